@@ -1,0 +1,57 @@
+#include "memory.hpp"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#include <cstring>
+#include <new>
+
+#include "error.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+constexpr std::int64_t huge_page = 2 << 20;
+constexpr std::int64_t smallest_lazy_block = 64 << 10;
+
+[[noreturn]] void throw_out_of_memory(std::int64_t bytes) {
+  throw ResourceExhausted(fmt::format("out of memory: cannot map {} bytes", bytes));
+}
+
+Memory map_pages(std::int64_t bytes, int flags, int advice) {
+  // One spare huge page lets the block start on a boundary. Pages that are never touched cost nothing.
+  const std::size_t length = round_up(bytes, huge_page) + huge_page;
+  void* mapping = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+  if (mapping == MAP_FAILED) throw_out_of_memory(bytes);
+  madvise(mapping, length, advice);
+  const auto address = reinterpret_cast<std::int64_t>(mapping);
+  std::byte* start = static_cast<std::byte*>(mapping) + (round_up(address, huge_page) - address);
+  return {start, [mapping, length](std::byte*) { munmap(mapping, length); }};
+}
+
+}  // namespace
+
+Memory allocate(std::int64_t bytes) {
+  if (bytes >= huge_page) return map_pages(bytes, 0, MADV_HUGEPAGE);
+  constexpr std::align_val_t aligned{alignment};
+  void* block = ::operator new(std::max<std::int64_t>(bytes, 1), aligned, std::nothrow);
+  if (block == nullptr) throw_out_of_memory(bytes);
+  return {static_cast<std::byte*>(block), [](std::byte* start) { ::operator delete(start, aligned); }};
+}
+
+Memory allocate_zeros(std::int64_t bytes) {
+  if (bytes >= smallest_lazy_block) return map_pages(bytes, MAP_NORESERVE, MADV_NOHUGEPAGE);
+  Memory memory = allocate(bytes);
+  std::memset(memory.get(), 0, bytes);
+  return memory;
+}
+
+void Arena::grow(std::int64_t bytes) {
+  const std::int64_t capacity = bytes + bytes / 4;  // Headroom, so that sizes which creep up settle quickly.
+  memory_.reset();
+  capacity_ = 0;
+  memory_ = allocate(capacity);
+  capacity_ = capacity;
+}
+
+}  // namespace symgrad::detail

@@ -1,0 +1,29 @@
+# Compiles the *.simd.cpp sources once per instruction set, and adds the results to `target`.
+#
+# An inline function compiled for AVX-512 must never be picked by the linker for a caller that runs without it. So the
+# objects of each instruction set are joined into one, in which only the `kernel_table` entry points stay global.
+function(symgrad_add_kernels target)
+  set(sets baseline)
+  set(flags_baseline "")
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    list(APPEND sets avx2 avx512)
+    set(flags_avx2 -mavx2 -mfma)
+    set(flags_avx512 -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl -mfma -mprefer-vector-width=512)
+  endif()
+  foreach(set IN LISTS sets)
+    set(objects ${target}_${set})
+    add_library(${objects} OBJECT ${ARGN})
+    target_link_libraries(${objects} PRIVATE xsimd)
+    target_compile_definitions(${objects} PRIVATE SYMGRAD_INTERNAL SYMGRAD_KERNEL_ISA=${set})
+    # g++ reports the deliberately undefined vectors in its own AVX-512 headers as uninitialized.
+    target_compile_options(${objects} PRIVATE ${flags_${set}} -O3 -ffp-contract=off -fno-math-errno -fno-trapping-math
+      $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique -Wno-uninitialized -Wno-maybe-uninitialized>)
+    set(joined ${CMAKE_CURRENT_BINARY_DIR}/${objects}.o)
+    add_custom_command(OUTPUT ${joined}
+      COMMAND ${CMAKE_LINKER} -r --force-group-allocation -o ${joined} $<TARGET_OBJECTS:${objects}>
+      COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=_ZN7symgrad6detail12kernel_table* ${joined}
+      DEPENDS ${objects} $<TARGET_OBJECTS:${objects}>
+      COMMAND_EXPAND_LISTS VERBATIM)
+    target_sources(${target} PRIVATE ${joined})
+  endforeach()
+endfunction()
