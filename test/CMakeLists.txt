@@ -1,0 +1,79 @@
+# test/FOLDER/**/*_test.cpp make the program test_FOLDER, and test/alone/NAME_test.cpp makes test_alone_NAME.
+find_package(Catch2 REQUIRED)
+find_package(xtensor REQUIRED)
+include(CheckCXXSourceRuns)
+
+# Tests spend their time in the library, so optimizing them would only lengthen the build.
+add_compile_options(-O0)
+# Programs can share a library's precompiled header only if neither gets a flag of its own for this.
+set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(test_support SYSTEM PUBLIC ${generated})
+target_link_libraries(test_support PUBLIC symgrad::symgrad Catch2::Catch2WithMain xtensor
+  nlohmann_json::nlohmann_json protobuf::libprotobuf Threads::Threads ZLIB::ZLIB)
+target_precompile_headers(test_support PRIVATE ${symgrad_common_headers} <support/catch.hpp>)
+# One file alone holds a path of this checkout, so that ccache can share the others between checkouts.
+set_source_files_properties(support/files.cpp PROPERTIES
+  COMPILE_DEFINITIONS SYMGRAD_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+
+set(instruction_sets "")
+foreach(entry sse2:sse2 avx2:avx2,fma avx512:avx512f,avx512cd,avx512dq,avx512bw,avx512vl)
+  string(REGEX MATCHALL "[^:,]+" features ${entry})
+  list(POP_FRONT features set)
+  list(TRANSFORM features REPLACE ".+" "__builtin_cpu_supports(\"\\0\")")
+  list(JOIN features " && " condition)
+  check_cxx_source_runs("int main() { return ${condition} ? 0 : 1; }" SYMGRAD_RUNS_${set})
+  if(SYMGRAD_RUNS_${set})
+    list(APPEND instruction_sets ${set})
+  endif()
+endforeach()
+
+set(folders_with_kernels cpu gradients ops)
+add_custom_target(tests)
+
+function(symgrad_add_test_program name)
+  add_executable(test_${name})
+  target_link_libraries(test_${name} PRIVATE test_support)
+  target_precompile_headers(test_${name} REUSE_FROM test_support)
+  add_dependencies(tests test_${name})
+  if(name IN_LIST folders_with_kernels AND instruction_sets)
+    foreach(set IN LISTS instruction_sets)
+      add_test(NAME ${name}.${set} COMMAND test_${name})
+      set_tests_properties(${name}.${set} PROPERTIES ENVIRONMENT SYMGRAD_ISA=${set})
+    endforeach()
+  else()
+    add_test(NAME ${name} COMMAND test_${name})
+  endif()
+endfunction()
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
+foreach(source IN LISTS test_sources)
+  if(source MATCHES "^alone/([^/]+)_test[.]cpp$")
+    set(name alone_${CMAKE_MATCH_1})
+  else()
+    string(REGEX REPLACE "(/.*|_test[.]cpp)$" "" name ${source})
+  endif()
+  if(NOT TARGET test_${name})
+    symgrad_add_test_program(${name})
+  endif()
+  target_sources(test_${name} PRIVATE ${source})
+endforeach()
+
+if(TARGET test_cli AND TARGET symgrad_cli)
+  add_dependencies(test_cli symgrad_cli)
+  target_compile_definitions(test_cli PRIVATE SYMGRAD_COMMAND="$<TARGET_FILE:symgrad_cli>")
+endif()
+
+set(check_layers -P ${CMAKE_CURRENT_SOURCE_DIR}/project/layers.cmake)
+add_test(NAME layers COMMAND ${CMAKE_COMMAND} -Droot=${PROJECT_SOURCE_DIR} ${check_layers})
+add_test(NAME layers.catches_a_breach
+  COMMAND ${CMAKE_COMMAND} -Droot=${CMAKE_CURRENT_SOURCE_DIR}/data/wrong_layers ${check_layers})
+set_tests_properties(layers.catches_a_breach PROPERTIES
+  PASS_REGULAR_EXPRESSION "autodiff/tensor/low.hpp includes autodiff/graph/high.hpp")
+
+add_test(NAME package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/package.sh ${PROJECT_BINARY_DIR}
+  -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}" -G ${CMAKE_GENERATOR}
+  "-DCMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH}")

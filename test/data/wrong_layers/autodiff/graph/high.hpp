@@ -1,0 +1,1 @@
+// See ../tensor/low.hpp.

@@ -1,0 +1,70 @@
+# symgrad::symgrad, which is two static libraries:
+#   symgrad_formats  every source in a folder named `formats` or `debug`; only these may use protobuf, JSON and RE2
+#   symgrad_core     all the rest, which is enough to build a graph and train it
+include(${CMAKE_CURRENT_LIST_DIR}/link_dependencies.cmake)
+find_package(xsimd REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(nlohmann_json REQUIRED)
+
+set(library_folders autodiff ops gradients optimizers)
+list(TRANSFORM library_folders APPEND /*.cpp OUTPUT_VARIABLE patterns)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${patterns})
+
+# Moves the entries of `core_sources` that match `regex` to the list `destination`.
+macro(symgrad_take_sources destination regex)
+  set(${destination} ${core_sources})
+  list(FILTER ${destination} INCLUDE REGEX "${regex}")
+  list(FILTER core_sources EXCLUDE REGEX "${regex}")
+endmacro()
+symgrad_take_sources(kernel_sources "[.]simd[.]cpp$")
+symgrad_take_sources(format_sources "/(formats|debug)/")
+
+function(symgrad_add_part name)
+  add_library(${name} STATIC ${ARGN})
+  target_compile_features(${name} PUBLIC cxx_std_20)
+  target_compile_definitions(${name} PRIVATE SYMGRAD_INTERNAL)
+  target_compile_options(${name} PRIVATE -ffp-contract=off -fno-semantic-interposition)
+  target_precompile_headers(${name} PRIVATE ${symgrad_common_headers})
+endfunction()
+
+symgrad_add_part(symgrad_core ${core_sources})
+target_link_libraries(symgrad_core PUBLIC fmt::fmt PRIVATE Threads::Threads ZLIB::ZLIB $<BUILD_INTERFACE:Eigen3::Eigen>)
+if(kernel_sources)
+  symgrad_add_kernels(symgrad_core ${kernel_sources})
+endif()
+
+# Users of the build tree include <symgrad/...>, as they would after installing.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/symgrad)
+set(public_headers symgrad.hpp xtensor.hpp)
+foreach(entry IN LISTS public_headers library_folders)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${entry} ${PROJECT_BINARY_DIR}/include/symgrad/${entry} SYMBOLIC)
+endforeach()
+target_include_directories(symgrad_core INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+
+add_library(symgrad INTERFACE)
+add_library(symgrad::symgrad ALIAS symgrad)
+target_link_libraries(symgrad INTERFACE symgrad_core)
+set(library_targets symgrad symgrad_core)
+
+if(format_sources)
+  # protobuf knows a file by its path, and a bare graph.proto would collide with another library's.
+  set(proto_root ${PROJECT_SOURCE_DIR}/autodiff/io/formats/proto)
+  set(generated ${PROJECT_BINARY_DIR}/generated)
+  file(MAKE_DIRECTORY ${generated})
+  file(GLOB protos CONFIGURE_DEPENDS RELATIVE ${proto_root} ${proto_root}/symgrad/*.proto)
+  list(TRANSFORM protos PREPEND ${proto_root}/ OUTPUT_VARIABLE proto_paths)
+  list(TRANSFORM protos REPLACE "(.*)[.]proto$" "${generated}/\\1.pb.cc" OUTPUT_VARIABLE proto_sources)
+  list(TRANSFORM protos REPLACE "(.*)[.]proto$" "${generated}/\\1.pb.h" OUTPUT_VARIABLE proto_headers)
+  add_custom_command(OUTPUT ${proto_sources} ${proto_headers}
+    COMMAND protobuf::protoc --proto_path=${proto_root} --cpp_out=${generated} ${proto_paths}
+    DEPENDS ${proto_paths} VERBATIM)
+  set_source_files_properties(${proto_sources} PROPERTIES COMPILE_OPTIONS -w)
+
+  symgrad_add_part(symgrad_formats ${format_sources} ${proto_sources} ${proto_headers})
+  target_include_directories(symgrad_formats SYSTEM PRIVATE ${generated})
+  target_link_libraries(symgrad_formats PUBLIC symgrad_core
+    PRIVATE protobuf::libprotobuf PkgConfig::symgrad_re2 $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+  target_link_libraries(symgrad INTERFACE symgrad_formats)
+  list(APPEND library_targets symgrad_formats)
+endif()

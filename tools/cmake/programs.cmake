@@ -1,0 +1,40 @@
+# The examples, the benchmarks and the symgrad command.
+
+# Adds the program `name`, made of the sources in `folder`, if there are any.
+function(symgrad_add_program name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(sources)
+    add_executable(${name} ${sources})
+    target_link_libraries(${name} PRIVATE symgrad::symgrad ${ARGN})
+  endif()
+endfunction()
+
+if(SYMGRAD_BUILD_EXAMPLES)
+  find_package(xtensor REQUIRED)
+  file(GLOB examples CONFIGURE_DEPENDS examples/*.cpp)
+  foreach(source IN LISTS examples)
+    cmake_path(GET source STEM name)
+    add_executable(example_${name} ${source})
+    # A new user's first run is wordnet, which should not wait for file formats that it does not use.
+    target_link_libraries(example_${name} PRIVATE $<IF:$<STREQUAL:${name},wordnet>,symgrad_core,symgrad> xtensor)
+  endforeach()
+
+  symgrad_add_program(symgrad_bench bench)
+  file(GLOB entries CONFIGURE_DEPENDS LIST_DIRECTORIES true bench/*)
+  foreach(entry IN LISTS entries)
+    if(IS_DIRECTORY ${entry})
+      cmake_path(GET entry FILENAME name)
+      symgrad_add_program(symgrad_bench_${name} ${entry})
+    endif()
+  endforeach()
+endif()
+
+if(SYMGRAD_BUILD_COMMAND)
+  find_package(CLI11 REQUIRED)
+  symgrad_add_program(symgrad_cli tools/cli CLI11::CLI11 nlohmann_json::nlohmann_json)
+  if(TARGET symgrad_cli)
+    set_target_properties(symgrad_cli PROPERTIES OUTPUT_NAME symgrad)
+    target_compile_definitions(symgrad_cli PRIVATE SYMGRAD_VERSION="${PROJECT_VERSION}")
+    install(TARGETS symgrad_cli)
+  endif()
+endif()

@@ -1,0 +1,29 @@
+# How symgrad's own code is compiled. All of it is scoped to this directory, so none of it reaches a consumer.
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${SYMGRAD_WERROR}>:-Werror>)
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+  endif()
+  # The kernels ask for -O3 themselves. Elsewhere it would only lengthen the build.
+  string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+  find_program(SYMGRAD_CCACHE ccache)
+  if(SYMGRAD_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+    # Without these settings ccache passes over every file that uses a precompiled header.
+    set(CMAKE_CXX_COMPILER_LAUNCHER
+        env CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${SYMGRAD_CCACHE})
+  endif()
+  add_compile_options("$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+endif()
+
+# Parsing these takes most of the time of a small source file, so they are precompiled.
+set(symgrad_common_headers
+    <algorithm> <array> <atomic> <cmath> <cstring> <filesystem> <functional> <map> <memory> <mutex> <numeric> <optional>
+    <ranges> <span> <string> <unordered_map> <unordered_set> <variant> <vector> <fmt/format.h>)

@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# Runs the linters on every file, or on those named. Paths are relative to the checkout.
+# Usage: tools/lint.sh BUILD_FOLDER [FILE...]      The folder must have been built, for its generated headers.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+# shellcheck source=tools/packages.sh
+source tools/packages.sh
+need_packages clang-format-19 clang-tidy-19 shellcheck jq git
+
+build=${1:?name a build folder, such as build/release}
+files=("${@:2}")
+((${#files[@]} > 0)) || mapfile -t files < <(git ls-files --cached --others --exclude-standard)
+
+# Runs a command on the files that match the pattern $1, if there are any.
+on_files() {
+  printf '%s\n' "${files[@]}" | sed -En "\#$1#p" | xargs --delimiter='\n' --no-run-if-empty "${@:2}"
+}
+
+on_files '\.[ch]pp$' clang-format-19 --dry-run --Werror
+on_files '(\.sh|(^|/)run)$' shellcheck --external-sources
+
+if [[ -n $(on_files '\.py$' echo) ]]; then
+  python_tools=${XDG_CACHE_HOME:-$HOME/.cache}/symgrad-linters
+  [[ -x $python_tools/bin/mypy ]] || micromamba create --yes --quiet --prefix "$python_tools" -c conda-forge ruff mypy
+  on_files '\.py$' "$python_tools/bin/ruff" check --no-cache
+  on_files '^(bench|tools|examples|docs)/.*\.py$' "$python_tools/bin/mypy" \
+    --cache-dir "$build/mypy" --ignore-missing-imports --disallow-untyped-defs
+fi
+
+# One command per file, so that kernels are read for one instruction set, and nothing that only g++ understands.
+mkdir -p "$build/lint"
+jq 'unique_by(.file) | map(.command |= gsub(" (-include \\S+|-Winvalid-pch|-fno-gnu-unique|-Werror)"; ""))' \
+  "$build/compile_commands.json" >"$build/lint/compile_commands.json"
+# Templates that nothing instantiates, which is most of every system header, are skipped: that saves over half the time.
+on_files '\.cpp$' --max-procs="$(nproc)" --max-args=1 clang-tidy-19 --quiet -p "$build/lint" \
+  --extra-arg=-fdelayed-template-parsing --extra-arg=-w --extra-arg=-fno-caret-diagnostics

@@ -1,0 +1,69 @@
+// Lets xtensor's arrays and expressions be fed and used as constants, and tensors be read as xtensor arrays.
+#pragma once
+
+#if __has_include(<xtensor/containers/xarray.hpp>)
+#include <xtensor/containers/xadapt.hpp>
+#include <xtensor/containers/xarray.hpp>
+#include <xtensor/core/xnoalias.hpp>
+#else
+#include <xtensor/xadapt.hpp>
+#include <xtensor/xarray.hpp>
+#include <xtensor/xnoalias.hpp>
+#endif
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <type_traits>
+#include <vector>
+
+#include "autodiff/tensor/tensor.hpp"
+
+namespace symgrad {
+namespace detail {
+
+/// True if the elements of an xtensor container lie in row-major order without gaps.
+template <class Container>
+bool is_packed_row_major(const Container& array) {
+  std::ptrdiff_t step = 1;
+  for (std::size_t axis = array.dimension(); axis-- > 0;) {
+    const auto extent = static_cast<std::ptrdiff_t>(array.shape()[axis]);
+    if (extent != 1 && static_cast<std::ptrdiff_t>(array.strides()[axis]) != step) return false;
+    step *= extent;
+  }
+  return true;
+}
+
+inline std::vector<std::size_t> xtensor_shape(const Shape& shape) { return {shape.begin(), shape.end()}; }
+
+}  // namespace detail
+
+/// Row-major containers and adaptors are borrowed. Views, lazy expressions and other layouts are evaluated.
+template <class Expression>
+  requires xt::is_xexpression<Expression>::value && Element<std::remove_cv_t<typename Expression::value_type>>
+struct AsTensor<Expression> {
+  static Tensor convert(const Expression& array) {
+    using T = std::remove_cv_t<typename Expression::value_type>;
+    const Shape shape(std::vector<std::int64_t>(array.shape().begin(), array.shape().end()));
+    if constexpr (std::derived_from<Expression, xt::xcontainer<Expression>>) {
+      if (detail::is_packed_row_major(array)) return Tensor::borrow<T>(array.data() + array.data_offset(), shape);
+    }
+    Tensor tensor = detail::allocate_tensor(dtype_of<T>, shape);
+    if (tensor.size() == 0) return tensor;
+    auto target = xt::adapt<xt::layout_type::row_major>(detail::elements_of<T>(tensor), tensor.size(),
+                                                        xt::no_ownership(), detail::xtensor_shape(shape));
+    xt::noalias(target) = array;
+    return tensor;
+  }
+};
+
+/// A read-only xtensor array over the tensor's elements, which it keeps alive. A wrong `T` is an error.
+template <Element T>
+auto view(const Tensor& tensor, Location location = Location::here()) {
+  const T* elements = tensor.values<T>(location).data();
+  return xt::adapt_smart_ptr<xt::layout_type::row_major>(
+      static_cast<const T*>(elements), detail::xtensor_shape(tensor.shape()), std::make_shared<Tensor>(tensor));
+}
+
+}  // namespace symgrad
