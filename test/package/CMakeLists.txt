@@ -7,3 +7,6 @@ find_package(xtensor REQUIRED)
 
 add_executable(consumer main.cpp)
 target_link_libraries(consumer PRIVATE symgrad::symgrad xtensor)
+
+add_executable(graph_file graph_file.cpp)
+target_link_libraries(graph_file PRIVATE symgrad::symgrad)

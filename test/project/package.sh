@@ -16,7 +16,7 @@ mv "$scratch/installed" "$scratch/moved" # The package must not remember where i
 cp -r "$(dirname "$0")/../package" "$scratch/source"
 cmake -S "$scratch/source" -B "$scratch/build" -Dsymgrad_ROOT="$scratch/moved" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON "${@:2}"
 cmake --build "$scratch/build"
-(cd "$scratch" && build/consumer)
+(cd "$scratch" && build/consumer && build/graph_file)
 
 if grep -E 'SYMGRAD_INTERNAL|-Wextra|-ffp-contract|-mavx' "$scratch/build/compile_commands.json"; then
   fail "symgrad's own compiler flags reach its users"

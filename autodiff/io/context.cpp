@@ -1,0 +1,34 @@
+#include "context.hpp"
+
+#include <fmt/format.h>
+
+namespace symgrad::detail {
+namespace {
+
+template <class Kind>
+void throw_if_kind(const Error& error, const std::string& message) {
+  if (dynamic_cast<const Kind*>(&error) != nullptr) throw Kind(message);
+}
+
+}  // namespace
+
+void rethrow_with_context(std::string_view context) {
+  try {
+    throw;
+  } catch (const Error& error) {
+    const std::string message = fmt::format("{}: {}", context, error.what());
+    throw_if_kind<InvalidArgument>(error, message);
+    throw_if_kind<FailedPrecondition>(error, message);
+    throw_if_kind<NotFound>(error, message);
+    throw_if_kind<ResourceExhausted>(error, message);
+    throw_if_kind<DataLoss>(error, message);
+    throw;
+  }
+}
+
+std::string quote(std::string_view text) {
+  constexpr std::size_t longest = 200;
+  return fmt::format("{:?}{}", text.substr(0, longest), text.size() > longest ? "..." : "");
+}
+
+}  // namespace symgrad::detail

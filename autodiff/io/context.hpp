@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "../tensor/error.hpp"
+
+namespace symgrad::detail {
+
+/// Throws the exception being handled again. An Error keeps its type and gets "context: " before its message.
+[[noreturn]] void rethrow_with_context(std::string_view context);
+
+/// Returns `action()`. Its errors are put under `context`, such as the name of a file or a node.
+template <class Action>
+decltype(auto) with_context(std::string_view context, const Action& action) {
+  try {
+    return action();
+  } catch (const Error&) {
+    rethrow_with_context(context);
+  }
+}
+
+/// Text from a file, fit for a message: in quotes, with control characters escaped, and cut short if it is long.
+std::string quote(std::string_view text);
+
+}  // namespace symgrad::detail

@@ -1,0 +1,118 @@
+#include "encoding.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "../tensor/error.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+using enum Encoding::Kind;
+
+float from_float16(std::uint16_t bits) {
+  const std::uint32_t sign = (bits & 0x8000U) << 16;
+  const std::uint32_t exponent = (bits >> 10) & 0x1FU;
+  const std::uint32_t fraction = bits & 0x3FFU;
+  if (exponent == 0) {
+    return std::bit_cast<float>(sign | std::bit_cast<std::uint32_t>(static_cast<float>(fraction) * 0x1p-24F));
+  }
+  const std::uint32_t wide_exponent = exponent == 0x1F ? 0xFF : exponent + (127 - 15);
+  return std::bit_cast<float>(sign | wide_exponent << 23 | fraction << 13);
+}
+
+// Goes from the last element to the first, so that a wider result never lands on an element that is still unread.
+template <class Stored, class Convert>
+void convert_in_place(std::int64_t count, std::byte* buffer, Convert convert) {
+  for (std::int64_t i = count - 1; i >= 0; --i) {
+    Stored stored;
+    std::memcpy(&stored, buffer + i * sizeof stored, sizeof stored);
+    const auto result = convert(stored);
+    std::memcpy(buffer + i * sizeof result, &result, sizeof result);
+  }
+}
+
+template <class Stored, class Result>
+void cast_in_place(std::int64_t count, std::byte* buffer) {
+  convert_in_place<Stored>(count, buffer, [](Stored stored) { return static_cast<Result>(stored); });
+}
+
+}  // namespace
+
+Encoding encoding_of(DType dtype) {
+  const auto size = static_cast<int>(size_of(dtype));
+  if (is_float(dtype)) return {ieee_float, size};
+  if (is_index(dtype)) return {signed_integer, size};
+  return {dtype == DType::boolean ? boolean : unsigned_integer, size};
+}
+
+std::string to_string(Encoding encoding) {
+  if (encoding.kind == boolean) return "bool";
+  constexpr std::string_view names[] = {"float", "bfloat", "int", "uint"};
+  return fmt::format("{}{}", names[static_cast<int>(encoding.kind)], 8 * encoding.size);
+}
+
+std::optional<DType> holding_dtype(Encoding encoding) {
+  const int size = encoding.size;
+  if (size != 1 && size != 2 && size != 4 && size != 8) return {};
+  switch (encoding.kind) {
+    case ieee_float:
+      if (size == 1) return {};
+      return size == 8 ? DType::float64 : DType::float32;
+    case brain_float:
+      return DType::float32;
+    case signed_integer:
+      return size == 8 ? DType::int64 : DType::int32;
+    case unsigned_integer:
+      if (size == 8) return {};
+      return size == 1 ? DType::uint8 : size == 2 ? DType::int32 : DType::int64;
+    default:
+      return size == 1 ? std::optional(DType::boolean) : std::nullopt;
+  }
+}
+
+DType decoded_dtype(Encoding encoding, const TensorFileOptions& options) {
+  const std::optional<DType> dtype = holding_dtype(encoding);
+  if (!dtype) throw InvalidArgument(fmt::format("the type {} is not supported", to_string(encoding)));
+  if (size_of(*dtype) != encoding.size && !options.widen) {
+    throw InvalidArgument(fmt::format("the type {} is read only if the option widen is set, and then as {}",
+                                      to_string(encoding), to_string(*dtype)));
+  }
+  return *dtype;
+}
+
+void decode_in_place(Encoding encoding, std::int64_t count, std::byte* buffer) {
+  const int size = encoding.size;
+  if (encoding.big_endian && size > 1) {
+    for (std::int64_t i = 0; i < count; ++i) std::reverse(buffer + i * size, buffer + (i + 1) * size);
+  }
+  switch (encoding.kind) {
+    case ieee_float:
+      if (size == 2) convert_in_place<std::uint16_t>(count, buffer, from_float16);
+      break;
+    case brain_float:
+      convert_in_place<std::uint16_t>(count, buffer, [](std::uint32_t bits) { return bits << 16; });
+      break;
+    case signed_integer:
+      if (size == 1) cast_in_place<std::int8_t, std::int32_t>(count, buffer);
+      if (size == 2) cast_in_place<std::int16_t, std::int32_t>(count, buffer);
+      break;
+    case unsigned_integer:
+      if (size == 2) cast_in_place<std::uint16_t, std::int32_t>(count, buffer);
+      if (size == 4) cast_in_place<std::uint32_t, std::int64_t>(count, buffer);
+      break;
+    case boolean:  // A file may hold any byte, but a C++ bool must be 0 or 1.
+      cast_in_place<std::uint8_t, bool>(count, buffer);
+      break;
+  }
+}
+
+void read_elements(const InputFile& file, std::int64_t offset, Encoding encoding, std::int64_t count,
+                   std::byte* destination) {
+  file.read(offset, count * encoding.size, destination);
+  decode_in_place(encoding, count, destination);
+}
+
+}  // namespace symgrad::detail

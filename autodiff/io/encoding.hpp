@@ -1,0 +1,47 @@
+// How files store elements, and how those become the elements of a Tensor.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "../tensor/dtype.hpp"
+#include "file.hpp"
+#include "tensor_file_options.hpp"
+
+namespace symgrad::detail {
+
+static_assert(std::endian::native == std::endian::little, "files are written straight from a tensor's memory");
+
+/// The type and byte order of stored elements.
+struct Encoding {
+  enum class Kind { ieee_float, brain_float, signed_integer, unsigned_integer, boolean };
+  Kind kind = Kind::ieee_float;
+  int size = 4;
+  bool big_endian = false;
+
+  bool operator==(const Encoding&) const = default;
+};
+
+/// How a tensor of `dtype` lies in memory.
+Encoding encoding_of(DType dtype);
+
+/// "float16", "uint64" and so on.
+std::string to_string(Encoding encoding);
+
+/// The narrowest dtype that holds every value of `encoding`, if one does.
+std::optional<DType> holding_dtype(Encoding encoding);
+
+/// The dtype that `encoding` is read as. Throws InvalidArgument if there is none, or if `options` forbid it.
+DType decoded_dtype(Encoding encoding, const TensorFileOptions& options);
+
+/// Turns `count` stored elements at the start of `buffer` into their holding dtype, for which it must have room.
+void decode_in_place(Encoding encoding, std::int64_t count, std::byte* buffer);
+
+/// Reads `count` elements from `offset` into `destination`, as their holding dtype.
+void read_elements(const InputFile& file, std::int64_t offset, Encoding encoding, std::int64_t count,
+                   std::byte* destination);
+
+}  // namespace symgrad::detail

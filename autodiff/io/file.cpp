@@ -1,0 +1,161 @@
+#include "file.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <system_error>
+
+#include "../tensor/error.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+void require_regular(const fs::path& path, const struct stat& status) {
+  if (S_ISREG(status.st_mode)) return;
+  const std::string_view kind = S_ISDIR(status.st_mode) ? "a folder" : "a pipe or a device";
+  throw InvalidArgument(fmt::format("{}: this is {}, not a regular file", path.string(), kind));
+}
+
+std::string temporary_name() {
+  static std::atomic<std::uint64_t> count = 0;
+  return fmt::format(".symgrad-{}-{}.tmp", getpid(), count++);
+}
+
+}  // namespace
+
+void throw_file_error(const fs::path& path, std::string_view action, int code) {
+  const auto message = fmt::format("{}: cannot {}: {}", path.string(), action, std::generic_category().message(code));
+  switch (code) {
+    case ENOENT:
+    case ENOTDIR:
+      throw NotFound(message);
+    case ENOSPC:
+    case EDQUOT:
+    case EFBIG:
+    case ENOMEM:
+    case EMFILE:
+    case ENFILE:
+      throw ResourceExhausted(message);
+    case EIO:
+      throw DataLoss(message);
+    default:
+      throw InvalidArgument(message);
+  }
+}
+
+void Descriptor::reset(int number) {
+  if (number_ >= 0) close(number_);
+  number_ = number;
+}
+
+// Without O_NONBLOCK, opening a named pipe would wait for a writer.
+InputFile::InputFile(fs::path path)
+    : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  struct stat status = {};
+  if (descriptor() < 0 || fstat(descriptor(), &status) != 0) throw_file_error(path_, "read", errno);
+  require_regular(path_, status);
+  size_ = status.st_size;
+}
+
+void InputFile::read(std::int64_t offset, std::int64_t bytes, void* destination) const {
+  for (std::int64_t done = 0; done < bytes;) {
+    const ssize_t count = pread(descriptor(), static_cast<char*>(destination) + done, bytes - done, offset + done);
+    if (count == 0) throw_truncated(offset + bytes);
+    if (count < 0 && errno != EINTR) throw_file_error(path_, "read", errno);
+    if (count > 0) done += count;
+  }
+}
+
+std::string InputFile::read(std::int64_t offset, std::int64_t bytes) const {
+  if (bytes > size_ - offset) throw_truncated(offset + bytes);
+  std::string text(bytes, '\0');
+  read(offset, bytes, text.data());
+  return text;
+}
+
+void InputFile::throw_damaged(std::string_view problem) const {
+  throw DataLoss(fmt::format("{}: {}", path_.string(), problem));
+}
+
+void InputFile::expect_size(std::int64_t bytes) const {
+  if (size_ < bytes) throw_truncated(bytes);
+  if (size_ > bytes) throw_damaged(fmt::format("{} unexpected bytes follow the data", size_ - bytes));
+}
+
+void InputFile::throw_truncated(std::int64_t needed) const {
+  if (size_ == 0) throw_damaged("the file is empty");
+  throw_damaged(fmt::format("the file is truncated: it has {} bytes and needs {}", size_, needed));
+}
+
+AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
+  struct stat old = {};
+  const bool replaces = stat(path_.c_str(), &old) == 0;
+  if (replaces) require_regular(path_, old);
+  std::error_code error;
+  destination_ = fs::absolute(path_, error);
+  if (!error) destination_ = fs::weakly_canonical(destination_, error);
+  if (error) throw_file_error(path_, "write", error.value());
+
+  // A killed process with the same id may have left a name taken.
+  while (descriptor_.get() < 0) {
+    temporary_ = destination_.parent_path() / temporary_name();
+    descriptor_.reset(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, replaces ? 0600 : 0666));
+    if (descriptor_.get() < 0 && errno != EEXIST) throw_file_error(path_, "write", errno);
+  }
+  if (replaces) fchmod(descriptor_.get(), old.st_mode & 0777);  // Fails only where files have no permissions.
+}
+
+AtomicFile::~AtomicFile() {
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void AtomicFile::append(const void* data, std::int64_t bytes) {
+  write(size_, static_cast<const char*>(data), bytes);
+  size_ += bytes;
+}
+
+void AtomicFile::overwrite(std::int64_t offset, std::string_view bytes) {
+  write(offset, bytes.data(), std::ssize(bytes));
+}
+
+void AtomicFile::write(std::int64_t offset, const char* data, std::int64_t bytes) {
+  for (std::int64_t done = 0; done < bytes;) {
+    const ssize_t count = pwrite(descriptor_.get(), data + done, bytes - done, offset + done);
+    if (count < 0 && errno != EINTR) throw_file_error(path_, "write", errno);
+    if (count > 0) done += count;
+  }
+}
+
+void AtomicFile::commit() {
+  const Descriptor folder(open(destination_.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (folder.get() < 0) throw_file_error(path_, "open its folder", errno);
+  if (fsync(descriptor_.get()) != 0) throw_file_error(path_, "write", errno);
+  descriptor_.reset();
+  if (rename(temporary_.c_str(), destination_.c_str()) != 0) throw_file_error(path_, "write", errno);
+  temporary_.clear();
+  // EINVAL comes from file systems that have nothing to flush for a folder.
+  if (fsync(folder.get()) != 0 && errno != EINVAL) throw_file_error(path_, "flush its folder", errno);
+}
+
+std::string read_file(const fs::path& path, std::int64_t max_bytes) {
+  const InputFile file(path);
+  if (file.size() > max_bytes) {
+    throw ResourceExhausted(
+        fmt::format("{}: the file has {} bytes, but the limit is {}", path.string(), file.size(), max_bytes));
+  }
+  return file.read(0, file.size());
+}
+
+void write_file(const fs::path& path, std::string_view bytes) {
+  AtomicFile file(path);
+  file.append(bytes);
+  file.commit();
+}
+
+}  // namespace symgrad::detail

@@ -1,0 +1,84 @@
+// Reading and writing files. Every error begins with the file's path.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace symgrad::detail {
+
+/// Throws the Error that suits the `errno` value `code`, as "path: cannot `action`: reason".
+[[noreturn]] void throw_file_error(const std::filesystem::path& path, std::string_view action, int code);
+
+/// An open file descriptor, or -1.
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() { reset(); }
+  int get() const { return number_; }
+  void reset(int number = -1);
+
+ private:
+  int number_;
+};
+
+/// A regular file that is read in pieces, in any order and from any thread.
+class InputFile {
+ public:
+  explicit InputFile(std::filesystem::path path);
+  const std::filesystem::path& path() const { return path_; }
+  std::int64_t size() const { return size_; }
+  int descriptor() const { return descriptor_.get(); }
+
+  /// Throws DataLoss if the file ends first.
+  void read(std::int64_t offset, std::int64_t bytes, void* destination) const;
+  std::string read(std::int64_t offset, std::int64_t bytes) const;
+  /// Throws DataLoss, as "path: problem".
+  [[noreturn]] void throw_damaged(std::string_view problem) const;
+  /// Throws DataLoss unless the file has exactly the size that its header calls for.
+  void expect_size(std::int64_t bytes) const;
+
+ private:
+  [[noreturn]] void throw_truncated(std::int64_t needed) const;
+  std::filesystem::path path_;
+  Descriptor descriptor_;
+  std::int64_t size_ = 0;
+};
+
+/// Writes a file that appears whole or not at all, even if the process is killed or the power fails.
+///
+/// The bytes go to a hidden file in the same folder, which `commit` renames and the destructor otherwise removes.
+/// A file that is replaced keeps its permissions, and a symbolic link to it stays a link. A full disk throws
+/// ResourceExhausted. Nothing is buffered, so write large pieces.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::filesystem::path path);
+  ~AtomicFile();
+  const std::filesystem::path& path() const { return path_; }
+
+  void append(const void* data, std::int64_t bytes);
+  void append(std::string_view bytes) { append(bytes.data(), std::ssize(bytes)); }
+  /// Replaces bytes that were appended before, such as a checksum in a header.
+  void overwrite(std::int64_t offset, std::string_view bytes);
+  /// Returns when the file and its name are on the disk.
+  void commit();
+
+ private:
+  void write(std::int64_t offset, const char* data, std::int64_t bytes);
+  std::filesystem::path path_;
+  std::filesystem::path destination_;  // With links followed.
+  std::filesystem::path temporary_;    // Empty after the commit.
+  Descriptor descriptor_;
+  std::int64_t size_ = 0;
+};
+
+/// The whole of a file. One of more than `max_bytes` throws ResourceExhausted before it is read.
+std::string read_file(const std::filesystem::path& path, std::int64_t max_bytes = INT64_MAX);
+
+/// Writes `bytes` through an AtomicFile.
+void write_file(const std::filesystem::path& path, std::string_view bytes);
+
+}  // namespace symgrad::detail

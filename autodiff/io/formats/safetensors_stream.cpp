@@ -1,0 +1,113 @@
+#include "safetensors_stream.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "../context.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+constexpr std::int64_t length_bytes = 8;
+constexpr std::int64_t longest_header = 100'000'000;  // The format's own limit.
+
+}  // namespace
+
+SafetensorsReader::SafetensorsReader(const std::filesystem::path& path, const TensorFileOptions& options)
+    : file_(path), options_(options) {
+  std::int64_t length = 0;
+  file_.read(0, length_bytes, &length);
+  if (length <= 0 || length > longest_header || file_.read(length_bytes, 1).find_first_of("{ \t\r\n") != 0) {
+    file_.throw_damaged("this is not a safetensors file");
+  }
+  const std::string text = file_.read(length_bytes, length);
+  header_ = with_context(path.string(), [&] { return parse_safetensors_header(text); });
+  data_offset_ = length_bytes + length;
+  file_.expect_size(data_offset_ + header_.data_bytes());
+}
+
+std::string SafetensorsReader::context(const StoredTensor& entry) const {
+  return fmt::format("{}: tensor {}", file_.path().string(), quote(entry.name));
+}
+
+DType SafetensorsReader::dtype(const StoredTensor& entry) const {
+  return with_context(context(entry), [&] {
+    const std::optional<Encoding> encoding = safetensors_encoding(entry.type);
+    if (!encoding) throw InvalidArgument(fmt::format("the type {} is not supported", quote(entry.type)));
+    return decoded_dtype(*encoding, options_);
+  });
+}
+
+Tensor SafetensorsReader::read(const StoredTensor& entry) const {
+  const DType type = dtype(entry);
+  Tensor tensor = with_context(context(entry), [&] { return allocate_tensor(type, entry.shape); });
+  read(entry, 0, tensor.size(), bytes_of(tensor));
+  return tensor;
+}
+
+void SafetensorsReader::read(const StoredTensor& entry, std::int64_t first, std::int64_t count,
+                             std::byte* destination) const {
+  dtype(entry);
+  if (first < 0 || count < 0 || count > entry.shape.elements() - first) {
+    throw InvalidArgument(fmt::format("{}: {} elements from {} on are not within its shape {}", context(entry), count,
+                                      first, to_string(entry.shape)));
+  }
+  const Encoding encoding = *safetensors_encoding(entry.type);
+  read_elements(file_, data_offset_ + entry.begin + first * encoding.size, encoding, count, destination);
+}
+
+void SafetensorsReader::read_raw(std::int64_t offset, std::int64_t bytes, void* destination) const {
+  file_.read(data_offset_ + offset, bytes, destination);
+}
+
+SafetensorsWriter::SafetensorsWriter(const std::filesystem::path& path, std::vector<TensorDeclaration> tensors,
+                                     std::map<std::string, std::string> metadata)
+    : file_(path), header_{.metadata = std::move(metadata)} {
+  std::ranges::stable_sort(tensors, std::greater(), [](const auto& tensor) { return size_of(tensor.dtype); });
+  for (TensorDeclaration& tensor : tensors) {
+    const std::int64_t begin = header_.data_bytes();
+    header_.entries.push_back({std::move(tensor.name), std::string(safetensors_type(tensor.dtype)), tensor.shape, begin,
+                               begin + byte_size(tensor.dtype, tensor.shape)});
+  }
+  const std::string text = header_text();
+  header_bytes_ = std::ssize(text);
+  if (header_bytes_ > longest_header) {
+    throw ResourceExhausted(fmt::format("{}: the names and metadata take {} bytes, but the format's limit is {}",
+                                        path.string(), header_bytes_, longest_header));
+  }
+  file_.append(&header_bytes_, length_bytes);
+  file_.append(text);
+}
+
+std::string SafetensorsWriter::header_text() const {
+  return with_context(file_.path().string(), [&] { return format_safetensors_header(header_); });
+}
+
+void SafetensorsWriter::append(const void* data, std::int64_t bytes) {
+  if (bytes > header_.data_bytes() - appended_) {
+    throw InvalidArgument(fmt::format("{}: more bytes were given than its tensors hold", file_.path().string()));
+  }
+  file_.append(data, bytes);
+  appended_ += bytes;
+}
+
+void SafetensorsWriter::replace_metadata(const std::string& key, const std::string& value) {
+  header_.metadata[key] = value;
+  const std::string text = header_text();
+  if (std::ssize(text) != header_bytes_) {
+    throw InvalidArgument(
+        fmt::format("{}: the new value of {} does not fit the header", file_.path().string(), quote(key)));
+  }
+  file_.overwrite(length_bytes, text);
+}
+
+void SafetensorsWriter::commit() {
+  if (appended_ != header_.data_bytes()) {
+    throw FailedPrecondition(fmt::format("{}: only {} of its tensors' {} bytes were given", file_.path().string(),
+                                         appended_, header_.data_bytes()));
+  }
+  file_.commit();
+}
+
+}  // namespace symgrad::detail

@@ -1,0 +1,91 @@
+#include "idx.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include <cerrno>
+
+#include "context.hpp"
+#include "encoding.hpp"
+
+namespace symgrad {
+namespace {
+
+using detail::Encoding;
+
+/// The bytes of a file, unpacked if it is gzipped.
+class Stream {
+ public:
+  explicit Stream(const detail::InputFile& file)
+      : file_(file), stream_(gzdopen(dup(file.descriptor()), "rb"), gzclose) {
+    if (!stream_) detail::throw_file_error(file.path(), "read", errno);
+  }
+
+  /// False if the data end first.
+  bool try_read(void* destination, std::int64_t bytes) {
+    const auto count = static_cast<std::int64_t>(gzfread(destination, 1, bytes, stream_.get()));
+    int code = Z_OK;
+    gzerror(stream_.get(), &code);
+    if (code == Z_ERRNO) detail::throw_file_error(file_.path(), "read", errno);
+    if (code == Z_BUF_ERROR) throw_truncated();
+    if (code != Z_OK) file_.throw_damaged("the gzip data are damaged");
+    return count == bytes;
+  }
+
+  void read(void* destination, std::int64_t bytes) {
+    if (!try_read(destination, bytes)) throw_truncated();
+  }
+
+  /// No more than this can come out of the file, since deflate shrinks data 1032 times at best.
+  std::int64_t most_bytes() { return gzdirect(stream_.get()) != 0 ? file_.size() : file_.size() * 1032; }
+
+ private:
+  [[noreturn]] void throw_truncated() const {
+    file_.throw_damaged(file_.size() == 0 ? "the file is empty" : "the file is truncated");
+  }
+  const detail::InputFile& file_;
+  std::unique_ptr<gzFile_s, int (*)(gzFile)> stream_;
+};
+
+std::optional<Encoding> encoding_for(std::uint8_t code) {
+  using enum Encoding::Kind;
+  constexpr std::pair<int, Encoding> types[] = {{0x08, {unsigned_integer, 1, true}}, {0x09, {signed_integer, 1, true}},
+                                                {0x0B, {signed_integer, 2, true}},   {0x0C, {signed_integer, 4, true}},
+                                                {0x0D, {ieee_float, 4, true}},       {0x0E, {ieee_float, 8, true}}};
+  for (const auto& [known, encoding] : types) {
+    if (known == code) return encoding;
+  }
+  return {};
+}
+
+}  // namespace
+
+Tensor read_idx(const std::filesystem::path& path) {
+  const detail::InputFile file(path);
+  Stream stream(file);
+  std::uint8_t magic[4] = {};
+  stream.read(magic, sizeof magic);
+  const std::optional<Encoding> encoding = encoding_for(magic[2]);
+  if (magic[0] != 0 || magic[1] != 0 || !encoding) file.throw_damaged("this is not an IDX file");
+
+  std::vector<std::int64_t> extents(magic[3]);
+  stream.read(extents.data(), 4 * std::ssize(extents));
+  detail::decode_in_place({Encoding::Kind::unsigned_integer, 4, true}, std::ssize(extents),
+                          reinterpret_cast<std::byte*>(extents.data()));
+  const Shape shape = detail::with_context(path.string(), [&] { return Shape(extents); });
+  const std::int64_t bytes = detail::with_context(path.string(), [&] { return shape.elements() * encoding->size; });
+  if (bytes > stream.most_bytes()) {
+    file.throw_damaged(fmt::format("the file is truncated: it cannot hold the shape {}", to_string(shape)));
+  }
+
+  const DType dtype = *detail::holding_dtype(*encoding);
+  Tensor tensor = detail::with_context(path.string(), [&] { return detail::allocate_tensor(dtype, shape); });
+  stream.read(detail::bytes_of(tensor), bytes);
+  // Reading past the end also makes zlib check the CRC.
+  if (char extra = 0; stream.try_read(&extra, 1)) file.throw_damaged("unexpected bytes follow the data");
+  detail::decode_in_place(*encoding, tensor.size(), detail::bytes_of(tensor));
+  return tensor;
+}
+
+}  // namespace symgrad

@@ -1,0 +1,12 @@
+#pragma once
+
+namespace symgrad {
+
+/// How .npy and safetensors files are read.
+struct TensorFileOptions {
+  /// Accepts types that symgrad lacks but can hold exactly: float16 and bfloat16 as float32; int8, int16 and uint16 as
+  /// int32; uint32 as int64. Otherwise they are an error.
+  bool widen = false;
+};
+
+}  // namespace symgrad

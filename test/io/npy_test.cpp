@@ -1,0 +1,58 @@
+#include "samples.hpp"
+
+using namespace symgrad;
+using namespace symgrad::test;
+using namespace std::string_literals;
+
+namespace {
+
+Tensor read_with_header(const std::string& header, const std::string& data = "") {
+  const std::string bytes = "\x93NUMPY\x01\0"s + static_cast<char>(header.size()) + '\0' + header + data;
+  return read_npy(TemporaryFolder().write("made.npy", bytes));
+}
+
+Tensor read_with_shape(const std::string& shape) {
+  return read_with_header("{'descr': '<f4', 'fortran_order': False, 'shape': " + shape + "}");
+}
+
+}  // namespace
+
+TEST_CASE("NumPy's files are read, and written again byte for byte") {
+  const TemporaryFolder folder;
+  for (const auto& [name, expected] : plain_samples) {
+    const Tensor tensor = read_npy(sample(name + ".npy"));
+    CHECK(shown(tensor) == expected);
+    write_npy(folder / "out.npy", tensor);
+    CHECK(contents_of(folder / "out.npy") == contents_of(sample(name + ".npy")));
+  }
+}
+
+TEST_CASE("other layouts of .npy give the same tensors") {
+  CHECK(shown(read_npy(sample("version2.npy"))) == plain_samples.at("float32"));
+  CHECK(shown(read_npy(sample("version3.npy"))) == plain_samples.at("float32"));
+  CHECK(shown(read_npy(sample("big_endian_fortran.npy"))) ==
+        "int64[2, 3, 2] [[[0, 1], [2, 3], [4, 5]], [[6, 7], [8, 9], [10, 11]]]");
+  CHECK(shown(read_npy(sample("big_endian_float16.npy"), {.widen = true})) == widened_float16);
+
+  const Tensor flags = read_with_header(R"({"shape":(2L,),"fortran_order":True,"descr":"b1"})", "\0\x07"s);
+  CHECK(detail::same_bits(flags, Tensor::from<bool>({false, true}, {2})));
+}
+
+TEST_CASE(".npy types that symgrad lacks are named") {
+  CHECK_ERROR(read_npy(sample("big_endian_float16.npy")), InvalidArgument, "float16.npy: ", "widen");
+  CHECK_ERROR(read_npy(sample("complex.npy")), InvalidArgument, "complex.npy: ", "<c8");
+  CHECK_ERROR(read_npy(sample("structured.npy")), InvalidArgument, "structured arrays");
+}
+
+TEST_CASE("damaged .npy files are refused") {
+  check_wrong_lengths(contents_of(sample("int32.npy")), [](const auto& path) { return read_npy(path); });
+  CHECK_ERROR(read_npy(sample("archive.npz")), DataLoss, "archive.npz: ", "unzip");
+  CHECK_ERROR(read_npy(sample("plain.safetensors")), DataLoss, "not a .npy file");
+  CHECK_ERROR(read_with_header("{'descr': '<f4'}"), DataLoss, "made.npy: ", "lacks");
+  CHECK_ERROR(read_with_header("{'descr"), DataLoss, "made.npy: ", "a string");
+  CHECK_ERROR(read_with_shape("(-1,)"), DataLoss, "made.npy: ", "an extent");
+  CHECK_ERROR(read_with_shape("(99999999999999999999,)"), DataLoss, "an extent");
+  CHECK_ERROR(read_with_shape("(1000000000000,)"), DataLoss, "truncated");
+  CHECK_ERROR(read_with_shape("(4294967296, 4294967296)"), ResourceExhausted, "made.npy: ", "overflows");
+  CHECK_ERROR(read_with_shape("(1,1,1,1,1,1,1,1,1)"), ResourceExhausted, "made.npy: ", "rank 9");
+}
