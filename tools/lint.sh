@@ -31,8 +31,6 @@ fi
 mkdir -p "$build/lint"
 jq 'unique_by(.file) | map(.command |= gsub(" (-include \\S+|-Winvalid-pch|-fno-gnu-unique|-Werror)"; ""))' \
   "$build/compile_commands.json" >"$build/lint/compile_commands.json"
-# Templates that nothing instantiates, which is most of every system header, are skipped: that saves time.
 # xtensor 0.24 needs the rule for template template arguments that Clang had before version 19.
 on_files '\.cpp$' --max-procs="$(nproc)" --max-args=1 clang-tidy-19 --quiet -p "$build/lint" \
-  --extra-arg=-fdelayed-template-parsing --extra-arg=-fno-relaxed-template-template-args \
-  --extra-arg=-w --extra-arg=-fno-caret-diagnostics
+  --extra-arg=-fno-relaxed-template-template-args --extra-arg=-w --extra-arg=-fno-caret-diagnostics

@@ -18,6 +18,9 @@ void require_proto_size(std::size_t bytes) {
 
 bool parse_binary_proto(std::string_view bytes, protobuf::Message& message) {
   require_proto_size(bytes.size());
+#if GOOGLE_PROTOBUF_VERSION < 4022000
+  const protobuf::LogSilencer silencer;  // The caller reports the failure, with the file's name.
+#endif
   return message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
 }
 
