@@ -46,6 +46,10 @@ Memory allocate_zeros(std::int64_t bytes) {
   return memory;
 }
 
+Memory allocate_growing(std::int64_t bytes) {
+  return bytes >= huge_page ? map_pages(bytes, MAP_NORESERVE, MADV_HUGEPAGE) : allocate(bytes);
+}
+
 void Arena::grow(std::int64_t bytes) {
   const std::int64_t capacity = bytes + bytes / 4;  // Headroom, so that sizes which creep up settle quickly.
   memory_.reset();

@@ -20,6 +20,9 @@ Memory allocate(std::int64_t bytes);
 /// Zeros whose pages cost nothing until they are written. Throws ResourceExhausted.
 Memory allocate_zeros(std::int64_t bytes);
 
+/// Uninitialized memory that will be used from its start on, and costs only as far as it is. Throws ResourceExhausted.
+Memory allocate_growing(std::int64_t bytes);
+
 /// Memory that is kept between runs and only grows.
 class Arena {
  public:

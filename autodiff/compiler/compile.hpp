@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+
+#include "../graph/body.hpp"
+#include "plan.hpp"
+
+namespace symgrad::detail {
+
+struct CompileOptions {
+  /// False leaves out every pass that is not needed to run at all.
+  bool optimize = true;
+  /// Whether it adds to `compilations()`.
+  bool is_counted = true;
+};
+
+/// Runs the passes, in order, on a program whose writes are chained.
+std::shared_ptr<const Plan> compile(Program program, const CompileOptions& options);
+
+/// A body as a program, for `compile` or for a single pass.
+Program as_program(const Body& body);
+
+/// How many programs this process has compiled for runs and their bodies.
+std::int64_t compilations();
+
+}  // namespace symgrad::detail

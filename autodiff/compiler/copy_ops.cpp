@@ -1,0 +1,57 @@
+#include "copy_ops.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+template <int Input>
+void prepare_whole_copy(PrepareContext& c) {
+  prepare_copy(c, {c.dtype(0), c.shape(Input), row_major_strides(c.shape(Input)), c.strides(Input)}, Input, 0);
+}
+
+}  // namespace
+
+void prepare_copy(PrepareContext& c, const StridedCopy& copy, int input, int output, std::int64_t from_offset,
+                  std::int64_t to_offset) {
+  c.for_ranges(copy.pieces(), copy.piece_cost(), [=](const Task& task, std::int64_t first, std::int64_t last) {
+    copy.run(task.output(output) + to_offset, task.input(input) + from_offset, first, last);
+  });
+}
+
+bool rows_of_first_input(RowContext& c) {
+  c.split(0);
+  return !c.shape(0).empty();
+}
+
+const OpDef& copy_op() {
+  static const OpDef op = {.name = "Copy",
+                           .signature = "input: T -> output: T",
+                           .infer = same_as_input,
+                           .prepare = prepare_whole_copy<0>,
+                           .strided_inputs = true,
+                           .rows = rows_of_first_input};
+  return op;
+}
+
+const OpDef& blank_op() {
+  static const OpDef op = {.name = "Blank",
+                           .signature = "like: T -> output: T",
+                           .infer = same_as_input,
+                           .prepare = [](PrepareContext&) {},
+                           .shape_only_inputs = 1,
+                           .pure = false};
+  return op;
+}
+
+const OpDef& assign_op() {
+  static const OpDef op = {
+      .name = "Assign",
+      .signature = "ref: T, value: T -> output_ref: T",
+      .infer = [](InferContext& c) { c.set(0, c.same(c.shape(0), c.shape(1), "the variable's and value's shapes")); },
+      .prepare = prepare_whole_copy<1>,
+      .strided_inputs = true,
+      .pure = false,
+      .writes = {.variables = [](const NodeContext&) { return 1; }, .kind = Writes::Kind::overwrite}};
+  return op;
+}
+
+}  // namespace symgrad::detail

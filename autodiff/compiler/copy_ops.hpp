@@ -1,0 +1,25 @@
+// Ops with which the compiler gives values memory of their own.
+#pragma once
+
+#include "../cpu/strided_copy.hpp"
+#include "../graph/op_def.hpp"
+
+namespace symgrad::detail {
+
+/// Its input, row-major, in new memory.
+const OpDef& copy_op();
+
+/// New memory with the shape of its input, and any contents.
+const OpDef& blank_op();
+
+/// Overwrites a variable. TensorFlow's Assign.
+const OpDef& assign_op();
+
+/// Adds a stage that copies from `input`, starting `from_offset` bytes in, to `output`, starting `to_offset` bytes in.
+void prepare_copy(PrepareContext& c, const StridedCopy& copy, int input, int output, std::int64_t from_offset = 0,
+                  std::int64_t to_offset = 0);
+
+/// The row rule of an op whose outputs have the rows of input 0, and which needs its other inputs whole.
+bool rows_of_first_input(RowContext& c);
+
+}  // namespace symgrad::detail

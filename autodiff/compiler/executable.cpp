@@ -1,0 +1,49 @@
+#include "executable.hpp"
+
+#include <utility>
+
+#include "../cpu/thread_pool.hpp"
+
+namespace symgrad::detail {
+
+Executable::Executable(std::shared_ptr<const Plan> plan)
+    : plan_(std::move(plan)),
+      values_(*plan_),
+      binder_(*plan_, values_),
+      segments_(plan_->segments.size()),
+      storages_(values_.bases().size()) {}
+
+void Executable::bind_if_needed(int index) {
+  Segment& segment = segments_[index];
+  const std::vector<int>& dynamic = plan_->segments[index].dynamic;
+  if (!dynamic.empty()) {
+    // If a shape rule throws here, it has left its types half changed.
+    const int bound = std::exchange(bound_segments_, std::min(bound_segments_, index));
+    fingerprint_.clear();
+    for (const int step : dynamic) values_.append_fingerprint(*plan_->steps[step].node, fingerprint_);
+    if (fingerprint_ == segment.fingerprint) bound_segments_ = bound;
+    segment.fingerprint = fingerprint_;
+  }
+  if (index < bound_segments_) return;
+  binder_.bind(index, segment.bound);
+  bound_segments_ = index + 1;
+}
+
+void Executable::run(ResultSink& results, ThreadPool* pool) {
+  std::vector<std::byte*>& bases = values_.bases();
+  const int threads = pool != nullptr ? pool->size() : 1;
+  for (int index = 0; index < std::ssize(segments_); ++index) {
+    bind_if_needed(index);
+    const BoundSegment& bound = segments_[index].bound;
+    bases[ValueTable::transient_base] = transient_.reserve(std::max(bound.transient_bytes, alignment));
+    bases[ValueTable::lasting_base(index)] = segments_[index].lasting.reserve(bound.lasting_bytes);
+    for (const int result : plan_->segments[index].results) {
+      const Layout& layout = values_[plan_->program.results[result]].layout;
+      bases[values_.result_base(result)] = results.place(result, layout.dtype, layout.shape);
+    }
+    thread_memory_.reserve(threads * (bound.tile_bytes + bound.scratch_bytes));
+    run_phases(bound, {.bases = bases.data(), .storages = storages_.data(), .pool = pool}, thread_memory_.data());
+  }
+}
+
+}  // namespace symgrad::detail

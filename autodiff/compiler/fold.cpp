@@ -1,0 +1,72 @@
+#include "fold.hpp"
+
+#include <algorithm>
+
+#include "../cpu/float_mode.hpp"
+#include "../graph/add_node.hpp"
+#include "../graph/core_ops.hpp"
+#include "compile.hpp"
+#include "executable.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+constexpr std::int64_t most_folded_elements = 1 << 16;
+
+std::optional<Tensor> known_tensor(const ValueType& type) {
+  const bool is_empty_list = is_index(type.dtype) && type.shape == Extents{0};
+  if ((type.values.empty() && !is_empty_list) || !std::ranges::all_of(type.values, &Extent::is_known)) return {};
+  const Tensor tensor = allocate_tensor(type.dtype, to_shape(type.shape));
+  with_index(type.dtype, [&]<class T>(T) {
+    std::ranges::transform(type.values, elements_of<T>(tensor), [](Extent value) { return static_cast<T>(value.value()); });
+  });
+  return tensor;
+}
+
+bool is_worth_evaluating(const NodeData& node) {
+  std::int64_t largest_input = 1;
+  for (const Value input : node.inputs) {
+    const Tensor* constant = constant_of(input);
+    if (constant == nullptr) return false;
+    if (constant->dtype() == node.outputs[0].dtype) largest_input = std::max(largest_input, constant->size());
+  }
+  return std::ranges::all_of(node.outputs, [&](const ValueType& type) {
+    const std::int64_t elements = to_shape(type.shape).elements();
+    return elements != any && elements <= std::min(largest_input, most_folded_elements);
+  });
+}
+
+// Empty if the kernel fails. The node then stays, and fails in the run that needs it.
+std::vector<Tensor> evaluate(const NodeData& node) {
+  Program program = {make_unnamed_graph()};
+  std::vector<Value> inputs;
+  for (const Value input : node.inputs) inputs.push_back(clone_node(*program.graph, *input.node, {})[0]);
+  program.results = clone_node(*program.graph, node, std::move(inputs));
+  try {
+    Executable executable(compile(std::move(program), {.optimize = false, .is_counted = false}));
+    FreshResults results(node.output_count());
+    const FloatMode mode;
+    executable.run(results, nullptr);
+    return std::move(results.tensors);
+  } catch (const InvalidArgument&) {
+    return {};
+  }
+}
+
+}  // namespace
+
+std::optional<std::vector<Value>> fold(GraphData& graph, const NodeData& node) {
+  if (!node.op->pure || node.inputs.empty() || node.outputs.empty()) return {};
+  std::vector<Tensor> tensors;
+  if (auto tensor = node.output_count() == 1 ? known_tensor(node.outputs[0]) : std::nullopt) {
+    tensors.push_back(*tensor);
+  } else if (is_worth_evaluating(node)) {
+    tensors = evaluate(node);
+  }
+  if (tensors.empty()) return {};
+  std::vector<Value> constants;
+  for (const Tensor& tensor : tensors) constants.push_back(add_constant(graph, tensor));
+  return constants;
+}
+
+}  // namespace symgrad::detail

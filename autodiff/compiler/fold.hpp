@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+
+#include "program.hpp"
+
+namespace symgrad::detail {
+
+/// Constants for the outputs of `node`, if it is pure and its inputs are constants, or if its shape rule knows them.
+///
+/// Gradient rules leave arithmetic on seeds and shapes behind; folding pays for it once, not at every step. Values come
+/// from the run's own kernels. A result larger than its inputs stays an op, since a constant lives as long as its plan.
+std::optional<std::vector<Value>> fold(GraphData& graph, const NodeData& node);
+
+}  // namespace symgrad::detail

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "../graph/node_data.hpp"
+
+namespace symgrad::detail {
+
+/// What passes take and return: a closed graph, and what a run wants from it.
+struct Program {
+  /// The value that the variable given as `argument` has after the run.
+  struct Commit {
+    int argument;
+    Value value;
+  };
+
+  std::shared_ptr<GraphData> graph;
+  std::vector<Value> arguments = {};
+  std::vector<Value> results = {};
+  std::vector<Value> kept = {};  // Computed for their checks or effects, and then dropped.
+  std::vector<Commit> commits = {};
+};
+
+/// Numbers the values of a graph from 0, in the order of its nodes.
+class ValueNumbers {
+ public:
+  explicit ValueNumbers(const GraphData& graph) {
+    first_.reserve(graph.nodes.size());
+    for (const NodeData& node : graph.nodes) {
+      first_.push_back(count_);
+      count_ += node.output_count();
+    }
+  }
+  int operator()(Value value) const { return first_[value.node->id] + value.slot; }
+  int first_of(const NodeData& node) const { return first_[node.id]; }
+  int count() const { return count_; }
+
+ private:
+  std::vector<int> first_;
+  int count_ = 0;
+};
+
+}  // namespace symgrad::detail

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vector>
+
+#include "program.hpp"
+
+namespace symgrad::detail {
+
+/// What a run asks of a user's graph.
+struct Request {
+  std::vector<Value> feeds;
+  std::vector<Value> fetches;
+  std::vector<NodeData*> targets;
+
+  bool operator==(const Request&) const = default;
+};
+
+struct Pruned {
+  /// Its arguments are the feeds, then the variables. Every write is among its kept values.
+  Program program;
+  std::vector<const NodeData*> variables;
+};
+
+/// Copies the nodes that a request needs, in their order, with the feeds narrowed to `feed_types`.
+///
+/// Any value may be fed, and then hides its producer. A placeholder that is needed but not fed is a FailedPrecondition.
+Pruned prune(const Request& request, const std::vector<ValueType>& feed_types);
+
+}  // namespace symgrad::detail

@@ -1,0 +1,106 @@
+#include "stage_writes.hpp"
+
+#include <unordered_set>
+
+#include "../graph/add_node.hpp"
+#include "copy_ops.hpp"
+#include "rewriter.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+using ValueSet = std::unordered_set<Value, ValueHash>;
+
+// For each node, whether some output is needed before the commit.
+std::vector<bool> find_read_early(const Program& program, const std::vector<NodeData*>& nodes) {
+  std::vector<bool> early(program.graph->nodes.size());
+  for (const Value result : program.results) early[result.node->id] = true;
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    const int in_place = early[(*node)->id] ? 0 : (*node)->written_variables();
+    for (int i = in_place; i < (*node)->input_count(); ++i) early[(*node)->inputs[i].node->id] = true;
+  }
+  return early;
+}
+
+class Stager {
+ public:
+  explicit Stager(const Program& program)
+      : program_(program), rewriter_(program), is_staged_(find_read_early(program, rewriter_.nodes())) {
+    for (const Program::Commit& commit : program.commits) written_.insert(program.arguments[commit.argument]);
+  }
+
+  Program run() {
+    for (NodeData* node : rewriter_.nodes()) {
+      if (node->written_variables() == 0) {
+        rewriter_.keep(*node);
+      } else {
+        rewrite_write(*node);
+      }
+    }
+    std::vector<Value> commits;
+    for (const Program::Commit& commit : program_.commits) commits.push_back(in_variable(commit.value));
+    Program staged = rewriter_.finish();
+    for (std::size_t i = 0; i < commits.size(); ++i) staged.commits[i].value = commits[i];
+    return staged;
+  }
+
+ private:
+  Value add(const OpDef& op, std::vector<Value> inputs) {
+    rewriter_.target().origin = inputs.back().node->origin;
+    return add_node(rewriter_.target(), {&op, std::move(inputs)})[0];
+  }
+
+  // A link of a chain, held in the variable's own memory.
+  Value in_variable(Value link) {
+    if (link.node->written_variables() == 0 || !is_staged_[link.node->id]) return rewriter_[link];
+    return add(assign_op(), {rewriter_[root_of(link)], rewriter_[link]});
+  }
+
+  bool lies_in_written_variable(Value value) const {
+    while (value.node->op->view) value = value.node->inputs[0];
+    return written_.contains(value);
+  }
+
+  void rewrite_write(NodeData& node) {
+    std::vector<Value> inputs = rewriter_.inputs_of(node);
+    const bool reads_old = node.op->writes.kind == Writes::Kind::update;
+    for (int i = 0; i < node.input_count(); ++i) {
+      const bool is_variable = i < node.written_variables();
+      if (is_staged_[node.id]) {
+        if (is_variable) inputs[i] = add(reads_old ? copy_op() : blank_op(), {inputs[i]});
+      } else if (is_variable) {
+        inputs[i] = in_variable(node.inputs[i]);
+      } else if (lies_in_written_variable(node.inputs[i])) {
+        inputs[i] = add(copy_op(), {inputs[i]});
+      }
+    }
+    rewriter_.replace(node, clone_node(rewriter_.target(), node, std::move(inputs)));
+  }
+
+  const Program& program_;
+  Rewriter rewriter_;
+  std::vector<bool> is_staged_;
+  ValueSet written_;
+};
+
+}  // namespace
+
+Value root_of(Value value) {
+  while (value.node->op->view || value.node->written_variables() > 0) {
+    value = value.node->inputs[value.node->op->view ? 0 : value.slot];
+  }
+  return value;
+}
+
+Program stage_writes(const Program& program) {
+  Program staged = Stager(program).run();
+  ValueSet taken;
+  for (Value& result : staged.results) {
+    if (!result.node->inputs.empty() && root_of(result) == result && taken.insert(result).second) continue;
+    staged.graph->origin = result.node->origin;
+    result = add_node(*staged.graph, {&copy_op(), {result}})[0];
+  }
+  return staged;
+}
+
+}  // namespace symgrad::detail

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+
+namespace symgrad::detail {
+
+/// A matrix to be copied. Strides count elements; those of the source may be zero or negative.
+struct Block {
+  std::int64_t rows, columns;
+  std::int64_t from_row, from_column;
+  std::int64_t to_row;  // The destination's columns are adjacent.
+};
+
+using BlockCopy = void (*)(void* to, const void* from, const Block& block);
+
+struct CopyKernels {
+  BlockCopy of_1_byte, of_4_bytes, of_8_bytes;
+
+  /// Copies, repeats or transposes elements of that size, as the strides say.
+  BlockCopy for_size(std::int64_t size) const { return size == 4 ? of_4_bytes : size == 8 ? of_8_bytes : of_1_byte; }
+};
+
+}  // namespace symgrad::detail

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace symgrad::detail {
+
+/// Loops get a multiple of this many elements, so they have no ragged end.
+inline constexpr std::int64_t map_lanes = 16;
+
+/// Where a value of a map program lies during one tile.
+struct MapSlot {
+  std::byte* data;
+  std::int64_t mask;  // All ones, or zero for a scalar, of which `data` holds `map_lanes` copies.
+
+  /// The elements from `index`, which is a multiple of the number to be read.
+  template <class T>
+  T* at(std::int64_t index) const {
+    return reinterpret_cast<T*>(data) + (index & mask);
+  }
+};
+
+struct MapInstruction;
+
+/// Applies one elementwise op to `count` elements. The output may be the same memory as an input.
+using MapLoop = void (*)(const MapInstruction& instruction, const MapSlot* slots, std::int64_t count);
+
+/// One elementwise op, with the numbers of the slots that it reads and writes.
+struct MapInstruction {
+  MapLoop loop = nullptr;
+  double parameter = 0;  // The op's attr, if it has one.
+  double cost = 0.02;    // Roughly, in nanoseconds per element.
+  int out = 0;
+  int in[3] = {};
+};
+
+}  // namespace symgrad::detail

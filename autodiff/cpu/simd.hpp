@@ -1,0 +1,219 @@
+// Vectors for the *.simd.cpp files. These wrappers behave alike on every version of xsimd and every instruction set.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+#include <utility>
+#include <xsimd/xsimd.hpp>
+
+#include "dispatch.hpp"
+
+#define SYMGRAD_INLINE __attribute__((always_inline)) inline
+#define SYMGRAD_UNROLL _Pragma("GCC unroll 32")
+#define SYMGRAD_ROLLED _Pragma("GCC unroll 1")
+#ifdef __clang__
+#define SYMGRAD_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define SYMGRAD_INDEPENDENT _Pragma("GCC ivdep") SYMGRAD_ROLLED
+#endif
+
+namespace symgrad::detail::simd {
+
+inline constexpr Isa isa = Isa::SYMGRAD_KERNEL_ISA;
+
+#if defined(__AVX512F__)
+using Arch = xsimd::avx512dq;
+inline constexpr int registers = 32;
+#elif defined(__AVX2__)
+using Arch = xsimd::fma3<xsimd::avx2>;
+inline constexpr int registers = 16;
+#elif defined(__x86_64__)
+using Arch = xsimd::sse2;
+inline constexpr int registers = 16;
+#else
+using Arch = xsimd::default_arch;
+inline constexpr int registers = 32;
+#endif
+
+/// A vector of float or double. Integers and bools go through plain loops, which the compiler vectorises.
+template <class T>
+using Batch = xsimd::batch<T, Arch>;
+
+template <class T>
+inline constexpr int lanes = static_cast<int>(Batch<T>::size);
+
+template <class T>
+SYMGRAD_INLINE Batch<T> load(const T* from) {
+  return Batch<T>::load_unaligned(from);
+}
+
+template <class T>
+SYMGRAD_INLINE void store(T* to, Batch<T> x) {
+  x.store_unaligned(to);
+}
+
+/// The first `count` lanes of a vector, for the ragged end of an array. Memory past them is not touched.
+template <class T>
+class Tail {
+ public:
+#if defined(__AVX512F__)
+  explicit Tail(std::int64_t count) : mask_((1U << count) - 1) {}
+  SYMGRAD_INLINE Batch<T> load(const T* from) const {
+    if constexpr (sizeof(T) == 4) return _mm512_maskz_loadu_ps(mask_, from);
+    if constexpr (sizeof(T) == 8) return _mm512_maskz_loadu_pd(static_cast<__mmask8>(mask_), from);
+  }
+  SYMGRAD_INLINE void store(T* to, Batch<T> x) const {
+    if constexpr (sizeof(T) == 4) _mm512_mask_storeu_ps(to, mask_, x);
+    if constexpr (sizeof(T) == 8) _mm512_mask_storeu_pd(to, static_cast<__mmask8>(mask_), x);
+  }
+#elif defined(__AVX2__)
+  explicit Tail(std::int64_t count)
+      : mask_(_mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(count * sizeof(T) / 4)),
+                                 _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))) {}
+  SYMGRAD_INLINE Batch<T> load(const T* from) const {
+    if constexpr (sizeof(T) == 4) return _mm256_maskload_ps(from, mask_);
+    if constexpr (sizeof(T) == 8) return _mm256_maskload_pd(from, mask_);
+  }
+  SYMGRAD_INLINE void store(T* to, Batch<T> x) const {
+    if constexpr (sizeof(T) == 4) _mm256_maskstore_ps(to, mask_, x);
+    if constexpr (sizeof(T) == 8) _mm256_maskstore_pd(to, mask_, x);
+  }
+#else
+  explicit Tail(std::int64_t count) : mask_(count) {}
+  SYMGRAD_INLINE Batch<T> load(const T* from) const {
+    T padded[lanes<T>] = {};
+    for (int i = 0; i < lanes<T>; ++i) {
+      if (i < mask_) padded[i] = from[i];
+    }
+    return simd::load(padded);
+  }
+  SYMGRAD_INLINE void store(T* to, Batch<T> x) const {
+    T padded[lanes<T>];
+    simd::store(padded, x);
+    for (int i = 0; i < lanes<T>; ++i) {
+      if (i < mask_) to[i] = padded[i];
+    }
+  }
+#endif
+
+  /// As `load`, with `fill` instead of zeros in the other lanes.
+  SYMGRAD_INLINE Batch<T> load(const T* from, Batch<T> fill) const {
+    static constexpr T ones[16] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+    return xsimd::select(load(ones) == Batch<T>(1), load(from), fill);
+  }
+
+ private:
+#if defined(__AVX512F__)
+  __mmask16 mask_;
+#elif defined(__AVX2__)
+  __m256i mask_;
+#else
+  std::int64_t mask_;
+#endif
+};
+
+/// All lanes, with the interface of `Tail`.
+template <class T>
+struct Whole {
+  SYMGRAD_INLINE Batch<T> load(const T* from) const { return simd::load(from); }
+  SYMGRAD_INLINE Batch<T> load(const T* from, Batch<T> /*fill*/) const { return simd::load(from); }
+  SYMGRAD_INLINE void store(T* to, Batch<T> x) const { simd::store(to, x); }
+};
+
+/// Calls `visit(i, part)` for each vector of an array of `count` elements; `part` loads and stores its lanes.
+template <class T, class Visit>
+SYMGRAD_INLINE void for_each_vector(std::int64_t count, const Visit& visit) {
+  std::int64_t i = 0;
+  for (; i + lanes<T> <= count; i += lanes<T>) visit(i, Whole<T>());
+  if (i < count) visit(i, Tail<T>(count - i));
+}
+
+/// The larger value, or NaN if either is. xsimd's versions disagree about NaN.
+template <class T>
+SYMGRAD_INLINE Batch<T> maximum(Batch<T> a, Batch<T> b) {
+  return xsimd::select(xsimd::isnan(a), a, xsimd::select(a > b, a, b));
+}
+
+/// The smaller value, or NaN if either is.
+template <class T>
+SYMGRAD_INLINE Batch<T> minimum(Batch<T> a, Batch<T> b) {
+  return xsimd::select(xsimd::isnan(a), a, xsimd::select(a < b, a, b));
+}
+
+template <std::integral T>
+SYMGRAD_INLINE T maximum(T a, T b) {
+  return a > b ? a : b;
+}
+
+template <std::integral T>
+SYMGRAD_INLINE T minimum(T a, T b) {
+  return a < b ? a : b;
+}
+
+/// Limits `x` to [low, high], and keeps a NaN.
+template <class T>
+SYMGRAD_INLINE Batch<T> clamp(Batch<T> x, std::type_identity_t<T> low, std::type_identity_t<T> high) {
+  const Batch<T> raised = xsimd::select(x < Batch<T>(low), Batch<T>(low), x);
+  return xsimd::select(raised > Batch<T>(high), Batch<T>(high), raised);
+}
+
+/// Lane `i` of the result is lane `Pick::lane(i, lanes)` of `a` followed by `b`.
+template <class Pick, class T>
+SYMGRAD_INLINE Batch<T> shuffle(Batch<T> a, Batch<T> b) {
+  using Register = typename Batch<T>::register_type;
+  return [&]<int... I>(std::integer_sequence<int, I...>) {
+    return Batch<T>(__builtin_shufflevector(Register(a), Register(b), Pick::lane(I, lanes<T>)...));
+  }(std::make_integer_sequence<int, lanes<T>>());
+}
+
+/// Every second lane, from `First`.
+template <int First>
+struct Alternate {
+  static constexpr int lane(int i, int /*width*/) { return 2 * i + First; }
+};
+
+/// Lane `i` of the result is all lanes of `rows[i]`, joined by `combine`. Overwrites `rows`.
+template <class T, class Combine>
+SYMGRAD_INLINE Batch<T> fold_each(Batch<T> (&rows)[lanes<T>], const Combine& combine) {
+  SYMGRAD_UNROLL
+  for (int count = lanes<T> / 2; count > 0; count /= 2) {
+    SYMGRAD_UNROLL
+    for (int i = 0; i < count; ++i) {
+      const Batch<T> a = rows[2 * i];
+      const Batch<T> b = rows[2 * i + 1];
+      rows[i] = combine(shuffle<Alternate<0>>(a, b), shuffle<Alternate<1>>(a, b));
+    }
+  }
+  return rows[0];
+}
+
+/// All lanes of `x`, joined by `combine`, in every lane. The order is that of `fold_each`.
+template <class T, class Combine>
+SYMGRAD_INLINE Batch<T> fold(Batch<T> x, const Combine& combine) {
+  SYMGRAD_UNROLL
+  for (int count = lanes<T> / 2; count > 0; count /= 2) {
+    x = combine(shuffle<Alternate<0>>(x, x), shuffle<Alternate<1>>(x, x));
+  }
+  return x;
+}
+
+/// Transposes a square of vectors.
+template <class T>
+SYMGRAD_INLINE void transpose(Batch<T> (&rows)[lanes<T>]) {
+  constexpr int half = lanes<T> / 2;
+  SYMGRAD_UNROLL
+  for (int round = 1; round < lanes<T>; round *= 2) {
+    Batch<T> next[lanes<T>];
+    SYMGRAD_UNROLL
+    for (int i = 0; i < half; ++i) {
+      next[i] = shuffle<Alternate<0>>(rows[2 * i], rows[2 * i + 1]);
+      next[i + half] = shuffle<Alternate<1>>(rows[2 * i], rows[2 * i + 1]);
+    }
+    SYMGRAD_UNROLL
+    for (int i = 0; i < lanes<T>; ++i) rows[i] = next[i];
+  }
+}
+
+}  // namespace symgrad::detail::simd

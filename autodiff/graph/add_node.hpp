@@ -1,0 +1,36 @@
+#pragma once
+
+#include "node_data.hpp"
+
+namespace symgrad::detail {
+
+struct NodeSpec {
+  const OpDef* op;
+  std::vector<Value> inputs = {};
+  Attrs attrs = {};
+  std::vector<NodeData*> controls = {};
+  std::string_view name = {};  // Within the current scope. By default, the op's.
+};
+
+/// Checks the inputs and attrs, runs the shape rule and adds the node. If it throws, the graph is as it was.
+NodeData& create_node(GraphData& graph, NodeSpec spec);
+
+/// As `create_node`, but returns the outputs, which the graph's observer may have replaced.
+std::vector<Value> add_node(GraphData& graph, NodeSpec spec);
+
+/// Adds a node like `node`, with its line and origin, on other inputs and without its control inputs.
+std::vector<Value> clone_node(GraphData& graph, const NodeData& node, std::vector<Value> inputs);
+
+/// Gives `node` that name within the current scope, with a suffix if it is taken.
+void give_name(GraphData& graph, NodeData& node, std::string_view name);
+
+/// The name that `give_name` would give.
+std::string unused_name(GraphData& graph, std::string_view name);
+
+/// Runs the shape rule of `node`. The outputs already have their dtypes.
+ShapeDependence infer_node(const NodeData& node, std::span<const Operand> inputs, std::span<ValueType> outputs);
+
+/// A graph for the compiler or for a body. Its nodes have no names of their own.
+std::shared_ptr<GraphData> make_unnamed_graph();
+
+}  // namespace symgrad::detail

@@ -1,0 +1,161 @@
+#include "body.hpp"
+
+#include <algorithm>
+
+#include "add_node.hpp"
+#include "core_ops.hpp"
+
+namespace symgrad::detail {
+
+BodyBuilder::BodyBuilder(const Graph& graph)
+    : handle_(graph),
+      graph_(Handles::graph(graph)),
+      first_node_(static_cast<int>(graph_.nodes.size())),
+      outer_loops_(graph_.loop_indices.size()) {
+  if (graph_.open_bodies == most_nested) fail<ResourceExhausted>("the limit is {} nested bodies", most_nested);
+  ++graph_.open_bodies;
+}
+
+BodyBuilder::~BodyBuilder() {
+  --graph_.open_bodies;
+  graph_.loop_indices.resize(outer_loops_);
+  for (auto node = graph_.nodes.begin() + first_node_; node != graph_.nodes.end(); ++node) {
+    node->is_sealed = node->is_sealed || is_inside(*node);
+  }
+}
+
+Output BodyBuilder::add_argument(const ValueType& type) {
+  const Value argument = detail::add_argument(graph_, type);
+  is_inside(*argument.node);
+  inside_.back() = true;
+  arguments_.push_back(argument);
+  return Handles::wrap(graph_, argument);
+}
+
+Output BodyBuilder::add_loop_index() {
+  Output index = add_argument({DType::int64});
+  graph_.loop_indices.push_back(Handles::value(index));
+  return index;
+}
+
+bool BodyBuilder::is_inside(const NodeData& node) {
+  if (node.id < first_node_) return false;
+  while (std::ssize(inside_) <= node.id - first_node_) {
+    const NodeData& next = graph_.nodes[first_node_ + inside_.size()];
+    inside_.push_back(std::ranges::any_of(next.inputs, [&](Value input) {
+      return input.node->id >= first_node_ && inside_[input.node->id - first_node_];
+    }));
+  }
+  return inside_[node.id - first_node_];
+}
+
+bool BodyBuilder::is_inside(const Output& value) { return is_inside(*Handles::value(value).node); }
+
+void BodyBuilder::substitute(const Output& value, const Output& replacement) {
+  substitutes_.emplace(Handles::value(value), Handles::value(replacement));
+}
+
+void BodyBuilder::drop_argument(const Output& argument) { std::erase(arguments_, Handles::value(argument)); }
+
+Value BodyBuilder::resolve(Value value) const {
+  const auto found = substitutes_.find(value);
+  return found == substitutes_.end() ? value : found->second;
+}
+
+std::vector<bool> BodyBuilder::needed_for(const Outputs& results) {
+  std::vector<bool> needed(graph_.nodes.size() - first_node_);
+  const auto need = [&](Value value) {
+    const NodeData& node = *resolve(value).node;
+    if (is_inside(node)) needed[node.id - first_node_] = true;
+  };
+  for (const Output& result : results) {
+    require_in_graph(result, graph_);
+    need(Handles::value(result));
+  }
+  for (auto i = std::ssize(needed) - 1; i >= 0; --i) {
+    if (needed[i]) std::ranges::for_each(graph_.nodes[first_node_ + i].inputs, need);
+  }
+  return needed;
+}
+
+std::vector<bool> BodyBuilder::used_arguments(const Outputs& results) {
+  const std::vector<bool> needed = needed_for(results);
+  std::vector<bool> used;
+  for (const Value argument : arguments_) used.push_back(needed[argument.node->id - first_node_]);
+  return used;
+}
+
+Closure BodyBuilder::finish(const Outputs& results) {
+  for (auto node = graph_.nodes.begin() + first_node_; node != graph_.nodes.end(); ++node) {
+    if (node->written_variables() > 0) throw_for_node(*node, "a variable cannot be written inside a body");
+  }
+  const std::vector<bool> needed = needed_for(results);
+  Closure closure = {std::make_shared<Body>(Body{make_unnamed_graph(), {}, {}}), {}, {}};
+  GraphData& inner = *closure.body->graph;
+  std::unordered_map<Value, Value, ValueHash> moved;
+  const auto move = [&](Value outer) {
+    outer = resolve(outer);
+    if (const auto found = moved.find(outer); found != moved.end()) return found->second;
+    // Small constants are copied in, where shape rules and passes can see them.
+    const Tensor* constant = constant_of(outer);
+    inner.origin = outer.node->origin;
+    if (constant != nullptr && constant->size() <= ValueType::most_values) {
+      return moved[outer] = add_constant(inner, *constant);
+    }
+    if (!is_inside(*outer.node)) closure.captures.push_back(Handles::wrap(graph_, outer));
+    return moved[outer] = closure.body->arguments.emplace_back(detail::add_argument(inner, outer.type()));
+  };
+  std::ranges::for_each(arguments_, move);
+  for (std::size_t i = 0; i < needed.size(); ++i) {
+    NodeData& node = graph_.nodes[first_node_ + i];
+    if (!needed[i] || node.inputs.empty()) continue;
+    std::vector<Value> inputs(node.inputs.size());
+    std::ranges::transform(node.inputs, inputs.begin(), move);
+    const std::vector<Value> outputs = clone_node(inner, node, std::move(inputs));
+    for (int slot = 0; slot < node.output_count(); ++slot) moved[{&node, slot}] = outputs[slot];
+    closure.controls.insert(closure.controls.end(), node.controls.begin(), node.controls.end());
+  }
+  for (const Output& result : results) closure.body->results.push_back(move(Handles::value(result)));
+  std::erase_if(closure.controls, [&](const NodeData* control) { return is_inside(*control); });
+  return closure;
+}
+
+InlinedBody::InlinedBody(const Graph& graph, const Body& body, const Outputs& arguments)
+    : graph_(Handles::graph(graph)), body_(body), values_(body.graph->nodes.size()) {
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    values_[body.arguments[i].node->id] = {Handles::value(arguments[i])};
+  }
+  for (const NodeData& node : body.graph->nodes) {
+    if (node.op == &placeholder_op()) continue;
+    std::vector<Value> inputs;
+    for (const Value input : node.inputs) inputs.push_back(values_[input.node->id][input.slot]);
+    values_[node.id] = clone_node(graph_, node, std::move(inputs));
+  }
+}
+
+Outputs InlinedBody::results() const {
+  Outputs outputs;
+  for (const Value result : body_.results) outputs.push_back((*this)[result]);
+  return outputs;
+}
+
+std::vector<ValueType> infer_body(const Body& body, std::span<const ValueType> arguments) {
+  std::vector<std::vector<ValueType>> types(body.graph->nodes.size());
+  for (std::size_t i = 0; i < arguments.size(); ++i) types[body.arguments[i].node->id] = {arguments[i]};
+  std::vector<Operand> operands;
+  for (const NodeData& node : body.graph->nodes) {
+    if (node.op == &placeholder_op()) continue;
+    operands.clear();
+    for (const Value input : node.inputs) {
+      const Tensor* constant = constant_of(input);
+      operands.push_back({&types[input.node->id][input.slot], constant != nullptr ? bytes_of(*constant) : nullptr});
+    }
+    types[node.id] = node.outputs;
+    infer_node(node, operands, types[node.id]);
+  }
+  std::vector<ValueType> results;
+  for (const Value result : body.results) results.push_back(types[result.node->id][result.slot]);
+  return results;
+}
+
+}  // namespace symgrad::detail

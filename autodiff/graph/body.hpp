@@ -1,0 +1,83 @@
+// Sub-graphs that nodes hold as attrs: the step of a loop, a fused region, the formula of an update.
+#pragma once
+
+#include <unordered_map>
+
+#include "node_data.hpp"
+
+namespace symgrad::detail {
+
+/// A closed graph: its nodes depend on nothing but its arguments.
+struct Body {
+  std::shared_ptr<GraphData> graph;
+  std::vector<Value> arguments;
+  std::vector<Value> results;
+};
+
+/// A body with the outer values that it uses. They are its last arguments.
+struct Closure {
+  std::shared_ptr<Body> body;
+  Outputs captures;
+  /// The control inputs of its nodes, which the node that holds the body takes over.
+  std::vector<NodeData*> controls;
+};
+
+/// Makes a body from ordinary op calls. The nodes are built in the outer graph, so that they can use its values and
+/// variables; `finish` then moves those that depend on an argument into a graph of their own. What does not depend on
+/// one stays outside, and so is computed once.
+class BodyBuilder {
+ public:
+  static constexpr int most_nested = 64;
+
+  explicit BodyBuilder(const Graph& graph);
+  ~BodyBuilder();
+  BodyBuilder(const BodyBuilder&) = delete;
+  BodyBuilder& operator=(const BodyBuilder&) = delete;
+
+  Output add_argument(const ValueType& type);
+  /// An int64 scalar argument that random ops in the body mix into their key.
+  Output add_loop_index();
+
+  /// True if `value` depends on an argument.
+  bool is_inside(const Output& value);
+  /// Makes the finished body read `replacement`, which may be a later argument, wherever it would read `value`.
+  void substitute(const Output& value, const Output& replacement);
+  /// For each argument so far, whether `results` need it.
+  std::vector<bool> used_arguments(const Outputs& results);
+  /// Leaves an argument that no result needs out of the finished body.
+  void drop_argument(const Output& argument);
+
+  /// Throws if a variable was written since the builder was made.
+  Closure finish(const Outputs& results);
+
+ private:
+  bool is_inside(const NodeData& node);
+  Value resolve(Value value) const;
+  std::vector<bool> needed_for(const Outputs& results);
+
+  Graph handle_;
+  GraphData& graph_;
+  int first_node_;
+  std::size_t outer_loops_;
+  std::vector<Value> arguments_;
+  std::vector<bool> inside_;  // From the first node on, as far as it has been asked for.
+  std::unordered_map<Value, Value, ValueHash> substitutes_;
+};
+
+/// Builds the nodes of `body` in `graph`, on these arguments, and tells where each of its values went.
+class InlinedBody {
+ public:
+  InlinedBody(const Graph& graph, const Body& body, const Outputs& arguments);
+  Output operator[](Value inner) const { return Handles::wrap(graph_, values_[inner.node->id][inner.slot]); }
+  Outputs results() const;
+
+ private:
+  GraphData& graph_;
+  const Body& body_;
+  std::vector<std::vector<Value>> values_;
+};
+
+/// Runs the shape rules of a body on other argument types, and returns the types of its results.
+std::vector<ValueType> infer_body(const Body& body, std::span<const ValueType> arguments);
+
+}  // namespace symgrad::detail

@@ -1,0 +1,31 @@
+// The only ops that the engine knows by name.
+#pragma once
+
+#include "node_data.hpp"
+
+namespace symgrad::detail {
+
+const OpDef& placeholder_op();
+const OpDef& constant_op();
+const OpDef& variable_op();
+const OpDef& identity_op();
+
+/// The value of a constant node, or null for any other.
+const Tensor* constant_of(Value value);
+const Tensor* constant_of(const Output& output);
+
+/// The one element of which `value` is made, if it is a constant of one element or a view of one; otherwise null.
+const Tensor* uniform_element(Value value);
+
+/// True if `value` is certainly `number` in every element.
+bool is_uniformly(const Output& value, double number);
+
+Value add_constant(GraphData& graph, const Tensor& value);
+
+/// A placeholder with exactly this type, symbols included.
+Value add_argument(GraphData& graph, const ValueType& type);
+
+/// The int64 scalars from which a random op's values follow: the run counter, then the index of each enclosing loop.
+Outputs random_key(const Graph& graph);
+
+}  // namespace symgrad::detail

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "output.hpp"
+
+namespace symgrad {
+
+/// Builds the first value of a variable, with that shape and dtype.
+using Initializer = std::function<Output(Graph&, const Shape&, DType)>;
+
+struct GraphOptions {
+  /// Random ops and initializers give the same values for the same seed.
+  std::uint64_t seed = 0;
+};
+
+struct VariableOptions {
+  /// Whether optimizers update it by default. Only floats are ever trainable.
+  bool trainable = true;
+};
+
+/// A handle to a graph of ops, which only grows. One thread at a time may build it.
+///
+/// A second variable or placeholder of one name is an error; other nodes get a suffix.
+class Graph {
+ public:
+  explicit Graph(GraphOptions options = {});
+
+  /// A value that each run must feed. Extents may be `any`.
+  template <Element T>
+  Output placeholder(std::string_view name, const Shape& shape, Location location = Location::here()) {
+    return placeholder(name, dtype_of<T>, shape, location);
+  }
+  Output placeholder(std::string_view name, DType dtype, const Shape& shape, Location = Location::here());
+
+  /// A value that a Session keeps between runs. Its extents must be known.
+  template <Element T>
+  Variable variable(std::string_view name, const Shape& shape, const Initializer& initializer,
+                    VariableOptions options = {}, Location location = Location::here()) {
+    return variable(name, dtype_of<T>, shape, initializer, options, location);
+  }
+  Variable variable(std::string_view name, DType dtype, const Shape& shape, const Initializer& initializer,
+                    VariableOptions options = {}, Location = Location::here());
+  Variable variable(std::string_view name, const Tensor& initial, VariableOptions options = {},
+                    Location = Location::here());
+
+  Output constant(const Tensor& value, Location = Location::here());
+
+  /// The value named "node:slot", or "node" for slot 0. Throws NotFound.
+  Output output(std::string_view name, Location = Location::here()) const;
+  /// The node of that name. Throws NotFound.
+  Node node(std::string_view name, Location = Location::here()) const;
+
+  /// These lists are in the order of creation, so a node comes after its inputs.
+  std::vector<Node> nodes() const;
+  std::vector<Variable> variables() const;
+  std::vector<Variable> trainable_variables() const;
+
+  /// While it lives, the names of new nodes start with its prefix.
+  class NameScope {
+   public:
+    NameScope(NameScope&&) = default;
+    ~NameScope();
+
+   private:
+    friend class Graph;
+    friend struct detail::Handles;
+    NameScope(std::shared_ptr<detail::GraphData> graph, std::string prefix);
+    std::shared_ptr<detail::GraphData> graph_;
+    std::string outer_prefix_;
+  };
+
+  /// Adds "name/" to the prefix. Entering a scope again gives the same prefix.
+  [[nodiscard]] NameScope scope(std::string_view name);
+
+  bool operator==(const Graph& other) const { return data_ == other.data_; }
+
+ private:
+  friend struct detail::Handles;
+  explicit Graph(std::shared_ptr<detail::GraphData> data, std::nullptr_t) : data_(std::move(data)) {}
+  std::shared_ptr<detail::GraphData> data_;
+};
+
+/// One line for each node.
+std::string to_string(const Graph& graph);
+
+}  // namespace symgrad

@@ -1,0 +1,59 @@
+#include "input.hpp"
+
+#include "core_ops.hpp"
+
+namespace symgrad {
+
+using detail::Handles;
+
+Output Input::output() const { return output_in(Inputs{*this}.graph()); }
+
+Output Input::output_like(const Output& other) const { return output_in(other.graph(), other.dtype()); }
+
+Output Input::output_in(const Graph& graph, std::optional<DType> wanted) const {
+  detail::set_current_location(location_);
+  if (value() != nullptr) {
+    detail::require_in_graph(*value(), Handles::graph(graph));
+    return *value();
+  }
+  if (const Tensor* constant = std::get_if<Tensor>(&value_)) return Graph(graph).constant(*constant);
+  const auto& [numbers, is_list] = std::get<Literals>(value_);
+  const DType type = wanted.value_or(dtype());
+  const Tensor tensor = detail::allocate_tensor(type, is_list ? Shape{numbers.size()} : Shape());
+  std::byte* element = detail::bytes_of(tensor);
+  for (const detail::Literal& number : numbers) {
+    if (!number.fits(type)) {
+      detail::fail("the number {} does not fit {}, the dtype that its place calls for", number.text(), to_string(type));
+    }
+    number.store(type, element);
+    element += size_of(type);
+  }
+  return Graph(graph).constant(tensor);
+}
+
+DType Input::dtype() const {
+  detail::set_current_location(location_);
+  if (value() != nullptr) return value()->dtype();
+  if (const Tensor* constant = std::get_if<Tensor>(&value_)) return constant->dtype();
+  DType widest = DType::int32;
+  for (const detail::Literal& number : std::get<Literals>(value_).numbers) {
+    if (number.natural_dtype() != DType::int32) widest = number.natural_dtype();
+  }
+  return widest;
+}
+
+Graph Inputs::graph() const {
+  for (const Input& input : inputs_) detail::set_current_location(input.location());
+  for (const Input& input : inputs_) {
+    if (input.value() != nullptr) return input.value()->graph();
+  }
+  detail::fail("no operand belongs to a graph; make one of them with Graph::constant");
+}
+
+Outputs Inputs::outputs() const {
+  Outputs values;
+  for (const Input& input : inputs_) values.push_back(input.output_in(values.empty() ? graph() : values[0].graph()));
+  return values;
+}
+
+}  // namespace symgrad

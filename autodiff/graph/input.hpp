@@ -1,0 +1,99 @@
+// The parameter types of op functions. They convert from what users have, and note the line of the call.
+#pragma once
+
+#include <concepts>
+#include <initializer_list>
+#include <iterator>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "../tensor/literal.hpp"
+#include "output.hpp"
+
+namespace symgrad {
+
+namespace detail {
+/// Nodes built on this thread from now on carry this line, unless their inputs name another.
+void set_current_location(Location location);
+Location current_location();
+}  // namespace detail
+
+/// An operand: a value of a graph, or a constant that joins the graph of the other operands.
+/// A C++ number takes the dtype of the other operands; it is an error if it does not fit.
+class Input {
+ public:
+  template <std::convertible_to<Output> T>
+  Input(const T& value, Location location = Location::here()) : location_(location) {
+    detail::set_current_location(location);  // The conversion may build nodes.
+    value_.template emplace<Output>(value);
+  }
+  template <Number T>
+  Input(T number, Location location = Location::here())
+      : value_(Literals{{detail::Literal(number)}, false}), location_(location) {}
+  template <Number T>
+  Input(std::initializer_list<T> numbers, Location location = Location::here())
+      : value_(Literals{std::vector<detail::Literal>(numbers.begin(), numbers.end()), true}), location_(location) {}
+  Input(const Tensor& constant, Location location = Location::here()) : value_(constant), location_(location) {}
+  template <Element T>
+  Input(const std::vector<T>& constant, Location location = Location::here())
+      : Input(Tensor::from(constant, {constant.size()}), location) {}
+  template <TensorLike T>
+  Input(const T& constant, Location location = Location::here())
+      : Input(AsTensor<T>::convert(constant).owned(), location) {}
+
+  /// The value. It is an error if this is a constant, which belongs to no graph.
+  Output output() const;
+  /// The value, or the constant added to `graph`. Numbers get `dtype` if one is given.
+  Output output_in(const Graph& graph, std::optional<DType> dtype = {}) const;
+  /// The value, or the constant added to the graph of `other`. Numbers get the dtype of `other`.
+  Output output_like(const Output& other) const;
+
+  /// The value, or null if this is a constant.
+  const Output* value() const { return std::get_if<Output>(&value_); }
+  /// False for C++ numbers, whose dtype depends on where they are used.
+  bool has_dtype() const { return !std::holds_alternative<Literals>(value_); }
+  /// For C++ numbers, the dtype that they get where nothing calls for another.
+  DType dtype() const;
+  Location location() const { return location_; }
+
+ private:
+  struct Literals {
+    std::vector<detail::Literal> numbers;
+    bool is_list;
+  };
+
+  std::variant<Output, Tensor, Literals> value_;
+  Location location_;
+};
+
+/// A list of operands: `{a, b}`, or any range of Outputs, Variables or Gradients.
+class Inputs {
+ public:
+  Inputs() = default;
+  Inputs(std::initializer_list<Input> inputs) : inputs_(inputs) {}
+  Inputs(std::vector<Input> inputs) : inputs_(std::move(inputs)) {}
+  template <class Range>
+    requires requires(Range& range) {
+      { *std::ranges::begin(range) } -> std::convertible_to<Output>;
+    }
+  Inputs(Range&& range, Location location = Location::here()) {
+    for (const auto& value : range) inputs_.emplace_back(value, location);
+  }
+
+  int size() const { return static_cast<int>(inputs_.size()); }
+  const Input& operator[](int i) const { return inputs_[i]; }
+  auto begin() const { return inputs_.begin(); }
+  auto end() const { return inputs_.end(); }
+  void push_back(const Input& input) { inputs_.push_back(input); }
+
+  /// The graph of the operands. It is an error if they have none, or several.
+  Graph graph() const;
+  /// The operands as values of that graph.
+  Outputs outputs() const;
+
+ private:
+  std::vector<Input> inputs_;
+};
+
+}  // namespace symgrad

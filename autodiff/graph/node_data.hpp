@@ -1,0 +1,121 @@
+// The graph as the engine sees it, behind the users' handles.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "op_def.hpp"
+
+namespace symgrad::detail {
+
+/// An Output that does not keep its graph alive.
+struct Value {
+  NodeData* node = nullptr;
+  int slot = 0;
+
+  const ValueType& type() const;
+  bool operator==(const Value&) const = default;
+};
+
+struct NodeData {
+  const OpDef* op = nullptr;
+  int id = 0;         // Its place in its graph. Inputs come earlier.
+  int variable = -1;  // For a variable, its place in GraphData::variables.
+  std::string name;
+  std::vector<Value> inputs;
+  std::vector<NodeData*> controls;
+  Attrs attrs;  // Those that were given.
+  std::vector<ValueType> outputs;
+  ShapeDependence dependence;
+  Location location;
+  const NodeData* origin = nullptr;  // The user's node that it stands for in messages; itself, in a user's graph.
+  Value same_shape;                  // The earliest ancestor that certainly has the shape of output 0.
+  bool has_automatic_name = false;
+  bool is_sealed = false;  // It has moved into a body, and means nothing out here.
+
+  int input_count() const { return static_cast<int>(inputs.size()); }
+  int output_count() const { return static_cast<int>(outputs.size()); }
+  /// How many of its first inputs are variables that it writes.
+  int written_variables() const { return op->writes.variables ? op->writes.variables(NodeContext(*this)) : 0; }
+  /// False if only the shape of the input is read, or values that the shape rules already know.
+  bool reads_data(int input) const;
+};
+
+inline const ValueType& Value::type() const { return node->outputs[slot]; }
+
+struct ValueHash {
+  std::size_t operator()(const Value& value) const { return std::hash<void*>()(value.node) + value.slot; }
+};
+
+struct VariableData {
+  NodeData* node;
+  Value initial;
+  bool trainable;
+};
+
+/// Hands out replacements for the outputs of each new node, or none to keep it.
+using NodeObserver = std::function<std::optional<std::vector<Value>>(NodeData&)>;
+
+struct GraphData : std::enable_shared_from_this<GraphData> {
+  std::deque<NodeData> nodes;
+  std::vector<VariableData> variables;
+
+  bool has_names = true;  // False in the compiler's graphs and in bodies.
+  std::string prefix;
+  std::unordered_map<std::string_view, NodeData*> by_name;
+  std::unordered_map<std::string, int> last_suffix;
+
+  std::uint64_t seed = 0;
+  std::int64_t random_streams = 0;
+  NodeData* run_counter = nullptr;  // A hidden variable that counts the runs which drew random values.
+  std::vector<Value> loop_indices;  // Of the bodies being built, outermost first.
+  int open_bodies = 0;
+
+  const NodeData* origin = nullptr;  // Given to new nodes in a graph without names.
+  NodeObserver observer;
+};
+
+/// Converts between handles and what is behind them. Unwrapping an empty handle is an error.
+struct Handles {
+  static Value value(const Output& output);
+  static GraphData& graph(const Output& output);
+  static GraphData& graph(const Node& node) { return *node.graph_; }
+  static GraphData& graph(const Graph& graph) { return *graph.data_; }
+  static NodeData& node(const Node& node) { return *node.node_; }
+  static NodeData& node(const Variable& variable) { return *value(variable.value_).node; }
+  static bool is_empty(const Output& output) { return output.node_ == nullptr; }
+
+  static Graph wrap(GraphData& graph) { return Graph(graph.shared_from_this(), nullptr); }
+  static Node wrap(GraphData& graph, NodeData& node) { return {graph.shared_from_this(), &node}; }
+  static Output wrap(GraphData& graph, Value value);
+  static Outputs wrap(GraphData& graph, const std::vector<Value>& values);
+  static Variable wrap_variable(GraphData& graph, NodeData& node);
+
+  /// A scope whose prefix replaces the current one.
+  static Graph::NameScope absolute_scope(const Graph& graph, std::string prefix) {
+    return {graph.data_, std::move(prefix)};
+  }
+};
+
+inline const ValueType& type_of(const Output& output) { return Handles::value(output).type(); }
+
+/// The outputs of a node.
+std::vector<Value> values_of(NodeData& node);
+
+/// `MatMul "logits"`, after the user's node that it stands for.
+std::string describe(const NodeData& node);
+
+/// Throws `Exception` with the line of the user's current call.
+template <class Exception = InvalidArgument, class... Arguments>
+[[noreturn]] void fail(fmt::format_string<Arguments...> cause, Arguments&&... arguments) {
+  throw Exception(located(current_location(), fmt::format(cause, std::forward<Arguments>(arguments)...)));
+}
+
+/// Throws unless `output` belongs to `graph`.
+void require_in_graph(const Output& output, const GraphData& graph);
+void require_in_graph(const Node& node, const GraphData& graph);
+
+}  // namespace symgrad::detail

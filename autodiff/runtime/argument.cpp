@@ -1,0 +1,57 @@
+#include "argument.hpp"
+
+#include "../graph/node_data.hpp"
+
+namespace symgrad {
+namespace {
+
+[[noreturn]] void refuse(const detail::NodeData& target, int slot, std::string_view given) {
+  const ValueType& type = target.outputs[slot];
+  const std::string where = target.location.file != nullptr
+                                ? fmt::format(" (made at {}:{})", target.location.file, target.location.line)
+                                : "";
+  detail::fail("{}{} takes {}, but was given {}", describe(target), where,
+               detail::describe(type.dtype, to_shape(type.shape)), given);
+}
+
+}  // namespace
+
+void Argument::match(const detail::NodeData& target, int slot, detail::FedValue& fed) const {
+  const ValueType& type = target.outputs[slot];
+  fed.data = detail::bytes_of(tensor_);
+  if (kind_ == Kind::number) {
+    if (!number_.fits(type.dtype)) refuse(target, slot, fmt::format("the number {}", number_.text()));
+    number_.store(type.dtype, fed.number);
+    fed.data = fed.number;
+  } else if (tensor_.dtype() != type.dtype) {
+    refuse(target, slot, fmt::format("{}; nothing converts silently", detail::describe(tensor_.dtype(), tensor_.shape())));
+  }
+  if (kind_ == Kind::shaped) {
+    fed.shape = detail::TensorAccess::shape(tensor_);
+    const auto fits = [](std::int64_t given, Extent wanted) { return !wanted.is_known() || wanted == given; };
+    if (std::equal(fed.shape.begin(), fed.shape.end(), type.shape.begin(), type.shape.end(), fits)) return;
+    refuse(target, slot, detail::describe(type.dtype, fed.shape));
+  }
+  const std::int64_t count = kind_ == Kind::number ? 1 : tensor_.size();
+  detail::Dims dims;
+  std::int64_t known = 1;
+  int unknown = 0;
+  for (const Extent extent : type.shape) {
+    dims.push_back(extent.value());
+    if (extent.is_known()) known *= extent.value();
+    unknown += extent.is_known() ? 0 : 1;
+  }
+  if (unknown > 1) refuse(target, slot, fmt::format("{} flat values, which cannot settle two extents; feed a Tensor", count));
+  if (unknown == 0 || known == 0 ? count != known : count % known != 0) {
+    refuse(target, slot, kind_ == Kind::number ? "one number" : fmt::format("{} values", count));
+  }
+  std::replace(dims.begin(), dims.end(), any, known == 0 ? 0 : count / known);
+  fed.shape = Shape::of(dims);
+}
+
+Tensor Argument::owned(DType dtype, const detail::FedValue& fed) const {
+  const std::shared_ptr<std::byte> data(detail::TensorAccess::memory(tensor_), const_cast<std::byte*>(fed.data));
+  return detail::TensorAccess::adopt(dtype, fed.shape, data).owned();
+}
+
+}  // namespace symgrad

@@ -1,0 +1,175 @@
+#include "session.hpp"
+
+#include <algorithm>
+
+#include "../cpu/isa.hpp"
+#include "../graph/core_ops.hpp"
+#include "runner.hpp"
+
+namespace symgrad {
+namespace detail {
+namespace {
+
+constexpr int most_threads = 1024;
+constexpr std::size_t most_idle_runners = 256;
+
+int thread_count(const SessionOptions& options) {
+  if (options.threads < 0 || options.threads > most_threads) {
+    fail("SessionOptions::threads must be from 0 to {}, not {}", most_threads, options.threads);
+  }
+  return options.threads > 0 ? options.threads : available_cores();
+}
+
+// Takes a runner for the request out of the Session's list while it lives, so that other threads make their own.
+class BorrowedRunner {
+ public:
+  BorrowedRunner(SessionState& session, Request request) : session_(session) {
+    const std::lock_guard lock(session.lists_mutex);
+    const auto idle = std::ranges::find(session.idle_runners, request, &Runner::request);
+    if (idle == session.idle_runners.end()) {
+      own_.emplace_back(session, std::move(request));
+    } else {
+      own_.splice(own_.begin(), session.idle_runners, idle);
+    }
+  }
+  ~BorrowedRunner() {
+    const std::lock_guard lock(session_.lists_mutex);
+    session_.idle_runners.splice(session_.idle_runners.begin(), own_);
+    if (session_.idle_runners.size() > most_idle_runners) session_.idle_runners.pop_back();
+  }
+  BorrowedRunner(const BorrowedRunner&) = delete;
+  BorrowedRunner& operator=(const BorrowedRunner&) = delete;
+
+  Runner* operator->() { return &own_.front(); }
+
+ private:
+  SessionState& session_;
+  std::list<Runner> own_;
+};
+
+// Initializers see a run counter that no run has, and leave the real one alone. So a variable's first value does not
+// depend on when it is initialized.
+Tensor run_initializer(SessionState& session, Value initial) {
+  if (const Tensor* constant = constant_of(initial)) return *constant;
+  Request request = {{}, {initial}, {}};
+  if (session.graph.run_counter != nullptr) request.feeds.push_back({session.graph.run_counter});
+  Runner runner(session, request);
+  if (!request.feeds.empty()) runner.match(0, -1);
+  FreshResults results(1);
+  runner.run(results);
+  return results.tensors[0];
+}
+
+const NodeData& node_in(const SessionState& session, const Variable& variable, Location location) {
+  set_current_location(location);
+  require_in_graph(Output(variable), session.graph);
+  return Handles::node(variable);
+}
+
+}  // namespace
+
+SessionState::SessionState(const Graph& handle, const SessionOptions& options)
+    : handle(handle), graph(Handles::graph(handle)), options(options), pool(thread_count(options)) {}
+
+SessionState::~SessionState() = default;
+
+VariableStorage& SessionState::storage_of(const NodeData& variable) {
+  const std::lock_guard lock(lists_mutex);
+  const ValueType& type = variable.outputs[0];
+  const auto [entry, is_new] = storages.try_emplace(&variable, type.dtype, to_shape(type.shape));
+  if (is_new && &variable == graph.run_counter) entry->second.mark_initialized();
+  return entry->second;
+}
+
+void require_initialized(const VariableStorage& storage, const NodeData& variable) {
+  if (storage.is_initialized()) return;
+  fail<FailedPrecondition>("attempting to use the uninitialized variable \"{}\"; call Session::initialize_variables()\n  {}",
+                           variable.name, located(variable.location, "it was made here"));
+}
+
+}  // namespace detail
+
+Session::Session(const Graph& graph, SessionOptions options, Location location) {
+  detail::set_current_location(location);
+  instruction_set();  // Refuses a bad SYMGRAD_ISA now, not in the middle of a run.
+  state_ = std::make_shared<detail::SessionState>(graph, options);
+}
+
+Graph Session::graph() const { return state_->handle; }
+
+int Session::threads() const { return state_->pool.size(); }
+
+void Session::initialize_variables(Location location) {
+  for (const detail::VariableData& variable : state_->graph.variables) {
+    if (is_initialized(detail::Handles::wrap_variable(state_->graph, *variable.node), location)) continue;
+    detail::VariableStorage& storage = state_->storage_of(*variable.node);
+    const Tensor* element = detail::uniform_element(variable.initial);
+    const Tensor value = element != nullptr ? *element : run_initializer(*state_, variable.initial);
+    const std::unique_lock lock(state_->variables_mutex);
+    if (storage.is_initialized()) continue;
+    if (element != nullptr) {
+      storage.fill(detail::bytes_of(value));
+    } else {
+      storage.adopt(value);
+    }
+  }
+}
+
+bool Session::is_initialized(const Variable& variable, Location location) const {
+  const detail::VariableStorage& storage = state_->storage_of(node_in(*state_, variable, location));
+  const std::shared_lock lock(state_->variables_mutex);
+  return storage.is_initialized();
+}
+
+std::vector<Tensor> Session::run(const std::vector<Feed>& feeds, const Inputs& fetches,
+                                 const std::vector<Operation>& targets, const RunOptions& /*options*/,
+                                 Location location) {
+  detail::set_current_location(location);
+  Inputs fed;
+  for (const Feed& feed : feeds) fed.push_back(feed.target);
+  detail::BorrowedRunner runner(*state_, make_request(*state_, fed, fetches, targets));
+  for (int i = 0; i < fed.size(); ++i) runner->match(i, feeds[i].value);
+  detail::FreshResults results(fetches.size());
+  runner->run(results);
+  return std::move(results.tensors);
+}
+
+Tensor Session::read(const Variable& variable, Location location) const {
+  const detail::NodeData& node = node_in(*state_, variable, location);
+  const detail::VariableStorage& storage = state_->storage_of(node);
+  const std::shared_lock lock(state_->variables_mutex);
+  require_initialized(storage, node);
+  return storage.read();
+}
+
+Tensor Session::read_rows(const Variable& variable, const std::vector<std::int64_t>& rows, Location location) const {
+  const detail::NodeData& node = node_in(*state_, variable, location);
+  const detail::VariableStorage& storage = state_->storage_of(node);
+  if (storage.shape().rank() == 0) detail::fail("variable \"{}\" is a scalar, and has no rows", node.name);
+  detail::Dims dims = storage.shape().dims();
+  dims[0] = std::ssize(rows);
+  Tensor result = detail::allocate_tensor(storage.dtype(), Shape::of(dims));
+  const std::shared_lock lock(state_->variables_mutex);
+  require_initialized(storage, node);
+  std::byte* to = detail::bytes_of(result);
+  for (const std::int64_t row : rows) {
+    if (row < 0 || row >= storage.rows()) {
+      detail::fail("row {} of variable \"{}\" is not in [0, {})", row, node.name, storage.rows());
+    }
+    storage.read_rows(row, 1, to);
+    to += storage.row_bytes();
+  }
+  return result;
+}
+
+void Session::write(const Variable& variable, const Argument& value, Location location) {
+  const detail::NodeData& node = node_in(*state_, variable, location);
+  detail::VariableStorage& storage = state_->storage_of(node);
+  detail::FedValue fed;
+  value.match(node, 0, fed);
+  const Tensor owned = value.owned(storage.dtype(), fed);
+  const std::unique_lock lock(state_->variables_mutex);
+  storage.adopt(owned);
+}
+
+}  // namespace symgrad

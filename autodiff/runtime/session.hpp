@@ -1,0 +1,95 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "../graph/graph.hpp"
+#include "../graph/input.hpp"
+#include "argument.hpp"
+
+namespace symgrad {
+
+namespace detail {
+struct CallableState;
+struct SessionState;
+struct SessionAccess;
+}  // namespace detail
+
+struct SessionOptions {
+  /// 0 takes the cores that this process may use. Results have the same bits for any number.
+  int threads = 0;
+  /// False runs each op by itself, with no compiler pass beyond pruning.
+  bool optimize = true;
+};
+
+/// Settings for one run.
+struct RunOptions {};
+
+/// The fastest way to repeat a run: once its shapes have been seen, a call allocates nothing.
+///
+/// It keeps its Session alive. One thread may call it at a time; a copy is independent, and may serve another thread.
+class Callable {
+ public:
+  Callable(const Callable& other);
+  Callable(Callable&& other) noexcept;
+  Callable& operator=(Callable other) noexcept;
+  ~Callable();
+
+  /// Takes one value for each feed, in order, and returns the fetches. The vector is reused by the next call, and so is
+  /// the memory of each result that the user has not copied.
+  template <class... Arguments>
+  const std::vector<Tensor>& operator()(const Arguments&... feeds) {
+    const std::array<Argument, sizeof...(feeds)> arguments = {Argument(feeds)...};
+    return call(arguments);
+  }
+  /// The same, for a number of feeds that is not known when the program is compiled.
+  const std::vector<Tensor>& call(std::span<const Argument> feeds);
+
+ private:
+  friend class Session;
+  explicit Callable(std::unique_ptr<detail::CallableState> state);
+  std::unique_ptr<detail::CallableState> state_;
+};
+
+/// Holds the values of a graph's variables, and runs the graph. Copies are handles to the same Session.
+///
+/// A run is a transaction: every read of a variable sees its value from before the run, and a run that throws changes
+/// nothing. Many threads may call a Session; runs that write variables take turns.
+class Session {
+ public:
+  /// The graph may keep growing.
+  explicit Session(const Graph& graph, SessionOptions options = {}, Location = Location::here());
+
+  Graph graph() const;
+  /// How many threads a run may use.
+  int threads() const;
+
+  /// Runs the initializers of the variables that have no value yet.
+  void initialize_variables(Location = Location::here());
+  bool is_initialized(const Variable& variable, Location = Location::here()) const;
+
+  /// Computes `fetches` and runs `targets`. The plan is compiled on first use, and kept.
+  std::vector<Tensor> run(const std::vector<Feed>& feeds, const Inputs& fetches,
+                          const std::vector<Operation>& targets = {}, const RunOptions& options = {},
+                          Location = Location::here());
+
+  /// A function that does such a run.
+  Callable prepare(const Inputs& feeds, const Inputs& fetches, const std::vector<Operation>& targets = {},
+                   Location = Location::here());
+
+  /// The variable's value. It is copied only if the variable changes while the tensor is still held.
+  Tensor read(const Variable& variable, Location = Location::here()) const;
+  /// These rows, along axis 0, at a cost that does not depend on the variable's size.
+  Tensor read_rows(const Variable& variable, const std::vector<std::int64_t>& rows, Location = Location::here()) const;
+  /// Sets the variable, whether or not it had a value.
+  void write(const Variable& variable, const Argument& value, Location = Location::here());
+
+ private:
+  friend struct detail::SessionAccess;
+  std::shared_ptr<detail::SessionState> state_;
+};
+
+}  // namespace symgrad
