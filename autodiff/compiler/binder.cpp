@@ -122,11 +122,13 @@ GroupProfile Binder::profile(const Plan::Group& group) {
     profile.stages += static_cast<int>(kernel_.stages.size());
     for (int i = 0; i < step.node->input_count(); ++i) {
       if (step.splits[i]) count_rows(layouts_[i]);
-      if (!kernel_.stages.empty()) (step.splits[i] ? profile.split_bytes : profile.whole_bytes) += distinct_bytes(layouts_[i]);
+      if (!kernel_.stages.empty())
+        (step.splits[i] ? profile.split_bytes : profile.whole_bytes) += distinct_bytes(layouts_[i]);
     }
     for (std::size_t i = step.splits.size(); i < layouts_.size(); ++i) {
       if (!step.sums_rows) count_rows(layouts_[i]);
-      if (!kernel_.stages.empty()) (step.sums_rows ? profile.summed_bytes : profile.made_bytes) += distinct_bytes(layouts_[i]);
+      if (!kernel_.stages.empty())
+        (step.sums_rows ? profile.summed_bytes : profile.made_bytes) += distinct_bytes(layouts_[i]);
     }
   }
   return is_empty ? GroupProfile() : profile;
@@ -195,7 +197,8 @@ int Binder::bind_in_tiles(const Plan::Group& group, const RowTiles& tiles, int p
     for (int slot = 0; slot < step.node->output_count(); ++slot) {
       const int value = plan_.numbers.first_of(*step.node) + slot;
       ValueTable::Entry& entry = values_[value];
-      if (step.sums_rows || entry.alias_of >= 0 || plan_.values[value].leaves_group || plan_.values[value].result >= 0) {
+      if (step.sums_rows || entry.alias_of >= 0 || plan_.values[value].leaves_group ||
+          plan_.values[value].result >= 0) {
         place_output(value, phase + (step.sums_rows ? 1 : 0), phase);
       } else {
         entry.address = {};
@@ -205,7 +208,8 @@ int Binder::bind_in_tiles(const Plan::Group& group, const RowTiles& tiles, int p
   }
   const auto bind_steps = [&](Rows rows) {
     next_partial_ = 0;
-    for (int time = 0; time < std::ssize(group); ++time) bind_tile_step(plan_.steps[group[time]], tiles, rows, phase, time);
+    for (int time = 0; time < std::ssize(group); ++time)
+      bind_tile_step(plan_.steps[group[time]], tiles, rows, phase, time);
     return static_cast<int>(bound_->tile_jobs.size());
   };
   partials_.clear();
@@ -229,7 +233,8 @@ void Binder::bind_tile_step(const Plan::Step& step, const RowTiles& tiles, Rows 
   const auto add_split = [&](int value) {
     const Layout& layout = values_[value].layout;
     Place place = place_of(value);
-    place.address.tile_step = layout.shape[0] / tiles.units * tiles.units_per_tile * layout.strides[0] * size_of(layout.dtype);
+    place.address.tile_step =
+        layout.shape[0] / tiles.units * tiles.units_per_tile * layout.strides[0] * size_of(layout.dtype);
     add_operand(place, phase, time);
   };
   prepare(step, rows);
@@ -257,7 +262,8 @@ void Binder::bind_tile_step(const Plan::Step& step, const RowTiles& tiles, Rows 
 }
 
 // After each tile, its term goes into its chunk's partial sum. The phase after the tiles adds those up, in order.
-void Binder::add_partial_sum(const Plan::Step& step, int slot, const RowTiles& tiles, Place term, int phase, bool is_first) {
+void Binder::add_partial_sum(const Plan::Step& step, int slot, const RowTiles& tiles, Place term, int phase,
+                             bool is_first) {
   const int value = plan_.numbers.first_of(*step.node) + slot;
   const DType dtype = values_[value].layout.dtype;
   const std::int64_t count = values_[value].layout.shape.elements();
@@ -308,7 +314,8 @@ void Binder::resolve_addresses() {
   for (std::size_t i = 0; i < address_blocks_.size(); ++i) resolve(bound_->addresses[i], address_blocks_[i]);
   for (const int index : plan_.segments[segment_].steps) {
     const NodeData& node = *plan_.steps[index].node;
-    for (int value = plan_.numbers.first_of(node); value < plan_.numbers.first_of(node) + node.output_count(); ++value) {
+    for (int value = plan_.numbers.first_of(node); value < plan_.numbers.first_of(node) + node.output_count();
+         ++value) {
       resolve(values_[value].address, values_[value].block);
     }
   }

@@ -29,11 +29,13 @@ void check_link(const NodeData& write, Value variable, Value previous) {
   const Writes::Kind kind = write.op->writes.kind;
   if (kind == Writes::Kind::update) return;
   const std::string earlier = located(previous.node->location, describe(*previous.node));
-  if (kind == Writes::Kind::initialize) throw_for_node(write, fmt::format("input is already initialized by {}", earlier));
+  if (kind == Writes::Kind::initialize)
+    throw_for_node(write, fmt::format("input is already initialized by {}", earlier));
   if (!discards(write, variable, previous)) return;
-  throw_for_node(write, fmt::format("its value comes from \"{}\" as it was before the run, so it would discard the write "
-                                    "of {}. Read the variable with value_after(variable, operation)",
-                                    variable.node->origin->name, earlier));
+  throw_for_node(write,
+                 fmt::format("its value comes from \"{}\" as it was before the run, so it would discard the write "
+                             "of {}. Read the variable with value_after(variable, operation)",
+                             variable.node->origin->name, earlier));
 }
 
 }  // namespace

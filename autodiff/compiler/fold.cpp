@@ -18,7 +18,8 @@ std::optional<Tensor> known_tensor(const ValueType& type) {
   if ((type.values.empty() && !is_empty_list) || !std::ranges::all_of(type.values, &Extent::is_known)) return {};
   const Tensor tensor = allocate_tensor(type.dtype, to_shape(type.shape));
   with_index(type.dtype, [&]<class T>(T) {
-    std::ranges::transform(type.values, elements_of<T>(tensor), [](Extent value) { return static_cast<T>(value.value()); });
+    std::ranges::transform(type.values, elements_of<T>(tensor),
+                           [](Extent value) { return static_cast<T>(value.value()); });
   });
   return tensor;
 }

@@ -39,7 +39,8 @@ std::vector<Region> find_regions(std::vector<NodeData*>& nodes, std::size_t grap
       if (depth[input.node->id] == depth[node->id]) sets.join(input.node->id, node->id);
     }
   }
-  std::ranges::sort(nodes, {}, [&](NodeData* node) { return std::tuple(-depth[node->id], sets.find(node->id), node->id); });
+  std::ranges::sort(nodes, {},
+                    [&](NodeData* node) { return std::tuple(-depth[node->id], sets.find(node->id), node->id); });
   std::vector<Region> regions;
   for (std::size_t first = 0, last = 1; first < nodes.size(); ++last) {
     const bool continues = last < nodes.size() && sets.find(nodes[last]->id) == sets.find(nodes[first]->id);

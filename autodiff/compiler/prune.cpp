@@ -89,7 +89,8 @@ Pruned prune(const Request& request, const std::vector<ValueType>& feed_types) {
       needed.copies[node] = clone_node(*program.graph, *node, std::move(inputs));
     }
   }
-  for (const Value fetch : request.fetches) program.results.push_back(feeds.contains(fetch) ? feeds[fetch] : copy_of(fetch));
+  for (const Value fetch : request.fetches)
+    program.results.push_back(feeds.contains(fetch) ? feeds[fetch] : copy_of(fetch));
   for (const NodeData* node : needed.run_for_effect) {
     const std::vector<Value>& outputs = needed.copies[node];
     program.kept.insert(program.kept.end(), outputs.begin(), outputs.end());

@@ -23,7 +23,8 @@ bool should_halve(const GroupProfile& p, std::int64_t units_per_tile) {
   const bool still_pays = cost >= least_tile_cost && cost >= least_stage_cost * p.stages &&
                           (p.made_bytes + p.split_bytes) * share * 4 >= p.whole_bytes + 2 * p.summed_bytes;
   const bool is_wanted = share * wanted_tiles >= 1 || p.made_bytes * share * 2 > cached_bytes;
-  const bool keeps_rows = static_cast<double>(p.most_rows) * share >= least_rows || p.made_bytes * share * 4 > cached_bytes;
+  const bool keeps_rows =
+      static_cast<double>(p.most_rows) * share >= least_rows || p.made_bytes * share * 4 > cached_bytes;
   return units_per_tile > 1 && still_pays && is_wanted && keeps_rows;
 }
 
@@ -34,11 +35,13 @@ RowTiles choose_tiles(const GroupProfile& profile) {
   // A few tiles are made equal. Many are a power of two long, which suits the kernels, and the last is shorter.
   std::int64_t length = profile.units;
   while (should_halve(profile, length)) length = ceil_div(length, 2);
-  if (profile.units / length >= 8) length = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(length + length / 2));
+  if (profile.units / length >= 8)
+    length = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(length + length / 2));
   RowTiles result = {.units = profile.units, .units_per_tile = length, .tiles = ceil_div(profile.units, length)};
   // A few huge tiles would leave threads idle that the steps could use on their own.
   constexpr double huge_stage_cost = 200'000;
-  if (result.tiles < 4 && profile.cost / static_cast<double>(result.tiles * profile.stages) > huge_stage_cost) return {};
+  if (result.tiles < 4 && profile.cost / static_cast<double>(result.tiles * profile.stages) > huge_stage_cost)
+    return {};
   const double fitting = std::min(cached_partial_bytes / std::max(profile.summed_bytes, 1.0), 2 * wanted_tiles);
   const std::int64_t chunks = std::max(least_chunks, static_cast<std::int64_t>(fitting));
   result.tiles_per_chunk = std::min(ceil_div(result.tiles, chunks), most_tiles_per_chunk);

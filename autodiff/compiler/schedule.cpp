@@ -75,7 +75,8 @@ class Scheduler {
     if (!(node.op->map ? elementwise_rows(context) : node.op->rows && node.op->rows(context))) return;
     for (const ValueType& type : node.outputs) {
       const std::int64_t elements = to_shape(type.shape).elements();
-      const bool is_small = is_float(type.dtype) && elements != any && elements * size_of(type.dtype) <= most_summed_bytes;
+      const bool is_small =
+          is_float(type.dtype) && elements != any && elements * size_of(type.dtype) <= most_summed_bytes;
       if (context.sums_outputs ? !is_small : type.shape.empty() || type.shape[0] == 1) return;
     }
     step.has_rows = true;

@@ -65,7 +65,8 @@ std::span<const Operand> ValueTable::operands(const NodeData& node) {
   operands_.clear();
   for (int i = 0; i < node.input_count(); ++i) {
     const int value = plan_.numbers(node.inputs[i]);
-    const bool is_at_hand = node.inputs[i].node->op == &constant_op() || (node.dependence.is_dynamic && node.reads_data(i));
+    const bool is_at_hand =
+        node.inputs[i].node->op == &constant_op() || (node.dependence.is_dynamic && node.reads_data(i));
     const Address& address = entries_[value].address;
     operands_.push_back({&types_[value], is_at_hand ? bases_[address.base] + address.offset : nullptr});
   }
@@ -117,7 +118,8 @@ void ValueTable::lay_out_view(const NodeData& node) {
     const int value = plan_.numbers.first_of(node) + slot;
     Entry& entry = entries_[value];
     const Shape& shape = entry.layout.shape;
-    ViewContext view = {NodeContext(node), inputs, source.shape, source.strides, slot, shape, entry.layout.strides, 0, position};
+    ViewContext view = {NodeContext(node),    inputs, source.shape, source.strides, slot, shape,
+                        entry.layout.strides, 0,      position};
     node.op->view(view);
     entry.view_offset = shape.elements() == 0 ? 0 : view.offset * size_of(source.dtype);
     entry.view_strides = view.output_strides;

@@ -86,7 +86,7 @@ template <class T, int Index>
 constexpr MicroKernel<T> micro_kernel_at() {
   constexpr int rows = Index / 2 % most_rows + 1;
   constexpr int vectors = Index / 2 / most_rows + 1;
-  if constexpr (rows <= rows_for(vectors)) return multiply_tile<T, rows, vectors, Index % 2 == 1>;
+  if constexpr (rows <= rows_for(vectors)) return multiply_tile < T, rows, vectors, Index % 2 == 1 > ;
   return nullptr;
 }
 

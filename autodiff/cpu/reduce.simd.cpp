@@ -62,8 +62,9 @@ SYMGRAD_INLINE Batch<T> join_along(const T* in, int64_t length) {
     const auto parts = join_down<J, 4>(in, bulk / step, step, Whole<T>());
     total = J()(J()(parts[0], parts[1]), J()(parts[2], parts[3]));
   }
-  for_each_vector<T>(length - bulk,
-                     [&](int64_t i, auto part) { total = J()(total, part.load(in + bulk + i, Batch<T>(J::identity))); });
+  for_each_vector<T>(length - bulk, [&](int64_t i, auto part) {
+    total = J()(total, part.load(in + bulk + i, Batch<T>(J::identity)));
+  });
   return total;
 }
 
@@ -165,7 +166,8 @@ void accumulate(DType dtype, void* total, const void* term, int64_t count) {
   with_float(dtype, [=]<class T>(T) {
     T* to = static_cast<T*>(total);
     const T* from = static_cast<const T*>(term);
-    for_each_vector<T>(count, [=](int64_t i, auto part) { part.store(to + i, part.load(to + i) + part.load(from + i)); });
+    for_each_vector<T>(count,
+                       [=](int64_t i, auto part) { part.store(to + i, part.load(to + i) + part.load(from + i)); });
   });
 }
 

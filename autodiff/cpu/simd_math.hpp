@@ -32,7 +32,7 @@ SYMGRAD_INLINE Batch<T> scale_by_power_of_two(Batch<T> x, Batch<T> n) {
   using Bits = xsimd::batch<std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>, Arch>;
   const Batch<T> shift(rounding_shift<T> + (std::numeric_limits<T>::max_exponent - 1));
   const auto power = [](Batch<T> shifted) {
-    return std::bit_cast<Batch<T>>(std::bit_cast<Bits>(shifted) << (std::numeric_limits<T>::digits - 1));
+    return std::bit_cast<Batch<T> >(std::bit_cast<Bits>(shifted) << (std::numeric_limits<T>::digits - 1));
   };
   const Batch<T> half = xsimd::fma(n, Batch<T>(0.5), shift);
   return x * power(half) * power(n - (half - shift) + shift);

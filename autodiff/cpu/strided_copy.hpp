@@ -8,6 +8,7 @@ namespace symgrad::detail {
 /// A copy between two strided arrays of one shape, in independent pieces.
 class StridedCopy {
  public:
+  StridedCopy() = default;
   /// Strides count elements. Those of the source may be zero or negative.
   StridedCopy(DType dtype, const Shape& shape, const Dims& to_strides, const Dims& from_strides);
 
@@ -21,9 +22,9 @@ class StridedCopy {
  private:
   Dims to_strides_;
   Dims from_strides_;
-  std::int64_t element_size_;
+  std::int64_t element_size_ = 0;
   Tiling tiling_;
-  BlockCopy copy_;
+  BlockCopy copy_ = nullptr;
 };
 
 }  // namespace symgrad::detail

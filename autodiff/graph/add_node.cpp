@@ -73,8 +73,8 @@ void add_outputs(NodeData& node, const Argument& argument) {
                       : source >= 0             ? node.inputs[source].type().dtype
                                                 : get_attr<DType>(node, argument.variable);
   if (!argument.allows(dtype)) {
-    throw_for_node(node,
-                   fmt::format("{} must be {}, not {}", argument.variable, list_of(argument.dtypes()), to_string(dtype)));
+    throw_for_node(
+        node, fmt::format("{} must be {}, not {}", argument.variable, list_of(argument.dtypes()), to_string(dtype)));
   }
   constexpr std::int64_t most_outputs = 1 << 20;
   const auto count = argument.count.empty() ? 1 : get_attr<std::int64_t>(node, argument.count);

@@ -28,7 +28,6 @@ Output BodyBuilder::add_argument(const ValueType& type) {
   const Value argument = detail::add_argument(graph_, type);
   is_inside(*argument.node);
   inside_.back() = true;
-  arguments_.push_back(argument);
   return Handles::wrap(graph_, argument);
 }
 
@@ -55,8 +54,6 @@ void BodyBuilder::substitute(const Output& value, const Output& replacement) {
   substitutes_.emplace(Handles::value(value), Handles::value(replacement));
 }
 
-void BodyBuilder::drop_argument(const Output& argument) { std::erase(arguments_, Handles::value(argument)); }
-
 Value BodyBuilder::resolve(Value value) const {
   const auto found = substitutes_.find(value);
   return found == substitutes_.end() ? value : found->second;
@@ -78,14 +75,14 @@ std::vector<bool> BodyBuilder::needed_for(const Outputs& results) {
   return needed;
 }
 
-std::vector<bool> BodyBuilder::used_arguments(const Outputs& results) {
+std::vector<bool> BodyBuilder::are_used(const Outputs& arguments, const Outputs& results) {
   const std::vector<bool> needed = needed_for(results);
   std::vector<bool> used;
-  for (const Value argument : arguments_) used.push_back(needed[argument.node->id - first_node_]);
+  for (const Output& argument : arguments) used.push_back(needed[Handles::value(argument).node->id - first_node_]);
   return used;
 }
 
-Closure BodyBuilder::finish(const Outputs& results) {
+Closure BodyBuilder::finish(const Outputs& arguments, const Outputs& results) {
   for (auto node = graph_.nodes.begin() + first_node_; node != graph_.nodes.end(); ++node) {
     if (node->written_variables() > 0) throw_for_node(*node, "a variable cannot be written inside a body");
   }
@@ -96,16 +93,17 @@ Closure BodyBuilder::finish(const Outputs& results) {
   const auto move = [&](Value outer) {
     outer = resolve(outer);
     if (const auto found = moved.find(outer); found != moved.end()) return found->second;
-    // Small constants are copied in, where shape rules and passes can see them.
+    // Small constants are copied in, where shape rules and passes can see them, unless a gradient may be asked for.
     const Tensor* constant = constant_of(outer);
     inner.origin = outer.node->origin;
-    if (constant != nullptr && constant->size() <= ValueType::most_values) {
+    if (constant != nullptr && constant->size() <= ValueType::most_values &&
+        !(graph_.has_names && is_float(constant->dtype()))) {
       return moved[outer] = add_constant(inner, *constant);
     }
     if (!is_inside(*outer.node)) closure.captures.push_back(Handles::wrap(graph_, outer));
     return moved[outer] = closure.body->arguments.emplace_back(detail::add_argument(inner, outer.type()));
   };
-  std::ranges::for_each(arguments_, move);
+  for (const Output& argument : arguments) move(Handles::value(argument));
   for (std::size_t i = 0; i < needed.size(); ++i) {
     NodeData& node = graph_.nodes[first_node_ + i];
     if (!needed[i] || node.inputs.empty()) continue;

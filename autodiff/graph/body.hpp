@@ -42,13 +42,12 @@ class BodyBuilder {
   bool is_inside(const Output& value);
   /// Makes the finished body read `replacement`, which may be a later argument, wherever it would read `value`.
   void substitute(const Output& value, const Output& replacement);
-  /// For each argument so far, whether `results` need it.
-  std::vector<bool> used_arguments(const Outputs& results);
-  /// Leaves an argument that no result needs out of the finished body.
-  void drop_argument(const Output& argument);
+  /// For each of `arguments`, whether `results` need it.
+  std::vector<bool> are_used(const Outputs& arguments, const Outputs& results);
 
+  /// `arguments` lists, in the order wanted, at least those that the results need.
   /// Throws if a variable was written since the builder was made.
-  Closure finish(const Outputs& results);
+  Closure finish(const Outputs& arguments, const Outputs& results);
 
  private:
   bool is_inside(const NodeData& node);
@@ -59,7 +58,6 @@ class BodyBuilder {
   GraphData& graph_;
   int first_node_;
   std::size_t outer_loops_;
-  std::vector<Value> arguments_;
   std::vector<bool> inside_;  // From the first node on, as far as it has been asked for.
   std::unordered_map<Value, Value, ValueHash> substitutes_;
 };

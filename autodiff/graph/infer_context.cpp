@@ -20,8 +20,9 @@ std::string_view InferContext::input_name(int input) const {
 }
 
 Extent InferContext::narrow(Extent value, DType dtype) {
-  const bool overflows = value.is_known() && (dtype == DType::int32 ? !std::in_range<std::int32_t>(value.value())
-                                                                    : value == std::numeric_limits<std::int64_t>::max());
+  const bool overflows =
+      value.is_known() && (dtype == DType::int32 ? !std::in_range<std::int32_t>(value.value())
+                                                 : value == std::numeric_limits<std::int64_t>::max());
   return overflows ? Extent::opaque() : value;
 }
 
@@ -102,6 +103,12 @@ Extents InferContext::broadcast(const Extents& a, const Extents& b) const {
     }
   }
   return result;
+}
+
+void InferContext::require_broadcast(const Extents& from, const Extents& to) const {
+  const auto fits = [](Extent a, Extent b) { return a == 1 || !(known_less(a, b) || known_less(b, a)); };
+  if (from.size() <= to.size() && std::equal(from.begin(), from.end(), to.end() - from.size(), fits)) return;
+  fail("the shape {} does not broadcast to {}", to_string(from), to_string(to));
 }
 
 void InferContext::require_rank(int input, int wanted) const {

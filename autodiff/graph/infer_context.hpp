@@ -117,6 +117,8 @@ class InferContext : public NodeContext {
   Extents same(const Extents& a, const Extents& b, std::string_view what) const;
   /// The shape to which two shapes broadcast, by NumPy's rule.
   Extents broadcast(const Extents& a, const Extents& b) const;
+  /// Requires that `from` can be repeated to make `to`.
+  void require_broadcast(const Extents& from, const Extents& to) const;
   void require_rank(int input, int rank) const;
   void require_rank_at_least(int input, int rank) const;
   /// Checks an axis of a value of that rank, and counts a negative one from the end.

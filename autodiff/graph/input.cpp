@@ -16,10 +16,15 @@ Output Input::output_in(const Graph& graph, std::optional<DType> wanted) const {
     detail::require_in_graph(*value(), Handles::graph(graph));
     return *value();
   }
-  if (const Tensor* constant = std::get_if<Tensor>(&value_)) return Graph(graph).constant(*constant);
+  return Graph(graph).constant(constant(wanted));
+}
+
+Tensor Input::constant(std::optional<DType> wanted) const {
+  if (value() != nullptr) detail::fail("{} is not a constant", to_string(*value()));
+  if (const Tensor* tensor = std::get_if<Tensor>(&value_)) return *tensor;
   const auto& [numbers, is_list] = std::get<Literals>(value_);
   const DType type = wanted.value_or(dtype());
-  const Tensor tensor = detail::allocate_tensor(type, is_list ? Shape{numbers.size()} : Shape());
+  Tensor tensor = detail::allocate_tensor(type, is_list ? Shape{numbers.size()} : Shape());
   std::byte* element = detail::bytes_of(tensor);
   for (const detail::Literal& number : numbers) {
     if (!number.fits(type)) {
@@ -28,7 +33,7 @@ Output Input::output_in(const Graph& graph, std::optional<DType> wanted) const {
     number.store(type, element);
     element += size_of(type);
   }
-  return Graph(graph).constant(tensor);
+  return tensor;
 }
 
 DType Input::dtype() const {

@@ -49,6 +49,8 @@ class Input {
   /// The value, or the constant added to the graph of `other`. Numbers get the dtype of `other`.
   Output output_like(const Output& other) const;
 
+  /// The constant, which this must be. Numbers get `dtype` if one is given.
+  Tensor constant(std::optional<DType> dtype = {}) const;
   /// The value, or null if this is a constant.
   const Output* value() const { return std::get_if<Output>(&value_); }
   /// False for C++ numbers, whose dtype depends on where they are used.

@@ -85,10 +85,9 @@ void throw_for_node(const NodeData& node, std::string_view cause, std::span<cons
   std::string text = fmt::format("{}: {}", describe(node), cause);
   for (std::size_t i = 0; i < std::min(operands.size(), most_operands_shown); ++i) {
     const NodeData& producer = *node.inputs[i].node->origin;
-    text += fmt::format("\n  {}: {}{}  \"{}\"{}",
-                        node.op->signature.input_at(static_cast<int>(i), node.input_count()).name,
-                        to_string(operands[i].type->dtype), to_string(operands[i].type->shape), producer.name,
-                        made_at(producer));
+    text += fmt::format(
+        "\n  {}: {}{}  \"{}\"{}", node.op->signature.input_at(static_cast<int>(i), node.input_count()).name,
+        to_string(operands[i].type->dtype), to_string(operands[i].type->shape), producer.name, made_at(producer));
   }
   throw InvalidArgument(located(node.location, text));
 }
@@ -100,7 +99,8 @@ void require_in_graph(const Node& node, const GraphData& graph) {
 }
 
 void require_in_graph(const Output& output, const GraphData& graph) {
-  if (&Handles::graph(output) != &graph || Handles::value(output).node->is_sealed) require_in_graph(output.node(), graph);
+  if (&Handles::graph(output) != &graph || Handles::value(output).node->is_sealed)
+    require_in_graph(output.node(), graph);
 }
 
 }  // namespace symgrad::detail

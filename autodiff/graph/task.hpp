@@ -83,9 +83,9 @@ class Task {
  private:
   template <class T>
   T* at(const detail::Address& address) const {
-    std::byte* base = address.base == detail::Address::tile_memory ? frame_.tile_memory + address.offset
-                                                                   : frame_.bases[address.base] + address.offset +
-                                                                         frame_.tile * address.tile_step;
+    std::byte* base = address.base == detail::Address::tile_memory
+                          ? frame_.tile_memory + address.offset
+                          : frame_.bases[address.base] + address.offset + frame_.tile * address.tile_step;
     return reinterpret_cast<T*>(base);
   }
 

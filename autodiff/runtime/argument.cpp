@@ -24,7 +24,8 @@ void Argument::match(const detail::NodeData& target, int slot, detail::FedValue&
     number_.store(type.dtype, fed.number);
     fed.data = fed.number;
   } else if (tensor_.dtype() != type.dtype) {
-    refuse(target, slot, fmt::format("{}; nothing converts silently", detail::describe(tensor_.dtype(), tensor_.shape())));
+    refuse(target, slot,
+           fmt::format("{}; nothing converts silently", detail::describe(tensor_.dtype(), tensor_.shape())));
   }
   if (kind_ == Kind::shaped) {
     fed.shape = detail::TensorAccess::shape(tensor_);
@@ -41,7 +42,8 @@ void Argument::match(const detail::NodeData& target, int slot, detail::FedValue&
     if (extent.is_known()) known *= extent.value();
     unknown += extent.is_known() ? 0 : 1;
   }
-  if (unknown > 1) refuse(target, slot, fmt::format("{} flat values, which cannot settle two extents; feed a Tensor", count));
+  if (unknown > 1)
+    refuse(target, slot, fmt::format("{} flat values, which cannot settle two extents; feed a Tensor", count));
   if (unknown == 0 || known == 0 ? count != known : count % known != 0) {
     refuse(target, slot, kind_ == Kind::number ? "one number" : fmt::format("{} values", count));
   }

@@ -86,7 +86,8 @@ const std::vector<Tensor>& Callable::call(std::span<const Argument> feeds) {
   detail::Runner& runner = state_->runner;
   if (feeds.size() < runner.fed().size()) {
     detail::fail<FailedPrecondition>("the Callable prepared here takes {} feeds, but was given {}: {} is missing",
-                                     runner.fed().size(), feeds.size(), describe(*runner.request().feeds[feeds.size()].node));
+                                     runner.fed().size(), feeds.size(),
+                                     describe(*runner.request().feeds[feeds.size()].node));
   }
   if (feeds.size() > runner.fed().size()) {
     detail::fail("the Callable prepared here takes {} feeds, but was given {}", runner.fed().size(), feeds.size());

@@ -55,7 +55,8 @@ Runner::Runner(SessionState& session, Request request)
     : session_(session), request_(std::move(request)), fed_(request_.feeds.size()) {}
 
 Runner::Runner(const Runner& other) : Runner(other.session_, other.request_) {
-  for (const Variant& v : other.variants_) variants_.push_back({v.pattern, v.plan, v.variables, v.run_counter, v.writes});
+  for (const Variant& v : other.variants_)
+    variants_.push_back({v.pattern, v.plan, v.variables, v.run_counter, v.writes});
 }
 
 void Runner::check() {

@@ -83,11 +83,15 @@ VariableStorage& SessionState::storage_of(const NodeData& variable) {
 
 void require_initialized(const VariableStorage& storage, const NodeData& variable) {
   if (storage.is_initialized()) return;
-  fail<FailedPrecondition>("attempting to use the uninitialized variable \"{}\"; call Session::initialize_variables()\n  {}",
-                           variable.name, located(variable.location, "it was made here"));
+  fail<FailedPrecondition>(
+      "attempting to use the uninitialized variable \"{}\"; call Session::initialize_variables()\n  {}", variable.name,
+      located(variable.location, "it was made here"));
 }
 
 }  // namespace detail
+
+using detail::node_in;
+using detail::run_initializer;
 
 Session::Session(const Graph& graph, SessionOptions options, Location location) {
   detail::set_current_location(location);

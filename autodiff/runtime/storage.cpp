@@ -43,7 +43,7 @@ Memory VariableStorage::expand(bool lazily) const {
   Memory memory = stays_untouched ? allocate_zeros(rows_ * row_bytes_) : allocate(rows_ * row_bytes_);
   if (!stays_untouched) fill_with_background(memory.get(), rows_);
   for (std::int64_t place = 0; place < stored_; ++place) {
-    std::memcpy(memory.get() + row_of_stored(place) * row_bytes_, stored_row(place), row_bytes_);
+    std::memcpy(memory.get() + row_ids()[place] * row_bytes_, stored_row(place), row_bytes_);
   }
   return memory;
 }
@@ -62,7 +62,9 @@ void VariableStorage::make_writable(bool lazily) {
   dense_ = std::move(copy);
 }
 
-Tensor VariableStorage::read() const { return TensorAccess::adopt(dtype_, shape_, is_packed() ? expand(true) : dense_); }
+Tensor VariableStorage::read() const {
+  return TensorAccess::adopt(dtype_, shape_, is_packed() ? expand(true) : dense_);
+}
 
 void VariableStorage::read_rows(std::int64_t first, std::int64_t count, std::byte* to) const {
   if (!is_packed()) {

@@ -58,7 +58,8 @@ class VariableStorage {
   /// Stored rows are numbered in the order in which they were first touched.
   std::int64_t stored_rows() const { return stored_; }
   std::byte* stored_row(std::int64_t place) const { return packed_rows_.get() + place * row_bytes_; }
-  std::int64_t row_of_stored(std::int64_t place) const { return reinterpret_cast<std::uint32_t*>(row_ids_.get())[place]; }
+  /// For each stored row, which row of the variable it is.
+  const std::uint32_t* row_ids() const { return reinterpret_cast<const std::uint32_t*>(row_ids_.get()); }
   /// One entry per row: its place among the stored rows, counted from 1, or 0.
   const std::uint32_t* index() const { return reinterpret_cast<const std::uint32_t*>(index_.get()); }
 

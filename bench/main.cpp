@@ -1,0 +1,92 @@
+// symgrad_bench WORKLOAD [--mode default|1t|plain] [--seconds S] times one training step, and prints one line of JSON.
+// The mode 1t runs on one thread, and plain runs without compiler passes.
+#include <exception>
+#include <symgrad/symgrad.hpp>
+
+#include "models.hpp"
+#include "workloads.hpp"
+
+namespace {
+
+namespace sg = symgrad;
+
+sg::Tensor borrow(const bench::Array& array) {
+  return std::visit([&](const auto& values) { return sg::Tensor::borrow(values.data(), array.shape); }, array.values);
+}
+
+// Bags come as lengths, and are fed as the bag of each id.
+void lengths_to_segment_ids(bench::Array& field) {
+  bench::Ints ids;
+  std::int64_t bag = 0;
+  for (const std::int64_t length : std::get<bench::Ints>(field.values)) ids.insert(ids.end(), length, bag++);
+  field = {{std::ssize(ids)}, ids};
+}
+
+// An extent that differs between batches is left to the run.
+sg::Outputs placeholders_for(sg::Graph& graph, const std::vector<bench::Batch>& batches) {
+  sg::Outputs fields;
+  for (std::size_t field = 0; field < batches[0].size(); ++field) {
+    bench::Shape shape = batches[0][field].shape;
+    for (const bench::Batch& batch : batches) {
+      if (batch[field].shape[0] != shape[0]) shape[0] = sg::any;
+    }
+    fields.push_back(graph.placeholder(fmt::format("field{}", field), borrow(batches[0][field]).dtype(), shape));
+  }
+  return fields;
+}
+
+std::vector<sg::Operation> training_step(bench::Optimizer kind, const sg::Output& loss) {
+  switch (kind) {
+    case bench::Optimizer::kAdam:
+      return {sg::Adam({bench::kAdamLr, bench::kBeta1, bench::kBeta2, bench::kAdamEps}).minimize(loss)};
+    case bench::Optimizer::kMomentum:
+      return {sg::Momentum({bench::kSgdLr, bench::kMomentum}).minimize(loss)};
+    case bench::Optimizer::kAdagrad:
+      return {sg::Adagrad({bench::kAdagradLr, bench::kAdagradStart}).minimize(loss)};
+    default:
+      return {};
+  }
+}
+
+bench::Step build(bench::Workload& workload, const sg::SessionOptions& options) {
+  if (workload.name == "bags") {
+    for (bench::Batch& batch : workload.batches) lengths_to_segment_ids(batch[1]);
+  }
+  sg::Graph graph;
+  sg::Session session(graph, options);
+  sg::Outputs parameters;
+  for (bench::Array& array : workload.params) {
+    const sg::Tensor value = borrow(array);
+    const sg::Variable variable =
+        graph.variable(fmt::format("p{}", parameters.size()), value.dtype(), value.shape(), sg::init::zeros());
+    session.write(variable, value);
+    parameters.push_back(variable);
+    array = {};
+  }
+  const sg::Outputs fields = placeholders_for(graph, workload.batches);
+  const sg::Output loss = bench::model_named(workload.name)(parameters, fields);
+  sg::Callable step = session.prepare(fields, {sg::cast<double>(loss)}, training_step(workload.optimizer, loss));
+  session.initialize_variables();
+
+  std::vector<std::vector<sg::Argument>> batches;
+  for (const bench::Batch& batch : workload.batches) {
+    batches.emplace_back();
+    for (const bench::Array& field : batch) batches.back().emplace_back(borrow(field));
+  }
+  return [step, batches](std::size_t batch) mutable { return step.call(batches[batch])[0].item<double>(); };
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    const bench::Options options = bench::ParseOptions(argc, argv, "default");
+    if (options.mode != "default" && options.mode != "1t" && options.mode != "plain")
+      throw std::invalid_argument("the modes are default, 1t and plain");
+    const sg::SessionOptions session = {.threads = options.mode == "1t" ? 1 : 0, .optimize = options.mode != "plain"};
+    bench::Measure("symgrad", options, [&](bench::Workload& workload) { return build(workload, session); });
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "{}\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,139 @@
+#include "backpropagate.hpp"
+
+#include <algorithm>
+#include <queue>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "../autodiff/graph/core_ops.hpp"
+
+namespace symgrad {
+namespace detail {
+namespace {
+
+class Walk {
+ public:
+  Walk(GraphData& graph, const Outputs& xs, const GradientRegistry& registry) : graph_(graph), registry_(registry) {
+    for (const Output& x : xs) {
+      require_in_graph(x, graph);
+      xs_.insert(Handles::value(x));
+      first_id_ = std::min(first_id_, Handles::value(x).node->id);
+    }
+  }
+
+  void run(const std::vector<Seed>& seeds) {
+    find_dependents(seeds);
+    for (const Seed& seed : seeds) add(Handles::value(seed.value), seed.gradient);
+    const Location call = current_location();
+    for (; !pending_.empty(); pending_.pop()) visit(graph_.nodes[pending_.top()]);
+    set_current_location(call);
+  }
+
+  std::optional<Gradient> gradient_of(Value value) const {
+    const auto found = gradients_.find(value.node);
+    return found == gradients_.end() ? std::nullopt : found->second[value.slot];
+  }
+
+ private:
+  bool depends_on_xs(Value value) const {
+    return is_float(value.type().dtype) && (dependents_.contains(value.node) || xs_.contains(value));
+  }
+
+  // Among the ancestors of the seeds. None can come before the first x.
+  void find_dependents(const std::vector<Seed>& seeds) {
+    std::vector<const NodeData*> ancestors;
+    std::unordered_set<const NodeData*> seen;
+    const auto reach = [&](Value value) {
+      if (value.node->id > first_id_ && is_float(value.type().dtype) && seen.insert(value.node).second)
+        ancestors.push_back(value.node);
+    };
+    for (const Seed& seed : seeds) reach(Handles::value(seed.value));
+    for (std::size_t next = 0; next < ancestors.size(); ++next) std::ranges::for_each(ancestors[next]->inputs, reach);
+    std::ranges::sort(ancestors, {}, &NodeData::id);
+    for (const NodeData* node : ancestors) {
+      const GradientFunction* rule = registry_.find(node->op->name);
+      if (rule != nullptr && !*rule) continue;
+      if (std::ranges::any_of(node->inputs, [&](Value input) { return depends_on_xs(input); }))
+        dependents_.insert(node);
+    }
+  }
+
+  void add(Value value, const Gradient& term) {
+    if (!depends_on_xs(value)) return;
+    const auto [entry, is_new] = gradients_.try_emplace(value.node, value.node->outputs.size());
+    if (is_new && dependents_.contains(value.node)) pending_.push(value.node->id);
+    std::optional<Gradient>& total = entry->second[value.slot];
+    total = total ? total->plus(term) : term;
+  }
+
+  // All of the node's readers come later in the graph, so their gradients have been added by now.
+  void visit(NodeData& node) {
+    const GradientFunction* rule = registry_.find(node.op->name);
+    if (rule == nullptr) {
+      throw NotFound(
+          located(node.location, fmt::format("{}: the op {} has no gradient. Add a rule for it to a GradientRegistry, "
+                                             "mark it as not differentiable there, or use stop_gradient",
+                                             describe(node), node.op->name)));
+    }
+    std::vector<bool> needs;
+    for (const Value input : node.inputs) needs.push_back(depends_on_xs(input));
+    const Node handle = Handles::wrap(graph_, node);
+    GradientContext context(handle, gradients_.at(&node), std::move(needs), registry_);
+    set_current_location(node.location);
+    const Graph::NameScope scope = handle.graph().scope(node.origin->name + "_grad");
+    (*rule)(context);
+    set_current_location(node.location);
+    for (int i = 0; i < node.input_count(); ++i) {
+      if (const std::optional<Gradient>& result = context.results()[i]) add(node.inputs[i], *result);
+    }
+    if (std::ranges::none_of(values_of(node), [&](Value output) { return xs_.contains(output); }))
+      gradients_.erase(&node);
+  }
+
+  GraphData& graph_;
+  const GradientRegistry& registry_;
+  std::unordered_set<Value, ValueHash> xs_;
+  int first_id_ = std::numeric_limits<int>::max();
+  std::unordered_set<const NodeData*> dependents_;
+  std::unordered_map<const NodeData*, MaybeGradients> gradients_;
+  std::priority_queue<int> pending_;
+};
+
+}  // namespace
+
+MaybeGradients backpropagate(const std::vector<Seed>& seeds, const Outputs& xs, const GradientRegistry& registry) {
+  if (seeds.empty()) return MaybeGradients(xs.size());
+  Walk walk(Handles::graph(seeds[0].value), xs, registry);
+  walk.run(seeds);
+  MaybeGradients gradients;
+  for (const Output& x : xs) gradients.push_back(walk.gradient_of(Handles::value(x)));
+  return gradients;
+}
+
+Output fresh_alias(const Output& value) { return apply_op(identity_op(), {value})[0]; }
+
+}  // namespace detail
+
+void gradient_of_expansion(GradientContext& c) {
+  const Node node = c.node();
+  if (!node.op().expand)
+    detail::throw_for_node(detail::Handles::node(node), "the op has no expansion to differentiate");
+  Outputs inputs = node.inputs();
+  Outputs xs;
+  for (int i = 0; i < c.inputs(); ++i) {
+    if (c.needs(i)) xs.push_back(inputs[i] = detail::fresh_alias(inputs[i]));
+  }
+  const Outputs expanded = node.op().expand(apply_op(node.op(), inputs, detail::Handles::node(node).attrs)[0].node());
+  std::vector<detail::Seed> seeds;
+  for (int i = 0; i < c.outputs(); ++i) {
+    if (const std::optional<Gradient>& gradient = c.incoming(i)) seeds.push_back({expanded[i], *gradient});
+  }
+  const detail::MaybeGradients gradients = detail::backpropagate(seeds, xs, c.registry());
+  auto gradient = gradients.begin();
+  for (int i = 0; i < c.inputs(); ++i) {
+    if (!c.needs(i)) continue;
+    if (const std::optional<Gradient>& found = *gradient++) c.set(i, *found);
+  }
+}
+
+}  // namespace symgrad

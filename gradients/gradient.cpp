@@ -1,0 +1,88 @@
+#include "gradient.hpp"
+
+#include "../autodiff/graph/node_data.hpp"
+#include "../ops/array/fill.hpp"
+#include "../ops/array/gather.hpp"
+#include "../ops/array/join.hpp"
+#include "../ops/elementwise/elementwise.hpp"
+#include "../ops/segment/segment.hpp"
+
+namespace symgrad {
+
+struct Gradient::Parts {
+  Output values;
+  std::optional<IndexedSlices> sparse = {};
+  std::optional<Output> dense = {};
+};
+
+namespace {
+
+// Such indices are distinct, ascending and in range by that op's definition.
+bool are_sorted_unique(const Output& indices) {
+  const Node node = indices.node();
+  const auto& outputs = node.op().signature.outputs();
+  return indices.slot() < std::ssize(outputs) && outputs[indices.slot()].name == "sorted_unique_indices";
+}
+
+}  // namespace
+
+Gradient::Gradient(Output dense) : parts_(std::make_shared<Parts>(Parts{dense, {}, dense})) { dense.node(); }
+
+Gradient::Gradient(IndexedSlices sparse) : parts_(std::make_shared<Parts>(Parts{sparse.values, sparse})) {
+  Inputs{sparse.values, sparse.indices, sparse.dense_shape}.outputs();
+  const Shape values = sparse.values.shape();
+  const Shape indices = sparse.indices.shape();
+  const bool fits = values.rank() > 0 && indices.rank() == 1 && sparse.dense_shape.shape() == Shape{values.rank()} &&
+                    (values[0] == indices[0] || values[0] == any || indices[0] == any);
+  if (!fits || !detail::is_index(sparse.indices.dtype()) || !detail::is_index(sparse.dense_shape.dtype())) {
+    detail::fail(
+        "IndexedSlices needs a row of values for each integer index, and an extent for each axis, but has {}, {} and "
+        "{}",
+        to_string(sparse.values), to_string(sparse.indices), to_string(sparse.dense_shape));
+  }
+}
+
+bool Gradient::is_sparse() const { return parts_->sparse.has_value(); }
+
+Graph Gradient::graph() const { return parts_->values.graph(); }
+
+DType Gradient::dtype() const { return parts_->values.dtype(); }
+
+IndexedSlices Gradient::slices() const {
+  if (!parts_->sparse) detail::fail("the gradient {} is dense, and has no slices", to_string(parts_->values));
+  return *parts_->sparse;
+}
+
+Output Gradient::dense() const {
+  if (!parts_->dense) {
+    const auto [values, indices, shape] = slices();
+    parts_->dense = unsorted_segment_sum(values, indices, gather(shape, 0));
+  }
+  return *parts_->dense;
+}
+
+Gradient Gradient::scaled(Input factor) const {
+  if (!is_sparse()) return dense() * factor;
+  const auto [values, indices, shape] = slices();
+  if (factor.output_like(values).shape().rank() > 0) detail::fail("a sparse gradient can be scaled only by a scalar");
+  return IndexedSlices{values * factor, indices, shape};
+}
+
+Gradient Gradient::plus(const Gradient& other) const {
+  if (!is_sparse() || !other.is_sparse()) return dense() + other.dense();
+  const IndexedSlices a = slices();
+  const IndexedSlices b = other.slices();
+  const DType dtype = a.indices.dtype() == b.indices.dtype() ? a.indices.dtype() : DType::int64;
+  return IndexedSlices{concat({a.values, b.values}, 0), concat({cast(a.indices, dtype), cast(b.indices, dtype)}, 0),
+                       a.dense_shape};
+}
+
+Gradient Gradient::merged() const {
+  if (!is_sparse() || are_sorted_unique(slices().indices)) return *this;
+  const auto [values, indices, shape] = slices();
+  const SparseSegmentGrad sums =
+      sparse_segment_sum_grad_v2(values, indices, range(0, dim(indices, 0)), cast<std::int32_t>(gather(shape, 0)));
+  return IndexedSlices{sums.output, sums.sorted_unique_indices, shape};
+}
+
+}  // namespace symgrad

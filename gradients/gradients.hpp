@@ -1,0 +1,28 @@
+#pragma once
+
+#include "registry.hpp"
+
+namespace symgrad {
+
+/// What an `x` gets if `y` does not depend on it.
+enum class Unconnected { zeros, error };
+
+struct GradientOptions {
+  /// The gradient that flows into `y`, with its shape. By default ones, which differentiates the sum of `y`.
+  std::optional<Output> seed = {};
+  Unconnected unconnected = Unconnected::zeros;
+  /// By default, the standard one.
+  const GradientRegistry* registry = nullptr;
+};
+
+/// Adds ops to the graph that compute the gradient of `y` for each of `xs`, which may be any float values.
+/// The results are ordinary values, so they can be differentiated again. The new nodes are in the scope "gradients".
+std::vector<Gradient> gradients(Input y, const Inputs& xs, const GradientOptions& options = {});
+
+namespace detail {
+/// As `gradients`, but an `x` that `y` does not depend on gets none, whatever the options say.
+std::vector<std::optional<Gradient>> connected_gradients(const Output& y, const Outputs& xs,
+                                                         const GradientOptions& options);
+}  // namespace detail
+
+}  // namespace symgrad

@@ -1,0 +1,103 @@
+#include "registry.hpp"
+
+#include "../autodiff/graph/node_data.hpp"
+#include "../ops/array/fill.hpp"
+#include "../ops/reduce/reduce.hpp"
+
+namespace symgrad {
+
+using detail::Handles;
+
+GradientContext::GradientContext(Node node, std::vector<std::optional<Gradient>> incoming, std::vector<bool> needs,
+                                 const GradientRegistry& registry)
+    : node_(std::move(node)),
+      incoming_(std::move(incoming)),
+      needs_(std::move(needs)),
+      results_(needs_.size()),
+      registry_(&registry) {}
+
+void GradientContext::check_index(int i, int count, const char* what) const {
+  if (i < 0 || i >= count)
+    detail::throw_for_node(Handles::node(node_), fmt::format("its gradient rule asks for {} {} of {}", what, i, count));
+}
+
+Output GradientContext::input(int i) const {
+  check_index(i, inputs(), "input");
+  return Handles::wrap(Handles::graph(node_), Handles::node(node_).inputs[i]);
+}
+
+Output GradientContext::output(int i) const {
+  check_index(i, outputs(), "output");
+  return Handles::wrap(Handles::graph(node_), detail::Value{&Handles::node(node_), i});
+}
+
+const std::optional<Gradient>& GradientContext::incoming(int i) const {
+  check_index(i, outputs(), "output");
+  return incoming_[i];
+}
+
+Output GradientContext::grad(int i) const {
+  const std::optional<Gradient>& gradient = incoming(i);
+  return gradient ? gradient->dense() : zeros_like(output(i));
+}
+
+bool GradientContext::needs(int i) const {
+  check_index(i, inputs(), "input");
+  return needs_[i];
+}
+
+void GradientContext::set(int i, const Gradient& gradient) {
+  if (!needs(i)) return;
+  const Output x = input(i);
+  const bool is_broadcast = !gradient.is_sparse() && node_.op().map && inputs() > 1;
+  const Gradient summed = is_broadcast ? Gradient(detail::sum_like(gradient.dense(), x)) : gradient;
+  const Output values = summed.is_sparse() ? summed.slices().values : summed.dense();
+  detail::require_in_graph(values, Handles::graph(node_));
+  const Extents& wanted = detail::type_of(x).shape;
+  const Extents& given = detail::type_of(values).shape;
+  bool fits = values.dtype() == x.dtype() && given.size() == wanted.size();
+  for (int axis = summed.is_sparse() ? 1 : 0; fits && axis < given.size(); ++axis) {
+    fits = !known_less(given[axis], wanted[axis]) && !known_less(wanted[axis], given[axis]);
+  }
+  if (!fits) {
+    detail::throw_for_node(Handles::node(node_), fmt::format("its gradient rule gives {} for input {}, {}",
+                                                             to_string(values), i, to_string(x)));
+  }
+  results_[i] = summed;
+}
+
+void GradientRegistry::add_entry(std::string_view op_type, GradientFunction rule, Location location) {
+  if (rules_.emplace(op_type, std::move(rule)).second) return;
+  throw InvalidArgument(
+      detail::located(location, fmt::format("the op {} already has a gradient entry; use replace()", op_type)));
+}
+
+void GradientRegistry::add(std::string_view op_type, GradientFunction rule, Location location) {
+  if (!rule)
+    throw InvalidArgument(detail::located(location, fmt::format("the gradient rule for {} is empty", op_type)));
+  add_entry(op_type, std::move(rule), location);
+}
+
+void GradientRegistry::replace(std::string_view op_type, GradientFunction rule, Location location) {
+  if (rule) rules_.erase(std::string(op_type));
+  add(op_type, std::move(rule), location);
+}
+
+void GradientRegistry::add_non_differentiable(std::string_view op_type, Location location) {
+  add_entry(op_type, {}, location);
+}
+
+std::vector<std::string> GradientRegistry::differentiable_ops() const {
+  std::vector<std::string> names;
+  for (const auto& [name, rule] : rules_) {
+    if (rule) names.push_back(name);
+  }
+  return names;
+}
+
+const GradientFunction* GradientRegistry::find(std::string_view op_type) const {
+  const auto found = rules_.find(op_type);
+  return found == rules_.end() ? nullptr : &found->second;
+}
+
+}  // namespace symgrad

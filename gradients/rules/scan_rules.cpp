@@ -1,0 +1,154 @@
+// The gradient of a Scan is a Scan that runs the other way. Its body is the gradient of one step, which reads that
+// step's values from the forward node's stacks, and computes again those that have none.
+#include <algorithm>
+
+#include "../../ops/array/fill.hpp"
+#include "../../ops/control/scan_builder.hpp"
+#include "../../ops/elementwise/elementwise.hpp"
+#include "../backpropagate.hpp"
+#include "../registry.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+/// Builds a value once the backward loop is finished.
+using Deferred = std::function<Gradient()>;
+
+// The rows of all steps, one after the other.
+Output rows_of_all_steps(const Output& stack) {
+  std::vector<Input> extents = dims_of(stack, 1);
+  extents[0] = product_of(dims_of(stack, 0, 2));
+  return reshape(stack, extents);
+}
+
+// A sum over a step's rows, added up over the steps, is the same sum over the rows of all steps. So a weight's gradient
+// becomes one large product after the loop.
+std::optional<Deferred> sum_after_loop(ScanBuilder& loop, const Output& term) {
+  const Node node = term.node();
+  const Outputs inputs = node.inputs();
+  RowContext rows(Handles::node(node));
+  if (!loop.body().is_inside(term) || !node.op().rows || !node.op().rows(rows) || !rows.sums_outputs) return {};
+  std::vector<int> stacks(inputs.size(), -1);
+  for (int i = 0; i < std::ssize(inputs); ++i) {
+    const bool is_split = std::ranges::count(rows.split_inputs, i) > 0;
+    if (is_split ? !loop.can_stack(inputs[i]) : loop.body().is_inside(inputs[i])) return {};
+  }
+  for (const int i : rows.split_inputs) stacks[i] = loop.add_stack(inputs[i]);
+  return [=, &loop]() -> Gradient {
+    Outputs whole = inputs;
+    for (std::size_t i = 0; i < stacks.size(); ++i) {
+      if (stacks[i] >= 0) whole[i] = rows_of_all_steps(loop.stacked(stacks[i]));
+    }
+    return apply_op(node.op(), whole, Handles::node(node).attrs)[term.slot()];
+  };
+}
+
+Deferred sum_in_carry(ScanBuilder& loop, const Output& capture, const Output& term) {
+  const Output total = loop.add_carry(zeros_like(capture));
+  loop.set_next(total, total + term);
+  return [=, &loop]() -> Gradient { return loop.last(total); };
+}
+
+// The parts whose sum is a captured value's gradient over all steps.
+std::vector<Deferred> sum_over_steps(ScanBuilder& loop, const Output& capture, const Gradient& gradient) {
+  if (gradient.is_sparse()) {
+    const IndexedSlices slices = gradient.slices();
+    if (!loop.can_stack(slices.values) || !loop.can_stack(slices.indices))
+      return {sum_in_carry(loop, capture, gradient)};
+    return {[&loop, capture, values = loop.add_stack(slices.values), indices = loop.add_stack(slices.indices)] {
+      return Gradient(IndexedSlices{rows_of_all_steps(loop.stacked(values)), rows_of_all_steps(loop.stacked(indices)),
+                                    shape_of(capture)});
+    }};
+  }
+  constexpr std::size_t most_parts = 16;
+  std::vector<Deferred> parts;
+  std::optional<Output> rest;
+  Outputs terms = {gradient};
+  for (std::size_t next = 0; next < terms.size(); ++next) {
+    const Output term = terms[next];
+    const Outputs operands = term.node().inputs();
+    const auto is_whole = [&](const Output& operand) { return type_of(operand).shape == type_of(term).shape; };
+    if (term.node().op_type() == "AddV2" && terms.size() < most_parts && std::ranges::all_of(operands, is_whole)) {
+      terms.insert(terms.end(), operands.begin(), operands.end());
+    } else if (std::optional<Deferred> part = sum_after_loop(loop, term)) {
+      parts.push_back(*part);
+    } else {
+      rest = rest ? *rest + term : term;
+    }
+  }
+  if (rest) parts.push_back(sum_in_carry(loop, capture, *rest));
+  return parts;
+}
+
+// Builds one forward step in the backward loop. `arguments` starts as the node's inputs.
+Outputs replay_step(GradientContext& c, const ScanLayout& layout, ScanBuilder& loop, Outputs& arguments) {
+  const BodyPointer body = c.node().attr<BodyPointer>("body");
+  const auto stack_of = [&](Value inner) {
+    return c.output(static_cast<int>(std::find(body->results.begin() + layout.carries, body->results.end(), inner) -
+                                     body->results.begin()));
+  };
+  arguments[0] = loop.index();
+  for (int i = ScanLayout::first_carry; i < c.inputs(); ++i) {
+    if (i < layout.first_capture)
+      arguments[i] = loop.add_slice(i < layout.first_slice ? stack_of(body->arguments[i]) : c.input(i));
+    if (i >= layout.first_capture && c.needs(i)) arguments[i] = fresh_alias(arguments[i]);
+  }
+  const InlinedBody step(c.node().graph(), *body, arguments);
+  for (int i = layout.carries; i < c.outputs(); ++i) {
+    if (!body->results[i].node->inputs.empty())
+      loop.body().substitute(step[body->results[i]], loop.add_slice(c.output(i)));
+  }
+  return step.results();
+}
+
+void scan_gradient(GradientContext& c) {
+  const ScanLayout layout{NodeContext(Handles::node(c.node()))};
+  ScanBuilder loop(c.input(0), !c.node().attr<bool>("reverse"));
+  Outputs arguments = c.node().inputs();
+  const Outputs results = replay_step(c, layout, loop, arguments);
+
+  std::vector<Seed> seeds;
+  Outputs carries(layout.first_slice);  // By the input whose gradient each holds.
+  for (int i = 0; i < c.outputs(); ++i) {
+    if (i < layout.carries && is_float(results[i].dtype())) {
+      carries[ScanLayout::first_carry + i] = loop.add_carry(c.grad(i));
+      seeds.push_back({results[i], carries[ScanLayout::first_carry + i]});
+    } else if (c.incoming(i)) {
+      seeds.push_back({results[i], loop.add_slice(c.grad(i))});
+    }
+  }
+  std::vector<int> wanted;
+  Outputs xs;
+  for (int i = ScanLayout::first_carry; i < c.inputs(); ++i) {
+    if (i < layout.first_slice ? !is_float(arguments[i].dtype()) : !c.needs(i)) continue;
+    wanted.push_back(i);
+    xs.push_back(arguments[i]);
+  }
+  const MaybeGradients gradients = backpropagate(seeds, xs, c.registry());
+
+  std::vector<std::vector<Deferred>> parts(c.inputs());
+  for (std::size_t k = 0; k < wanted.size(); ++k) {
+    const int i = wanted[k];
+    const std::optional<Gradient>& gradient = gradients[k];
+    if (i < layout.first_slice) {
+      loop.set_next(carries[i], gradient ? gradient->dense() : zeros_like(carries[i]), c.needs(i));
+      if (c.needs(i)) parts[i] = {[&, i] { return Gradient(loop.last(carries[i])); }};
+    } else if (gradient && i < layout.first_capture) {
+      parts[i] = {[&, stack = loop.add_stack(*gradient)] { return Gradient(loop.stacked(stack)); }};
+    } else if (gradient) {
+      parts[i] = sum_over_steps(loop, c.input(i), *gradient);
+    }
+  }
+  loop.finish(true);
+  for (int i = 0; i < c.inputs(); ++i) {
+    std::optional<Gradient> total;
+    for (const Deferred& part : parts[i]) total = total ? total->plus(part()) : part();
+    if (total) c.set(i, *total);
+  }
+}
+
+}  // namespace
+
+void add_scan_gradients(GradientRegistry& registry) { registry.add("Scan", scan_gradient); }
+
+}  // namespace symgrad::detail

@@ -1,0 +1,56 @@
+#include "../../ops/array/fill.hpp"
+#include "../../ops/array/gather.hpp"
+#include "../../ops/array/join.hpp"
+#include "../../ops/elementwise/elementwise.hpp"
+#include "../../ops/segment/segment.hpp"
+#include "../../ops/segment/segment_parts.hpp"
+#include "../registry.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+void sparse_segment_gradient(GradientContext& c, SegmentScale scale) {
+  constexpr std::array builders = {sparse_segment_sum_grad_v2, sparse_segment_mean_grad_v2,
+                                   sparse_segment_sqrt_n_grad_v2};
+  const Output rows = cast<std::int32_t>(dim(c.input(0), 0));
+  const SparseSegmentGrad grad = builders[static_cast<int>(scale)](c.grad(0), c.input(1), c.input(2), rows);
+  c.set(0, IndexedSlices{grad.output, grad.sorted_unique_indices, shape_of(c.input(0))});
+}
+
+// The gradient ops are linear, and their transpose is the forward op, here for ids in any order.
+// `rows` says, for each entry, which row of the result it went to.
+void transposed_gradient(GradientContext& c, SegmentScale scale, const Output& rows) {
+  const Output ids = c.input(2);
+  const Output segments = dim(c.input(0), 0);
+  const Output sums = unsorted_segment_sum(gather(c.grad(0), rows), ids, segments);
+  if (scale == SegmentScale::sum) return c.set(0, sums);
+  Output sizes = maximum(unsorted_segment_sum(fill(shape_of(ids), Input(1).output_like(sums)), ids, segments), 1);
+  for (int axis = 1; axis < sums.shape().rank(); ++axis) sizes = expand_dims(sizes, -1);
+  c.set(0, sums / (scale == SegmentScale::mean ? sizes : sqrt(sizes)));
+}
+
+// A dropped slice, whose id is negative, reads a row of zeros that is put first.
+void unsorted_sum_gradient(GradientContext& c) {
+  std::vector<Input> one_row = dims_of(c.output(0));
+  one_row[0] = 1;
+  const Output padded = concat({fill(one_row, Input(0).output_like(c.output(0))), c.grad(0)}, 0);
+  c.set(0, gather(padded, maximum(c.input(1), -1) + 1));
+}
+
+}  // namespace
+
+void add_segment_gradients(GradientRegistry& registry) {
+  using Context = GradientContext;
+  for (const SegmentScale scale : segment_scales) {
+    for (const char* suffix : {"", "WithNumSegments"}) {
+      registry.add(sparse_segment_name(scale, suffix), [scale](Context& c) { sparse_segment_gradient(c, scale); });
+    }
+    registry.add(sparse_segment_name(scale, "Grad"),
+                 [scale](Context& c) { transposed_gradient(c, scale, c.input(1)); });
+    registry.add(sparse_segment_name(scale, "GradV2"),
+                 [scale](Context& c) { transposed_gradient(c, scale, lower_bound(c.output(1), c.input(1))); });
+  }
+  registry.add("UnsortedSegmentSum", unsorted_sum_gradient);
+}
+
+}  // namespace symgrad::detail

@@ -1,0 +1,49 @@
+#include "backpropagate.hpp"
+
+namespace symgrad {
+namespace detail {
+
+// One for each file in rules/. A rule uses ops that have rules, so any gradient can be differentiated again.
+void add_elementwise_gradients(GradientRegistry& registry);
+void add_array_gradients(GradientRegistry& registry);
+void add_reduce_gradients(GradientRegistry& registry);
+void add_matmul_gradients(GradientRegistry& registry);
+void add_segment_gradients(GradientRegistry& registry);
+void add_softmax_gradients(GradientRegistry& registry);
+void add_scan_gradients(GradientRegistry& registry);
+
+namespace {
+
+GradientRegistry make_standard_gradients() {
+  GradientRegistry registry;
+  add_elementwise_gradients(registry);
+  add_array_gradients(registry);
+  add_reduce_gradients(registry);
+  add_matmul_gradients(registry);
+  add_segment_gradients(registry);
+  add_softmax_gradients(registry);
+  add_scan_gradients(registry);
+  for (const char* op :
+       {"Placeholder", "Const", "VariableV2", "RandomUniform", "RandomStandardNormal", "TruncatedNormal"}) {
+    registry.add_non_differentiable(op);
+  }
+  // The result of a write is state, not a function of its operands that a model could learn through.
+  for (const char* op :
+       {"Assign", "AssignAdd", "AssignSub", "ZeroInitializer", "ApplyUpdate", "SparseApplyUpdate", "NoOp"}) {
+    registry.add_non_differentiable(op);
+  }
+  return registry;
+}
+
+}  // namespace
+
+const GradientRegistry& registry_or_standard(const GradientRegistry* registry) {
+  static const GradientRegistry standard = make_standard_gradients();
+  return registry != nullptr ? *registry : standard;
+}
+
+}  // namespace detail
+
+GradientRegistry standard_gradients() { return detail::registry_or_standard(nullptr); }
+
+}  // namespace symgrad

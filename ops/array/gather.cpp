@@ -1,0 +1,149 @@
+#include "gather.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "../../autodiff/graph/core_ops.hpp"
+#include "../op_table.hpp"
+#include "shape.hpp"
+
+namespace symgrad {
+namespace detail {
+namespace {
+
+constexpr std::int64_t prefetch_distance = 16;
+
+int batch_axes(const NodeContext& c, int indices_rank) {
+  const auto count = c.attr<int>("batch_dims");
+  return count < 0 ? count + indices_rank : count;
+}
+
+void infer_gather(InferContext& c) {
+  c.require_rank(2, 0);
+  const int axis = c.axis(c.fixed_ints(2)[0], c.rank(0));
+  const int batch = batch_axes(c, c.rank(1));
+  if (batch < 0 || batch > axis || batch > c.rank(1)) c.fail("batch_dims is out of range for axis {}", axis);
+  Extents shape(c.shape(0).begin(), c.shape(0).begin() + axis);
+  for (int a = 0; a < batch; ++a) shape[a] = c.same(shape[a], c.shape(1)[a], "the batch extents");
+  shape.append(c.shape(1), batch);
+  shape.append(c.shape(0), axis + 1);
+  c.set(0, shape);
+  if (c.rank(0) != 1 || !c.has_known_values(0) || !c.has_known_values(1)) return;
+  c.set_values(0, [&](int i) {
+    const std::int64_t index = c.known_value(1, i).value();
+    return index >= 0 && index < c.shape(0)[0].value() ? c.known_value(0, index) : Extent::opaque();
+  });
+}
+
+struct GatherExtents {
+  std::int64_t per_batch;  // Blocks of `limit` slices that share their indices.
+  std::int64_t limit;
+  std::int64_t count;  // Indices for each block.
+  std::int64_t slice_bytes;
+};
+
+// `Bytes` is the size of a slice, or 0 if it is not fixed.
+template <class Index, int Bytes>
+void gather_slices(const Task& task, const GatherExtents e, std::int64_t first, std::int64_t last) {
+  const std::int64_t bytes = Bytes > 0 ? Bytes : e.slice_bytes;
+  for (std::int64_t block = first / e.count; block * e.count < last; ++block) {
+    const Index* indices = task.input<Index>(1) + block / e.per_batch * e.count;
+    const std::byte* from = task.input(0) + block * e.limit * bytes;
+    std::byte* to = task.output(0) + block * e.count * bytes;
+    const std::int64_t end = std::min(e.count, last - block * e.count);
+    for (std::int64_t i = std::max<std::int64_t>(0, first - block * e.count); i < end; ++i) {
+      if (indices[i] < 0 || indices[i] >= e.limit) {
+        const std::int64_t place = indices + i - task.input<Index>(1) + task.bytes_before(1) / size_of(dtype_of<Index>);
+        task.fail("indices[{}] = {} is not in [0, {})", place, indices[i], e.limit);
+      }
+      if (Bytes == 0 && i + prefetch_distance < end) {
+        const std::byte* ahead = from + std::clamp<std::int64_t>(indices[i + prefetch_distance], 0, e.limit) * bytes;
+        for (std::int64_t line = 0; line < std::min<std::int64_t>(bytes, 256); line += 64)
+          __builtin_prefetch(ahead + line);
+      }
+      if (bytes > 0) std::memcpy(to + i * bytes, from + indices[i] * bytes, bytes);
+    }
+  }
+}
+
+void prepare_gather(PrepareContext& c) {
+  const Shape& params = c.shape(0);
+  const auto axis = static_cast<int>((c.ints(2)[0].value() + params.rank()) % params.rank());
+  const int batch = batch_axes(c, c.shape(1).rank());
+  const GatherExtents e = {product(params, batch, axis), params[axis], product(c.shape(1), batch, c.shape(1).rank()),
+                           product(params, axis + 1, params.rank()) * size_of(c.dtype(0))};
+  const auto copy = with_index(c.dtype(1), [&]<class Index>(Index) {
+    return e.slice_bytes == 4   ? &gather_slices<Index, 4>
+           : e.slice_bytes == 8 ? &gather_slices<Index, 8>
+                                : &gather_slices<Index, 0>;
+  });
+  const double cost = 2 + 0.05 * static_cast<double>(e.slice_bytes);
+  c.for_ranges(product(params, 0, axis) * e.count, cost,
+               [=](const Task& task, std::int64_t first, std::int64_t last) { copy(task, e, first, last); });
+}
+
+bool gather_rows(RowContext& c) {
+  const bool is_on_rows = c.ints(2)[0] == 0 || c.ints(2)[0] == -c.shape(0).size();
+  if (!is_on_rows) c.split(0);
+  if (is_on_rows || batch_axes(c, c.shape(1).size()) > 0) c.split(1);
+  return !is_on_rows || !c.shape(1).empty();
+}
+
+const OpDef& gather_op() {
+  static const OpDef op = {
+      .name = "GatherV2",
+      .signature = "params: Tparams, indices: Tindices, axis: Taxis -> output: Tparams; Tindices: index, Taxis: index",
+      .attrs = {{"batch_dims", std::int64_t{0}}},
+      .infer = infer_gather,
+      .prepare = prepare_gather,
+      .rows = gather_rows};
+  return op;
+}
+
+void infer_lower_bound(InferContext& c) {
+  c.require_rank(0, 2);
+  c.require_rank(1, 2);
+  c.set(0, {c.same(c.shape(0)[0], c.shape(1)[0], "the numbers of rows"), c.shape(1)[1]});
+}
+
+void prepare_lower_bound(PrepareContext& c) {
+  const std::int64_t length = c.shape(0)[1];
+  const std::int64_t count = c.shape(1)[1];
+  with_index(c.dtype(0), [&]<class T>(T) {
+    c.for_ranges(c.shape(1).elements(), 30, [=](const Task& task, std::int64_t first, std::int64_t last) {
+      for (std::int64_t i = first; i < last; ++i) {
+        const T* sorted = task.input<T>(0) + i / count * length;
+        task.output<std::int64_t>(0)[i] = std::lower_bound(sorted, sorted + length, task.input<T>(1)[i]) - sorted;
+      }
+    });
+  });
+}
+
+const OpDef& lower_bound_op() {
+  static const OpDef op = {.name = "LowerBound",
+                           .signature = "sorted_inputs: T, values: T -> output: out_type; T: index, out_type: int64",
+                           .attrs = {required_attr<DType>("out_type")},
+                           .infer = infer_lower_bound,
+                           .prepare = prepare_lower_bound};
+  return op;
+}
+
+}  // namespace
+
+Output lower_bound(const Output& sorted, const Output& values) {
+  const Inputs rows = {expand_dims(sorted, 0), expand_dims(values, 0)};
+  return reshape(apply_op(lower_bound_op(), rows, {{"out_type", DType::int64}})[0], {-1});
+}
+
+void add_gather_ops(OpTable& ops) {
+  ops.add(gather_op());
+  ops.add(lower_bound_op());
+}
+
+}  // namespace detail
+
+Output gather(Input params, Input indices, int axis) {
+  return apply_op(detail::gather_op(), {params, indices, axis})[0];
+}
+
+}  // namespace symgrad

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "../../autodiff/graph/input.hpp"
+
+namespace symgrad {
+
+/// The slices of `params` along `axis` that `indices` name; that axis is replaced by the axes of `indices`.
+/// An index outside the axis, a negative one too, is an error. On axis 0 the gradient is sparse.
+Output gather(Input params, Input indices, int axis = 0);
+
+namespace detail {
+
+/// For each of `values`, the first place in the ascending vector `sorted` whose element is not less. As int64.
+Output lower_bound(const Output& sorted, const Output& values);
+
+}  // namespace detail
+}  // namespace symgrad

@@ -1,0 +1,23 @@
+// Joining values along an axis, and cutting them apart. A negative axis counts from the end.
+#pragma once
+
+#include "shape.hpp"
+
+namespace symgrad {
+
+/// The values one after the other along `axis`. Their other extents must agree.
+Output concat(const Inputs& values, int axis);
+
+/// Values of one shape, along a new axis.
+Output stack(const Inputs& values, int axis = 0);
+
+/// `parts` equal parts along `axis`.
+Outputs split(Input x, int parts, int axis);
+
+/// Parts of these extents along `axis`. One may be -1, for the rest.
+Outputs split_sizes(Input x, const ShapeInput& sizes, int axis);
+
+/// The slices along `axis`, whose extent must be known, each without that axis.
+Outputs unstack(Input x, int axis = 0);
+
+}  // namespace symgrad

@@ -1,0 +1,118 @@
+#include "shape.hpp"
+
+#include <algorithm>
+
+#include "../../autodiff/graph/core_ops.hpp"
+#include "../elementwise/elementwise.hpp"
+#include "../op_table.hpp"
+#include "gather.hpp"
+#include "join.hpp"
+
+namespace symgrad {
+namespace detail {
+namespace {
+
+void infer_shape(InferContext& c) {
+  c.set(0, {c.rank(0)});
+  for (const Extent extent : c.shape(0)) {
+    const bool is_narrow = c.attr<DType>("out_type") == DType::int32;
+    if (is_narrow && known_less(INT32_MAX, extent)) c.fail("the extent {} does not fit int32", extent.value());
+  }
+  c.set_values(0, [&](int axis) { return c.shape(0)[axis]; });
+}
+
+void prepare_shape(PrepareContext& c) {
+  with_index(c.output_dtype(0), [&]<class T>(T) {
+    c.serial(5, [shape = c.shape(0)](const Task& task) { std::copy(shape.begin(), shape.end(), task.output<T>(0)); });
+  });
+}
+
+// Asking the earliest value of this shape leaves the others free to be fused.
+std::optional<Outputs> simplify_shape(const SimplifyContext& c) {
+  const Value input = Handles::node(c.node).inputs[0];
+  if (input.slot != 0 || input.node->same_shape == input || input.node->same_shape.node->is_sealed) return {};
+  const Output earliest = Handles::wrap(Handles::graph(c.node), input.node->same_shape);
+  return apply_op(c.node.op(), {earliest}, Handles::node(c.node).attrs);
+}
+
+const OpDef& shape_op() {
+  static const OpDef op = {.name = "Shape",
+                           .signature = "input: T -> output: out_type; out_type: index",
+                           .attrs = {{"out_type", DType::int32}},
+                           .infer = infer_shape,
+                           .prepare = prepare_shape,
+                           .simplify = simplify_shape,
+                           .shape_only_inputs = 1};
+  return op;
+}
+
+}  // namespace
+
+void add_shape_ops(OpTable& ops) { ops.add(shape_op()); }
+
+std::vector<Input> dims_of(const Output& x, int first, int last) {
+  const Shape shape = x.shape();
+  std::vector<Input> dims;
+  for (int axis = first; axis < (last < 0 ? shape.rank() : last); ++axis) {
+    dims.push_back(shape[axis] == any ? Input(dim(x, axis)) : Input(shape[axis]));
+  }
+  return dims;
+}
+
+Input product_of(const std::vector<Input>& extents) {
+  std::int64_t known = 1;
+  std::optional<Output> unknown;
+  for (const Input& extent : extents) {
+    if (extent.value() != nullptr) {
+      unknown = unknown ? *unknown * extent : *extent.value();
+    } else {
+      known *= extent.constant(DType::int64).item<std::int64_t>();
+    }
+  }
+  if (!unknown) return known;
+  return known == 1 ? *unknown : *unknown * known;
+}
+
+std::vector<int> fixed_axes(const Output& vector, int rank) {
+  std::vector<int> axes;
+  for (const Extent axis : type_of(vector).values) axes.push_back(static_cast<int>(axis.value()));
+  for (int& axis : axes) axis += axis < 0 ? rank : 0;
+  return axes;
+}
+
+}  // namespace detail
+
+Output ShapeInput::output_in(const Graph& graph) const {
+  if (vector_) return *vector_;
+  const auto is_number = [](const Input& extent) {
+    return !extent.has_dtype() && extent.constant().shape().rank() == 0;
+  };
+  if (std::ranges::all_of(extents_, is_number)) {
+    std::vector<std::int64_t> numbers;
+    for (const Input& extent : extents_) numbers.push_back(extent.constant(DType::int64).item<std::int64_t>());
+    return Graph(graph).constant(Tensor::from(numbers, {numbers.size()}));
+  }
+  Outputs scalars;
+  for (const Input& extent : extents_) {
+    const Output value = extent.output_in(graph, DType::int64);
+    if (!detail::is_index(value.dtype())) detail::fail("an extent must be int32 or int64, not {}", to_string(value));
+    scalars.push_back(cast<std::int64_t>(value));
+  }
+  return scalars.size() == 1 && scalars[0].shape().rank() == 1 ? scalars[0] : stack(scalars);
+}
+
+Output shape_of(Input x) {
+  const Output value = x.output();
+  if (value.shape().is_known()) return ShapeInput(value.shape()).output_in(value.graph());
+  return apply_op(detail::shape_op(), {value}, {{"out_type", DType::int64}})[0];
+}
+
+Output dim(Input x, int axis) {
+  const Output value = x.output();
+  const Shape shape = value.shape();
+  if (axis < -shape.rank() || axis >= shape.rank()) detail::fail("dim: {} has no axis {}", to_string(value), axis);
+  if (shape[axis] != any) return value.graph().constant(Tensor::scalar(shape[axis]));
+  return gather(shape_of(value), axis < 0 ? axis + shape.rank() : axis);
+}
+
+}  // namespace symgrad

@@ -1,0 +1,60 @@
+// Ops that tell a value's extents, or show its elements under other ones. None of them copies unless a reader needs it.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <vector>
+
+#include "../../autodiff/graph/input.hpp"
+
+namespace symgrad {
+
+/// The extents of a value to be made: a Shape, a list such as `{dim(x, 0), 4}`, or an int32 or int64 vector.
+class ShapeInput {
+ public:
+  ShapeInput(const Shape& shape) : ShapeInput(std::vector<std::int64_t>(shape.begin(), shape.end())) {}
+  ShapeInput(const std::vector<std::int64_t>& extents) {
+    for (const std::int64_t extent : extents) extents_.emplace_back(extent, Location());
+  }
+  ShapeInput(std::initializer_list<Input> extents) : extents_(extents) {}
+  ShapeInput(std::vector<Input> extents) : extents_(std::move(extents)) {}
+  ShapeInput(const Output& vector) : vector_(vector) {}
+
+  /// The extents as a vector in `graph`.
+  Output output_in(const Graph& graph) const;
+
+ private:
+  std::vector<Input> extents_;
+  std::optional<Output> vector_;
+};
+
+/// The extents of `x`, as an int64 vector.
+Output shape_of(Input x);
+/// One extent of `x`, as an int64 scalar, for those known only at the run. A negative axis counts from the end.
+Output dim(Input x, int axis);
+
+/// The same elements, row-major, under other extents, one of which may be -1.
+Output reshape(Input x, const ShapeInput& shape);
+/// Inserts an axis of extent 1.
+Output expand_dims(Input x, int axis);
+/// Repeats `x` by NumPy's rule.
+Output broadcast_to(Input x, const ShapeInput& shape);
+/// Axis `i` of the result is axis `permutation[i]` of `x`. By default the axes are reversed.
+Output transpose(Input x, std::vector<int> permutation = {});
+
+/// The value of `x`, through which no gradient flows.
+Output stop_gradient(Input x);
+
+namespace detail {
+
+/// `dim(x, axis)`, as a number if it is known, for each axis from `first` up to `last` (by default, the end).
+std::vector<Input> dims_of(const Output& x, int first = 0, int last = -1);
+
+/// The product of such extents.
+Input product_of(const std::vector<Input>& extents);
+
+/// The elements of a vector that a shape rule read with `fixed_ints`, with negative axes counted from `rank`.
+std::vector<int> fixed_axes(const Output& vector, int rank);
+
+}  // namespace detail
+}  // namespace symgrad

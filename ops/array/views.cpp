@@ -1,0 +1,180 @@
+#include "views.hpp"
+
+#include <numeric>
+#include <utility>
+
+#include "../../autodiff/compiler/copy_ops.hpp"
+#include "../../autodiff/compiler/map_kernel.hpp"
+#include "../../autodiff/graph/core_ops.hpp"
+#include "../op_table.hpp"
+#include "shape.hpp"
+
+namespace symgrad {
+namespace detail {
+namespace {
+
+// A range of rows stays a range of rows if one row of either shape is a whole number of the other's.
+bool reshaping_rows(RowContext& c) {
+  if (c.shape(0).empty() || c.output_shape().empty() || c.shape(0)[0] == 1) return false;
+  const std::int64_t from = product(c.shape(0), 1).value();
+  const std::int64_t to = product(c.output_shape(), 1).value();
+  c.split(0);
+  return c.shape(0)[0] == c.output_shape()[0] || (from > 0 && to > 0 && (from % to == 0 || to % from == 0));
+}
+
+std::optional<Outputs> skip_if_unchanged(const SimplifyContext& c) {
+  const Output input = c.node.inputs()[0];
+  return type_of(input).shape == type_of(c.node.outputs()[0]).shape ? std::optional(Outputs{input}) : std::nullopt;
+}
+
+Extents reshaped(InferContext& c) {
+  c.require_rank(1, 1);
+  const Ints wanted = c.ints(1);
+  Extents shape;
+  int wildcard = -1;
+  for (int axis = 0; axis < wanted.size(); ++axis) {
+    if (known_less(wanted[axis], -1)) c.fail("the shape has the negative extent {}", wanted[axis].value());
+    if (wanted[axis] == -1 && std::exchange(wildcard, axis) >= 0) c.fail("only one extent of the shape may be -1");
+    shape.push_back(wanted[axis] == -1 ? 1 : wanted[axis]);
+  }
+  Extent have = product(c.shape(0));
+  Extent want = product(shape);
+  if (wildcard >= 0 && want == 0) {  // As in TensorFlow, zeros on both sides cancel.
+    const auto times_unless_zero = [](Extent total, Extent extent) { return extent == 0 ? total : total * extent; };
+    if (known_less(0, have)) c.fail("{} elements do not fit a shape with a zero", have.value());
+    have = std::accumulate(c.shape(0).begin(), c.shape(0).end(), Extent(1), times_unless_zero);
+    want = std::accumulate(shape.begin(), shape.end(), Extent(1), times_unless_zero);
+    shape[wildcard] = floor_div(have, want);
+    return shape;
+  }
+  if (wildcard >= 0) shape[wildcard] = exact_div(have, want);
+  want = product(shape);
+  if (have.is_known() && want.is_known() && !(have == want)) {
+    if (wildcard >= 0) shape[wildcard] = Extent::symbol();
+    c.fail("{} elements do not fit the shape {}", have.value(), to_string(shape));
+  }
+  return shape;
+}
+
+Extents with_new_axis(InferContext& c) {
+  const Dims axis = c.fixed_ints(1);
+  if (axis.size() != 1) c.fail("dim must be one number");
+  Extents shape = c.shape(0);
+  shape.insert(c.axis(axis[0], shape.size() + 1), 1);
+  return shape;
+}
+
+void infer_broadcast_to(InferContext& c) {
+  const Extents shape = c.extents(1);
+  c.require_broadcast(c.shape(0), shape);
+  c.set(0, shape);
+}
+
+void infer_transpose(InferContext& c) {
+  c.require_rank(1, 1);
+  const Dims permutation = c.fixed_ints(1);
+  if (permutation.size() != c.rank(0)) c.fail("perm has {} axes, but x has {}", permutation.size(), c.rank(0));
+  Extents shape;
+  unsigned seen = 0;
+  for (const std::int64_t entry : permutation) {
+    const int axis = c.axis(entry, c.rank(0));
+    if ((seen >> axis & 1) != 0) c.fail("perm names axis {} twice", axis);
+    seen |= 1U << axis;
+    shape.push_back(c.shape(0)[axis]);
+  }
+  c.set(0, shape);
+}
+
+void view_transposed(ViewContext& c) {
+  const int rank = c.shape.rank();
+  for (int axis = 0; axis < rank; ++axis) {
+    c.output_strides[axis] = c.strides[static_cast<int>(c.ints(1)[axis].value() + rank) % rank];
+  }
+}
+
+const OpDef& reshape_op() {
+  static const OpDef op = reshaping_op("Reshape", "tensor: T, shape: Tshape -> output: T; Tshape: index", reshaped);
+  return op;
+}
+
+const OpDef& expand_dims_op() {
+  static const OpDef op = reshaping_op("ExpandDims", "input: T, dim: Tdim -> output: T; Tdim: index", with_new_axis);
+  return op;
+}
+
+const OpDef& broadcast_to_op() {
+  static const OpDef op = {
+      .name = "BroadcastTo",
+      .signature = "input: T, shape: Tidx -> output: T; Tidx: index",
+      .infer = infer_broadcast_to,
+      .view = [](ViewContext& c) { c.output_strides = broadcast_strides(c.shape, c.strides, c.output_shape); },
+      .strided_inputs = true,
+      .rows = [](RowContext& c) { return c.split_unless_broadcast(0) && !c.split_inputs.empty(); },
+      .simplify = skip_if_unchanged};
+  return op;
+}
+
+const OpDef& transpose_op() {
+  static const OpDef op = {.name = "Transpose",
+                           .signature = "x: T, perm: Tperm -> y: T; Tperm: index",
+                           .infer = infer_transpose,
+                           .view = view_transposed,
+                           .strided_inputs = true,
+                           .rows = [](RowContext& c) { return rows_of_first_input(c) && c.ints(1)[0] == 0; }};
+  return op;
+}
+
+const OpDef& stop_gradient_op() {
+  static const OpDef op = [] {
+    OpDef identity = identity_op();
+    identity.name = "StopGradient";
+    return identity;
+  }();
+  return op;
+}
+
+}  // namespace
+
+OpDef reshaping_op(std::string name, Signature signature, std::function<Extents(InferContext&)> shape, Attrs attrs) {
+  const auto infer = [shape = std::move(shape)](InferContext& c) {
+    c.set(0, shape(c));
+    if (c.has_known_values(0)) c.set_values(0, [&](int i) { return c.known_value(0, i); });
+  };
+  return {.name = std::move(name),
+          .signature = std::move(signature),
+          .attrs = std::move(attrs),
+          .infer = infer,
+          .view = [](ViewContext&) {},
+          .rows = reshaping_rows,
+          .simplify = skip_if_unchanged};
+}
+
+void add_view_ops(OpTable& ops) {
+  for (const OpDef* op : {&reshape_op(), &expand_dims_op(), &broadcast_to_op(), &transpose_op(), &stop_gradient_op()}) {
+    ops.add(*op);
+  }
+}
+
+}  // namespace detail
+
+Output reshape(Input x, const ShapeInput& shape) {
+  return apply_op(detail::reshape_op(), {x, shape.output_in(x.output().graph())})[0];
+}
+
+Output expand_dims(Input x, int axis) { return apply_op(detail::expand_dims_op(), {x, axis})[0]; }
+
+Output broadcast_to(Input x, const ShapeInput& shape) {
+  return apply_op(detail::broadcast_to_op(), {x, shape.output_in(x.output().graph())})[0];
+}
+
+Output transpose(Input x, std::vector<int> permutation) {
+  if (permutation.empty()) {
+    permutation.resize(x.output().shape().rank());
+    std::iota(permutation.rbegin(), permutation.rend(), 0);
+  }
+  return apply_op(detail::transpose_op(), {x, permutation})[0];
+}
+
+Output stop_gradient(Input x) { return apply_op(detail::stop_gradient_op(), {x})[0]; }
+
+}  // namespace symgrad

@@ -1,0 +1,120 @@
+#include "scan.hpp"
+
+#include <algorithm>
+
+#include "../array/shape.hpp"
+#include "../op_table.hpp"
+#include "scan_builder.hpp"
+
+namespace symgrad {
+namespace detail {
+namespace {
+
+void infer_scan(InferContext& c) {
+  const ScanLayout layout(c);
+  Extent steps = c.scalar(0);
+  std::vector<ValueType> arguments = {{DType::int64}};
+  for (int i = 1; i < c.inputs(); ++i) {
+    ValueType& type = arguments.emplace_back(c.type(i));
+    if (i >= layout.first_capture) continue;
+    type.values.clear();
+    if (i < layout.first_slice) continue;
+    steps = c.same(steps, type.shape[0], "the numbers of steps in xs");
+    type.shape.erase(0);
+  }
+  const std::vector<ValueType> results = infer_body(*c.attr<BodyPointer>("body"), arguments);
+  for (int i = 0; i < c.outputs(); ++i) {
+    Extents shape = results[i].shape;
+    if (i < layout.carries) {
+      const int input = ScanLayout::first_carry + i;
+      if (results[i].dtype != c.dtype(input)) {
+        c.fail("carry {} changes from {} to {}", i, to_string(c.dtype(input)), to_string(results[i].dtype));
+      }
+      c.same(c.shape(input), shape, "the shapes of a carry before and after a step");
+      shape = c.shape(input);
+    } else {
+      shape.insert(0, steps);
+    }
+    c.set(i, shape);
+  }
+}
+
+// Building the loop again puts its body through the passes, with the extents of this plan. That drops the outputs that
+// nothing reads, and moves out whatever turns out to be the same in every step.
+std::optional<Outputs> simplify_scan(const SimplifyContext& c) {
+  if (c.node.attr<bool>("is_simplified") && std::ranges::all_of(c.used, std::identity())) return {};
+  const ScanLayout layout{NodeContext(Handles::node(c.node))};
+  Outputs arguments = c.node.inputs();
+  ScanBuilder builder(arguments[0], c.node.attr<bool>("reverse"));
+  arguments[0] = builder.index();
+  for (int i = ScanLayout::first_carry; i < layout.first_capture; ++i) {
+    arguments[i] = i < layout.first_slice ? builder.add_carry(arguments[i]) : builder.add_slice(arguments[i]);
+  }
+  const Outputs results = InlinedBody(c.node.graph(), *c.node.attr<BodyPointer>("body"), arguments).results();
+  std::vector<int> stacks(results.size());
+  for (int i = 0; i < std::ssize(results); ++i) {
+    if (i < layout.carries) builder.set_next(arguments[ScanLayout::first_carry + i], results[i], c.used[i]);
+    if (i >= layout.carries && c.used[i]) stacks[i] = builder.add_stack(results[i]);
+  }
+  builder.finish(false);
+  Outputs outputs(results.size());
+  for (int i = 0; i < std::ssize(results); ++i) {
+    if (c.used[i])
+      outputs[i] =
+          i < layout.carries ? builder.last(arguments[ScanLayout::first_carry + i]) : builder.stacked(stacks[i]);
+  }
+  return outputs;
+}
+
+}  // namespace
+
+const OpDef& scan_op() {
+  static const OpDef op = {.name = "Scan",
+                           .signature = "steps: int64, inputs: list(Tin) -> outputs: list(Tout)",
+                           .attrs = {required_attr<BodyPointer>("body"),
+                                     required_attr<std::vector<DType>>("Tout"),
+                                     required_attr<std::int64_t>("carries"),
+                                     required_attr<std::int64_t>("slices"),
+                                     {"reverse", false},
+                                     {"is_simplified", false}},
+                           .infer = infer_scan,
+                           .prepare = prepare_scan,
+                           .simplify = simplify_scan};
+  return op;
+}
+
+void add_scan_ops(OpTable& ops) { ops.add(scan_op()); }
+
+}  // namespace detail
+
+ScanResult scan(const std::function<ScanResult(const Outputs& carry, const Outputs& x)>& body, const Inputs& initial,
+                const Inputs& xs) {
+  Inputs all = initial;
+  for (const Input& x : xs) all.push_back(x);
+  const Outputs inputs = all.outputs();
+  const Location location = detail::current_location();
+  if (xs.size() == 0) detail::fail("scan needs at least one of xs, whose first extent is the number of steps");
+  const Output& first = inputs[initial.size()];
+  if (first.shape().rank() == 0) detail::fail("scan cannot run over the scalar {}", to_string(first));
+  detail::ScanBuilder builder(dim(first, 0), false);
+  Outputs carries;
+  Outputs slices;
+  for (int i = 0; i < std::ssize(inputs); ++i) {
+    if (i < initial.size()) carries.push_back(builder.add_carry(inputs[i]));
+    if (i >= initial.size()) slices.push_back(builder.add_slice(inputs[i]));
+  }
+  ScanResult result = body(carries, slices);
+  detail::set_current_location(location);
+  if (result.carry.size() != carries.size()) {
+    detail::fail("scan has {} carries, but its body returns {}", carries.size(), result.carry.size());
+  }
+  for (std::size_t i = 0; i < carries.size(); ++i) builder.set_next(carries[i], result.carry[i]);
+  std::vector<int> stacks;
+  for (const Output& y : result.ys) stacks.push_back(builder.add_stack(y));
+  builder.finish(true);
+  std::ranges::transform(carries, result.carry.begin(), [&](const Output& carry) { return builder.last(carry); });
+  std::ranges::transform(stacks, result.ys.begin(), [&](int stack) { return builder.stacked(stack); });
+  return result;
+}
+
+}  // namespace symgrad

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <functional>
+
+#include "../../autodiff/graph/input.hpp"
+
+namespace symgrad {
+
+/// From a body, the results of one step. From `scan`, the last carry, and the `ys` of all steps along a new axis 0.
+struct ScanResult {
+  Outputs carry, ys;
+};
+
+/// A loop over axis 0 of `xs`, which carries values from step to step. It can be differentiated to any order.
+///
+/// `body` is called once, to build one step from the carry and one slice of each of `xs`. It may use outer values and
+/// read variables, but not write them. Each carry keeps its dtype and shape.
+ScanResult scan(const std::function<ScanResult(const Outputs& carry, const Outputs& x)>& body, const Inputs& initial,
+                const Inputs& xs);
+
+}  // namespace symgrad

@@ -1,0 +1,72 @@
+// The Scan node. Its inputs are the number of steps, the first carries, the stacks that it slices, and captures.
+// Its body takes the step's index, the carries, the slices and the captures, and gives the next carries and the ys.
+#pragma once
+
+#include "../../autodiff/graph/body.hpp"
+
+namespace symgrad::detail {
+
+const OpDef& scan_op();
+
+/// Where the parts of a Scan node start among its inputs, which is also among its body's arguments.
+struct ScanLayout {
+  static constexpr int first_carry = 1;
+
+  explicit ScanLayout(const NodeContext& c)
+      : carries(c.attr<int>("carries")),
+        first_slice(first_carry + carries),
+        first_capture(first_slice + c.attr<int>("slices")) {}
+
+  int carries;
+  int first_slice;
+  int first_capture;
+};
+
+void prepare_scan(PrepareContext& c);
+
+/// Builds a Scan node part by part. Carries and slices that nothing needs are left out.
+class ScanBuilder {
+ public:
+  /// If `reverse`, the index runs from `steps - 1` down to 0.
+  ScanBuilder(const Output& steps, bool reverse);
+
+  BodyBuilder& body() { return *body_; }
+  const Output& index() const { return index_; }
+
+  /// These return the value as one step sees it.
+  Output add_carry(const Output& initial);
+  Output add_slice(const Output& stack);
+  /// `carry` is a result of `add_carry`. If its last value is not `wanted`, it may be left out.
+  void set_next(const Output& carry, const Output& next, bool wanted = true);
+  /// Asks for the values of all steps. Returns a number for `stacked`.
+  int add_stack(const Output& value);
+  /// True if `value` certainly has one shape in all steps, and room for one more axis.
+  bool can_stack(const Output& value);
+
+  /// `for_gradient` also stacks every value that a gradient may read; the compiler drops those that none does.
+  /// Otherwise the node is marked as simplified.
+  void finish(bool for_gradient);
+  Output last(const Output& carry) const;
+  Output stacked(int stack) const { return stacks_[stack].result; }
+
+ private:
+  struct Part {
+    Output outer, inner;
+    Output result = {};
+    Output next = {};
+    bool is_kept = false;
+  };
+
+  Outputs keep_needed();
+  void add_residuals(Body& body, int carries) const;
+
+  Output steps_;
+  bool reverse_;
+  std::optional<BodyBuilder> body_;
+  Output index_;
+  std::vector<Part> carries_;
+  std::vector<Part> slices_;
+  std::vector<Part> stacks_;
+};
+
+}  // namespace symgrad::detail

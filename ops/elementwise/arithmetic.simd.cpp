@@ -1,0 +1,80 @@
+#include "map_loops.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+using namespace simd;
+
+struct AddV2 : Binary<Numbers> {
+  static constexpr auto name = "AddV2";
+  static auto apply(auto x, auto y) { return x + y; }
+  static Extent on_extents(Extent x, Extent y) { return x + y; }
+};
+
+struct Sub : Binary<Numbers> {
+  static constexpr auto name = "Sub";
+  static auto apply(auto x, auto y) { return x - y; }
+  static Extent on_extents(Extent x, Extent y) { return x - y; }
+};
+
+struct Mul : Binary<Numbers> {
+  static constexpr auto name = "Mul";
+  static auto apply(auto x, auto y) { return x * y; }
+  static Extent on_extents(Extent x, Extent y) { return x * y; }
+};
+
+struct RealDiv : Binary<Floats> {
+  static constexpr auto name = "RealDiv";
+  static constexpr double cost = 0.1;
+  static auto apply(auto x, auto y) { return x / y; }
+};
+
+// A product, not a subtraction from zero, so that the sign of a zero flips too.
+struct Neg : Unary<Signed> {
+  static constexpr auto name = "Neg";
+  static auto apply(auto x) { return x * decltype(x)(-1); }
+};
+
+struct Square : Unary<Numbers> {
+  static constexpr auto name = "Square";
+  static auto apply(auto x) { return x * x; }
+};
+
+struct Maximum : Binary<Numbers> {
+  static constexpr auto name = "Maximum";
+  static auto apply(auto x, auto y) { return maximum(x, y); }
+  static Extent on_extents(Extent x, Extent y) { return max(x, y); }
+};
+
+struct Minimum : Binary<Numbers> {
+  static constexpr auto name = "Minimum";
+  static auto apply(auto x, auto y) { return minimum(x, y); }
+  static Extent on_extents(Extent x, Extent y) { return min(x, y); }
+};
+
+struct MulNoNan : Binary<Floats> {
+  static constexpr auto name = "MulNoNan";
+  static auto apply(auto x, auto y) { return unless_zero(y, x * y); }
+};
+
+struct ZeroProduct : Binary<Floats> {
+  static constexpr auto name = "ZeroProduct";
+  static auto apply(auto x, auto y) { return unless_zero(x, unless_zero(y, x * y)); }
+};
+
+struct Xdivy : Binary<Floats> {
+  static constexpr auto name = "Xdivy";
+  static constexpr double cost = 0.1;
+  static auto apply(auto x, auto y) { return unless_zero(x, x / y); }
+};
+
+}  // namespace
+
+template <>
+const ArithmeticOps& kernel_table<ArithmeticOps, simd::isa>() {
+  static constexpr ArithmeticOps table = {
+      map_ops<AddV2, Sub, Mul, RealDiv, Neg, Square, Maximum, Minimum, MulNoNan, ZeroProduct, Xdivy>};
+  return table;
+}
+
+}  // namespace symgrad::detail

@@ -1,0 +1,45 @@
+#include "check.hpp"
+
+#include <algorithm>
+
+#include "../../autodiff/compiler/copy_ops.hpp"
+#include "../../autodiff/graph/core_ops.hpp"
+#include "../op_table.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+void prepare_checked(PrepareContext& c) {
+  const std::string* message = &c.attr<std::string>("message");
+  c.for_ranges(c.shape(1).elements(), 0.3, [=](const Task& task, std::int64_t first, std::int64_t last) {
+    const bool* holds = task.input<bool>(1);
+    if (std::find(holds + first, holds + last, false) != holds + last) task.fail("{}", *message);
+  });
+  prepare_copy(c, {c.dtype(0), c.shape(0), c.strides(0), c.strides(0)}, 0, 0);
+}
+
+std::optional<Outputs> simplify_checked(const SimplifyContext& c) {
+  const Outputs inputs = c.node.inputs();
+  return is_uniformly(inputs[1], 1) ? std::optional(Outputs{inputs[0]}) : std::nullopt;
+}
+
+const OpDef& checked_op() {
+  static const OpDef op = {.name = "Checked",
+                           .signature = "input: T, holds: bool -> output: T",
+                           .attrs = {required_attr<std::string>("message")},
+                           .infer = same_as_input,
+                           .prepare = prepare_checked,
+                           .expand = [](const Node& node) { return Outputs{node.inputs()[0]}; },
+                           .simplify = simplify_checked};
+  return op;
+}
+
+}  // namespace
+
+Output checked(const Output& value, const Output& holds, std::string message) {
+  return apply_op(checked_op(), {value, holds}, {{"message", std::move(message)}})[0];
+}
+
+void add_check_ops(OpTable& ops) { ops.add(checked_op()); }
+
+}  // namespace symgrad::detail

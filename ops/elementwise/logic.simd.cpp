@@ -1,0 +1,107 @@
+#include "map_loops.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+using namespace simd;
+
+struct Less : Comparison<Numbers> {
+  static constexpr auto name = "Less";
+  static bool apply(auto x, auto y) { return x < y; }
+};
+
+struct LessEqual : Comparison<Numbers> {
+  static constexpr auto name = "LessEqual";
+  static bool apply(auto x, auto y) { return x <= y; }
+};
+
+struct Greater : Comparison<Numbers> {
+  static constexpr auto name = "Greater";
+  static bool apply(auto x, auto y) { return x > y; }
+};
+
+struct GreaterEqual : Comparison<Numbers> {
+  static constexpr auto name = "GreaterEqual";
+  static bool apply(auto x, auto y) { return x >= y; }
+};
+
+struct Equal : Comparison<AllDTypes> {
+  static constexpr auto name = "Equal";
+  static bool apply(auto x, auto y) { return x == y; }
+};
+
+struct NotEqual : Comparison<AllDTypes> {
+  static constexpr auto name = "NotEqual";
+  static bool apply(auto x, auto y) { return x != y; }
+};
+
+struct LogicalAnd : Binary<Bools> {
+  static constexpr auto name = "LogicalAnd";
+  static constexpr auto arguments = "x: bool, y: bool -> z: bool";
+  static auto apply(auto x, auto y) { return x & y; }
+};
+
+struct LogicalOr : Binary<Bools> {
+  static constexpr auto name = "LogicalOr";
+  static constexpr auto arguments = "x: bool, y: bool -> z: bool";
+  static auto apply(auto x, auto y) { return x | y; }
+};
+
+struct LogicalNot : Unary<Bools> {
+  static constexpr auto name = "LogicalNot";
+  static constexpr auto arguments = "x: bool -> y: bool";
+  static auto apply(auto x) { return x ^ 1; }
+};
+
+struct SelectV2 : MapDefaults<AllDTypes, 3> {
+  static constexpr auto name = "SelectV2";
+  static constexpr auto arguments = "condition: bool, t: T, e: T -> output: T";
+  static constexpr bool on_scalars = true;
+  static constexpr bool takes_condition = true;
+  static auto apply(Bool condition, auto then, auto otherwise) { return condition != 0 ? then : otherwise; }
+};
+
+// A float beyond an integer's range becomes the nearest integer, and NaN becomes 0, on every processor.
+template <class To, class From>
+To convert(From x) {
+  if constexpr (std::floating_point<From> && std::signed_integral<To>) {
+    constexpr auto limit = -static_cast<From>(std::numeric_limits<To>::min());
+    const From inside = x > -limit && x < limit ? x : 0;
+    return x >= limit ? std::numeric_limits<To>::max() : x <= -limit ? std::numeric_limits<To>::min() : To(inside);
+  } else if constexpr (std::floating_point<From> && std::same_as<To, std::uint8_t>) {
+    return static_cast<To>(convert<std::int32_t>(x));
+  } else {
+    return static_cast<To>(x);
+  }
+}
+
+template <class From, class To>
+void cast_loop(const MapInstruction& instruction, const MapSlot* slots, std::int64_t count) {
+  using In = std::conditional_t<std::same_as<From, bool>, Bool, From>;
+  using Out = std::conditional_t<std::same_as<To, bool>, Bool, To>;
+  const MapSlot in = slots[instruction.in[0]];
+  Out* to = slots[instruction.out].at<Out>(0);
+  for (std::int64_t i = 0; i < count; i += map_lanes) {
+    const In* from = in.at<In>(i);
+    SYMGRAD_INDEPENDENT
+    for (int lane = 0; lane < map_lanes; ++lane) to[i + lane] = convert<To>(from[lane]);
+  }
+}
+
+MapLoop cast_between(DType from, DType to) {
+  return with_element(from, [&]<class From>(From) {
+    return with_element(to, []<class To>(To) -> MapLoop { return cast_loop<From, To>; });
+  });
+}
+
+}  // namespace
+
+template <>
+const LogicOps& kernel_table<LogicOps, simd::isa>() {
+  static constexpr LogicOps table = {
+      map_ops<Less, LessEqual, Greater, GreaterEqual, Equal, NotEqual, LogicalAnd, LogicalOr, LogicalNot, SelectV2>,
+      cast_between};
+  return table;
+}
+
+}  // namespace symgrad::detail

@@ -1,0 +1,72 @@
+#include "map_ops.hpp"
+
+#include <unordered_map>
+
+#include "../../autodiff/cpu/dispatch.hpp"
+#include "../../autodiff/graph/node_data.hpp"
+#include "../op_table.hpp"
+#include "simplify_rules.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+void infer_map(InferContext& c, const MapOp& op) {
+  broadcast_inputs(c);
+  if (op.on_extents == nullptr || !c.has_known_values(0) || !c.has_known_values(1)) return;
+  const auto count = [&](int input) { return std::ssize(c.type(input).values); };
+  if (!(c.shape(0) == c.shape(1)) && count(0) > 1 && count(1) > 1) return;
+  c.set_values(0, [&](int i) { return op.on_extents(c.known_value(0, i % count(0)), c.known_value(1, i % count(1))); });
+}
+
+MapInstruction instruction_for(const NodeContext& c, const MapOp& op) {
+  const DType dtype = c.node_data().inputs.back().type().dtype;
+  return {.loop = op.loops[static_cast<int>(dtype)],
+          .parameter = op.attr != nullptr ? c.attr<double>(op.attr) : 0,
+          .cost = op.cost * (size_of(dtype) == 8 ? 3 : 1)};
+}
+
+OpDef make_op(const MapOp& op) {
+  return {.name = op.name,
+          .signature = fmt::format("{}; T: {}", op.arguments, op.dtypes).c_str(),
+          .attrs = op.attr != nullptr ? Attrs{{op.attr, op.attr_default}} : Attrs{},
+          .infer = [&op](InferContext& c) { infer_map(c, op); },
+          .map = [&op](const NodeContext& c) { return instruction_for(c, op); },
+          .simplify = simplify_rule_for(op.name)};
+}
+
+OpDef make_cast() {
+  const auto infer = [](InferContext& c) {
+    c.set(0, c.shape(0));
+    if (c.has_known_values(0)) c.set_values(0, [&](int i) { return c.known_value(0, i); });
+  };
+  const auto instruction = [](const NodeContext& c) {
+    return MapInstruction{kernels<LogicOps>().cast(c.node_data().inputs[0].type().dtype, c.attr<DType>("DstT"))};
+  };
+  return {.name = "Cast",
+          .signature = "x: SrcT -> y: DstT",
+          .attrs = {required_attr<DType>("DstT"), {"Truncate", false}},
+          .infer = infer,
+          .map = instruction,
+          .simplify = simplify_rule_for("Cast")};
+}
+
+const std::unordered_map<std::string_view, OpDef>& all_map_ops() {
+  static const auto ops = [] {
+    std::unordered_map<std::string_view, OpDef> made = {{"Cast", make_cast()}};
+    for (const auto table : {kernels<ArithmeticOps>().ops, kernels<FunctionOps>().ops, kernels<LogicOps>().ops}) {
+      for (const MapOp& op : table) made.emplace(op.name, make_op(op));
+    }
+    return made;
+  }();
+  return ops;
+}
+
+}  // namespace
+
+const OpDef& map_op(std::string_view name) { return all_map_ops().at(name); }
+
+void add_elementwise_ops(OpTable& ops) {
+  for (const auto& [name, op] : all_map_ops()) ops.add(op);
+}
+
+}  // namespace symgrad::detail

@@ -1,0 +1,76 @@
+#include "simplify_rules.hpp"
+
+#include <unordered_map>
+
+#include "../../autodiff/graph/core_ops.hpp"
+#include "../array/shape.hpp"
+#include "elementwise.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+using Rule = std::optional<Output> (*)(const Outputs& in, const Output& out);
+
+// `operand`, if `other` is `neutral` everywhere and broadcasting adds nothing to it.
+std::optional<Output> unless_neutral(const Output& operand, const Output& other, double neutral, const Output& out) {
+  if (!is_uniformly(other, neutral) || !(type_of(operand).shape == type_of(out).shape)) return {};
+  return other.shape().elements() == 1 || type_of(other).shape == type_of(out).shape ? std::optional(operand)
+                                                                                     : std::nullopt;
+}
+
+template <int Neutral>
+std::optional<Output> drop_right(const Outputs& in, const Output& out) {
+  return unless_neutral(in[0], in[1], Neutral, out);
+}
+
+template <int Neutral>
+std::optional<Output> drop_either(const Outputs& in, const Output& out) {
+  const std::optional<Output> left = drop_right<Neutral>(in, out);
+  return left ? left : unless_neutral(in[1], in[0], Neutral, out);
+}
+
+std::optional<Output> simplify_add(const Outputs& in, const Output& out) {
+  if (in[1].node().op_type() == "Neg") return in[0] - in[1].node().inputs()[0];
+  if (in[0].node().op_type() == "Neg") return in[1] - in[0].node().inputs()[0];
+  return drop_either<0>(in, out);
+}
+
+std::optional<Output> simplify_neg(const Outputs& in, const Output& /*out*/) {
+  return in[0].node().op_type() == "Neg" ? std::optional(in[0].node().inputs()[0]) : std::nullopt;
+}
+
+std::optional<Output> simplify_cast(const Outputs& in, const Output& out) {
+  return in[0].dtype() == out.dtype() ? std::optional(in[0]) : std::nullopt;
+}
+
+// An op whose operands are all repeated scalars does its work once, and repeats the result.
+std::optional<Output> hoist_above_broadcast(const Node& node) {
+  Inputs scalars;
+  std::optional<Output> shape;
+  for (const Output& input : node.inputs()) {
+    const bool is_spread = input.node().op_type() == "BroadcastTo" && input.node().inputs()[0].shape().rank() == 0;
+    if (!is_spread && input.shape().rank() > 0) return {};
+    if (is_spread && !(type_of(input).shape == type_of(node.outputs()[0]).shape)) return {};
+    if (is_spread) shape = input.node().inputs()[1];
+    scalars.push_back(is_spread ? input.node().inputs()[0] : input);
+  }
+  if (!shape) return {};
+  return broadcast_to(apply_op(node.op(), scalars, Handles::node(node).attrs)[0], *shape);
+}
+
+}  // namespace
+
+std::function<std::optional<Outputs>(const SimplifyContext&)> simplify_rule_for(std::string_view op_name) {
+  static const std::unordered_map<std::string_view, Rule> rules = {
+      {"AddV2", simplify_add},      {"Sub", drop_right<0>},          {"Mul", drop_either<1>},
+      {"MulNoNan", drop_either<1>}, {"ZeroProduct", drop_either<1>}, {"RealDiv", drop_right<1>},
+      {"Xdivy", drop_right<1>},     {"Neg", simplify_neg},           {"Cast", simplify_cast}};
+  const auto found = rules.find(op_name);
+  return [rule = found == rules.end() ? nullptr : found->second](const SimplifyContext& c) -> std::optional<Outputs> {
+    std::optional<Output> result = rule != nullptr ? rule(c.node.inputs(), c.node.outputs()[0]) : std::nullopt;
+    if (!result) result = hoist_above_broadcast(c.node);
+    return result ? std::optional(Outputs{*result}) : std::nullopt;
+  };
+}
+
+}  // namespace symgrad::detail

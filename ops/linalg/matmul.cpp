@@ -1,0 +1,133 @@
+#include "matmul.hpp"
+
+#include "../../autodiff/compiler/copy_ops.hpp"
+#include "../../autodiff/graph/node_data.hpp"
+#include "../array/shape.hpp"
+#include "../op_table.hpp"
+#include "matmul_kernel.hpp"
+
+namespace symgrad {
+namespace detail {
+namespace {
+
+// A right operand up to this size stays in the second cache while tile after tile of rows is multiplied by it.
+constexpr std::int64_t most_shared_bytes = 1 << 20;
+
+/// The two ops name their flags differently.
+struct Flags {
+  const char* a;
+  const char* b;
+
+  MatMulOptions of(const NodeContext& c) const { return {c.attr<bool>(a), c.attr<bool>(b)}; }
+};
+constexpr Flags plain_flags = {"transpose_a", "transpose_b"};
+constexpr Flags batch_flags = {"adj_x", "adj_y"};
+
+void infer_product(InferContext& c, MatMulOptions options) {
+  const auto extent = [&](int input, int from_end) { return c.shape(input)[c.rank(input) - from_end]; };
+  const Extent a_inner = extent(0, options.transpose_a ? 2 : 1);
+  const Extent b_inner = extent(1, options.transpose_b ? 1 : 2);
+  const Extent columns = extent(1, options.transpose_b ? 2 : 1);
+  if (known_less(a_inner, b_inner) || known_less(b_inner, a_inner)) {
+    const std::string remedy = fmt::format("; b fits with {{.transpose_b = {}}}", !options.transpose_b);
+    c.fail("the inner dimensions differ ({} and {}){}", a_inner.value(), b_inner.value(),
+           columns == a_inner ? remedy : "");
+  }
+  Extents shape =
+      c.broadcast(Extents(c.shape(0).begin(), c.shape(0).end() - 2), Extents(c.shape(1).begin(), c.shape(1).end() - 2));
+  shape.push_back(extent(0, options.transpose_a ? 1 : 2));
+  shape.push_back(columns);
+  c.set(0, shape);
+}
+
+bool is_small(const ValueType& type) {
+  const std::int64_t elements = to_shape(type.shape).elements();
+  return elements != any && elements * size_of(type.dtype) <= most_shared_bytes;
+}
+
+bool matmul_rows(RowContext& c) {
+  const MatMulOptions options = plain_flags.of(c);
+  c.split(0);
+  if (!options.transpose_a) return is_small(c.node_data().inputs[1].type());
+  c.split(1);
+  c.sum_outputs();
+  return !options.transpose_b;
+}
+
+bool batch_matmul_rows(RowContext& c) {
+  return c.output_shape().size() > 2 && c.split_unless_broadcast(0) && c.split_unless_broadcast(1) &&
+         !c.split_inputs.empty();
+}
+
+// The kernel would transpose a small `b` again for every tile of rows and every step of a loop. This does it once.
+std::optional<Outputs> simplify_matmul(const SimplifyContext& c) {
+  const Output a = c.node.inputs()[0];
+  const Output b = c.node.inputs()[1];
+  if (c.node.attr<bool>("transpose_a") || !c.node.attr<bool>("transpose_b") || !is_small(type_of(b))) return {};
+  if (a.shape()[0] == 1) return {};
+  if (b.shape()[0] == 1 || b.shape()[1] == 1) return Outputs{matmul(a, reshape(b, {b.shape()[1], b.shape()[0]}))};
+  return Outputs{matmul(a, apply_op(copy_op(), {transpose(b)})[0])};
+}
+
+const OpDef& matmul_op() {
+  const auto infer = [](InferContext& c) {
+    c.require_rank(0, 2);
+    c.require_rank(1, 2);
+    infer_product(c, plain_flags.of(c));
+  };
+  static const OpDef op = {.name = "MatMul",
+                           .signature = "a: T, b: T -> product: T; T: signed",
+                           .attrs = {{plain_flags.a, false}, {plain_flags.b, false}},
+                           .infer = infer,
+                           .prepare = [](PrepareContext& c) { prepare_matmul(c, plain_flags.of(c)); },
+                           .strided_inputs = true,
+                           .rows = matmul_rows,
+                           .simplify = simplify_matmul};
+  return op;
+}
+
+const OpDef& batch_matmul_op() {
+  const auto infer = [](InferContext& c) {
+    c.require_rank_at_least(0, 2);
+    c.require_rank_at_least(1, 2);
+    infer_product(c, batch_flags.of(c));
+  };
+  static const OpDef op = {.name = "BatchMatMulV2",
+                           .signature = "x: T, y: T -> output: T; T: signed",
+                           .attrs = {{batch_flags.a, false}, {batch_flags.b, false}},
+                           .infer = infer,
+                           .prepare = [](PrepareContext& c) { prepare_matmul(c, batch_flags.of(c)); },
+                           .strided_inputs = true,
+                           .rows = batch_matmul_rows};
+  return op;
+}
+
+}  // namespace
+
+void add_matmul_ops(OpTable& ops) {
+  ops.add(matmul_op());
+  ops.add(batch_matmul_op());
+}
+
+}  // namespace detail
+
+Output matmul(Input a, Input b, MatMulOptions options) {
+  const Outputs operands = Inputs{a, b}.outputs();
+  const int a_rank = operands[0].shape().rank();
+  const int b_rank = operands[1].shape().rank();
+  if (a_rank > 2 && b_rank == 2 && !options.transpose_a) {
+    // One tall product, whose gradient for `b` is one product too.
+    std::vector<Input> extents = detail::dims_of(operands[0], 0, a_rank - 1);
+    const Output rows =
+        reshape(operands[0], {detail::product_of(extents), detail::dims_of(operands[0], a_rank - 1)[0]});
+    const Output product = matmul(rows, operands[1], options);
+    extents.push_back(detail::dims_of(product, 1)[0]);
+    return reshape(product, extents);
+  }
+  const bool is_plain = a_rank <= 2 && b_rank <= 2;
+  const detail::Flags flags = is_plain ? detail::plain_flags : detail::batch_flags;
+  const Attrs attrs = {{flags.a, options.transpose_a}, {flags.b, options.transpose_b}};
+  return apply_op(is_plain ? detail::matmul_op() : detail::batch_matmul_op(), operands, attrs)[0];
+}
+
+}  // namespace symgrad

@@ -1,0 +1,131 @@
+#include "softmax.hpp"
+
+#include <cmath>
+
+#include "../../autodiff/compiler/copy_ops.hpp"
+#include "../../autodiff/cpu/dispatch.hpp"
+#include "../../autodiff/graph/node_data.hpp"
+#include "../array/shape.hpp"
+#include "../op_table.hpp"
+#include "softmax_rows.hpp"
+
+namespace symgrad {
+namespace detail {
+namespace {
+
+using std::int64_t;
+
+void prepare_softmax(PrepareContext& c, bool logarithm) {
+  if (c.shape(0).elements() == 0) return;
+  const int64_t length = c.shape(0)[-1];
+  const int64_t bytes = length * size_of(c.dtype(0));
+  const SoftmaxLoop loop = kernels<SoftmaxKernels>().loop(c.dtype(0), logarithm);
+  c.for_ranges(c.shape(0).elements() / length, softmax_row_cost(bytes),
+               [=](const Task& task, int64_t first, int64_t last) {
+                 loop(task.output(0) + first * bytes, task.input(0) + first * bytes, last - first, length, nullptr);
+               });
+}
+
+OpDef make_softmax(const char* name, const char* signature, bool logarithm) {
+  const auto infer = [](InferContext& c) {
+    c.require_rank_at_least(0, 1);
+    same_as_input(c);
+  };
+  return {.name = name,
+          .signature = signature,
+          .infer = infer,
+          .prepare = [logarithm](PrepareContext& c) { prepare_softmax(c, logarithm); },
+          .rows = [](RowContext& c) { return rows_of_first_input(c) && c.shape(0).size() > 1; }};
+}
+
+const OpDef& softmax_op() {
+  static const OpDef op = make_softmax("Softmax", "logits: T -> softmax: T; T: float", false);
+  return op;
+}
+
+const OpDef& log_softmax_op() {
+  static const OpDef op = make_softmax("LogSoftmax", "logits: T -> logsoftmax: T; T: float", true);
+  return op;
+}
+
+void infer_sparse_cross_entropy(InferContext& c) {
+  c.require_rank(0, 2);
+  c.require_rank(1, 1);
+  if (c.shape(0)[1] == 0) c.fail("there must be at least one class");
+  const Extent rows = c.same(c.shape(0)[0], c.shape(1)[0], "the numbers of rows and of labels");
+  c.set(0, {rows});
+  c.set(1, {rows, c.shape(0)[1]});
+}
+
+template <class T, class Label>
+void cross_entropy_rows(const Task& task, SoftmaxLoop loop, int64_t classes, int64_t first, int64_t last) {
+  constexpr int64_t block = 64;
+  const T* logits = task.input<T>(0);
+  const Label* labels = task.input<Label>(1);
+  T* loss = task.output<T>(0);
+  T* backprop = task.output<T>(1);
+  for (int64_t start = first; start < last; start += block) {
+    const int64_t end = std::min(start + block, last);
+    T norms[block][2];
+    loop(backprop + start * classes, logits + start * classes, end - start, classes, norms);
+    for (int64_t row = start; row < end; ++row) {
+      if (labels[row] < 0 || labels[row] >= classes) {
+        const int64_t place = row + task.bytes_before(1) / size_of(dtype_of<Label>);
+        task.fail("labels[{}] = {} is not in [0, {})", place, labels[row], classes);
+      }
+      const auto [top, sum] = norms[row - start];
+      loss[row] = std::log(sum) - (logits[row * classes + labels[row]] - top);
+      backprop[row * classes + labels[row]] -= 1;
+    }
+  }
+}
+
+void prepare_sparse_cross_entropy(PrepareContext& c) {
+  const int64_t classes = c.shape(0)[1];
+  const SoftmaxLoop loop = kernels<SoftmaxKernels>().loop(c.dtype(0), false);
+  const auto rows = with_float(c.dtype(0), [&]<class T>(T) {
+    return with_index(c.dtype(1), []<class Label>(Label) { return &cross_entropy_rows<T, Label>; });
+  });
+  c.for_ranges(c.shape(0)[0], softmax_row_cost(classes * size_of(c.dtype(0))),
+               [=](const Task& task, int64_t first, int64_t last) { rows(task, loop, classes, first, last); });
+}
+
+const OpDef& sparse_cross_entropy_op() {
+  const auto rows = [](RowContext& c) {
+    c.split(1);
+    return rows_of_first_input(c);
+  };
+  static const OpDef op = {
+      .name = "SparseSoftmaxCrossEntropyWithLogits",
+      .signature = "features: T, labels: Tlabels -> loss: T, backprop: T; T: float, Tlabels: index",
+      .infer = infer_sparse_cross_entropy,
+      .prepare = prepare_sparse_cross_entropy,
+      .rows = rows};
+  return op;
+}
+
+}  // namespace
+
+void add_softmax_ops(OpTable& ops) {
+  for (const OpDef* op : {&softmax_op(), &log_softmax_op(), &sparse_cross_entropy_op()}) ops.add(*op);
+}
+
+}  // namespace detail
+
+Output softmax(Input logits) { return apply_op(detail::softmax_op(), {logits})[0]; }
+
+Output log_softmax(Input logits) { return apply_op(detail::log_softmax_op(), {logits})[0]; }
+
+Output sparse_softmax_cross_entropy(Input logits, Input labels) {
+  const Outputs in = Inputs{logits, labels}.outputs();
+  const int rank = in[0].shape().rank();
+  if (rank == 2 || in[1].shape().rank() != rank - 1) return apply_op(detail::sparse_cross_entropy_op(), in)[0];
+  const std::vector<Input> extents = detail::dims_of(in[0], 0, rank - 1);
+  const Input rows = detail::product_of(extents);
+  const Output flat_logits = reshape(in[0], {rows, detail::dims_of(in[0], rank - 1)[0]});
+  // Broadcasting to the logits' extents refuses labels that have the right size but another shape.
+  const Output flat_labels = reshape(broadcast_to(in[1], extents), {detail::product_of(detail::dims_of(in[1]))});
+  return reshape(sparse_softmax_cross_entropy(flat_logits, flat_labels), extents);
+}
+
+}  // namespace symgrad

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "../../autodiff/graph/input.hpp"
+
+namespace symgrad {
+
+/// Over the last axis. Large logits do not overflow.
+Output softmax(Input logits);
+Output log_softmax(Input logits);
+
+/// For each row of `logits`, along the last axis, minus the log-probability of the class that its integer label names.
+/// `labels` has the other axes of `logits`. A label out of range is an error.
+Output sparse_softmax_cross_entropy(Input logits, Input labels);
+
+}  // namespace symgrad

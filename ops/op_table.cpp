@@ -1,0 +1,77 @@
+#include "op_table.hpp"
+
+#include "../autodiff/graph/core_ops.hpp"
+
+namespace symgrad::detail {
+
+// Each source file that defines ops has one of these. They are called by name, since linkers drop static registrars.
+void add_elementwise_ops(OpTable& ops);
+void add_check_ops(OpTable& ops);
+
+void add_shape_ops(OpTable& ops);
+void add_view_ops(OpTable& ops);
+void add_join_ops(OpTable& ops);
+void add_gather_ops(OpTable& ops);
+void add_fill_ops(OpTable& ops);
+
+void add_reduce_ops(OpTable& ops);
+void add_sum_to_shape_ops(OpTable& ops);
+
+void add_matmul_ops(OpTable& ops);
+
+void add_sparse_segment_ops(OpTable& ops);
+void add_sparse_segment_grad_ops(OpTable& ops);
+void add_unsorted_segment_ops(OpTable& ops);
+
+void add_softmax_ops(OpTable& ops);
+
+void add_random_ops(OpTable& ops);
+
+void add_state_ops(OpTable& ops);
+void add_update_ops(OpTable& ops);
+
+void add_scan_ops(OpTable& ops);
+
+namespace {
+
+OpTable make_standard_ops() {
+  OpTable ops;
+  for (const OpDef* op : {&placeholder_op(), &constant_op(), &variable_op(), &identity_op()}) ops.add(*op);
+
+  add_elementwise_ops(ops);
+  add_check_ops(ops);
+
+  add_shape_ops(ops);
+  add_view_ops(ops);
+  add_join_ops(ops);
+  add_gather_ops(ops);
+  add_fill_ops(ops);
+
+  add_reduce_ops(ops);
+  add_sum_to_shape_ops(ops);
+
+  add_matmul_ops(ops);
+
+  add_sparse_segment_ops(ops);
+  add_sparse_segment_grad_ops(ops);
+  add_unsorted_segment_ops(ops);
+
+  add_softmax_ops(ops);
+
+  add_random_ops(ops);
+
+  add_state_ops(ops);
+  add_update_ops(ops);
+
+  add_scan_ops(ops);
+  return ops;
+}
+
+}  // namespace
+
+const OpTable& standard_ops() {
+  static const OpTable ops = make_standard_ops();
+  return ops;
+}
+
+}  // namespace symgrad::detail

@@ -1,0 +1,83 @@
+#include "random_fill.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "../../autodiff/cpu/simd_math.hpp"
+#include "../../autodiff/tensor/hash.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+using namespace simd;
+using std::int64_t;
+using std::uint64_t;
+
+constexpr int64_t block = 64;
+
+// In [0, 1): random bits as the fraction of a number in [1, 2), less 1.
+template <class T>
+void uniform_block(T* out, uint64_t key, int64_t start) {
+  using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, uint64_t>;
+  for (int64_t i = 0; i < block; ++i) {
+    const uint64_t bits = mix(key + static_cast<uint64_t>(start + i) * 0x9E3779B97F4A7C15);
+    out[i] =
+        std::bit_cast<T>(static_cast<Bits>(bits >> (65 - std::numeric_limits<T>::digits)) | std::bit_cast<Bits>(T(1))) -
+        1;
+  }
+}
+
+// Box and Muller's transform: each pair of uniform values gives two normal ones.
+template <class T>
+void normal_block(T* out, uint64_t key, int64_t start) {
+  uniform_block(out, key, start);
+  for (int64_t i = 0; i < block / 2; i += lanes<T>) {
+    const Batch<T> radius = xsimd::sqrt(Batch<T>(-2) * xsimd::log(Batch<T>(1) - load(out + i)));
+    const auto [sine, cosine] =
+        xsimd::sincos((load(out + block / 2 + i) - Batch<T>(0.5)) * Batch<T>(2 * std::numbers::pi_v<T>));
+    store(out + i, radius * sine);
+    store(out + block / 2 + i, radius * cosine);
+  }
+}
+
+// A value beyond two standard deviations is drawn again, under another key.
+template <class T>
+void truncated_normal_block(T* out, uint64_t key, int64_t start) {
+  const auto is_outside = [](T x) { return std::abs(x) >= 2; };
+  normal_block(out, key, start);
+  while (std::any_of(out, out + block, is_outside)) {
+    T again[block];
+    key = mix(key);
+    normal_block(again, key, start);
+    for (int64_t i = 0; i < block; ++i) out[i] = is_outside(out[i]) ? again[i] : out[i];
+  }
+}
+
+template <class T, void (*Fill)(T*, uint64_t, int64_t)>
+void fill_range(void* out, uint64_t key, int64_t first, int64_t last) {
+  for (int64_t start = first / block * block; start < last; start += block) {
+    T values[block];
+    Fill(values, key, start);
+    const int64_t from = std::max(start, first);
+    std::copy(values + (from - start), values + std::min(block, last - start), static_cast<T*>(out) + from);
+  }
+}
+
+RandomLoop loop(Distribution distribution, DType dtype) {
+  return with_float(dtype, [&]<class T>(T) -> RandomLoop {
+    if (distribution == Distribution::uniform) return fill_range<T, uniform_block<T>>;
+    if (distribution == Distribution::normal) return fill_range<T, normal_block<T>>;
+    return fill_range<T, truncated_normal_block<T>>;
+  });
+}
+
+}  // namespace
+
+template <>
+const RandomKernels& kernel_table<RandomKernels, simd::isa>() {
+  static constexpr RandomKernels table = {loop};
+  return table;
+}
+
+}  // namespace symgrad::detail

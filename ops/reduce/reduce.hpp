@@ -1,0 +1,47 @@
+#pragma once
+
+#include <initializer_list>
+#include <optional>
+#include <vector>
+
+#include "../array/shape.hpp"
+
+namespace symgrad {
+
+/// A list of axes; negative ones count from the end. There is no constructor from one int, which would make
+/// `reduce_sum(x, {0, 1})` mean axis 0 with `keep_dims`.
+class Axes {
+ public:
+  /// All axes.
+  Axes() = default;
+  Axes(std::initializer_list<int> axes) : axes_(axes) {}
+  Axes(const std::vector<int>& axes) : axes_(axes) {}
+
+  /// The list, for a value of that rank.
+  std::vector<int> for_rank(int rank) const;
+
+ private:
+  std::optional<std::vector<int>> axes_;
+};
+
+struct ReduceOptions {
+  Axes axes = {};
+  /// Leave each reduced axis in the result, with extent 1.
+  bool keep_dims = false;
+};
+
+/// Floats are added pairwise, so a float32 sum of 10^8 terms stays accurate to about 1e-6.
+Output reduce_sum(Input x, const ReduceOptions& options = {});
+/// The mean of no floats is NaN.
+Output reduce_mean(Input x, const ReduceOptions& options = {});
+
+/// Undoes broadcasting: sums `x` over the axes along which a value of `shape` would have been repeated to match it.
+Output sum_to_shape(Input x, const ShapeInput& shape);
+
+namespace detail {
+
+/// `sum_to_shape` for the shape of `like`, or `x` itself if it certainly has that shape.
+Output sum_like(const Output& x, const Output& like);
+
+}  // namespace detail
+}  // namespace symgrad

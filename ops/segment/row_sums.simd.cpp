@@ -1,0 +1,114 @@
+#include "row_sums.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "../../autodiff/cpu/simd.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+using namespace simd;
+using std::int64_t;
+
+constexpr int64_t prefetch_distance = 16;
+constexpr int64_t chain_length = 128;  // Longer lists are summed in halves, for accuracy.
+
+template <class T, int Vectors, class Part>
+struct Strip {
+  using Sum = std::array<Batch<T>, Vectors>;
+
+  const RowSums& sums;
+  const T* data;  // At the strip's first column.
+  Part last;
+  int64_t end_of_entries;
+
+  SYMGRAD_INLINE Sum add_chain(int64_t first, int64_t end) const {
+    Sum total;
+    total.fill(Batch<T>(0));
+    for (int64_t entry = first; entry < end; ++entry) {
+      const T* ahead = data + sums.sources[std::min(entry + prefetch_distance, end_of_entries - 1)] * sums.width;
+      const T* row = data + sums.sources[entry] * sums.width;
+      const Batch<T> weight(sums.weights != nullptr ? static_cast<const T*>(sums.weights)[sums.sources[entry]] : 1);
+      SYMGRAD_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        if (v * sizeof(Batch<T>) % 64 == 0) __builtin_prefetch(ahead + v * lanes<T>);
+        total[v] =
+            xsimd::fma(v == Vectors - 1 ? last.load(row + v * lanes<T>) : load(row + v * lanes<T>), weight, total[v]);
+      }
+    }
+    return total;
+  }
+
+  Sum add_halves(int64_t first, int64_t end) const {
+    if (end - first <= chain_length) return add_chain(first, end);
+    Sum total = add_halves(first, (first + end) / 2);
+    const Sum rest = add_halves((first + end) / 2, end);
+    for (int v = 0; v < Vectors; ++v) total[v] += rest[v];
+    return total;
+  }
+
+  SYMGRAD_INLINE void write(T* out, int64_t result) const {
+    const int64_t first = sums.starts[result];
+    const int64_t count = sums.starts[result + 1] - first;
+    Sum total = count <= chain_length ? add_chain(first, first + count) : add_halves(first, first + count);
+    if (sums.scale != SegmentScale::sum && count > 1) {
+      const Batch<T> divisor(sums.scale == SegmentScale::mean ? static_cast<T>(count)
+                                                              : std::sqrt(static_cast<T>(count)));
+      for (Batch<T>& part : total) part /= divisor;
+    }
+    SYMGRAD_UNROLL
+    for (int v = 0; v < Vectors - 1; ++v) store(out + v * lanes<T>, total[v]);
+    last.store(out + (Vectors - 1) * lanes<T>, total[Vectors - 1]);
+  }
+};
+
+template <class T>
+void sum_float_rows(const RowSums& given, void* results, int64_t first, int64_t last) {
+  constexpr int wide = registers == 32 ? 4 : 8;
+  const RowSums sums = given;
+  const T* data = static_cast<const T*>(sums.data);
+  const int64_t end = sums.starts[last];
+  T* out = static_cast<T*>(results);
+  for (int64_t result = first; result < last; ++result, out += sums.width) {
+    int64_t column = 0;
+    for (; column + wide * lanes<T> <= sums.width; column += wide * lanes<T>) {
+      Strip<T, wide, Whole<T>>{sums, data + column, {}, end}.write(out + column, result);
+    }
+    for (; column < sums.width; column += lanes<T>) {
+      const Tail<T> tail(std::min<int64_t>(lanes<T>, sums.width - column));
+      Strip<T, 1, Tail<T>>{sums, data + column, tail, end}.write(out + column, result);
+    }
+  }
+}
+
+template <class T>
+void sum_integer_rows(const RowSums& sums, void* results, int64_t first, int64_t last) {
+  const int64_t width = sums.width;
+  T* out = static_cast<T*>(results);
+  for (int64_t result = first; result < last; ++result, out += width) {
+    std::fill_n(out, width, 0);
+    for (int64_t entry = sums.starts[result]; entry < sums.starts[result + 1]; ++entry) {
+      const T* row = static_cast<const T*>(sums.data) + sums.sources[entry] * width;
+      for (int64_t column = 0; column < width; ++column) out[column] += row[column];
+    }
+  }
+}
+
+RowSumLoop for_dtype(DType dtype) {
+  return with_element(dtype, []<class T>(T) -> RowSumLoop {
+    if constexpr (std::floating_point<T>) return sum_float_rows<T>;
+    if constexpr (std::integral<T>) return sum_integer_rows<std::conditional_t<sizeof(T) == 1, std::uint8_t, T>>;
+  });
+}
+
+}  // namespace
+
+template <>
+const RowSumKernels& kernel_table<RowSumKernels, simd::isa>() {
+  static constexpr RowSumKernels table = {for_dtype};
+  return table;
+}
+
+}  // namespace symgrad::detail

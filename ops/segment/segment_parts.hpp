@@ -1,0 +1,49 @@
+// What the segment ops share.
+#pragma once
+
+#include <array>
+
+#include "../../autodiff/graph/op_def.hpp"
+#include "row_sums.hpp"
+
+namespace symgrad::detail {
+
+inline constexpr std::array segment_scales = {SegmentScale::sum, SegmentScale::mean, SegmentScale::sqrt_n};
+
+/// "SparseSegmentMean" and so on, followed by `suffix`.
+inline std::string sparse_segment_name(SegmentScale scale, std::string_view suffix = "") {
+  constexpr std::array names = {"Sum", "Mean", "SqrtN"};
+  return fmt::format("SparseSegment{}{}", names[static_cast<int>(scale)], suffix);
+}
+
+/// The shape of input 0 with `rows` on axis 0, after checking that inputs 1 and 2 are vectors of one length.
+inline Extents sparse_segment_shape(const InferContext& c, Extent rows) {
+  c.require_rank_at_least(0, 1);
+  c.require_rank(1, 1);
+  c.require_rank(2, 1);
+  c.same(c.shape(1)[0], c.shape(2)[0], "the numbers of indices and of segment ids");
+  if (known_less(rows, 0)) c.fail("the result cannot have {} rows", rows.value());
+  Extents shape = c.shape(0);
+  shape[0] = rows;
+  return shape;
+}
+
+/// Element `i` of an int32 or int64 array.
+inline std::int64_t index_at(const std::byte* array, DType dtype, std::int64_t i) {
+  return dtype == DType::int32 ? reinterpret_cast<const std::int32_t*>(array)[i]
+                               : reinterpret_cast<const std::int64_t*>(array)[i];
+}
+
+/// Adds the stage that writes output 0 from `sums(task)`, which has about `entries` entries.
+template <class Sums>
+void add_row_sums(PrepareContext& c, RowSumLoop loop, std::int64_t entries, const Sums& sums) {
+  const Shape& shape = c.output_shape(0);
+  if (shape.elements() == 0) return;
+  const std::int64_t row_bytes = shape.elements() / shape[0] * size_of(c.output_dtype(0));
+  const double cost = row_sum_cost(row_bytes) * (1 + static_cast<double>(entries) / static_cast<double>(shape[0]));
+  c.for_ranges(shape[0], cost, [=](const Task& task, std::int64_t first, std::int64_t last) {
+    loop(sums(task), task.output(0) + first * row_bytes, first, last);
+  });
+}
+
+}  // namespace symgrad::detail

@@ -1,0 +1,209 @@
+#include "row_update.hpp"
+
+#include <array>
+#include <cstring>
+
+#include "../../autodiff/runtime/storage.hpp"
+#include "../segment/segment_parts.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+using std::int64_t;
+using Rows = std::array<std::byte*, most_updated_variables>;
+
+constexpr int64_t prefetch_distance = 8;
+alignas(8) constexpr std::array<std::byte, 8> zero = {};
+
+struct Setup {
+  const MapProgram* program;
+  std::span<const Tensor> constants;
+  int variables;
+  int indices_input;
+  DType dtype, index_dtype;
+  int64_t table_rows, width, given_rows;
+};
+
+/// What the check found out about the rows that the gradient leaves out.
+struct Outlook {
+  bool visits_all;
+  alignas(8) std::byte backgrounds[most_updated_variables][8];  // As they will be after the step.
+};
+
+/// Runs the formula on one row at a time.
+class RowUpdater {
+ public:
+  RowUpdater(const Setup& setup, const Task& task)
+      : s_(setup),
+        size_(size_of(setup.dtype)),
+        indices_(task.input(setup.indices_input)),
+        machine_(*setup.program, task.scratch()) {
+    for (int i = 0; i < s_.variables; ++i) {
+      VariableStorage* storage = task.storage(i);
+      packed_[i] = storage != nullptr && storage->is_packed() ? storage : nullptr;
+      dense_[i] = storage != nullptr ? storage->data() : task.output(i);
+    }
+    for (int i = s_.variables + 1; i < std::ssize(s_.program->inputs); ++i) {
+      machine_.repeat(i, i < s_.indices_input ? task.input(i) : bytes_of(s_.constants[i - s_.indices_input]));
+    }
+  }
+
+  VariableStorage* packed(int variable) const { return packed_[variable]; }
+  int64_t given(int64_t i) const { return index_at(indices_, s_.index_dtype, i); }
+
+  bool is_given(int64_t row) const {
+    return with_index(s_.index_dtype, [&]<class Index>(Index) {
+      const auto* indices = reinterpret_cast<const Index*>(indices_);
+      return std::binary_search(indices, indices + s_.given_rows, row);
+    });
+  }
+
+  /// Null for a slot that does not store the row.
+  Rows find(int64_t row) const {
+    Rows rows;
+    for (int i = 0; i < s_.variables; ++i)
+      rows[i] = packed_[i] != nullptr ? packed_[i]->find(row) : dense_[i] + row * s_.width * size_;
+    return rows;
+  }
+
+  void prefetch(int64_t row) const {
+    const Rows rows = find(row);
+    for (int i = 0; i < s_.variables; ++i) {
+      for (int64_t line = 0; line < std::min<int64_t>(s_.width * size_, 512); line += 64)
+        __builtin_prefetch(rows[i] + line, 1);
+    }
+  }
+
+  /// A null `gradient` is zeros. A slot that does not store the row reads as its background, and is not written.
+  void update(int64_t row, const std::byte* gradient) {
+    const Rows rows = find(row);
+    for (int64_t column = 0; column < s_.width; column += s_.program->tile) {
+      const int64_t count = std::min(s_.program->tile, s_.width - column);
+      const bool is_ragged = count % map_lanes != 0;
+      for (int i = 0; i < s_.variables; ++i) {
+        load(i, rows[i], column, count);
+        const int out = s_.program->output_slot(i);
+        machine_.point(out, is_ragged || rows[i] == nullptr ? machine_.register_of(out) : rows[i] + column * size_);
+      }
+      load(s_.variables, gradient, column, count);
+      machine_.run(count);
+      for (int i = 0; is_ragged && i < s_.variables; ++i) {
+        if (rows[i] != nullptr) std::memcpy(rows[i] + column * size_, result(i), count * size_);
+      }
+    }
+  }
+
+  /// Tries the formula on the backgrounds, a zero gradient and values of the variable of every size. Returns false if
+  /// the slots come out depending on the variable, so that they cannot keep one background.
+  bool probe(Outlook& outlook) {
+    constexpr std::array<double, map_lanes> values = {0,     1,     -1,     0.3, -0.7, 3,    -11,   1e-3,
+                                                      -1e-6, 1e-12, -1e-25, 1e3, -1e6, 1e12, -1e18, 1e25};
+    with_float(s_.dtype, [&]<class T>(T) { std::ranges::copy(values, reinterpret_cast<T*>(machine_.register_of(0))); });
+    for (int i = 1; i <= s_.variables; ++i) load(i, nullptr, 0, map_lanes);
+    machine_.run(map_lanes);
+    outlook.visits_all = std::memcmp(machine_.register_of(0), result(0), map_lanes * size_) != 0;
+    for (int i = 1; i < s_.variables; ++i) {
+      if (std::memcmp(result(i), result(i) + size_, (map_lanes - 1) * size_) != 0) return false;
+      std::memcpy(outlook.backgrounds[i], result(i), size_);
+    }
+    return true;
+  }
+
+ private:
+  const std::byte* result(int variable) const { return machine_.register_of(s_.program->output_slot(variable)); }
+
+  void load(int input, const std::byte* row, int64_t column, int64_t count) {
+    if (row == nullptr)
+      return machine_.repeat(input, input < s_.variables ? packed_[input]->background() : zero.data());
+    if (count % map_lanes == 0) return machine_.point(input, row + column * size_);
+    std::memcpy(machine_.register_of(input), row + column * size_, count * size_);
+    machine_.pad(input, count);
+    machine_.point(input, machine_.register_of(input));
+  }
+
+  const Setup& s_;
+  int64_t size_;
+  const std::byte* indices_;
+  MapMachine machine_;
+  std::array<VariableStorage*, most_updated_variables> packed_ = {};
+  Rows dense_ = {};
+};
+
+// Makes the packed slots store the same rows, which they do already unless one was restored or updated by itself.
+void align_stored_rows(const Setup& s, const RowUpdater& updater) {
+  const auto copy_rows = [](const VariableStorage& from, VariableStorage& to) {
+    if (std::equal(from.row_ids(), from.row_ids() + from.stored_rows(), to.row_ids(), to.row_ids() + to.stored_rows()))
+      return;
+    for (int64_t place = 0; place < from.stored_rows(); ++place) to.touch(from.row_ids()[place]);
+  };
+  for (int i = 2; i < s.variables; ++i) copy_rows(*updater.packed(i), *updater.packed(1));
+  for (int i = 2; i < s.variables; ++i) copy_rows(*updater.packed(1), *updater.packed(i));
+}
+
+// Storing a row as its background changes no value, so it may come before the commit.
+void make_room(const Setup& s, const Task& task, bool lazy, Outlook& outlook) {
+  for (int i = 1; i < s.variables && task.storage(i) != nullptr; ++i) task.storage(i)->reserve_rows();
+  RowUpdater updater(s, task);
+  bool is_all_packed = true;
+  for (int i = 1; i < s.variables; ++i) is_all_packed = is_all_packed && updater.packed(i) != nullptr;
+  if (!lazy && !(is_all_packed && updater.probe(outlook))) {
+    for (int i = 1; i < s.variables && task.storage(i) != nullptr; ++i) task.storage(i)->make_dense(false);
+    outlook.visits_all = true;
+    return;
+  }
+  if (!lazy) align_stored_rows(s, updater);
+  for (int i = 1; i < s.variables; ++i) {
+    VariableStorage* slot = updater.packed(i);
+    for (int64_t entry = 0; slot != nullptr && entry < s.given_rows; ++entry) {
+      __builtin_prefetch(slot->index() + updater.given(std::min(entry + 4 * prefetch_distance, s.given_rows - 1)));
+      if (slot->find(updater.given(entry)) == nullptr) slot->touch(updater.given(entry));
+    }
+  }
+}
+
+void update_other_rows(const Setup& s, const Task& task, const Outlook& outlook, int64_t tasks) {
+  RowUpdater updater(s, task);
+  const int64_t count = outlook.visits_all ? s.table_rows : s.variables > 1 ? updater.packed(1)->stored_rows() : 0;
+  const auto row_at = [&](int64_t place) { return outlook.visits_all ? place : updater.packed(1)->row_ids()[place]; };
+  const int64_t last = count * (task.index() + 1) / tasks;
+  for (int64_t place = count * task.index() / tasks; place < last; ++place) {
+    if (!outlook.visits_all) updater.prefetch(row_at(std::min(place + prefetch_distance, last - 1)));
+    if (!updater.is_given(row_at(place))) updater.update(row_at(place), nullptr);
+  }
+}
+
+}  // namespace
+
+void prepare_row_update(PrepareContext& c, const MapProgram& program, std::span<const Tensor> constants, bool lazy) {
+  if (c.shape(0).elements() == 0) return;
+  const int indices = c.inputs() - 1;
+  const Setup s = {&program,           constants,        c.outputs(),   indices,
+                   c.dtype(0),         c.dtype(indices), c.shape(0)[0], c.shape(0).elements() / c.shape(0)[0],
+                   c.shape(indices)[0]};
+  const int64_t outlook = c.workspace(sizeof(Outlook));
+  const double row_cost = 40 + (program.cost + 0.2 * s.variables) * static_cast<double>(s.width);
+  c.scratch(program.scratch_bytes());
+  c.check([=](const Task& task) { make_room(s, task, lazy, *task.workspace<Outlook>(outlook)); });
+  c.for_ranges(s.given_rows, row_cost, [=](const Task& task, int64_t first, int64_t last) {
+    RowUpdater updater(s, task);
+    const std::byte* gradient = task.input(s.variables);
+    for (int64_t entry = first; entry < std::min(first + prefetch_distance, last); ++entry)
+      updater.prefetch(updater.given(entry));
+    for (int64_t entry = first; entry < last; ++entry) {
+      if (entry + prefetch_distance < last) updater.prefetch(updater.given(entry + prefetch_distance));
+      updater.update(updater.given(entry), gradient + entry * s.width * size_of(s.dtype));
+    }
+  });
+  if (lazy) return;
+  const int64_t tasks = ceil_div(s.table_rows, PrepareContext::range_length(s.table_rows, row_cost));
+  c.parallel(tasks, row_cost * static_cast<double>(s.table_rows),
+             [=](const Task& task) { update_other_rows(s, task, *task.workspace<Outlook>(outlook), tasks); });
+  c.serial(0, [=](const Task& task) {
+    for (int i = 1; i < s.variables; ++i) {
+      if (task.storage(i) == nullptr || !task.storage(i)->is_packed()) continue;
+      std::memcpy(task.storage(i)->background(), task.workspace<Outlook>(outlook)->backgrounds[i], size_of(s.dtype));
+    }
+  });
+}
+
+}  // namespace symgrad::detail

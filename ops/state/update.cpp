@@ -1,0 +1,115 @@
+#include "update.hpp"
+
+#include "../../autodiff/compiler/compile.hpp"
+#include "../../autodiff/compiler/map_kernel.hpp"
+#include "../../autodiff/compiler/simplify.hpp"
+#include "../../autodiff/graph/add_node.hpp"
+#include "../op_table.hpp"
+#include "row_update.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+struct CompiledFormula {
+  std::vector<Tensor> constants;
+  MapProgram program;
+};
+
+const CompiledFormula& compiled_formula(const PrepareContext& c) {
+  return c.state([&] {
+    const Program simple = simplify(as_program(*c.attr<BodyPointer>("formula")), c.optimizes());
+    CompiledFormula formula;
+    formula.program = compile_map({simple.graph, simple.arguments, simple.results}, formula.constants, c.outputs());
+    return formula;
+  });
+}
+
+// The inputs are the variables, the gradient, the formula's scalars and, if it is sparse, the indices.
+OpDef update_op(const char* name, bool is_sparse) {
+  const auto infer = [is_sparse](InferContext& c) {
+    Extents expected = c.shape(0);
+    if (is_sparse) {
+      c.require_rank_at_least(0, 1);
+      expected[0] = c.shape(c.inputs() - 1)[0];
+    }
+    c.same(expected, c.shape(c.outputs()), "the shapes of the variable and its gradient");
+    same_as_input(c);
+  };
+  const auto prepare = [is_sparse](PrepareContext& c) {
+    const CompiledFormula& formula = compiled_formula(c);
+    if (!is_sparse) return prepare_map(c, formula.program, formula.constants);
+    prepare_row_update(c, formula.program, formula.constants, c.attr<bool>("lazy"));
+  };
+  const auto count = [](const NodeContext& c) { return static_cast<int>(c.attr<std::vector<DType>>("Tout").size()); };
+  return {.name = name,
+          .signature = "inputs: list(Tin) -> outputs: list(Tout)",
+          .attrs = {required_attr<BodyPointer>("formula"), required_attr<std::vector<DType>>("Tout"), {"lazy", false}},
+          .infer = infer,
+          .prepare = prepare,
+          .pure = false,
+          .writes = {.variables = count, .first_packed = is_sparse ? 1 : -1, .is_sparse = is_sparse}};
+}
+
+const OpDef& dense_update_op() {
+  static const OpDef op = update_op("ApplyUpdate", false);
+  return op;
+}
+
+const OpDef& sparse_update_op() {
+  static const OpDef op = update_op("SparseApplyUpdate", true);
+  return op;
+}
+
+Closure close_over(const Variable& variable, std::size_t count, const UpdateFormula& formula) {
+  BodyBuilder builder(variable.graph());
+  Outputs arguments;
+  for (std::size_t i = 0; i <= count; ++i) arguments.push_back(builder.add_argument({variable.dtype()}));
+  Outputs values(arguments.begin(), arguments.end() - 1);
+  formula(values, arguments.back());
+  for (const Output& value : values) {
+    if (value.dtype() != variable.dtype()) fail("the update of {} gives {}", to_string(variable), to_string(value));
+  }
+  Closure closure = builder.finish(arguments, values);
+  for (const NodeData& node : closure.body->graph->nodes) {
+    if ((node.op->map || node.inputs.empty()) && node.outputs[0].shape.empty()) continue;
+    throw_for_node(node, "an update formula may use only elementwise ops and scalars");
+  }
+  return closure;
+}
+
+}  // namespace
+
+Operation apply_update(const std::vector<Variable>& variables, const Output& gradient,
+                       const std::optional<GradientRows>& rows, const UpdateFormula& formula) {
+  const Variable& first = variables[0];
+  GraphData& graph = Handles::graph(Output(first));
+  if (variables.size() > most_updated_variables)
+    fail("an update may have at most {} slots", most_updated_variables - 1);
+  NodeSpec spec = {rows ? &sparse_update_op() : &dense_update_op()};
+  const auto add_input = [&](const Output& input) {
+    require_in_graph(input, graph);
+    spec.inputs.push_back(Handles::value(input));
+  };
+  for (const Variable& variable : variables) {
+    if (variable.dtype() != gradient.dtype() || variable.shape() != first.shape() || !is_float(variable.dtype())) {
+      fail("{} cannot be updated with {} by {}", to_string(variable), to_string(first), to_string(gradient));
+    }
+    add_input(variable);
+  }
+  const Closure closure = close_over(first, variables.size(), formula);
+  add_input(gradient);
+  std::ranges::for_each(closure.captures, add_input);
+  if (rows) add_input(rows->indices);
+  spec.attrs = {{"formula", BodyPointer(closure.body)},
+                {"Tout", std::vector<DType>(variables.size(), first.dtype())},
+                {"lazy", rows && rows->lazy}};
+  spec.controls = closure.controls;
+  return Handles::wrap(graph, create_node(graph, std::move(spec)));
+}
+
+void add_update_ops(OpTable& ops) {
+  ops.add(dense_update_op());
+  ops.add(sparse_update_op());
+}
+
+}  // namespace symgrad::detail

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "optimizer.hpp"
+
+namespace symgrad {
+
+struct AdamOptions {
+  Hyperparameter learning_rate = 1e-3;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+  /// Leave the rows that a sparse gradient does not name as they are. Faster, but not the dense update.
+  bool lazy = false;
+  /// By default, the name of the class.
+  std::string name = {};
+};
+
+/// TensorFlow's Adam. At step t, with the slots "m" and "v":
+/// m = β1 m + (1 - β1) g;  v = β2 v + (1 - β2) g²;  x -= rate sqrt(1 - β2^t) / (1 - β1^t) m / (sqrt(v) + ε).
+class Adam : public Optimizer {
+ public:
+  explicit Adam(AdamOptions options = {}, Location = Location::here());
+
+ protected:
+  Operation update(const Variable& variable, const Gradient& gradient) override;
+
+ private:
+  AdamOptions options_;
+};
+
+}  // namespace symgrad

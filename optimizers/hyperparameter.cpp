@@ -1,0 +1,15 @@
+#include "hyperparameter.hpp"
+
+#include "../autodiff/graph/node_data.hpp"
+#include "../ops/elementwise/elementwise.hpp"
+
+namespace symgrad {
+
+Output Hyperparameter::like(const Variable& variable) const {
+  if (const std::optional<double> plain = number()) return Input(*plain).output_like(variable);
+  const Output value = Input(std::get<Output>(value_)).output_like(variable);
+  if (value.shape().rank() != 0) detail::fail("a hyperparameter must be a scalar, not {}", to_string(value));
+  return cast(value, variable.dtype());
+}
+
+}  // namespace symgrad

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "../autodiff/graph/graph.hpp"
+#include "../gradients/gradients.hpp"
+#include "hyperparameter.hpp"
+
+namespace symgrad {
+
+struct GradientAndVariable {
+  Gradient gradient;
+  Variable variable;
+};
+
+/// Adds the ops of a training step to a graph. Its state is ordinary variables, which a Session must initialize.
+class Optimizer {
+ public:
+  Optimizer(Optimizer&&) = default;
+  Optimizer& operator=(Optimizer&&) = default;
+  virtual ~Optimizer() = default;
+
+  /// One step on the trainable variables that `loss` depends on, or on those of `variables` that it does.
+  [[nodiscard]] Operation minimize(Input loss);
+  [[nodiscard]] Operation minimize(Input loss, const std::vector<Variable>& variables);
+
+  /// The first half of `minimize`. A variable that `loss` does not depend on is left out, or is an error if the options
+  /// say so.
+  std::vector<GradientAndVariable> compute_gradients(Input loss);
+  std::vector<GradientAndVariable> compute_gradients(Input loss, const std::vector<Variable>& variables,
+                                                     const GradientOptions& options = {});
+  /// The second half. It creates the slots that do not exist yet.
+  [[nodiscard]] Operation apply_gradients(const std::vector<GradientAndVariable>& gradients,
+                                          Location = Location::here());
+
+  /// The slots and other state that this object has created, sorted by name as TensorFlow sorts them.
+  std::vector<Variable> variables() const;
+  /// None if there is no such slot.
+  std::optional<Variable> get_slot(const Variable& variable, std::string_view slot) const;
+  /// Sorted.
+  std::vector<std::string> get_slot_names() const;
+  const std::string& name() const { return name_; }
+
+ protected:
+  /// `name` names the training op and the slots.
+  explicit Optimizer(std::string name);
+
+  /// Builds the writes for one variable.
+  virtual Operation update(const Variable& variable, const Gradient& gradient) = 0;
+
+  /// State with the shape of `variable`, named "<variable>/<optimizer>", and made on first use.
+  Variable slot(const Variable& variable, std::string_view slot, double initial = 0);
+  /// One scalar for all variables, made on first use with the dtype of `like`.
+  Variable state(const Variable& like, std::string_view name, double initial = 0);
+  /// `base` to the power of the step, counted from 1, in the dtype of `like`. It is kept in the state `name`, which is
+  /// multiplied by `base` once in each step.
+  Output power_of_step(const Variable& like, std::string_view name, double base);
+
+  /// Gives `x` and `slots` their new values from their old ones and `g`, with elementwise ops and outer scalars.
+  using Formula = std::function<void(Output& x, Outputs& slots, const Output& g)>;
+  /// Applies a formula in place, in one pass. A sparse gradient gives the result of the dense one, without ever being
+  /// built; or, if `lazy`, leaves the rows that it does not name as they are, in the slots too.
+  Operation apply(const Variable& variable, const std::vector<Variable>& slots, const Gradient& gradient, bool lazy,
+                  const Formula& formula);
+
+ private:
+  std::string name_;
+  std::map<std::string, std::unordered_map<Variable, Variable>, std::less<>> slots_;
+  std::multimap<std::string, Variable, std::less<>> states_;  // One for each graph.
+  std::string outer_scope_;                                   // These two are for the step being built.
+  std::unordered_map<Variable, Operation> advances_;
+};
+
+/// `optimizer.variables()`.
+std::vector<Variable> get_optimizer_variables(const Optimizer& optimizer);
+
+}  // namespace symgrad
