@@ -12,6 +12,7 @@
 #include "autodiff/runtime/session.hpp"
 #include "autodiff/tensor/format.hpp"
 #include "autodiff/tensor/tensor.hpp"
+#include "gradients/check_gradient.hpp"
 #include "gradients/gradients.hpp"
 #include "ops/array/fill.hpp"
 #include "ops/array/gather.hpp"
