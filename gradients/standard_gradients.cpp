@@ -10,6 +10,8 @@ void add_reduce_gradients(GradientRegistry& registry);
 void add_matmul_gradients(GradientRegistry& registry);
 void add_segment_gradients(GradientRegistry& registry);
 void add_softmax_gradients(GradientRegistry& registry);
+void add_window_gradients(GradientRegistry& registry);
+void add_layer_gradients(GradientRegistry& registry);
 void add_scan_gradients(GradientRegistry& registry);
 
 namespace {
@@ -22,6 +24,8 @@ GradientRegistry make_standard_gradients() {
   add_matmul_gradients(registry);
   add_segment_gradients(registry);
   add_softmax_gradients(registry);
+  add_window_gradients(registry);
+  add_layer_gradients(registry);
   add_scan_gradients(registry);
   for (const char* op :
        {"Placeholder", "Const", "VariableV2", "RandomUniform", "RandomStandardNormal", "TruncatedNormal"}) {

@@ -24,6 +24,9 @@ void add_sparse_segment_grad_ops(OpTable& ops);
 void add_unsorted_segment_ops(OpTable& ops);
 
 void add_softmax_ops(OpTable& ops);
+void add_window_ops(OpTable& ops);
+void add_normalization_ops(OpTable& ops);
+void add_attention_ops(OpTable& ops);
 
 void add_random_ops(OpTable& ops);
 
@@ -57,6 +60,9 @@ OpTable make_standard_ops() {
   add_unsorted_segment_ops(ops);
 
   add_softmax_ops(ops);
+  add_window_ops(ops);
+  add_normalization_ops(ops);
+  add_attention_ops(ops);
 
   add_random_ops(ops);
 

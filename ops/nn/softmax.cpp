@@ -6,7 +6,9 @@
 #include "../../autodiff/cpu/dispatch.hpp"
 #include "../../autodiff/graph/node_data.hpp"
 #include "../array/shape.hpp"
+#include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
+#include "../reduce/reduce.hpp"
 #include "softmax_rows.hpp"
 
 namespace symgrad {
@@ -22,7 +24,7 @@ void prepare_softmax(PrepareContext& c, bool logarithm) {
   const SoftmaxLoop loop = kernels<SoftmaxKernels>().loop(c.dtype(0), logarithm);
   c.for_ranges(c.shape(0).elements() / length, softmax_row_cost(bytes),
                [=](const Task& task, int64_t first, int64_t last) {
-                 loop(task.output(0) + first * bytes, task.input(0) + first * bytes, last - first, length, nullptr);
+                 loop(task.output(0) + first * bytes, task.input(0) + first * bytes, last - first, length, nullptr, 1);
                });
 }
 
@@ -67,7 +69,7 @@ void cross_entropy_rows(const Task& task, SoftmaxLoop loop, int64_t classes, int
   for (int64_t start = first; start < last; start += block) {
     const int64_t end = std::min(start + block, last);
     T norms[block][2];
-    loop(backprop + start * classes, logits + start * classes, end - start, classes, norms);
+    loop(backprop + start * classes, logits + start * classes, end - start, classes, norms, 1);
     for (int64_t row = start; row < end; ++row) {
       if (labels[row] < 0 || labels[row] >= classes) {
         const int64_t place = row + task.bytes_before(1) / size_of(dtype_of<Label>);
@@ -104,10 +106,47 @@ const OpDef& sparse_cross_entropy_op() {
   return op;
 }
 
+const OpDef& cross_entropy_op() {
+  const auto infer = [](InferContext& c) {
+    const Extents shape = c.broadcast(c.shape(0), c.shape(1));
+    if (shape.size() != 2) c.fail("the logits and labels must be matrices, or broadcast to one");
+    c.set(0, {shape[0]});
+    c.set(1, shape);
+  };
+  const auto expand = [](const Node& node) {
+    const Output labels = node.inputs()[1];
+    const Output logits = broadcast_to(node.inputs()[0], shape_of(node.inputs()[0] + labels));
+    return Outputs{-reduce_sum(multiply_no_nan(log_softmax(logits), labels), {.axes = {1}}), softmax(logits) - labels};
+  };
+  static const OpDef op = {.name = "SoftmaxCrossEntropyWithLogits",
+                           .signature = "features: T, labels: T -> loss: T, backprop: T; T: float",
+                           .infer = infer,
+                           .expand = expand};
+  return op;
+}
+
+// Applies a loss that takes a matrix to each row along the last axis of `logits`.
+Output loss_of_rows(const OpDef& op, const Output& logits, const Output& labels, int label_axes) {
+  const int rank = logits.shape().rank();
+  if (rank == 0 || rank == 2 || labels.shape().rank() != rank - 1 + label_axes)
+    return apply_op(op, {logits, labels})[0];
+  const std::vector<Input> extents = dims_of(logits, 0, rank - 1);
+  const auto flat = [&](const Output& x) {
+    std::vector<Input> matrix = dims_of(x, rank - 1);
+    matrix.insert(matrix.begin(), product_of(extents));
+    return reshape(x, matrix);
+  };
+  // Broadcasting to the logits' extents refuses labels that have the right size but another shape.
+  const Output spread = broadcast_to(labels, dims_of(logits, 0, labels.shape().rank()));
+  return reshape(apply_op(op, {flat(logits), flat(label_axes == 0 ? reshape(spread, shape_of(labels)) : spread)})[0],
+                 extents);
+}
+
 }  // namespace
 
 void add_softmax_ops(OpTable& ops) {
-  for (const OpDef* op : {&softmax_op(), &log_softmax_op(), &sparse_cross_entropy_op()}) ops.add(*op);
+  for (const OpDef* op : {&softmax_op(), &log_softmax_op(), &sparse_cross_entropy_op(), &cross_entropy_op()})
+    ops.add(*op);
 }
 
 }  // namespace detail
@@ -118,14 +157,12 @@ Output log_softmax(Input logits) { return apply_op(detail::log_softmax_op(), {lo
 
 Output sparse_softmax_cross_entropy(Input logits, Input labels) {
   const Outputs in = Inputs{logits, labels}.outputs();
-  const int rank = in[0].shape().rank();
-  if (rank == 2 || in[1].shape().rank() != rank - 1) return apply_op(detail::sparse_cross_entropy_op(), in)[0];
-  const std::vector<Input> extents = detail::dims_of(in[0], 0, rank - 1);
-  const Input rows = detail::product_of(extents);
-  const Output flat_logits = reshape(in[0], {rows, detail::dims_of(in[0], rank - 1)[0]});
-  // Broadcasting to the logits' extents refuses labels that have the right size but another shape.
-  const Output flat_labels = reshape(broadcast_to(in[1], extents), {detail::product_of(detail::dims_of(in[1]))});
-  return reshape(sparse_softmax_cross_entropy(flat_logits, flat_labels), extents);
+  return detail::loss_of_rows(detail::sparse_cross_entropy_op(), in[0], in[1], 0);
+}
+
+Output softmax_cross_entropy(Input logits, Input labels) {
+  const Outputs in = Inputs{logits, labels}.outputs();
+  return detail::loss_of_rows(detail::cross_entropy_op(), in[0], in[1], 1);
 }
 
 }  // namespace symgrad

@@ -1,0 +1,174 @@
+#include "normalization.hpp"
+
+#include "../../autodiff/cpu/dispatch.hpp"
+#include "../../autodiff/graph/node_data.hpp"
+#include "../elementwise/elementwise.hpp"
+#include "../op_table.hpp"
+#include "standardize_rows.hpp"
+
+namespace symgrad {
+namespace detail {
+namespace {
+
+using std::int64_t;
+
+Output row_means(const Output& x) { return reduce_mean(x, {.axes = {-1}, .keep_dims = true}); }
+
+Extents one_for_each_row(const InferContext& c) {
+  c.require_rank_at_least(0, 1);
+  Extents shape = c.shape(0);
+  shape.back() = 1;
+  return shape;
+}
+
+bool rows_of_all_inputs(RowContext& c) {
+  for (int i = 0; i < c.inputs(); ++i) c.split(i);
+  return c.shape(0).size() > 1;
+}
+
+// Adds a stage that calls `loop(task, first element, first row, rows, length)`, with offsets in bytes.
+template <class Loop>
+void for_rows(PrepareContext& c, const Loop& loop) {
+  const int64_t length = c.shape(0)[-1];
+  const int64_t size = size_of(c.dtype(0));
+  c.for_ranges(product(c.shape(0), 0, c.shape(0).rank() - 1), 5 + 0.06 * static_cast<double>(length * size),
+               [=](const Task& task, int64_t first, int64_t last) {
+                 loop(task, first * length * size, first * size, last - first, length);
+               });
+}
+
+const OpDef& standardize_op() {
+  const auto infer = [](InferContext& c) {
+    if (!(c.attr<double>("epsilon") >= 0)) c.fail("epsilon must not be negative");
+    c.set(0, c.shape(0));
+    c.set(1, one_for_each_row(c));
+  };
+  const auto prepare = [](PrepareContext& c) {
+    const auto loop = kernels<StandardizeKernels>().for_dtype(c.dtype(0)).forward;
+    const auto epsilon = c.attr<double>("epsilon");
+    for_rows(c, [=](const Task& task, int64_t element, int64_t row, int64_t rows, int64_t length) {
+      loop(task.output(0) + element, task.output(1) + row, task.input(0) + element, rows, length, epsilon);
+    });
+  };
+  const auto expand = [](const Node& node) {
+    const Output distance = node.inputs()[0] - row_means(node.inputs()[0]);
+    const Output scale = 1 / sqrt(row_means(square(distance)) + node.attr<double>("epsilon"));
+    return Outputs{distance * scale, scale};
+  };
+  static const OpDef op = {.name = "Standardize",
+                           .signature = "x: T -> y: T, scale: T; T: float",
+                           .attrs = {{"epsilon", 1e-5}},
+                           .infer = infer,
+                           .prepare = prepare,
+                           .expand = expand,
+                           .rows = rows_of_all_inputs};
+  return op;
+}
+
+const OpDef& standardize_grad_op() {
+  const auto infer = [](InferContext& c) {
+    c.same(one_for_each_row(c), c.shape(1), "the rows and their scales");
+    c.set(0, c.same(c.shape(0), c.shape(2), "the shapes of the value and its gradient"));
+  };
+  const auto prepare = [](PrepareContext& c) {
+    const auto loop = kernels<StandardizeKernels>().for_dtype(c.dtype(0)).backward;
+    for_rows(c, [=](const Task& task, int64_t element, int64_t row, int64_t rows, int64_t length) {
+      loop(task.output(0) + element, task.input(0) + element, task.input(1) + row, task.input(2) + element, rows,
+           length);
+    });
+  };
+  const auto expand = [](const Node& node) {
+    const Outputs in = node.inputs();
+    return Outputs{(in[2] - row_means(in[2]) - in[0] * row_means(in[2] * in[0])) * in[1]};
+  };
+  static const OpDef op = {.name = "StandardizeGrad",
+                           .signature = "y: T, scale: T, dy: T -> dx: T; T: float",
+                           .infer = infer,
+                           .prepare = prepare,
+                           .expand = expand,
+                           .rows = rows_of_all_inputs};
+  return op;
+}
+
+int channel_axis(const NodeContext& c, int rank) { return c.attr<std::string>("data_format") == "NCHW" ? 1 : rank - 1; }
+
+Extent checked_channels(const InferContext& c) {
+  const std::string& format = c.attr<std::string>("data_format");
+  if (format != "NHWC" && format != "NCHW") c.fail("data_format must be NHWC or NCHW, not \"{}\"", format);
+  c.require_rank_at_least(0, 2);
+  return c.shape(0)[channel_axis(c, c.rank(0))];
+}
+
+const OpDef& bias_add_op() {
+  const auto infer = [](InferContext& c) {
+    c.require_rank(1, 1);
+    c.same(checked_channels(c), c.shape(1)[0], "the channels and the length of the bias");
+    same_as_input(c);
+  };
+  const auto expand = [](const Node& node) {
+    const Output x = node.inputs()[0];
+    const int axis = channel_axis(NodeContext(Handles::node(node)), x.shape().rank());
+    // Reshaping, unlike broadcasting, refuses a bias of one element.
+    std::vector<Input> extents = dims_of(x, axis, axis + 1);
+    extents.insert(extents.end(), x.shape().rank() - axis - 1, 1);
+    return Outputs{x + reshape(node.inputs()[1], extents)};
+  };
+  static const OpDef op = {.name = "BiasAdd",
+                           .signature = "value: T, bias: T -> output: T; T: number",
+                           .attrs = {{"data_format", std::string("NHWC")}},
+                           .infer = infer,
+                           .expand = expand};
+  return op;
+}
+
+const OpDef& bias_add_grad_op() {
+  const auto expand = [](const Node& node) {
+    const int rank = node.inputs()[0].shape().rank();
+    std::vector<int> axes = Axes().for_rank(rank);
+    std::erase(axes, channel_axis(NodeContext(Handles::node(node)), rank));
+    return Outputs{reduce_sum(node.inputs()[0], {.axes = axes})};
+  };
+  static const OpDef op = {.name = "BiasAddGrad",
+                           .signature = "out_backprop: T -> output: T; T: number",
+                           .attrs = {{"data_format", std::string("NHWC")}},
+                           .infer = [](InferContext& c) { c.set(0, {checked_channels(c)}); },
+                           .expand = expand};
+  return op;
+}
+
+const OpDef& l2_loss_op() {
+  static const OpDef op = {
+      .name = "L2Loss",
+      .signature = "t: T -> output: T; T: float",
+      .infer = [](InferContext& c) { c.set(0, {}); },
+      .expand = [](const Node& node) { return Outputs{reduce_sum(square(node.inputs()[0])) / 2}; }};
+  return op;
+}
+
+}  // namespace
+
+void add_normalization_ops(OpTable& ops) {
+  for (const OpDef* op :
+       {&standardize_op(), &standardize_grad_op(), &bias_add_op(), &bias_add_grad_op(), &l2_loss_op()}) {
+    ops.add(*op);
+  }
+}
+
+}  // namespace detail
+
+Moments moments(Input x, const ReduceOptions& options) {
+  const Output distance = x - reduce_mean(x, {.axes = options.axes, .keep_dims = true});
+  return {reduce_mean(x, options), reduce_mean(square(distance), options)};
+}
+
+Output standardize(Input x, double epsilon) {
+  return apply_op(detail::standardize_op(), {x}, {{"epsilon", epsilon}})[0];
+}
+
+Output layer_norm(Input x, Input gain, Input bias, double epsilon) { return standardize(x, epsilon) * gain + bias; }
+
+Output bias_add(Input x, Input bias) { return apply_op(detail::bias_add_op(), {x, bias})[0]; }
+
+Output l2_loss(Input x) { return apply_op(detail::l2_loss_op(), {x})[0]; }
+
+}  // namespace symgrad

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "../reduce/reduce.hpp"
+
+namespace symgrad {
+
+struct Moments {
+  Output mean;
+  /// The mean square of the distances from the mean, with no correction for a sample.
+  Output variance;
+};
+
+Moments moments(Input x, const ReduceOptions& options = {});
+
+/// `(x - mean) / sqrt(variance + epsilon)`, with the moments of each row along the last axis.
+Output standardize(Input x, double epsilon = 1e-5);
+
+/// `standardize(x) * gain + bias`.
+Output layer_norm(Input x, Input gain, Input bias, double epsilon = 1e-5);
+
+/// Adds a vector along the last axis. Unlike `+`, it does not repeat a vector of one element.
+Output bias_add(Input x, Input bias);
+
+/// Half the sum of squares.
+Output l2_loss(Input x);
+
+}  // namespace symgrad

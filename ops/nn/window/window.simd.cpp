@@ -1,0 +1,241 @@
+#include "window.hpp"
+
+#include <algorithm>
+
+#include "../../../autodiff/cpu/simd.hpp"
+#include "../../../autodiff/tensor/memory.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+using namespace simd;
+using std::int64_t;
+
+/// The taps along one axis that fall on the image.
+struct TapRange {
+  int64_t origin, first, last;
+
+  SYMGRAD_INLINE TapRange(const WindowAxis& axis, int64_t result)
+      : origin(result * axis.stride - axis.before), first(0), last(axis.taps) {
+    if (origin + (last - 1) * axis.dilation >= axis.extent) {
+      last = std::max<int64_t>(ceil_div(axis.extent - origin, axis.dilation), 0);
+    }
+    if (origin < 0) first = std::min(ceil_div(-origin, axis.dilation), last);
+  }
+};
+
+/// One position of the window.
+struct Pixel {
+  const Window& window;
+  int64_t index;
+  int64_t top_row;  // Of its image.
+  TapRange down, across;
+
+  int64_t taps() const { return (down.last - down.first) * (across.last - across.first); }
+
+  /// Calls `visit(tap, offset in the images, row of the images)` in row-major order.
+  template <class Visit>
+  SYMGRAD_INLINE void for_each_tap(const Visit& visit) const {
+    const int64_t step = window.across.dilation * window.channels;
+    for (int64_t y = down.first; y < down.last; ++y) {
+      const int64_t row = top_row + down.origin + y * window.down.dilation;
+      int64_t offset = (row * window.across.extent + across.origin) * window.channels + across.first * step;
+      SYMGRAD_ROLLED
+      for (int64_t x = across.first; x < across.last; ++x, offset += step) {
+        visit(y * window.across.taps + x, offset, row);
+      }
+    }
+  }
+};
+
+template <class Visit>
+SYMGRAD_INLINE void for_each_pixel(const Window& given, const WindowPart& part, const Visit& visit) {
+  const Window w = given;
+  for (int64_t index = part.first_pixel; index < part.last_pixel;) {
+    const int64_t line = index / w.across.results;
+    const int64_t top_row = line / w.down.results * w.down.extent;
+    const TapRange down(w.down, line % w.down.results);
+    const int64_t end = std::min(part.last_pixel, (line + 1) * w.across.results);
+    for (; index < end; ++index) visit(Pixel{w, index, top_row, down, {w.across, index - line * w.across.results}});
+  }
+}
+
+/// Calls `visit(pixel, offset in the results, channel, lanes)` for each vector of channels.
+template <class T, class Visit>
+SYMGRAD_INLINE void for_each_result(const Window& w, const WindowPart& part, const Visit& visit) {
+  for_each_pixel(w, part, [&](const Pixel& pixel) __attribute__((always_inline)) {
+    for_each_vector<T>(pixel.window.channels, [&](int64_t channel, auto some) __attribute__((always_inline)) {
+      visit(pixel, pixel.index * pixel.window.channels + channel, channel, some);
+    });
+  });
+}
+
+template <class T>
+struct Loops {
+  using B = Batch<T>;
+
+  static bool owns(const WindowPart& part, int64_t row) { return row >= part.first_row && row < part.last_row; }
+
+  // Stores whole vectors, which is why patches need slack.
+  SYMGRAD_INLINE static void copy_ahead(T* to, const T* from, int64_t count) {
+    for_each_vector<T>(count, [&](int64_t i, auto some) { store(to + i, some.load(from + i)); });
+  }
+  SYMGRAD_INLINE static void clear_ahead(T* to, int64_t count) {
+    for (int64_t i = 0; i < count; i += lanes<T>) store(to + i, B(0));
+  }
+
+  static void gather_patches(const Window& w, const WindowPart part, T* patches, const T* images, const T*) {
+    const int64_t line = w.across.taps * part.channels;
+    const bool has_whole_lines = w.across.dilation == 1 && part.channels == w.channels;
+    for_each_pixel(w, part, [&](const Pixel& p) {
+      T* patch = patches + (p.index - part.first_pixel) * w.down.taps * line;
+      if (has_whole_lines && p.taps() == w.taps()) {
+        const T* from = images + ((p.top_row + p.down.origin) * w.across.extent + p.across.origin) * w.channels;
+        for (int64_t y = 0; y < w.down.taps; ++y, from += w.down.dilation * w.across.extent * w.channels) {
+          copy_ahead(patch + y * line, from, line);
+        }
+        return;
+      }
+      clear_ahead(patch, w.down.taps * line);
+      p.for_each_tap([&](int64_t tap, int64_t offset, int64_t) {
+        copy_ahead(patch + tap * part.channels, images + offset + part.first_channel, part.channels);
+      });
+    });
+  }
+
+  static void scatter_patches(const Window& w, const WindowPart part, T* images, const T* patches, const T*) {
+    for_each_pixel(w, part, [&](const Pixel& p) {
+      p.for_each_tap([&](int64_t tap, int64_t offset, int64_t row) {
+        const T* from = patches + ((p.index - part.first_pixel) * w.taps() + tap) * part.channels;
+        T* to = images + offset + part.first_channel;
+        for_each_vector<T>(owns(part, row) ? part.channels : 0,
+                           [&](int64_t i, auto some) { some.store(to + i, some.load(to + i) + some.load(from + i)); });
+      });
+    });
+  }
+
+  static void depthwise(const Window& w, const WindowPart part, T* results, const T* images, const T* filter) {
+    for_each_result<T>(w, part, [&](const Pixel& p, int64_t at, int64_t c, auto some) {
+      B sum(0);
+      p.for_each_tap([&](int64_t tap, int64_t offset, int64_t) {
+        sum = xsimd::fma(some.load(images + offset + c), some.load(filter + tap * p.window.channels + c), sum);
+      });
+      some.store(results + at, sum);
+    });
+  }
+
+  static void depthwise_images(const Window& w, const WindowPart part, T* images, const T* results, const T* filter) {
+    for_each_result<T>(w, part, [&](const Pixel& p, int64_t at, int64_t c, auto some) {
+      const B result = some.load(results + at);
+      p.for_each_tap([&](int64_t tap, int64_t offset, int64_t row) {
+        if (!owns(part, row)) return;
+        T* to = images + offset + c;
+        some.store(to, xsimd::fma(result, some.load(filter + tap * p.window.channels + c), some.load(to)));
+      });
+    });
+  }
+
+  static void depthwise_filter(const Window& w, const WindowPart part, T* filter, const T* images, const T* results) {
+    for_each_result<T>(w, part, [&](const Pixel& p, int64_t at, int64_t c, auto some) {
+      const B result = some.load(results + at);
+      p.for_each_tap([&](int64_t tap, int64_t offset, int64_t) {
+        T* to = filter + tap * p.window.channels + c;
+        some.store(to, xsimd::fma(result, some.load(images + offset + c), some.load(to)));
+      });
+    });
+  }
+
+  static void mean(const Window& w, const WindowPart part, T* results, const T* images, const T*) {
+    for_each_result<T>(w, part, [&](const Pixel& p, int64_t at, int64_t c, auto some) {
+      B sum(0);
+      p.for_each_tap([&](int64_t, int64_t offset, int64_t) { sum += some.load(images + offset + c); });
+      some.store(results + at, sum / B(static_cast<T>(p.taps())));
+    });
+  }
+
+  static void spread_mean(const Window& w, const WindowPart part, T* images, const T* results, const T*) {
+    for_each_result<T>(w, part, [&](const Pixel& p, int64_t at, int64_t c, auto some) {
+      const B share = some.load(results + at) / B(static_cast<T>(p.taps()));
+      p.for_each_tap([&](int64_t, int64_t offset, int64_t row) {
+        if (owns(part, row)) some.store(images + offset + c, some.load(images + offset + c) + share);
+      });
+    });
+  }
+
+  template <class Some>
+  SYMGRAD_INLINE static B largest(const Pixel& p, const T* channel, Some some) {
+    B top(-std::numeric_limits<T>::infinity());
+    p.for_each_tap([&](int64_t, int64_t offset, int64_t) { top = maximum(some.load(channel + offset), top); });
+    return top;
+  }
+
+  // Calls `visit(offset, row, lanes)` for each tap, with the lanes in which it is the first to hold the maximum.
+  template <class Some, class Visit>
+  SYMGRAD_INLINE static void find_max(const Pixel& p, const T* channel, Some some, const Visit& visit) {
+    B wanted = largest(p, channel, some);
+    p.for_each_tap([&](int64_t, int64_t offset, int64_t row) {
+      const auto is_first = some.load(channel + offset) == wanted;
+      wanted = xsimd::select(is_first, B(std::numeric_limits<T>::quiet_NaN()), wanted);
+      visit(offset, row, is_first);
+    });
+  }
+
+  static void max(const Window& w, const WindowPart part, T* results, const T* images, const T*) {
+    for_each_result<T>(w, part, [&](const Pixel& p, int64_t at, int64_t c, auto some) {
+      some.store(results + at, largest(p, images + c, some));
+    });
+  }
+
+  static void route_to_max(const Window& w, const WindowPart part, T* out, const T* images, const T* results) {
+    for_each_result<T>(w, part, [&](const Pixel& p, int64_t at, int64_t c, auto some) {
+      const B result = some.load(results + at);
+      find_max(p, images + c, some, [&](int64_t offset, int64_t row, auto is_first) {
+        T* to = out + offset + c;
+        if (owns(part, row)) some.store(to, some.load(to) + xsimd::select(is_first, result, B(0)));
+      });
+    });
+  }
+
+  static void take_at_max(const Window& w, const WindowPart part, T* results, const T* images, const T* taken) {
+    for_each_result<T>(w, part, [&](const Pixel& p, int64_t at, int64_t c, auto some) {
+      B result(0);
+      find_max(p, images + c, some, [&](int64_t offset, int64_t, auto is_first) {
+        result = xsimd::select(is_first, some.load(taken + offset + c), result);
+      });
+      some.store(results + at, result);
+    });
+  }
+};
+
+void max_of_int64(const Window& w, const WindowPart part, int64_t* results, const int64_t* images, const int64_t*) {
+  for_each_pixel(w, part, [&](const Pixel& p) {
+    int64_t* top = results + p.index * w.channels;
+    std::fill_n(top, w.channels, std::numeric_limits<int64_t>::min());
+    p.for_each_tap([&](int64_t, int64_t offset, int64_t) {
+      for (int64_t c = 0; c < w.channels; ++c) top[c] = std::max(top[c], images[offset + c]);
+    });
+  });
+}
+
+template <class T, auto Loop>
+__attribute__((flatten)) void untyped(const Window& w, const WindowPart& part, void* out, const void* a,
+                                      const void* b) {
+  Loop(w, part, static_cast<T*>(out), static_cast<const T*>(a), static_cast<const T*>(b));
+}
+
+template <class T, class L = Loops<T>>
+constexpr WindowLoops loops = {untyped<T, L::gather_patches>,   untyped<T, L::scatter_patches>,
+                               untyped<T, L::depthwise>,        untyped<T, L::depthwise_images>,
+                               untyped<T, L::depthwise_filter>, untyped<T, L::mean>,
+                               untyped<T, L::spread_mean>,      untyped<T, L::max>,
+                               untyped<T, L::route_to_max>,     untyped<T, L::take_at_max>};
+
+}  // namespace
+
+template <>
+const WindowKernels& kernel_table<WindowKernels, simd::isa>() {
+  static constexpr WindowKernels table = {loops<float>, loops<double>, untyped<int64_t, max_of_int64>};
+  return table;
+}
+
+}  // namespace symgrad::detail

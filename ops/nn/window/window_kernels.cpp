@@ -1,0 +1,209 @@
+#include "window_kernels.hpp"
+
+#include <cstring>
+
+#include "../../../autodiff/cpu/dispatch.hpp"
+#include "../../../autodiff/cpu/gemm.hpp"
+#include "../../../autodiff/cpu/reduce.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+using std::int64_t;
+
+const WindowLoops& loops_for(const PrepareContext& c) { return kernels<WindowKernels>().for_dtype(c.output_dtype(0)); }
+
+double loop_cost_per_pixel(const PrepareContext& c, const Window& w) {
+  return 2 +
+         static_cast<double>(w.taps()) * (0.5 + 0.02 * static_cast<double>(w.channels * size_of(c.output_dtype(0))));
+}
+
+// A stage in which `loop` makes results from the inputs `a` and `b`.
+void add_gathering_stage(PrepareContext& c, const Window& w, WindowLoop loop, int a, int b) {
+  c.for_ranges(w.pixels(), loop_cost_per_pixel(c, w), [=](const Task& task, int64_t first, int64_t last) {
+    loop(w, {first, last}, task.output(0), task.input(a), task.input(b));
+  });
+}
+
+// The results whose windows may reach these rows of the images.
+WindowPart part_reaching(const Window& w, int64_t first_row, int64_t last_row) {
+  const WindowAxis& y = w.down;
+  const auto first_pixel_from = [&](int64_t row, int64_t reach) {
+    const int64_t line = ceil_div(std::max<int64_t>(row % y.extent + y.before - reach, 0), y.stride);
+    return (row / y.extent * y.results + std::min(line, y.results)) * w.across.results;
+  };
+  return {first_pixel_from(first_row, (y.taps - 1) * y.dilation), first_pixel_from(last_row - 1, -1), first_row,
+          last_row};
+}
+
+// A stage that clears output 0, images, and calls `add(task, part)` to add to them. Each task owns some of their rows,
+// so results whose windows cross a border are visited twice.
+template <class Add>
+void add_scattering_stage(PrepareContext& c, const Window& w, double pixel_cost, int64_t least_pixels, const Add& add) {
+  if (c.output_shape(0).elements() == 0) return;
+  constexpr int64_t wanted_tasks = 64;
+  const int64_t row_bytes = w.across.extent * w.channels * size_of(c.output_dtype(0));
+  const double cost =
+      pixel_cost * static_cast<double>(w.pixels()) + 0.02 * static_cast<double>(row_bytes * w.image_rows());
+  const int64_t band = std::max({ceil_div(w.image_rows(), wanted_tasks), 8 * w.down.taps * w.down.dilation,
+                                 ceil_div(least_pixels * w.image_rows(), std::max<int64_t>(w.pixels(), 1))});
+  const int64_t rows = band * 2 > w.down.extent ? round_up(band, w.down.extent) : band;
+  c.parallel(ceil_div(w.image_rows(), rows), cost, [=](const Task& task) {
+    const int64_t first = task.index() * rows;
+    const int64_t last = std::min(first + rows, w.image_rows());
+    std::memset(task.output(0) + first * row_bytes, 0, (last - first) * row_bytes);
+    add(task, part_reaching(w, first, last));
+  });
+}
+
+void add_scattering_stage(PrepareContext& c, const Window& w, WindowLoop loop, int a, int b) {
+  add_scattering_stage(c, w, 1.5 * loop_cost_per_pixel(c, w), 1, [=](const Task& task, const WindowPart& part) {
+    loop(w, part, task.output(0), task.input(a), task.input(b));
+  });
+}
+
+// Stages that make output 0, a filter, as the sum of what `add(task, part, cleared filter)` gives for ranges of pixels.
+template <class Add>
+void add_summing_stages(PrepareContext& c, const Window& w, double pixel_cost, const Add& add) {
+  constexpr int64_t least_pixels = 768;  // For each copy of the filter that is cleared and added up.
+  const DType dtype = c.output_dtype(0);
+  const int64_t elements = c.output_shape(0).elements();
+  const int64_t bytes = elements * size_of(dtype);
+  if (elements == 0) return;
+  const int64_t chunks = std::clamp<int64_t>(w.pixels() / least_pixels, 1, 64);
+  const int64_t partials = chunks > 1 ? c.workspace(chunks * bytes) : 0;
+  c.parallel(chunks, pixel_cost * static_cast<double>(w.pixels()), [=](const Task& task) {
+    std::byte* sum = chunks > 1 ? task.workspace(partials) + task.index() * bytes : task.output(0);
+    std::memset(sum, 0, bytes);
+    add(task, {w.pixels() * task.index() / chunks, w.pixels() * (task.index() + 1) / chunks}, sum);
+  });
+  if (chunks == 1) return;
+  const auto add_chunks = kernels<ReduceKernels>().loops(Reducer::sum, dtype).columns;
+  c.for_ranges(elements, 0.1 * static_cast<double>(chunks), [=](const Task& task, int64_t first, int64_t last) {
+    const int64_t offset = first * size_of(dtype);
+    add_chunks(task.output(0) + offset, task.workspace(partials) + offset, last - first, chunks, elements);
+  });
+}
+
+bool is_depthwise(const FilterGroups& filter) { return filter.channels == 1 && filter.results == 1; }
+
+/// A convolution as products: the patches under the window, a block of them at a time, are the rows of a matrix.
+struct PatchProducts {
+  PatchProducts(PrepareContext& c, const Window& window, const FilterGroups& groups)
+      : w(window),
+        filter(groups),
+        size(size_of(c.output_dtype(0))),
+        depth(w.taps() * filter.channels),
+        result_channels(filter.groups * filter.results),
+        loops(&loops_for(c)),
+        multiply(kernels<GemmKernels>().for_dtype(c.output_dtype(0))) {
+    constexpr int64_t cached_bytes = 96 << 10;
+    const int64_t patch_bytes = std::max<int64_t>(depth * size, 1);
+    // A large filter is read afresh for each block, so blocks must be long enough to pay for that.
+    const int64_t least = patch_bytes * filter.results > cached_bytes ? 96 : 24;
+    block = std::min(std::clamp<int64_t>(cached_bytes / patch_bytes, least, 480), std::max<int64_t>(w.pixels(), 1));
+    c.scratch(gemm_scratch_bytes);
+    patches = c.scratch(block * patch_bytes + patch_slack_bytes);
+    const Gemm whole = {.m = block, .n = filter.results, .k = depth};
+    pixel_cost = static_cast<double>(filter.groups) *
+                 (whole.cost(c.output_dtype(0)) / static_cast<double>(block) + 0.02 * static_cast<double>(patch_bytes));
+  }
+
+  /// Calls `visit(block, offset in the results, offset in the filter)`, in bytes, for each block of each group.
+  template <class Visit>
+  void for_each_block(WindowPart part, const Visit& visit) const {
+    const int64_t first = part.first_pixel;
+    const int64_t count = part.last_pixel - first;
+    const int64_t blocks = ceil_div(count, block);
+    part.channels = filter.channels;
+    for (int64_t i = 0; i < blocks; ++i) {
+      part.first_pixel = first + count * i / blocks;
+      part.last_pixel = first + count * (i + 1) / blocks;
+      for (int64_t group = 0; group < filter.groups; ++group) {
+        part.first_channel = group * filter.channels;
+        const int64_t column = group * filter.results;
+        visit(part, (part.first_pixel * result_channels + column) * size, column * size);
+      }
+    }
+  }
+
+  Window w;
+  FilterGroups filter;
+  int64_t size, depth, result_channels;
+  const WindowLoops* loops;
+  GemmFunction multiply;
+  int64_t block, patches;
+  double pixel_cost;
+};
+
+int64_t pixels_in(const WindowPart& part) { return part.last_pixel - part.first_pixel; }
+
+}  // namespace
+
+void prepare_convolution(PrepareContext& c, const Window& w, const FilterGroups& filter) {
+  if (c.output_shape(0).elements() == 0) return;
+  if (is_depthwise(filter)) return add_gathering_stage(c, w, loops_for(c).depthwise, 0, 1);
+  const PatchProducts p(c, w, filter);
+  const int64_t blocks = ceil_div(w.pixels(), p.block);
+  c.for_ranges(blocks, p.pixel_cost * static_cast<double>(p.block), [=](const Task& task, int64_t first, int64_t last) {
+    const WindowPart whole = {p.w.pixels() * first / blocks, p.w.pixels() * last / blocks};
+    p.for_each_block(whole, [&](const WindowPart& part, int64_t in_results, int64_t in_filter) {
+      p.loops->gather_patches(p.w, part, task.scratch(p.patches), task.input(0), nullptr);
+      p.multiply({pixels_in(part), p.filter.results, p.depth, p.depth, 1, p.result_channels, 1, p.result_channels},
+                 task.scratch(p.patches), task.input(1) + in_filter, task.output(0) + in_results, task.scratch());
+    });
+  });
+}
+
+void prepare_convolution_images_grad(PrepareContext& c, const Window& w, const FilterGroups& filter) {
+  if (is_depthwise(filter)) return add_scattering_stage(c, w, loops_for(c).depthwise_images, 2, 1);
+  const PatchProducts p(c, w, filter);
+  add_scattering_stage(c, w, p.pixel_cost, p.block, [=](const Task& task, const WindowPart& whole) {
+    p.for_each_block(whole, [&](const WindowPart& part, int64_t in_results, int64_t in_filter) {
+      p.multiply({pixels_in(part), p.depth, p.filter.results, p.result_channels, 1, 1, p.result_channels, p.depth},
+                 task.input(2) + in_results, task.input(1) + in_filter, task.scratch(p.patches), task.scratch());
+      p.loops->scatter_patches(p.w, part, task.output(0), task.scratch(p.patches), nullptr);
+    });
+  });
+}
+
+void prepare_convolution_filter_grad(PrepareContext& c, const Window& w, const FilterGroups& filter) {
+  if (is_depthwise(filter)) {
+    const WindowLoop loop = loops_for(c).depthwise_filter;
+    add_summing_stages(c, w, loop_cost_per_pixel(c, w), [=](const Task& task, const WindowPart& part, std::byte* sum) {
+      loop(w, part, sum, task.input(0), task.input(2));
+    });
+    return;
+  }
+  const PatchProducts p(c, w, filter);
+  add_summing_stages(c, w, p.pixel_cost, [=](const Task& task, const WindowPart& whole, std::byte* sum) {
+    p.for_each_block(whole, [&](const WindowPart& part, int64_t in_results, int64_t in_filter) {
+      p.loops->gather_patches(p.w, part, task.scratch(p.patches), task.input(0), nullptr);
+      p.multiply(
+          {p.depth, p.filter.results, pixels_in(part), 1, p.depth, p.result_channels, 1, p.result_channels, true},
+          task.scratch(p.patches), task.input(2) + in_results, sum + in_filter, task.scratch());
+    });
+  });
+}
+
+void prepare_avg_pool(PrepareContext& c, const Window& w, const FilterGroups& /*none*/) {
+  add_gathering_stage(c, w, loops_for(c).mean, 0, 0);
+}
+
+void prepare_avg_pool_grad(PrepareContext& c, const Window& w, const FilterGroups& /*none*/) {
+  add_scattering_stage(c, w, loops_for(c).spread_mean, 1, 1);
+}
+
+void prepare_max_pool(PrepareContext& c, const Window& w, const FilterGroups& /*none*/) {
+  add_gathering_stage(c, w, is_float(c.dtype(0)) ? loops_for(c).max : kernels<WindowKernels>().max_of_int64, 0, 0);
+}
+
+void prepare_max_pool_grad(PrepareContext& c, const Window& w, const FilterGroups& /*none*/) {
+  add_scattering_stage(c, w, loops_for(c).route_to_max, 0, 2);
+}
+
+void prepare_max_pool_grad_grad(PrepareContext& c, const Window& w, const FilterGroups& /*none*/) {
+  add_gathering_stage(c, w, loops_for(c).take_at_max, 0, 2);
+}
+
+}  // namespace symgrad::detail
