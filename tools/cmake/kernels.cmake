@@ -3,6 +3,8 @@
 # An inline function compiled for AVX-512 must never be picked by the linker for a caller that runs without it. So the
 # objects of each instruction set are joined into one, in which only the `kernel_table` entry points stay global.
 function(symgrad_add_kernels target)
+  # With Clang, CMAKE_LINKER may be an lld that is too old to dissolve section groups.
+  find_program(SYMGRAD_GNU_LD NAMES ld.bfd ld REQUIRED)
   set(sets baseline)
   set(flags_baseline "")
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
@@ -20,7 +22,7 @@ function(symgrad_add_kernels target)
       -fwrapv $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique -Wno-uninitialized -Wno-maybe-uninitialized>)
     set(joined ${CMAKE_CURRENT_BINARY_DIR}/${objects}.o)
     add_custom_command(OUTPUT ${joined}
-      COMMAND ${CMAKE_LINKER} -r --force-group-allocation -o ${joined} $<TARGET_OBJECTS:${objects}>
+      COMMAND ${SYMGRAD_GNU_LD} -r --force-group-allocation -o ${joined} $<TARGET_OBJECTS:${objects}>
       COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=_ZN7symgrad6detail12kernel_table* ${joined}
       DEPENDS ${objects} $<TARGET_OBJECTS:${objects}>
       COMMAND_EXPAND_LISTS VERBATIM)
