@@ -5,6 +5,7 @@ project(symgrad VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Reverse-mode automatic 
 option(SYMGRAD_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SYMGRAD_BUILD_EXAMPLES "Build the examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(SYMGRAD_BUILD_COMMAND "Build the symgrad command" ${PROJECT_IS_TOP_LEVEL})
+option(SYMGRAD_UNITY "Compile the sources of each folder as one unit, which makes a whole build faster" ON)
 option(SYMGRAD_WERROR "Treat warnings as errors" OFF)
 
 include(GNUInstallDirs)

@@ -9,6 +9,7 @@
 #include "autodiff/io/formats/safetensors.hpp"
 #include "autodiff/io/idx.hpp"
 #include "autodiff/io/progress_bar.hpp"
+#include "autodiff/runtime/profiler.hpp"
 #include "autodiff/runtime/session.hpp"
 #include "autodiff/tensor/format.hpp"
 #include "autodiff/tensor/tensor.hpp"

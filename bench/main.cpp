@@ -1,5 +1,5 @@
-// symgrad_bench WORKLOAD [--mode default|1t|plain] [--seconds S] times one training step, and prints one line of JSON.
-// The mode 1t runs on one thread, and plain runs without compiler passes.
+// symgrad_bench WORKLOAD [--mode default|1t|plain|profile] [--seconds S] times one training step, and prints one line
+// of JSON. The mode 1t runs on one thread, plain without compiler passes, and profile prints where the time goes.
 #include <exception>
 #include <symgrad/symgrad.hpp>
 
@@ -76,13 +76,32 @@ bench::Step build(bench::Workload& workload, const sg::SessionOptions& options) 
   return [step, batches](std::size_t batch) mutable { return step.call(batches[batch])[0].item<double>(); };
 }
 
+void print_profile(const bench::Options& options) {
+  bench::Workload workload = bench::Load(options.workload);
+  const std::size_t batches = workload.batches.size();
+  const bench::Step step = build(workload, {});
+  const auto run_for = [&](double seconds) {
+    const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
+    for (std::size_t n = 0; n < batches || std::chrono::steady_clock::now() < end; ++n) step(n % batches);
+  };
+  run_for(options.seconds / 4);
+  const sg::Profiler profiler;
+  run_for(options.seconds);
+  fmt::print("{}\n{}", profiler.plan(), profiler.profile().table(100));
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   try {
     const bench::Options options = bench::ParseOptions(argc, argv, "default");
-    if (options.mode != "default" && options.mode != "1t" && options.mode != "plain")
-      throw std::invalid_argument("the modes are default, 1t and plain");
+    if (options.mode == "profile") {
+      print_profile(options);
+      return 0;
+    }
+    if (options.mode != "default" && options.mode != "1t" && options.mode != "plain") {
+      throw std::invalid_argument("the modes are default, 1t, plain and profile");
+    }
     const sg::SessionOptions session = {.threads = options.mode == "1t" ? 1 : 0, .optimize = options.mode != "plain"};
     bench::Measure("symgrad", options, [&](bench::Workload& workload) { return build(workload, session); });
   } catch (const std::exception& error) {

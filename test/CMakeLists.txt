@@ -60,6 +60,7 @@ foreach(source IN LISTS test_sources)
     symgrad_add_test_program(${name})
   endif()
   target_sources(test_${name} PRIVATE ${source})
+  symgrad_unite_folders(test_${name})
 endforeach()
 
 if(TARGET test_cli AND TARGET symgrad_cli)

@@ -71,6 +71,7 @@ void Binder::bind(int segment, BoundSegment& bound) {
 PrepareContext Binder::context_for(const NodeData& node, std::span<const Operand> operands) {
   kernel_.stages.clear();
   kernel_.workspace_bytes = kernel_.scratch_bytes = 0;
+  kernel_.flops = 0;
   return {node, {operands, layouts_, &kernel_, &bound_->closures, &states_[node.id], plan_.is_optimized}};
 }
 
@@ -105,6 +106,15 @@ void Binder::prepare_view(const NodeData& node, PrepareContext& context) {
     const StridedCopy copy(entry.layout.dtype, context.output_shape(slot), entry.layout.strides, entry.view_strides);
     prepare_copy(context, copy, 0, slot, entry.view_offset);
   }
+}
+
+// The last of `jobs` are those of the kernel that was just prepared.
+void Binder::note_work(std::vector<Job>& jobs) const {
+  if (kernel_.stages.empty()) return;
+  Job& job = *std::ranges::max_element(jobs.end() - std::ssize(kernel_.stages), jobs.end(), {},
+                                       [](const Job& each) { return each.stage.cost; });
+  job.flops = kernel_.flops;
+  for (const Layout& layout : layouts_) job.bytes += distinct_bytes(layout);
 }
 
 GroupProfile Binder::profile(const Plan::Group& group) {
@@ -185,6 +195,7 @@ int Binder::bind_whole(const Plan::Step& step, int phase) {
     const bool is_early = step.commits && stage.kind == Stage::Kind::check;
     bound_->jobs.push_back({stage, &node, operands, node.input_count(), is_early ? check_phase_ : phase++});
   }
+  note_work(bound_->jobs);
   return phase;
 }
 
@@ -255,6 +266,7 @@ void Binder::bind_tile_step(const Plan::Step& step, const RowTiles& tiles, Rows 
     }
   }
   for (const Stage& stage : kernel_.stages) bound_->tile_jobs.push_back({stage, &node, operands, node.input_count()});
+  note_work(bound_->tile_jobs);
   for (int slot = 0; step.sums_rows && slot < node.output_count(); ++slot) {
     const int term = operands + node.input_count() + slot;
     add_partial_sum(step, slot, tiles, {{}, address_blocks_[term]}, phase, rows.share == tiles.units_per_tile);

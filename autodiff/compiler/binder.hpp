@@ -39,6 +39,7 @@ class Binder {
   int bind_in_tiles(const Plan::Group& group, const RowTiles& tiles, int phase);
   void bind_tile_step(const Plan::Step& step, const RowTiles& tiles, Rows rows, int phase, int time);
   void add_partial_sum(const Plan::Step& step, int slot, const RowTiles& tiles, Place term, int phase, bool is_first);
+  void note_work(std::vector<Job>& jobs) const;
   GroupProfile profile(const Plan::Group& group);
   void prepare(const Plan::Step& step, Rows rows);
   void prepare_view(const NodeData& node, PrepareContext& context);

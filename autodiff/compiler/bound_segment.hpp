@@ -15,6 +15,8 @@ struct Job {
   int inputs;
   int phase = 0;
   int row_phase = -1;  // If it is not negative, each task of this job is a chunk of tiles of that row phase.
+  double flops = 0;    // These two are the whole node's, and are given with its costliest stage.
+  double bytes = 0;
 };
 
 /// Jobs that run one after the other on one tile of rows, and then on the next.
@@ -58,8 +60,5 @@ struct BoundSegment {
 
 /// Sorts the jobs into phases, and gives tickets to the phases that are worth sharing between threads.
 void form_phases(BoundSegment& segment);
-
-/// Runs the phases. `thread_memory` has `tile_bytes + scratch_bytes` for each thread of `frame.pool`.
-void run_phases(const BoundSegment& segment, const TaskFrame& frame, std::byte* thread_memory);
 
 }  // namespace symgrad::detail

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "../cpu/thread_pool.hpp"
+#include "run_phases.hpp"
 
 namespace symgrad::detail {
 
@@ -32,6 +33,8 @@ void Executable::bind_if_needed(int index) {
 void Executable::run(ResultSink& results, ThreadPool* pool) {
   std::vector<std::byte*>& bases = values_.bases();
   const int threads = pool != nullptr ? pool->size() : 1;
+  Recorder* recorder = Recorder::running();
+  std::int64_t lasting_bytes = 0;
   for (int index = 0; index < std::ssize(segments_); ++index) {
     bind_if_needed(index);
     const BoundSegment& bound = segments_[index].bound;
@@ -41,8 +44,12 @@ void Executable::run(ResultSink& results, ThreadPool* pool) {
       const Layout& layout = values_[plan_->program.results[result]].layout;
       bases[values_.result_base(result)] = results.place(result, layout.dtype, layout.shape);
     }
-    thread_memory_.reserve(threads * (bound.tile_bytes + bound.scratch_bytes));
-    run_phases(bound, {.bases = bases.data(), .storages = storages_.data(), .pool = pool}, thread_memory_.data());
+    const std::int64_t thread_bytes = threads * (bound.tile_bytes + bound.scratch_bytes);
+    thread_memory_.reserve(thread_bytes);
+    lasting_bytes += bound.lasting_bytes;
+    const std::int64_t bytes = lasting_bytes + bound.transient_bytes + thread_bytes;
+    run_phases(bound, {.bases = bases.data(), .storages = storages_.data(), .pool = pool}, thread_memory_.data(),
+               recorder != nullptr ? &recorder->begin(plan_, index, bound, threads, bytes) : nullptr);
   }
 }
 

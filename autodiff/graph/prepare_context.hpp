@@ -49,6 +49,7 @@ struct PreparedKernel {
   std::vector<Stage> stages;
   std::int64_t workspace_bytes = 0;
   std::int64_t scratch_bytes = 0;
+  double flops = 0;
 };
 
 }  // namespace detail
@@ -121,6 +122,9 @@ class PrepareContext : public NodeContext {
   std::int64_t workspace(std::int64_t bytes) const { return reserve(setup_.kernel->workspace_bytes, bytes); }
   /// Reserves memory for each running task. Returns the offset for `Task::scratch`; the first is 0.
   std::int64_t scratch(std::int64_t bytes) const { return reserve(setup_.kernel->scratch_bytes, bytes); }
+
+  /// Tells the profiler how many floating-point operations the kernel does.
+  void count_flops(double flops) const { setup_.kernel->flops += flops; }
 
   /// An array that stages may point to.
   template <class T>

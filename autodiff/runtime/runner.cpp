@@ -4,6 +4,7 @@
 
 #include "../compiler/chain_writes.hpp"
 #include "../compiler/compile.hpp"
+#include "../compiler/recorder.hpp"
 #include "../cpu/float_mode.hpp"
 #include "../graph/core_ops.hpp"
 
@@ -185,6 +186,7 @@ void Runner::execute(Variant& variant, ResultSink& results) {
   {
     const FloatMode mode;
     const PoolLoan loan(session_);
+    const RecordedRun recorded(session_.graph);
     executable.run(results, loan.pool());
   }
   for (const VariableUse& use : variant.variables) {

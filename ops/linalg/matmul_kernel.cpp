@@ -91,6 +91,7 @@ void prepare_matmul(PrepareContext& c, MatMulOptions options) {
   const int64_t across = ceil_div(whole.n, blocks.columns);
   const int64_t layers = std::max<int64_t>(1, ceil_div(whole.k, blocks.depth));
   c.scratch(gemm_scratch_bytes);
+  c.count_flops(2 * static_cast<double>(shape.elements()) * static_cast<double>(whole.k));
   if (batch * down * across * layers == 1) {
     c.serial(whole.cost(dtype),
              [=](const Task& task) { multiply(whole, task.input(0), task.input(1), task.output(0), task.scratch()); });

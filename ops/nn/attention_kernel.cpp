@@ -60,6 +60,11 @@ class Attention {
     return (both.cost(dtype_of<T>) + softmax) * (is_causal_ ? 0.6 : 1);
   }
 
+  double flops() const {
+    return static_cast<double>(matrices() * queries_) * static_cast<double>(keys_ * (width_ + value_width_)) *
+           (is_causal_ ? 1 : 2);
+  }
+
   void forward(const Task& task, int64_t matrix) const {
     const Matrix<T> result = output(task, 0, matrix, queries_, value_width_);
     for_each_block(task, matrix, [&](int64_t first, int64_t rows, int64_t seen, Matrix<T> weights) {
@@ -165,6 +170,7 @@ class Attention {
 void prepare_either(PrepareContext& c, bool is_gradient) {
   with_float(c.dtype(0), [&]<class T>(T) {
     const Attention<T> kernel(c);
+    c.count_flops(kernel.flops() * (is_gradient ? 2 : 1));
     const auto run = is_gradient ? &Attention<T>::backward : &Attention<T>::forward;
     c.for_ranges(kernel.matrices(), kernel.cost() * (is_gradient ? 2.5 : 1),
                  [=](const Task& task, int64_t first, int64_t last) {

@@ -6,13 +6,13 @@ using namespace std::string_literals;
 
 namespace {
 
-Tensor read_with_header(const std::string& header, const std::string& data = "") {
+Tensor read_npy_with_header(const std::string& header, const std::string& data = "") {
   const std::string bytes = "\x93NUMPY\x01\0"s + static_cast<char>(header.size()) + '\0' + header + data;
   return read_npy(TemporaryFolder().write("made.npy", bytes));
 }
 
 Tensor read_with_shape(const std::string& shape) {
-  return read_with_header("{'descr': '<f4', 'fortran_order': False, 'shape': " + shape + "}");
+  return read_npy_with_header("{'descr': '<f4', 'fortran_order': False, 'shape': " + shape + "}");
 }
 
 }  // namespace
@@ -34,7 +34,7 @@ TEST_CASE("other layouts of .npy give the same tensors") {
         "int64[2, 3, 2] [[[0, 1], [2, 3], [4, 5]], [[6, 7], [8, 9], [10, 11]]]");
   CHECK(shown(read_npy(sample("big_endian_float16.npy"), {.widen = true})) == widened_float16);
 
-  const Tensor flags = read_with_header(R"({"shape":(2L,),"fortran_order":True,"descr":"b1"})", "\0\x07"s);
+  const Tensor flags = read_npy_with_header(R"({"shape":(2L,),"fortran_order":True,"descr":"b1"})", "\0\x07"s);
   CHECK(detail::same_bits(flags, Tensor::from<bool>({false, true}, {2})));
 }
 
@@ -48,8 +48,8 @@ TEST_CASE("damaged .npy files are refused") {
   check_wrong_lengths(contents_of(sample("int32.npy")), [](const auto& path) { return read_npy(path); });
   CHECK_ERROR(read_npy(sample("archive.npz")), DataLoss, "archive.npz: ", "unzip");
   CHECK_ERROR(read_npy(sample("plain.safetensors")), DataLoss, "not a .npy file");
-  CHECK_ERROR(read_with_header("{'descr': '<f4'}"), DataLoss, "made.npy: ", "lacks");
-  CHECK_ERROR(read_with_header("{'descr"), DataLoss, "made.npy: ", "a string");
+  CHECK_ERROR(read_npy_with_header("{'descr': '<f4'}"), DataLoss, "made.npy: ", "lacks");
+  CHECK_ERROR(read_npy_with_header("{'descr"), DataLoss, "made.npy: ", "a string");
   CHECK_ERROR(read_with_shape("(-1,)"), DataLoss, "made.npy: ", "an extent");
   CHECK_ERROR(read_with_shape("(99999999999999999999,)"), DataLoss, "an extent");
   CHECK_ERROR(read_with_shape("(1000000000000,)"), DataLoss, "truncated");

@@ -20,6 +20,7 @@ function(symgrad_add_kernels target)
     # g++ reports the deliberately undefined vectors in its own AVX-512 headers as uninitialized.
     target_compile_options(${objects} PRIVATE ${flags_${set}} -O3 -ffp-contract=off -fno-math-errno -fno-trapping-math
       -fwrapv $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique -Wno-uninitialized -Wno-maybe-uninitialized>)
+    target_precompile_headers(${objects} PRIVATE <algorithm> <array> <functional> <span> <xsimd/xsimd.hpp>)
     set(joined ${CMAKE_CURRENT_BINARY_DIR}/${objects}.o)
     add_custom_command(OUTPUT ${joined}
       COMMAND ${SYMGRAD_GNU_LD} -r --force-group-allocation -o ${joined} $<TARGET_OBJECTS:${objects}>

@@ -25,6 +25,7 @@ function(symgrad_add_part name)
   target_compile_definitions(${name} PRIVATE SYMGRAD_INTERNAL)
   target_compile_options(${name} PRIVATE -ffp-contract=off -fno-semantic-interposition)
   target_precompile_headers(${name} PRIVATE ${symgrad_common_headers})
+  symgrad_unite_folders(${name})
 endfunction()
 
 symgrad_add_part(symgrad_core ${core_sources})

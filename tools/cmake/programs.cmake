@@ -6,6 +6,7 @@ function(symgrad_add_program name folder)
   if(sources)
     add_executable(${name} ${sources})
     target_link_libraries(${name} PRIVATE symgrad::symgrad ${ARGN})
+    symgrad_unite_folders(${name})
   endif()
 endfunction()
 

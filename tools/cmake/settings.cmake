@@ -27,3 +27,17 @@ endif()
 set(symgrad_common_headers
     <algorithm> <array> <atomic> <cmath> <cstring> <filesystem> <functional> <map> <memory> <mutex> <numeric> <optional>
     <ranges> <span> <string> <unordered_map> <unordered_set> <variant> <vector> <fmt/format.h>)
+
+# Most of the time of a small file goes to templates that its neighbours instantiate too.
+function(symgrad_unite_folders target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${SYMGRAD_UNITY} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "[.]cpp$")
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE relative)
+    cmake_path(GET relative PARENT_PATH folder)
+    string(REPLACE / _ group ${folder})
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()

@@ -103,6 +103,7 @@ struct PatchProducts {
     const int64_t least = patch_bytes * filter.results > cached_bytes ? 96 : 24;
     block = std::min(std::clamp<int64_t>(cached_bytes / patch_bytes, least, 480), std::max<int64_t>(w.pixels(), 1));
     c.scratch(gemm_scratch_bytes);
+    c.count_flops(2 * static_cast<double>(w.pixels()) * static_cast<double>(depth * result_channels));
     patches = c.scratch(block * patch_bytes + patch_slack_bytes);
     const Gemm whole = {.m = block, .n = filter.results, .k = depth};
     pixel_cost = static_cast<double>(filter.groups) *

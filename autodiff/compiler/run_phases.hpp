@@ -1,0 +1,12 @@
+#pragma once
+
+#include "bound_segment.hpp"
+#include "recorder.hpp"
+
+namespace symgrad::detail {
+
+/// `thread_memory` has `tile_bytes + scratch_bytes` for each thread of `frame.pool`. `record` may be null.
+void run_phases(const BoundSegment& segment, const TaskFrame& frame, std::byte* thread_memory,
+                Recorder::Segment* record);
+
+}  // namespace symgrad::detail
