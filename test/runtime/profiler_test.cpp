@@ -12,13 +12,16 @@ struct ProfiledModel {
   Graph graph;
   Output x = graph.placeholder<float>("x", {any, 8});
   Variable w = graph.variable<float>("w", {8, 5}, init::normal(1));
-  int line = __LINE__ + 1;
-  Output product = matmul(x, w);
-  Output y = tanh(product) + 1;
+  Output y;
+  int line = 0;
   Session session{graph};
 
-  ProfiledModel() { session.initialize_variables(); }
-  void run() { session.run({{x, Tensor(DType::float32, {3, 8})}}, {y}); }
+  ProfiledModel() {
+    line = __LINE__ + 1;
+    y = tanh(matmul(x, w)) + 1;
+    session.initialize_variables();
+  }
+  void run() { session.run({{x, Tensor::from(std::vector<float>(24), {3, 8})}}, {y}); }
 };
 
 TEST_CASE("a profile gives each op's line, work and time for one run") {

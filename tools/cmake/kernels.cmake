@@ -23,7 +23,8 @@ function(symgrad_add_kernels target)
     target_precompile_headers(${objects} PRIVATE <algorithm> <array> <functional> <span> <xsimd/xsimd.hpp>)
     set(joined ${CMAKE_CURRENT_BINARY_DIR}/${objects}.o)
     add_custom_command(OUTPUT ${joined}
-      COMMAND ${SYMGRAD_GNU_LD} -r --force-group-allocation -o ${joined} $<TARGET_OBJECTS:${objects}>
+      COMMAND ${SYMGRAD_GNU_LD} -r --force-group-allocation -o ${joined}
+        "$<FILTER:$<TARGET_OBJECTS:${objects}>,INCLUDE,[.]o$>"
       COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=_ZN7symgrad6detail12kernel_table* ${joined}
       DEPENDS ${objects} $<TARGET_OBJECTS:${objects}>
       COMMAND_EXPAND_LISTS VERBATIM)
