@@ -5,6 +5,7 @@ namespace detail {
 
 // One for each file in rules/. A rule uses ops that have rules, so any gradient can be differentiated again.
 void add_elementwise_gradients(GradientRegistry& registry);
+void add_activation_gradients(GradientRegistry& registry);
 void add_array_gradients(GradientRegistry& registry);
 void add_reduce_gradients(GradientRegistry& registry);
 void add_matmul_gradients(GradientRegistry& registry);
@@ -19,6 +20,7 @@ namespace {
 GradientRegistry make_standard_gradients() {
   GradientRegistry registry;
   add_elementwise_gradients(registry);
+  add_activation_gradients(registry);
   add_array_gradients(registry);
   add_reduce_gradients(registry);
   add_matmul_gradients(registry);

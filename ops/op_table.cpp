@@ -7,6 +7,7 @@ namespace symgrad::detail {
 // Each source file that defines ops has one of these. They are called by name, since linkers drop static registrars.
 void add_elementwise_ops(OpTable& ops);
 void add_check_ops(OpTable& ops);
+void add_matching_ops(OpTable& ops);
 
 void add_shape_ops(OpTable& ops);
 void add_view_ops(OpTable& ops);
@@ -16,6 +17,8 @@ void add_fill_ops(OpTable& ops);
 
 void add_reduce_ops(OpTable& ops);
 void add_sum_to_shape_ops(OpTable& ops);
+void add_cumulative_ops(OpTable& ops);
+void add_ranking_ops(OpTable& ops);
 
 void add_matmul_ops(OpTable& ops);
 
@@ -43,6 +46,7 @@ OpTable make_standard_ops() {
 
   add_elementwise_ops(ops);
   add_check_ops(ops);
+  add_matching_ops(ops);
 
   add_shape_ops(ops);
   add_view_ops(ops);
@@ -52,6 +56,8 @@ OpTable make_standard_ops() {
 
   add_reduce_ops(ops);
   add_sum_to_shape_ops(ops);
+  add_cumulative_ops(ops);
+  add_ranking_ops(ops);
 
   add_matmul_ops(ops);
 

@@ -1,12 +1,52 @@
-// The functions that dominate training time, faster than xsimd's and right over the whole range.
+// Elementary functions on vectors, right over the whole range, given that subnormals are flushed.
 #pragma once
 
+#include <array>
 #include <bit>
+#include <cmath>
 #include <numbers>
 
 #include "simd.hpp"
 
 namespace symgrad::detail::simd {
+
+/// The bits of a vector's lanes.
+template <class T>
+using Bits = xsimd::batch<std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>, Arch>;
+
+template <class T>
+SYMGRAD_INLINE Bits<T> to_bits(Batch<T> x) {
+  return std::bit_cast<Bits<T>>(x);
+}
+
+template <class T>
+SYMGRAD_INLINE Batch<T> from_bits(Bits<T> bits) {
+  return std::bit_cast<Batch<T>>(bits);
+}
+
+template <class T>
+inline constexpr int fraction_bits = std::numeric_limits<T>::digits - 1;
+
+template <class T>
+inline constexpr T infinity = std::numeric_limits<T>::infinity();
+
+/// `x`, negated where the sign bit of `sign` is set.
+template <class T>
+SYMGRAD_INLINE Batch<T> flip_sign(Batch<T> x, Batch<T> sign) {
+  return x ^ (sign & Batch<T>(T(-0.0)));
+}
+
+/// `function(x, y)` of each pair of lanes.
+template <class T>
+__attribute__((noinline)) Batch<T> each_lane(T (*function)(T, T), Batch<T> x, Batch<T> y = Batch<T>(0)) {
+  T xs[lanes<T>];
+  T ys[lanes<T>];
+  store(xs, x);
+  store(ys, y);
+  SYMGRAD_ROLLED
+  for (int i = 0; i < lanes<T>; ++i) xs[i] = function(xs[i], ys[i]);
+  return load(xs);
+}
 
 /// c0 + x (c1 + x (c2 + ...)).
 template <class T, class... Rest>
@@ -22,6 +62,14 @@ SYMGRAD_INLINE Batch<T> polynomial(Batch<T> x, double c0, Rest... rest) {
 template <class T>
 inline constexpr T rounding_shift = sizeof(T) == 4 ? 0x1.8p23 : 0x1.8p52;
 
+/// The nearest whole number; at a tie, the even one.
+template <class T>
+SYMGRAD_INLINE Batch<T> round_to_even(Batch<T> x) {
+  const Batch<T> all_whole(1 / std::numeric_limits<T>::epsilon());
+  const Batch<T> size = xsimd::abs(x);
+  return xsimd::select(size < all_whole, flip_sign(size + all_whole - all_whole, x), x);
+}
+
 /// x 2^n, for a whole n that may lie somewhat outside the range of exponents.
 template <class T>
 SYMGRAD_INLINE Batch<T> scale_by_power_of_two(Batch<T> x, Batch<T> n) {
@@ -29,41 +77,104 @@ SYMGRAD_INLINE Batch<T> scale_by_power_of_two(Batch<T> x, Batch<T> n) {
   if constexpr (sizeof(T) == 4) return _mm512_scalef_ps(x, n);
   if constexpr (sizeof(T) == 8) return _mm512_scalef_pd(x, n);
 #else
-  using Bits = xsimd::batch<std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>, Arch>;
   const Batch<T> shift(rounding_shift<T> + (std::numeric_limits<T>::max_exponent - 1));
-  const auto power = [](Batch<T> shifted) {
-    return std::bit_cast<Batch<T> >(std::bit_cast<Bits>(shifted) << (std::numeric_limits<T>::digits - 1));
-  };
+  const auto power = [](Batch<T> shifted) { return from_bits<T>(to_bits(shifted) << fraction_bits<T>); };
   const Batch<T> half = xsimd::fma(n, Batch<T>(0.5), shift);
   return x * power(half) * power(n - (half - shift) + shift);
 #endif
 }
 
-/// e^x = 2^n e^r, with |r| <= log(2) / 2 and the Taylor series of e^r. Within about one ulp.
+/// log(2) in two parts. The first is short, so its products with exponents are exact.
+template <class T>
+inline constexpr T ln2_high = sizeof(T) == 4 ? 0x1.63p-1 : 0x1.62e42fee00000p-1;
+template <class T>
+inline constexpr T ln2_low = sizeof(T) == 4 ? std::numbers::ln2 - 0x1.63p-1 : 0x1.a39ef35793c76p-33;
+
+/// A whole n and an r, with x = n log(2) + r and |r| <= log(2) / 2.
+template <class T>
+SYMGRAD_INLINE std::array<Batch<T>, 2> split_by_ln2(Batch<T> x) {
+  using B = Batch<T>;
+  const B n = xsimd::fma(x, B(std::numbers::log2e_v<T>), B(rounding_shift<T>)) - B(rounding_shift<T>);
+  return {n, xsimd::fma(n, B(-ln2_low<T>), xsimd::fma(n, B(-ln2_high<T>), x))};
+}
+
+/// e^r - 1 for such an r, by its Taylor series.
+template <class T>
+SYMGRAD_INLINE Batch<T> expm1_series(Batch<T> r) {
+  const Batch<T> r2 = r * r;
+  if constexpr (sizeof(T) == 4) {
+    return xsimd::fma(polynomial(r, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040), r2, r);
+  } else {
+    // Two chains of half the length keep more multipliers busy.
+    const Batch<T> even = polynomial(r2, 1. / 2, 1. / 24, 1. / 720, 1. / 40320, 1. / 3628800, 1. / 479001600);
+    const Batch<T> odd = polynomial(r2, 1. / 6, 1. / 120, 1. / 5040, 1. / 362880, 1. / 39916800, 1. / 6227020800);
+    return xsimd::fma(xsimd::fma(odd, r, even), r2, r);
+  }
+}
+
+/// e^x = 2^n e^r. Within about one ulp.
 template <class T>
 SYMGRAD_INLINE Batch<T> exp(Batch<T> x) {
-  using B = Batch<T>;
   constexpr T limit = sizeof(T) == 4 ? 120 : 800;  // Past both ends of the finite, nonzero results.
-  constexpr T ln2_high = sizeof(T) == 4 ? 0x1.63p-1 : 0x1.62e42fee00000p-1;
-  constexpr T ln2_low = static_cast<T>(std::numbers::ln2_v<long double> - ln2_high);
-  x = clamp(x, -limit, limit);
-  const B n = xsimd::fma(x, B(std::numbers::log2e_v<T>), B(rounding_shift<T>)) - B(rounding_shift<T>);
-  const B r = xsimd::fma(n, B(sizeof(T) == 4 ? -ln2_low : T(-0x1.a39ef35793c76p-33)), xsimd::fma(n, B(-ln2_high), x));
+  const auto [n, r] = split_by_ln2(clamp(x, -limit, limit));
   if constexpr (sizeof(T) == 4) {
     return scale_by_power_of_two(polynomial(r, 1, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040), n);
   } else {
-    const B r2 = r * r;  // Two chains of half the length keep more multipliers busy.
-    const B even = polynomial(r2, 1. / 2, 1. / 24, 1. / 720, 1. / 40320, 1. / 3628800, 1. / 479001600);
-    const B odd = polynomial(r2, 1. / 6, 1. / 120, 1. / 5040, 1. / 362880, 1. / 39916800, 1. / 6227020800);
-    return scale_by_power_of_two(xsimd::fma(xsimd::fma(odd, r, even), r2, r) + B(1), n);
+    return scale_by_power_of_two(expm1_series(r) + Batch<T>(1), n);
   }
+}
+
+/// e^x - 1 = 2^n (e^r - 1) + (2^n - 1). It works with halves, since 2^n may overflow where the result does not.
+template <class T>
+SYMGRAD_INLINE Batch<T> expm1(Batch<T> x) {
+  using B = Batch<T>;
+  const auto [n, r] = split_by_ln2(clamp(x, -40, sizeof(T) == 4 ? 89 : 710));
+  const B shifted = n + B(rounding_shift<T> + (std::numeric_limits<T>::max_exponent - 2));
+  const B half_power = from_bits<T>(to_bits(shifted) << fraction_bits<T>);
+  const B half = xsimd::fma(half_power, expm1_series(r), half_power - B(0.5));
+  return xsimd::select(xsimd::abs(x) < B(T(1e-20)), x, half + half);
+}
+
+/// log(2^n m) = n log(2) + 2 atanh(s), with m within a factor of √2 from 1, and s = (m - 1) / (m + 1).
+template <class T>
+SYMGRAD_INLINE Batch<T> log(Batch<T> x) {
+  using B = Batch<T>;
+  const Bits<T> least_m = to_bits(B(std::numbers::sqrt2_v<T> / 2));
+  const Bits<T> biased = (to_bits(x) + (to_bits(B(1)) - least_m)) >> fraction_bits<T>;
+  const B f = from_bits<T>(to_bits(x) - (biased << fraction_bits<T>)+to_bits(B(1))) - B(1);
+  const B n =
+      (from_bits<T>(biased) | B(rounding_shift<T>)) - B(rounding_shift<T> + (std::numeric_limits<T>::max_exponent - 1));
+  const B s = f / (f + B(2));
+  const B z = s * s;
+  B series;
+  if constexpr (sizeof(T) == 4) {
+    series = polynomial(z, 2. / 3, 2. / 5, 2. / 7, 2. / 9);
+  } else {
+    series = xsimd::fma(polynomial(z * z, 2. / 5, 2. / 9, 2. / 13, 2. / 17, 2. / 21), z,
+                        polynomial(z * z, 2. / 3, 2. / 7, 2. / 11, 2. / 15, 2. / 19));
+  }
+  // 2 s = f - s f, which leaves the rounding error of s in the small terms.
+  const B small = xsimd::fma(s, series * z - f, n * B(ln2_low<T>));
+  const B result = xsimd::select(x < B(infinity<T>), xsimd::fma(n, B(ln2_high<T>), f + small), x);
+  const B outside = xsimd::select(x == B(0), B(-infinity<T>), B(std::numeric_limits<T>::quiet_NaN()));
+  return xsimd::select(x > B(0), result, outside);
+}
+
+/// log(u) for the rounded u = 1 + x, and a first-order term for what the rounding lost.
+template <class T>
+SYMGRAD_INLINE Batch<T> log1p(Batch<T> x) {
+  using B = Batch<T>;
+  const B u = x + B(1);
+  const B lost = (x - (u - B(1))) / u;
+  return xsimd::select(u == B(1), x, log(u) + xsimd::select(xsimd::isnan(lost), B(0), lost));
 }
 
 /// For float32, x times a ratio of quartics in x², fitted on [0, 9] for least relative error. Within six ulp.
 template <class T>
 SYMGRAD_INLINE Batch<T> tanh(Batch<T> x) {
   if constexpr (sizeof(T) == 8) {
-    return xsimd::tanh(x);
+    const Batch<T> t = expm1(Batch<T>(2) * clamp(xsimd::abs(x), 0, 20));
+    return flip_sign(t / (t + Batch<T>(2)), x);
   } else {
     x = clamp(x, -10, 10);
     const Batch<T> x2 = x * x;
@@ -77,6 +188,110 @@ SYMGRAD_INLINE Batch<T> tanh(Batch<T> x) {
 template <class T>
 SYMGRAD_INLINE Batch<T> sigmoid(Batch<T> x) {
   return Batch<T>(1) / (Batch<T>(1) + exp(Batch<T>(0) - x));
+}
+
+/// sin(x + Quarters π/2), from the series of sin or cos at r = |x| - k π/2.
+template <int Quarters, class T>
+SYMGRAD_INLINE Batch<T> shifted_sine(Batch<T> x) {
+  using B = Batch<T>;
+  // π/2 in parts whose products with k are exact, up to `limit`. Past it, the C library has all the digits of π.
+  constexpr T limit = sizeof(T) == 4 ? 1e5 : 1e8;
+  constexpr auto parts = [] {
+    if constexpr (sizeof(T) == 4) return std::array{0x1.92p0F, 0x1.fcp-12F, -0x1.58p-21F, 0x1.1p-30F, 0x1.68c234p-39F};
+    if constexpr (sizeof(T) == 8)
+      return std::array{0x1.921fb58p0, -0x1.dde974p-27, 0x1.1a6263p-54, 0x1.8a2e03707344ap-81};
+  }();
+  const B size = xsimd::abs(x);
+  const B shifted = xsimd::fma(size, B(2 * std::numbers::inv_pi_v<T>), B(rounding_shift<T>));
+  B r = size;
+  for (const T part : parts) r = xsimd::fma(shifted - B(rounding_shift<T>), B(-part), r);
+  const B z = r * r;
+  B odd;
+  B even;
+  if constexpr (sizeof(T) == 4) {
+    odd = polynomial(z, -1. / 6, 1. / 120, -1. / 5040, 1. / 362880);
+    even = polynomial(z, 1, -1. / 2, 1. / 24, -1. / 720, 1. / 40320, -1. / 3628800);
+  } else {
+    odd = polynomial(z, -1. / 6, 1. / 120, -1. / 5040, 1. / 362880, -1. / 39916800, 1. / 6227020800,
+                     -1. / 1307674368000, 1. / 355687428096000);
+    even = polynomial(z, 1, -1. / 2, 1. / 24, -1. / 720, 1. / 40320, -1. / 3628800, 1. / 479001600, -1. / 87178291200,
+                      1. / 20922789888000);
+  }
+  constexpr int sign_bit = 8 * sizeof(T) - 1;
+  const Bits<T> quadrant = to_bits(shifted + B(Quarters));
+  const auto takes_even = (from_bits<T>(quadrant << sign_bit) | B(1)) < B(0);
+  B result =
+      flip_sign(xsimd::select(takes_even, even, xsimd::fma(odd * z, r, r)), from_bits<T>(quadrant << (sign_bit - 1)));
+  if constexpr (Quarters == 0) result = flip_sign(result, x);
+  if (!xsimd::any(size > B(limit))) return result;
+  const auto exact = [](T angle, T /*unused*/) { return Quarters == 0 ? std::sin(angle) : std::cos(angle); };
+  return xsimd::select(size > B(limit), each_lane<T>(exact, x), result);
+}
+
+template <class T>
+SYMGRAD_INLINE Batch<T> sin(Batch<T> x) {
+  return shifted_sine<0>(x);
+}
+
+template <class T>
+SYMGRAD_INLINE Batch<T> cos(Batch<T> x) {
+  return shifted_sine<1>(x);
+}
+
+/// For float32 and x >= 0, e^-x² t p(t) with t = 2 / (2 + x), fitted on [0, 10.2] for least relative error.
+template <class T>
+SYMGRAD_INLINE Batch<T> erfc(Batch<T> x) {
+  using B = Batch<T>;
+  if constexpr (sizeof(T) == 8) {
+    return each_lane<T>([](T value, T /*unused*/) { return std::erfc(value); }, x);
+  } else {
+    const B size = clamp(xsimd::abs(x), 0, 10.2F);
+    const B t = B(2) / (B(2) + size);
+    const B p = polynomial(t - B(0.5), 0.510791356, 0.687160946, 0.558943333, 0.145742166, -0.172033686, -0.102932253,
+                           0.0975040656, 0.0462015018, -0.0682030128, 0.0129315484);
+    // The exponential would magnify the rounding error of x², so that is worked out from a short part of x.
+    const B square = size * size;
+    const B high = from_bits<T>(to_bits(size) >> 12 << 12);
+    const B lost = (high * high - square) + (size - high) * (size + high);
+    const B tail = exp(B(0) - square) * (t * p * (B(1) - lost));
+    return xsimd::select(x < B(0), B(2) - tail, tail);
+  }
+}
+
+/// For float32, x p(x²), fitted on [0, 1], and 1 - erfc(x) beyond.
+template <class T>
+SYMGRAD_INLINE Batch<T> erf(Batch<T> x) {
+  using B = Batch<T>;
+  if constexpr (sizeof(T) == 8) {
+    return each_lane<T>([](T value, T /*unused*/) { return std::erf(value); }, x);
+  } else {
+    const B p = polynomial(x * x, 1.12837917, -0.376126256, 0.112835822, -0.0268536911, 0.00518809889, -0.000800818932,
+                           7.84725912e-05);
+    return xsimd::select(xsimd::abs(x) < B(1), x * p, flip_sign(B(1) - erfc(xsimd::abs(x)), x));
+  }
+}
+
+/// The exponential magnifies the error of y log(x), so float32 works that out in float64. The C library takes float64,
+/// and the special cases of bases that are not positive and of operands that are not finite.
+template <class T>
+SYMGRAD_INLINE Batch<T> pow(Batch<T> x, Batch<T> y) {
+  using B = Batch<T>;
+  const auto exact = [](T base, T exponent) { return std::pow(base, exponent); };
+  if constexpr (sizeof(T) == 8) {
+    return each_lane<T>(exact, x, y);
+  } else {
+    T narrow[2 * lanes<T>];
+    double wide[2 * lanes<T>];
+    store(narrow, x);
+    store(narrow + lanes<T>, y);
+    for (int i = 0; i < 2 * lanes<T>; ++i) wide[i] = narrow[i];
+    SYMGRAD_ROLLED
+    for (int i = 0; i < lanes<T>; i += lanes<double>)
+      store(wide + i, exp(load(wide + lanes<T> + i) * log(load(wide + i))));
+    for (int i = 0; i < lanes<T>; ++i) narrow[i] = static_cast<T>(wide[i]);
+    const auto is_plain = (x > B(0)) & (x + xsimd::abs(y) < B(infinity<T>));
+    return xsimd::all(is_plain) ? load(narrow) : xsimd::select(is_plain, load(narrow), each_lane<T>(exact, x, y));
+  }
 }
 
 }  // namespace symgrad::detail::simd

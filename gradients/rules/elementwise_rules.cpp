@@ -1,6 +1,10 @@
 // A zero gradient must stay zero where the local derivative is inf or NaN, so these rules multiply by the incoming
 // gradient with multiply_no_nan and divide it with xdivy.
+#include <numbers>
+
+#include "../../ops/array/shape.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
+#include "../../ops/elementwise/map_ops.hpp"
 #include "../registry.hpp"
 
 namespace symgrad::detail {
@@ -37,6 +41,56 @@ void xdivy_gradient(GradientContext& c) {
   if (c.needs(1)) c.set(1, -zero_product(c.output(0), dx));
 }
 
+// As division, but nothing flows where y is 0.
+void div_no_nan_gradient(GradientContext& c) {
+  const Output dx = xdivy(where(equal(c.input(1), 0), 0, c.grad(0)), c.input(1));
+  c.set(0, dx);
+  if (c.needs(1)) c.set(1, -multiply_no_nan(c.output(0), dx));
+}
+
+// z = x - q y, for a quotient q that is constant between steps.
+void remainder_gradient(GradientContext& c, std::string_view quotient_op) {
+  c.set(0, c.grad(0));
+  if (c.needs(1)) c.set(1, -multiply_no_nan(apply_map(quotient_op, {c.input(0), c.input(1)}), c.grad(0)));
+}
+
+// z = x^y   =>   dx = y x^(y - 1) dz, which is 0 if y is,   dy = z log(x) dz, which is taken as 0 unless x > 0.
+void pow_gradient(GradientContext& c) {
+  const Output x = c.input(0);
+  const Output y = c.input(1);
+  if (c.needs(0)) c.set(0, multiply_no_nan(multiply_no_nan(pow(x, y - 1), y), c.grad(0)));
+  if (c.needs(1)) c.set(1, multiply_no_nan(multiply_no_nan(c.output(0), log(where(x <= 0, 1, x))), c.grad(0)));
+}
+
+// z = atan2(y, x)   =>   dy = x dz / r²,   dx = -y dz / r².   Scaling the point keeps r² within the floats.
+void atan2_gradient(GradientContext& c) {
+  const Output scale = stop_gradient(maximum(abs(c.input(0)), abs(c.input(1))));
+  const Output y = c.input(0) / scale;
+  const Output x = c.input(1) / scale;
+  const Output share = xdivy(c.grad(0), (square(x) + square(y)) * scale);
+  if (c.needs(0)) c.set(0, multiply_no_nan(x, share));
+  if (c.needs(1)) c.set(1, -multiply_no_nan(y, share));
+}
+
+// z = x log(Shift + y). Where x is 0 and the logarithm is not finite, both derivatives are taken as 0.
+template <int Shift>
+void xlogy_gradient(GradientContext& c) {
+  const Output x = c.input(0);
+  const Output y = where(logical_and(equal(x, 0), c.input(1) <= -Shift), 1 - Shift, c.input(1));
+  if (c.needs(0)) c.set(0, multiply_no_nan(Shift == 0 ? log(y) : log1p(y), c.grad(0)));
+  if (c.needs(1)) c.set(1, multiply_no_nan(xdivy(x, c.input(1) + Shift), c.grad(0)));
+}
+
+void squared_difference_gradient(GradientContext& c) {
+  const Output dx = multiply_no_nan(2 * (c.input(0) - c.input(1)), c.grad(0));
+  c.set(0, dx);
+  if (c.needs(1)) c.set(1, -dx);
+}
+
+void add_n_gradient(GradientContext& c) {
+  for (int i = 0; i < c.inputs(); ++i) c.set(i, *c.incoming(0));
+}
+
 // The gradient goes to input `first` where `takes_first`, and to the next input elsewhere.
 void route(GradientContext& c, int first, const Output& takes_first) {
   if (c.needs(first)) c.set(first, where(takes_first, c.grad(0), 0));
@@ -53,6 +107,59 @@ void add_pair(GradientRegistry& registry, const std::string& name, Output (*slop
   });
 }
 
+using X = const Output&;
+
+/// For y = f(x), a function of x and y.
+struct Derivative {
+  const char* op;
+  Output (*function)(X x, X y);
+};
+
+constexpr double erf_peak = 2 * std::numbers::inv_sqrtpi;
+
+// dx = function(x, y) dy.
+constexpr Derivative slopes[] = {{"Square", [](X x, X) { return 2 * x; }},
+                                 {"Abs", [](X x, X) { return sign(x); }},
+                                 {"Exp", [](X, X y) { return y; }},
+                                 {"Expm1", [](X x, X) { return exp(x); }},
+                                 {"Sin", [](X x, X) { return cos(x); }},
+                                 {"Cos", [](X x, X) { return -sin(x); }},
+                                 {"Tan", [](X, X y) { return 1 + square(y); }},
+                                 {"Sinh", [](X x, X) { return cosh(x); }},
+                                 {"Cosh", [](X x, X) { return sinh(x); }},
+                                 {"Erf", [](X x, X) { return erf_peak * exp(-square(x)); }},
+                                 {"Erfc", [](X x, X) { return -erf_peak * exp(-square(x)); }},
+                                 {"Lgamma", [](X x, X) { return digamma(x); }},
+                                 {"Digamma", [](X x, X) { return polygamma(1, x); }}};
+
+// dx = dy / function(x, y). Near 1, (1 - x) (1 + x) keeps the digits that 1 - x² loses.
+constexpr Derivative inverse_slopes[] = {{"Log", [](X x, X) { return x; }},
+                                         {"Log1p", [](X x, X) { return 1 + x; }},
+                                         {"Asin", [](X x, X) { return sqrt((1 - x) * (1 + x)); }},
+                                         {"Acos", [](X x, X) { return -sqrt((1 - x) * (1 + x)); }},
+                                         {"Atan", [](X x, X) { return 1 + square(x); }},
+                                         {"Asinh", [](X, X y) { return cosh(y); }},
+                                         {"Acosh", [](X, X y) { return sinh(y); }},
+                                         {"Atanh", [](X x, X) { return (1 - x) * (1 + x); }}};
+
+void add_function_gradients(GradientRegistry& registry) {
+  using Context = GradientContext;
+  for (const Derivative& row : slopes) {
+    registry.add(row.op,
+                 [&row](Context& c) { c.set(0, multiply_no_nan(row.function(c.input(0), c.output(0)), c.grad(0))); });
+  }
+  for (const Derivative& row : inverse_slopes) {
+    registry.add(row.op, [&row](Context& c) { c.set(0, xdivy(c.grad(0), row.function(c.input(0), c.output(0)))); });
+  }
+  add_pair(registry, "Sqrt", [](X y) { return -0.5 / square(y); });
+  add_pair(registry, "Rsqrt", [](X y) { return -1.5 * square(y); });
+  add_pair(registry, "Reciprocal", [](X y) { return -2 * y; });
+  add_pair(registry, "Tanh", [](X y) { return -2 * y; });
+  add_pair(registry, "Sigmoid", [](X y) { return 1 - 2 * y; });
+  registry.add("Polygamma",
+               [](Context& c) { c.set(1, multiply_no_nan(polygamma(c.input(0) + 1, c.input(1)), c.grad(0))); });
+}
+
 }  // namespace
 
 void add_elementwise_gradients(GradientRegistry& registry) {
@@ -65,25 +172,34 @@ void add_elementwise_gradients(GradientRegistry& registry) {
   registry.add("RealDiv", div_gradient);
   registry.add("Xdivy", xdivy_gradient);
   registry.add("Neg", [](Context& c) { c.set(0, -c.grad(0)); });
-  registry.add("Square", [](Context& c) { c.set(0, multiply_no_nan(2 * c.input(0), c.grad(0))); });
+  registry.add("Div", div_gradient);
+  registry.add("DivNoNan", div_no_nan_gradient);
+  registry.add("FloorMod", [](Context& c) { remainder_gradient(c, "FloorDiv"); });
+  registry.add("TruncateMod", [](Context& c) { remainder_gradient(c, "TruncateDiv"); });
+  registry.add("Pow", pow_gradient);
+  registry.add("Atan2", atan2_gradient);
+  registry.add("Xlogy", xlogy_gradient<0>);
+  registry.add("Xlog1py", xlogy_gradient<1>);
+  registry.add("SquaredDifference", squared_difference_gradient);
+  registry.add("AddN", add_n_gradient);
+  registry.add("Select", gradient_of_expansion);
+  registry.add("ClipByValue", gradient_of_expansion);
   registry.add("Maximum", [](Context& c) { route(c, 0, c.input(0) >= c.input(1)); });
   registry.add("Minimum", [](Context& c) { route(c, 0, c.input(0) <= c.input(1)); });
   registry.add("SelectV2", [](Context& c) { route(c, 1, c.input(0)); });
   registry.add("Cast", [](Context& c) { c.set(0, cast(c.grad(0), c.input(0).dtype())); });
   registry.add("Checked", [](Context& c) { c.set(0, c.grad(0)); });
-
-  registry.add("Exp", [](Context& c) { c.set(0, multiply_no_nan(c.output(0), c.grad(0))); });
-  registry.add("Log", [](Context& c) { c.set(0, xdivy(c.grad(0), c.input(0))); });
-  add_pair(registry, "Sqrt", [](const Output& y) { return -0.5 / square(y); });
-  add_pair(registry, "Tanh", [](const Output& y) { return -2 * y; });
-  add_pair(registry, "Sigmoid", [](const Output& y) { return 1 - 2 * y; });
-  // The result has the sign that the input had, and reading it lets the input go.
-  registry.add("Relu", [](Context& c) { c.set(0, apply_map("ReluGrad", {c.grad(0), c.output(0)})); });
-  registry.add("ReluGrad", [](Context& c) { c.set(0, apply_map("ReluGrad", {c.grad(0), c.input(1)})); });
+  registry.add("CheckedShape", [](Context& c) { c.set(0, c.grad(0)); });
+  add_function_gradients(registry);
 
   for (const char* op :
-       {"Less", "LessEqual", "Greater", "GreaterEqual", "Equal", "NotEqual", "LogicalAnd", "LogicalOr", "LogicalNot"}) {
+       {"Less", "LessEqual", "Greater", "GreaterEqual", "Equal", "NotEqual", "LogicalAnd", "LogicalOr", "LogicalNot",
+        "IsNan", "IsInf", "IsFinite", "Sign", "Floor", "Ceil", "Round", "FloorDiv", "TruncateDiv"}) {
     registry.add_non_differentiable(op);
+  }
+  for (const auto& [synonym, name] : map_synonyms) {
+    const GradientFunction rule = *registry.find(name);
+    rule ? registry.add(synonym, rule) : registry.add_non_differentiable(synonym);
   }
 }
 

@@ -25,6 +25,7 @@ struct Mul : Binary<Numbers> {
 
 struct RealDiv : Binary<Floats> {
   static constexpr auto name = "RealDiv";
+  static constexpr auto dtypes = "number";
   static constexpr double cost = 0.1;
   static auto apply(auto x, auto y) { return x / y; }
 };
@@ -68,12 +69,50 @@ struct Xdivy : Binary<Floats> {
   static auto apply(auto x, auto y) { return unless_zero(x, x / y); }
 };
 
+struct DivNoNan : Binary<Floats> {
+  static constexpr auto name = "DivNoNan";
+  static constexpr double cost = 0.1;
+  static auto apply(auto x, auto y) { return unless_zero(y, x / y); }
+};
+
+struct Abs : Unary<Floats> {
+  static constexpr auto name = "Abs";
+  static constexpr auto dtypes = "signed";
+  static auto apply(auto x) { return xsimd::abs(x); }
+};
+
+struct Sign : Unary<Floats> {
+  static constexpr auto name = "Sign";
+  static constexpr auto dtypes = "signed";
+  template <class B>
+  static B apply(B x) {
+    return xsimd::select(x > B(0), B(1), xsimd::select(x < B(0), B(-1), x));
+  }
+};
+
+struct Round : Unary<Floats> {
+  static constexpr auto name = "Round";
+  static constexpr auto dtypes = "signed";
+  static constexpr double cost = 0.04;
+  static auto apply(auto x) { return round_to_even(x); }
+};
+
+struct Floor : Unary<Floats> {
+  static constexpr auto name = "Floor";
+  static constexpr double cost = 0.05;
+  template <class B>
+  static B apply(B x) {
+    const B nearest = round_to_even(x);
+    return xsimd::select(nearest > x, nearest - B(1), nearest);
+  }
+};
+
 }  // namespace
 
 template <>
 const ArithmeticOps& kernel_table<ArithmeticOps, simd::isa>() {
-  static constexpr ArithmeticOps table = {
-      map_ops<AddV2, Sub, Mul, RealDiv, Neg, Square, Maximum, Minimum, MulNoNan, ZeroProduct, Xdivy>};
+  static constexpr ArithmeticOps table = {map_ops<AddV2, Sub, Mul, RealDiv, Neg, Square, Maximum, Minimum, MulNoNan,
+                                                  ZeroProduct, Xdivy, DivNoNan, Abs, Sign, Round, Floor>};
   return table;
 }
 

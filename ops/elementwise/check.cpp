@@ -34,12 +34,46 @@ const OpDef& checked_op() {
   return op;
 }
 
+bool certainly_has_shape(const Output& value, const Output& shape) {
+  return std::ranges::equal(type_of(value).shape, type_of(shape).values);
+}
+
+std::optional<Outputs> simplify_checked_shape(const SimplifyContext& c) {
+  const Outputs inputs = c.node.inputs();
+  return certainly_has_shape(inputs[0], inputs[1]) ? std::optional(Outputs{inputs[0]}) : std::nullopt;
+}
+
+const OpDef& checked_shape_op() {
+  static const OpDef op = {
+      .name = "CheckedShape",
+      .signature = "input: T, shape: Tidx -> output: T; Tidx: index",
+      .infer = [](InferContext& c) { c.set(0, c.same(c.extents(1), c.shape(0), "the shapes")); },
+      .view = [](ViewContext& c) { c.output_strides = c.strides; },
+      .expand = [](const Node& node) { return Outputs{reshape(node.inputs()[0], node.inputs()[1])}; },
+      .strided_inputs = true,
+      .simplify = simplify_checked_shape};
+  return op;
+}
+
 }  // namespace
 
 Output checked(const Output& value, const Output& holds, std::string message) {
   return apply_op(checked_op(), {value, holds}, {{"message", std::move(message)}})[0];
 }
 
-void add_check_ops(OpTable& ops) { ops.add(checked_op()); }
+Output with_checked_shape(const Output& value, const ShapeInput& shape) {
+  const Output extents = shape.output_in(value.graph());
+  return certainly_has_shape(value, extents) ? value : apply_op(checked_shape_op(), {value, extents})[0];
+}
+
+Output scalar_or_shaped_like(const Output& value, const Output& like) {
+  const bool is_settled = value.shape().rank() == 0 || type_of(value).shape == type_of(like).shape;
+  return is_settled ? value : with_checked_shape(value, shape_of(like));
+}
+
+void add_check_ops(OpTable& ops) {
+  ops.add(checked_op());
+  ops.add(checked_shape_op());
+}
 
 }  // namespace symgrad::detail

@@ -14,7 +14,26 @@ Output detail::apply_map(std::string_view op_name, const Inputs& operands, Attrs
 Output operator+(Input x, Input y) { return apply_map("AddV2", {x, y}); }
 Output operator-(Input x, Input y) { return apply_map("Sub", {x, y}); }
 Output operator*(Input x, Input y) { return apply_map("Mul", {x, y}); }
-Output operator/(Input x, Input y) { return apply_map("RealDiv", {x, y}); }
+
+// TensorFlow has no RealDiv kernel for integers.
+Output operator/(Input x, Input y) {
+  return apply_map(is_float((x.has_dtype() ? x : y).dtype()) ? "RealDiv" : "Div", {x, y});
+}
+
+Output& operator+=(Output& x, Input y) { return x = x + y; }
+Output& operator-=(Output& x, Input y) { return x = x - y; }
+Output& operator*=(Output& x, Input y) { return x = x * y; }
+Output& operator/=(Output& x, Input y) { return x = x / y; }
+
+Output floor_div(Input x, Input y) { return apply_map("FloorDiv", {x, y}); }
+Output floor_mod(Input x, Input y) { return apply_map("FloorMod", {x, y}); }
+Output pow(Input x, Input y) { return apply_map("Pow", {x, y}); }
+Output squared_difference(Input x, Input y) { return apply_map("SquaredDifference", {x, y}); }
+Output xlogy(Input x, Input y) { return apply_map("Xlogy", {x, y}); }
+Output xlog1py(Input x, Input y) { return apply_map("Xlog1py", {x, y}); }
+Output atan2(Input y, Input x) { return apply_map("Atan2", {y, x}); }
+Output polygamma(Input order, Input x) { return apply_map("Polygamma", {order, x}); }
+Output divide_no_nan(Input x, Input y) { return apply_map("DivNoNan", {x, y}); }
 Output maximum(Input x, Input y) { return apply_map("Maximum", {x, y}); }
 Output minimum(Input x, Input y) { return apply_map("Minimum", {x, y}); }
 Output multiply_no_nan(Input x, Input y) { return apply_map("MulNoNan", {x, y}); }
@@ -39,6 +58,35 @@ Output square(Input x) { return apply_map("Square", {x}); }
 Output tanh(Input x) { return apply_map("Tanh", {x}); }
 Output sigmoid(Input x) { return apply_map("Sigmoid", {x}); }
 Output relu(Input x) { return apply_map("Relu", {x}); }
+Output abs(Input x) { return apply_map("Abs", {x}); }
+Output reciprocal(Input x) { return apply_map("Reciprocal", {x}); }
+Output rsqrt(Input x) { return apply_map("Rsqrt", {x}); }
+Output expm1(Input x) { return apply_map("Expm1", {x}); }
+Output log1p(Input x) { return apply_map("Log1p", {x}); }
+Output sin(Input x) { return apply_map("Sin", {x}); }
+Output cos(Input x) { return apply_map("Cos", {x}); }
+Output tan(Input x) { return apply_map("Tan", {x}); }
+Output asin(Input x) { return apply_map("Asin", {x}); }
+Output acos(Input x) { return apply_map("Acos", {x}); }
+Output atan(Input x) { return apply_map("Atan", {x}); }
+Output sinh(Input x) { return apply_map("Sinh", {x}); }
+Output cosh(Input x) { return apply_map("Cosh", {x}); }
+Output asinh(Input x) { return apply_map("Asinh", {x}); }
+Output acosh(Input x) { return apply_map("Acosh", {x}); }
+Output atanh(Input x) { return apply_map("Atanh", {x}); }
+Output erf(Input x) { return apply_map("Erf", {x}); }
+Output erfc(Input x) { return apply_map("Erfc", {x}); }
+Output lgamma(Input x) { return apply_map("Lgamma", {x}); }
+Output digamma(Input x) { return apply_map("Digamma", {x}); }
+Output sign(Input x) { return apply_map("Sign", {x}); }
+Output floor(Input x) { return apply_map("Floor", {x}); }
+Output ceil(Input x) { return apply_map("Ceil", {x}); }
+Output round(Input x) { return apply_map("Round", {x}); }
+Output is_nan(Input x) { return apply_map("IsNan", {x}); }
+Output is_inf(Input x) { return apply_map("IsInf", {x}); }
+Output is_finite(Input x) { return apply_map("IsFinite", {x}); }
+
+Output clip_by_value(Input x, Input low, Input high) { return maximum(minimum(x, high), low); }
 
 Output where(Input condition, Input then, Input otherwise) {
   return apply_map("SelectV2", {condition, then, otherwise});

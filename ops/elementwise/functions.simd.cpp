@@ -8,6 +8,7 @@ using namespace simd;
 /// The gradient of a function, from its result `y`.
 struct FromResult : Binary<Floats> {
   static constexpr auto arguments = "y: T, dy: T -> z: T";
+  static constexpr bool broadcasts = false;
   static constexpr double cost = 0.03;
 };
 
@@ -20,7 +21,7 @@ struct Exp : Unary<Floats> {
 struct Log : Unary<Floats> {
   static constexpr auto name = "Log";
   static constexpr double cost = 0.3;
-  static auto apply(auto x) { return xsimd::log(x); }
+  static auto apply(auto x) { return simd::log(x); }
 };
 
 struct Sqrt : Unary<Floats> {
@@ -57,24 +58,71 @@ struct SigmoidGrad : FromResult {
   static auto apply(auto y, auto dy) { return unless_zero(dy, y * (decltype(y)(1) - y) * dy); }
 };
 
-struct Relu : Unary<Numbers> {
-  static constexpr auto name = "Relu";
-  static constexpr auto arguments = "features: T -> activations: T";
-  static auto apply(auto x) { return maximum(x, decltype(x)(0)); }
+struct Expm1 : Unary<Floats> {
+  static constexpr auto name = "Expm1";
+  static constexpr double cost = 0.2;
+  static auto apply(auto x) { return simd::expm1(x); }
 };
 
-struct ReluGrad : Binary<Floats> {
-  static constexpr auto name = "ReluGrad";
-  static constexpr auto arguments = "gradients: T, features: T -> backprops: T";
-  static auto apply(auto dy, auto x) { return xsimd::select(x > decltype(x)(0), dy, decltype(x)(0)); }
+struct Log1p : Unary<Floats> {
+  static constexpr auto name = "Log1p";
+  static constexpr double cost = 0.4;
+  static auto apply(auto x) { return simd::log1p(x); }
+};
+
+struct Rsqrt : Unary<Floats> {
+  static constexpr auto name = "Rsqrt";
+  static constexpr double cost = 0.25;
+  static auto apply(auto x) { return decltype(x)(1) / xsimd::sqrt(x); }
+};
+
+struct RsqrtGrad : FromResult {
+  static constexpr auto name = "RsqrtGrad";
+  static auto apply(auto y, auto dy) { return unless_zero(dy, decltype(y)(-0.5) * (dy * y) * (y * y)); }
+};
+
+struct ReciprocalGrad : FromResult {
+  static constexpr auto name = "ReciprocalGrad";
+  static auto apply(auto y, auto dy) { return unless_zero(dy, decltype(y)(-1) * dy * y * y); }
+};
+
+struct Sin : Unary<Floats> {
+  static constexpr auto name = "Sin";
+  static constexpr double cost = 0.3;
+  static auto apply(auto x) { return simd::sin(x); }
+};
+
+struct Cos : Unary<Floats> {
+  static constexpr auto name = "Cos";
+  static constexpr double cost = 0.3;
+  static auto apply(auto x) { return simd::cos(x); }
+};
+
+struct Erf : Unary<Floats> {
+  static constexpr auto name = "Erf";
+  static constexpr double cost = 0.6;
+  static auto apply(auto x) { return simd::erf(x); }
+};
+
+struct Erfc : Unary<Floats> {
+  static constexpr auto name = "Erfc";
+  static constexpr double cost = 0.5;
+  static auto apply(auto x) { return simd::erfc(x); }
+};
+
+struct Pow : Binary<Floats> {
+  static constexpr auto name = "Pow";
+  static constexpr auto dtypes = "signed";
+  static constexpr double cost = 3;
+  static auto apply(auto x, auto y) { return simd::pow(x, y); }
 };
 
 }  // namespace
 
 template <>
 const FunctionOps& kernel_table<FunctionOps, simd::isa>() {
-  static constexpr FunctionOps table = {
-      map_ops<Exp, Log, Sqrt, SqrtGrad, Tanh, TanhGrad, Sigmoid, SigmoidGrad, Relu, ReluGrad>};
+  static constexpr FunctionOps table = {map_ops<Exp, Log, Sqrt, SqrtGrad, Tanh, TanhGrad, Sigmoid, SigmoidGrad, Expm1,
+                                                Log1p, Rsqrt, RsqrtGrad, ReciprocalGrad, Sin, Cos, Erf, Erfc, Pow>};
   return table;
 }
 

@@ -5,12 +5,14 @@
 #include "../../autodiff/cpu/dispatch.hpp"
 #include "../../autodiff/graph/node_data.hpp"
 #include "../op_table.hpp"
+#include "expansions.hpp"
 #include "simplify_rules.hpp"
 
 namespace symgrad::detail {
 namespace {
 
 void infer_map(InferContext& c, const MapOp& op) {
+  if (!op.broadcasts) return c.set(0, c.same(c.shape(0), c.shape(1), "the shapes"));
   broadcast_inputs(c);
   if (op.on_extents == nullptr || !c.has_known_values(0) || !c.has_known_values(1)) return;
   const auto count = [&](int input) { return std::ssize(c.type(input).values); };
@@ -31,6 +33,7 @@ OpDef make_op(const MapOp& op) {
           .attrs = op.attr != nullptr ? Attrs{{op.attr, op.attr_default}} : Attrs{},
           .infer = [&op](InferContext& c) { infer_map(c, op); },
           .map = [&op](const NodeContext& c) { return instruction_for(c, op); },
+          .expand = expansion_for(op.name),
           .simplify = simplify_rule_for(op.name)};
 }
 
@@ -50,23 +53,36 @@ OpDef make_cast() {
           .simplify = simplify_rule_for("Cast")};
 }
 
-const std::unordered_map<std::string_view, OpDef>& all_map_ops() {
-  static const auto ops = [] {
-    std::unordered_map<std::string_view, OpDef> made = {{"Cast", make_cast()}};
-    for (const auto table : {kernels<ArithmeticOps>().ops, kernels<FunctionOps>().ops, kernels<LogicOps>().ops}) {
-      for (const MapOp& op : table) made.emplace(op.name, make_op(op));
-    }
-    return made;
-  }();
+struct Entry {
+  OpDef op;
+  bool is_internal = false;
+};
+
+std::unordered_map<std::string_view, Entry> make_map_ops() {
+  std::unordered_map<std::string_view, Entry> made = {{"Cast", {make_cast()}}};
+  for (const auto table : {kernels<ArithmeticOps>().ops, kernels<FunctionOps>().ops, kernels<ActivationOps>().ops,
+                           kernels<LogicOps>().ops, scalar_ops(), expanded_ops()}) {
+    for (const MapOp& op : table) made.emplace(op.name, Entry{make_op(op), op.is_internal});
+  }
+  for (const auto& [synonym, name] : map_synonyms) made.emplace(synonym, made.at(name)).first->second.op.name = synonym;
+  // A result's rank cannot depend on the run, so shapes that do not broadcast are an error whatever this says.
+  for (const char* name : {"Equal", "NotEqual"}) made.at(name).op.attrs.push_back({"incompatible_shape_error", true});
+  return made;
+}
+
+const std::unordered_map<std::string_view, Entry>& all_map_ops() {
+  static const auto ops = make_map_ops();
   return ops;
 }
 
 }  // namespace
 
-const OpDef& map_op(std::string_view name) { return all_map_ops().at(name); }
+const OpDef& map_op(std::string_view name) { return all_map_ops().at(name).op; }
 
 void add_elementwise_ops(OpTable& ops) {
-  for (const auto& [name, op] : all_map_ops()) ops.add(op);
+  for (const auto& [name, entry] : all_map_ops()) {
+    if (!entry.is_internal) ops.add(entry.op);
+  }
 }
 
 }  // namespace symgrad::detail

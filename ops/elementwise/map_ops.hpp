@@ -1,9 +1,10 @@
-// The tables through which the structs in the *.simd.cpp files of this folder become ops.
+// The tables through which the structs of map_structs.hpp become ops.
 #pragma once
 
 #include <array>
 #include <span>
 #include <string_view>
+#include <utility>
 
 #include "../../autodiff/cpu/map_instruction.hpp"
 #include "../../autodiff/graph/extent.hpp"
@@ -16,13 +17,15 @@ namespace symgrad::detail {
 
 struct MapOp {
   const char* name;
-  const char* arguments;  // A signature without its constraints. The loops are chosen by the dtype of the last input.
-  const char* dtypes;     // What `T` may be.
-  double cost;            // Roughly, in nanoseconds for each float32 element.
-  const char* attr;       // A float attr that the loops get as their parameter, or null.
-  double attr_default;
-  Extent (*on_extents)(Extent, Extent);  // For shape arithmetic, or null.
-  std::array<MapLoop, dtype_count> loops;
+  const char* arguments;   // A signature without its constraints. The loops are chosen by the dtype of the last input.
+  const char* dtypes;      // What `T` may be.
+  bool broadcasts = true;  // Otherwise the operands must have one shape.
+  bool is_internal = false;    // Only the compiler makes it, so it is not in the table of ops.
+  double cost = 0;             // Roughly, in nanoseconds for each float32 element.
+  const char* attr = nullptr;  // A float attr that the loops get as their parameter.
+  double attr_default = 0;
+  Extent (*on_extents)(Extent, Extent) = nullptr;  // For shape arithmetic.
+  std::array<MapLoop, dtype_count> loops = {};     // Where one is null, the op's expansion runs.
 };
 
 struct ArithmeticOps {
@@ -33,10 +36,24 @@ struct FunctionOps {
   std::span<const MapOp> ops;
 };
 
+struct ActivationOps {
+  std::span<const MapOp> ops;
+};
+
 struct LogicOps {
   std::span<const MapOp> ops;
   MapLoop (*cast)(DType from, DType to);
 };
+
+/// The ops that take one element at a time, and so are compiled only once.
+std::span<const MapOp> scalar_ops();
+
+/// FloorDiv for shape arithmetic. Opaque unless the divisor is certainly positive, so that its check stays.
+Extent floor_quotient(Extent x, Extent y);
+
+/// Names that TensorFlow has for the op that follows them.
+inline constexpr std::pair<const char*, const char*> map_synonyms[] = {
+    {"Add", "AddV2"}, {"Inv", "Reciprocal"}, {"Rint", "Round"}, {"Mod", "TruncateMod"}};
 
 /// The elementwise op of that name, which must exist.
 const OpDef& map_op(std::string_view name);

@@ -1,5 +1,6 @@
 #include "simplify_rules.hpp"
 
+#include <limits>
 #include <unordered_map>
 
 #include "../../autodiff/graph/core_ops.hpp"
@@ -43,6 +44,24 @@ std::optional<Output> simplify_cast(const Outputs& in, const Output& out) {
   return in[0].dtype() == out.dtype() ? std::optional(in[0]) : std::nullopt;
 }
 
+// Small constant exponents, which are also what the gradient of such a power has.
+std::optional<Output> simplify_pow(const Outputs& in, const Output& out) {
+  const Output& x = in[0];
+  if (!is_float(x.dtype())) return {};
+  const auto is_exponent = [&](double exponent) { return unless_neutral(x, in[1], exponent, out).has_value(); };
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  const auto root = [&] { return where(equal(x, -infinity), infinity, abs(sqrt(x))); };
+  if (is_exponent(1)) return x;
+  if (is_exponent(2)) return square(x);
+  if (is_exponent(3)) return square(x) * x;
+  if (is_exponent(4)) return square(square(x));
+  if (is_exponent(-1)) return 1 / x;
+  if (is_exponent(-2)) return square(1 / x);
+  if (is_exponent(0.5)) return root();
+  if (is_exponent(-0.5)) return 1 / root();
+  return {};
+}
+
 // An op whose operands are all repeated scalars does its work once, and repeats the result.
 std::optional<Output> hoist_above_broadcast(const Node& node) {
   Inputs scalars;
@@ -64,7 +83,8 @@ std::function<std::optional<Outputs>(const SimplifyContext&)> simplify_rule_for(
   static const std::unordered_map<std::string_view, Rule> rules = {
       {"AddV2", simplify_add},      {"Sub", drop_right<0>},          {"Mul", drop_either<1>},
       {"MulNoNan", drop_either<1>}, {"ZeroProduct", drop_either<1>}, {"RealDiv", drop_right<1>},
-      {"Xdivy", drop_right<1>},     {"Neg", simplify_neg},           {"Cast", simplify_cast}};
+      {"Xdivy", drop_right<1>},     {"Neg", simplify_neg},           {"Cast", simplify_cast},
+      {"Pow", simplify_pow}};
   const auto found = rules.find(op_name);
   return [rule = found == rules.end() ? nullptr : found->second](const SimplifyContext& c) -> std::optional<Outputs> {
     std::optional<Output> result = rule != nullptr ? rule(c.node.inputs(), c.node.outputs()[0]) : std::nullopt;

@@ -32,8 +32,29 @@ struct ReduceOptions {
 
 /// Floats are added pairwise, so a float32 sum of 10^8 terms stays accurate to about 1e-6.
 Output reduce_sum(Input x, const ReduceOptions& options = {});
-/// The mean of no floats is NaN.
+/// The mean of no floats is NaN. That of integers is rounded towards zero, and is 0 if there are none.
 Output reduce_mean(Input x, const ReduceOptions& options = {});
+/// Its gradient does not divide, so it is right where factors are 0.
+Output reduce_prod(Input x, const ReduceOptions& options = {});
+/// NaN if any element is. Elements that tie share the gradient equally.
+Output reduce_max(Input x, const ReduceOptions& options = {});
+Output reduce_min(Input x, const ReduceOptions& options = {});
+/// For bools.
+Output reduce_all(Input x, const ReduceOptions& options = {});
+Output reduce_any(Input x, const ReduceOptions& options = {});
+/// `log(reduce_sum(exp(x)))`, without overflow. An element of -inf counts as a term of 0.
+Output reduce_logsumexp(Input x, const ReduceOptions& options = {});
+
+struct NormOptions {
+  Axes axes = {};
+  bool keep_dims = false;
+  /// Any positive number, or infinity for the largest size.
+  double order = 2;
+};
+
+/// The norm of the elements along the axes, taken as one vector. It scales them, so their squares may be too large or
+/// too small for a float. The gradient at a vector of zeros is zero.
+Output norm(Input x, const NormOptions& options = {});
 
 /// Undoes broadcasting: sums `x` over the axes along which a value of `shape` would have been repeated to match it.
 Output sum_to_shape(Input x, const ShapeInput& shape);

@@ -160,7 +160,8 @@ Output reduced_count(const Node& node) {
   const Output x = node.inputs()[0];
   std::vector<Input> extents;
   for (const int axis : reduced_axes(node)) extents.push_back(dims_of(x, axis, axis + 1)[0]);
-  return cast(product_of(extents).output_in(x.graph(), is_float(x.dtype()) ? x.dtype() : DType::int64), x.dtype());
+  const DType dtype = is_float(x.dtype()) ? x.dtype() : DType::int64;
+  return cast(product_of(extents).output_in(x.graph(), dtype), dtype);
 }
 
 Output with_reduced_axes(const Node& node, const Output& value) {

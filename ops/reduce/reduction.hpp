@@ -15,7 +15,7 @@ Output apply_reduction(const OpDef& op, const Input& x, const ReduceOptions& opt
 /// The axes that such a node reduces, ascending.
 std::vector<int> reduced_axes(const Node& node);
 
-/// How many elements go into each result of such a node, in the result's dtype.
+/// How many elements go into each result of such a node, in the result's dtype if that is a float, or as int64.
 Output reduced_count(const Node& node);
 
 /// `value`, which has the shape of the node's result, with the reduced axes present so that it broadcasts to the input.

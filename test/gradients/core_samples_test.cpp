@@ -1,49 +1,9 @@
-#include <symgrad/ops/elementwise/check.hpp>
-
 #include "samples.hpp"
 
 namespace symgrad::test {
 namespace {
 
 using X = const Outputs&;
-constexpr std::pair<double, double> positive = {0.5, 2};
-
-GradientSample unary(const char* op, std::pair<double, double> domain = {-2, 2}) {
-  return {op, {{17}}, [op](X x) { return op_named(op, x); }, domain};
-}
-
-GradientSample binary(const char* op, std::pair<double, double> domain = {-2, 2}) {
-  return {op, {{2, 1, 3}, {4, 1}}, [op](X x) { return op_named(op, x); }, domain};
-}
-
-const AddSamples elementwise = {
-    binary("AddV2"),
-    binary("Sub"),
-    binary("Mul"),
-    binary("MulNoNan"),
-    binary("ZeroProduct"),
-    binary("RealDiv", positive),
-    binary("Xdivy", positive),
-    binary("Maximum"),
-    binary("Minimum"),
-    binary("SqrtGrad", positive),
-    binary("TanhGrad"),
-    binary("SigmoidGrad"),
-    binary("ReluGrad"),
-    unary("Neg"),
-    unary("Square"),
-    unary("Exp"),
-    unary("Log", positive),
-    unary("Sqrt", positive),
-    unary("Tanh"),
-    unary("Sigmoid"),
-    unary("Relu"),
-    unary("Identity"),
-    {"SelectV2", {{3, 2}, {2}}, [](X x) { return where(x[0] > 0, x[0] * x[1], x[1]); }},
-    {"Cast", {{3}}, [](X x) { return op_named("Cast", x, {{"DstT", DType::float64}}); }},
-    {"Checked", {{3}}, [](X x) { return detail::checked(x[0], x[0] < 9, "too large"); }},
-    {"SelectV2", {{40}}, [](X x) { return dropout(x[0], 0.25); }},
-};
 
 const AddSamples arrays = {
     {"Reshape", {{2, 6}}, [](X x) { return reshape(x[0], {dim(x[0], 1), -1}); }},

@@ -1,0 +1,43 @@
+#include "../../autodiff/graph/node_data.hpp"
+#include "../../ops/elementwise/elementwise.hpp"
+#include "../registry.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+enum class Reads { input, result };
+
+// The op NameGrad(g, v), with the attrs of the node.
+Output apply_grad_op(const GradientContext& c, const std::string& grad_op, const Output& g, const Output& v) {
+  return apply_map(grad_op, {g, v}, Handles::node(c.node()).attrs);
+}
+
+void add_forward(GradientRegistry& registry, const std::string& name, Reads reads) {
+  registry.add(name, [grad_op = name + "Grad", reads](GradientContext& c) {
+    c.set(0, apply_grad_op(c, grad_op, c.grad(0), reads == Reads::input ? c.input(0) : c.output(0)));
+  });
+}
+
+// z = s(v) g   =>   dg = s(v) dz.   The slope s is constant between kinks or, for the ELUs, v plus a constant below 0.
+void add_backward(GradientRegistry& registry, const std::string& name, bool is_exponential) {
+  registry.add(name + "Grad", [grad_op = name + "Grad", is_exponential](GradientContext& c) {
+    if (c.needs(0)) c.set(0, apply_grad_op(c, grad_op, c.grad(0), c.input(1)));
+    if (c.needs(1) && is_exponential) c.set(1, where(c.input(1) < 0, zero_product(c.input(0), c.grad(0)), 0));
+  });
+}
+
+}  // namespace
+
+void add_activation_gradients(GradientRegistry& registry) {
+  // Where the result tells the slope, reading it lets the input go.
+  for (const char* name : {"Relu", "Relu6", "Elu", "Selu"}) add_forward(registry, name, Reads::result);
+  add_forward(registry, "LeakyRelu", Reads::input);
+  for (const char* name : {"Relu", "Relu6", "LeakyRelu"}) add_backward(registry, name, false);
+  for (const char* name : {"Elu", "Selu"}) add_backward(registry, name, true);
+  for (const std::string name : {"Softplus", "Softsign", "Gelu", "GeluErf", "Silu"}) {
+    add_forward(registry, name, Reads::input);
+    registry.add(name + "Grad", gradient_of_expansion);
+  }
+}
+
+}  // namespace symgrad::detail

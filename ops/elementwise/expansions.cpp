@@ -1,0 +1,142 @@
+#include "expansions.hpp"
+
+#include <limits>
+
+#include "activation_constants.hpp"
+#include "check.hpp"
+#include "elementwise.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// A function of the first two operands; a unary op has its one operand twice.
+using Formula = Output (*)(const Output& x, const Output& y);
+using X = const Output&;
+
+Output divisor(X y) { return checked(y, not_equal(y, 0), "integer division by zero"); }
+
+Output integer_quotient(X x, X y) { return apply_map("UncheckedDiv", {x, divisor(y)}); }
+
+Output expand_floor_div(X x, X y) {
+  return is_float(x.dtype()) ? floor(x / y) : apply_map("UncheckedFloorDiv", {x, divisor(y)});
+}
+
+Output expand_truncate_div(X x, X y) {
+  if (!is_float(x.dtype())) return integer_quotient(x, y);
+  const Output quotient = x / y;
+  return where(quotient < 0, ceil(quotient), floor(quotient));
+}
+
+Output expand_pow(X x, X y) {
+  if (is_float(x.dtype())) return pow(x, y);
+  return apply_map("UncheckedPow", {x, checked(y, y >= 0, "an integer cannot be raised to a negative power")});
+}
+
+// Only an inf or NaN is replaced, so the derivative with respect to a zero x is still y.
+Output expand_zero_product(X x, X y) {
+  return multiply_no_nan(x, where(logical_or(not_equal(x, 0), is_finite(y)), y, 0));
+}
+
+Output gelu_gate(X x) { return 0.5 + 0.5 * tanh(x * (gelu_linear + gelu_cubic * square(x))); }
+Output gelu_gate_slope(X x, X gate) { return gate * (1 - gate) * (2 * gelu_linear + 6 * gelu_cubic * square(x)); }
+Output normal_cdf(X x) { return 0.5 * erfc(x * (-std::numbers::sqrt2 / 2)); }
+Output normal_density(X x, X /*cdf*/) { return normal_peak * exp(-0.5 * square(x)); }
+Output silu_gate(X x) { return sigmoid(x); }
+Output silu_gate_slope(X /*x*/, X gate) { return gate * (1 - gate); }
+
+template <auto Gate>
+Output gated(X x, X /*x*/) {
+  return multiply_no_nan(x, Gate(x));
+}
+
+template <auto Gate, auto Slope>
+Output gated_grad(X dy, X features) {
+  const Output x = clip_by_value(features, -gate_limit, gate_limit);
+  const Output gate = Gate(x);
+  return multiply_no_nan(gate + x * Slope(x, gate), dy);
+}
+
+constexpr std::pair<std::string_view, Formula> formulas[] = {
+    // For the dtypes that have no loop.
+    {"Abs", [](X x, X) { return maximum(x, -x); }},
+    {"Sign", [](X x, X) { return cast(x > 0, x.dtype()) - cast(x < 0, x.dtype()); }},
+    {"Round", [](X x, X) { return is_float(x.dtype()) ? round(x) : x; }},
+    {"RealDiv", [](X x, X y) { return apply_map("Div", {x, y}); }},
+    {"FloorMod", [](X x, X y) { return x - floor_div(x, y) * y; }},
+    {"TruncateMod", [](X x, X y) { return x - apply_map("TruncateDiv", {x, y}) * y; }},
+    {"Pow", expand_pow},
+    {"ReluGrad", [](X dy, X x) { return where(x > 0, dy, 0); }},
+
+    // For the ops that have none.
+    {"Div", [](X x, X y) { return is_float(x.dtype()) ? x / y : integer_quotient(x, y); }},
+    {"FloorDiv", expand_floor_div},
+    {"TruncateDiv", expand_truncate_div},
+    {"Reciprocal", [](X x, X) { return 1 / x; }},
+    {"Ceil", [](X x, X) { return -floor(-x); }},
+    {"SquaredDifference", [](X x, X y) { return square(x - y); }},
+    {"Xlogy", [](X x, X y) { return multiply_no_nan(log(y), x); }},
+    {"Xlog1py", [](X x, X y) { return multiply_no_nan(log1p(y), x); }},
+    {"IsNan", [](X x, X) { return not_equal(x, x); }},
+    {"IsInf", [](X x, X) { return equal(abs(x), infinity); }},
+    {"IsFinite", [](X x, X) { return abs(x) < infinity; }},
+    {"Relu6", [](X x, X) { return minimum(relu(x), 6); }},
+    {"Relu6Grad", [](X dy, X x) { return where(logical_and(x > 0, x < 6), dy, 0); }},
+    {"Selu", [](X x, X) { return selu_scale * where(x < 0, selu_alpha * expm1(x), x); }},
+    {"SeluGrad", [](X dy, X y) { return where(y < 0, y + selu_scale * selu_alpha, selu_scale) * dy; }},
+    {"SoftplusGrad", [](X dy, X x) { return multiply_no_nan(sigmoid(x), dy); }},
+    {"Softsign", [](X x, X) { return x / (1 + abs(x)); }},
+    {"SoftsignGrad", [](X dy, X x) { return xdivy(dy, square(1 + abs(x))); }},
+
+    // For the ops that TensorFlow lacks.
+    {"ZeroProduct", expand_zero_product},
+    {"Gelu", gated<gelu_gate>},
+    {"GeluGrad", gated_grad<gelu_gate, gelu_gate_slope>},
+    {"GeluErf", gated<normal_cdf>},
+    {"GeluErfGrad", gated_grad<normal_cdf, normal_density>},
+    {"Silu", gated<silu_gate>},
+    {"SiluGrad", gated_grad<silu_gate, silu_gate_slope>}};
+
+constexpr const char* unary = "x: T -> y: T";
+constexpr const char* binary = "x: T, y: T -> z: T";
+constexpr const char* test = "x: T -> y: bool";
+constexpr const char* activation = "features: T -> activations: T";
+constexpr const char* from_features = "gradients: T, features: T -> backprops: T";
+
+constexpr MapOp ops_without_loops[] = {
+    {"Div", binary, "number"},
+    {.name = "FloorDiv", .arguments = binary, .dtypes = "number", .on_extents = floor_quotient},
+    {"TruncateDiv", binary, "number"},
+    {"Reciprocal", unary, "signed"},
+    {"Ceil", unary, "float"},
+    {"SquaredDifference", binary, "signed"},
+    {"Xlogy", binary, "float"},
+    {"Xlog1py", binary, "float"},
+    {"IsNan", test, "float"},
+    {"IsInf", test, "float"},
+    {"IsFinite", test, "float"},
+    {"Relu6", activation, "number"},
+    {"Selu", activation, "float"},
+    {"Softsign", activation, "float"},
+    {"Relu6Grad", from_features, "number", /*broadcasts=*/false},
+    {"SeluGrad", "gradients: T, outputs: T -> backprops: T", "float", /*broadcasts=*/false},
+    {"SoftplusGrad", from_features, "float", /*broadcasts=*/false},
+    {"SoftsignGrad", from_features, "float", /*broadcasts=*/false}};
+
+}  // namespace
+
+std::span<const MapOp> expanded_ops() { return ops_without_loops; }
+
+std::function<Outputs(const Node&)> expansion_for(std::string_view op_name) {
+  for (const auto& [name, formula] : formulas) {
+    if (name != op_name) continue;
+    return [formula = formula](const Node& node) {
+      const Outputs inputs = node.inputs();
+      return Outputs{formula(inputs.front(), inputs.back())};
+    };
+  }
+  return {};
+}
+
+}  // namespace symgrad::detail

@@ -1,0 +1,16 @@
+// Elementwise ops in terms of others. The compiler uses an expansion for the dtypes that have no loop, and the
+// exporter for the ops that TensorFlow lacks.
+#pragma once
+
+#include "../../autodiff/graph/op_def.hpp"
+#include "map_ops.hpp"
+
+namespace symgrad::detail {
+
+/// The ops that have no loop at all. Fusion makes them nearly as fast as if they had.
+std::span<const MapOp> expanded_ops();
+
+/// The `expand` of the elementwise op of that name; empty if it has none.
+std::function<Outputs(const Node&)> expansion_for(std::string_view op_name);
+
+}  // namespace symgrad::detail

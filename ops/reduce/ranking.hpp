@@ -1,0 +1,22 @@
+// Where the largest and smallest elements are.
+#pragma once
+
+#include "../../autodiff/graph/input.hpp"
+
+namespace symgrad {
+
+/// The first place along `axis` of the largest or smallest element, as int64. NaNs are passed over.
+/// An empty axis is an error.
+Output argmax(Input x, int axis);
+Output argmin(Input x, int axis);
+
+struct TopK {
+  Output values;
+  /// As int32.
+  Output indices;
+};
+
+/// The `k` largest elements along the last axis, descending. Equal ones keep their order, and NaN counts as largest.
+TopK top_k(Input x, Input k);
+
+}  // namespace symgrad

@@ -1,0 +1,150 @@
+#include <symgrad/ops/elementwise/check.hpp>
+
+#include "samples.hpp"
+
+namespace symgrad::test {
+namespace {
+
+using X = const Outputs&;
+using Domain = std::pair<double, double>;
+constexpr Domain positive = {0.5, 2};
+constexpr Domain within_one = {-0.9, 0.9};
+
+GradientSample unary(const char* op, Domain domain = {-2, 2}) {
+  return {op, {{17}}, [op](X x) { return op_named(op, x); }, domain};
+}
+
+GradientSample binary(const char* op, Domain domain = {-2, 2}) {
+  return {op, {{2, 1, 3}, {4, 1}}, [op](X x) { return op_named(op, x); }, domain};
+}
+
+/// For an op whose two operands do not broadcast.
+GradientSample paired(const char* op, Domain domain = {-2, 2}) {
+  return {op, {{2, 5}, {2, 5}}, [op](X x) { return op_named(op, x); }, domain};
+}
+
+const AddSamples arithmetic = {
+    binary("Add"),
+    binary("AddV2"),
+    binary("Sub"),
+    binary("Mul"),
+    binary("MulNoNan"),
+    binary("ZeroProduct"),
+    binary("RealDiv", positive),
+    binary("Div", positive),
+    binary("DivNoNan", positive),
+    binary("Xdivy", positive),
+    binary("FloorMod"),
+    binary("TruncateMod"),
+    binary("Mod"),
+    binary("Pow", positive),
+    binary("Atan2"),
+    binary("Xlogy", positive),
+    binary("Xlog1py", positive),
+    binary("SquaredDifference"),
+    binary("Maximum"),
+    binary("Minimum"),
+    unary("Neg"),
+    unary("Abs"),
+    unary("Square"),
+    unary("Identity"),
+    {"Pow", {{5}}, [](X x) { return pow(x[0], 3) + pow(x[0], 2) + pow(x[0], -1); }},
+    {"Pow", {{5}}, [](X x) { return pow(x[0], 0.5) + pow(x[0], 1.5); }, positive},
+    {"AddN", {{2, 3}, {2, 3}}, [](X x) { return add_n({x[0], x[1], x[0]}); }},
+    {"SelectV2", {{3, 2}, {2}}, [](X x) { return where(x[0] > 0, x[0] * x[1], x[1]); }},
+    {"SelectV2", {{40}}, [](X x) { return dropout(x[0], 0.25); }},
+    {"Select", {{3, 2}, {3, 2}}, [](X x) { return op_named("Select", {{true, false, true}, x[0], x[1]}); }},
+    {"ClipByValue", {{9}, {}}, [](X x) { return op_named("ClipByValue", {x[0], x[1] - 1, x[1] + 1}); }},
+    {"Cast", {{3}}, [](X x) { return op_named("Cast", x, {{"DstT", DType::float64}}); }},
+    {"Checked", {{3}}, [](X x) { return detail::checked(x[0], x[0] < 9, "too large"); }},
+    {"CheckedShape", {{3}}, [](X x) { return op_named("CheckedShape", {x[0], {3}}); }},
+};
+
+const AddSamples functions = {
+    unary("Exp"),
+    unary("Expm1"),
+    unary("Log", positive),
+    unary("Log1p", within_one),
+    unary("Sqrt", positive),
+    unary("Rsqrt", positive),
+    unary("Reciprocal", positive),
+    unary("Inv", positive),
+    unary("Tanh"),
+    unary("Sigmoid"),
+    unary("Sin", {-9, 9}),
+    unary("Cos", {-9, 9}),
+    unary("Tan", within_one),
+    unary("Asin", within_one),
+    unary("Acos", within_one),
+    unary("Atan"),
+    unary("Sinh"),
+    unary("Cosh"),
+    unary("Asinh"),
+    unary("Acosh", {1.2, 3}),
+    unary("Atanh", within_one),
+    unary("Erf"),
+    unary("Erfc"),
+    unary("Lgamma", positive),
+    unary("Digamma", positive),
+    unary("Digamma", {-1.8, -1.2}),
+    {"Polygamma", {{5}}, [](X x) { return polygamma(2, x[0]); }, {1, 3}},
+    paired("SqrtGrad", positive),
+    paired("RsqrtGrad", positive),
+    paired("ReciprocalGrad"),
+    paired("TanhGrad"),
+    paired("SigmoidGrad"),
+};
+
+const AddSamples activations = {
+    unary("Relu"),
+    paired("ReluGrad"),
+    unary("Relu6", {-3, 9}),
+    paired("Relu6Grad", {-3, 9}),
+    unary("LeakyRelu"),
+    paired("LeakyReluGrad"),
+    unary("Elu"),
+    paired("EluGrad"),
+    unary("Selu"),
+    paired("SeluGrad"),
+    unary("Softplus"),
+    paired("SoftplusGrad"),
+    unary("Softsign"),
+    paired("SoftsignGrad"),
+    unary("Gelu"),
+    paired("GeluGrad"),
+    unary("GeluErf"),
+    paired("GeluErfGrad"),
+    unary("Silu"),
+    paired("SiluGrad"),
+};
+
+const AddSamples losses = {
+    {"Softplus", {{9}, {9}}, [](X x) { return sigmoid_cross_entropy(x[0], x[1]); }},
+    {"Maximum", {{9}, {9}}, [](X x) { return huber_loss(x[0], x[1], 0.7); }},
+    {"Abs", {{9}, {9}}, [](X x) { return mean_absolute_error(x[0], x[1]) + mean_squared_error(x[0], x[1]); }},
+};
+
+GradientSample cumulative(const char* op, bool exclusive, bool reverse) {
+  return {
+      op, {{2, 4, 2}}, [=](X x) { return op_named(op, {x[0], 1}, {{"exclusive", exclusive}, {"reverse", reverse}}); }};
+}
+
+const AddSamples reductions = {
+    {"Max", {{2, 3, 4}}, [](X x) { return reduce_max(x[0], {.axes = {0, 2}}); }},
+    {"Min", {{2, 3}}, [](X x) { return reduce_min(x[0], {.axes = {1}, .keep_dims = true}); }},
+    {"Prod", {{2, 3, 2}}, [](X x) { return reduce_prod(x[0], {.axes = {0, -1}}); }},
+    {"Exp", {{3, 4}}, [](X x) { return reduce_logsumexp(x[0], {.axes = {1}}); }},
+    {"Sqrt", {{3, 4}}, [](X x) { return norm(x[0], {.axes = {0}}); }},
+    {"Pow", {{3, 4}}, [](X x) { return norm(x[0], {.order = 3}); }},
+    cumulative("Cumsum", false, false),
+    cumulative("Cumsum", true, true),
+    cumulative("Cumprod", false, false),
+    cumulative("Cumprod", false, true),
+    cumulative("Cumprod", true, false),
+    cumulative("Cumprod", true, true),
+    {"LinearRecurrence", {{5, 2}, {5, 2}}, [](X x) { return detail::linear_recurrence(x[0], x[1], 0, true); }},
+    {"TopKV2", {{2, 2, 5}}, [](X x) { return top_k(x[0], 3).values; }},
+};
+
+}  // namespace
+}  // namespace symgrad::test
