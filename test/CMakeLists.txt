@@ -78,3 +78,6 @@ set_tests_properties(layers.catches_a_breach PROPERTIES
 add_test(NAME package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/package.sh ${PROJECT_BINARY_DIR}
   -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}" -G ${CMAKE_GENERATOR}
   "-DCMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH}")
+
+include(project/manual.cmake)
+include(project/examples.cmake)

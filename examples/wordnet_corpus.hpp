@@ -1,0 +1,134 @@
+// The data of the wordnet example: labelled texts, read from a file and turned into word ids.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+namespace corpus {
+
+struct Record {
+  std::string label, text;
+};
+
+struct Example {
+  std::int64_t label;
+  std::vector<std::int64_t> words;
+};
+
+struct Dataset {
+  std::vector<Example> train, test;
+  std::int64_t words = 0, classes = 0;
+};
+
+/// The lines of a text file, in lower case. They may end in LF, CRLF or CR.
+inline std::vector<std::string> read_lines(const std::filesystem::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  if (!file || std::filesystem::is_directory(path)) throw std::runtime_error(path.string() + ": cannot read this file");
+  std::ostringstream contents;
+  contents << file.rdbuf();
+  const std::string text = std::move(contents).str();
+  if (text.find('\0') != std::string::npos) {
+    throw std::runtime_error(path.string() + ": this is UTF-16 or a binary file; save it as UTF-8 text");
+  }
+  std::vector<std::string> lines(1);
+  for (std::size_t i = text.starts_with("\xEF\xBB\xBF") ? 3 : 0; i < text.size(); ++i) {
+    const char letter = text[i];
+    if (letter != '\n' && letter != '\r') {
+      lines.back() += letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+    } else if (letter == '\r' || i == 0 || text[i - 1] != '\r') {
+      lines.emplace_back();
+    }
+  }
+  return lines;
+}
+
+/// A field without the spaces and quotes that editors and spreadsheets put around it.
+inline std::string trimmed(std::string_view field) {
+  constexpr std::string_view padding = " \t\"\x1a";
+  const std::size_t first = field.find_first_not_of(padding);
+  if (first == std::string_view::npos) return {};
+  return std::string(field.substr(first, field.find_last_not_of(padding) + 1 - first));
+}
+
+/// Each word sense of WordNet: its lexical class, and its definition.
+inline std::vector<Record> read_wordnet(const std::filesystem::path& folder) {
+  std::vector<Record> records;
+  for (const char* name : {"data.noun", "data.verb", "data.adj", "data.adv"}) {
+    for (const std::string& line : read_lines(folder / name)) {
+      if (line.empty() || line[0] == ' ') continue;  // The licence.
+      const std::size_t label = line.find(' ') + 1;
+      records.push_back({line.substr(label, line.find(' ', label) - label), line.substr(line.find('|') + 1)});
+    }
+  }
+  return records;
+}
+
+/// Lines of `label<TAB>text`. Blank lines are skipped, and so is a header whose first column is "label".
+inline std::vector<Record> read_labelled_lines(const std::filesystem::path& path) {
+  std::vector<Record> records;
+  int number = 0;
+  for (const std::string& line : read_lines(path)) {
+    ++number;
+    if (trimmed(line).empty()) continue;
+    const std::size_t tab = line.find('\t');
+    const std::string label = trimmed(line.substr(0, tab));
+    if (tab == std::string::npos || label.empty()) {
+      throw std::runtime_error(fmt::format("{}:{}: this line has no {}; each line must be label<TAB>text",
+                                           path.string(), number, label.empty() ? "label" : "tab"));
+    }
+    if (!records.empty() || label != "label") records.push_back({label, line.substr(tab + 1)});
+  }
+  return records;
+}
+
+/// Calls `visit` with each run of a to z.
+template <class Visit>
+void for_each_word(const std::string& text, const Visit& visit) {
+  const auto is_letter = [](char letter) { return letter >= 'a' && letter <= 'z'; };
+  for (auto end = text.begin(); end != text.end();) {
+    const auto start = std::find_if(end, text.end(), is_letter);
+    end = std::find_if_not(start, text.end(), is_letter);
+    if (start != end) visit(std::string(start, end));
+  }
+}
+
+/// Every tenth record is kept for the test, without the words that training never sees.
+inline Dataset encode(const std::vector<Record>& records) {
+  if (records.size() < 10) {
+    throw std::runtime_error(fmt::format("every tenth record is for the test, but there are only {}", records.size()));
+  }
+  std::unordered_map<std::string, std::int64_t> labels;
+  std::unordered_map<std::string, std::int64_t> words;
+  const auto id_in = [](auto& ids, const std::string& key) { return ids.try_emplace(key, ids.size()).first->second; };
+  Dataset data;
+  for (std::size_t i = 0; i < records.size(); ++i) {
+    if (i % 10 == 9) continue;
+    Example& example = data.train.emplace_back(Example{id_in(labels, records[i].label), {}});
+    for_each_word(records[i].text, [&](const std::string& word) { example.words.push_back(id_in(words, word)); });
+  }
+  for (std::size_t i = 9; i < records.size(); i += 10) {
+    Example& example = data.test.emplace_back(Example{id_in(labels, records[i].label), {}});
+    for_each_word(records[i].text, [&](const std::string& word) {
+      if (const auto known = words.find(word); known != words.end()) example.words.push_back(known->second);
+    });
+  }
+  data.words = std::ssize(words);
+  data.classes = std::ssize(labels);
+  if (data.words == 0) throw std::runtime_error("the texts have no words of the letters a to z");
+  if (data.classes == std::ssize(records)) {
+    throw std::runtime_error("no two records have the same label; the label must come first, then a tab and the text");
+  }
+  return data;
+}
+
+}  // namespace corpus

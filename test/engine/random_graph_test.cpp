@@ -1,0 +1,116 @@
+// SYMGRAD_TEST_SEEDS=FIRST,END runs other seeds than the usual ones.
+#include "random_graph.hpp"
+
+#include <cstdlib>
+#include <memory>
+
+namespace symgrad::test {
+namespace {
+
+// Adam's large epsilon keeps it from magnifying the rounding errors of a gradient that should be 0.
+std::unique_ptr<Optimizer> some_optimizer(RandomGraph& g) {
+  const bool lazy = g.below(2) == 0;
+  switch (g.below(4)) {
+    case 0:
+      return std::make_unique<GradientDescent>(GradientDescentOptions{.learning_rate = 0.02});
+    case 1:
+      return std::make_unique<Momentum>(MomentumOptions{.learning_rate = 0.02, .lazy = lazy});
+    case 2:
+      return std::make_unique<Adagrad>(AdagradOptions{.learning_rate = 0.02});
+    default:
+      return std::make_unique<Adam>(AdamOptions{.learning_rate = 0.01, .epsilon = 0.01, .lazy = lazy});
+  }
+}
+
+struct Problem {
+  Graph graph;
+  Outputs feeds, fetches;
+  std::vector<Operation> targets;
+  std::vector<std::vector<Argument>> batches;
+  std::string recipe;
+};
+
+Problem make_problem(unsigned seed) {
+  // The larger sizes are cut into tiles and shared between threads. With 8 and 17, the batch equals a width.
+  constexpr std::array<std::int64_t, 5> sizes = {1031, 257, 512, 17, 8};
+  const std::int64_t rows = sizes[seed % sizes.size()];
+  const bool is_fixed = seed % 3 == 0;
+  RandomGraph g(seed, seed % 2 == 0 ? DType::float64 : DType::float32, is_fixed ? rows : any);
+  const Output input = g.input(g.width());
+  g.values.push_back(input + g.weight({input.shape()[1]}));
+
+  // Sorted, since the order of the files that add them is the linker's.
+  std::vector<Generator> usable = generators();
+  std::erase_if(usable, [&](const Generator& entry) { return !entry.is_smooth && g.dtype == DType::float32; });
+  std::ranges::sort(usable, {}, &Generator::name);
+  Problem problem = {g.graph};
+  for (int step = 0, steps = 4 + g.below(10); step < steps; ++step) {
+    const Generator& generator = usable[step == 0 ? seed / 2 % usable.size() : g.below(std::ssize(usable))];
+    problem.recipe += generator.name + "; ";
+    g.values.push_back(generator.make(g, g.pick()));
+  }
+
+  const Output loss = reduce_mean(square(g.values.back())) + reduce_mean(tanh(g.pick())) + reduce_mean(g.values[0]) +
+                      reduce_mean(sigmoid(g.values[1]));
+  problem.fetches = {loss, g.pick()};
+  const std::unique_ptr<Optimizer> optimizer = some_optimizer(g);
+  const std::vector<GradientAndVariable> pairs = optimizer->compute_gradients(loss);
+  problem.targets.push_back(optimizer->apply_gradients(pairs));
+  const GradientAndVariable& pair = pairs[g.below(std::ssize(pairs))];
+  const std::array<Output, 4> extras = {pair.gradient, pair.variable, value_after(pair.variable, problem.targets[0]),
+                                        gradients(loss, {input})[0]};
+  for (const Output& extra : extras) {
+    if (g.below(3) == 0) problem.fetches.push_back(extra);
+  }
+  problem.feeds = g.placeholders();
+  for (const std::int64_t size : {rows, std::int64_t{1}, rows / 2 + 3, rows}) {
+    problem.batches.push_back(g.batch(is_fixed ? rows : size));
+  }
+  return problem;
+}
+
+// The fetches of every step, and then all variables.
+std::vector<Tensor> train(const Problem& problem, const SessionOptions& options) {
+  Session session(problem.graph, options);
+  session.initialize_variables();
+  Callable step = session.prepare(problem.feeds, problem.fetches, problem.targets);
+  std::vector<Tensor> results;
+  for (const std::vector<Argument>& batch : problem.batches) {
+    for (const Tensor& result : step.call(batch)) results.push_back(detail::deep_copy(result));
+  }
+  for (const Variable& variable : problem.graph.variables()) results.push_back(session.read(variable));
+  return results;
+}
+
+void check_seed(unsigned seed) {
+  const Problem problem = make_problem(seed);
+  INFO(problem.recipe);
+  const std::vector<Tensor> plain = train(problem, {.threads = 3, .optimize = false});
+  const std::vector<Tensor> alone = train(problem, {.threads = 1});
+  for (std::size_t i = 0; i < plain.size(); ++i) {
+    INFO("result " << i << " of " << problem.fetches.size() << " a step, with and without passes");
+    REQUIRE(alone[i].shape() == plain[i].shape());
+    const Doubles expected = doubles(plain[i]);
+    double largest = 1e-3;
+    for (const double value : expected) largest = std::max(largest, std::abs(value));
+    REQUIRE(std::isfinite(largest));
+    check_close(alone[i], expected, 0, largest * (plain[i].dtype() == DType::float64 ? 1e-11 : 2e-4));
+  }
+  for (const int threads : {2, 3}) {
+    INFO(threads << " threads");
+    CHECK(std::ranges::equal(train(problem, {.threads = threads}), alone, detail::same_bits));
+  }
+}
+
+TEST_CASE("random graphs agree with passes on and off, and give the same bits on 1, 2 and 3 threads") {
+  // Each generator comes first in one graph of each dtype.
+  unsigned first = 0;
+  unsigned end = 2 * generators().size();
+  if (const char* range = std::getenv("SYMGRAD_TEST_SEEDS")) REQUIRE(std::sscanf(range, "%u,%u", &first, &end) == 2);
+  for (unsigned seed = first; seed < end; ++seed) {
+    DYNAMIC_SECTION("seed " << seed) { check_seed(seed); }
+  }
+}
+
+}  // namespace
+}  // namespace symgrad::test

@@ -1,0 +1,60 @@
+# Makes tests of the ```cpp blocks in README.md and docs/*.md. A block with `int main` is a program of its own. The other
+# blocks of a page are joined, in order, into one `main`; their #include lines move to the top.
+
+function(symgrad_add_manual_program name code)
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/manual/${name}.cpp)
+  file(WRITE ${source}.new "${code}")
+  file(COPY_FILE ${source}.new ${source} ONLY_IF_DIFFERENT)
+  add_executable(test_manual_${name} ${source})
+  target_link_libraries(test_manual_${name} PRIVATE symgrad::symgrad xtensor)
+  target_compile_options(test_manual_${name} PRIVATE -Wno-unused-variable -Wno-unused-but-set-variable)
+  add_dependencies(tests test_manual_${name})
+  add_test(NAME manual.${name}
+    COMMAND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/in_temporary_folder.sh $<TARGET_FILE:test_manual_${name}>)
+endfunction()
+
+function(symgrad_add_manual_page page)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${page})
+  cmake_path(GET page STEM name)
+  string(TOLOWER ${name} name)
+  file(READ ${PROJECT_SOURCE_DIR}/${page} rest)
+  set(passed "")
+  set(includes "")
+  set(statements "")
+  set(programs 0)
+  while(rest MATCHES "```cpp\r?\n")
+    string(FIND "${rest}" "${CMAKE_MATCH_0}" start)
+    string(LENGTH "${CMAKE_MATCH_0}" fence)
+    math(EXPR start "${start} + ${fence}")
+    string(SUBSTRING "${rest}" 0 ${start} before)
+    string(SUBSTRING "${rest}" ${start} -1 rest)
+    string(FIND "${rest}" "```" end)
+    string(SUBSTRING "${rest}" 0 ${end} block)
+
+    # The compiler's and the library's messages then name the page's own lines.
+    string(APPEND passed "${before}")
+    string(REGEX REPLACE "[^\n]" "" line_ends "${passed}")
+    string(LENGTH "\n${line_ends}" line)
+    set(block "#line ${line} \"${page}\"\n${block}")
+
+    if(block MATCHES "int main *[(]")
+      math(EXPR programs "${programs} + 1")
+      symgrad_add_manual_program(${name}_${programs} "${block}")
+    else()
+      string(REGEX MATCHALL "#include [^\n]*\n" wanted "${block}")
+      string(APPEND includes ${wanted} "")
+      string(REGEX REPLACE "#include [^\n]*" "" block "${block}")
+      string(APPEND statements "${block}")
+    endif()
+  endwhile()
+  if(NOT statements STREQUAL "")
+    symgrad_add_manual_program(${name}
+      "#include <symgrad/symgrad.hpp>\n${includes}namespace sg = symgrad;\nint main() {\n${statements}}\n")
+  endif()
+endfunction()
+
+file(GLOB pages CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+  ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+foreach(page IN LISTS pages)
+  symgrad_add_manual_page(${page})
+endforeach()
