@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "../../tensor/shape.hpp"
-#include "../encoding.hpp"
+#include "../../../tensor/shape.hpp"
+#include "../../encoding.hpp"
 
 namespace symgrad::detail {
 

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "../../tensor/shape.hpp"
-#include "../encoding.hpp"
+#include "../../../tensor/shape.hpp"
+#include "../../encoding.hpp"
 
 namespace symgrad::detail {
 

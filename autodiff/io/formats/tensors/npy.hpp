@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "../../tensor/tensor.hpp"
-#include "../tensor_file_options.hpp"
+#include "../../../tensor/tensor.hpp"
+#include "../../tensor_file_options.hpp"
 
 namespace symgrad {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "../context.hpp"
+#include "../../context.hpp"
 
 namespace symgrad::detail {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "../../tensor/memory.hpp"
-#include "../context.hpp"
+#include "../../../tensor/memory.hpp"
+#include "../../context.hpp"
 #include "npy_header.hpp"
 
 namespace symgrad {

@@ -4,8 +4,8 @@
 #include <map>
 #include <string>
 
-#include "../../tensor/tensor.hpp"
-#include "../tensor_file_options.hpp"
+#include "../../../tensor/tensor.hpp"
+#include "../../tensor_file_options.hpp"
 
 namespace symgrad {
 

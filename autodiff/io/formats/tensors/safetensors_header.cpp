@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "../../tensor/memory.hpp"
-#include "../context.hpp"
+#include "../../../tensor/memory.hpp"
+#include "../../context.hpp"
 
 namespace symgrad::detail {
 namespace {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "../context.hpp"
+#include "../../context.hpp"
 
 namespace symgrad::detail {
 namespace {

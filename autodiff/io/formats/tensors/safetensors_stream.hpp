@@ -1,8 +1,8 @@
 // Safetensors files piece by piece, for tensors too large to hold twice.
 #pragma once
 
-#include "../../tensor/tensor.hpp"
-#include "../file.hpp"
+#include "../../../tensor/tensor.hpp"
+#include "../../file.hpp"
 #include "safetensors_header.hpp"
 
 namespace symgrad::detail {
