@@ -137,22 +137,27 @@ Outputs InlinedBody::results() const {
   return outputs;
 }
 
-std::vector<ValueType> infer_body(const Body& body, std::span<const ValueType> arguments) {
-  std::vector<std::vector<ValueType>> types(body.graph->nodes.size());
-  for (std::size_t i = 0; i < arguments.size(); ++i) types[body.arguments[i].node->id] = {arguments[i]};
-  std::vector<Operand> operands;
+ScratchList<ValueType> infer_body(const Body& body, std::span<const ValueType> arguments) {
+  const ScratchList<std::vector<ValueType>> types(body.graph->nodes.size());
+  // These lists only grow, so that their items keep their memory.
+  const auto outputs_of = [&](const NodeData& node) {
+    if (types[node.id].size() < node.outputs.size()) types[node.id].resize(node.outputs.size());
+    return std::span(types[node.id]).first(node.outputs.size());
+  };
+  for (std::size_t i = 0; i < arguments.size(); ++i) outputs_of(*body.arguments[i].node)[0] = arguments[i];
   for (const NodeData& node : body.graph->nodes) {
     if (node.op == &placeholder_op()) continue;
-    operands.clear();
-    for (const Value input : node.inputs) {
+    const ScratchList<Operand> operands(node.inputs.size());
+    std::ranges::transform(node.inputs, operands.begin(), [&](Value input) {
       const Tensor* constant = constant_of(input);
-      operands.push_back({&types[input.node->id][input.slot], constant != nullptr ? bytes_of(*constant) : nullptr});
-    }
-    types[node.id] = node.outputs;
-    infer_node(node, operands, types[node.id]);
+      return Operand{&types[input.node->id][input.slot], constant != nullptr ? bytes_of(*constant) : nullptr};
+    });
+    std::ranges::copy(node.outputs, outputs_of(node).begin());
+    infer_node(node, operands, outputs_of(node));
   }
-  std::vector<ValueType> results;
-  for (const Value result : body.results) results.push_back(types[result.node->id][result.slot]);
+  ScratchList<ValueType> results(body.results.size());
+  for (std::size_t i = 0; i < body.results.size(); ++i)
+    results[i] = types[body.results[i].node->id][body.results[i].slot];
   return results;
 }
 

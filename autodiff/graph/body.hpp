@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "node_data.hpp"
+#include "scratch_list.hpp"
 
 namespace symgrad::detail {
 
@@ -76,6 +77,6 @@ class InlinedBody {
 };
 
 /// Runs the shape rules of a body on other argument types, and returns the types of its results.
-std::vector<ValueType> infer_body(const Body& body, std::span<const ValueType> arguments);
+ScratchList<ValueType> infer_body(const Body& body, std::span<const ValueType> arguments);
 
 }  // namespace symgrad::detail

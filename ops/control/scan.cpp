@@ -13,16 +13,19 @@ namespace {
 void infer_scan(InferContext& c) {
   const ScanLayout layout(c);
   Extent steps = c.scalar(0);
-  std::vector<ValueType> arguments = {{DType::int64}};
+  const ScratchList<ValueType> arguments(c.inputs());
+  arguments[0].dtype = DType::int64;
+  arguments[0].shape = {};
+  arguments[0].values.clear();
   for (int i = 1; i < c.inputs(); ++i) {
-    ValueType& type = arguments.emplace_back(c.type(i));
+    ValueType& type = arguments[i] = c.type(i);
     if (i >= layout.first_capture) continue;
     type.values.clear();
     if (i < layout.first_slice) continue;
     steps = c.same(steps, type.shape[0], "the numbers of steps in xs");
     type.shape.erase(0);
   }
-  const std::vector<ValueType> results = infer_body(*c.attr<BodyPointer>("body"), arguments);
+  const ScratchList<ValueType> results = infer_body(*c.attr<BodyPointer>("body"), arguments);
   for (int i = 0; i < c.outputs(); ++i) {
     Extents shape = results[i].shape;
     if (i < layout.carries) {
