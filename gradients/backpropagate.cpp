@@ -84,7 +84,8 @@ class Walk {
     (*rule)(context);
     set_current_location(node.location);
     for (int i = 0; i < node.input_count(); ++i) {
-      if (const std::optional<Gradient>& result = context.results()[i]) add(node.inputs[i], *result);
+      if (const std::optional<Gradient>& result = context.results()[i])
+        add(node.inputs[i], blame_if_dense(*result, handle));
     }
     if (std::ranges::none_of(values_of(node), [&](Value output) { return xs_.contains(output); }))
       gradients_.erase(&node);

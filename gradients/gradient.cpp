@@ -13,6 +13,7 @@ struct Gradient::Parts {
   Output values;
   std::optional<IndexedSlices> sparse = {};
   std::optional<Output> dense = {};
+  std::optional<Node> made_dense_by = {};
 };
 
 namespace {
@@ -62,14 +63,15 @@ Output Gradient::dense() const {
 }
 
 Gradient Gradient::scaled(Input factor) const {
-  if (!is_sparse()) return dense() * factor;
+  if (const std::optional<Node> cause = made_dense_by()) return detail::blame_if_dense(dense() * factor, *cause);
   const auto [values, indices, shape] = slices();
   if (factor.output_like(values).shape().rank() > 0) detail::fail("a sparse gradient can be scaled only by a scalar");
   return IndexedSlices{values * factor, indices, shape};
 }
 
 Gradient Gradient::plus(const Gradient& other) const {
-  if (!is_sparse() || !other.is_sparse()) return dense() + other.dense();
+  if (const std::optional<Node> cause = (is_sparse() ? other : *this).made_dense_by())
+    return detail::blame_if_dense(dense() + other.dense(), *cause);
   const IndexedSlices a = slices();
   const IndexedSlices b = other.slices();
   const DType dtype = a.indices.dtype() == b.indices.dtype() ? a.indices.dtype() : DType::int64;
@@ -83,6 +85,18 @@ Gradient Gradient::merged() const {
   const SparseSegmentGrad sums =
       sparse_segment_sum_grad_v2(values, indices, range(0, dim(indices, 0)), cast<std::int32_t>(gather(shape, 0)));
   return IndexedSlices{sums.output, sums.sorted_unique_indices, shape};
+}
+
+std::optional<Node> Gradient::made_dense_by() const {
+  if (is_sparse()) return {};
+  return parts_->made_dense_by.value_or(parts_->values.node());
+}
+
+Gradient detail::blame_if_dense(const Gradient& gradient, const Node& node) {
+  if (gradient.is_sparse() || gradient.parts_->made_dense_by) return gradient;
+  const Gradient blamed = gradient.dense();
+  blamed.parts_->made_dense_by = node;
+  return blamed;
 }
 
 }  // namespace symgrad

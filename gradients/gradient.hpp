@@ -1,10 +1,18 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "../autodiff/graph/input.hpp"
 
 namespace symgrad {
+
+class Gradient;
+
+namespace detail {
+/// The gradient with `node` as its `made_dense_by`, unless it is sparse or has been given one.
+Gradient blame_if_dense(const Gradient& gradient, const Node& node);
+}  // namespace detail
 
 /// A value that is zero but for some rows: `values[i]` is added to row `indices[i]`, and indices may repeat.
 struct IndexedSlices {
@@ -33,7 +41,12 @@ class Gradient {
   /// The same gradient with repeated rows added up, so that its indices are distinct and ascending.
   Gradient merged() const;
 
+  /// Why it is not sparse: the forward op that gave the first dense term or, for a gradient that was made by hand, the
+  /// node that computes it. The node tells its name and the user's line. None if the gradient is sparse.
+  std::optional<Node> made_dense_by() const;
+
  private:
+  friend Gradient detail::blame_if_dense(const Gradient& gradient, const Node& node);
   struct Parts;
   std::shared_ptr<Parts> parts_;
 };
