@@ -64,6 +64,7 @@ void Binder::bind(int segment, BoundSegment& bound) {
     }
     phase = end;
   }
+  bound.check_phase = check_phase_;
   resolve_addresses();
   form_phases(bound);
 }

@@ -51,6 +51,7 @@ struct BoundSegment {
   std::vector<Ticket> tickets;
   std::vector<Address> addresses;
   ClosureArena closures;
+  int check_phase = -1;  // As `Job::phase`: the last one that may fail, if the segment commits.
 
   std::int64_t transient_bytes = 0;  // For values that die within the segment. All segments share that memory.
   std::int64_t lasting_bytes = 0;    // For values that later segments read.

@@ -30,7 +30,7 @@ void Executable::bind_if_needed(int index) {
   bound_segments_ = index + 1;
 }
 
-void Executable::run(ResultSink& results, ThreadPool* pool) {
+void Executable::run(ResultSink& results, ThreadPool* pool, void (*before_commit)()) {
   std::vector<std::byte*>& bases = values_.bases();
   const int threads = pool != nullptr ? pool->size() : 1;
   Recorder* recorder = Recorder::running();
@@ -49,8 +49,9 @@ void Executable::run(ResultSink& results, ThreadPool* pool) {
     lasting_bytes += bound.lasting_bytes;
     const std::int64_t bytes = lasting_bytes + bound.transient_bytes + thread_bytes;
     run_phases(bound, {.bases = bases.data(), .storages = storages_.data(), .pool = pool}, thread_memory_.data(),
-               recorder != nullptr ? &recorder->begin(plan_, index, bound, threads, bytes) : nullptr);
+               recorder != nullptr ? &recorder->begin(plan_, index, bound, threads, bytes) : nullptr, before_commit);
   }
+  if (before_commit != nullptr) before_commit();
 }
 
 }  // namespace symgrad::detail

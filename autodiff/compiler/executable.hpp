@@ -49,7 +49,8 @@ class Executable {
   void set_storage(int argument, VariableStorage* storage) { storages_[values_.argument_base(argument)] = storage; }
 
   /// The caller sets the floating-point mode. Without a pool, it does all the work.
-  void run(ResultSink& results, ThreadPool* pool);
+  /// `before_commit` is called when nothing else can fail and no variable has changed yet.
+  void run(ResultSink& results, ThreadPool* pool, void (*before_commit)() = nullptr);
 
  private:
   struct Segment {

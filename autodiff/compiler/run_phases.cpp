@@ -1,6 +1,7 @@
 #include "run_phases.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "../cpu/thread_pool.hpp"
 
@@ -47,7 +48,7 @@ struct Worker {
 }  // namespace
 
 void run_phases(const BoundSegment& segment, const TaskFrame& frame, std::byte* thread_memory,
-                Recorder::Segment* record) {
+                Recorder::Segment* record, void (*&before_commit)()) {
   Recorder* recorder = record != nullptr ? Recorder::running() : nullptr;
   const auto worker = [&](int thread) {
     Worker own = {segment, frame, thread, recorder, record};
@@ -58,6 +59,9 @@ void run_phases(const BoundSegment& segment, const TaskFrame& frame, std::byte* 
   Worker caller = worker(0);
   for (int number = 0; number < std::ssize(segment.phases); ++number) {
     const Phase& phase = segment.phases[number];
+    if (before_commit != nullptr && segment.check_phase >= 0 &&
+        segment.jobs[phase.first_job].phase > segment.check_phase)
+      std::exchange(before_commit, nullptr)();
     const auto start = record != nullptr ? Recorder::Clock::now() : Recorder::Clock::time_point();
     const bool is_shared = phase.tickets > 0 && frame.pool != nullptr;
     for (int j = phase.first_job; j < phase.end_of_jobs; ++j) {

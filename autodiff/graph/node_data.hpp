@@ -50,10 +50,27 @@ struct ValueHash {
   std::size_t operator()(const Value& value) const { return std::hash<void*>()(value.node) + value.slot; }
 };
 
+/// What a variable is for, if it is the state of an optimizer or the like. Checkpoints and reports tell it.
+struct StateRole {
+  std::string owner;  // "Adam".
+  std::string slot;   // "m".
+  std::string of;     // The name of the variable whose slot it is; empty if it serves them all.
+};
+
 struct VariableData {
   NodeData* node;
   Value initial;
   bool trainable;
+  StateRole role = {};
+};
+
+/// A party outside this process to the runs that need `node`. They commit only if it agrees.
+struct RunPartner {
+  const NodeData* node;
+  /// Called when nothing else in the run can fail. Throwing stops the run.
+  void (*agree)();
+  /// Called while the exception of a failed run is being handled.
+  void (*abandon)() noexcept;
 };
 
 /// Hands out replacements for the outputs of each new node, or none to keep it.
@@ -62,6 +79,7 @@ using NodeObserver = std::function<std::optional<std::vector<Value>>(NodeData&)>
 struct GraphData : std::enable_shared_from_this<GraphData> {
   std::deque<NodeData> nodes;
   std::vector<VariableData> variables;
+  std::vector<RunPartner> partners;
 
   bool has_names = true;  // False in the compiler's graphs and in bodies.
   std::string prefix;

@@ -92,8 +92,13 @@ const std::vector<Tensor>& Callable::call(std::span<const Argument> feeds) {
   if (feeds.size() > runner.fed().size()) {
     detail::fail("the Callable prepared here takes {} feeds, but was given {}", runner.fed().size(), feeds.size());
   }
-  for (int i = 0; i < std::ssize(feeds); ++i) runner.match(i, feeds[i]);
-  runner.run(*state_);
+  try {
+    for (int i = 0; i < std::ssize(feeds); ++i) runner.match(i, feeds[i]);
+    runner.run(*state_);
+  } catch (...) {
+    runner.abandon();
+    throw;
+  }
   state_->retired.clear();
   return state_->results;
 }

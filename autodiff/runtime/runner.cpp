@@ -31,6 +31,23 @@ class PoolLoan {
   bool is_granted_;
 };
 
+std::optional<RunPartner> find_partner(const GraphData& graph, const Request& request) {
+  if (graph.partners.empty()) return {};
+  std::vector<bool> is_needed(graph.nodes.size());
+  const auto need = [&](Value value) {
+    if (std::ranges::find(request.feeds, value) == request.feeds.end()) is_needed[value.node->id] = true;
+  };
+  std::ranges::for_each(request.fetches, need);
+  for (const NodeData* target : request.targets) is_needed[target->id] = true;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (!is_needed[node->id]) continue;
+    std::ranges::for_each(node->inputs, need);
+    for (const NodeData* control : node->controls) is_needed[control->id] = true;
+  }
+  const auto found = std::ranges::find_if(graph.partners, [&](const RunPartner& p) { return is_needed[p.node->id]; });
+  return found == graph.partners.end() ? std::nullopt : std::optional(*found);
+}
+
 }  // namespace
 
 Request make_request(const SessionState& session, const Inputs& feeds, const Inputs& fetches,
@@ -53,7 +70,10 @@ Request make_request(const SessionState& session, const Inputs& feeds, const Inp
 }
 
 Runner::Runner(SessionState& session, Request request)
-    : session_(session), request_(std::move(request)), fed_(request_.feeds.size()) {}
+    : session_(session),
+      request_(std::move(request)),
+      partner_(find_partner(session.graph, request_)),
+      fed_(request_.feeds.size()) {}
 
 Runner::Runner(const Runner& other) : Runner(other.session_, other.request_) {
   for (const Variant& v : other.variants_)
@@ -187,7 +207,7 @@ void Runner::execute(Variant& variant, ResultSink& results) {
     const FloatMode mode;
     const PoolLoan loan(session_);
     const RecordedRun recorded(session_.graph);
-    executable.run(results, loan.pool());
+    executable.run(results, loan.pool(), partner_ ? partner_->agree : nullptr);
   }
   for (const VariableUse& use : variant.variables) {
     if (use.is_written) use.storage->mark_initialized();

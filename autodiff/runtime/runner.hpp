@@ -28,6 +28,10 @@ class Runner {
   }
   std::span<const FedValue> fed() const { return fed_; }
   void run(ResultSink& results);
+  /// To be called while the exception of `match` or `run` is being handled.
+  void abandon() const {
+    if (partner_) partner_->abandon();
+  }
 
  private:
   /// What a plan needs of one variable.
@@ -59,6 +63,7 @@ class Runner {
 
   SessionState& session_;
   Request request_;
+  std::optional<RunPartner> partner_;
   std::vector<FedValue> fed_;
   std::vector<int> pattern_;
   std::vector<std::int64_t> distinct_extents_;

@@ -132,10 +132,15 @@ std::vector<Tensor> Session::run(const std::vector<Feed>& feeds, const Inputs& f
   Inputs fed;
   for (const Feed& feed : feeds) fed.push_back(feed.target);
   detail::BorrowedRunner runner(*state_, make_request(*state_, fed, fetches, targets));
-  for (int i = 0; i < fed.size(); ++i) runner->match(i, feeds[i].value);
-  detail::FreshResults results(fetches.size());
-  runner->run(results);
-  return std::move(results.tensors);
+  try {
+    for (int i = 0; i < fed.size(); ++i) runner->match(i, feeds[i].value);
+    detail::FreshResults results(fetches.size());
+    runner->run(results);
+    return std::move(results.tensors);
+  } catch (...) {
+    runner->abandon();
+    throw;
+  }
 }
 
 Tensor Session::read(const Variable& variable, Location location) const {
