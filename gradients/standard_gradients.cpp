@@ -7,6 +7,7 @@ namespace detail {
 void add_elementwise_gradients(GradientRegistry& registry);
 void add_activation_gradients(GradientRegistry& registry);
 void add_array_gradients(GradientRegistry& registry);
+void add_slice_gradients(GradientRegistry& registry);
 void add_reduce_gradients(GradientRegistry& registry);
 void add_matmul_gradients(GradientRegistry& registry);
 void add_segment_gradients(GradientRegistry& registry);
@@ -22,6 +23,7 @@ GradientRegistry make_standard_gradients() {
   add_elementwise_gradients(registry);
   add_activation_gradients(registry);
   add_array_gradients(registry);
+  add_slice_gradients(registry);
   add_reduce_gradients(registry);
   add_matmul_gradients(registry);
   add_segment_gradients(registry);

@@ -14,6 +14,10 @@ void add_view_ops(OpTable& ops);
 void add_join_ops(OpTable& ops);
 void add_gather_ops(OpTable& ops);
 void add_fill_ops(OpTable& ops);
+void add_slice_ops(OpTable& ops);
+void add_pad_ops(OpTable& ops);
+void add_scatter_ops(OpTable& ops);
+void add_search_ops(OpTable& ops);
 
 void add_reduce_ops(OpTable& ops);
 void add_sum_to_shape_ops(OpTable& ops);
@@ -53,6 +57,10 @@ OpTable make_standard_ops() {
   add_join_ops(ops);
   add_gather_ops(ops);
   add_fill_ops(ops);
+  add_slice_ops(ops);
+  add_pad_ops(ops);
+  add_scatter_ops(ops);
+  add_search_ops(ops);
 
   add_reduce_ops(ops);
   add_sum_to_shape_ops(ops);

@@ -94,6 +94,7 @@ void add_array_gradients(GradientRegistry& registry) {
   registry.add("Identity", identity_gradient);
   registry.add("Reshape", reshaping_gradient);
   registry.add("ExpandDims", reshaping_gradient);
+  registry.add("Squeeze", reshaping_gradient);
   registry.add("BroadcastTo", [](Context& c) { c.set(0, sum_like(c.grad(0), c.input(0))); });
   registry.add("Fill", [](Context& c) { c.set(1, reduce_sum(c.grad(0))); });
   registry.add("Transpose", transpose_gradient);
@@ -103,7 +104,7 @@ void add_array_gradients(GradientRegistry& registry) {
   registry.add("SplitV", [](Context& c) { c.set(0, concat(all_grads(c), axis_from(c, 2, 0))); });
   registry.add("Unpack", [](Context& c) { c.set(0, stack(all_grads(c), c.node().attr<int>("axis"))); });
   registry.add("GatherV2", gather_gradient);
-  for (const char* op : {"StopGradient", "Shape", "ZerosLike", "OnesLike", "Range", "LowerBound"})
+  for (const char* op : {"StopGradient", "Shape", "Size", "Rank", "ZerosLike", "OnesLike", "Range", "LowerBound"})
     registry.add_non_differentiable(op);
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "../../autodiff/graph/core_ops.hpp"
+#include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
 
 namespace symgrad {
@@ -104,10 +105,45 @@ const OpDef& range_op() {
   return op;
 }
 
+int one_hot_axis(const NodeContext& c, int rank) { return c.attr<int>("axis") == -1 ? rank : c.attr<int>("axis"); }
+
+void infer_one_hot(InferContext& c) {
+  const auto axis = c.attr<std::int64_t>("axis");
+  if (axis < -1 || axis > c.rank(0)) c.fail("axis must be from -1 to {}, not {}", c.rank(0), axis);
+  const Extent depth = c.scalar(1);
+  if (known_less(depth, 0)) c.fail("depth must not be negative, but is {}", depth.value());
+  c.require_rank(2, 0);
+  c.require_rank(3, 0);
+  Extents shape = c.shape(0);
+  shape.insert(one_hot_axis(c, c.rank(0)), depth);
+  c.set(0, shape);
+}
+
+// As maps, it fuses with what reads it.
+Outputs expand_one_hot(const Node& node) {
+  const Outputs inputs = node.inputs();
+  const int rank = inputs[0].shape().rank();
+  const int axis = one_hot_axis(NodeContext(Handles::node(node)), rank);
+  const DType dtype = inputs[0].dtype() == DType::int64 ? DType::int64 : DType::int32;
+  Output classes = range(0, cast(inputs[1], dtype));
+  for (int later = axis; later < rank; ++later) classes = expand_dims(classes, -1);
+  return {where(equal(expand_dims(cast(inputs[0], dtype), axis), classes), inputs[2], inputs[3])};
+}
+
+const OpDef& one_hot_op() {
+  static const OpDef op = {
+      .name = "OneHot",
+      .signature = "indices: TI, depth: int32, on_value: T, off_value: T -> output: T; TI: integer",
+      .attrs = {{"axis", std::int64_t{-1}}},
+      .infer = infer_one_hot,
+      .expand = expand_one_hot};
+  return op;
+}
+
 }  // namespace
 
 void add_fill_ops(OpTable& ops) {
-  for (const OpDef* op : {&fill_op(), &zeros_like_op(), &ones_like_op(), &range_op()}) ops.add(*op);
+  for (const OpDef* op : {&fill_op(), &zeros_like_op(), &ones_like_op(), &range_op(), &one_hot_op()}) ops.add(*op);
 }
 
 }  // namespace detail
@@ -121,5 +157,12 @@ Output zeros_like(Input x) { return apply_op(detail::zeros_like_op(), {x})[0]; }
 Output ones_like(Input x) { return apply_op(detail::ones_like_op(), {x})[0]; }
 
 Output range(Input start, Input limit, Input delta) { return apply_op(detail::range_op(), {start, limit, delta})[0]; }
+
+Output one_hot(Input indices, Input depth, Input on, Input off, int axis) {
+  const Graph graph = Inputs{indices, depth, on, off}.graph();
+  Output classes = depth.output_in(graph, DType::int32);
+  if (classes.dtype() == DType::int64) classes = cast<std::int32_t>(classes);
+  return apply_op(detail::one_hot_op(), {indices, classes, on, off}, {{"axis", std::int64_t{axis}}})[0];
+}
 
 }  // namespace symgrad

@@ -5,6 +5,7 @@
 #include "../../autodiff/compiler/copy_ops.hpp"
 #include "../../autodiff/graph/core_ops.hpp"
 #include "../op_table.hpp"
+#include "copies.hpp"
 
 namespace symgrad {
 namespace detail {
@@ -52,34 +53,16 @@ void infer_pack(InferContext& c) {
 
 // Copies the first `count` inputs along an axis of the output, which they lack if `is_new_axis`.
 void prepare_join(PrepareContext& c, int count, int axis, bool is_new_axis) {
-  struct Part {
-    StridedCopy copy;
-    std::int64_t to_offset = 0;
-    std::int64_t first_piece = 0;
-  };
-  const std::span<Part> parts = c.array<Part>(count);
+  const std::span<CopyPart> parts = c.array<CopyPart>(count);
   Dims strides = row_major_strides(c.output_shape(0));
   const std::int64_t step = strides[axis] * size_of(c.dtype(0));
   if (is_new_axis) strides.erase(axis);
-  std::int64_t pieces = 0;
   std::int64_t position = 0;
-  double cost = 0;
   for (int i = 0; i < count; ++i) {
-    parts[i] = {{c.dtype(i), c.shape(i), strides, c.strides(i)}, position * step, pieces};
+    parts[i] = {{c.dtype(i), c.shape(i), strides, c.strides(i)}, i, position * step};
     position += is_new_axis ? 1 : c.shape(i)[axis];
-    pieces += parts[i].copy.pieces();
-    cost += parts[i].copy.piece_cost() * static_cast<double>(parts[i].copy.pieces());
   }
-  if (pieces == 0) return;
-  c.for_ranges(pieces, cost / static_cast<double>(pieces),
-               [=](const Task& task, std::int64_t first, std::int64_t last) {
-                 auto part = std::ranges::upper_bound(parts, first, {}, &Part::first_piece) - 1;
-                 for (; part != parts.end() && part->first_piece < last; ++part) {
-                   part->copy.run(task.output(0) + part->to_offset, task.input(static_cast<int>(part - parts.begin())),
-                                  std::max<std::int64_t>(first - part->first_piece, 0),
-                                  std::min(last - part->first_piece, part->copy.pieces()));
-                 }
-               });
+  prepare_copies(c, parts);
 }
 
 bool rows_of_inputs(RowContext& c, int count, int axis) {
@@ -250,10 +233,16 @@ void add_join_ops(OpTable& ops) {
 
 Output concat(const Inputs& values, int axis) {
   if (values.size() == 0) detail::fail("concat needs at least one value");
+  if (values.size() == 1) {  // TensorFlow's op takes two or more.
+    const Output only = values[0].output();
+    if (axis < -only.shape().rank() || axis >= only.shape().rank()) {
+      detail::fail("concat: axis {} is out of range for {}", axis, to_string(only));
+    }
+    return only;
+  }
   Inputs inputs = values;
   inputs.push_back(axis);
-  const Output joined = apply_op(detail::concat_op(), inputs)[0];
-  return values.size() == 1 ? joined.node().inputs()[0] : joined;  // TensorFlow's op takes two or more.
+  return apply_op(detail::concat_op(), inputs)[0];
 }
 
 Output stack(const Inputs& values, int axis) {

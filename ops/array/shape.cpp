@@ -46,9 +46,48 @@ const OpDef& shape_op() {
   return op;
 }
 
+void infer_size(InferContext& c) {
+  const Extent count = product(c.shape(0));
+  if (c.attr<DType>("out_type") == DType::int32 && known_less(INT32_MAX, count)) {
+    c.fail("the size {} does not fit int32", count.value());
+  }
+  c.set_values(0, [&](int) { return count; });
+}
+
+void prepare_size(PrepareContext& c) {
+  with_index(c.output_dtype(0), [&]<class T>(T) {
+    c.serial(5, [count = static_cast<T>(c.shape(0).elements())](const Task& task) { *task.output<T>(0) = count; });
+  });
+}
+
+const OpDef& size_op() {
+  static const OpDef op = {.name = "Size",
+                           .signature = "input: T -> output: out_type; out_type: index",
+                           .attrs = {{"out_type", DType::int32}},
+                           .infer = infer_size,
+                           .prepare = prepare_size,
+                           .simplify = simplify_shape,
+                           .shape_only_inputs = 1};
+  return op;
+}
+
+const OpDef& rank_op() {
+  const auto expand = [](const Node& node) {
+    return Outputs{node.graph().constant(Tensor::scalar<std::int32_t>(node.inputs()[0].shape().rank()))};
+  };
+  static const OpDef op = {.name = "Rank",
+                           .signature = "input: T -> output: int32",
+                           .infer = [](InferContext& c) { c.set_values(0, [&](int) { return Extent(c.rank(0)); }); },
+                           .expand = expand,
+                           .shape_only_inputs = 1};
+  return op;
+}
+
 }  // namespace
 
-void add_shape_ops(OpTable& ops) { ops.add(shape_op()); }
+void add_shape_ops(OpTable& ops) {
+  for (const OpDef* op : {&shape_op(), &size_op(), &rank_op()}) ops.add(*op);
+}
 
 std::vector<Input> dims_of(const Output& x, int first, int last) {
   const Shape shape = x.shape();
@@ -106,6 +145,8 @@ Output shape_of(Input x) {
   if (value.shape().is_known()) return ShapeInput(value.shape()).output_in(value.graph());
   return apply_op(detail::shape_op(), {value}, {{"out_type", DType::int64}})[0];
 }
+
+Output element_count(Input x) { return apply_op(detail::size_op(), {x}, {{"out_type", DType::int64}})[0]; }
 
 Output dim(Input x, int axis) {
   const Output value = x.output();

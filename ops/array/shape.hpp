@@ -32,16 +32,22 @@ class ShapeInput {
 Output shape_of(Input x);
 /// One extent of `x`, as an int64 scalar, for those known only at the run. A negative axis counts from the end.
 Output dim(Input x, int axis);
+/// The number of elements of `x`, as an int64 scalar.
+Output element_count(Input x);
 
 /// The same elements, row-major, under other extents, one of which may be -1.
 Output reshape(Input x, const ShapeInput& shape);
 /// Inserts an axis of extent 1.
 Output expand_dims(Input x, int axis);
+/// Drops these axes, which must have extent 1. By default it drops all such axes, and every extent must be known.
+Output squeeze(Input x, const std::vector<int>& axes = {});
 /// Repeats `x` by NumPy's rule.
 Output broadcast_to(Input x, const ShapeInput& shape);
 /// Axis `i` of the result is axis `permutation[i]` of `x`. By default the axes are reversed.
 Output transpose(Input x, std::vector<int> permutation = {});
 
+/// The value of `x`, as a node of its own.
+Output identity(Input x);
 /// The value of `x`, through which no gradient flows.
 Output stop_gradient(Input x);
 

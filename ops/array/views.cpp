@@ -64,6 +64,23 @@ Extents with_new_axis(InferContext& c) {
   return shape;
 }
 
+Extents squeezed(InferContext& c) {
+  const auto& listed = c.attr<std::vector<std::int64_t>>("squeeze_dims");
+  unsigned dropped = 0;
+  for (const std::int64_t axis : listed) dropped |= 1U << c.axis(axis, c.rank(0));
+  Extents shape;
+  for (int axis = 0; axis < c.rank(0); ++axis) {
+    const Extent extent = c.shape(0)[axis];
+    if (listed.empty() && !extent.is_known()) c.fail("axis {} may or may not be 1; list the axes to drop", axis);
+    if (listed.empty() ? !(extent == 1) : (dropped >> axis & 1) == 0) {
+      shape.push_back(extent);
+    } else if (extent.is_known() && extent.value() != 1) {
+      c.fail("axis {} has extent {}, not 1", axis, extent.value());
+    }
+  }
+  return shape;
+}
+
 void infer_broadcast_to(InferContext& c) {
   const Extents shape = c.extents(1);
   c.require_broadcast(c.shape(0), shape);
@@ -99,6 +116,12 @@ const OpDef& reshape_op() {
 
 const OpDef& expand_dims_op() {
   static const OpDef op = reshaping_op("ExpandDims", "input: T, dim: Tdim -> output: T; Tdim: index", with_new_axis);
+  return op;
+}
+
+const OpDef& squeeze_op() {
+  static const OpDef op =
+      reshaping_op("Squeeze", "input: T -> output: T", squeezed, {{"squeeze_dims", std::vector<std::int64_t>()}});
   return op;
 }
 
@@ -150,7 +173,8 @@ OpDef reshaping_op(std::string name, Signature signature, std::function<Extents(
 }
 
 void add_view_ops(OpTable& ops) {
-  for (const OpDef* op : {&reshape_op(), &expand_dims_op(), &broadcast_to_op(), &transpose_op(), &stop_gradient_op()}) {
+  for (const OpDef* op :
+       {&reshape_op(), &expand_dims_op(), &squeeze_op(), &broadcast_to_op(), &transpose_op(), &stop_gradient_op()}) {
     ops.add(*op);
   }
 }
@@ -162,6 +186,13 @@ Output reshape(Input x, const ShapeInput& shape) {
 }
 
 Output expand_dims(Input x, int axis) { return apply_op(detail::expand_dims_op(), {x, axis})[0]; }
+
+Output squeeze(Input x, const std::vector<int>& axes) {
+  return apply_op(detail::squeeze_op(), {x},
+                  {{"squeeze_dims", std::vector<std::int64_t>(axes.begin(), axes.end())}})[0];
+}
+
+Output identity(Input x) { return apply_op(detail::identity_op(), {x})[0]; }
 
 Output broadcast_to(Input x, const ShapeInput& shape) {
   return apply_op(detail::broadcast_to_op(), {x, shape.output_in(x.output().graph())})[0];

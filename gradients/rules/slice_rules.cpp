@@ -1,0 +1,122 @@
+// Rules for ops that pick, place or repeat elements. Each is linear, and its gradient is its transpose.
+#include "../../autodiff/graph/node_data.hpp"
+#include "../../ops/array/fill.hpp"
+#include "../../ops/array/gather.hpp"
+#include "../../ops/array/join.hpp"
+#include "../../ops/array/pad.hpp"
+#include "../../ops/array/scatter.hpp"
+#include "../../ops/array/slice.hpp"
+#include "../../ops/elementwise/elementwise.hpp"
+#include "../../ops/reduce/reduce.hpp"
+#include "../../ops/segment/segment.hpp"
+#include "../registry.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+// For an op that is its own transpose.
+void same_op_on_gradient(GradientContext& c) {
+  Outputs inputs = c.node().inputs();
+  inputs[0] = c.grad(0);
+  c.set(0, apply_op(c.node().op(), inputs)[0]);
+}
+
+void block_gradient(GradientContext& c) {
+  const Output before = cast<std::int64_t>(c.input(1));
+  c.set(0, pad(c.grad(0), stack({before, shape_of(c.input(0)) - shape_of(c.output(0)) - before}, 1)));
+}
+
+void strided_slice_gradient(GradientContext& c) {
+  const Output shape = cast(shape_of(c.input(0)), c.input(1).dtype());
+  const Inputs inputs = {shape, c.input(1), c.input(2), c.input(3), c.grad(0)};
+  c.set(0, apply_op(strided_slice_grad_op(), inputs, Handles::node(c.node()).attrs)[0]);
+}
+
+void strided_slice_grad_gradient(GradientContext& c) {
+  const Inputs inputs = {c.grad(0), c.input(1), c.input(2), c.input(3)};
+  c.set(4, apply_op(strided_slice_op(), inputs, Handles::node(c.node()).attrs)[0]);
+}
+
+void pad_gradient(GradientContext& c) {
+  const Output shape = shape_of(c.input(0));
+  if (c.needs(0)) c.set(0, block(c.grad(0), gather(reshape(c.input(1), {-1}), range(0, 2 * dim(shape, 0), 2)), shape));
+  if (c.inputs() < 3 || !c.needs(2)) return;
+  const Output is_padding = pad(fill(shape, Input(false).output_in(shape.graph())), c.input(1), true);
+  c.set(2, reduce_sum(where(is_padding, c.grad(0), 0)));
+}
+
+void gather_nd_gradient(GradientContext& c) {
+  const Output params = c.input(0);
+  const Output indices = c.input(1);
+  if (indices.shape()[-1] != 1) return c.set(0, scatter_nd(indices, c.grad(0), shape_of(params)));
+  std::vector<Input> extents = dims_of(params);
+  extents[0] = product_of(dims_of(indices));
+  c.set(0, IndexedSlices{reshape(c.grad(0), extents), reshape(indices, {extents[0]}), shape_of(params)});
+}
+
+// `first`, `first + 1` and so on, under these extents.
+Output numbered(const Output& first, const std::vector<Input>& extents) {
+  return reshape(range(first, first + product_of(extents)), extents);
+}
+
+// `slices`, but zero where `keep`, which has their first axes, is false.
+Output only_where(Output keep, const Output& slices) {
+  while (keep.shape().rank() < slices.shape().rank()) keep = expand_dims(keep, -1);
+  return where(keep, slices, 0);
+}
+
+// Writing the updates' own numbers shows which of them survive.
+void scatter_update_gradient(GradientContext& c) {
+  const Output indices = c.input(1);
+  if (c.needs(0)) c.set(0, scatter_update(c.grad(0), indices, zeros_like(c.input(2))));
+  if (!c.needs(2)) return;
+  const Output zero = Input(0).output_in(indices.graph(), DType::int64);
+  const Output numbers = numbered(zero, dims_of(indices, 0, indices.shape().rank() - 1));
+  const Output blank = fill(dims_of(c.input(0), 0, static_cast<int>(indices.shape()[-1])), zero);
+  const Output winners = gather_nd(scatter_update(blank, indices, numbers), indices);
+  c.set(2, only_where(equal(winners, numbers), gather_nd(c.grad(0), indices)));
+}
+
+void stitch_gradient(GradientContext& c) {
+  const int parts = c.inputs() / 2;
+  Outputs indices;
+  Outputs numbers;
+  Output first = Input(0).output_in(c.node().graph(), DType::int64);
+  for (int k = 0; k < parts; ++k) {
+    indices.push_back(c.input(k));
+    numbers.push_back(numbered(first, dims_of(indices[k])));
+    first = first + product_of(dims_of(indices[k]));
+  }
+  const Output winners = dynamic_stitch(indices, numbers);
+  for (int k = 0; k < parts; ++k) {
+    if (!c.needs(parts + k)) continue;
+    c.set(parts + k, only_where(equal(gather(winners, indices[k]), numbers[k]), gather(c.grad(0), indices[k])));
+  }
+}
+
+void unique_gradient(GradientContext& c) {
+  const Output repeats = unsorted_segment_sum(ones_like(c.input(0)), c.output(1), dim(c.output(0), 0));
+  c.set(0, gather(c.grad(0) / repeats, c.output(1)));
+}
+
+}  // namespace
+
+void add_slice_gradients(GradientRegistry& registry) {
+  registry.add("Slice", block_gradient);
+  registry.add("StridedSlice", strided_slice_gradient);
+  registry.add("StridedSliceGrad", strided_slice_grad_gradient);
+  registry.add("ReverseV2", same_op_on_gradient);
+  registry.add("MatrixBandPart", same_op_on_gradient);
+  registry.add("Pad", pad_gradient);
+  registry.add("PadV2", pad_gradient);
+  registry.add("Tile", gradient_of_expansion);
+  registry.add("OneHot", gradient_of_expansion);
+  registry.add("GatherNd", gather_nd_gradient);
+  registry.add("ScatterNd", [](GradientContext& c) { c.set(1, gather_nd(c.grad(0), c.input(0))); });
+  registry.add("TensorScatterUpdate", scatter_update_gradient);
+  registry.add("DynamicStitch", stitch_gradient);
+  registry.add("Unique", unique_gradient);
+  registry.add_non_differentiable("Where");
+}
+
+}  // namespace symgrad::detail

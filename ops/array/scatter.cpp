@@ -1,0 +1,264 @@
+#include "scatter.hpp"
+
+#include <cstring>
+
+#include "../../autodiff/compiler/copy_ops.hpp"
+#include "../../autodiff/graph/core_ops.hpp"
+#include "../elementwise/elementwise.hpp"
+#include "../op_table.hpp"
+#include "../segment/segment.hpp"
+#include "gather.hpp"
+
+namespace symgrad {
+namespace detail {
+namespace {
+
+using std::int64_t;
+
+// The shape of the slices that input `indices` names in a value of shape `whole`.
+Extents slices_shape(const InferContext& c, int indices, const Extents& whole) {
+  c.require_rank_at_least(indices, 1);
+  Extents shape = c.shape(indices);
+  const Extent depth = shape.back();
+  if (!depth.is_known()) c.fail("the last extent of indices must be known when the node is built");
+  if (depth.value() > whole.size()) c.fail("{} coordinates are too many for rank {}", depth.value(), whole.size());
+  shape.pop_back();
+  shape.append(whole, static_cast<int>(depth.value()));
+  return shape;
+}
+
+void check_updates(const InferContext& c, int indices, int updates, const Extents& whole) {
+  c.same(c.shape(updates), slices_shape(c, indices, whole), "the shapes of the updates and of their places");
+}
+
+// Turns the coordinates in one input into row-major numbers of slices.
+class SliceFinder {
+ public:
+  SliceFinder(const PrepareContext& c, int input, const Dims& whole)
+      : limits_(whole.begin(), whole.begin() + c.shape(input)[-1]),
+        count_(product(c.shape(input), 0, c.shape(input).rank() - 1)),
+        input_(input),
+        is_wide_(c.dtype(input) == DType::int64) {}
+
+  int64_t count() const { return count_; }
+  int depth() const { return limits_.size(); }
+
+  int64_t find(const Task& task, int64_t entry) const {
+    int64_t number = 0;
+    for (int axis = 0; axis < depth(); ++axis) {
+      const int64_t at = entry * depth() + axis;
+      const int64_t index = is_wide_ ? task.input<int64_t>(input_)[at] : task.input<std::int32_t>(input_)[at];
+      if (index < 0 || index >= limits_[axis]) {
+        task.fail("indices[{}, {}] = {} is not in [0, {})", entry, axis, index, limits_[axis]);
+      }
+      number = number * limits_[axis] + index;
+    }
+    return number;
+  }
+
+ private:
+  Dims limits_;
+  int64_t count_;
+  int input_;
+  bool is_wide_;
+};
+
+// Only for expansions. It takes a scatter's updates to check their shape, which the reshapes around it would not.
+const OpDef& slice_numbers_op() {
+  const auto infer = [](InferContext& c) {
+    const Extents whole = c.extents(1);
+    if (c.inputs() > 2) check_updates(c, 0, 2, whole);
+    c.set(0, Extents(c.shape(0).begin(), c.shape(0).end() - 1));
+  };
+  const auto prepare = [](PrepareContext& c) {
+    Dims whole;
+    for (int axis = 0; axis < c.ints(1).size(); ++axis) whole.push_back(c.ints(1)[axis].value());
+    const SliceFinder finder(c, 0, whole);
+    c.for_ranges(finder.count(), 1 + finder.depth(), [=](const Task& task, int64_t first, int64_t last) {
+      for (int64_t i = first; i < last; ++i) task.output<int64_t>(0)[i] = finder.find(task, i);
+    });
+  };
+  static const OpDef op = {.name = "SliceNumbers",
+                           .signature = "indices: Tindices, shape: Tshape, updates: list(T) -> numbers: int64",
+                           .infer = infer,
+                           .prepare = prepare,
+                           .shape_only_inputs = 1 << 2};
+  return op;
+}
+
+int depth_of(const Output& indices) { return static_cast<int>(indices.shape()[-1]); }
+
+Outputs expand_gather_nd(const Node& node) {
+  const Output params = node.inputs()[0];
+  const Output indices = node.inputs()[1];
+  std::vector<Input> as_rows = dims_of(params, depth_of(indices));
+  as_rows.insert(as_rows.begin(), product_of(dims_of(params, 0, depth_of(indices))));
+  return {gather(reshape(params, as_rows), apply_op(slice_numbers_op(), {indices, shape_of(params)})[0])};
+}
+
+const OpDef& gather_nd_op() {
+  static const OpDef op = {.name = "GatherNd",
+                           .signature = "params: Tparams, indices: Tindices -> output: Tparams; Tindices: index",
+                           .infer = [](InferContext& c) { c.set(0, slices_shape(c, 1, c.shape(0))); },
+                           .expand = expand_gather_nd};
+  return op;
+}
+
+void infer_scatter_nd(InferContext& c) {
+  const Extents shape = c.extents(2);
+  check_updates(c, 0, 1, shape);
+  c.set(0, shape);
+}
+
+Outputs expand_scatter_nd(const Node& node) {
+  const Outputs inputs = node.inputs();
+  const Output numbers = apply_op(slice_numbers_op(), {inputs[0], inputs[2], inputs[1]})[0];
+  std::vector<Input> outer;
+  for (int axis = 0; axis < depth_of(inputs[0]); ++axis) outer.emplace_back(cast<int64_t>(gather(inputs[2], axis)));
+  const DType dtype = inputs[1].dtype();
+  const Output terms = dtype == DType::boolean ? cast<std::int32_t>(inputs[1]) : inputs[1];
+  return {cast(reshape(unsorted_segment_sum(terms, numbers, product_of(outer)), inputs[2]), dtype)};
+}
+
+const OpDef& scatter_nd_op() {
+  static const OpDef op = {.name = "ScatterNd",
+                           .signature = "indices: Tindices, updates: T, shape: Tindices -> output: T; Tindices: index",
+                           .infer = infer_scatter_nd,
+                           .expand = expand_scatter_nd};
+  return op;
+}
+
+void infer_scatter_update(InferContext& c) {
+  check_updates(c, 1, 2, c.shape(0));
+  c.set(0, c.shape(0));
+}
+
+void prepare_scatter_update(PrepareContext& c) {
+  prepare_copy(c, {c.dtype(0), c.shape(0), c.strides(0), c.strides(0)}, 0, 0);
+  const SliceFinder finder(c, 1, c.shape(0).dims());
+  const int64_t bytes = product(c.shape(0), finder.depth(), c.shape(0).rank()) * size_of(c.dtype(0));
+  c.serial(static_cast<double>(finder.count()) * (5 + 0.05 * static_cast<double>(bytes)), [=](const Task& task) {
+    for (int64_t i = 0; i < finder.count(); ++i) {
+      std::copy_n(task.input(2) + i * bytes, bytes, task.output(0) + finder.find(task, i) * bytes);
+    }
+  });
+}
+
+const OpDef& scatter_update_op() {
+  static const OpDef op = {.name = "TensorScatterUpdate",
+                           .signature = "tensor: T, indices: Tindices, updates: T -> output: T; Tindices: index",
+                           .infer = infer_scatter_update,
+                           .prepare = prepare_scatter_update};
+  return op;
+}
+
+bool are_settled(const InferContext& c, int input) {
+  return c.has_known_values(input) && std::ranges::all_of(c.type(input).values, &Extent::is_known);
+}
+
+// One more than the largest index in an input.
+Extent rows_needed(InferContext& c, int input) {
+  const Extent count = product(c.shape(input));
+  if (count == 0) return 0;
+  const bool is_settled = are_settled(c, input);
+  const auto* data = is_settled ? nullptr : reinterpret_cast<const std::int32_t*>(c.data(input));
+  if (!is_settled && data == nullptr) return Extent::symbol();
+  int64_t rows = 0;
+  for (int64_t i = 0; i < count.value(); ++i) {
+    const int64_t index = is_settled ? c.known_value(input, i).value() : data[i];
+    if (index < 0) c.fail("indices[{}][{}] = {} is negative", input, i, index);
+    rows = std::max(rows, index + 1);
+  }
+  return rows;
+}
+
+void infer_stitch(InferContext& c) {
+  const int parts = c.inputs() / 2;
+  Extents shape;
+  Extent rows = 0;
+  bool is_settled = true;
+  for (int k = 0; k < parts; ++k) {
+    c.require_rank_at_least(parts + k, c.rank(k));
+    const Extents& data = c.shape(parts + k);
+    c.same(Extents(data.begin(), data.begin() + c.rank(k)), c.shape(k), "the first extents of data and indices");
+    const Extents row(data.begin() + c.rank(k), data.end());
+    shape = k == 0 ? row : c.same(shape, row, "the shapes of the rows");
+    rows = max(rows, rows_needed(c, k));
+    is_settled = is_settled && (are_settled(c, k) || product(c.shape(k)) == 0);
+  }
+  shape.insert(0, rows);
+  c.set(0, shape);
+  if (!is_settled || shape.size() > 1) return;
+  c.set_values(0, [&](int row) {
+    Extent value = 0;
+    for (int k = 0; k < parts; ++k) {
+      for (int64_t i = 0; i < std::ssize(c.type(k).values); ++i) {
+        if (c.known_value(k, i) == row) value = c.known_value(parts + k, i);
+      }
+    }
+    return value;
+  });
+}
+
+void prepare_stitch(PrepareContext& c) {
+  const Shape& shape = c.output_shape(0);
+  if (shape.elements() == 0) return;
+  const int parts = c.inputs() / 2;
+  const int64_t total = byte_size(c.output_dtype(0), shape);
+  const int64_t bytes = total / shape[0];
+  const std::span<int64_t> counts = c.array<int64_t>(parts);
+  for (int k = 0; k < parts; ++k) counts[k] = c.shape(k).elements();
+  c.serial(0.1 * static_cast<double>(total), [=](const Task& task) {
+    std::memset(task.output(0), 0, total);
+    for (int k = 0; k < parts; ++k) {
+      for (int64_t i = 0; i < counts[k]; ++i) {
+        std::memcpy(task.output(0) + task.input<std::int32_t>(k)[i] * bytes, task.input(parts + k) + i * bytes, bytes);
+      }
+    }
+  });
+}
+
+const OpDef& stitch_op() {
+  static const OpDef op = {.name = "DynamicStitch",
+                           .signature = "indices: N*int32, data: N*T -> merged: T",
+                           .infer = infer_stitch,
+                           .prepare = prepare_stitch};
+  return op;
+}
+
+}  // namespace
+
+void add_scatter_ops(OpTable& ops) {
+  for (const OpDef* op : {&gather_nd_op(), &scatter_nd_op(), &scatter_update_op(), &stitch_op()}) ops.add(*op);
+}
+
+}  // namespace detail
+
+Output gather_nd(Input params, Input indices) { return apply_op(detail::gather_nd_op(), {params, indices})[0]; }
+
+Output scatter_nd(Input indices, Input updates, const ShapeInput& shape) {
+  const Graph graph = Inputs{indices, updates}.graph();
+  Output places = indices.output_in(graph);
+  Output extents = shape.output_in(graph);
+  if (detail::is_index(places.dtype()) && detail::is_index(extents.dtype()) && places.dtype() != extents.dtype()) {
+    places = cast<std::int64_t>(places);  // The op wants one dtype for both.
+    extents = cast<std::int64_t>(extents);
+  }
+  return apply_op(detail::scatter_nd_op(), {places, updates, extents})[0];
+}
+
+Output scatter_update(Input x, Input indices, Input updates) {
+  return apply_op(detail::scatter_update_op(), {x, indices, updates})[0];
+}
+
+Output dynamic_stitch(const Inputs& indices, const Inputs& data) {
+  Inputs inputs = indices;
+  for (const Input& part : data) inputs.push_back(part);
+  const Graph graph = inputs.graph();
+  if (indices.size() != data.size()) {
+    detail::fail("dynamic_stitch has {} lists of indices for {} values", indices.size(), data.size());
+  }
+  return apply_op(graph, detail::stitch_op(), inputs)[0];
+}
+
+}  // namespace symgrad

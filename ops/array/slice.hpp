@@ -1,0 +1,60 @@
+// Taking parts of a value by position. The results are views: nothing is copied unless a reader needs it.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "shape.hpp"
+
+namespace symgrad {
+
+/// NumPy's `start:stop:step`; `Slice{}` is a whole axis. Negative bounds count from the end, and are cut to the axis.
+struct Slice {
+  std::optional<Input> start = {};
+  std::optional<Input> stop = {};
+  std::int64_t step = 1;
+};
+
+/// One entry between NumPy's brackets: an index, which drops its axis; a Slice; `ellipsis`; or `new_axis`.
+class Subscript {
+ public:
+  enum class Kind { index, slice, ellipsis, new_axis };
+
+  template <std::integral T>
+  Subscript(T index) : kind_(Kind::index), bounds_{Input(index, Location())} {}
+  /// An int32 or int64 scalar.
+  Subscript(const Output& index) : kind_(Kind::index), bounds_{Input(index, Location())} {}
+  Subscript(Slice slice) : kind_(Kind::slice), bounds_(std::move(slice)) {}
+  Subscript(Kind kind) : kind_(kind) {}
+
+  Kind kind() const { return kind_; }
+  /// An index is in `start`.
+  const Slice& bounds() const { return bounds_; }
+
+ private:
+  Kind kind_;
+  Slice bounds_;
+};
+
+/// NumPy's `...`: as many whole axes as the other subscripts leave.
+inline constexpr Subscript::Kind ellipsis = Subscript::Kind::ellipsis;
+/// NumPy's `None`: a new axis of extent 1.
+inline constexpr Subscript::Kind new_axis = Subscript::Kind::new_axis;
+
+/// NumPy's `x[-1, 1:, ..., None, ::2]` is `slice(x, {-1, Slice{1}, ellipsis, new_axis, Slice{.step = 2}})`.
+Output slice(Input x, std::initializer_list<Subscript> subscripts);
+Output slice(Input x, const std::vector<Subscript>& subscripts);
+
+/// The block of `x` that starts at `begin` and has the extents `size`, in which -1 means the rest of an axis.
+Output block(Input x, const ShapeInput& begin, const ShapeInput& size);
+
+/// `x` with the order along each of `axes` reversed.
+Output reverse(Input x, const std::vector<int>& axes);
+
+namespace detail {
+
+const OpDef& strided_slice_op();
+const OpDef& strided_slice_grad_op();
+
+}  // namespace detail
+}  // namespace symgrad
