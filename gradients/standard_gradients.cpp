@@ -8,6 +8,7 @@ void add_elementwise_gradients(GradientRegistry& registry);
 void add_activation_gradients(GradientRegistry& registry);
 void add_array_gradients(GradientRegistry& registry);
 void add_slice_gradients(GradientRegistry& registry);
+void add_imported_gradients(GradientRegistry& registry);
 void add_reduce_gradients(GradientRegistry& registry);
 void add_matmul_gradients(GradientRegistry& registry);
 void add_segment_gradients(GradientRegistry& registry);
@@ -24,6 +25,7 @@ GradientRegistry make_standard_gradients() {
   add_activation_gradients(registry);
   add_array_gradients(registry);
   add_slice_gradients(registry);
+  add_imported_gradients(registry);
   add_reduce_gradients(registry);
   add_matmul_gradients(registry);
   add_segment_gradients(registry);
@@ -36,8 +38,8 @@ GradientRegistry make_standard_gradients() {
     registry.add_non_differentiable(op);
   }
   // The result of a write is state, not a function of its operands that a model could learn through.
-  for (const char* op :
-       {"Assign", "AssignAdd", "AssignSub", "ZeroInitializer", "ApplyUpdate", "SparseApplyUpdate", "NoOp"}) {
+  for (const char* op : {"Assign", "AssignAdd", "AssignSub", "ScatterUpdate", "ScatterAdd", "ScatterSub",
+                         "ZeroInitializer", "ApplyUpdate", "SparseApplyUpdate", "NoOp"}) {
     registry.add_non_differentiable(op);
   }
   return registry;

@@ -18,6 +18,9 @@ void add_slice_ops(OpTable& ops);
 void add_pad_ops(OpTable& ops);
 void add_scatter_ops(OpTable& ops);
 void add_search_ops(OpTable& ops);
+void add_identity_n_ops(OpTable& ops);
+void add_space_to_batch_ops(OpTable& ops);
+void add_sparse_tensor_ops(OpTable& ops);
 
 void add_reduce_ops(OpTable& ops);
 void add_sum_to_shape_ops(OpTable& ops);
@@ -38,6 +41,7 @@ void add_attention_ops(OpTable& ops);
 void add_random_ops(OpTable& ops);
 
 void add_state_ops(OpTable& ops);
+void add_assign_rows_ops(OpTable& ops);
 void add_update_ops(OpTable& ops);
 
 void add_scan_ops(OpTable& ops);
@@ -61,6 +65,9 @@ OpTable make_standard_ops() {
   add_pad_ops(ops);
   add_scatter_ops(ops);
   add_search_ops(ops);
+  add_identity_n_ops(ops);
+  add_space_to_batch_ops(ops);
+  add_sparse_tensor_ops(ops);
 
   add_reduce_ops(ops);
   add_sum_to_shape_ops(ops);
@@ -81,6 +88,7 @@ OpTable make_standard_ops() {
   add_random_ops(ops);
 
   add_state_ops(ops);
+  add_assign_rows_ops(ops);
   add_update_ops(ops);
 
   add_scan_ops(ops);

@@ -1,7 +1,6 @@
 #include "state.hpp"
 
 #include <cstring>
-#include <unordered_set>
 
 #include "../../autodiff/compiler/copy_ops.hpp"
 #include "../../autodiff/compiler/map_kernel.hpp"
@@ -11,6 +10,7 @@
 #include "../array/shape.hpp"
 #include "../elementwise/map_ops.hpp"
 #include "../op_table.hpp"
+#include "last_write.hpp"
 
 namespace symgrad {
 namespace detail {
@@ -83,23 +83,6 @@ Output accumulate(const OpDef& op, const Variable& variable, const Input& value)
   return apply_op(op, {variable, is_spread ? broadcast_to(term, variable.shape()) : term})[0];
 }
 
-// Among the nodes that running `last` runs.
-Value last_write(NodeData& last, const NodeData& variable) {
-  Value found;
-  std::unordered_set<const NodeData*> seen;
-  for (std::vector<NodeData*> pending = {&last}; !pending.empty();) {
-    NodeData& node = *pending.back();
-    pending.pop_back();
-    if (node.id <= (found.node != nullptr ? found.node->id : variable.id) || !seen.insert(&node).second) continue;
-    for (int i = 0; i < node.written_variables(); ++i) {
-      if (node.inputs[i].node == &variable) found = {&node, i};
-    }
-    for (const Value input : node.inputs) pending.push_back(input.node);
-    pending.insert(pending.end(), node.controls.begin(), node.controls.end());
-  }
-  return found;
-}
-
 }  // namespace
 
 void add_state_ops(OpTable& ops) {
@@ -136,7 +119,7 @@ Output value_after(const Variable& variable, const Operation& operation, Locatio
   detail::set_current_location(location);
   detail::GraphData& graph = Handles::graph(operation);
   detail::require_in_graph(Output(variable), graph);
-  const detail::Value write = detail::last_write(Handles::node(operation), Handles::node(variable));
+  const detail::Value write = detail::last_write({&Handles::node(operation)}, Handles::node(variable));
   if (write.node == nullptr)
     detail::fail("value_after: \"{}\" does not write \"{}\"", operation.name(), variable.name());
   return with_effects(Handles::wrap(graph, write), {operation});

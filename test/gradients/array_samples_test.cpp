@@ -13,6 +13,22 @@ Output slice_gradient(X x) { return gradients(square(sliced(x)), x)[0]; }
 
 Output stitched(X x) { return dynamic_stitch({{4, 0, 4}, places({0, 2}, {1, 2})}, x); }
 
+Output filled_rows(X x) {
+  const Tensor coordinates = Tensor::from<std::int64_t>({3, 1, 0, 2, 3, 0}, {3, 2});
+  return op_named("SparseFillEmptyRows", {coordinates, x[0], {5, 3}, x[1]}).node().outputs()[1];
+}
+
+const AddSamples imported = {
+    {"IdentityN", {{2}, {3}}, [](X x) { return op_named("IdentityN", x).node().outputs()[1]; }},
+    {"SpaceToBatchND",
+     {{2, 3, 2, 2}},
+     [](X x) { return op_named("SpaceToBatchND", {x[0], {2, 3}, places({1, 0, 0, 1}, {2, 2})}); }},
+    {"BatchToSpaceND",
+     {{4, 3, 2}},
+     [](X x) { return op_named("BatchToSpaceND", {x[0], {2}, places({1, 2}, {1, 2})}); }},
+    {"SparseFillEmptyRows", {{3}, {}}, filled_rows},
+};
+
 const AddSamples slices = {
     {"Squeeze", {{2, 1, 3}}, [](X x) { return squeeze(x[0], {-2}); }},
     {"Slice", {{4, 5}}, [](X x) { return block(x[0], {1, 2}, {2, -1}); }},

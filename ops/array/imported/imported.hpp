@@ -1,0 +1,15 @@
+// Ops that TensorFlow's frozen models hold. They have no public functions, since symgrad has plainer ways to say each.
+#pragma once
+
+#include "../../../autodiff/graph/op_def.hpp"
+
+namespace symgrad::detail {
+
+/// Output `i` is input `i`.
+const OpDef& identity_n_op();
+
+/// TensorFlow wraps a dilated convolution in these two. Each is the other's transpose.
+const OpDef& space_to_batch_op();
+const OpDef& batch_to_space_op();
+
+}  // namespace symgrad::detail

@@ -1,0 +1,208 @@
+// The ops that the op table cannot import by itself: placeholders, constants and TensorFlow's two kinds of variable.
+#include <algorithm>
+
+#include "../../autodiff/graph/core_ops.hpp"
+#include "../array/shape.hpp"
+#include "../elementwise/check.hpp"
+#include "../op_table.hpp"
+#include "importer.hpp"
+#include "resource_ops.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+// Up to this version, TensorFlow wrote a placeholder of unknown rank with the shape of a scalar.
+constexpr int last_ambiguous_producer = 21;
+
+void require_inputs(const Importer& importer, const PendingNode& node, std::size_t count) {
+  if (node.inputs.size() != count)
+    importer.index().fail(node.index, "the op cannot take {} inputs", node.inputs.size());
+}
+
+Output helper_constant(Importer& importer, const Tensor& value) {
+  const Graph::NameScope scope = importer.helper_scope();
+  return importer.graph().constant(value);
+}
+
+std::optional<Shape> given_shape(const ImportOptions& options, const std::string& name) {
+  for (const std::string& key : {name, name + ":0"}) {
+    if (const auto found = options.shapes.find(key); found != options.shapes.end()) return found->second;
+  }
+  return {};
+}
+
+Shape placeholder_shape(const Importer& importer, const proto::NodeDef& def) {
+  std::optional<Shape> stated;
+  if (def.attr().contains("shape")) {
+    stated = shape_from_proto(require_attr(def, "shape", proto::AttrValue::kShape).shape());
+  }
+  const std::optional<Shape> given = given_shape(importer.options(), def.name());
+  if (!given && stated) return *stated;
+  if (!given)
+    throw InvalidArgument("its rank is unknown; give it in ImportOptions::shapes or, to the command, by a feed");
+  if (!stated || (stated->rank() == 0 && importer.file().versions().producer() <= last_ambiguous_producer))
+    return *given;
+  const auto may_equal = [](std::int64_t a, std::int64_t b) { return a == b || a == any || b == any; };
+  if (!std::ranges::equal(*stated, *given, may_equal)) {
+    throw InvalidArgument(fmt::format("its shape is {}, but it is given {}", to_string(*stated), to_string(*given)));
+  }
+  Dims extents = stated->dims();
+  for (int axis = 0; axis < extents.size(); ++axis) extents[axis] = std::max(extents[axis], (*given)[axis]);
+  return Shape::of(extents);
+}
+
+NodeData& import_placeholder(Importer& importer, PendingNode& node) {
+  const auto read = [&] {
+    return Attrs{{"dtype", dtype_attr(node.def, "dtype")}, {"shape", placeholder_shape(importer, node.def)}};
+  };
+  return importer.add(node, placeholder_op(), importer.at(node, read));
+}
+
+NodeData& add_variable(Importer& importer, const PendingNode& node, const Shape& shape, DType dtype,
+                       const Output& first) {
+  const auto initializer = [&](Graph&, const Shape&, DType) { return first; };
+  return Handles::node(importer.graph().variable(node.def.name(), dtype, shape, initializer));
+}
+
+NodeData& import_constant(Importer& importer, PendingNode& node) {
+  require_inputs(importer, node, 0);
+  const DType dtype = importer.at(node, [&] { return dtype_attr(node.def, "dtype"); });
+  const Tensor value = importer.at(node, [&] {
+    return tensor_from_proto(require_attr(node.def, "value", proto::AttrValue::kTensor).tensor(), importer.budget());
+  });
+  if (value.dtype() != dtype) {
+    importer.index().fail(node.index, "the attr \"dtype\" is {}, but the value is {}", to_string(dtype),
+                          to_string(value.dtype()));
+  }
+  if (!is_float(dtype) || !importer.options().thaw || !importer.options().thaw(node.def.name())) {
+    return importer.add(node, constant_op(), {{"value", value}, {"dtype", dtype}});
+  }
+  const Output first = helper_constant(importer, value);
+  return add_variable(importer, node, value.shape(), dtype, first);
+}
+
+Output first_value(Importer& importer, const PendingNode& node, const Shape& shape, DType dtype) {
+  const Graph::NameScope scope = importer.helper_scope();
+  if (const std::optional<Output> given = importer.initial_value(node)) {
+    return given->shape().is_known() ? *given : reshape(*given, shape);
+  }
+  const Output zero = importer.graph().constant(with_element(dtype, []<class T>(T) { return Tensor::scalar(T{}); }));
+  const std::string message = fmt::format(
+      "the file has no initializer that can be run for the variable \"{}\"; restore or write its value first",
+      node.def.name());
+  return broadcast_to(checked(zero, Input(false).output_in(importer.graph()), message), shape);
+}
+
+NodeData& import_variable(Importer& importer, PendingNode& node) {
+  require_inputs(importer, node, 0);
+  const Attrs attrs = importer.at(node, [&] { return read_attrs(node.def, variable_op(), importer.budget()); });
+  const auto dtype = std::get<DType>(attrs[0].value);
+  const auto& shape = std::get<Shape>(attrs[1].value);
+  importer.at(node, [&] { byte_size(dtype, shape); });
+  return add_variable(importer, node, shape, dtype, first_value(importer, node, shape, dtype));
+}
+
+void check_resource(const Importer& importer, const PendingNode& node) {
+  if (node.inputs.empty()) importer.index().fail(node.index, "it has no input");
+  const DType stated = importer.at(node, [&] { return dtype_attr(node.def, "dtype"); });
+  const DType actual = node.inputs[0].type().dtype;
+  if (stated == actual) return;
+  importer.index().fail<InvalidArgument>(node.index, "the attr \"dtype\" is {}, but the variable is {}",
+                                         to_string(stated), to_string(actual));
+}
+
+NodeData& import_resource_op(Importer& importer, PendingNode& node) {
+  check_resource(importer, node);
+  const auto* entry = std::ranges::find(resource_ops, node.def.op(), &ResourceOp::resource);
+  return importer.add(node, *standard_ops().find(entry->plain), {});
+}
+
+NodeData& import_resource_gather(Importer& importer, PendingNode& node) {
+  require_inputs(importer, node, 2);
+  check_resource(importer, node);
+  const OpDef& op = *standard_ops().find("GatherV2");
+  const Attrs attrs = importer.at(node, [&] { return read_attrs(node.def, op, importer.budget()); });
+  const std::int64_t axis = attrs.empty() ? 0 : std::get<std::int64_t>(attrs[0].value);
+  node.inputs.push_back(Handles::value(helper_constant(importer, Tensor::scalar(axis))));
+  return importer.add(node, op, attrs);
+}
+
+// A run that needs an uninitialized variable fails, so any run that can ask gets true.
+NodeData& import_is_initialized(Importer& importer, PendingNode& node) {
+  require_inputs(importer, node, 1);
+  node.controls.push_back(node.inputs[0].node);
+  node.inputs.clear();
+  return importer.add(node, constant_op(), {{"value", Tensor::scalar(true)}, {"dtype", DType::boolean}});
+}
+
+// Any value can be fed, so this is its default under another name.
+NodeData& import_placeholder_with_default(Importer& importer, PendingNode& node) {
+  require_inputs(importer, node, 1);
+  return importer.add(node, identity_op(), {});
+}
+
+constexpr int never = INT32_MAX;
+
+// For each node, the last variable that it reads: -1 for none, and `never` if it cannot be part of an initializer.
+std::vector<int> last_variables(const NodeIndex& index) {
+  std::vector<int> last(index.size(), never);
+  for (const int node : index.order()) {
+    const Adapter adapter = find_adapter(index[node].op());
+    const OpDef* op = standard_ops().find(index[node].op());
+    const bool is_read = index[node].op() == resource_ops[0].resource;
+    const bool is_pure = adapter == nullptr
+                             ? op != nullptr && op->pure
+                             : adapter != import_placeholder && (adapter != import_resource_op || is_read);
+    last[node] = adapter == import_variable ? node : is_pure ? -1 : never;
+    for (const Edge input : index.inputs(node)) last[node] = std::max(last[node], last[input.node]);
+  }
+  return last;
+}
+
+}  // namespace
+
+Adapter find_adapter(std::string_view op) {
+  static const std::map<std::string_view, Adapter> adapters = [] {
+    std::map<std::string_view, Adapter> all = {{"Placeholder", import_placeholder},
+                                               {"PlaceholderWithDefault", import_placeholder_with_default},
+                                               {"Const", import_constant},
+                                               {"Variable", import_variable},
+                                               {"VariableV2", import_variable},
+                                               {"VarHandleOp", import_variable},
+                                               {"ResourceGather", import_resource_gather},
+                                               {"IsVariableInitialized", import_is_initialized},
+                                               {"VarIsInitializedOp", import_is_initialized}};
+    for (const ResourceOp& entry : resource_ops) all[entry.resource] = import_resource_op;
+    return all;
+  }();
+  const auto found = adapters.find(op);
+  return found == adapters.end() ? nullptr : found->second;
+}
+
+// The assignment "w/Assign" is the initializer of "w". Failing that, it is the first one that a NoOp waits for.
+// An initializer may read only variables that come earlier in the file, so that there is no cycle.
+std::vector<std::optional<Edge>> find_initial_values(const NodeIndex& index) {
+  const std::vector<int> last = last_variables(index);
+  std::vector<std::optional<Edge>> values(index.size());
+  const auto consider = [&](int node) {
+    const std::vector<Edge>& inputs = index.inputs(node);
+    if ((index[node].op() != "Assign" && index[node].op() != "AssignVariableOp") || inputs.size() < 2) return;
+    const int variable = inputs[0].node;
+    if (find_adapter(index[variable].op()) != import_variable || values[variable]) return;
+    if (inputs[1].slot != Edge::control && last[inputs[1].node] < variable) values[variable] = inputs[1];
+  };
+  const auto has_own = [&](int variable) { return index.find(index[variable].name() + "/Assign"); };
+  for (int node = 0; node < index.size(); ++node) {
+    if (last[node] != node) continue;
+    if (const std::optional<Edge> own = has_own(node)) consider(own->node);
+  }
+  for (int node = 0; node < index.size(); ++node) {
+    if (index[node].op() != "NoOp") continue;
+    for (const Edge input : index.inputs(node)) {
+      if (!index.inputs(input.node).empty() && !has_own(index.inputs(input.node)[0].node)) consider(input.node);
+    }
+  }
+  return values;
+}
+
+}  // namespace symgrad::detail

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "../../autodiff/graph/graph.hpp"
+#include "../../autodiff/io/formats/graph_def.hpp"
+
+namespace symgrad {
+
+/// What `to_graph_def` writes.
+struct ExportOptions {
+  /// Only these nodes, or the nodes of these values, with what they need. By default, everything.
+  std::vector<Node> outputs = {};
+};
+
+/// The graph as TensorFlow 2.19 loads and runs it. Ops that TensorFlow lacks are written as their expansions, and it is
+/// an InvalidArgument if one has none. Variables come with their initializers, not with a Session's values.
+GraphDef to_graph_def(const Graph& graph, const ExportOptions& options = {}, Location = Location::here());
+
+}  // namespace symgrad

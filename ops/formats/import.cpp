@@ -1,0 +1,227 @@
+#include <mutex>
+#include <set>
+
+#include "../../autodiff/graph/add_node.hpp"
+#include "../../autodiff/graph/core_ops.hpp"
+#include "../../autodiff/io/context.hpp"
+#include "../../autodiff/io/formats/graph_proto.hpp"
+#include "../op_table.hpp"
+#include "../state/last_write.hpp"
+#include "importer.hpp"
+
+namespace symgrad {
+namespace detail {
+namespace {
+
+// Nodes name their file in messages for as long as they live, through a plain pointer.
+Location location_of_file(std::string_view path) {
+  static std::mutex mutex;
+  static std::set<std::string, std::less<>> paths;
+  const std::lock_guard lock(mutex);
+  return {paths.emplace(path).first->c_str(), 0};
+}
+
+std::string unused_scope(const proto::GraphDef& file) {
+  std::string scope = "import";
+  const auto is_inside = [&](const proto::NodeDef& node) { return node.name().starts_with(scope + '/'); };
+  while (std::ranges::any_of(file.node(), is_inside)) scope += '_';
+  return scope;
+}
+
+// Nothing outside the importer has seen the nodes from `first` on.
+void remove_nodes(GraphData& graph, int first) {
+  std::erase_if(graph.variables, [&](const VariableData& variable) { return variable.node->id >= first; });
+  if (graph.run_counter != nullptr && graph.run_counter->id >= first) graph.run_counter = nullptr;
+  for (; std::ssize(graph.nodes) > first; graph.nodes.pop_back()) graph.by_name.erase(graph.nodes.back().name);
+}
+
+}  // namespace
+
+bool is_supported(std::string_view op) { return find_adapter(op) != nullptr || standard_ops().find(op) != nullptr; }
+
+Importer::Importer(const proto::GraphDef& file, const ImportOptions& options, Graph graph, Location location)
+    : file_(file),
+      options_(options),
+      graph_(std::move(graph)),
+      data_(Handles::graph(graph_)),
+      index_(file.node(), location),
+      budget_(options.max_constant_bytes),
+      helper_scope_(unused_scope(file)),
+      initial_values_(find_initial_values(index_)),
+      built_(index_.size()) {
+  for (const auto& [name, value] : options.inputs) {
+    require_in_graph(value, data_);
+    replaced_[resolve(name)] = Handles::value(value);
+  }
+  for (const auto& entry : options.shapes) resolve(entry.first);
+}
+
+void Importer::run() {
+  const std::vector<bool> needed = find_needed();
+  refuse_unsupported(needed);
+  std::vector<int> first_values;
+  for (const std::optional<Edge>& edge : initial_values_) first_values.push_back(edge ? edge->node : -1);
+  for (const int node : index_.order_with(first_values)) {
+    if (needed[node]) build(node);
+  }
+}
+
+Edge Importer::resolve(const std::string& name) const {
+  if (const std::optional<Edge> edge = index_.find(name)) return *edge;
+  throw NotFound(located(index_.location(), fmt::format("the graph has no node {}", quote(name))));
+}
+
+bool Importer::is_replaced(Edge edge) const { return replaced_.contains({edge.node, std::max(edge.slot, 0)}); }
+
+std::vector<bool> Importer::find_needed() const {
+  std::vector<bool> needed(index_.size());
+  std::vector<int> pending;
+  const auto need = [&](Edge edge) {
+    if (needed[edge.node] || is_replaced(edge)) return;
+    needed[edge.node] = true;
+    pending.push_back(edge.node);
+  };
+  for (const std::string& name : options_.outputs) need(resolve(name));
+  for (int node = 0; options_.outputs.empty() && node < index_.size(); ++node) need({node, 0});
+  while (!pending.empty()) {
+    const int node = pending.back();
+    pending.pop_back();
+    std::ranges::for_each(index_.inputs(node), need);
+    if (const std::optional<Edge>& initial = initial_values_[node]) need(*initial);
+  }
+  return needed;
+}
+
+void Importer::refuse_unsupported(const std::vector<bool>& needed) const {
+  std::map<std::string_view, std::vector<int>> users;
+  for (int node = 0; node < index_.size(); ++node) {
+    if (needed[node] && !is_supported(index_[node].op())) users[index_[node].op()].push_back(node);
+  }
+  if (users.empty()) return;
+  std::string message = "the graph needs ops that symgrad does not support:";
+  for (const auto& [op, nodes] : users) {
+    message += fmt::format("\n  {}, in node {}", printable_op(op), quote(index_[nodes[0]].name()));
+    if (nodes.size() > 1) message += fmt::format(" and {} more", nodes.size() - 1);
+  }
+  if (options_.outputs.empty())
+    message += "\nIf you do not need these nodes, list those you do in ImportOptions::outputs";
+  throw NotFound(located(index_.location(), message));
+}
+
+Value Importer::value_of(int reader, Edge edge) const {
+  if (const auto found = replaced_.find(edge); found != replaced_.end()) return found->second;
+  NodeData* producer = built_[edge.node];
+  if (edge.slot >= producer->output_count()) {
+    index_.fail(reader, "it reads output {} of {}, which has {}", edge.slot, quote(index_[edge.node].name()),
+                producer->output_count());
+  }
+  return {producer, edge.slot};
+}
+
+std::optional<Output> Importer::initial_value(const PendingNode& variable) const {
+  const std::optional<Edge>& edge = initial_values_[variable.index];
+  return edge ? std::optional(Handles::wrap(data_, value_of(variable.index, *edge))) : std::nullopt;
+}
+
+void Importer::build(int index) {
+  set_current_location(index_.location());
+  PendingNode node = {index, index_[index], {}, {}};
+  if (unused_name(data_, node.def.name()) != data_.prefix + node.def.name()) {
+    index_.fail<InvalidArgument>(index, "the graph already has a node of this name; import within a Graph::scope");
+  }
+  for (const Edge edge : index_.inputs(index)) {
+    if (edge.slot != Edge::control) {
+      node.inputs.push_back(value_of(index, edge));
+    } else if (!is_replaced(edge)) {
+      node.controls.push_back(built_[edge.node]);
+    }
+  }
+  const Adapter adapter = find_adapter(node.def.op());
+  built_[index] = adapter != nullptr ? &adapter(*this, node) : &add(node, *standard_ops().find(node.def.op()));
+}
+
+NodeData& Importer::add(PendingNode& node, const OpDef& op) {
+  Attrs attrs = at(node, [&] { return read_attrs(node.def, op, budget_); });
+  if (std::ranges::any_of(op.signature.inputs(), is_random_key)) add_random_key(node, attrs);
+  const auto count = static_cast<int>(node.inputs.size());
+  if (!op.signature.repeats(count)) index_.fail(node.index, "the op cannot take {} inputs", count);
+  at(node, [&] { check_input_attrs(node.def, op, node.inputs); });
+  return add(node, op, std::move(attrs));
+}
+
+NodeData& Importer::add(PendingNode& node, const OpDef& op, Attrs attrs) {
+  order_after_writes(node, op);
+  NodeData& added = create_node(data_, {&op, node.inputs, std::move(attrs), node.controls, node.def.name()});
+  follows_write_.resize(data_.nodes.size());
+  const auto follows = [&](const NodeData* earlier) { return follows_write_[earlier->id]; };
+  follows_write_[added.id] = op.writes.variables || std::ranges::any_of(added.controls, follows) ||
+                             std::ranges::any_of(added.inputs, follows, &Value::node);
+  return added;
+}
+
+// In TensorFlow a read sees the writes that edges put before it; here it would see the value from before the run.
+void Importer::order_after_writes(PendingNode& node, const OpDef& op) {
+  const bool writes = op.writes.variables && !node.inputs.empty();
+  if (writes) {
+    Value& target = node.inputs[0];
+    for (; target.slot < target.node->written_variables(); target = target.node->inputs[target.slot]) {
+      node.controls.push_back(target.node);
+    }
+    if (target.node->variable < 0) index_.fail<InvalidArgument>(node.index, "its first input is not a variable");
+  }
+  follows_write_.resize(data_.nodes.size());
+  std::vector<NodeData*> earlier = node.controls;
+  for (const Value input : node.inputs) earlier.push_back(input.node);
+  std::erase_if(earlier, [&](const NodeData* other) { return !follows_write_[other->id]; });
+  for (std::size_t i = writes ? 1 : 0; !earlier.empty() && i < node.inputs.size(); ++i) {
+    if (node.inputs[i].node->variable < 0) continue;
+    const Value write = last_write(earlier, *node.inputs[i].node);
+    if (write.node != nullptr) node.inputs[i] = write;
+  }
+}
+
+// Nodes without seeds each get a stream of their own, as in TensorFlow.
+void Importer::add_random_key(PendingNode& node, Attrs& attrs) {
+  const auto take = [&](const char* name) {
+    const auto found = std::ranges::find(attrs, name, &Attr::name);
+    const std::int64_t value = found == attrs.end() ? 0 : std::get<std::int64_t>(found->value);
+    if (found != attrs.end()) attrs.erase(found);
+    return value;
+  };
+  std::int64_t seed = take("seed");
+  std::int64_t stream = take("seed2");
+  if (seed == 0 && stream == 0) {
+    seed = static_cast<std::int64_t>(data_.seed);
+    stream = ++data_.random_streams;
+  } else if (seed == static_cast<std::int64_t>(data_.seed) && stream <= INT32_MAX) {
+    data_.random_streams = std::max(data_.random_streams, stream);  // Later nodes must not repeat this stream.
+  }
+  attrs.push_back({"seed", seed});
+  attrs.push_back({"seed2", stream});
+  for (const Output& part : random_key(graph_)) node.inputs.push_back(Handles::value(part));
+}
+
+void Importer::rethrow_at(const PendingNode& node) const { rethrow_with_context(index_.describe(node.index)); }
+
+}  // namespace detail
+
+Graph import_graph_def(const GraphDef& graph_def, const ImportOptions& options, Location location) {
+  detail::set_current_location(location);
+  Graph graph = options.into             ? *options.into
+                : options.inputs.empty() ? Graph()
+                                         : options.inputs.begin()->second.graph();
+  detail::GraphData& data = detail::Handles::graph(graph);
+  const std::string_view source = detail::source_of(graph_def);
+  const auto first_node = static_cast<int>(data.nodes.size());
+  try {
+    const Location origin = source.empty() ? location : detail::location_of_file(source);
+    detail::Importer(detail::proto_of(graph_def), options, graph, origin).run();
+  } catch (...) {
+    detail::remove_nodes(data, first_node);
+    throw;
+  }
+  detail::set_current_location(location);
+  return graph;
+}
+
+}  // namespace symgrad

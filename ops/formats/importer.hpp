@@ -1,0 +1,86 @@
+// The importer, as its adapters see it.
+#pragma once
+
+#include "attr_proto.hpp"
+#include "import.hpp"
+#include "node_index.hpp"
+
+namespace symgrad::detail {
+
+/// A node of the file whose inputs have been built.
+struct PendingNode {
+  int index;
+  const proto::NodeDef& def;
+  std::vector<Value> inputs;
+  std::vector<NodeData*> controls;
+};
+
+/// Builds the nodes of one file. Ops of the op table need no code here; the few that have no OpDef of their own name,
+/// or whose node needs more than the file tells, have an adapter.
+class Importer {
+ public:
+  Importer(const proto::GraphDef& file, const ImportOptions& options, Graph graph, Location location);
+  void run();
+
+  const proto::GraphDef& file() const { return file_; }
+  const NodeIndex& index() const { return index_; }
+  const ImportOptions& options() const { return options_; }
+  Graph& graph() { return graph_; }
+  ConstantBudget& budget() { return budget_; }
+
+  /// Adds the node as an application of `op`. Its reads of variables see the writes that it comes after.
+  NodeData& add(PendingNode& node, const OpDef& op, Attrs attrs);
+  /// The same, with the attrs of the file.
+  NodeData& add(PendingNode& node, const OpDef& op);
+  /// For a variable, its first value, if the file has one that can be computed without feeds.
+  std::optional<Output> initial_value(const PendingNode& variable) const;
+  /// While it lives, new nodes get names that no node of the file has.
+  Graph::NameScope helper_scope() { return graph_.scope(helper_scope_); }
+
+  /// Returns `action()`, with the file and the node before the message of any error.
+  template <class Action>
+  decltype(auto) at(const PendingNode& node, const Action& action) const {
+    try {
+      return action();
+    } catch (const Error&) {
+      rethrow_at(node);
+    }
+  }
+
+ private:
+  [[noreturn]] void rethrow_at(const PendingNode& node) const;
+  Edge resolve(const std::string& name) const;
+  bool is_replaced(Edge edge) const;
+  std::vector<bool> find_needed() const;
+  void refuse_unsupported(const std::vector<bool>& needed) const;
+  Value value_of(int reader, Edge edge) const;
+  void build(int index);
+  void order_after_writes(PendingNode& node, const OpDef& op);
+  void add_random_key(PendingNode& node, Attrs& attrs);
+
+  const proto::GraphDef& file_;
+  const ImportOptions& options_;
+  Graph graph_;
+  GraphData& data_;
+  NodeIndex index_;
+  ConstantBudget budget_;
+  std::string helper_scope_;
+  std::map<Edge, Value> replaced_;
+  std::vector<std::optional<Edge>> initial_values_;
+  std::vector<NodeData*> built_;
+  std::vector<bool> follows_write_;  // By node id: it is a write, or has one among its ancestors.
+};
+
+/// Builds the node that gets the file's name.
+using Adapter = NodeData& (*)(Importer& importer, PendingNode& node);
+
+/// Null for an op that needs none.
+Adapter find_adapter(std::string_view op);
+
+/// True if the op is in the op table or has an adapter.
+bool is_supported(std::string_view op);
+
+/// For each variable, the value that its initializer assigns.
+std::vector<std::optional<Edge>> find_initial_values(const NodeIndex& index);
+
+}  // namespace symgrad::detail

@@ -1,0 +1,82 @@
+#include "node_index.hpp"
+
+#include <charconv>
+
+#include "../../autodiff/io/context.hpp"
+
+namespace symgrad::detail {
+
+NodeIndex::NodeIndex(const Nodes& nodes, Location location) : nodes_(nodes), location_(location), inputs_(size()) {
+  for (int node = 0; node < size(); ++node) {
+    if (!by_name_.emplace(nodes[node].name(), node).second) fail(node, "an earlier node has the same name");
+  }
+  for (int node = 0; node < size(); ++node) {
+    for (const std::string& reference : nodes[node].input()) {
+      const std::optional<Edge> edge = find(reference);
+      if (!edge) fail(node, "its input {} is not in the graph", quote(reference));
+      inputs_[node].push_back(*edge);
+    }
+  }
+  order_ = order_with(std::vector<int>(size(), -1));
+}
+
+std::optional<Edge> NodeIndex::find(std::string_view reference) const {
+  int slot = 0;
+  if (reference.starts_with('^')) {
+    reference.remove_prefix(1);
+    slot = Edge::control;
+  } else if (const std::size_t colon = reference.find(':'); colon != std::string_view::npos) {
+    const auto [end, error] = std::from_chars(reference.begin() + colon + 1, reference.end(), slot);
+    if (error != std::errc() || end != reference.end() || slot < 0) return {};
+    reference = reference.substr(0, colon);
+  }
+  const auto found = by_name_.find(reference);
+  return found == by_name_.end() ? std::nullopt : std::optional(Edge{found->second, slot});
+}
+
+std::vector<int> NodeIndex::order_with(const std::vector<int>& extra) const {
+  enum class State : char { unseen, open, placed };
+  struct Visit {
+    int node;
+    std::size_t next_input = 0;
+  };
+  std::vector<State> states(size());
+  std::vector<Visit> path;
+  std::vector<int> order;
+  const auto enter = [&](int node) {
+    if (states[node] == State::open) {
+      fail(node, "it depends on itself, in a cycle through {}", quote(nodes_[path.back().node].name()));
+    }
+    if (states[node] == State::placed) return;
+    states[node] = State::open;
+    path.push_back({node});
+  };
+  for (int root = 0; root < size(); ++root) {
+    for (enter(root); !path.empty();) {
+      const int node = path.back().node;
+      const std::size_t next = path.back().next_input++;
+      if (next < inputs_[node].size()) {
+        // This edge closes a loop of TensorFlow 1, which is no damage.
+        if (nodes_[inputs_[node][next].node].op() != "NextIteration") enter(inputs_[node][next].node);
+      } else if (next == inputs_[node].size() && extra[node] >= 0) {
+        enter(extra[node]);
+      } else {
+        states[node] = State::placed;
+        order.push_back(node);
+        path.pop_back();
+      }
+    }
+  }
+  return order;
+}
+
+std::string NodeIndex::describe(int node) const {
+  return located(location_, fmt::format("{} {}", printable_op(nodes_[node].op()), quote(nodes_[node].name())));
+}
+
+std::string printable_op(std::string_view op) {
+  const std::string quoted = quote(op);
+  return quoted.size() == op.size() + 2 ? std::string(op) : quoted;
+}
+
+}  // namespace symgrad::detail

@@ -1,0 +1,42 @@
+#include "feeds.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <symgrad/autodiff/io/context.hpp>
+#include <symgrad/autodiff/io/formats/npy.hpp>
+#include <symgrad/autodiff/io/formats/safetensors.hpp>
+
+#include "command.hpp"
+
+namespace symgrad::cli {
+namespace {
+
+std::map<std::string, Tensor> read_feed(const std::string& argument) {
+  std::string extension = std::filesystem::path(argument).extension().string();
+  std::ranges::transform(extension, extension.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  if (extension != ".npy") return read_safetensors(argument, {.widen = true}).tensors;
+  const std::size_t equals = argument.find('=');
+  if (equals == std::string::npos) throw WrongCall(fmt::format("say what it feeds: --feed NAME={}", argument));
+  return {{argument.substr(0, equals), read_npy(argument.substr(equals + 1), {.widen = true})}};
+}
+
+}  // namespace
+
+std::string short_name(const std::string& name) {
+  return name.ends_with(":0") ? name.substr(0, name.size() - 2) : name;
+}
+
+std::map<std::string, Tensor> read_feeds(const std::vector<std::string>& arguments) {
+  std::map<std::string, Tensor> feeds;
+  for (const std::string& argument : arguments) {
+    for (const auto& [name, tensor] : read_feed(argument)) {
+      if (feeds.emplace(short_name(name), tensor).second) continue;
+      throw InvalidArgument(fmt::format("{}: {} is fed twice", argument, detail::quote(name)));
+    }
+  }
+  return feeds;
+}
+
+}  // namespace symgrad::cli

@@ -1,0 +1,107 @@
+#include <memory>
+#include <optional>
+#include <set>
+#include <symgrad/symgrad.hpp>
+
+#include "command.hpp"
+#include "feeds.hpp"
+
+namespace symgrad::cli {
+namespace {
+
+struct RunArguments {
+  std::string graph;
+  std::vector<std::string> feeds;
+  std::vector<std::string> fetches;
+  std::string out;
+  bool profile = false;
+};
+
+/// The part of a file's graph that the fetches need, narrowed to the shapes of the feeds.
+class FedGraph {
+ public:
+  explicit FedGraph(const RunArguments& arguments) {
+    const GraphDef file = read_graph_def(arguments.graph);
+    const std::map<std::string, Tensor> tensors = read_feeds(arguments.feeds);
+    std::set<std::string> placeholders;
+    for (const GraphDef::NodeDef& node : file.nodes()) {
+      if (node.op == "Placeholder") placeholders.insert(node.name);
+    }
+    ImportOptions options = {.into = graph_, .outputs = arguments.fetches};
+    for (const auto& [name, tensor] : tensors) {
+      if (placeholders.contains(name)) {
+        options.shapes[name] = tensor.shape();
+        options.outputs.push_back(name);
+      } else {
+        // Whatever would compute the value is left out, so it may hold unsupported ops.
+        const std::string label = fmt::format("(feed {})", options.inputs.size() + 1);
+        options.inputs[name] = graph_.placeholder(label, tensor.dtype(), tensor.shape());
+      }
+    }
+    import_graph_def(file, options);
+    replaced_ = options.inputs;
+    for (const auto& [name, tensor] : tensors) feeds_.push_back({value(name), tensor});
+  }
+
+  const Graph& graph() const { return graph_; }
+  const std::vector<Feed>& feeds() const { return feeds_; }
+
+  Output value(const std::string& name) const {
+    const auto found = replaced_.find(short_name(name));
+    return found != replaced_.end() ? found->second : graph_.output(name);
+  }
+  bool has_no_value(const std::string& name) const {
+    return name.find(':') == std::string::npos && !replaced_.contains(name) && graph_.node(name).outputs().empty();
+  }
+
+ private:
+  Graph graph_;
+  std::map<std::string, Output> replaced_;
+  std::vector<Feed> feeds_;
+};
+
+void run_graph(const RunArguments& arguments) {
+  const FedGraph model(arguments);
+  std::vector<std::string> names;
+  Outputs fetches;
+  std::vector<Operation> targets;
+  for (const std::string& name : arguments.fetches) {
+    if (model.has_no_value(name)) {
+      targets.push_back(model.graph().node(name));
+    } else {
+      names.push_back(name);
+      fetches.push_back(model.value(name));
+    }
+  }
+  Session session(model.graph());
+  session.initialize_variables();
+
+  std::optional<Profiler> profiler;
+  if (arguments.profile) profiler.emplace();
+  const std::vector<Tensor> results = session.run(model.feeds(), fetches, targets);
+
+  Safetensors out;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    out.tensors[names[i]] = results[i];
+    if (arguments.out.empty())
+      fmt::print("{}: {}{}\n{}\n", names[i], results[i].dtype(), results[i].shape(), results[i]);
+  }
+  if (profiler) fmt::print("{}", profiler->profile().table());
+  if (!arguments.out.empty()) write_safetensors(arguments.out, out);
+}
+
+}  // namespace
+
+Command run_command() {
+  const auto arguments = std::make_shared<RunArguments>();
+  return {"run",
+          "Run a graph, and print or save what is fetched",
+          {{"GRAPH", "A GraphDef, binary or text", &arguments->graph, true},
+           {"--feed", feed_help, &arguments->feeds},
+           {"--fetch", "A value, as NODE or NODE:SLOT, or a node to run for its effect", &arguments->fetches, true},
+           {"--out", "Save the values in this .safetensors file instead of printing them", &arguments->out},
+           {"--profile", "Print where the time went", &arguments->profile}},
+          [arguments] { run_graph(*arguments); }};
+}
+
+}  // namespace symgrad::cli

@@ -1,0 +1,42 @@
+"""Writes ops/formats/tensorflow_ops.inc from the op registry of the TensorFlow that is installed."""
+
+import re
+import textwrap
+from collections import defaultdict
+from pathlib import Path
+
+import tensorflow as tf
+from tensorflow.core.framework import op_def_pb2
+from tensorflow.python.client import pywrap_tf_session
+
+DTYPES = {t.as_datatype_enum for t in (tf.float32, tf.float64, tf.int32, tf.int64, tf.uint8, tf.bool)}
+FOR_OTHER_DEVICES = re.compile(r"^_|TPU|^Xla|Collective|Nccl|Cudnn|Quant|Infeed|Outfeed|Stage|Debug|BoostedTrees|Risc")
+
+
+def is_numeric(op: op_def_pb2.OpDef) -> bool:
+    """False for an op that symgrad could never have: one on strings, handles, functions or other devices."""
+    fixed_types = {argument.type for argument in [*op.input_arg, *op.output_arg] if argument.type}
+    has_function = any("func" in attr.type for attr in op.attr)
+    return fixed_types <= DTYPES and not has_function and not FOR_OTHER_DEVICES.search(op.name)
+
+
+def required_input_attrs(op: op_def_pb2.OpDef) -> str:
+    names = {name for each in op.input_arg for name in (each.type_attr, each.number_attr, each.type_list_attr)}
+    return " ".join(sorted(attr.name for attr in op.attr if attr.name in names and not attr.HasField("default_value")))
+
+
+def main() -> None:
+    registry = op_def_pb2.OpList.FromString(pywrap_tf_session.TF_GetBuffer(pywrap_tf_session.TF_GetAllOpList()))
+    groups = defaultdict(list)
+    for op in filter(is_numeric, registry.op):
+        if hasattr(tf.raw_ops, op.name) and not op.HasField("deprecation"):
+            groups[required_input_attrs(op)].append(op.name)
+    lines = [f"// Written by tools/tensorflow/list_ops.py from TensorFlow {tf.__version__}."]
+    for attrs, names in sorted(groups.items()):
+        rows = textwrap.wrap(" ".join(sorted(names)), 110 - len(attrs))
+        lines += [f'{{"{attrs}", "{row}"}},' for row in rows]
+    (Path(__file__).parents[2] / "ops/formats/tensorflow_ops.inc").write_text("\n".join(lines) + "\n")
+
+
+if __name__ == "__main__":
+    main()
