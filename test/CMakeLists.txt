@@ -31,7 +31,7 @@ foreach(entry sse2:sse2 avx2:avx2,fma avx512:avx512f,avx512cd,avx512dq,avx512bw,
   endif()
 endforeach()
 
-set(folders_with_kernels cpu gradients ops)
+set(folders_with_kernels conformance cpu gradients ops)
 add_custom_target(tests)
 
 function(symgrad_add_test_program name)

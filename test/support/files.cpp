@@ -1,7 +1,10 @@
 #include "files.hpp"
 
+#include <zlib.h>
+
 #include <cstdlib>
 #include <fstream>
+#include <memory>
 #include <sstream>
 #include <stdexcept>
 
@@ -17,6 +20,17 @@ std::string contents_of(const fs::path& path) {
   std::ostringstream bytes;
   bytes << file.rdbuf();
   return bytes.str();
+}
+
+std::string gunzipped(const std::filesystem::path& path) {
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rb"), gzclose);
+  std::string bytes;
+  std::string piece(1 << 16, '\0');
+  for (int count = 1; count != 0; bytes.append(piece, 0, count)) {
+    count = gzread(file.get(), piece.data(), static_cast<unsigned>(piece.size()));
+    if (count < 0) throw std::runtime_error("cannot read " + path.string());
+  }
+  return bytes;
 }
 
 TemporaryFolder::TemporaryFolder() {

@@ -12,6 +12,9 @@ std::filesystem::path data_path(std::string_view name = {});
 /// The bytes of a file, read without the library's help.
 std::string contents_of(const std::filesystem::path& path);
 
+/// The bytes that a gzipped file holds.
+std::string gunzipped(const std::filesystem::path& path);
+
 /// A new folder, removed with all it holds when this object goes.
 class TemporaryFolder {
  public:

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cctype>
 #include <symgrad/autodiff/io/context.hpp>
-#include <symgrad/autodiff/io/formats/npy.hpp>
-#include <symgrad/autodiff/io/formats/safetensors.hpp>
+#include <symgrad/autodiff/io/formats/tensors/npy.hpp>
+#include <symgrad/autodiff/io/formats/tensors/safetensors.hpp>
 
 #include "command.hpp"
 
