@@ -10,6 +10,7 @@ void add_array_gradients(GradientRegistry& registry);
 void add_slice_gradients(GradientRegistry& registry);
 void add_imported_gradients(GradientRegistry& registry);
 void add_reduce_gradients(GradientRegistry& registry);
+void add_linalg_gradients(GradientRegistry& registry);
 void add_matmul_gradients(GradientRegistry& registry);
 void add_segment_gradients(GradientRegistry& registry);
 void add_softmax_gradients(GradientRegistry& registry);
@@ -27,6 +28,7 @@ GradientRegistry make_standard_gradients() {
   add_slice_gradients(registry);
   add_imported_gradients(registry);
   add_reduce_gradients(registry);
+  add_linalg_gradients(registry);
   add_matmul_gradients(registry);
   add_segment_gradients(registry);
   add_softmax_gradients(registry);

@@ -27,8 +27,12 @@ void add_sum_to_shape_ops(OpTable& ops);
 void add_cumulative_ops(OpTable& ops);
 void add_ranking_ops(OpTable& ops);
 
+void add_diagonal_ops(OpTable& ops);
+void add_einsum_ops(OpTable& ops);
 void add_matmul_ops(OpTable& ops);
+void add_solve_ops(OpTable& ops);
 
+void add_sorted_segment_ops(OpTable& ops);
 void add_sparse_segment_ops(OpTable& ops);
 void add_sparse_segment_grad_ops(OpTable& ops);
 void add_unsorted_segment_ops(OpTable& ops);
@@ -74,8 +78,12 @@ OpTable make_standard_ops() {
   add_cumulative_ops(ops);
   add_ranking_ops(ops);
 
+  add_diagonal_ops(ops);
+  add_einsum_ops(ops);
   add_matmul_ops(ops);
+  add_solve_ops(ops);
 
+  add_sorted_segment_ops(ops);
   add_sparse_segment_ops(ops);
   add_sparse_segment_grad_ops(ops);
   add_unsorted_segment_ops(ops);

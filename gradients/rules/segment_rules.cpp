@@ -24,8 +24,7 @@ void transposed_gradient(GradientContext& c, SegmentScale scale, const Output& r
   const Output segments = dim(c.input(0), 0);
   const Output sums = unsorted_segment_sum(gather(c.grad(0), rows), ids, segments);
   if (scale == SegmentScale::sum) return c.set(0, sums);
-  Output sizes = maximum(unsorted_segment_sum(fill(shape_of(ids), Input(1).output_like(sums)), ids, segments), 1);
-  for (int axis = 1; axis < sums.shape().rank(); ++axis) sizes = expand_dims(sizes, -1);
+  const Output sizes = segment_sizes(ids, sums);
   c.set(0, sums / (scale == SegmentScale::mean ? sizes : sqrt(sizes)));
 }
 
@@ -35,6 +34,14 @@ void unsorted_sum_gradient(GradientContext& c) {
   one_row[0] = 1;
   const Output padded = concat({fill(one_row, Input(0).output_like(c.output(0))), c.grad(0)}, 0);
   c.set(0, gather(padded, maximum(c.input(1), -1) + 1));
+}
+
+// The rows that equal their segment's result share its gradient.
+void segment_extreme_gradient(GradientContext& c) {
+  const Output ids = c.input(1);
+  const Output is_extreme = cast(equal(c.input(0), gather(c.output(0), ids)), c.input(0).dtype());
+  const Output ties = unsorted_segment_sum(is_extreme, ids, dim(c.output(0), 0));
+  c.set(0, multiply_no_nan(gather(xdivy(c.grad(0), maximum(ties, 1)), ids), is_extreme));
 }
 
 }  // namespace
@@ -50,6 +57,10 @@ void add_segment_gradients(GradientRegistry& registry) {
     registry.add(sparse_segment_name(scale, "GradV2"),
                  [scale](Context& c) { transposed_gradient(c, scale, lower_bound(c.output(1), c.input(1))); });
   }
+  registry.add("SegmentSum", [](Context& c) { c.set(0, gather(c.grad(0), c.input(1))); });
+  registry.add("SegmentMean", gradient_of_expansion);
+  registry.add("SegmentMax", segment_extreme_gradient);
+  registry.add("SegmentMin", segment_extreme_gradient);
   registry.add("UnsortedSegmentSum", unsorted_sum_gradient);
 }
 

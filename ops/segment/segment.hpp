@@ -5,6 +5,13 @@
 
 namespace symgrad {
 
+/// Row `s` of the result joins the rows of `data` whose id is `s`, or is zeros if there are none. The ids must be
+/// sorted and not negative, and the last settles the number of rows. Rows that tie share the gradient equally.
+Output segment_sum(Input data, Input segment_ids);
+Output segment_mean(Input data, Input segment_ids);
+Output segment_max(Input data, Input segment_ids);
+Output segment_min(Input data, Input segment_ids);
+
 /// Row `s` of the result is the mean of the rows `data[indices[i]]` for which `segment_ids[i]` is `s`, or zeros if
 /// there are none. The ids must be sorted. There are `num_segments` rows or, without it, as many as the last id needs.
 /// The gradient is sparse.

@@ -34,6 +34,43 @@ inline std::int64_t index_at(const std::byte* array, DType dtype, std::int64_t i
                                : reinterpret_cast<const std::int64_t*>(array)[i];
 }
 
+/// How many segments the sorted ids in that input need.
+inline Extent segments_from_last_id(InferContext& c, int input) {
+  c.require_rank(input, 1);
+  const std::byte* ids = c.data(input);
+  const std::int64_t count = c.shape(input)[0].value();
+  if (count == 0) return 0;
+  if (ids == nullptr) return Extent::symbol();
+  const std::int64_t last = index_at(ids, c.dtype(input), count - 1);
+  if (last < 0) c.fail("segment ids must not be negative, but the last is {}", last);
+  return Extent(last) + 1;
+}
+
+/// Checks the sorted ids in that input, and writes where each segment starts, and then where the last one ends.
+template <class Id>
+void find_segment_starts(const Task& task, int input, std::int64_t count, std::int64_t segments, std::int64_t* starts) {
+  const Id* ids = task.input<Id>(input);
+  const Id* unsorted = std::is_sorted_until(ids, ids + count);
+  if (unsorted != ids + count) {
+    task.fail("segment ids must be sorted, but segment_ids[{}] = {} follows {}", unsorted - ids, *unsorted,
+              unsorted[-1]);
+  }
+  for (const std::int64_t i : {std::int64_t{0}, count - 1}) {
+    if (count > 0 && (ids[i] < 0 || ids[i] >= segments)) {
+      task.fail("segment_ids[{}] = {} is not in [0, {})", i, ids[i], segments);
+    }
+  }
+  // Each entry leaves the end of its segment so far, and an empty segment ends where the one before does.
+  std::fill_n(starts, segments + 1, 0);
+  for (std::int64_t i = 0; i < count; ++i) starts[std::int64_t{ids[i]} + 1] = i + 1;
+  for (std::int64_t segment = 0; segment < segments; ++segment) {
+    starts[segment + 1] = std::max(starts[segment + 1], starts[segment]);
+  }
+}
+
+/// How many of `ids` name each row of `like`, or 1 where none does, with its dtype and shaped to divide it.
+Output segment_sizes(const Output& ids, const Output& like);
+
 /// Adds the stage that writes output 0 from `sums(task)`, which has about `entries` entries.
 template <class Sums>
 void add_row_sums(PrepareContext& c, RowSumLoop loop, std::int64_t entries, const Sums& sums) {

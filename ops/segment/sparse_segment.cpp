@@ -9,22 +9,10 @@ namespace {
 
 using std::int64_t;
 
-Extent rows_from_last_id(InferContext& c) {
-  c.require_rank(2, 1);
-  const std::byte* ids = c.data(2);
-  const int64_t count = c.shape(2)[0].value();
-  if (count == 0) return 0;
-  if (ids == nullptr) return Extent::symbol();
-  const int64_t last = index_at(ids, c.dtype(2), count - 1);
-  if (last < 0) c.fail("segment ids must not be negative, but the last is {}", last);
-  return Extent(last) + 1;
-}
-
 // Checks the indices and ids, and lists them as RowSums wants them.
 template <class Index, class Id>
 void list_entries(const Task& task, int64_t count, int64_t rows, int64_t segments, int64_t* sources, int64_t* starts) {
   const Index* indices = task.input<Index>(1);
-  const Id* ids = task.input<Id>(2);
   bool is_valid = true;
   for (int64_t i = 0; i < count; ++i) {
     sources[i] = indices[i];
@@ -33,20 +21,7 @@ void list_entries(const Task& task, int64_t count, int64_t rows, int64_t segment
   for (int64_t i = 0; !is_valid && i < count; ++i) {
     if (indices[i] < 0 || indices[i] >= rows) task.fail("indices[{}] = {} is not in [0, {})", i, indices[i], rows);
   }
-  const Id* unsorted = std::is_sorted_until(ids, ids + count);
-  if (unsorted != ids + count) {
-    task.fail("segment ids must be sorted, but segment_ids[{}] = {} follows {}", unsorted - ids, *unsorted,
-              unsorted[-1]);
-  }
-  for (const int64_t i : {int64_t{0}, count - 1}) {
-    if (count > 0 && (ids[i] < 0 || ids[i] >= segments))
-      task.fail("segment_ids[{}] = {} is not in [0, {})", i, ids[i], segments);
-  }
-  // Each entry leaves the end of its segment so far, and an empty segment ends where the one before does.
-  std::fill_n(starts, segments + 1, 0);
-  for (int64_t i = 0; i < count; ++i) starts[ids[i] + 1] = i + 1;
-  for (int64_t segment = 0; segment < segments; ++segment)
-    starts[segment + 1] = std::max(starts[segment + 1], starts[segment]);
+  find_segment_starts<Id>(task, 2, count, segments, starts);
 }
 
 void prepare_sparse_segment(PrepareContext& c, SegmentScale scale) {
@@ -74,7 +49,7 @@ OpDef make_op(SegmentScale scale, bool has_count) {
       "Tnumsegments: index",
       has_count ? ", num_segments: Tnumsegments" : "", scale == SegmentScale::sum ? "number" : "float");
   const auto infer = [has_count](InferContext& c) {
-    c.set(0, sparse_segment_shape(c, has_count ? c.scalar(3) : rows_from_last_id(c)));
+    c.set(0, sparse_segment_shape(c, has_count ? c.scalar(3) : segments_from_last_id(c, 2)));
   };
   return {.name = sparse_segment_name(scale, has_count ? "WithNumSegments" : ""),
           .signature = signature.c_str(),

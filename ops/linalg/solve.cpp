@@ -1,0 +1,275 @@
+#include "solve.hpp"
+
+#include <cmath>
+
+#include "../elementwise/elementwise.hpp"
+#include "../op_table.hpp"
+#include "eigen/factorize.hpp"
+
+namespace symgrad {
+namespace detail {
+namespace {
+
+using std::int64_t;
+
+Extents batch_of(const Extents& shape) { return {shape.begin(), shape.end() - 2}; }
+
+/// The order of the square matrices in input 0.
+Extent infer_order(const InferContext& c) {
+  c.require_rank_at_least(0, 2);
+  return c.same(c.shape(0)[c.rank(0) - 2], c.shape(0).back(), "a square matrix is needed, but the last two extents");
+}
+
+void infer_square(InferContext& c) {
+  const Extent order = infer_order(c);
+  Extents shape = batch_of(c.shape(0));
+  shape.append({order, order});
+  c.set(0, shape);
+}
+
+void infer_system(InferContext& c, bool broadcasts) {
+  const Extent order = infer_order(c);
+  c.require_rank_at_least(1, 2);
+  const Extents a = batch_of(c.shape(0));
+  const Extents b = batch_of(c.shape(1));
+  Extents shape = broadcasts ? c.broadcast(a, b) : c.same(b, a, "the batches");
+  shape.append({c.same(c.shape(1)[c.rank(1) - 2], order, "the rows of rhs and of the matrix"), c.shape(1).back()});
+  c.set(0, shape);
+}
+
+void infer_determinant(InferContext& c) {
+  infer_order(c);
+  for (int output = 0; output < c.outputs(); ++output) c.set(output, batch_of(c.shape(0)));
+}
+
+/// One matrix of the batch, with its right-hand sides, copied to a task's scratch memory.
+struct System {
+  const Task& task;
+  DType dtype;
+  int64_t number;
+  DenseMatrix a, b;
+
+  void store(const DenseMatrix& result, int output = 0) const {
+    with_float(dtype, [&]<class T>(T) {
+      T* out = task.output<T>(output) + number * result.rows * result.columns;
+      for (int64_t row = 0; row < result.rows; ++row) {
+        for (int64_t column = 0; column < result.columns; ++column) *out++ = static_cast<T>(result.at(row, column));
+      }
+    });
+  }
+};
+
+/// Finds the matrices of a strided input whose batch may broadcast.
+struct MatrixSource {
+  Dims batch;
+  Dims steps;
+  int64_t row_step, column_step;
+
+  MatrixSource(const PrepareContext& c, int input, const Dims& whole_batch, bool transposes)
+      : batch(whole_batch),
+        steps(Dims::filled(batch.size() + 2 - c.shape(input).rank(), 0)),
+        row_step(c.strides(input)[c.shape(input).rank() - (transposes ? 1 : 2)]),
+        column_step(c.strides(input)[c.shape(input).rank() - (transposes ? 2 : 1)]) {
+    for (int axis = 0; axis < c.shape(input).rank() - 2; ++axis) {
+      steps.push_back(c.shape(input)[axis] == 1 ? 0 : c.strides(input)[axis]);
+    }
+  }
+
+  void load(const System& system, int input, const DenseMatrix& target) const {
+    int64_t offset = 0;
+    int64_t rest = system.number;
+    for (int axis = batch.size() - 1; axis >= 0; --axis) {
+      offset += rest % batch[axis] * steps[axis];
+      rest /= batch[axis];
+    }
+    with_float(system.dtype, [&]<class T>(T) {
+      const T* in = system.task.input<T>(input) + offset;
+      for (int64_t column = 0; column < target.columns; ++column) {
+        for (int64_t row = 0; row < target.rows; ++row) {
+          target.at(row, column) = in[row * row_step + column * column_step];
+        }
+      }
+    });
+  }
+};
+
+struct SystemKernel {
+  void (*solve)(const System& system);
+  bool transposes = false;
+  bool has_sides = true;  // As many as the result has columns. Input 1, if there is one, fills them.
+  int result_axes = 2;
+};
+
+void prepare_systems(PrepareContext& c, const SystemKernel& kernel) {
+  const Shape& result = c.output_shape(0);
+  if (result.elements() == 0) return;
+  const Dims batch(result.begin(), result.end() - kernel.result_axes);
+  const int64_t order = c.shape(0)[-1];
+  const int64_t sides = kernel.has_sides ? result[-1] : 0;
+  const int64_t a_place = c.scratch(order * order * size_of(DType::float64));
+  const int64_t b_place = c.scratch(order * sides * size_of(DType::float64));
+  const int last_input = c.inputs() - 1;
+  const MatrixSource a(c, 0, batch, kernel.transposes);
+  const MatrixSource b(c, last_input, batch, false);
+  const DType dtype = c.dtype(0);
+  const double cost = 200 + static_cast<double>(order * order) * (2 + 0.1 * static_cast<double>(order + sides));
+  c.for_ranges(product(result, 0, batch.size()), cost, [=](const Task& task, int64_t first, int64_t last) {
+    System system = {task,
+                     dtype,
+                     first,
+                     {task.scratch<double>(a_place), order, order},
+                     {task.scratch<double>(b_place), order, sides}};
+    for (; system.number < last; ++system.number) {
+      a.load(system, 0, system.a);
+      if (last_input == 1) b.load(system, 1, system.b);
+      kernel.solve(system);
+    }
+  });
+}
+
+void run_cholesky(const System& system) {
+  const DenseMatrix& a = system.a;
+  const bool is_definite = factor_cholesky(a);
+  for (int64_t column = 0; column < a.columns; ++column) {
+    std::fill_n(&a.at(0, column), column, 0.0);
+    if (!is_definite) std::fill_n(&a.at(column, column), a.rows - column, NAN);
+  }
+  system.store(a);
+}
+
+void run_solve(const System& system) {
+  factor_lu(system.a, system.b);
+  for (int64_t i = 0; i < system.a.rows; ++i) {
+    if (system.a.at(i, i) == 0) system.task.fail("matrix {} of the batch is not invertible", system.number);
+  }
+  solve_triangle(system.a, Triangle::unit_lower, system.b);
+  solve_triangle(system.a, Triangle::upper, system.b);
+  system.store(system.b);
+}
+
+void run_inverse(const System& system) {
+  std::fill_n(system.b.data, system.b.rows * system.b.columns, 0.0);
+  for (int64_t i = 0; i < system.b.rows; ++i) system.b.at(i, i) = 1;
+  run_solve(system);
+}
+
+template <Triangle Part>
+void run_triangular_solve(const System& system) {
+  solve_triangle(system.a, Part, system.b);
+  system.store(system.b);
+}
+
+void run_log_determinant(const System& system) {
+  double sign = system.a.rows > 0 ? factor_lu(system.a, system.b) : 1;
+  double log_abs = 0;
+  for (int64_t i = 0; i < system.a.rows; ++i) {
+    const double pivot = system.a.at(i, i);
+    sign *= pivot == 0 ? 0 : std::copysign(1.0, pivot);
+    log_abs += std::log(std::abs(pivot));
+  }
+  system.store({&sign, 1, 1}, 0);
+  system.store({&log_abs, 1, 1}, 1);
+}
+
+void prepare_triangular_solve(PrepareContext& c) {
+  const bool adjoint = c.attr<bool>("adjoint");
+  const bool is_lower = c.attr<bool>("lower") != adjoint;
+  prepare_systems(c, {is_lower ? run_triangular_solve<Triangle::lower> : run_triangular_solve<Triangle::upper>, adjoint});
+}
+
+const OpDef& cholesky_op() {
+  static const OpDef op = {.name = "Cholesky",
+                           .signature = "input: T -> output: T; T: float",
+                           .infer = infer_square,
+                           .prepare = [](PrepareContext& c) { prepare_systems(c, {run_cholesky, false, false}); },
+                           .strided_inputs = true};
+  return op;
+}
+
+const OpDef& inverse_op() {
+  static const OpDef op = {
+      .name = "MatrixInverse",
+      .signature = "input: T -> output: T; T: float",
+      .attrs = {{"adjoint", false}},
+      .infer = infer_square,
+      .prepare = [](PrepareContext& c) { prepare_systems(c, {run_inverse, c.attr<bool>("adjoint")}); },
+      .strided_inputs = true};
+  return op;
+}
+
+const OpDef& solve_op() {
+  static const OpDef op = {
+      .name = "MatrixSolve",
+      .signature = "matrix: T, rhs: T -> output: T; T: float",
+      .attrs = {{"adjoint", false}},
+      .infer = [](InferContext& c) { infer_system(c, false); },
+      .prepare = [](PrepareContext& c) { prepare_systems(c, {run_solve, c.attr<bool>("adjoint")}); },
+      .strided_inputs = true};
+  return op;
+}
+
+const OpDef& triangular_solve_op() {
+  static const OpDef op = {.name = "MatrixTriangularSolve",
+                           .signature = "matrix: T, rhs: T -> output: T; T: float",
+                           .attrs = {{"lower", true}, {"adjoint", false}},
+                           .infer = [](InferContext& c) { infer_system(c, true); },
+                           .prepare = prepare_triangular_solve,
+                           .strided_inputs = true};
+  return op;
+}
+
+const OpDef& log_determinant_op() {
+  static const OpDef op = {
+      .name = "LogMatrixDeterminant",
+      .signature = "input: T -> sign: T, log_abs_determinant: T; T: float",
+      .infer = infer_determinant,
+      .prepare =
+          [](PrepareContext& c) { prepare_systems(c, {.solve = run_log_determinant, .has_sides = false, .result_axes = 0}); },
+      .strided_inputs = true};
+  return op;
+}
+
+Outputs expand_determinant(const Node& node) {
+  const auto [sign, log_abs] = log_determinant(node.inputs()[0]);
+  return {sign * exp(log_abs)};
+}
+
+const OpDef& determinant_op() {
+  static const OpDef op = {.name = "MatrixDeterminant",
+                           .signature = "input: T -> output: T; T: float",
+                           .infer = infer_determinant,
+                           .expand = expand_determinant};
+  return op;
+}
+
+}  // namespace
+
+void add_solve_ops(OpTable& ops) {
+  for (const OpDef* op :
+       {&cholesky_op(), &inverse_op(), &solve_op(), &triangular_solve_op(), &log_determinant_op(), &determinant_op()}) {
+    ops.add(*op);
+  }
+}
+
+}  // namespace detail
+
+Output cholesky(Input a) { return apply_op(detail::cholesky_op(), {a})[0]; }
+
+Output solve(Input a, Input b, SolveOptions options) {
+  return apply_op(detail::solve_op(), {a, b}, {{"adjoint", options.adjoint}})[0];
+}
+
+Output inverse(Input a) { return apply_op(detail::inverse_op(), {a})[0]; }
+
+Output triangular_solve(Input a, Input b, TriangularSolveOptions options) {
+  return apply_op(detail::triangular_solve_op(), {a, b}, {{"lower", options.lower}, {"adjoint", options.adjoint}})[0];
+}
+
+LogDeterminant log_determinant(Input a) {
+  const Outputs outputs = apply_op(detail::log_determinant_op(), {a});
+  return {outputs[0], outputs[1]};
+}
+
+Output determinant(Input a) { return apply_op(detail::determinant_op(), {a})[0]; }
+
+}  // namespace symgrad

@@ -1,0 +1,45 @@
+// Factorisations and linear systems. The last two axes hold the matrices, and any before them are a batch.
+#pragma once
+
+#include "../../autodiff/graph/input.hpp"
+
+namespace symgrad {
+
+/// The lower triangular `L` with `L Lᵀ = a`. Only the lower triangle of `a` is read, and its gradient is symmetric.
+/// A matrix that is not positive definite gives NaNs.
+Output cholesky(Input a);
+
+/// Options of `solve`.
+struct SolveOptions {
+  /// Use the transpose of `a`.
+  bool adjoint = false;
+};
+
+/// The `x` with `a x = b`, for batches of one shape. A run that meets a pivot of zero is an error.
+Output solve(Input a, Input b, SolveOptions options = {});
+
+/// The inverse. A run that meets a pivot of zero is an error. `solve` is cheaper and more accurate than a product
+/// with this.
+Output inverse(Input a);
+
+/// Options of `triangular_solve`.
+struct TriangularSolveOptions {
+  /// Which triangle of `a` to read.
+  bool lower = true;
+  /// Use the transpose of that triangle.
+  bool adjoint = false;
+};
+
+/// As `solve`, for a triangular `a`. The batches broadcast, and a zero on the diagonal gives inf or NaN.
+Output triangular_solve(Input a, Input b, TriangularSolveOptions options = {});
+
+/// A determinant that cannot overflow: it is `sign * exp(log_abs)`. A singular matrix gives 0 and -inf.
+struct LogDeterminant {
+  Output sign, log_abs;
+};
+
+/// The gradients of these two need the inverse, so at a singular matrix they are an error.
+LogDeterminant log_determinant(Input a);
+Output determinant(Input a);
+
+}  // namespace symgrad
