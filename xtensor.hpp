@@ -19,6 +19,7 @@
 #include <vector>
 
 #include "autodiff/tensor/tensor.hpp"
+#include "ops/custom/custom_op.hpp"
 
 namespace symgrad {
 namespace detail {
@@ -64,6 +65,51 @@ auto view(const Tensor& tensor, Location location = Location::here()) {
   const T* elements = tensor.values<T>(location).data();
   return xt::adapt_smart_ptr<xt::layout_type::row_major>(
       static_cast<const T*>(elements), detail::xtensor_shape(tensor.shape()), std::make_shared<Tensor>(tensor));
+}
+
+/// What the function of an `array_kernel` gets: the operands as xtensor arrays over the run's own memory.
+template <class Float>
+class KernelArrays {
+ public:
+  using value_type = Float;
+
+  explicit KernelArrays(const KernelCall& call) : call_(call) {}
+
+  /// A read-only array. Name `T` for an input of another dtype.
+  template <Element T = Float>
+  auto input(int i) const {
+    return adapt(call_.input<T>(i), call_.shape(i));
+  }
+  /// An array of the shape that the shape rule gave. Assign an expression of that shape to it, or set each element.
+  template <Element T = Float>
+  auto output(int i) const {
+    return adapt(call_.output<T>(i), call_.output_shape(i));
+  }
+  /// The node's attr, or its default.
+  template <class T>
+  decltype(auto) attr(std::string_view name) const {
+    return call_.attr<T>(name);
+  }
+
+ private:
+  template <class T>
+  static auto adapt(std::span<T> elements, const Shape& shape) {
+    return xt::adapt<xt::layout_type::row_major>(elements.data(), elements.size(), xt::no_ownership(),
+                                                 detail::xtensor_shape(shape));
+  }
+
+  const KernelCall& call_;
+};
+
+/// A `plain_kernel` on xtensor arrays. `function` takes a `const auto&`, which is a `KernelArrays<double>` if the first
+/// float among the inputs and output 0 is a float64, and otherwise a `KernelArrays<float>`.
+template <class Function>
+auto array_kernel(Function function) {
+  return plain_kernel([function](const KernelCall& call) {
+    DType dtype = call.output_dtype(0);
+    for (int i = call.inputs() - 1; i >= 0; --i) dtype = is_float(call.dtype(i)) ? call.dtype(i) : dtype;
+    dtype == DType::float64 ? function(KernelArrays<double>(call)) : function(KernelArrays<float>(call));
+  });
 }
 
 }  // namespace symgrad

@@ -113,28 +113,68 @@ MaybeGradients backpropagate(const std::vector<Seed>& seeds, const Outputs& xs, 
 
 Output fresh_alias(const Output& value) { return apply_op(identity_op(), {value})[0]; }
 
+MaybeGradients gradients_of_twin(const GradientContext& c, Outputs inputs,
+                                 const std::function<Outputs(const Outputs&)>& twin) {
+  Outputs xs;
+  for (int i = 0; i < c.inputs(); ++i) {
+    if (c.needs(i)) xs.push_back(inputs[i] = fresh_alias(inputs[i]));
+  }
+  const Outputs outputs = twin(inputs);
+  std::vector<Seed> seeds;
+  for (int i = 0; i < c.outputs(); ++i) {
+    if (const std::optional<Gradient>& gradient = c.incoming(i)) seeds.push_back({outputs[i], *gradient});
+  }
+  const MaybeGradients found = backpropagate(seeds, xs, c.registry());
+  MaybeGradients gradients(c.inputs());
+  auto next = found.begin();
+  for (int i = 0; i < c.inputs(); ++i) {
+    if (c.needs(i)) gradients[i] = *next++;
+  }
+  return gradients;
+}
+
+void set_gradients(GradientContext& c, const MaybeGradients& gradients) {
+  for (int i = 0; i < std::ssize(gradients); ++i) {
+    if (const std::optional<Gradient>& gradient = gradients[i]) c.set(i, *gradient);
+  }
+}
+
+FlatGradients FlatGradients::from(const MaybeGradients& gradients) {
+  FlatGradients flat;
+  for (const std::optional<Gradient>& gradient : gradients) {
+    const auto before = std::ssize(flat.parts);
+    if (gradient && gradient->is_sparse()) {
+      const auto [values, indices, shape] = gradient->slices();
+      flat.parts.insert(flat.parts.end(), {values, indices, shape});
+    } else if (gradient) {
+      flat.parts.push_back(gradient->dense());
+    }
+    flat.counts.push_back(std::ssize(flat.parts) - before);
+  }
+  return flat;
+}
+
+MaybeGradients FlatGradients::gradients() const {
+  MaybeGradients all;
+  auto part = parts.begin();
+  for (const std::int64_t count : counts) {
+    std::optional<Gradient>& gradient = all.emplace_back();
+    if (count > 0) gradient = count == 1 ? Gradient(*part) : Gradient(IndexedSlices{part[0], part[1], part[2]});
+    part += count;
+  }
+  return all;
+}
+
 }  // namespace detail
 
 void gradient_of_expansion(GradientContext& c) {
   const Node node = c.node();
-  if (!node.op().expand)
-    detail::throw_for_node(detail::Handles::node(node), "the op has no expansion to differentiate");
-  Outputs inputs = node.inputs();
-  Outputs xs;
-  for (int i = 0; i < c.inputs(); ++i) {
-    if (c.needs(i)) xs.push_back(inputs[i] = detail::fresh_alias(inputs[i]));
-  }
-  const Outputs expanded = node.op().expand(apply_op(node.op(), inputs, detail::Handles::node(node).attrs)[0].node());
-  std::vector<detail::Seed> seeds;
-  for (int i = 0; i < c.outputs(); ++i) {
-    if (const std::optional<Gradient>& gradient = c.incoming(i)) seeds.push_back({expanded[i], *gradient});
-  }
-  const detail::MaybeGradients gradients = detail::backpropagate(seeds, xs, c.registry());
-  auto gradient = gradients.begin();
-  for (int i = 0; i < c.inputs(); ++i) {
-    if (!c.needs(i)) continue;
-    if (const std::optional<Gradient>& found = *gradient++) c.set(i, *found);
-  }
+  const detail::NodeData& data = detail::Handles::node(node);
+  if (!node.op().expand) detail::throw_for_node(data, "the op has no expansion to differentiate");
+  const auto expand = [&](const Outputs& inputs) {
+    return node.op().expand(apply_op(node.op(), inputs, data.attrs)[0].node());
+  };
+  detail::set_gradients(c, detail::gradients_of_twin(c, node.inputs(), expand));
 }
 
 }  // namespace symgrad

@@ -16,6 +16,23 @@ using MaybeGradients = std::vector<std::optional<Gradient>>;
 /// An `x` that no gradient reaches gets none.
 MaybeGradients backpropagate(const std::vector<Seed>& seeds, const Outputs& xs, const GradientRegistry& registry);
 
+/// The gradients of a node's inputs, found by differentiating a twin of it: `twin` gets stand-ins for `inputs`, which
+/// have the values of the node's, and builds its outputs from them.
+MaybeGradients gradients_of_twin(const GradientContext& c, Outputs inputs,
+                                 const std::function<Outputs(const Outputs&)>& twin);
+
+/// Gives each input its gradient, if it has one.
+void set_gradients(GradientContext& c, const MaybeGradients& gradients);
+
+/// Gradients as the results of a body. Each has no part, one dense part, or the three parts of its slices.
+struct FlatGradients {
+  std::vector<std::int64_t> counts;
+  Outputs parts;
+
+  static FlatGradients from(const MaybeGradients& gradients);
+  MaybeGradients gradients() const;
+};
+
 /// `registry`, or the standard one if it is null.
 const GradientRegistry& registry_or_standard(const GradientRegistry* registry);
 

@@ -55,7 +55,8 @@ IndexedSlices Gradient::slices() const {
 }
 
 Output Gradient::dense() const {
-  if (!parts_->dense) {
+  // A conversion that was built inside a branch has moved there.
+  if (!parts_->dense || (is_sparse() && detail::Handles::value(*parts_->dense).node->is_sealed)) {
     const auto [values, indices, shape] = slices();
     parts_->dense = unsorted_segment_sum(values, indices, gather(shape, 0));
   }

@@ -13,13 +13,25 @@ struct GradientOptions {
   Unconnected unconnected = Unconnected::zeros;
   /// By default, the standard one.
   const GradientRegistry* registry = nullptr;
+  /// Instead of `seed`: one for each of several `ys`.
+  Outputs seeds = {};
 };
 
 /// Adds ops to the graph that compute the gradient of `y` for each of `xs`, which may be any float values.
 /// The results are ordinary values, so they can be differentiated again. The new nodes are in the scope "gradients".
 std::vector<Gradient> gradients(Input y, const Inputs& xs, const GradientOptions& options = {});
+/// The gradient of the sum over several `ys`, in one backward pass. Their shapes and dtypes may differ.
+std::vector<Gradient> gradients(std::initializer_list<Input> ys, const Inputs& xs, const GradientOptions& options = {});
+std::vector<Gradient> gradients(const Outputs& ys, const Inputs& xs, const GradientOptions& options = {},
+                                Location = Location::here());
 
 namespace detail {
+/// Throws unless all are floats of the graph of `y`.
+void require_differentiable(const Output& y, const Outputs& xs);
+
+/// `direction`, which must have the dtype and the shape of `value`. `what` names it in the error.
+Output direction_for(const Output& value, const Output& direction, std::string_view what);
+
 /// As `gradients`, but an `x` that `y` does not depend on gets none, whatever the options say.
 std::vector<std::optional<Gradient>> connected_gradients(const Output& y, const Outputs& xs,
                                                          const GradientOptions& options);

@@ -16,6 +16,7 @@ void add_segment_gradients(GradientRegistry& registry);
 void add_softmax_gradients(GradientRegistry& registry);
 void add_window_gradients(GradientRegistry& registry);
 void add_layer_gradients(GradientRegistry& registry);
+void add_control_gradients(GradientRegistry& registry);
 void add_scan_gradients(GradientRegistry& registry);
 
 namespace {
@@ -34,6 +35,7 @@ GradientRegistry make_standard_gradients() {
   add_softmax_gradients(registry);
   add_window_gradients(registry);
   add_layer_gradients(registry);
+  add_control_gradients(registry);
   add_scan_gradients(registry);
   for (const char* op :
        {"Placeholder", "Const", "VariableV2", "RandomUniform", "RandomStandardNormal", "TruncatedNormal"}) {

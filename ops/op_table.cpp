@@ -48,7 +48,10 @@ void add_state_ops(OpTable& ops);
 void add_assign_rows_ops(OpTable& ops);
 void add_update_ops(OpTable& ops);
 
+void add_block_ops(OpTable& ops);
+void add_cond_ops(OpTable& ops);
 void add_scan_ops(OpTable& ops);
+void add_while_ops(OpTable& ops);
 
 namespace {
 
@@ -99,7 +102,10 @@ OpTable make_standard_ops() {
   add_assign_rows_ops(ops);
   add_update_ops(ops);
 
+  add_block_ops(ops);
+  add_cond_ops(ops);
   add_scan_ops(ops);
+  add_while_ops(ops);
   return ops;
 }
 

@@ -7,9 +7,10 @@
 
 namespace symgrad::detail {
 
-BodyBuilder::BodyBuilder(const Graph& graph)
+BodyBuilder::BodyBuilder(const Graph& graph, Takes takes)
     : handle_(graph),
       graph_(Handles::graph(graph)),
+      takes_(takes),
       first_node_(static_cast<int>(graph_.nodes.size())),
       outer_loops_(graph_.loop_indices.size()) {
   if (graph_.open_bodies == most_nested) fail<ResourceExhausted>("the limit is {} nested bodies", most_nested);
@@ -21,6 +22,16 @@ BodyBuilder::~BodyBuilder() {
   graph_.loop_indices.resize(outer_loops_);
   for (auto node = graph_.nodes.begin() + first_node_; node != graph_.nodes.end(); ++node) {
     node->is_sealed = node->is_sealed || is_inside(*node);
+  }
+  if (takes_ == Takes::everything) unseal_initializers();
+}
+
+// A variable that was made in a branch outlives it, and so does its first value.
+void BodyBuilder::unseal_initializers() {
+  for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend() && node->id >= first_node_; ++node) {
+    if (node->variable >= 0) graph_.variables[node->variable].initial.node->is_sealed = false;
+    if (node->is_sealed) continue;
+    for (const Value input : node->inputs) input.node->is_sealed = false;
   }
 }
 
@@ -42,7 +53,7 @@ bool BodyBuilder::is_inside(const NodeData& node) {
   while (std::ssize(inside_) <= node.id - first_node_) {
     const NodeData& next = graph_.nodes[first_node_ + inside_.size()];
     inside_.push_back(std::ranges::any_of(next.inputs, [&](Value input) {
-      return input.node->id >= first_node_ && inside_[input.node->id - first_node_];
+      return takes_ == Takes::everything || (input.node->id >= first_node_ && inside_[input.node->id - first_node_]);
     }));
   }
   return inside_[node.id - first_node_];
@@ -118,13 +129,29 @@ Closure BodyBuilder::finish(const Outputs& arguments, const Outputs& results) {
   return closure;
 }
 
+bool may_be_equal(const Shape& a, const Shape& b) {
+  return std::ranges::equal(a, b, [](std::int64_t m, std::int64_t n) { return m == n || m == any || n == any; });
+}
+
+ScratchList<char> needed_nodes(const Body& body) {
+  ScratchList<char> needed(body.graph->nodes.size());
+  std::ranges::fill(needed, 0);
+  const auto need = [&](Value value) { needed[value.node->id] = 1; };
+  std::ranges::for_each(body.results, need);
+  for (auto node = body.graph->nodes.rbegin(); node != body.graph->nodes.rend(); ++node) {
+    if (needed[node->id] != 0) std::ranges::for_each(node->inputs, need);
+  }
+  return needed;
+}
+
 InlinedBody::InlinedBody(const Graph& graph, const Body& body, const Outputs& arguments)
     : graph_(Handles::graph(graph)), body_(body), values_(body.graph->nodes.size()) {
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     values_[body.arguments[i].node->id] = {Handles::value(arguments[i])};
   }
+  const ScratchList<char> needed = needed_nodes(body);
   for (const NodeData& node : body.graph->nodes) {
-    if (node.op == &placeholder_op()) continue;
+    if (node.op == &placeholder_op() || needed[node.id] == 0) continue;
     std::vector<Value> inputs;
     for (const Value input : node.inputs) inputs.push_back(values_[input.node->id][input.slot]);
     values_[node.id] = clone_node(graph_, node, std::move(inputs));
@@ -145,8 +172,9 @@ ScratchList<ValueType> infer_body(const Body& body, std::span<const ValueType> a
     return std::span(types[node.id]).first(node.outputs.size());
   };
   for (std::size_t i = 0; i < arguments.size(); ++i) outputs_of(*body.arguments[i].node)[0] = arguments[i];
+  const ScratchList<char> needed = needed_nodes(body);
   for (const NodeData& node : body.graph->nodes) {
-    if (node.op == &placeholder_op()) continue;
+    if (node.op == &placeholder_op() || needed[node.id] == 0) continue;
     const ScratchList<Operand> operands(node.inputs.size());
     std::ranges::transform(node.inputs, operands.begin(), [&](Value input) {
       const Tensor* constant = constant_of(input);

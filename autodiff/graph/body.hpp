@@ -24,13 +24,15 @@ struct Closure {
 };
 
 /// Makes a body from ordinary op calls. The nodes are built in the outer graph, so that they can use its values and
-/// variables; `finish` then moves those that depend on an argument into a graph of their own. What does not depend on
-/// one stays outside, and so is computed once.
+/// variables; `finish` then moves them into a graph of their own.
 class BodyBuilder {
  public:
   static constexpr int most_nested = 64;
 
-  explicit BodyBuilder(const Graph& graph);
+  /// A loop takes only what depends on an argument, so that the rest is computed once. A branch takes everything.
+  enum class Takes { dependents, everything };
+
+  explicit BodyBuilder(const Graph& graph, Takes takes = Takes::dependents);
   ~BodyBuilder();
   BodyBuilder(const BodyBuilder&) = delete;
   BodyBuilder& operator=(const BodyBuilder&) = delete;
@@ -39,7 +41,7 @@ class BodyBuilder {
   /// An int64 scalar argument that random ops in the body mix into their key.
   Output add_loop_index();
 
-  /// True if `value` depends on an argument.
+  /// True if the body takes `value`.
   bool is_inside(const Output& value);
   /// Makes the finished body read `replacement`, which may be a later argument, wherever it would read `value`.
   void substitute(const Output& value, const Output& replacement);
@@ -54,16 +56,24 @@ class BodyBuilder {
   bool is_inside(const NodeData& node);
   Value resolve(Value value) const;
   std::vector<bool> needed_for(const Outputs& results);
+  void unseal_initializers();
 
   Graph handle_;
   GraphData& graph_;
+  Takes takes_;
   int first_node_;
   std::size_t outer_loops_;
   std::vector<bool> inside_;  // From the first node on, as far as it has been asked for.
   std::unordered_map<Value, Value, ValueHash> substitutes_;
 };
 
-/// Builds the nodes of `body` in `graph`, on these arguments, and tells where each of its values went.
+/// False if the ranks differ, or two extents that are both known.
+bool may_be_equal(const Shape& a, const Shape& b);
+
+/// For each node of a body, whether its results need it.
+ScratchList<char> needed_nodes(const Body& body);
+
+/// Builds the needed nodes of `body` in `graph`, on these arguments, and tells where each of its values went.
 class InlinedBody {
  public:
   InlinedBody(const Graph& graph, const Body& body, const Outputs& arguments);

@@ -50,7 +50,8 @@ void triangular_solve_gradient(GradientContext& c) {
 // z = log |det A|   =>   dA = A⁻ᵀ dz.
 void log_determinant_gradient(GradientContext& c) {
   if (!c.incoming(1)) return;
-  c.set(0, multiply_no_nan(matrix_transpose(symgrad::inverse(c.input(0))), expand_dims(expand_dims(c.grad(1), -1), -1)));
+  c.set(0,
+        multiply_no_nan(matrix_transpose(symgrad::inverse(c.input(0))), expand_dims(expand_dims(c.grad(1), -1), -1)));
 }
 
 }  // namespace

@@ -13,32 +13,13 @@ namespace {
 void infer_scan(InferContext& c) {
   const ScanLayout layout(c);
   Extent steps = c.scalar(0);
-  const ScratchList<ValueType> arguments(c.inputs());
-  arguments[0].dtype = DType::int64;
-  arguments[0].shape = {};
-  arguments[0].values.clear();
-  for (int i = 1; i < c.inputs(); ++i) {
-    ValueType& type = arguments[i] = c.type(i);
-    if (i >= layout.first_capture) continue;
-    type.values.clear();
-    if (i < layout.first_slice) continue;
-    steps = c.same(steps, type.shape[0], "the numbers of steps in xs");
-    type.shape.erase(0);
+  for (int i = layout.first_slice; i < layout.first_capture; ++i) {
+    steps = c.same(steps, c.shape(i)[0], "the numbers of steps in xs");
   }
-  const ScratchList<ValueType> results = infer_body(*c.attr<BodyPointer>("body"), arguments);
-  for (int i = 0; i < c.outputs(); ++i) {
-    Extents shape = results[i].shape;
-    if (i < layout.carries) {
-      const int input = ScanLayout::first_carry + i;
-      if (results[i].dtype != c.dtype(input)) {
-        c.fail("carry {} changes from {} to {}", i, to_string(c.dtype(input)), to_string(results[i].dtype));
-      }
-      c.same(c.shape(input), shape, "the shapes of a carry before and after a step");
-      shape = c.shape(input);
-    } else {
-      shape.insert(0, steps);
-    }
-    c.set(i, shape);
+  const ScratchList<ValueType> results = infer_step(c);
+  for (int i = layout.carries; i < c.outputs(); ++i) {
+    results[i].shape.insert(0, steps);
+    c.set(i, results[i].shape);
   }
 }
 
@@ -47,17 +28,11 @@ void infer_scan(InferContext& c) {
 std::optional<Outputs> simplify_scan(const SimplifyContext& c) {
   if (c.node.attr<bool>("is_simplified") && std::ranges::all_of(c.used, std::identity())) return {};
   const ScanLayout layout{NodeContext(Handles::node(c.node))};
-  Outputs arguments = c.node.inputs();
-  ScanBuilder builder(arguments[0], c.node.attr<bool>("reverse"));
-  arguments[0] = builder.index();
-  for (int i = ScanLayout::first_carry; i < layout.first_capture; ++i) {
-    arguments[i] = i < layout.first_slice ? builder.add_carry(arguments[i]) : builder.add_slice(arguments[i]);
-  }
-  const Outputs results = InlinedBody(c.node.graph(), *c.node.attr<BodyPointer>("body"), arguments).results();
+  ScanBuilder builder(c.node.inputs()[0], c.node.attr<bool>("reverse"));
+  const auto [arguments, results] = builder.copy_step(c.node, c.node.inputs(), c.used);
   std::vector<int> stacks(results.size());
-  for (int i = 0; i < std::ssize(results); ++i) {
-    if (i < layout.carries) builder.set_next(arguments[ScanLayout::first_carry + i], results[i], c.used[i]);
-    if (i >= layout.carries && c.used[i]) stacks[i] = builder.add_stack(results[i]);
+  for (int i = layout.carries; i < std::ssize(results); ++i) {
+    if (c.used[i]) stacks[i] = builder.add_stack(results[i]);
   }
   builder.finish(false);
   Outputs outputs(results.size());
@@ -71,6 +46,26 @@ std::optional<Outputs> simplify_scan(const SimplifyContext& c) {
 
 }  // namespace
 
+ScratchList<ValueType> infer_step(InferContext& c) {
+  const ScanLayout layout(c);
+  const ScratchList<ValueType> arguments(c.inputs());
+  for (int i = 0; i < c.inputs(); ++i) {
+    ValueType& type = arguments[i] = c.type(i);
+    if (i < layout.first_capture) type.values.clear();
+    if (i >= layout.first_slice && i < layout.first_capture) type.shape.erase(0);
+  }
+  ScratchList<ValueType> results = infer_body(*c.attr<BodyPointer>("body"), arguments);
+  for (int i = 0; i < layout.carries; ++i) {
+    const int input = ScanLayout::first_carry + i;
+    if (results[i].dtype != c.dtype(input)) {
+      c.fail("a carry changes from {} to {}", to_string(c.dtype(input)), to_string(results[i].dtype));
+    }
+    c.same(c.shape(input), results[i].shape, "the shapes of a carry before and after a step");
+    c.set(i, c.shape(input));
+  }
+  return results;
+}
+
 const OpDef& scan_op() {
   static const OpDef op = {.name = "Scan",
                            .signature = "steps: int64, inputs: list(Tin) -> outputs: list(Tout)",
@@ -82,6 +77,7 @@ const OpDef& scan_op() {
                                      {"is_simplified", false}},
                            .infer = infer_scan,
                            .prepare = prepare_scan,
+                           .expand = expand_scan,
                            .simplify = simplify_scan};
   return op;
 }

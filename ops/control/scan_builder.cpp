@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "../../autodiff/graph/add_node.hpp"
+#include "../../autodiff/graph/core_ops.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -44,6 +45,26 @@ void ScanBuilder::set_next(const Output& carry, const Output& next, bool wanted)
   Part& part = *std::ranges::find_if(carries_, [&](const Part& each) { return is_same(each.inner, carry); });
   part.next = next;
   part.is_kept = wanted;
+  Value source = Handles::value(next);
+  while (source.node->op == &identity_op() && source.node->controls.empty()) source = source.node->inputs[0];
+  if (source != Handles::value(carry) || &part == carries_.data()) return;
+  // A carry that never changes is a capture. The first stays, since it may be the condition of a While.
+  body_->substitute(carry, part.outer);
+  part.result = part.outer;
+  part.is_kept = false;
+}
+
+std::pair<Outputs, Outputs> ScanBuilder::copy_step(const Node& loop, const Outputs& inputs,
+                                                   const std::vector<bool>& wanted) {
+  const ScanLayout layout{NodeContext(Handles::node(loop))};
+  Outputs arguments = inputs;
+  arguments[0] = index_;
+  for (int i = ScanLayout::first_carry; i < layout.first_capture; ++i) {
+    arguments[i] = i < layout.first_slice ? add_carry(inputs[i]) : add_slice(inputs[i]);
+  }
+  const Outputs results = InlinedBody(loop.graph(), *loop.attr<BodyPointer>("body"), arguments).results();
+  for (int i = 0; i < layout.carries; ++i) set_next(arguments[ScanLayout::first_carry + i], results[i], wanted[i]);
+  return {arguments, results};
 }
 
 Output ScanBuilder::last(const Output& carry) const {
@@ -91,16 +112,15 @@ Outputs ScanBuilder::keep_needed() {
   }
 }
 
-// Views cost nothing to compute again. Inner loops are computed again too, so that stacks are never ragged.
+// Views cost nothing to compute again. Inner scans are computed again too, so that their stacks are not stacked.
 void ScanBuilder::add_residuals(Body& body, int carries) const {
   std::unordered_set<Value, ValueHash> stacked(body.results.begin() + carries, body.results.end());
   const auto add = [&](Value value) {
     if (stacked.insert(value).second) body.results.push_back(value);
   };
   std::for_each_n(body.arguments.begin() + ScanLayout::first_carry, carries, add);
-  const auto holds_body = [](const Attr& attr) { return std::holds_alternative<BodyPointer>(attr.value); };
   for (NodeData& node : body.graph->nodes) {
-    if (node.inputs.empty() || node.op->view || std::ranges::any_of(node.attrs, holds_body)) continue;
+    if (node.inputs.empty() || node.op->view || node.op == &scan_op()) continue;
     if (!node.op->prepare && !node.op->map) continue;
     for (const Value value : values_of(node)) {
       if (value.type().values.empty() && has_only_extents_of(value.type().shape, body.arguments)) add(value);
@@ -108,10 +128,16 @@ void ScanBuilder::add_residuals(Body& body, int carries) const {
   }
 }
 
-void ScanBuilder::finish(bool for_gradient) {
+void ScanBuilder::finish(bool for_gradient) { add_loop(scan_op(), !for_gradient); }
+
+Output ScanBuilder::finish_while(bool is_simplified) { return add_loop(while_op(), is_simplified); }
+
+// Returns the node's last output, if there is a node.
+Output ScanBuilder::add_loop(const OpDef& op, bool is_simplified) {
+  const bool is_scan = &op == &scan_op();
   const Outputs results = keep_needed();
   Outputs arguments = {index_};
-  NodeSpec spec = {&scan_op(), {Handles::value(steps_)}};
+  NodeSpec spec = {&op, {Handles::value(steps_)}};
   for (const auto* parts : {&carries_, &slices_}) {
     for (const Part& part : *parts) {
       if (!part.is_kept) continue;
@@ -121,9 +147,9 @@ void ScanBuilder::finish(bool for_gradient) {
   }
   const Closure closure = body_->finish(arguments, results);
   body_.reset();
-  if (results.empty()) return;
+  if (results.empty()) return {};
   const std::int64_t carries = std::ranges::count_if(carries_, &Part::is_kept);
-  if (for_gradient) add_residuals(*closure.body, static_cast<int>(carries));
+  if (is_scan && !is_simplified) add_residuals(*closure.body, static_cast<int>(carries));
   for (const Output& capture : closure.captures) spec.inputs.push_back(Handles::value(capture));
   std::vector<DType> dtypes;
   for (const Value result : closure.body->results) dtypes.push_back(result.type().dtype);
@@ -131,8 +157,8 @@ void ScanBuilder::finish(bool for_gradient) {
                 {"Tout", dtypes},
                 {"carries", carries},
                 {"slices", std::int64_t{std::ranges::count_if(slices_, &Part::is_kept)}},
-                {"reverse", reverse_},
-                {"is_simplified", !for_gradient}};
+                {"is_simplified", is_simplified}};
+  if (is_scan) spec.attrs.push_back({"reverse", reverse_});
   spec.controls = closure.controls;
   GraphData& graph = Handles::graph(steps_);
   const std::vector<Value> outputs = add_node(graph, std::move(spec));
@@ -142,6 +168,7 @@ void ScanBuilder::finish(bool for_gradient) {
       if (part.is_kept) part.result = Handles::wrap(graph, *output++);
     }
   }
+  return Handles::wrap(graph, outputs.back());
 }
 
 }  // namespace symgrad::detail

@@ -1,5 +1,8 @@
 // The Scan node. Its inputs are the number of steps, the first carries, the stacks that it slices, and captures.
 // Its body takes the step's index, the carries, the slices and the captures, and gives the next carries and the ys.
+//
+// A While node is laid out alike, without slices or ys. Its first carry is a bool, and it steps while that is true.
+// Its first input is the most steps that it may take, and its last output is how many it took.
 #pragma once
 
 #include "../../autodiff/graph/body.hpp"
@@ -7,6 +10,7 @@
 namespace symgrad::detail {
 
 const OpDef& scan_op();
+const OpDef& while_op();
 
 /// Where the parts of a Scan node start among its inputs, which is also among its body's arguments.
 struct ScanLayout {
@@ -23,8 +27,15 @@ struct ScanLayout {
 };
 
 void prepare_scan(PrepareContext& c);
+void prepare_while(PrepareContext& c);
 
-/// Builds a Scan node part by part. Carries and slices that nothing needs are left out.
+/// The shape rule for the carries of either node. Returns the types of the body's results.
+ScratchList<ValueType> infer_step(InferContext& c);
+
+/// A Scan as a While that carries its stacks.
+Outputs expand_scan(const Node& node);
+
+/// Builds a Scan or a While node part by part. Carries and slices that nothing needs are left out.
 class ScanBuilder {
  public:
   /// If `reverse`, the index runs from `steps - 1` down to 0.
@@ -38,6 +49,9 @@ class ScanBuilder {
   Output add_slice(const Output& stack);
   /// `carry` is a result of `add_carry`. If its last value is not `wanted`, it may be left out.
   void set_next(const Output& carry, const Output& next, bool wanted = true);
+  /// Gives the loop the step of another, on these inputs of that node. Its carries that are not `wanted` may be left
+  /// out. Returns the step's arguments and results.
+  std::pair<Outputs, Outputs> copy_step(const Node& loop, const Outputs& inputs, const std::vector<bool>& wanted);
   /// Asks for the values of all steps. Returns a number for `stacked`.
   int add_stack(const Output& value);
   /// True if `value` certainly has one shape in all steps, and room for one more axis.
@@ -46,6 +60,8 @@ class ScanBuilder {
   /// `for_gradient` also stacks every value that a gradient may read; the compiler drops those that none does.
   /// Otherwise the node is marked as simplified.
   void finish(bool for_gradient);
+  /// Makes a While instead, for which `steps` is the bound. Returns the number of steps taken.
+  Output finish_while(bool is_simplified);
   Output last(const Output& carry) const;
   Output stacked(int stack) const { return stacks_[stack].result; }
 
@@ -59,6 +75,7 @@ class ScanBuilder {
 
   Outputs keep_needed();
   void add_residuals(Body& body, int carries) const;
+  Output add_loop(const OpDef& op, bool is_simplified);
 
   Output steps_;
   bool reverse_;

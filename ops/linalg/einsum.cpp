@@ -68,13 +68,15 @@ Term reduced(Term term, const std::string& needed) {
     if (!has_label(needed, term.labels[axis])) axes.push_back(axis);
   }
   if (axes.empty()) return term;
-  return {reduce_sum(term.value, {axes}), labels_where(term.labels, [&](char each) { return has_label(needed, each); })};
+  return {reduce_sum(term.value, {axes}),
+          labels_where(term.labels, [&](char each) { return has_label(needed, each); })};
 }
 
 // One product of [batch..., own axes of a, summed axes] and [batch..., summed axes, own axes of b].
 Term contracted(const Term& a, const Term& b, const std::string& needed) {
   const auto is_shared = [&](char label) { return has_label(a.labels, label) && has_label(b.labels, label); };
-  const std::string batch = labels_where(a.labels, [&](char each) { return is_shared(each) && has_label(needed, each); });
+  const std::string batch =
+      labels_where(a.labels, [&](char each) { return is_shared(each) && has_label(needed, each); });
   const std::string inner = labels_where(a.labels, [&](char each) { return !has_label(needed, each); });
   const std::string rows = labels_where(a.labels, std::not_fn(is_shared));
   const std::string columns = labels_where(b.labels, std::not_fn(is_shared));

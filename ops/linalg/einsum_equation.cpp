@@ -57,7 +57,8 @@ std::string parse(EinsumEquation& equation, std::string text, const std::vector<
     broadcast_axes = std::max(broadcast_axes, unnamed);
   }
   for (const char label : equation.output) {
-    if (is_letter(label) && left.find(label) == std::string::npos) return fmt::format("no operand has the axis {}", label);
+    if (is_letter(label) && left.find(label) == std::string::npos)
+      return fmt::format("no operand has the axis {}", label);
   }
   if (broadcast_axes > 0 && equation.output.find(dots) == std::string::npos) return "the result needs a \"...\" too";
   return spell_out(equation.output, broadcast_axes) ? "" : "the result must be letters, with at most one \"...\"";

@@ -174,7 +174,8 @@ void run_log_determinant(const System& system) {
 void prepare_triangular_solve(PrepareContext& c) {
   const bool adjoint = c.attr<bool>("adjoint");
   const bool is_lower = c.attr<bool>("lower") != adjoint;
-  prepare_systems(c, {is_lower ? run_triangular_solve<Triangle::lower> : run_triangular_solve<Triangle::upper>, adjoint});
+  prepare_systems(c,
+                  {is_lower ? run_triangular_solve<Triangle::lower> : run_triangular_solve<Triangle::upper>, adjoint});
 }
 
 const OpDef& cholesky_op() {
@@ -219,13 +220,15 @@ const OpDef& triangular_solve_op() {
 }
 
 const OpDef& log_determinant_op() {
-  static const OpDef op = {
-      .name = "LogMatrixDeterminant",
-      .signature = "input: T -> sign: T, log_abs_determinant: T; T: float",
-      .infer = infer_determinant,
-      .prepare =
-          [](PrepareContext& c) { prepare_systems(c, {.solve = run_log_determinant, .has_sides = false, .result_axes = 0}); },
-      .strided_inputs = true};
+  static const OpDef op = {.name = "LogMatrixDeterminant",
+                           .signature = "input: T -> sign: T, log_abs_determinant: T; T: float",
+                           .infer = infer_determinant,
+                           .prepare =
+                               [](PrepareContext& c) {
+                                 prepare_systems(c,
+                                                 {.solve = run_log_determinant, .has_sides = false, .result_axes = 0});
+                               },
+                           .strided_inputs = true};
   return op;
 }
 

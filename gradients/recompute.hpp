@@ -1,0 +1,15 @@
+#pragma once
+
+#include <functional>
+
+#include "../autodiff/graph/input.hpp"
+
+namespace symgrad {
+
+/// The results of `block(inputs)`. The backward pass computes the block again instead of keeping the values inside it,
+/// which trades time for memory. Random ops give the same values both times.
+///
+/// `block` is called once. It may use outer values and read variables, but not write them.
+Outputs recompute(const std::function<Outputs(const Outputs&)>& block, const Inputs& inputs);
+
+}  // namespace symgrad

@@ -1,0 +1,37 @@
+// Derivatives that are built from backward passes. Like gradients, their results are ordinary values of the graph.
+// Where `y` does not depend on an `x`, the derivative is zero.
+#pragma once
+
+#include <functional>
+
+#include "registry.hpp"
+
+namespace symgrad {
+
+/// Options of the transforms.
+struct TransformOptions {
+  /// By default, the standard one.
+  const GradientRegistry* registry = nullptr;
+};
+
+/// How `y` changes as each of `xs` moves along its tangent, which has its shape: the Jacobian times a vector.
+/// It differentiates the backward pass, so the ops that a user's own rule builds need rules too.
+Output jvp(Input y, const Inputs& xs, const Inputs& tangents, const TransformOptions& options = {});
+
+/// The Hessian of the sum of `y` times a vector, in one part for each of `xs`. It costs a few gradients.
+Outputs hvp(Input y, const Inputs& xs, const Inputs& vectors, const TransformOptions& options = {});
+
+/// The derivative of each element of `y` by each of `x`, with the shape of `y` and then that of `x`, and the dtype of
+/// `x`. It is a loop over the elements of whichever of the two is smaller, so its graph does not grow with them.
+Output jacobian(Input y, Input x, const TransformOptions& options = {});
+
+/// The second derivatives of the sum of `y`, with the shape of `x` twice.
+Output hessian(Input y, Input x, const TransformOptions& options = {});
+
+/// For each of `xs`, the gradient of each example's loss, along a new axis 0. The cost is linear in the examples.
+///
+/// The examples lie along axis 0 of each of `batch`. `loss` is called once, on a batch of one example.
+Outputs per_example_gradients(const std::function<Output(const Outputs& example)>& loss, const Inputs& batch,
+                              const Inputs& xs, const TransformOptions& options = {});
+
+}  // namespace symgrad
