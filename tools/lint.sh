@@ -29,7 +29,7 @@ fi
 
 # One command per file, so that kernels are read for one instruction set, and nothing that only g++ understands.
 mkdir -p "$build/lint"
-jq 'unique_by(.file) | map(.command |= gsub(" (-include \\S+|-Winvalid-pch|-fno-gnu-unique|-Werror)"; ""))' \
+jq 'unique_by(.file) | map(.command |= gsub(" (-include \\S+|-Winvalid-pch|-fno-gnu-unique|-fno-version-loops-for-strides|-Werror)"; ""))' \
   "$build/compile_commands.json" >"$build/lint/compile_commands.json"
 # xtensor 0.24 needs the rule for template template arguments that Clang had before version 19.
 on_files '\.cpp$' --max-procs="$(nproc)" --max-args=1 clang-tidy-19 --quiet -p "$build/lint" \

@@ -7,7 +7,8 @@
 
 #include "../tensor/memory.hpp"
 #include "block_copy.hpp"
-#include "simd.hpp"
+#include "gemm_strip.hpp"
+#include "prefetcher.hpp"
 
 namespace symgrad::detail {
 
@@ -18,106 +19,10 @@ namespace {
 
 using namespace simd;
 
-constexpr int panel_vectors = registers == 32 ? 4 : 2;
-constexpr int most_rows = 8;
 constexpr std::int64_t depth_bytes = 2048;  // Of a row of A in one block of k.
 constexpr std::int64_t b_block_bytes = isa == Isa::avx512 ? 512 << 10 : 256 << 10;
 constexpr std::int64_t a_block_rows = 48;
 static_assert(b_block_bytes + a_block_rows * depth_bytes <= gemm_scratch_bytes);
-
-// As many rows as leave registers for a row of the panel and one element of A.
-constexpr int rows_for(int vectors) { return std::min(most_rows, (registers - vectors - 1) / vectors); }
-
-template <class T>
-struct Micro {
-  const T* a;
-  const T* b;
-  T* c;
-  std::int64_t k, a_row, a_column, b_row, c_row;
-  std::int64_t last_lanes;
-  bool accumulate;
-};
-
-template <class T, int Rows, int Vectors, bool Ragged>
-void multiply_tile(const Micro<T>& micro) {
-  const Micro<T> p = micro;
-  const Tail<T> tail(p.last_lanes);
-  const auto load_vector = [&](const T* row, int v) {
-    return Ragged && v == Vectors - 1 ? tail.load(row + v * lanes<T>) : load(row + v * lanes<T>);
-  };
-  Batch<T> sums[Rows][Vectors];
-  SYMGRAD_UNROLL
-  for (int i = 0; i < Rows * Vectors; ++i) {
-    sums[i / Vectors][i % Vectors] = Batch<T>(0);
-    __builtin_prefetch(p.c + i / Vectors * p.c_row + i % Vectors * lanes<T>, 1);
-  }
-  const T* a = p.a;
-  const T* b = p.b;
-  for (std::int64_t left = p.k; left > 0; --left, a += p.a_column, b += p.b_row) {
-    Batch<T> row[Vectors];
-    SYMGRAD_UNROLL
-    for (int v = 0; v < Vectors; ++v) row[v] = load_vector(b, v);
-    SYMGRAD_UNROLL
-    for (int r = 0; r < Rows; ++r) {
-      const Batch<T> factor(a[r * p.a_row]);
-      SYMGRAD_UNROLL
-      for (int v = 0; v < Vectors; ++v) sums[r][v] = xsimd::fma(factor, row[v], sums[r][v]);
-    }
-  }
-  SYMGRAD_UNROLL
-  for (int r = 0; r < Rows; ++r) {
-    T* c = p.c + r * p.c_row;
-    SYMGRAD_UNROLL
-    for (int v = 0; v < Vectors; ++v) {
-      const Batch<T> result = p.accumulate ? sums[r][v] + load_vector(c, v) : sums[r][v];
-      if (Ragged && v == Vectors - 1) {
-        tail.store(c + v * lanes<T>, result);
-      } else {
-        store(c + v * lanes<T>, result);
-      }
-    }
-  }
-}
-
-template <class T>
-using MicroKernel = void (*)(const Micro<T>&);
-
-template <class T, int Index>
-constexpr MicroKernel<T> micro_kernel_at() {
-  constexpr int rows = Index / 2 % most_rows + 1;
-  constexpr int vectors = Index / 2 / most_rows + 1;
-  if constexpr (rows <= rows_for(vectors)) return multiply_tile < T, rows, vectors, Index % 2 == 1 > ;
-  return nullptr;
-}
-
-template <class T>
-constexpr auto micro_kernels = []<int... I>(std::integer_sequence<int, I...>) {
-  return std::array{micro_kernel_at<T, I>()...};
-}(std::make_integer_sequence<int, 2 * most_rows * panel_vectors>());
-
-// Multiplies `m` rows of A by `n` columns of B, whose panels start `panel_step` apart.
-template <class T>
-void multiply_block(const Micro<T>& block, std::int64_t m, std::int64_t n, std::int64_t panel_step) {
-  constexpr std::int64_t panel = panel_vectors * lanes<T>;
-  const auto widest = static_cast<int>(ceil_div(std::min(n, panel), lanes<T>));
-  Micro<T> tile = block;
-  // Strips of nearly equal height, since a last strip of one or two rows would run far below the peak.
-  std::int64_t strips = ceil_div(m, rows_for(widest));
-  const std::int64_t low = m / strips;
-  for (std::int64_t row = 0; row < m; --strips) {
-    const std::int64_t rows = m - row > low * strips ? low + 1 : low;
-    tile.a = block.a + row * block.a_row;
-    tile.b = block.b;
-    for (std::int64_t column = 0; column < n; column += panel, tile.b += panel_step) {
-      const std::int64_t width = std::min(panel, n - column);
-      const std::int64_t vectors = ceil_div(width, lanes<T>);
-      tile.c = block.c + row * block.c_row + column;
-      tile.last_lanes = width - (vectors - 1) * lanes<T>;
-      micro_kernels<T>[((vectors - 1) * most_rows + rows - 1) * 2 + (tile.last_lanes < lanes<T>)](tile);
-    }
-    row += rows;
-  }
-}
 
 template <class T>
 void copy_block(T* to, const T* from, const Block& block) {
@@ -125,56 +30,106 @@ void copy_block(T* to, const T* from, const Block& block) {
 }
 
 template <class T>
-void pack_panels(T* to, const T* b, const Gemm& g, std::int64_t k, std::int64_t n) {
-  constexpr std::int64_t panel = panel_vectors * lanes<T>;
+void pack_panels(T* to, const T* b, const Block& block) {
+  constexpr std::int64_t panel = panel_width<T>;
+  const std::int64_t k = block.rows;
   // Rows of B are read a few at a time from end to end, which the hardware prefetches well.
-  const std::int64_t rows_at_once = g.b_column == 1 ? 8 : k;
-  for (std::int64_t row = 0; row < k; row += rows_at_once) {
-    for (std::int64_t column = 0; column < n; column += panel) {
-      copy_block(to + column * k + row * panel, b + row * g.b_row + column * g.b_column,
-                 {std::min(rows_at_once, k - row), std::min(panel, n - column), g.b_row, g.b_column, panel});
+  const std::int64_t whole = block.from_column == 1 ? block.columns / panel * panel : 0;
+  for (std::int64_t row = 0; row < k; row += 4) {
+    for (std::int64_t column = 0; column < whole; column += panel) {
+      for (std::int64_t r = row; r < std::min(row + 4, k); ++r) {
+        SYMGRAD_UNROLL
+        for (int v = 0; v < panel; v += lanes<T>) {
+          store(to + column * k + r * panel + v, load(b + r * block.from_row + column + v));
+        }
+      }
     }
+  }
+  for (std::int64_t column = whole; column < block.columns; column += panel) {
+    copy_block(to + column * k, b + column * block.from_column,
+               {k, std::min(panel, block.columns - column), block.from_row, block.from_column, panel});
   }
 }
 
+/// A product that is too large for the caches, or whose strides would defeat them.
+template <class T>
+struct BlockedProduct {
+  static constexpr std::int64_t panel = panel_width<T>;
+  static constexpr std::int64_t size = sizeof(T);
+
+  const Gemm& g;
+  const T* a;
+  const T* b;
+  T* c;
+  T* scratch;
+  bool packs_a, packs_b;
+  std::int64_t depth = ceil_div(g.k, ceil_div(g.k, depth_bytes / size));
+  std::int64_t width = round_up(ceil_div(g.n, ceil_div(g.n, b_block_bytes / (depth * size) / panel * panel)), panel);
+  std::int64_t height = packs_a ? a_block_rows : a_block_rows / 2;
+
+  const T* a_at(std::int64_t row, std::int64_t inner) const { return a + row * g.a_row + inner * g.a_column; }
+  const T* b_at(std::int64_t inner, std::int64_t column) const { return b + inner * g.b_row + column * g.b_column; }
+  Block a_block(std::int64_t row, std::int64_t inner) const {
+    return {std::min(depth, g.k - inner), std::min(height, g.m - row), g.a_column, g.a_row, a_block_rows};
+  }
+  Block b_block(std::int64_t inner, std::int64_t column) const {
+    return {std::min(depth, g.k - inner), std::min(width, g.n - column), g.b_row, g.b_column, panel};
+  }
+  std::int64_t tiles(std::int64_t rows, std::int64_t columns) const {
+    return ceil_div(rows, strip_rows(panel_vectors)) * ceil_div(columns, panel);
+  }
+
+  void run() const {
+    for (std::int64_t column = 0; column < g.n; column += width) {
+      for (std::int64_t inner = 0; inner < g.k; inner += depth) multiply_by_block(inner, column);
+    }
+  }
+
+  void multiply_by_block(std::int64_t inner, std::int64_t column) const {
+    const auto [k, n, b_row, b_column, unused] = b_block(inner, column);
+    if (packs_b) pack_panels(scratch, b_at(inner, column), b_block(inner, column));
+    const std::int64_t next_inner = inner + depth < g.k ? inner + depth : 0;
+    const std::int64_t next_column = next_inner > 0 ? column : std::min(column + width, g.n);
+    Prefetcher next_b(b_at(next_inner, next_column), b_block(next_inner, next_column), tiles(g.m, n));
+    T* packed_a = scratch + b_block_bytes / size;
+    for (std::int64_t row = 0; row < g.m; row += height) {
+      const std::int64_t m = std::min(height, g.m - row);
+      if (packs_a) copy_block(packed_a, a_at(row, inner), a_block(row, inner));
+      const auto [next_row, at] = row + m < g.m ? std::pair(row + m, inner) : std::pair(std::int64_t{0}, next_inner);
+      Prefetcher next_a(a_at(next_row, at), a_block(next_row, at), tiles(m, n));
+      const Strip<T> block = {.a = packs_a ? packed_a : a_at(row, inner),
+                              .b = packs_b ? scratch : b_at(inner, column),
+                              .c = c + row * g.c_row + column,
+                              .k = k,
+                              .a_row = g.a_row,
+                              .a_column = packs_a ? a_block_rows : g.a_column,
+                              .b_row = packs_b ? panel : b_row,
+                              .c_row = g.c_row,
+                              .panel_step = packs_b ? k * panel : panel,
+                              .accumulate = g.accumulate || inner > 0};
+      multiply_strips(block, m, n, 1, [&](const Strip<T>& strip, std::int64_t rows) {
+        for (const T* line = strip.c; rows > 0; --rows, line += g.c_row) {
+          for (std::int64_t i = 0; i < panel; i += 64 / size) __builtin_prefetch(line + i, 1);
+        }
+        next_a.step();
+        next_b.step();
+      });
+    }
+  }
+};
+
 template <class T>
 void multiply_matrices(const Gemm& g, const T* a, const T* b, T* c, T* scratch) {
-  constexpr std::int64_t panel = panel_vectors * lanes<T>;
+  constexpr std::int64_t panel = panel_width<T>;
   constexpr std::int64_t size = sizeof(T);
   const bool packs_b = (g.b_column != 1 && g.n > 1) || (g.m > 12 && g.b_row * size >= 4096 && g.k > 16) ||
-                       (g.m >= 96 && g.b_row * size >= 1024 && g.k >= 64);
+                       (g.m >= 48 && g.b_row * size >= 1024 && g.k >= 64);
   const bool packs_a = g.a_row == 1 && g.a_column * size >= 512 && g.n > panel && g.k >= 64;
-  if (!packs_a && !packs_b && g.k * size <= depth_bytes && g.k * g.n * size <= b_block_bytes) {
-    multiply_block<T>({a, b, c, g.k, g.a_row, g.a_column, g.b_row, g.c_row, 0, g.accumulate}, g.m, g.n, panel);
-    return;
-  }
-  const std::int64_t depth = std::max<std::int64_t>(1, ceil_div(g.k, ceil_div(g.k, depth_bytes / size) + (g.k == 0)));
-  const std::int64_t width = b_block_bytes / (depth * size) / panel * panel;
-  T* packed_a = scratch + b_block_bytes / size;
-  for (std::int64_t column = 0; column < g.n; column += width) {
-    const std::int64_t n = std::min(width, g.n - column);
-    for (std::int64_t inner = 0; inner == 0 || inner < g.k; inner += depth) {
-      const std::int64_t k = std::min(depth, g.k - inner);
-      const T* b_block = b + inner * g.b_row + column * g.b_column;
-      if (packs_b) pack_panels(scratch, b_block, g, k, n);
-      const std::int64_t height = packs_a ? a_block_rows : g.m;
-      for (std::int64_t row = 0; row < g.m; row += height) {
-        const std::int64_t m = std::min(height, g.m - row);
-        const T* a_block = a + row * g.a_row + inner * g.a_column;
-        if (packs_a) copy_block(packed_a, a_block, {k, m, g.a_column, 1, a_block_rows});
-        multiply_block<T>({.a = packs_a ? packed_a : a_block,
-                           .b = packs_b ? scratch : b_block,
-                           .c = c + row * g.c_row + column,
-                           .k = k,
-                           .a_row = g.a_row,
-                           .a_column = packs_a ? a_block_rows : g.a_column,
-                           .b_row = packs_b ? panel : g.b_row,
-                           .c_row = g.c_row,
-                           .last_lanes = 0,
-                           .accumulate = g.accumulate || inner > 0},
-                          m, n, packs_b ? k * panel : panel);
-      }
-    }
+  if (g.k == 0 || (!packs_a && !packs_b && g.k * size <= 2048 && g.k * g.n * size <= 256 << 10)) {
+    const Strip<T> whole = {a, b, c, g.k, g.a_row, g.a_column, g.b_row, g.c_row, panel, g.accumulate};
+    multiply_strips(whole, g.m, g.n, g.n, [](const Strip<T>&, std::int64_t) {});
+  } else {
+    BlockedProduct<T>{g, a, b, c, scratch, packs_a, packs_b}.run();
   }
 }
 

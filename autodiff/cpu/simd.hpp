@@ -1,6 +1,7 @@
 // Vectors for the *.simd.cpp files. These wrappers behave alike on every version of xsimd and every instruction set.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -70,15 +71,27 @@ class Tail {
   }
 #elif defined(__AVX2__)
   explicit Tail(std::int64_t count)
-      : mask_(_mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(count * sizeof(T) / 4)),
-                                 _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))) {}
+      : words_(static_cast<int>(count * sizeof(T) / 4)),
+        mask_(_mm256_cmpgt_epi32(_mm256_set1_epi32(words_), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))) {}
   SYMGRAD_INLINE Batch<T> load(const T* from) const {
     if constexpr (sizeof(T) == 4) return _mm256_maskload_ps(from, mask_);
     if constexpr (sizeof(T) == 8) return _mm256_maskload_pd(from, mask_);
   }
+  // In pieces, because a masked store is ten times slower on AMD's processors.
   SYMGRAD_INLINE void store(T* to, Batch<T> x) const {
-    if constexpr (sizeof(T) == 4) _mm256_maskstore_ps(to, mask_, x);
-    if constexpr (sizeof(T) == 8) _mm256_maskstore_pd(to, mask_, x);
+    if (words_ == 8) return simd::store(to, x);
+    const auto bits = std::bit_cast<__m256i>(x);
+    auto* bytes = reinterpret_cast<char*>(to);
+    __m128i rest = _mm256_castsi256_si128(bits);
+    if ((words_ & 4) != 0) {
+      _mm_storeu_si128(reinterpret_cast<__m128i*>(bytes), rest);
+      rest = _mm256_extracti128_si256(bits, 1);
+    }
+    if ((words_ & 2) != 0) {
+      _mm_storeu_si64(bytes + (words_ & 4) * 4, rest);
+      rest = _mm_unpackhi_epi64(rest, rest);
+    }
+    if ((words_ & 1) != 0) _mm_storeu_si32(bytes + (words_ & 6) * 4, rest);
   }
 #else
   explicit Tail(std::int64_t count) : mask_(count) {}
@@ -108,6 +121,7 @@ class Tail {
 #if defined(__AVX512F__)
   __mmask16 mask_;
 #elif defined(__AVX2__)
+  int words_;
   __m256i mask_;
 #else
   std::int64_t mask_;
