@@ -1,6 +1,8 @@
 #include "models.hpp"
 
+#include <cmath>
 #include <map>
+#include <numbers>
 #include <stdexcept>
 
 #include "workloads.hpp"
@@ -34,6 +36,33 @@ Output bags(const Outputs& p, const Outputs& batch) {
   return cross_entropy(dense(sg::sparse_segment_mean(p[0], batch[0], batch[1]), p, 1), batch[2]);
 }
 
+Output cnn(const Outputs& p, const Outputs& batch) {
+  Output x = batch[0];
+  for (const std::size_t at : {0, 2}) {
+    x = sg::max_pool(sg::relu(sg::conv2d(x, p[at], {.padding = sg::Padding::same}) + p[at + 1]));
+  }
+  return cross_entropy(dense(sg::reshape(x, {-1, p[4].shape()[0]}), p, 4), batch[1]);
+}
+
+Output self_attention(const Output& qkv, int heads) {
+  const sg::Shape shape = qkv.shape();
+  Outputs parts = sg::split(qkv, 3, 2);
+  for (Output& part : parts) part = sg::transpose(sg::reshape(part, {shape[0], shape[1], heads, -1}), {0, 2, 1, 3});
+  const Output mixed = sg::attention(parts[0], parts[1], parts[2], {.causal = true});
+  return sg::reshape(sg::transpose(mixed, {0, 2, 1, 3}), {shape[0], shape[1], -1});
+}
+
+Output transformer(const Outputs& p, const Outputs& batch) {
+  const auto norm = [&](const Output& x, std::size_t at) { return sg::layer_norm(x, p[at], p[at + 1]); };
+  Output x = sg::gather(p[0], batch[0]) + p[1];
+  std::size_t at = 2;
+  for (; at + 4 < p.size(); at += 12) {
+    x = x + dense(self_attention(dense(norm(x, at), p, at + 2), 4), p, at + 4);
+    x = x + dense(sg::gelu(dense(norm(x, at + 6), p, at + 8)), p, at + 10);
+  }
+  return cross_entropy(dense(norm(x, at), p, at + 2), sg::reshape(batch[1], {batch[0].shape()[0], -1}));
+}
+
 Output lstm(const Outputs& p, const Outputs& batch) {
   const Output zeros =
       sg::fill({sg::dim(batch[0], 1), p[1].shape()[0]}, p[1].graph().constant(sg::Tensor::scalar(0.0F)));
@@ -55,11 +84,20 @@ Output pinn(const Outputs& p, const Outputs& batch) {
          mean_square(u_at(batch[2], sg::zeros_like(batch[2])) - batch[3]);
 }
 
+Output mixture(const Outputs& p, const Outputs& batch) {
+  const Output z = (sg::expand_dims(batch[0], 1) - p[1]) * sg::exp(-p[2]);
+  const Output log_weights = p[0] - sg::reduce_logsumexp(p[0]) - p[2] - std::log(2 * std::numbers::pi) / 2;
+  const Output loss = -sg::reduce_mean(sg::reduce_logsumexp(log_weights - 0.5 * sg::square(z), {.axes = {1}}));
+  Output total = loss;
+  for (const sg::Gradient& gradient : sg::gradients(loss, p)) total = total + sg::reduce_sum(sg::square(gradient));
+  return total;
+}
+
 }  // namespace
 
 Model model_named(const std::string& workload) {
   static const std::map<std::string, Model> models = {{"tiny", tiny}, {"mlp", mlp},   {"wide", mlp},
-                                                      {"bags", bags}, {"lstm", lstm}, {"pinn", pinn}};
+                                                      {"bags", bags}, {"lstm", lstm}, {"pinn", pinn}, {"cnn", cnn}, {"transformer", transformer}, {"mixture", mixture}};
   if (!models.contains(workload)) throw std::invalid_argument("there is no model for the workload " + workload);
   return models.at(workload);
 }
