@@ -78,8 +78,8 @@ void prepare_map(PrepareContext& c, const MapProgram& program, std::span<const T
   for (int i = 0; i < std::ssize(strides); ++i) {
     strides[i] = i < inputs ? broadcast_strides(c.shape(i), c.strides(i), shape) : Dims::filled(shape.rank(), 0);
   }
-  const MapSweep sweep(program, shape, strides);
-  c.scratch(program.scratch_bytes());
+  const MapSweep sweep(program, shape, strides, c.array<MapSweep::Operand>(strides.size() + program.outputs.size()));
+  c.scratch(MapMachine::scratch_bytes(program));
   c.for_ranges(sweep.tiles(), sweep.tile_cost(), [=](const Task& task, std::int64_t first, std::int64_t last) {
     sweep.run(TaskArrays{task, inputs, constants}, task.scratch(), first, last);
   });

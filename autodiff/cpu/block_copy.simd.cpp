@@ -49,21 +49,52 @@ void copy_transposed(T* to, const T* from, const Block b) {
   }
 }
 
+// `read(row, i, part)` gives the vector at column `i`. A row's last vector overlaps the one before, if there is one.
+template <class T, class Read>
+SYMGRAD_INLINE void copy_rows(T* to, const T* from, const Block& b, const Read& read) {
+  const auto for_each_row = [&](const auto& copy) {
+    for (std::int64_t row = 0; row < b.rows; ++row, to += b.to_row, from += b.from_row) copy();
+  };
+  const std::int64_t last = b.columns - lanes<T>;
+  const auto copy_vector = [&](std::int64_t i) { store(to + i, read(from, i, Whole<T>())); };
+  if (last < 0) {
+    const Tail<T> part(b.columns);
+    for_each_row([&] { part.store(to, read(from, 0, part)); });
+  } else if (last <= lanes<T>) {
+    for_each_row([&] {
+      copy_vector(0);
+      copy_vector(last);
+    });
+  } else {
+    for_each_row([&] {
+      std::int64_t i = 0;
+      for (; i + lanes<T> < last; i += 2 * lanes<T>) {
+        copy_vector(i);
+        copy_vector(i + lanes<T>);
+      }
+      if (i < last) copy_vector(i);
+      copy_vector(last);
+    });
+  }
+}
+
 template <class T>
 void copy_wide(void* destination, const void* source, const Block& block) {
   const Block b = block;
   T* to = static_cast<T*>(destination);
   const T* from = static_cast<const T*>(source);
-  if (b.from_column == 1) {
-    for (std::int64_t row = 0; row < b.rows; ++row, to += b.to_row, from += b.from_row) {
-      for_each_vector<T>(b.columns, [=](std::int64_t i, auto part) { part.store(to + i, part.load(from + i)); });
+  if (b.columns <= 1) {
+    for (std::int64_t row = 0; row < b.rows * b.columns; ++row) {
+      std::memcpy(to + row * b.to_row, from + row * b.from_row, sizeof(T));
     }
+  } else if (b.from_column == 1) {
+    copy_rows(to, from, b, [](const T* row, std::int64_t i, auto part) { return part.load(row + i); });
   } else if (b.from_column == 0) {
-    for (std::int64_t row = 0; row < b.rows; ++row, to += b.to_row, from += b.from_row) {
+    copy_rows(to, from, b, [](const T* row, std::int64_t, auto) {
       T element;
-      std::memcpy(&element, from, sizeof(T));
-      for_each_vector<T>(b.columns, [=](std::int64_t i, auto part) { part.store(to + i, Batch<T>(element)); });
-    }
+      std::memcpy(&element, row, sizeof(T));
+      return Batch<T>(element);
+    });
   } else if (b.from_row == 1 && b.rows * b.columns >= 4 * lanes<T> && std::min(b.rows, b.columns) > 2) {
     copy_transposed(to, from, b);
   } else {

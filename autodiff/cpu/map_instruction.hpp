@@ -11,7 +11,7 @@ inline constexpr std::int64_t map_lanes = 16;
 /// Where a value of a map program lies during one tile.
 struct MapSlot {
   std::byte* data;
-  std::int64_t mask;  // All ones, or zero for a scalar, of which `data` holds `map_lanes` copies.
+  std::int64_t mask;  // All ones, or zero for a scalar, of which `data` holds enough copies.
 
   /// The elements from `index`, which is a multiple of the number to be read.
   template <class T>
@@ -20,6 +20,7 @@ struct MapSlot {
   }
 };
 
+struct ChainSteps;
 struct MapInstruction;
 
 /// Applies one elementwise op to `count` elements. The output may be the same memory as an input.
@@ -30,6 +31,7 @@ struct MapInstruction {
   MapLoop loop = nullptr;
   double parameter = 0;  // The op's attr, if it has one.
   double cost = 0.02;    // Roughly, in nanoseconds per element.
+  const ChainSteps* chain = nullptr;  // Set if the op is cheap enough to run in a chain.
   int out = 0;
   int in[3] = {};
 };

@@ -3,10 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "../tensor/memory.hpp"
-#include "block_copy.hpp"
-#include "dispatch.hpp"
-
 namespace symgrad::detail {
 namespace {
 
@@ -18,10 +14,6 @@ void copy_loop(const MapInstruction& instruction, const MapSlot* slots, std::int
 }
 
 }  // namespace
-
-std::int64_t MapProgram::scratch_bytes() const {
-  return slots * static_cast<std::int64_t>(register_bytes + sizeof(MapSlot) + sizeof(void*));
-}
 
 int MapProgramBuilder::add_input(DType dtype) {
   values_.push_back({dtype});
@@ -92,29 +84,40 @@ MapProgram MapProgramBuilder::finish(std::vector<int> outputs, int in_place) {
   std::int64_t widest = size_of(DType::float32);
   for (const Value& value : values_) widest = std::max(widest, size_of(value.dtype));
   program.tile = MapProgram::register_bytes / widest;
+  form_chains(program);
   return program;
 }
 
-MapMachine::MapMachine(const MapProgram& program, std::byte* scratch)
-    : program_(program),
-      registers_(scratch),
-      slots_(reinterpret_cast<MapSlot*>(register_of(program.slots))),
-      sources_(reinterpret_cast<const std::byte**>(slots_ + program.slots)) {
-  for (int slot = 0; slot < program.slots; ++slot) {
-    point(slot, register_of(slot));
-    sources_[slot] = nullptr;
+void MapProgramBuilder::form_chains(MapProgram& program) const {
+  std::vector<int> reads(values_.size());
+  for (const Value& value : values_) {
+    for (int i = 0; i < value.arity; ++i) ++reads[value.instruction.in[i]];
   }
-}
+  const int count = static_cast<int>(program.instructions.size());
+  const int first_temporary = program.output_slot(static_cast<int>(program.outputs.size()));
+  const auto runner_at = [&](int i) {
+    return i < count && program.instructions[i].chain != nullptr ? program.instructions[i].chain->runner : nullptr;
+  };
+  for (int i = 0; i < count; ++i) {
+    const ChainRunner* runner = runner_at(i);
+    const bool continues = runner != nullptr && i > 0 && runner == runner_at(i - 1);
+    if (!continues) program.parts.push_back({i, i, runner, static_cast<int>(program.links.size())});
+    ++program.parts.back().last;
+    if (runner == nullptr) continue;
 
-void MapMachine::repeat(int input, const std::byte* element) {
-  const std::int64_t size = size_of(program_.inputs[input]);
-  kernels<CopyKernels>().for_size(size)(register_of(input), element, {1, map_lanes, 0, 0, 0});
-  slots_[input] = {register_of(input), 0};
-}
-
-void MapMachine::pad(int input, std::int64_t count) {
-  const std::int64_t size = size_of(program_.inputs[input]);
-  std::memset(register_of(input) + count * size, 0, (round_up(count, map_lanes) - count) * size);
+    const MapInstruction& instruction = program.instructions[i];
+    const Value& value = values_[inputs_ + i];
+    const int before = inputs_ + i - 1;
+    const int operand = value.arity == 2 && value.instruction.in[1] == before ? 1 : 0;
+    const bool takes_block = continues && value.instruction.in[operand] == before;
+    if (takes_block && reads[before] == 1 && program.links.back().store >= first_temporary) {
+      program.links.back().store = ChainLink::none;
+    }
+    program.links.push_back({instruction.chain->with_block_as[operand],
+                             takes_block ? ChainLink::none : instruction.in[operand], instruction.in[1 - operand],
+                             instruction.out});
+    if (runner_at(i + 1) != runner) program.links.push_back({runner->stop});
+  }
 }
 
 }  // namespace symgrad::detail

@@ -7,31 +7,85 @@
 
 namespace symgrad::detail {
 
-MapSweep::MapSweep(const MapProgram& program, const Shape& shape, std::span<Dims> strides)
-    : program_(&program), strides_(strides) {
+MapSweep::MapSweep(const MapProgram& program, const Shape& shape, std::span<Dims> strides, std::span<Operand> operands)
+    : program_(&program), strides_(strides), operands_(operands) {
   if (shape.elements() == 0) return;
   Dims extents = shape.dims();
   coalesce(extents, strides);
-  // Long rows are read where they lie. Short ones are gathered, several to a tile, to spread the cost of each call.
   const std::int64_t columns = extents.back();
-  const bool is_long = columns * 2 > program.tile || (columns * 4 >= program.tile && columns % map_lanes == 0);
-  std::int64_t rows = is_long ? 1 : program.tile / columns;
+  const int down = extents.size() - 2;
+  // Short rows share a tile, to spread the cost of each call. Long ones are taken singly if that saves gathering them.
+  const auto is_scattered = [&](const Dims& s) { return s[down] != 0 && (s.back() != 1 || s[down] != columns); };
+  const bool is_long = columns * 4 >= program.tile && columns % map_lanes == 0;
+  std::int64_t rows = is_long && std::ranges::any_of(strides, is_scattered) ? 1 : program.tile / columns;
   const std::int64_t rows_for_whole_vectors = map_lanes / std::gcd(columns, map_lanes);
   if (rows >= rows_for_whole_vectors) rows -= rows % rows_for_whole_vectors;
-  tiling_ = Tiling(extents, rows, program.tile);
+  tiling_ = Tiling(extents, std::max<std::int64_t>(rows, 1), program.tile);
+
+  using Access = Operand::Access;
+  const bool is_one_row = tiling_.tile_rows() == 1;
+  for (std::size_t i = 0; i < strides.size(); ++i) {
+    const Dims& s = strides[i];
+    const std::int64_t size = size_of(program.inputs[i]);
+    operands[i] = {Access::gathered, size, s[down] * size, s.back() * size};
+    if (s.back() == 1 && (is_one_row || s[down] == columns)) operands[i].access = Access::in_place;
+    if (s.back() == 0 && (is_one_row || s[down] == 0)) operands[i].access = Access::scalar_per_tile;
+    if (std::ranges::count(s, 0) == s.size()) operands[i].access = Access::constant;
+  }
+  for (std::size_t i = 0; i < program.outputs.size(); ++i) operands[strides.size() + i].size = size_of(program.outputs[i]);
 }
 
 double MapSweep::tile_cost() const {
-  const auto operands = static_cast<double>(program_->inputs.size() + program_->outputs.size());
+  const auto operands = static_cast<double>(operands_.size());
   const auto calls = static_cast<double>(program_->instructions.size());
   return 3 * (operands + calls) + (program_->cost + 0.03 * operands) * static_cast<double>(tiling_.tile_size());
 }
 
-void MapSweep::gather(MapMachine& machine, int input, const std::byte* from, const Tile& tile) const {
+void MapSweep::run_tiles(MapMachine& machine, std::int64_t first_tile, std::int64_t last_tile) const {
+  const auto inputs = static_cast<int>(strides_.size());
+  const auto end = static_cast<int>(operands_.size());
+  const Operand* operands = operands_.data();
+  for (int i = 0; i < inputs; ++i) {
+    if (operands[i].access == Operand::Access::constant) machine.repeat(i, machine.notes(i).array, operands[i].size);
+  }
+  const std::int64_t rows = tiling_.rows();
+  const std::int64_t columns = tiling_.columns();
+  tiling_.for_each(first_tile, last_tile, [&](const Tile tile) {
+    const std::int64_t count = tile.rows * tile.columns;
+    const bool is_ragged = count % map_lanes != 0;  // Then loops would run past the arrays, so they use registers.
+    for (int i = 0; i < inputs; ++i) {
+      const Operand& input = operands[i];
+      if (input.access == Operand::Access::constant) continue;
+      const std::byte* from = machine.notes(i).array;
+      from += tile.outer == 0 ? tile.row * input.row_bytes + tile.column * input.column_bytes
+                              : tiling_.offset(tile, strides_[i]) * input.size;
+      if (input.access == Operand::Access::in_place && !is_ragged) {
+        machine.point(i, from);
+      } else if (from != machine.notes(i).source || count != tiling_.tile_size()) {
+        fill_register(machine, i, from, tile);
+      }
+    }
+    const std::int64_t position = (tile.outer * rows + tile.row) * columns + tile.column;
+    const auto place_of = [&](int i) { return const_cast<std::byte*>(machine.notes(i).array) + position * operands[i].size; };
+    for (int i = inputs; i < end; ++i) machine.point(i, is_ragged ? machine.register_of(i) : place_of(i));
+    machine.run(count);
+    for (int i = inputs; is_ragged && i < end; ++i) {
+      std::memcpy(place_of(i), machine.register_of(i), count * operands[i].size);
+    }
+  });
+}
+
+void MapSweep::fill_register(MapMachine& machine, int input, const std::byte* from, const Tile& tile) const {
+  const Operand& operand = operands_[input];
+  const std::int64_t count = tile.rows * tile.columns;
+  // The register serves the next tile that starts at the same place, unless one of the two is cut short.
+  const bool is_reusable = count == tiling_.tile_size() && operand.access != Operand::Access::in_place;
+  machine.notes(input).source = is_reusable ? from : nullptr;
+  if (operand.access == Operand::Access::scalar_per_tile) return machine.repeat(input, from, operand.size);
   const Dims& strides = strides_[input];
   const Block block = {tile.rows, tile.columns, strides[strides.size() - 2], strides.back(), tile.columns};
-  kernels<CopyKernels>().for_size(size_of(program_->inputs[input]))(machine.register_of(input), from, block);
-  if (tile.rows * tile.columns % map_lanes != 0) machine.pad(input, tile.rows * tile.columns);
+  kernels<CopyKernels>().for_size(operand.size)(machine.register_of(input), from, block);
+  if (count % map_lanes != 0) machine.pad(input, count, operand.size);
   machine.point(input, machine.register_of(input));
 }
 

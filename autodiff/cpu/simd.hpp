@@ -144,33 +144,38 @@ SYMGRAD_INLINE void for_each_vector(std::int64_t count, const Visit& visit) {
   if (i < count) visit(i, Tail<T>(count - i));
 }
 
-/// The larger value, or NaN if either is. xsimd's versions disagree about NaN.
-template <class T>
-SYMGRAD_INLINE Batch<T> maximum(Batch<T> a, Batch<T> b) {
-  return xsimd::select(xsimd::isnan(a), a, xsimd::select(a > b, a, b));
+/// `bound` where it is larger than `x`, and otherwise `x`, be it a NaN. xsimd's versions disagree about NaN.
+template <class V>
+SYMGRAD_INLINE V at_least(V x, V bound) {
+  if constexpr (std::integral<V>) return bound > x ? bound : x;
+  if constexpr (!std::integral<V>) return V(bound.data > x.data ? bound.data : x.data);
+}
+
+/// `bound` where it is smaller than `x`, and otherwise `x`.
+template <class V>
+SYMGRAD_INLINE V at_most(V x, V bound) {
+  if constexpr (std::integral<V>) return bound < x ? bound : x;
+  if constexpr (!std::integral<V>) return V(bound.data < x.data ? bound.data : x.data);
+}
+
+/// The larger value, or NaN if either is.
+template <class V>
+SYMGRAD_INLINE V maximum(V a, V b) {
+  if constexpr (std::integral<V>) return at_least(b, a);
+  if constexpr (!std::integral<V>) return xsimd::select(xsimd::isnan(a), a, at_least(b, a));
 }
 
 /// The smaller value, or NaN if either is.
-template <class T>
-SYMGRAD_INLINE Batch<T> minimum(Batch<T> a, Batch<T> b) {
-  return xsimd::select(xsimd::isnan(a), a, xsimd::select(a < b, a, b));
-}
-
-template <std::integral T>
-SYMGRAD_INLINE T maximum(T a, T b) {
-  return a > b ? a : b;
-}
-
-template <std::integral T>
-SYMGRAD_INLINE T minimum(T a, T b) {
-  return a < b ? a : b;
+template <class V>
+SYMGRAD_INLINE V minimum(V a, V b) {
+  if constexpr (std::integral<V>) return at_most(b, a);
+  if constexpr (!std::integral<V>) return xsimd::select(xsimd::isnan(a), a, at_most(b, a));
 }
 
 /// Limits `x` to [low, high], and keeps a NaN.
 template <class T>
 SYMGRAD_INLINE Batch<T> clamp(Batch<T> x, std::type_identity_t<T> low, std::type_identity_t<T> high) {
-  const Batch<T> raised = xsimd::select(x < Batch<T>(low), Batch<T>(low), x);
-  return xsimd::select(raised > Batch<T>(high), Batch<T>(high), raised);
+  return at_most(at_least(x, Batch<T>(low)), Batch<T>(high));
 }
 
 /// Lane `i` of the result is lane `Pick::lane(i, lanes)` of `a` followed by `b`.

@@ -30,12 +30,14 @@ B all(double value) {
 
 struct Relu : Activation<Numbers> {
   static constexpr auto name = "Relu";
+  static constexpr bool is_short = true;
   static constexpr double cost = 0.02;
-  static auto apply(auto x) { return maximum(x, decltype(x)(0)); }
+  static auto apply(auto x) { return at_least(x, decltype(x)(0)); }
 };
 
 struct ReluGrad : FromFeatures {
   static constexpr auto name = "ReluGrad";
+  static constexpr bool is_short = true;
   static constexpr auto dtypes = "number";
   static auto apply(auto dy, auto x) { return xsimd::select(x > decltype(x)(0), dy, decltype(x)(0)); }
 };

@@ -7,24 +7,28 @@ using namespace simd;
 
 struct AddV2 : Binary<Numbers> {
   static constexpr auto name = "AddV2";
+  static constexpr bool is_short = true;
   static auto apply(auto x, auto y) { return x + y; }
   static Extent on_extents(Extent x, Extent y) { return x + y; }
 };
 
 struct Sub : Binary<Numbers> {
   static constexpr auto name = "Sub";
+  static constexpr bool is_short = true;
   static auto apply(auto x, auto y) { return x - y; }
   static Extent on_extents(Extent x, Extent y) { return x - y; }
 };
 
 struct Mul : Binary<Numbers> {
   static constexpr auto name = "Mul";
+  static constexpr bool is_short = true;
   static auto apply(auto x, auto y) { return x * y; }
   static Extent on_extents(Extent x, Extent y) { return x * y; }
 };
 
 struct RealDiv : Binary<Floats> {
   static constexpr auto name = "RealDiv";
+  static constexpr bool is_short = true;
   static constexpr auto dtypes = "number";
   static constexpr double cost = 0.1;
   static auto apply(auto x, auto y) { return x / y; }
@@ -33,38 +37,45 @@ struct RealDiv : Binary<Floats> {
 // A product, not a subtraction from zero, so that the sign of a zero flips too.
 struct Neg : Unary<Signed> {
   static constexpr auto name = "Neg";
+  static constexpr bool is_short = true;
   static auto apply(auto x) { return x * decltype(x)(-1); }
 };
 
 struct Square : Unary<Numbers> {
   static constexpr auto name = "Square";
+  static constexpr bool is_short = true;
   static auto apply(auto x) { return x * x; }
 };
 
 struct Maximum : Binary<Numbers> {
   static constexpr auto name = "Maximum";
+  static constexpr bool is_short = true;
   static auto apply(auto x, auto y) { return maximum(x, y); }
   static Extent on_extents(Extent x, Extent y) { return max(x, y); }
 };
 
 struct Minimum : Binary<Numbers> {
   static constexpr auto name = "Minimum";
+  static constexpr bool is_short = true;
   static auto apply(auto x, auto y) { return minimum(x, y); }
   static Extent on_extents(Extent x, Extent y) { return min(x, y); }
 };
 
 struct MulNoNan : Binary<Floats> {
   static constexpr auto name = "MulNoNan";
+  static constexpr bool is_short = true;
   static auto apply(auto x, auto y) { return unless_zero(y, x * y); }
 };
 
 struct ZeroProduct : Binary<Floats> {
   static constexpr auto name = "ZeroProduct";
+  static constexpr bool is_short = true;
   static auto apply(auto x, auto y) { return unless_zero(x, unless_zero(y, x * y)); }
 };
 
 struct Xdivy : Binary<Floats> {
   static constexpr auto name = "Xdivy";
+  static constexpr bool is_short = true;
   static constexpr double cost = 0.1;
   static auto apply(auto x, auto y) { return unless_zero(x, x / y); }
 };
@@ -77,6 +88,7 @@ struct DivNoNan : Binary<Floats> {
 
 struct Abs : Unary<Floats> {
   static constexpr auto name = "Abs";
+  static constexpr bool is_short = true;
   static constexpr auto dtypes = "signed";
   static auto apply(auto x) { return xsimd::abs(x); }
 };

@@ -26,6 +26,7 @@ struct Log : Unary<Floats> {
 
 struct Sqrt : Unary<Floats> {
   static constexpr auto name = "Sqrt";
+  static constexpr bool is_short = true;
   static constexpr double cost = 0.15;
   static auto apply(auto x) { return xsimd::sqrt(x); }
 };
@@ -44,6 +45,7 @@ struct Tanh : Unary<Floats> {
 
 struct TanhGrad : FromResult {
   static constexpr auto name = "TanhGrad";
+  static constexpr bool is_short = true;
   static auto apply(auto y, auto dy) { return unless_zero(dy, (decltype(y)(1) - y * y) * dy); }
 };
 
@@ -55,6 +57,7 @@ struct Sigmoid : Unary<Floats> {
 
 struct SigmoidGrad : FromResult {
   static constexpr auto name = "SigmoidGrad";
+  static constexpr bool is_short = true;
   static auto apply(auto y, auto dy) { return unless_zero(dy, y * (decltype(y)(1) - y) * dy); }
 };
 
@@ -72,6 +75,7 @@ struct Log1p : Unary<Floats> {
 
 struct Rsqrt : Unary<Floats> {
   static constexpr auto name = "Rsqrt";
+  static constexpr bool is_short = true;
   static constexpr double cost = 0.25;
   static auto apply(auto x) { return decltype(x)(1) / xsimd::sqrt(x); }
 };

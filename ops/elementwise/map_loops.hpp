@@ -9,6 +9,7 @@
 #pragma once
 
 #include "../../autodiff/cpu/simd_math.hpp"
+#include "chain_steps.hpp"
 #include "map_structs.hpp"
 
 namespace symgrad::detail::simd {
@@ -27,6 +28,12 @@ SYMGRAD_INLINE auto apply_with_attr([[maybe_unused]] V parameter, Operands... op
 
 template <class F, class T, int... I>
 struct VectorLoop {
+  static const ChainSteps* chain()
+    requires(std::floating_point<T> && !F::on_scalars && F::arity <= 2 && F::attr == nullptr && F::is_short)
+  {
+    return Chain<T>::template steps<F>();
+  }
+
   __attribute__((flatten)) static void run(const MapInstruction& instruction, const MapSlot* slots,
                                            std::int64_t count) {
     using Out = std::conditional_t<F::gives_bool, Bool, T>;

@@ -22,9 +22,11 @@ void infer_map(InferContext& c, const MapOp& op) {
 
 MapInstruction instruction_for(const NodeContext& c, const MapOp& op) {
   const DType dtype = c.node_data().inputs.back().type().dtype;
-  return {.loop = op.loops[static_cast<int>(dtype)],
+  const MapOp::Loop& loop = op.loops[static_cast<int>(dtype)];
+  return {.loop = loop.run,
           .parameter = op.attr != nullptr ? c.attr<double>(op.attr) : 0,
-          .cost = op.cost * (size_of(dtype) == 8 ? 3 : 1)};
+          .cost = op.cost * (size_of(dtype) == 8 ? 3 : 1),
+ .chain = loop.chain != nullptr ? loop.chain() : nullptr};
 }
 
 OpDef make_op(const MapOp& op) {

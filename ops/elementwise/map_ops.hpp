@@ -16,6 +16,11 @@ struct OpDef;
 namespace symgrad::detail {
 
 struct MapOp {
+  struct Loop {
+    MapLoop run = nullptr;
+    const ChainSteps* (*chain)() = nullptr;
+  };
+
   const char* name;
   const char* arguments;   // A signature without its constraints. The loops are chosen by the dtype of the last input.
   const char* dtypes;      // What `T` may be.
@@ -25,7 +30,7 @@ struct MapOp {
   const char* attr = nullptr;  // A float attr that the loops get as their parameter.
   double attr_default = 0;
   Extent (*on_extents)(Extent, Extent) = nullptr;  // For shape arithmetic.
-  std::array<MapLoop, dtype_count> loops = {};     // Where one is null, the op's expansion runs.
+  std::array<Loop, dtype_count> loops = {};     // Where one is null, the op's expansion runs.
 };
 
 struct ArithmeticOps {

@@ -36,6 +36,7 @@ template <class Set, int Arity>
 struct MapDefaults : Set {
   static constexpr int arity = Arity;
   static constexpr double cost = 0.02;
+  static constexpr bool is_short = false;  // A few instructions, so that it pays to repeat them in chains.
   static constexpr bool on_scalars = false;
   static constexpr bool gives_bool = false;
   static constexpr bool takes_condition = false;  // Input 0 is a bool, whatever T is.
@@ -63,18 +64,27 @@ struct Comparison : MapDefaults<Set, 2> {
   static constexpr bool gives_bool = true;
 };
 
+template <class Loop>
+constexpr MapOp::Loop loop_of() {
+  if constexpr (requires { Loop::chain(); }) {
+    return {Loop::run, Loop::chain};
+  } else {
+    return {Loop::run};
+  }
+}
+
 /// `Loop<F, T, I...>::run` is the loop of `F` for the element type `T` and the inputs `I`.
 template <template <class, class, int...> class Loop, class F, class T>
-constexpr MapLoop loop_for() {
+constexpr MapOp::Loop loop_for() {
   using Stored = std::conditional_t<std::same_as<T, bool>, Bool, T>;
   if constexpr (!F::has(dtype_of<T>)) {
-    return nullptr;
+    return {};
   } else if constexpr (F::arity == 1) {
-    return Loop<F, Stored, 0>::run;
+    return loop_of<Loop<F, Stored, 0>>();
   } else if constexpr (F::arity == 2) {
-    return Loop<F, Stored, 0, 1>::run;
+    return loop_of<Loop<F, Stored, 0, 1>>();
   } else {
-    return Loop<F, Stored, 0, 1, 2>::run;
+    return loop_of<Loop<F, Stored, 0, 1, 2>>();
   }
 }
 
