@@ -96,8 +96,10 @@ Output mixture(const Outputs& p, const Outputs& batch) {
 }  // namespace
 
 Model model_named(const std::string& workload) {
-  static const std::map<std::string, Model> models = {{"tiny", tiny}, {"mlp", mlp},   {"wide", mlp},
-                                                      {"bags", bags}, {"lstm", lstm}, {"pinn", pinn}, {"cnn", cnn}, {"transformer", transformer}, {"mixture", mixture}};
+  static const std::map<std::string, Model> models = {
+      {"tiny", tiny},      {"mlp", mlp},   {"wide", mlp}, {"bags", bags},
+      {"lstm", lstm},      {"pinn", pinn}, {"cnn", cnn},  {"transformer", transformer},
+      {"mixture", mixture}};
   if (!models.contains(workload)) throw std::invalid_argument("there is no model for the workload " + workload);
   return models.at(workload);
 }

@@ -23,8 +23,8 @@ bool should_halve(const GroupProfile& p, std::int64_t units_per_tile) {
   const bool still_pays = cost >= least_tile_cost && cost >= least_stage_cost * p.stages &&
                           (p.made_bytes + p.split_bytes) * share * 4 >= p.whole_bytes + 2 * p.summed_bytes;
   const bool is_wanted = share * wanted_tiles >= 1 || p.made_bytes * share * 2 > cached_bytes;
-  const bool keeps_rows =
-      static_cast<double>(p.most_rows) * share >= least_rows || p.made_bytes * share * 4 > cached_bytes;
+  const bool keeps_rows = static_cast<double>(p.most_rows) * share >= least_rows ||
+                          p.made_bytes * share * 4 > std::max(cached_bytes, 2 * p.whole_bytes);
   return units_per_tile > 1 && still_pays && is_wanted && keeps_rows;
 }
 

@@ -14,6 +14,8 @@ struct Gemm {
   std::int64_t b_row, b_column;
   std::int64_t c_row;       // The columns of c are adjacent.
   bool accumulate = false;  // Add to c instead of replacing it.
+  /// If it is not 0, b is packed: it is cut into panels of `b_row` columns, each row-major, that lie this far apart.
+  std::int64_t b_panel = 0;
 
   /// Roughly, in nanoseconds.
   double cost(DType dtype) const {
@@ -30,6 +32,7 @@ using GemmFunction = void (*)(const Gemm& gemm, const void* a, const void* b, vo
 
 struct GemmKernels {
   GemmFunction float32, float64;
+  std::int64_t panel_bytes;  // Of one row of a packed operand's panel.
 
   GemmFunction for_dtype(DType dtype) const { return dtype == DType::float32 ? float32 : float64; }
 };

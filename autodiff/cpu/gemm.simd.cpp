@@ -68,7 +68,9 @@ struct BlockedProduct {
   std::int64_t height = packs_a ? a_block_rows : a_block_rows / 2;
 
   const T* a_at(std::int64_t row, std::int64_t inner) const { return a + row * g.a_row + inner * g.a_column; }
-  const T* b_at(std::int64_t inner, std::int64_t column) const { return b + inner * g.b_row + column * g.b_column; }
+  const T* b_at(std::int64_t inner, std::int64_t column) const {
+    return b + inner * g.b_row + (g.b_panel != 0 ? column / panel * g.b_panel : column * g.b_column);
+  }
   Block a_block(std::int64_t row, std::int64_t inner) const {
     return {std::min(depth, g.k - inner), std::min(height, g.m - row), g.a_column, g.a_row, a_block_rows};
   }
@@ -90,7 +92,9 @@ struct BlockedProduct {
     if (packs_b) pack_panels(scratch, b_at(inner, column), b_block(inner, column));
     const std::int64_t next_inner = inner + depth < g.k ? inner + depth : 0;
     const std::int64_t next_column = next_inner > 0 ? column : std::min(column + width, g.n);
-    Prefetcher next_b(b_at(next_inner, next_column), b_block(next_inner, next_column), tiles(g.m, n));
+    Block next = b_block(next_inner, next_column);
+    if (g.b_panel != 0) next = {ceil_div(next.columns, panel), next.rows * panel, g.b_panel, 1};
+    Prefetcher next_b(b_at(next_inner, next_column), next, tiles(g.m, n));
     T* packed_a = scratch + b_block_bytes / size;
     for (std::int64_t row = 0; row < g.m; row += height) {
       const std::int64_t m = std::min(height, g.m - row);
@@ -105,7 +109,9 @@ struct BlockedProduct {
                               .a_column = packs_a ? a_block_rows : g.a_column,
                               .b_row = packs_b ? panel : b_row,
                               .c_row = g.c_row,
-                              .panel_step = packs_b ? k * panel : panel,
+                              .panel_step = packs_b          ? k * panel
+                                            : g.b_panel != 0 ? g.b_panel
+                                                             : panel,
                               .accumulate = g.accumulate || inner > 0};
       multiply_strips(block, m, n, 1, [&](const Strip<T>& strip, std::int64_t rows) {
         for (const T* line = strip.c; rows > 0; --rows, line += g.c_row) {
@@ -126,7 +132,8 @@ void multiply_matrices(const Gemm& g, const T* a, const T* b, T* c, T* scratch) 
                        (g.m >= 48 && g.b_row * size >= 1024 && g.k >= 64);
   const bool packs_a = g.a_row == 1 && g.a_column * size >= 512 && g.n > panel && g.k >= 64;
   if (g.k == 0 || (!packs_a && !packs_b && g.k * size <= 2048 && g.k * g.n * size <= 256 << 10)) {
-    const Strip<T> whole = {a, b, c, g.k, g.a_row, g.a_column, g.b_row, g.c_row, panel, g.accumulate};
+    const Strip<T> whole = {
+        a, b, c, g.k, g.a_row, g.a_column, g.b_row, g.c_row, g.b_panel != 0 ? g.b_panel : panel, g.accumulate};
     multiply_strips(whole, g.m, g.n, g.n, [](const Strip<T>&, std::int64_t) {});
   } else {
     BlockedProduct<T>{g, a, b, c, scratch, packs_a, packs_b}.run();
@@ -159,23 +166,27 @@ void multiply_vector(const Gemm& g, const T* a, const T* b, T* c) {
 template <class T>
 void gemm(const Gemm& g, const void* a, const void* b, void* c, std::byte* scratch) {
   if (g.m == 0 || g.n == 0) return;
+  const auto as_matrices = [&](const Gemm& product) {
+    multiply_matrices(product, static_cast<const T*>(a), static_cast<const T*>(b), static_cast<T*>(c),
+                      reinterpret_cast<T*>(scratch));
+  };
+  if (g.m > 1 && g.n > 1) return as_matrices(g);
   // A vector result has the same layout as its transpose, so it is computed in the orientation that suits the matrix.
-  const bool flips = g.n == 1 ? g.m > 1 && g.a_row == 1 && g.c_row == 1 : g.m == 1 && g.b_column != 1;
+  const bool flips = g.n == 1 ? g.m > 1 && g.a_row == 1 && g.c_row == 1 && g.b_panel == 0 : g.m == 1 && g.b_column != 1;
   if (flips) std::swap(a, b);
   const Gemm p = flips ? Gemm{g.n, g.m, g.k, g.b_column, g.b_row, g.a_column, g.a_row, 1, g.accumulate} : g;
   if (p.n == 1 && p.a_column == 1 && p.b_row == 1 && p.c_row == 1 && p.k >= lanes<T>) {
     multiply_vector(p, static_cast<const T*>(a), static_cast<const T*>(b), static_cast<T*>(c));
     return;
   }
-  multiply_matrices(p, static_cast<const T*>(a), static_cast<const T*>(b), static_cast<T*>(c),
-                    reinterpret_cast<T*>(scratch));
+  as_matrices(p);
 }
 
 }  // namespace
 
 template <>
 const GemmKernels& kernel_table<GemmKernels, simd::isa>() {
-  static constexpr GemmKernels table = {gemm<float>, gemm<double>};
+  static constexpr GemmKernels table = {gemm<float>, gemm<double>, panel_width<float> * sizeof(float)};
   return table;
 }
 

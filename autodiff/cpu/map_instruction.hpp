@@ -29,8 +29,8 @@ using MapLoop = void (*)(const MapInstruction& instruction, const MapSlot* slots
 /// One elementwise op, with the numbers of the slots that it reads and writes.
 struct MapInstruction {
   MapLoop loop = nullptr;
-  double parameter = 0;  // The op's attr, if it has one.
-  double cost = 0.02;    // Roughly, in nanoseconds per element.
+  double parameter = 0;               // The op's attr, if it has one.
+  double cost = 0.02;                 // Roughly, in nanoseconds per element.
   const ChainSteps* chain = nullptr;  // Set if the op is cheap enough to run in a chain.
   int out = 0;
   int in[3] = {};

@@ -32,7 +32,8 @@ MapSweep::MapSweep(const MapProgram& program, const Shape& shape, std::span<Dims
     if (s.back() == 0 && (is_one_row || s[down] == 0)) operands[i].access = Access::scalar_per_tile;
     if (std::ranges::count(s, 0) == s.size()) operands[i].access = Access::constant;
   }
-  for (std::size_t i = 0; i < program.outputs.size(); ++i) operands[strides.size() + i].size = size_of(program.outputs[i]);
+  for (std::size_t i = 0; i < program.outputs.size(); ++i)
+    operands[strides.size() + i].size = size_of(program.outputs[i]);
 }
 
 double MapSweep::tile_cost() const {
@@ -66,7 +67,9 @@ void MapSweep::run_tiles(MapMachine& machine, std::int64_t first_tile, std::int6
       }
     }
     const std::int64_t position = (tile.outer * rows + tile.row) * columns + tile.column;
-    const auto place_of = [&](int i) { return const_cast<std::byte*>(machine.notes(i).array) + position * operands[i].size; };
+    const auto place_of = [&](int i) {
+      return const_cast<std::byte*>(machine.notes(i).array) + position * operands[i].size;
+    };
     for (int i = inputs; i < end; ++i) machine.point(i, is_ragged ? machine.register_of(i) : place_of(i));
     machine.run(count);
     for (int i = inputs; is_ragged && i < end; ++i) {

@@ -50,14 +50,15 @@ struct Chain<T, std::integer_sequence<int, V...>> {
 
   template <class F>
   static const ChainSteps* steps() {
-    static const ChainSteps steps = {runner(),
-                                     {reinterpret_cast<ChainStep>(Step{step<F, 0>}),
-                                      reinterpret_cast<ChainStep>(Step{step<F, F::arity - 1>})}};
+    static const ChainSteps steps = {
+        runner(),
+        {reinterpret_cast<ChainStep>(Step{step<F, 0>}), reinterpret_cast<ChainStep>(Step{step<F, F::arity - 1>})}};
     return &steps;
   }
 
   static const ChainRunner* runner() {
-    static const ChainRunner runner = {std::int64_t{chain_vectors<T>} * lanes<T>, reinterpret_cast<ChainStep>(&stop), run};
+    static const ChainRunner runner = {std::int64_t{chain_vectors<T>} * lanes<T>, reinterpret_cast<ChainStep>(&stop),
+                                       run};
     return &runner;
   }
 };

@@ -1,10 +1,10 @@
 #include "matmul.hpp"
 
-#include "../../autodiff/compiler/copy_ops.hpp"
 #include "../../autodiff/graph/node_data.hpp"
 #include "../array/shape.hpp"
 #include "../op_table.hpp"
 #include "matmul_kernel.hpp"
+#include "packed_matmul.hpp"
 
 namespace symgrad {
 namespace detail {
@@ -59,14 +59,18 @@ bool batch_matmul_rows(RowContext& c) {
          !c.split_inputs.empty();
 }
 
-// The kernel would transpose a small `b` again for every tile of rows and every step of a loop. This does it once.
+// The kernel would lay a small `b` out again for every tile of rows and every step of a loop. This does it once.
 std::optional<Outputs> simplify_matmul(const SimplifyContext& c) {
+  constexpr std::int64_t least_strided_bytes = 512;  // Shorter rows stream well as they are.
   const Output a = c.node.inputs()[0];
   const Output b = c.node.inputs()[1];
-  if (c.node.attr<bool>("transpose_a") || !c.node.attr<bool>("transpose_b") || !is_small(type_of(b))) return {};
-  if (a.shape()[0] == 1) return {};
+  if (c.node.attr<bool>("transpose_a") || !is_small(type_of(b)) || !is_float(b.dtype())) return {};
+  if (!c.node.attr<bool>("transpose_b")) {
+    const bool is_strided = b.shape()[1] * size_of(b.dtype()) >= least_strided_bytes && b.shape()[0] > 16;
+    return is_strided ? std::optional(Outputs{packed_matmul(a, b)}) : std::nullopt;
+  }
   if (b.shape()[0] == 1 || b.shape()[1] == 1) return Outputs{matmul(a, reshape(b, {b.shape()[1], b.shape()[0]}))};
-  return Outputs{matmul(a, apply_op(copy_op(), {transpose(b)})[0])};
+  return Outputs{packed_matmul(a, transpose(b))};
 }
 
 const OpDef& matmul_op() {
@@ -75,14 +79,15 @@ const OpDef& matmul_op() {
     c.require_rank(1, 2);
     infer_product(c, plain_flags.of(c));
   };
-  static const OpDef op = {.name = "MatMul",
-                           .signature = "a: T, b: T -> product: T; T: signed",
-                           .attrs = {{plain_flags.a, false}, {plain_flags.b, false}},
-                           .infer = infer,
-                           .prepare = [](PrepareContext& c) { prepare_matmul(c, plain_flags.of(c)); },
-                           .strided_inputs = true,
-                           .rows = matmul_rows,
-                           .simplify = simplify_matmul};
+  static const OpDef op = {
+      .name = "MatMul",
+      .signature = "a: T, b: T -> product: T; T: signed",
+      .attrs = {{plain_flags.a, false}, {plain_flags.b, false}},
+      .infer = infer,
+      .prepare = [](PrepareContext& c) { prepare_matmul(c, product_of_inputs(c, plain_flags.of(c))); },
+      .strided_inputs = true,
+      .rows = matmul_rows,
+      .simplify = simplify_matmul};
   return op;
 }
 
@@ -92,13 +97,14 @@ const OpDef& batch_matmul_op() {
     c.require_rank_at_least(1, 2);
     infer_product(c, batch_flags.of(c));
   };
-  static const OpDef op = {.name = "BatchMatMulV2",
-                           .signature = "x: T, y: T -> output: T; T: signed",
-                           .attrs = {{batch_flags.a, false}, {batch_flags.b, false}},
-                           .infer = infer,
-                           .prepare = [](PrepareContext& c) { prepare_matmul(c, batch_flags.of(c)); },
-                           .strided_inputs = true,
-                           .rows = batch_matmul_rows};
+  static const OpDef op = {
+      .name = "BatchMatMulV2",
+      .signature = "x: T, y: T -> output: T; T: signed",
+      .attrs = {{batch_flags.a, false}, {batch_flags.b, false}},
+      .infer = infer,
+      .prepare = [](PrepareContext& c) { prepare_matmul(c, product_of_inputs(c, batch_flags.of(c))); },
+      .strided_inputs = true,
+      .rows = batch_matmul_rows};
   return op;
 }
 

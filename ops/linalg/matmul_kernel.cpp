@@ -39,7 +39,7 @@ Blocks choose_blocks(const Gemm& g, DType dtype, int64_t batch) {
     const int64_t least_columns = tasks < 4 ? 64 : 256;
     const bool can_cut_rows = blocks.rows >= 2 * least_rows;
     const bool can_cut_columns = blocks.columns >= 2 * least_columns;
-    if (is_float(dtype) && blocks.depth >= 1024 && blocks.depth >= 8 * std::max(blocks.rows, blocks.columns)) {
+    if (is_float(dtype) && blocks.depth >= 512 && blocks.depth >= 3 * std::max(blocks.rows, blocks.columns)) {
       blocks.depth = ceil_div(blocks.depth, 2);
     } else if (can_cut_columns && (!can_cut_rows || blocks.columns >= blocks.rows)) {
       blocks.columns = round_up(ceil_div(blocks.columns, 2), 64);
@@ -68,20 +68,24 @@ struct Batches {
 
 }  // namespace
 
-void prepare_matmul(PrepareContext& c, MatMulOptions options) {
+Gemm product_of_inputs(const PrepareContext& c, MatMulOptions options) {
+  const Shape& shape = c.output_shape(0);
+  const auto stride = [&](int input, int from_end) { return c.strides(input)[c.shape(input).rank() - from_end]; };
+  return {shape[-2],
+          shape[-1],
+          c.shape(0)[options.transpose_a ? -2 : -1],
+          stride(0, options.transpose_a ? 1 : 2),
+          stride(0, options.transpose_a ? 2 : 1),
+          stride(1, options.transpose_b ? 1 : 2),
+          stride(1, options.transpose_b ? 2 : 1),
+          shape[-1]};
+}
+
+void prepare_matmul(PrepareContext& c, const Gemm& whole, int right) {
   const Shape& shape = c.output_shape(0);
   if (shape.elements() == 0) return;
   const DType dtype = c.dtype(0);
   const int64_t size = size_of(dtype);
-  const auto stride = [&](int input, int from_end) { return c.strides(input)[c.shape(input).rank() - from_end]; };
-  const Gemm whole = {shape[-2],
-                      shape[-1],
-                      c.shape(0)[options.transpose_a ? -2 : -1],
-                      stride(0, options.transpose_a ? 1 : 2),
-                      stride(0, options.transpose_a ? 2 : 1),
-                      stride(1, options.transpose_b ? 1 : 2),
-                      stride(1, options.transpose_b ? 2 : 1),
-                      shape[-1]};
   const GemmFunction multiply = is_float(dtype)         ? kernels<GemmKernels>().for_dtype(dtype)
                                 : dtype == DType::int32 ? &multiply_integers<std::int32_t>
                                                         : &multiply_integers<int64_t>;
@@ -93,8 +97,9 @@ void prepare_matmul(PrepareContext& c, MatMulOptions options) {
   c.scratch(gemm_scratch_bytes);
   c.count_flops(2 * static_cast<double>(shape.elements()) * static_cast<double>(whole.k));
   if (batch * down * across * layers == 1) {
-    c.serial(whole.cost(dtype),
-             [=](const Task& task) { multiply(whole, task.input(0), task.input(1), task.output(0), task.scratch()); });
+    c.serial(whole.cost(dtype), [=](const Task& task) {
+      multiply(whole, task.input(0), task.input(right), task.output(0), task.scratch());
+    });
     return;
   }
 
@@ -111,13 +116,14 @@ void prepare_matmul(PrepareContext& c, MatMulOptions options) {
       const int64_t matrix = item / across / down / layers;
       const int64_t inner = layer * blocks.depth;
       const auto [a, b] = batches.offsets(matrix);
+      const int64_t b_column = whole.b_panel != 0 ? column / whole.b_row * whole.b_panel : column * whole.b_column;
       Gemm part = whole;
       part.m = std::min(blocks.rows, whole.m - row);
       part.n = std::min(blocks.columns, whole.n - column);
       part.k = std::min(blocks.depth, whole.k - inner);
       std::byte* out = layers > 1 ? task.workspace(partials) + layer * elements * size : task.output(0);
       multiply(part, task.input(0) + (a + row * whole.a_row + inner * whole.a_column) * size,
-               task.input(1) + (b + inner * whole.b_row + column * whole.b_column) * size,
+               task.input(right) + (b + inner * whole.b_row + b_column) * size,
                out + ((matrix * whole.m + row) * whole.n + column) * size, task.scratch());
     }
   });

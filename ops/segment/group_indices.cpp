@@ -26,10 +26,10 @@ uint64_t* sort_keys(uint64_t* keys, uint64_t* spare, int64_t count, int place_bi
     const int64_t digit_bits = ceil_div(index_bits, passes);
     const int64_t shift = place_bits + pass * digit_bits;
     const uint64_t mask = (uint64_t{1} << digit_bits) - 1;
-    int64_t next[1 << most_digit_bits];
+    std::uint32_t next[1 << most_digit_bits];
     std::fill_n(next, mask + 1, 0);
     for (int64_t i = 0; i < count; ++i) ++next[keys[i] >> shift & mask];
-    std::exclusive_scan(next, next + mask + 1, next, int64_t{0});
+    std::exclusive_scan(next, next + mask + 1, next, std::uint32_t{0});
     for (int64_t i = 0; i < count; ++i) spare[next[keys[i] >> shift & mask]++] = keys[i];
     std::swap(keys, spare);
   }

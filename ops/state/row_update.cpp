@@ -3,6 +3,7 @@
 #include <array>
 #include <cstring>
 
+#include "../../autodiff/cpu/map_machine.hpp"
 #include "../../autodiff/runtime/storage.hpp"
 #include "../segment/segment_parts.hpp"
 
@@ -12,7 +13,7 @@ namespace {
 using std::int64_t;
 using Rows = std::array<std::byte*, most_updated_variables>;
 
-constexpr int64_t prefetch_distance = 8;
+constexpr int64_t prefetch_distance = 6;
 alignas(8) constexpr std::array<std::byte, 8> zero = {};
 
 struct Setup {
@@ -44,7 +45,8 @@ class RowUpdater {
       dense_[i] = storage != nullptr ? storage->data() : task.output(i);
     }
     for (int i = s_.variables + 1; i < std::ssize(s_.program->inputs); ++i) {
-      machine_.repeat(i, i < s_.indices_input ? task.input(i) : bytes_of(s_.constants[i - s_.indices_input]));
+      const std::byte* scalar = i < s_.indices_input ? task.input(i) : bytes_of(s_.constants[i - s_.indices_input]);
+      machine_.repeat(i, scalar, size_of(s_.program->inputs[i]));
     }
   }
 
@@ -59,24 +61,40 @@ class RowUpdater {
   }
 
   /// Null for a slot that does not store the row.
-  Rows find(int64_t row) const {
-    Rows rows;
-    for (int i = 0; i < s_.variables; ++i)
+  void find(int64_t row, Rows& rows) const {
+    for (int i = 0; i < s_.variables; ++i) {
       rows[i] = packed_[i] != nullptr ? packed_[i]->find(row) : dense_[i] + row * s_.width * size_;
-    return rows;
+    }
   }
 
-  void prefetch(int64_t row) const {
-    const Rows rows = find(row);
-    for (int i = 0; i < s_.variables; ++i) {
-      for (int64_t line = 0; line < std::min<int64_t>(s_.width * size_, 512); line += 64)
-        __builtin_prefetch(rows[i] + line, 1);
+  /// Updates row `row_at(i)` by `gradient_at(i)` for each `i` of the range, but for negative rows. A row is looked up
+  /// and asked for well before it is needed, since it is seldom in the caches.
+  template <class RowAt, class GradientAt>
+  void update_all(int64_t first, int64_t last, const RowAt& row_at, const GradientAt& gradient_at) {
+    constexpr int64_t batch = 64;
+    const int64_t asked_bytes = std::min<int64_t>(s_.width * size_, 512);
+    std::array<Rows, batch> found;
+    std::array<const std::byte*, batch> gradients;
+    while (first < last) {
+      int64_t count = 0;
+      for (; count < batch && first < last; ++first) {
+        const int64_t row = row_at(first);
+        if (row < 0) continue;
+        find(row, found[count]);
+        gradients[count++] = gradient_at(first);
+      }
+      for (int64_t i = -prefetch_distance; i < count; ++i) {
+        for (int v = 0; v < s_.variables && i + prefetch_distance < count; ++v) {
+          const std::byte* ahead = found[i + prefetch_distance][v];
+          for (int64_t line = 0; line < asked_bytes; line += 64) __builtin_prefetch(ahead + line, 1);
+        }
+        if (i >= 0) update(found[i], gradients[i]);
+      }
     }
   }
 
   /// A null `gradient` is zeros. A slot that does not store the row reads as its background, and is not written.
-  void update(int64_t row, const std::byte* gradient) {
-    const Rows rows = find(row);
+  void update(const Rows& rows, const std::byte* gradient) {
     for (int64_t column = 0; column < s_.width; column += s_.program->tile) {
       const int64_t count = std::min(s_.program->tile, s_.width - column);
       const bool is_ragged = count % map_lanes != 0;
@@ -114,10 +132,10 @@ class RowUpdater {
 
   void load(int input, const std::byte* row, int64_t column, int64_t count) {
     if (row == nullptr)
-      return machine_.repeat(input, input < s_.variables ? packed_[input]->background() : zero.data());
+      return machine_.repeat(input, input < s_.variables ? packed_[input]->background() : zero.data(), size_);
     if (count % map_lanes == 0) return machine_.point(input, row + column * size_);
     std::memcpy(machine_.register_of(input), row + column * size_, count * size_);
-    machine_.pad(input, count);
+    machine_.pad(input, count, size_);
     machine_.point(input, machine_.register_of(input));
   }
 
@@ -155,7 +173,7 @@ void make_room(const Setup& s, const Task& task, bool lazy, Outlook& outlook) {
   for (int i = 1; i < s.variables; ++i) {
     VariableStorage* slot = updater.packed(i);
     for (int64_t entry = 0; slot != nullptr && entry < s.given_rows; ++entry) {
-      __builtin_prefetch(slot->index() + updater.given(std::min(entry + 4 * prefetch_distance, s.given_rows - 1)));
+      __builtin_prefetch(slot->index() + updater.given(std::min(entry + 8 * prefetch_distance, s.given_rows - 1)));
       if (slot->find(updater.given(entry)) == nullptr) slot->touch(updater.given(entry));
     }
   }
@@ -164,12 +182,12 @@ void make_room(const Setup& s, const Task& task, bool lazy, Outlook& outlook) {
 void update_other_rows(const Setup& s, const Task& task, const Outlook& outlook, int64_t tasks) {
   RowUpdater updater(s, task);
   const int64_t count = outlook.visits_all ? s.table_rows : s.variables > 1 ? updater.packed(1)->stored_rows() : 0;
-  const auto row_at = [&](int64_t place) { return outlook.visits_all ? place : updater.packed(1)->row_ids()[place]; };
-  const int64_t last = count * (task.index() + 1) / tasks;
-  for (int64_t place = count * task.index() / tasks; place < last; ++place) {
-    if (!outlook.visits_all) updater.prefetch(row_at(std::min(place + prefetch_distance, last - 1)));
-    if (!updater.is_given(row_at(place))) updater.update(row_at(place), nullptr);
-  }
+  const auto row_at = [&](int64_t place) {
+    const int64_t row = outlook.visits_all ? place : updater.packed(1)->row_ids()[place];
+    return updater.is_given(row) ? -1 : row;
+  };
+  updater.update_all(count * task.index() / tasks, count * (task.index() + 1) / tasks, row_at,
+                     [](int64_t) { return nullptr; });
 }
 
 }  // namespace
@@ -182,17 +200,14 @@ void prepare_row_update(PrepareContext& c, const MapProgram& program, std::span<
                    c.shape(indices)[0]};
   const int64_t outlook = c.workspace(sizeof(Outlook));
   const double row_cost = 40 + (program.cost + 0.2 * s.variables) * static_cast<double>(s.width);
-  c.scratch(program.scratch_bytes());
+  c.scratch(MapMachine::scratch_bytes(program));
   c.check([=](const Task& task) { make_room(s, task, lazy, *task.workspace<Outlook>(outlook)); });
   c.for_ranges(s.given_rows, row_cost, [=](const Task& task, int64_t first, int64_t last) {
     RowUpdater updater(s, task);
     const std::byte* gradient = task.input(s.variables);
-    for (int64_t entry = first; entry < std::min(first + prefetch_distance, last); ++entry)
-      updater.prefetch(updater.given(entry));
-    for (int64_t entry = first; entry < last; ++entry) {
-      if (entry + prefetch_distance < last) updater.prefetch(updater.given(entry + prefetch_distance));
-      updater.update(updater.given(entry), gradient + entry * s.width * size_of(s.dtype));
-    }
+    updater.update_all(
+        first, last, [&](int64_t entry) { return updater.given(entry); },
+        [&](int64_t entry) { return gradient + entry * s.width * size_of(s.dtype); });
   });
   if (lazy) return;
   const int64_t tasks = ceil_div(s.table_rows, PrepareContext::range_length(s.table_rows, row_cost));

@@ -2,73 +2,12 @@
 
 #include <algorithm>
 
-#include "../../../autodiff/cpu/simd.hpp"
-#include "../../../autodiff/tensor/memory.hpp"
+#include "pixels.hpp"
 
 namespace symgrad::detail {
 namespace {
 
 using namespace simd;
-using std::int64_t;
-
-/// The taps along one axis that fall on the image.
-struct TapRange {
-  int64_t origin, first, last;
-
-  SYMGRAD_INLINE TapRange(const WindowAxis& axis, int64_t result)
-      : origin(result * axis.stride - axis.before), first(0), last(axis.taps) {
-    if (origin + (last - 1) * axis.dilation >= axis.extent) {
-      last = std::max<int64_t>(ceil_div(axis.extent - origin, axis.dilation), 0);
-    }
-    if (origin < 0) first = std::min(ceil_div(-origin, axis.dilation), last);
-  }
-};
-
-/// One position of the window.
-struct Pixel {
-  const Window& window;
-  int64_t index;
-  int64_t top_row;  // Of its image.
-  TapRange down, across;
-
-  int64_t taps() const { return (down.last - down.first) * (across.last - across.first); }
-
-  /// Calls `visit(tap, offset in the images, row of the images)` in row-major order.
-  template <class Visit>
-  SYMGRAD_INLINE void for_each_tap(const Visit& visit) const {
-    const int64_t step = window.across.dilation * window.channels;
-    for (int64_t y = down.first; y < down.last; ++y) {
-      const int64_t row = top_row + down.origin + y * window.down.dilation;
-      int64_t offset = (row * window.across.extent + across.origin) * window.channels + across.first * step;
-      SYMGRAD_ROLLED
-      for (int64_t x = across.first; x < across.last; ++x, offset += step) {
-        visit(y * window.across.taps + x, offset, row);
-      }
-    }
-  }
-};
-
-template <class Visit>
-SYMGRAD_INLINE void for_each_pixel(const Window& given, const WindowPart& part, const Visit& visit) {
-  const Window w = given;
-  for (int64_t index = part.first_pixel; index < part.last_pixel;) {
-    const int64_t line = index / w.across.results;
-    const int64_t top_row = line / w.down.results * w.down.extent;
-    const TapRange down(w.down, line % w.down.results);
-    const int64_t end = std::min(part.last_pixel, (line + 1) * w.across.results);
-    for (; index < end; ++index) visit(Pixel{w, index, top_row, down, {w.across, index - line * w.across.results}});
-  }
-}
-
-/// Calls `visit(pixel, offset in the results, channel, lanes)` for each vector of channels.
-template <class T, class Visit>
-SYMGRAD_INLINE void for_each_result(const Window& w, const WindowPart& part, const Visit& visit) {
-  for_each_pixel(w, part, [&](const Pixel& pixel) __attribute__((always_inline)) {
-    for_each_vector<T>(pixel.window.channels, [&](int64_t channel, auto some) __attribute__((always_inline)) {
-      visit(pixel, pixel.index * pixel.window.channels + channel, channel, some);
-    });
-  });
-}
 
 template <class T>
 struct Loops {
@@ -84,22 +23,29 @@ struct Loops {
     for (int64_t i = 0; i < count; i += lanes<T>) store(to + i, B(0));
   }
 
-  static void gather_patches(const Window& w, const WindowPart part, T* patches, const T* images, const T*) {
+  static void gather_patches(const Window& given, const WindowPart part, T* patches, const T* images, const T*) {
+    const Window w = given;
     const int64_t line = w.across.taps * part.channels;
-    const bool has_whole_lines = w.across.dilation == 1 && part.channels == w.channels;
-    for_each_pixel(w, part, [&](const Pixel& p) {
-      T* patch = patches + (p.index - part.first_pixel) * w.down.taps * line;
-      if (has_whole_lines && p.taps() == w.taps()) {
-        const T* from = images + ((p.top_row + p.down.origin) * w.across.extent + p.across.origin) * w.channels;
-        for (int64_t y = 0; y < w.down.taps; ++y, from += w.down.dilation * w.across.extent * w.channels) {
-          copy_ahead(patch + y * line, from, line);
-        }
-        return;
-      }
-      clear_ahead(patch, w.down.taps * line);
+    const int64_t size = w.down.taps * line;
+    const int64_t down = w.down.dilation * w.across.extent * w.channels;
+    const auto gather_taps = [&](const Pixel& p) {
+      T* patch = patches + (p.index - part.first_pixel) * size;
+      clear_ahead(patch, size);
       p.for_each_tap([&](int64_t tap, int64_t offset, int64_t) {
         copy_ahead(patch + tap * part.channels, images + offset + part.first_channel, part.channels);
       });
+    };
+    const auto for_each_line = [&](const PixelRun& run, const auto& copy) {
+      T* to = patches + (run.first - part.first_pixel) * size;
+      for (int64_t i = 0; i < run.last - run.first; ++i) {
+        const T* from = images + run.offset + i * run.step;
+        SYMGRAD_ROLLED
+        for (const T* end = to + size; to < end; to += line, from += down) copy(to, from);
+      }
+    };
+    for_each_run(w, part, w.across.dilation == 1 && part.channels == w.channels, gather_taps, [&](const PixelRun& run) {
+      if (line > lanes<T>) return for_each_line(run, [&](T* to, const T* from) { copy_ahead(to, from, line); });
+      for_each_line(run, [some = Tail<T>(line)](T* to, const T* from) { store(to, some.load(from)); });
     });
   }
 
@@ -163,7 +109,7 @@ struct Loops {
   }
 
   template <class Some>
-  SYMGRAD_INLINE static B largest(const Pixel& p, const T* channel, Some some) {
+  SYMGRAD_INLINE static B largest(const auto& p, const T* channel, Some some) {
     B top(-std::numeric_limits<T>::infinity());
     p.for_each_tap([&](int64_t, int64_t offset, int64_t) { top = maximum(some.load(channel + offset), top); });
     return top;
@@ -171,7 +117,7 @@ struct Loops {
 
   // Calls `visit(offset, row, lanes)` for each tap, with the lanes in which it is the first to hold the maximum.
   template <class Some, class Visit>
-  SYMGRAD_INLINE static void find_max(const Pixel& p, const T* channel, Some some, const Visit& visit) {
+  SYMGRAD_INLINE static void find_max(const auto& p, const T* channel, Some some, const Visit& visit) {
     B wanted = largest(p, channel, some);
     p.for_each_tap([&](int64_t, int64_t offset, int64_t row) {
       const auto is_first = some.load(channel + offset) == wanted;
@@ -181,13 +127,13 @@ struct Loops {
   }
 
   static void max(const Window& w, const WindowPart part, T* results, const T* images, const T*) {
-    for_each_result<T>(w, part, [&](const Pixel& p, int64_t at, int64_t c, auto some) {
+    for_each_pooled<T>(w, part, [&](const auto& p, int64_t at, int64_t c, auto some) {
       some.store(results + at, largest(p, images + c, some));
     });
   }
 
   static void route_to_max(const Window& w, const WindowPart part, T* out, const T* images, const T* results) {
-    for_each_result<T>(w, part, [&](const Pixel& p, int64_t at, int64_t c, auto some) {
+    for_each_pooled<T>(w, part, [&](const auto& p, int64_t at, int64_t c, auto some) {
       const B result = some.load(results + at);
       find_max(p, images + c, some, [&](int64_t offset, int64_t row, auto is_first) {
         T* to = out + offset + c;

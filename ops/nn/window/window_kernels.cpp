@@ -4,7 +4,7 @@
 
 #include "../../../autodiff/cpu/dispatch.hpp"
 #include "../../../autodiff/cpu/gemm.hpp"
-#include "../../../autodiff/cpu/reduce.hpp"
+#include "filter_sums.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -59,29 +59,6 @@ void add_scattering_stage(PrepareContext& c, const Window& w, double pixel_cost,
 void add_scattering_stage(PrepareContext& c, const Window& w, WindowLoop loop, int a, int b) {
   add_scattering_stage(c, w, 1.5 * loop_cost_per_pixel(c, w), 1, [=](const Task& task, const WindowPart& part) {
     loop(w, part, task.output(0), task.input(a), task.input(b));
-  });
-}
-
-// Stages that make output 0, a filter, as the sum of what `add(task, part, cleared filter)` gives for ranges of pixels.
-template <class Add>
-void add_summing_stages(PrepareContext& c, const Window& w, double pixel_cost, const Add& add) {
-  constexpr int64_t least_pixels = 768;  // For each copy of the filter that is cleared and added up.
-  const DType dtype = c.output_dtype(0);
-  const int64_t elements = c.output_shape(0).elements();
-  const int64_t bytes = elements * size_of(dtype);
-  if (elements == 0) return;
-  const int64_t chunks = std::clamp<int64_t>(w.pixels() / least_pixels, 1, 64);
-  const int64_t partials = chunks > 1 ? c.workspace(chunks * bytes) : 0;
-  c.parallel(chunks, pixel_cost * static_cast<double>(w.pixels()), [=](const Task& task) {
-    std::byte* sum = chunks > 1 ? task.workspace(partials) + task.index() * bytes : task.output(0);
-    std::memset(sum, 0, bytes);
-    add(task, {w.pixels() * task.index() / chunks, w.pixels() * (task.index() + 1) / chunks}, sum);
-  });
-  if (chunks == 1) return;
-  const auto add_chunks = kernels<ReduceKernels>().loops(Reducer::sum, dtype).columns;
-  c.for_ranges(elements, 0.1 * static_cast<double>(chunks), [=](const Task& task, int64_t first, int64_t last) {
-    const int64_t offset = first * size_of(dtype);
-    add_chunks(task.output(0) + offset, task.workspace(partials) + offset, last - first, chunks, elements);
   });
 }
 
@@ -171,14 +148,15 @@ void prepare_convolution_images_grad(PrepareContext& c, const Window& w, const F
 void prepare_convolution_filter_grad(PrepareContext& c, const Window& w, const FilterGroups& filter) {
   if (is_depthwise(filter)) {
     const WindowLoop loop = loops_for(c).depthwise_filter;
-    add_summing_stages(c, w, loop_cost_per_pixel(c, w), [=](const Task& task, const WindowPart& part, std::byte* sum) {
-      loop(w, part, sum, task.input(0), task.input(2));
-    });
+    add_filter_sums(c, w.pixels(), 1, loop_cost_per_pixel(c, w),
+                    [=](const Task& task, int64_t first, int64_t last, std::byte* sum) {
+                      loop(w, {first, last}, sum, task.input(0), task.input(2));
+                    });
     return;
   }
   const PatchProducts p(c, w, filter);
-  add_summing_stages(c, w, p.pixel_cost, [=](const Task& task, const WindowPart& whole, std::byte* sum) {
-    p.for_each_block(whole, [&](const WindowPart& part, int64_t in_results, int64_t in_filter) {
+  add_filter_sums(c, w.pixels(), 1, p.pixel_cost, [=](const Task& task, int64_t first, int64_t last, std::byte* sum) {
+    p.for_each_block({first, last}, [&](const WindowPart& part, int64_t in_results, int64_t in_filter) {
       p.loops->gather_patches(p.w, part, task.scratch(p.patches), task.input(0), nullptr);
       p.multiply(
           {p.depth, p.filter.results, pixels_in(part), 1, p.depth, p.result_channels, 1, p.result_channels, true},

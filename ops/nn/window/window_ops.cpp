@@ -9,6 +9,7 @@
 #include "../../elementwise/elementwise.hpp"
 #include "../../op_table.hpp"
 #include "window_kernels.hpp"
+#include "winograd_kernels.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -27,17 +28,19 @@ struct WindowOp {
   std::string_view roles;
   char output_role;
   WindowKernel kernel;
+  WindowKernel winograd = nullptr;
   DType integers_as = DType::float64;
 
   bool is_pool() const { return family == Family::max_pool || family == Family::avg_pool; }
 };
 
 constexpr std::array<WindowOp, 11> window_ops = {{
-    {"Conv2D", "input: T, filter: T -> output: T; T: float|int32", Family::convolution, "xw", 'y', prepare_convolution},
+    {"Conv2D", "input: T, filter: T -> output: T; T: float|int32", Family::convolution, "xw", 'y', prepare_convolution,
+     prepare_winograd},
     {"Conv2DBackpropInput", "input_sizes: int32, filter: T, out_backprop: T -> output: T; T: float|int32",
-     Family::convolution, "Xwy", 'x', prepare_convolution_images_grad},
+     Family::convolution, "Xwy", 'x', prepare_convolution_images_grad, prepare_winograd_images_grad},
     {"Conv2DBackpropFilter", "input: T, filter_sizes: int32, out_backprop: T -> output: T; T: float",
-     Family::convolution, "xWy", 'w', prepare_convolution_filter_grad},
+     Family::convolution, "xWy", 'w', prepare_convolution_filter_grad, prepare_winograd_filter_grad},
     {"DepthwiseConv2dNative", "input: T, filter: T -> output: T; T: float", Family::depthwise, "xw", 'y',
      prepare_convolution},
     {"DepthwiseConv2dNativeBackpropInput", "input_sizes: int32, filter: T, out_backprop: T -> output: T; T: float",
@@ -47,7 +50,8 @@ constexpr std::array<WindowOp, 11> window_ops = {{
     {"AvgPool", "value: T -> output: T; T: float", Family::avg_pool, "x", 'y', prepare_avg_pool},
     {"AvgPoolGrad", "orig_input_shape: int32, grad: T -> output: T; T: float", Family::avg_pool, "Xy", 'x',
      prepare_avg_pool_grad},
-    {"MaxPool", "input: T -> output: T; T: number", Family::max_pool, "x", 'y', prepare_max_pool, DType::int64},
+    {"MaxPool", "input: T -> output: T; T: number", Family::max_pool, "x", 'y', prepare_max_pool, nullptr,
+     DType::int64},
     {"MaxPoolGrad", "orig_input: T, orig_output: T, grad: T -> output: T; T: number", Family::max_pool, "xyy", 'x',
      prepare_max_pool_grad},
     {"MaxPoolGradGrad", "orig_input: T, orig_output: T, grad: T -> output: T; T: number", Family::max_pool, "xyx", 'y',
@@ -169,14 +173,14 @@ void infer_window(InferContext& c, const WindowOp& op) {
     results[axis] = results_along(c, axis, images[axis], op.is_pool() ? c.attr<Numbers>("ksize")[axis] : filter[i]);
   }
   results[order[3]] = result_channels(c, op, images[order[3]], filter);
-  for (int i = 0; i < c.inputs(); ++i) {
+  for (int i = 0; i < std::ssize(op.roles); ++i) {
     if (op.roles[i] == 'x') c.same(images, c.shape(i), "the shapes of the images and of their gradient");
     if (op.roles[i] == 'y') c.same(results, c.shape(i), "the shapes of the results and of their gradient");
   }
   c.set(0, op.output_role == 'x' ? images : op.output_role == 'w' ? filter : results);
 }
 
-void prepare_window(PrepareContext& c, const WindowOp& op) {
+void prepare_window(PrepareContext& c, const WindowOp& op, WindowKernel kernel) {
   const auto shape_in_role = [&](char role) -> const Shape& {
     return op.output_role == role ? c.output_shape(0) : c.shape(static_cast<int>(op.roles.find(role)));
   };
@@ -195,11 +199,11 @@ void prepare_window(PrepareContext& c, const WindowOp& op) {
     filter.groups = images[3] / filter.channels;
     filter.results = results[3] / filter.groups;
   }
-  op.kernel(c, {images[0], along(1), along(2), images[3]}, filter);
+  kernel(c, {images[0], along(1), along(2), images[3]}, filter);
 }
 
 bool window_rows(RowContext& c, const WindowOp& op) {
-  for (int i = 0; i < c.inputs(); ++i) {
+  for (int i = 0; i < std::ssize(op.roles); ++i) {
     if (op.roles[i] == 'x' || op.roles[i] == 'y') c.split(i);
   }
   if (op.output_role == 'w') c.sum_outputs();
@@ -244,6 +248,21 @@ Outputs expand_window(const Node& node, const WindowOp& op, const OpDef& kernel)
   return {result.dtype() == dtype ? result : cast(result, dtype)};
 }
 
+std::optional<Outputs> use_winograd(const Node& node, const WindowOp& op, const OpDef& winograd) {
+  constexpr int64_t least_channels = 16;  // With fewer, spreading over planes costs more than it saves.
+  Outputs inputs = node.inputs();
+  const auto in_role = [&](char role) {
+    return op.output_role == role ? node.outputs()[0] : inputs[op.roles.find(role)];
+  };
+  const Shape filter = in_role('w').shape();
+  const Numbers ones(4, 1);
+  if (filter[0] != 3 || filter[1] != 3 || std::min(filter[2], filter[3]) < least_channels) return {};
+  if (in_role('x').shape()[3] != filter[2] || node.attr<Numbers>("strides") != ones) return {};
+  if (node.attr<Numbers>("dilations") != ones) return {};
+  if (op.output_role != 'w') inputs.push_back(winograd_filter(in_role('w'), op.output_role == 'x'));
+  return apply_op(winograd, inputs, Handles::node(node).attrs);
+}
+
 Attrs attrs_of(const WindowOp& op) {
   Attrs attrs = {required_attr<Numbers>("strides"), required_attr<std::string>("padding"),
                  Attr{"data_format", std::string("NHWC")},
@@ -253,17 +272,27 @@ Attrs attrs_of(const WindowOp& op) {
   return attrs;
 }
 
-/// An op, and the twin into which it expands.
+/// An op, the twin into which it expands, and the faster one that may replace that.
 struct Twins {
   explicit Twins(const WindowOp& op)
-      : outer{op.name, op.signature, attrs_of(op), [&op](InferContext& c) { infer_window(c, op); }}, kernel(outer) {
+      : outer{op.name, op.signature, attrs_of(op), [&op](InferContext& c) { infer_window(c, op); }},
+        kernel(outer),
+        winograd(outer) {
     outer.expand = [&op, this](const Node& node) { return expand_window(node, op, kernel); };
     kernel.name += "Kernel";
-    kernel.prepare = [&op](PrepareContext& c) { prepare_window(c, op); };
+    kernel.prepare = [&op](PrepareContext& c) { prepare_window(c, op, op.kernel); };
     kernel.rows = [&op](RowContext& c) { return window_rows(c, op); };
+    if (op.winograd == nullptr) return;
+    winograd = kernel;
+    winograd.name = "Winograd" + outer.name;
+    std::string signature = op.signature;
+    if (op.output_role != 'w') signature.insert(signature.find(" ->"), ", planes: T");
+    winograd.signature = signature.c_str();
+    winograd.prepare = [&op](PrepareContext& c) { prepare_window(c, op, op.winograd); };
+    kernel.simplify = [&op, this](const SimplifyContext& c) { return use_winograd(c.node, op, winograd); };
   }
 
-  OpDef outer, kernel;
+  OpDef outer, kernel, winograd;
 };
 
 const std::deque<Twins>& all_twins() {

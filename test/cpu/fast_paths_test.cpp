@@ -1,0 +1,94 @@
+// Kernels that only the compiler's passes choose must agree with the plain ones.
+#include "support/numbers.hpp"
+
+namespace symgrad::test {
+namespace {
+
+/// A function of random inputs.
+struct Trial {
+  explicit Trial(DType dtype) : dtype(dtype) {}
+
+  Output input(const Shape& shape, bool hides_rows = false) {
+    detail::Dims extents = shape.dims();
+    if (hides_rows) extents[0] = any;
+    arguments.emplace_back(random_tensor(random, dtype, shape));
+    return inputs.emplace_back(graph.placeholder(fmt::format("x{}", inputs.size()), dtype, Shape::of(extents)));
+  }
+
+  /// Compares `y` and its gradients. The optimized plan must mention each of `ops`.
+  void check(const Output& y, const std::vector<std::string>& ops) {
+    Outputs fetches = {y};
+    for (const Gradient& gradient : gradients(square(y), inputs)) fetches.push_back(gradient);
+    Callable plain = Session(graph, {.optimize = false}).prepare(inputs, fetches);
+    Callable fast = Session(graph).prepare(inputs, fetches);
+    const auto& expected = plain.call(arguments);
+    const Profiler profiler;
+    const auto& actual = fast.call(arguments);
+    for (const std::string& op : ops) CHECK_THAT(profiler.plan(), ContainsSubstring(op));
+    for (std::size_t i = 0; i < fetches.size(); ++i) {
+      const Doubles wanted = doubles(expected[i]);
+      double largest = 0;
+      for (const double value : wanted) largest = std::max(largest, std::abs(value));
+      check_close(actual[i], wanted, 0, largest * (dtype == DType::float32 ? 1e-5 : 1e-13));
+    }
+  }
+
+  DType dtype;
+  Graph graph;
+  std::mt19937 random;
+  Outputs inputs;
+  std::vector<Argument> arguments;
+};
+
+TEST_CASE("Winograd's convolution agrees with the plain one") {
+  Trial trial(GENERATE(DType::float32, DType::float64));
+  const Padding padding = GENERATE(Padding::same, Padding::valid);
+  const auto [images, results] = GENERATE(table<Shape, int>(
+      {{{1, 3, 3, 16}, 16}, {{2, 7, 4, 19}, 35}, {{9, 14, 15, 32}, 17}, {{1, 40, 41, 16}, 24}, {{3, 2, 5, 70}, 64}}));
+  const Output y = conv2d(trial.input(images), trial.input({3, 3, images[3], results}), {.padding = padding});
+  if (y.shape().elements() == 0) return trial.check(y, {});
+  trial.check(y, {"WinogradConv2D ", "WinogradConv2DBackpropInput", "WinogradConv2DBackpropFilter"});
+}
+
+TEST_CASE("a product with a packed operand agrees with the plain one") {
+  Trial trial(GENERATE(DType::float32, DType::float64));
+  const bool hides_rows = GENERATE(false, true);
+  const auto [m, k, n] =
+      GENERATE(table<int, int, int>({{1, 40, 130}, {5, 17, 128}, {33, 700, 131}, {200, 129, 515}, {3000, 24, 128}}));
+  trial.check(tanh(matmul(trial.input({m, k}, hides_rows), trial.input({k, n})) * 0.1), {"PackedMatMul"});
+}
+
+TEST_CASE("a loop packs a weight once, even for one row") {
+  Trial trial(DType::float32);
+  const std::int64_t rows = GENERATE(1, 9);
+  const Output weight = trial.input({130, 130}) * 0.1;
+  const auto step = [&](const Outputs& h, const Outputs& x) { return ScanResult{{tanh(matmul(h[0], weight) + x[0])}}; };
+  const Output start = trial.input({rows, 130}, true);
+  const Output last = scan(step, {start}, {trial.input({4, rows, 130})}).carry[0];
+  trial.check(last, {"PackedMatMul"});
+
+  const Profiler profiler;
+  Session(trial.graph).prepare(trial.inputs, {last}).call(trial.arguments);
+  const Profile profile = profiler.profile();
+  const auto packing = std::ranges::find(profile.ops, "Panels", &Profile::Op::type);
+  REQUIRE(packing != profile.ops.end());
+  CHECK(packing->phase >= 0);
+}
+
+TEST_CASE("a fused region gives the bits of its ops one by one") {
+  const DType dtype = GENERATE(DType::float32, DType::float64);
+  const std::int64_t columns = GENERATE(1, 16, 48, 64, 77, 128, 600);
+  Trial trial(dtype);
+  const Output x = trial.input({13, columns});
+  const Output row = trial.input({columns});
+  const Output column = trial.input({13, 1});
+  const Output shared = x * row - column;
+  const Output inner = sqrt(abs(2 - shared * shared));
+  const Outputs fetches = {shared, relu(column / (inner + 1) - tanh(shared)), maximum(-inner, x) - shared};
+  Callable plain = Session(trial.graph, {.optimize = false}).prepare(trial.inputs, fetches);
+  Callable fused = Session(trial.graph).prepare(trial.inputs, fetches);
+  CHECK(std::ranges::equal(plain.call(trial.arguments), fused.call(trial.arguments), detail::same_bits));
+}
+
+}  // namespace
+}  // namespace symgrad::test
