@@ -67,18 +67,20 @@ ScratchList<ValueType> infer_step(InferContext& c) {
 }
 
 const OpDef& scan_op() {
-  static const OpDef op = {.name = "Scan",
-                           .signature = "steps: int64, inputs: list(Tin) -> outputs: list(Tout)",
-                           .attrs = {required_attr<BodyPointer>("body"),
-                                     required_attr<std::vector<DType>>("Tout"),
-                                     required_attr<std::int64_t>("carries"),
-                                     required_attr<std::int64_t>("slices"),
-                                     {"reverse", false},
-                                     {"is_simplified", false}},
-                           .infer = infer_scan,
-                           .prepare = prepare_scan,
-                           .expand = expand_scan,
-                           .simplify = simplify_scan};
+  static const OpDef op = {
+      .name = "Scan",
+      .signature = "steps: int64, inputs: list(Tin) -> outputs: list(Tout)",
+      .attrs = {required_attr<BodyPointer>("body"),
+                required_attr<std::vector<DType>>("Tout"),
+                required_attr<std::int64_t>("carries"),
+                required_attr<std::int64_t>("slices"),
+                {"reverse", false},
+                {"residuals", std::int64_t{0}},  // How many of the last outputs only gradients read.
+                {"is_simplified", false}},
+      .infer = infer_scan,
+      .prepare = prepare_scan,
+      .expand = expand_scan,
+      .simplify = simplify_scan};
   return op;
 }
 
@@ -90,7 +92,7 @@ ScanResult scan(const std::function<ScanResult(const Outputs& carry, const Outpu
                 const Inputs& xs) {
   Inputs all = initial;
   for (const Input& x : xs) all.push_back(x);
-  const Outputs inputs = all.outputs();
+  const Outputs inputs = detail::loop_inputs(all);
   const Location location = detail::current_location();
   if (xs.size() == 0) detail::fail("scan needs at least one of xs, whose first extent is the number of steps");
   const Output& first = inputs[initial.size()];

@@ -27,6 +27,18 @@ bool has_only_extents_of(const Extents& shape, const Values& values) {
 
 }  // namespace
 
+Outputs loop_inputs(const Inputs& inputs) {
+  const Graph graph = inputs.graph();
+  const auto model =
+      std::ranges::find_if(inputs, [](const Input& each) { return each.has_dtype() && is_float(each.dtype()); });
+  Outputs values;
+  for (const Input& input : inputs) {
+    const bool follows = model != inputs.end() && is_float(input.dtype());
+    values.push_back(input.output_in(graph, follows ? model->dtype() : input.dtype()));
+  }
+  return values;
+}
+
 ScanBuilder::ScanBuilder(const Output& steps, bool reverse)
     : steps_(steps), reverse_(reverse), body_(std::in_place, steps.graph()), index_(body_->add_loop_index()) {}
 
@@ -159,6 +171,7 @@ Output ScanBuilder::add_loop(const OpDef& op, bool is_simplified) {
                 {"slices", std::int64_t{std::ranges::count_if(slices_, &Part::is_kept)}},
                 {"is_simplified", is_simplified}};
   if (is_scan) spec.attrs.push_back({"reverse", reverse_});
+  if (is_scan) spec.attrs.push_back({"residuals", std::int64_t{std::ssize(dtypes) - std::ssize(results)}});
   spec.controls = closure.controls;
   GraphData& graph = Handles::graph(steps_);
   const std::vector<Value> outputs = add_node(graph, std::move(spec));

@@ -29,6 +29,9 @@ struct ScanLayout {
 void prepare_scan(PrepareContext& c);
 void prepare_while(PrepareContext& c);
 
+/// The inputs of a loop as values. C++ floats take the dtype of the first float that has one.
+Outputs loop_inputs(const Inputs& inputs);
+
 /// The shape rule for the carries of either node. Returns the types of the body's results.
 ScratchList<ValueType> infer_step(InferContext& c);
 

@@ -89,7 +89,7 @@ Outputs while_loop(const std::function<Output(const Outputs&)>& condition,
                    const std::function<Outputs(const Outputs&)>& body, const Inputs& initial,
                    const WhileOptions& options) {
   const Graph graph = initial.graph();
-  const Outputs first = initial.outputs();
+  const Outputs first = detail::loop_inputs(initial);
   const Location location = detail::current_location();
   const std::int64_t bound = options.maximum_iterations.value_or(std::numeric_limits<std::int64_t>::max());
   if (bound < 0) detail::fail("while_loop: maximum_iterations must not be negative, but is {}", bound);

@@ -19,6 +19,7 @@ struct WhileOptions {
 ///
 /// Each function is called once, to build one step. It may use outer values and read variables, but not write them.
 /// Each carry keeps its dtype and shape. What depends on no carry is computed once, before the loop.
+/// A C++ float among `initial` takes the dtype of the first float there that has one.
 Outputs while_loop(const std::function<Output(const Outputs&)>& condition,
                    const std::function<Outputs(const Outputs&)>& body, const Inputs& initial,
                    const WhileOptions& options = {});

@@ -5,6 +5,7 @@
 #include "../array/shape.hpp"
 #include "../elementwise/check.hpp"
 #include "../op_table.hpp"
+#include "functions.hpp"
 #include "importer.hpp"
 #include "resource_ops.hpp"
 
@@ -166,6 +167,12 @@ Adapter find_adapter(std::string_view op) {
     std::map<std::string_view, Adapter> all = {{"Placeholder", import_placeholder},
                                                {"PlaceholderWithDefault", import_placeholder_with_default},
                                                {"Const", import_constant},
+                                               {"If", import_if},
+                                               {"StatelessIf", import_if},
+                                               {"While", import_while},
+                                               {"StatelessWhile", import_while},
+                                               {"PartitionedCall", import_call},
+                                               {"StatefulPartitionedCall", import_call},
                                                {"Variable", import_variable},
                                                {"VariableV2", import_variable},
                                                {"VarHandleOp", import_variable},

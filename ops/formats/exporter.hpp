@@ -30,6 +30,8 @@ class Exporter {
   /// Says that the file already has `node` under its own name.
   void adopt(NodeData& node);
   void bind(Value value, Written written) { values_[value] = std::move(written); }
+  /// Says that the outputs of `node` are those of the node of that name.
+  void bind_outputs(NodeData& node, const std::string& name);
   const Written& operator[](Value value) const { return values_.at(value); }
   std::vector<Written> inputs_of(const NodeData& node) const;
 
@@ -54,7 +56,6 @@ class Exporter {
 
  private:
   void write_node(NodeData& node);
-  void bind_outputs(NodeData& node, const std::string& name);
 
   proto::GraphDef& file_;
   const GraphData* graph_ = nullptr;

@@ -7,11 +7,15 @@
 #include "../../autodiff/io/formats/graph_proto.hpp"
 #include "../op_table.hpp"
 #include "../state/last_write.hpp"
+#include "functions.hpp"
 #include "importer.hpp"
 
 namespace symgrad {
 namespace detail {
 namespace {
+
+constexpr std::int64_t least_function_nodes = 100'000;
+constexpr std::int64_t calls_per_function = 16;
 
 // Nodes name their file in messages for as long as they live, through a plain pointer.
 Location location_of_file(std::string_view path) {
@@ -54,6 +58,28 @@ Importer::Importer(const proto::GraphDef& file, const ImportOptions& options, Gr
     replaced_[resolve(name)] = Handles::value(value);
   }
   for (const auto& entry : options.shapes) resolve(entry.first);
+  spare_function_nodes_ = least_function_nodes;
+  for (const proto::FunctionDef& function : file.library().function()) {
+    spare_function_nodes_ += calls_per_function * (function.node_def_size() + function.signature().input_arg_size());
+  }
+}
+
+Importer::Importer(const proto::GraphDef& function, const ImportOptions& options, Importer& outer)
+    : Importer(function, options, outer.graph_, outer.index_.location()) {
+  root_ = outer.root_;
+}
+
+void Importer::count_function_nodes(int count) {
+  root_->spare_function_nodes_ -= count;
+  if (root_->spare_function_nodes_ >= 0) return;
+  throw ResourceExhausted(fmt::format("the calls of functions may build {} nodes, and {} more for each that they hold",
+                                      least_function_nodes, calls_per_function));
+}
+
+Value Importer::value_named(const std::string& name) const {
+  const Edge edge = resolve(name);
+  if (edge.slot == Edge::control) index_.fail(edge.node, "{} is no value", quote(name));
+  return value_of(edge.node, edge);
 }
 
 void Importer::run() {
@@ -93,14 +119,19 @@ std::vector<bool> Importer::find_needed() const {
 }
 
 void Importer::refuse_unsupported(const std::vector<bool>& needed) const {
-  std::map<std::string_view, std::vector<int>> users;
+  std::vector<const proto::NodeDef*> all;
   for (int node = 0; node < index_.size(); ++node) {
-    if (needed[node] && !is_supported(index_[node].op())) users[index_[node].op()].push_back(node);
+    if (needed[node]) all.push_back(&index_[node]);
+  }
+  std::ranges::copy(nodes_called_by(file_, all), std::back_inserter(all));
+  std::map<std::string_view, std::vector<const proto::NodeDef*>> users;
+  for (const proto::NodeDef* node : all) {
+    if (!is_supported(node->op())) users[node->op()].push_back(node);
   }
   if (users.empty()) return;
   std::string message = "the graph needs ops that symgrad does not support:";
   for (const auto& [op, nodes] : users) {
-    message += fmt::format("\n  {}, in node {}", printable_op(op), quote(index_[nodes[0]].name()));
+    message += fmt::format("\n  {}, in node {}", printable_op(op), quote(nodes[0]->name()));
     if (nodes.size() > 1) message += fmt::format(" and {} more", nodes.size() - 1);
   }
   if (options_.outputs.empty())
@@ -141,7 +172,7 @@ void Importer::build(int index) {
 }
 
 NodeData& Importer::add(PendingNode& node, const OpDef& op) {
-  Attrs attrs = at(node, [&] { return read_attrs(node.def, op, budget_); });
+  Attrs attrs = at(node, [&] { return read_attrs(node.def, op, budget()); });
   if (std::ranges::any_of(op.signature.inputs(), is_random_key)) add_random_key(node, attrs);
   const auto count = static_cast<int>(node.inputs.size());
   if (!op.signature.repeats(count)) index_.fail(node.index, "the op cannot take {} inputs", count);

@@ -20,18 +20,29 @@ struct PendingNode {
 class Importer {
  public:
   Importer(const proto::GraphDef& file, const ImportOptions& options, Graph graph, Location location);
+  /// For the nodes of a function that a node of `outer` calls.
+  Importer(const proto::GraphDef& function, const ImportOptions& options, Importer& outer);
   void run();
+  /// After `run`, for "node" or "node:slot".
+  Value value_named(const std::string& name) const;
+
+  /// The importer of the whole file.
+  Importer& root() { return *root_; }
+  /// Throws ResourceExhausted if functions that call each other build far more nodes than the file has.
+  void count_function_nodes(int count);
 
   const proto::GraphDef& file() const { return file_; }
   const NodeIndex& index() const { return index_; }
   const ImportOptions& options() const { return options_; }
   Graph& graph() { return graph_; }
-  ConstantBudget& budget() { return budget_; }
+  ConstantBudget& budget() { return root_->budget_; }
 
   /// Adds the node as an application of `op`. Its reads of variables see the writes that it comes after.
   NodeData& add(PendingNode& node, const OpDef& op, Attrs attrs);
   /// The same, with the attrs of the file.
   NodeData& add(PendingNode& node, const OpDef& op);
+  /// Makes the node's reads of variables see the writes that it comes after. `add` does so too.
+  void order_after_writes(PendingNode& node, const OpDef& op);
   /// For a variable, its first value, if the file has one that can be computed without feeds.
   std::optional<Output> initial_value(const PendingNode& variable) const;
   /// While it lives, new nodes get names that no node of the file has.
@@ -55,7 +66,6 @@ class Importer {
   void refuse_unsupported(const std::vector<bool>& needed) const;
   Value value_of(int reader, Edge edge) const;
   void build(int index);
-  void order_after_writes(PendingNode& node, const OpDef& op);
   void add_random_key(PendingNode& node, Attrs& attrs);
 
   const proto::GraphDef& file_;
@@ -64,6 +74,8 @@ class Importer {
   GraphData& data_;
   NodeIndex index_;
   ConstantBudget budget_;
+  Importer* root_ = this;
+  std::int64_t spare_function_nodes_ = 0;
   std::string helper_scope_;
   std::map<Edge, Value> replaced_;
   std::vector<std::optional<Edge>> initial_values_;

@@ -12,6 +12,7 @@
 #include "../segment/segment.hpp"
 #include "attr_proto.hpp"
 #include "exporter.hpp"
+#include "functions.hpp"
 #include "resource_ops.hpp"
 
 namespace symgrad::detail {
@@ -121,6 +122,9 @@ proto::NodeDef& add_read(Exporter& exporter, const std::string& name, const std:
 Lowering find_lowering(std::string_view op) {
   static const std::map<std::string_view, Lowering> lowerings = [] {
     std::map<std::string_view, Lowering> all = {{"VariableV2", lower_variable},
+                                                {"If", lower_if},
+                                                {"While", lower_while},
+                                                {"Scan", lower_scan},
                                                 {"ZeroInitializer", lower_zero_initializer},
                                                 {"ApplyUpdate", lower_update},
                                                 {"SparseApplyUpdate", lower_update}};

@@ -3,7 +3,7 @@
 #include <symgrad/ops/op_table.hpp>
 
 #include "samples.hpp"
-#include "support/catch.hpp"
+#include "support/numbers.hpp"
 
 namespace symgrad::test {
 
@@ -74,6 +74,31 @@ TEST_CASE("every registered rule agrees with finite differences, to second order
     CHECK_NOTHROW(check_sample(
         sample, {.order = 2, .unknown_extents = sample.takes_unknown_extents, .session = {.optimize = false}}));
     if (sample.takes_unknown_extents) CHECK_NOTHROW(check_sample(sample, {.order = 2, .unknown_extents = true}));
+  }
+}
+
+// For any u and v, u · (J v) equals (Jᵀ u) · v.
+TEST_CASE("jvp and gradients are each other's transpose, for every registered rule") {
+  std::mt19937 random(5);
+  for (const GradientSample& sample : gradient_samples()) {
+    INFO(sample.op);
+    Graph graph;
+    Outputs xs;
+    Outputs tangents;
+    for (const Tensor& value : point_for(sample)) {
+      xs.push_back(graph.variable(fmt::format("x{}", xs.size()), value));
+      tangents.push_back(graph.constant(random_tensor(random, DType::float64, value.shape())));
+    }
+    const Output y = sample.function(xs);
+    const Output seed = random_normal(graph, shape_of(y), DType::float64);
+    Output backward = Input(0).output_like(y);
+    const std::vector<Gradient> pulled = gradients(y, xs, {.seed = seed});
+    for (std::size_t i = 0; i < xs.size(); ++i) backward += reduce_sum(pulled[i] * tangents[i]);
+    Session session(graph);
+    const Output forward = reduce_sum(seed * jvp(y, xs, tangents));
+    session.initialize_variables();
+    const std::vector<Tensor> both = session.run({}, {forward, backward});
+    check_close(both[0], doubles(both[1]), 1e-10, 1e-12);
   }
 }
 

@@ -1,0 +1,24 @@
+// TensorFlow's functions, and the ops that call them: If, While and PartitionedCall.
+#pragma once
+
+#include "exporter.hpp"
+#include "importer.hpp"
+
+namespace symgrad::detail {
+
+NodeData& import_if(Importer& importer, PendingNode& node);
+NodeData& import_while(Importer& importer, PendingNode& node);
+NodeData& import_call(Importer& importer, PendingNode& node);
+
+/// The nodes of the functions that `callers` name, and of those that these name in turn.
+std::vector<const proto::NodeDef*> nodes_called_by(const proto::GraphDef& file,
+                                                   std::vector<const proto::NodeDef*> callers);
+
+void lower_if(Exporter& exporter, NodeData& node);
+void lower_while(Exporter& exporter, NodeData& node);
+void lower_scan(Exporter& exporter, NodeData& node);
+
+/// The names under which a function refers to the outputs of that op, or none if all are "output".
+std::vector<std::string_view> output_names(std::string_view op);
+
+}  // namespace symgrad::detail
