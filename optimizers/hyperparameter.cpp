@@ -5,11 +5,11 @@
 
 namespace symgrad {
 
-Output Hyperparameter::like(const Variable& variable) const {
-  if (const std::optional<double> plain = number()) return Input(*plain).output_like(variable);
-  const Output value = Input(std::get<Output>(value_)).output_like(variable);
+Output Hyperparameter::like(const Output& other) const {
+  if (const std::optional<double> plain = number()) return Input(*plain).output_like(other);
+  const Output value = Input(std::get<Output>(value_)).output_like(other);
   if (value.shape().rank() != 0) detail::fail("a hyperparameter must be a scalar, not {}", to_string(value));
-  return cast(value, variable.dtype());
+  return cast(value, other.dtype());
 }
 
 }  // namespace symgrad

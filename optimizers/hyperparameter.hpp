@@ -16,8 +16,8 @@ class Hyperparameter {
   template <std::convertible_to<Output> T>
   Hyperparameter(const T& scalar) : value_(std::in_place_type<Output>, scalar) {}
 
-  /// As a scalar in that variable's graph and dtype.
-  Output like(const Variable& variable) const;
+  /// As a scalar in the graph and dtype of `other`, which may be a variable.
+  Output like(const Output& other) const;
   /// None if it is a value of the graph.
   std::optional<double> number() const {
     return std::holds_alternative<double>(value_) ? std::optional(std::get<double>(value_)) : std::nullopt;

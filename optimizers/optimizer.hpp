@@ -13,6 +13,7 @@
 
 namespace symgrad {
 
+/// What an optimizer applies.
 struct GradientAndVariable {
   Gradient gradient;
   Variable variable;
@@ -44,11 +45,12 @@ class Optimizer {
   std::optional<Variable> get_slot(const Variable& variable, std::string_view slot) const;
   /// Sorted.
   std::vector<std::string> get_slot_names() const;
+  /// That of the training op, and the last part of the names of the slots.
   const std::string& name() const { return name_; }
 
  protected:
   /// `name` names the training op and the slots.
-  explicit Optimizer(std::string name);
+  explicit Optimizer(std::string name, Location = Location::here());
 
   /// Builds the writes for one variable.
   virtual Operation update(const Variable& variable, const Gradient& gradient) = 0;
@@ -72,8 +74,9 @@ class Optimizer {
   std::string name_;
   std::map<std::string, std::unordered_map<Variable, Variable>, std::less<>> slots_;
   std::multimap<std::string, Variable, std::less<>> states_;  // One for each graph.
-  std::string outer_scope_;                                   // These two are for the step being built.
+  std::string outer_scope_;                                   // These three are for the step being built.
   std::unordered_map<Variable, Operation> advances_;
+  std::optional<Variable> widest_;  // Its dtype is precise enough for the powers of all.
 };
 
 /// `optimizer.variables()`.

@@ -7,26 +7,46 @@
 
 namespace symgrad::detail {
 
-/// Refuses an optimizer's options when it is made, with the name of the field.
+/// Refuses options when they are given, with the name of the field. A value of the graph is not checked.
 class OptionChecks {
  public:
-  OptionChecks(const char* optimizer, Location location) : optimizer_(optimizer) { set_current_location(location); }
+  OptionChecks(const char* owner, Location location) : owner_(owner) { set_current_location(location); }
 
-  /// A value of the graph is not checked.
+  void finite(const char* field, const Hyperparameter& value) const {
+    require(field, value, "finite", [](double) { return true; });
+  }
   void not_negative(const char* field, const Hyperparameter& value) const {
-    const double number = value.number().value_or(0);
-    require(field, number, number >= 0 && std::isfinite(number), "finite and 0 or more");
+    require(field, value, "finite and 0 or more", [](double x) { return x >= 0; });
   }
-  void positive(const char* field, double value) const {
-    require(field, value, value > 0 && std::isfinite(value), "finite and above 0");
+  void not_positive(const char* field, const Hyperparameter& value) const {
+    require(field, value, "finite and 0 or less", [](double x) { return x <= 0; });
   }
-  void fraction(const char* field, double value) const { require(field, value, value >= 0 && value < 1, "in [0, 1)"); }
-  void require(const char* field, double value, bool holds, const char* range) const {
-    if (!holds) fail("{}: {} must be {}, not {}", optimizer_, field, range, value);
+  void positive(const char* field, const Hyperparameter& value) const {
+    require(field, value, "finite and above 0", [](double x) { return x > 0; });
+  }
+  void fraction(const char* field, const Hyperparameter& value) const {
+    require(field, value, "in [0, 1)", [](double x) { return x >= 0 && x < 1; });
+  }
+  void share(const char* field, const Hyperparameter& value) const {
+    require(field, value, "in [0, 1]", [](double x) { return x >= 0 && x <= 1; });
+  }
+
+  template <class Options>
+  void like_adam(const Options& options) const {
+    not_negative("learning_rate", options.learning_rate);
+    fraction("beta1", options.beta1);
+    fraction("beta2", options.beta2);
+    not_negative("epsilon", options.epsilon);
   }
 
  private:
-  const char* optimizer_;
+  void require(const char* field, const Hyperparameter& value, const char* range, bool (*holds)(double)) const {
+    const std::optional<double> number = value.number();
+    if (number && !(std::isfinite(*number) && holds(*number)))
+      fail("{}: {} must be {}, not {}", owner_, field, range, *number);
+  }
+
+  const char* owner_;
 };
 
 }  // namespace symgrad::detail

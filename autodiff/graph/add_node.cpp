@@ -138,10 +138,14 @@ ShapeDependence infer_node(const NodeData& node, std::span<const Operand> inputs
   return context.dependence();
 }
 
-std::string unused_name(GraphData& graph, std::string_view name) {
+void require_valid_name(std::string_view name) {
   if (name.empty() || name.find(':') != std::string_view::npos || name.starts_with('^')) {
     fail("\"{}\" cannot be a name: it must not be empty, hold a colon or start with ^", name);
   }
+}
+
+std::string unused_name(GraphData& graph, std::string_view name) {
+  require_valid_name(name);
   const std::string wanted = graph.prefix + std::string(name);
   if (!graph.by_name.contains(wanted)) return wanted;
   for (int& suffix = graph.last_suffix.try_emplace(wanted, 1).first->second;; ++suffix) {

@@ -24,6 +24,9 @@ std::vector<Value> clone_node(GraphData& graph, const NodeData& node, std::vecto
 /// Gives `node` that name within the current scope, with a suffix if it is taken.
 void give_name(GraphData& graph, NodeData& node, std::string_view name);
 
+/// Throws unless a node may be called so.
+void require_valid_name(std::string_view name);
+
 /// The name that `give_name` would give.
 std::string unused_name(GraphData& graph, std::string_view name);
 

@@ -92,7 +92,7 @@ Outputs random_key(const Graph& handle) {
   GraphData& graph = Handles::graph(handle);
   if (graph.run_counter == nullptr) {
     const auto root = Handles::absolute_scope(handle, "");
-    const Variable counter = Graph(handle).variable("symgrad/run_counter", Tensor::scalar<std::int64_t>(0));
+    const Variable counter = Graph(handle).variable(run_counter_name, Tensor::scalar<std::int64_t>(0));
     graph.run_counter = &Handles::node(counter);
   }
   std::vector<Value> key = {{graph.run_counter}};

@@ -25,6 +25,9 @@ Value add_constant(GraphData& graph, const Tensor& value);
 /// A placeholder with exactly this type, symbols included.
 Value add_argument(GraphData& graph, const ValueType& type);
 
+/// The name of `GraphData::run_counter`, in checkpoints too.
+inline constexpr std::string_view run_counter_name = "symgrad/run_counter";
+
 /// The int64 scalars from which a random op's values follow: the run counter, then the index of each enclosing loop.
 Outputs random_key(const Graph& graph);
 

@@ -1,11 +1,12 @@
 #include "momentum.hpp"
 
-#include "../ops/elementwise/elementwise.hpp"
-#include "option_checks.hpp"
+#include "../../ops/elementwise/elementwise.hpp"
+#include "../option_checks.hpp"
 
 namespace symgrad {
 
-Momentum::Momentum(MomentumOptions options, Location location) : Optimizer(options.name), options_(std::move(options)) {
+Momentum::Momentum(MomentumOptions options, Location location)
+    : Optimizer(options.name, location), options_(std::move(options)) {
   const detail::OptionChecks checks("Momentum", location);
   checks.not_negative("learning_rate", options_.learning_rate);
   checks.not_negative("momentum", options_.momentum);

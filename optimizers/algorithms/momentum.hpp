@@ -1,9 +1,10 @@
 #pragma once
 
-#include "optimizer.hpp"
+#include "../optimizer.hpp"
 
 namespace symgrad {
 
+/// For Momentum.
 struct MomentumOptions {
   Hyperparameter learning_rate;
   double momentum = 0.9;

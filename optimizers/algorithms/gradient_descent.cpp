@@ -1,12 +1,12 @@
 #include "gradient_descent.hpp"
 
-#include "../ops/elementwise/elementwise.hpp"
-#include "option_checks.hpp"
+#include "../../ops/elementwise/elementwise.hpp"
+#include "../option_checks.hpp"
 
 namespace symgrad {
 
 GradientDescent::GradientDescent(GradientDescentOptions options, Location location)
-    : Optimizer(options.name), options_(std::move(options)) {
+    : Optimizer(options.name, location), options_(std::move(options)) {
   const detail::OptionChecks checks("GradientDescent", location);
   checks.not_negative("learning_rate", options_.learning_rate);
 }

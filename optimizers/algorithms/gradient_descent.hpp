@@ -1,9 +1,10 @@
 #pragma once
 
-#include "optimizer.hpp"
+#include "../optimizer.hpp"
 
 namespace symgrad {
 
+/// For GradientDescent.
 struct GradientDescentOptions {
   Hyperparameter learning_rate;
   std::string name = "GradientDescent";

@@ -1,11 +1,12 @@
 #include "adagrad.hpp"
 
-#include "../ops/elementwise/elementwise.hpp"
-#include "option_checks.hpp"
+#include "../../ops/elementwise/elementwise.hpp"
+#include "../option_checks.hpp"
 
 namespace symgrad {
 
-Adagrad::Adagrad(AdagradOptions options, Location location) : Optimizer(options.name), options_(std::move(options)) {
+Adagrad::Adagrad(AdagradOptions options, Location location)
+    : Optimizer(options.name, location), options_(std::move(options)) {
   const detail::OptionChecks checks("Adagrad", location);
   checks.not_negative("learning_rate", options_.learning_rate);
   checks.positive("initial_accumulator_value", options_.initial_accumulator_value);

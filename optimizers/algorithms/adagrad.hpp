@@ -1,9 +1,10 @@
 #pragma once
 
-#include "optimizer.hpp"
+#include "../optimizer.hpp"
 
 namespace symgrad {
 
+/// For Adagrad.
 struct AdagradOptions {
   Hyperparameter learning_rate;
   /// Above 0, since there is no epsilon.

@@ -1,9 +1,10 @@
 #pragma once
 
-#include "optimizer.hpp"
+#include "../optimizer.hpp"
 
 namespace symgrad {
 
+/// For Adam, AdaMax and Nadam.
 struct AdamOptions {
   Hyperparameter learning_rate = 1e-3;
   double beta1 = 0.9;

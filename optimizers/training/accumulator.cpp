@@ -1,0 +1,89 @@
+#include "accumulator.hpp"
+
+#include "../../ops/array/fill.hpp"
+#include "../../ops/array/gather.hpp"
+#include "../../ops/array/shape.hpp"
+#include "../../ops/elementwise/check.hpp"
+#include "../../ops/elementwise/elementwise.hpp"
+#include "../../ops/random/init.hpp"
+#include "../../ops/state/state.hpp"
+#include "../../ops/state/update.hpp"
+#include "../option_checks.hpp"
+#include "../state_variables.hpp"
+#include "row_set.hpp"
+
+namespace symgrad {
+namespace {
+
+using detail::GradientRows;
+
+// Each sum is emptied before it is added to, so that a run which does both loses nothing.
+struct SumWrites {
+  std::vector<Operation> clear, add;
+};
+
+void add_term(Outputs& sums, const Output& term) { sums[0] = sums[0] + term; }
+void overwrite(Outputs& sums, const Output& value) { sums[0] = value; }
+
+Gradient keep_dense_sum(const Variable& sum, const Output& term, SumWrites& writes) {
+  writes.clear.emplace_back(assign(sum, zeros_like(sum)));
+  writes.add.push_back(detail::apply_update({sum}, term, {}, add_term));
+  return Output(sum);
+}
+
+Gradient keep_sparse_sum(const Variable& sum, const detail::RowSet& touched, const IndexedSlices& term,
+                         SumWrites& writes) {
+  const Output rows = touched.members();
+  const IndexedSlices held = detail::distinct_rows(IndexedSlices{gather(sum, rows), rows, shape_of(sum)}, sum);
+  writes.clear.push_back(
+      detail::apply_update({sum}, zeros_like(held.values), GradientRows{held.indices, true}, overwrite));
+  writes.clear.push_back(touched.clear());
+  writes.add.push_back(detail::apply_update({sum}, term.values, GradientRows{term.indices, true}, add_term));
+  writes.add.push_back(touched.insert(cast<std::int64_t>(term.indices)));
+  return held;
+}
+
+}  // namespace
+
+GradientAccumulator::GradientAccumulator(const std::vector<GradientAndVariable>& gradients,
+                                         const AccumulatorOptions& options, Location location) {
+  detail::OptionChecks("GradientAccumulator", location).positive("weight", options.weight);
+  Graph graph = detail::checked_graph_of(gradients);
+  const Graph::NameScope scope = graph.scope(options.name);
+  const auto add_state = [&](const std::string& of, const std::string& slot, DType dtype, const Shape& shape) {
+    const std::string name = (of.empty() ? "" : of + "/") + options.name + "_" + slot;
+    return variables_.emplace_back(
+        detail::add_state(graph, name, dtype, shape, init::zeros(), {options.name, slot, of}));
+  };
+
+  weight_ = add_state({}, "weight", DType::float64, {});
+  const Output weight = options.weight.like(weight_);
+  SumWrites writes = {{assign(weight_, 0)}, {}};
+  writes.add.emplace_back(
+      assign_add(weight_, detail::checked(weight, weight >= 0, "the weight of a batch must be 0 or more")));
+  for (const auto& [gradient, variable] : gradients) {
+    const Variable sum = variables_.emplace_back(detail::add_slot(variable, options.name, "sum", init::zeros()));
+    sums_.emplace(variable, sum);
+    const Gradient term = gradient.scaled(cast(weight, variable.dtype()));
+    if (const std::optional<Node> cause = term.made_dense_by()) {
+      means_.push_back({detail::blame_if_dense(keep_dense_sum(sum, term, writes), *cause), variable});
+      continue;
+    }
+    const detail::RowSet touched = {add_state(variable.name(), "rows", DType::int64, {variable.shape()[0]}),
+                                    add_state(variable.name(), "row_count", DType::int64, {})};
+    means_.push_back({keep_sparse_sum(sum, touched, detail::distinct_rows(term, variable), writes), variable});
+  }
+  add_ = group(writes.add, "add");
+
+  const Output total = detail::checked(weight_, weight_ > 0, "the GradientAccumulator is empty: run its add() first");
+  const Output factor = with_effects(1 / total, writes.clear);
+  for (auto& [mean, variable] : means_) mean = mean.scaled(cast(factor, variable.dtype()));
+  variables_ = detail::sorted_by_name(std::move(variables_));
+}
+
+std::optional<Variable> GradientAccumulator::get_slot(const Variable& variable) const {
+  const auto found = sums_.find(variable);
+  return found == sums_.end() ? std::nullopt : std::optional(found->second);
+}
+
+}  // namespace symgrad

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "../optimizer.hpp"
+
+namespace symgrad {
+
+/// For GradientAccumulator.
+struct AccumulatorOptions {
+  /// The batch's weight in the mean, such as its size if the batches differ.
+  Hyperparameter weight = 1;
+  /// The last part of the names of the slots.
+  std::string name = "Accumulator";
+};
+
+/// Adds up the gradients of several batches, for one step on their mean. Sparse gradients stay sparse.
+///
+/// Run `add()` for each batch, and then the operation `optimizer.apply_gradients(accumulator.take())`. As a run reads
+/// what was there before it, one that does both counts its own batch towards the next step.
+class GradientAccumulator {
+ public:
+  explicit GradientAccumulator(const std::vector<GradientAndVariable>& gradients,
+                               const AccumulatorOptions& options = {}, Location = Location::here());
+
+  /// Adds this run's gradients.
+  [[nodiscard]] Operation add() const { return *add_; }
+  /// The means of what has been added. A run that uses them empties the sums, and is an error if they are empty.
+  const std::vector<GradientAndVariable>& take() const { return means_; }
+
+  /// The sum for `variable`; none if it has none.
+  std::optional<Variable> get_slot(const Variable& variable) const;
+  /// The total weight of the batches in the sums: by default, their number.
+  Variable weight() const { return weight_; }
+  /// All its state, sorted by name.
+  std::vector<Variable> variables() const { return variables_; }
+
+ private:
+  std::optional<Operation> add_;
+  std::vector<GradientAndVariable> means_;
+  std::unordered_map<Variable, Variable> sums_;
+  Variable weight_;
+  std::vector<Variable> variables_;
+};
+
+}  // namespace symgrad

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+
+#include "../../autodiff/graph/graph.hpp"
+#include "../hyperparameter.hpp"
+
+namespace symgrad {
+
+/// For MovingAverage.
+struct MovingAverageOptions {
+  /// The share of the old average that each update keeps.
+  Hyperparameter decay = 0.999;
+  /// Keep no more than (1 + n) / (10 + n) after n updates, so that the first values fade quickly.
+  bool warm_up = false;
+  /// The last part of the names of the slots.
+  std::string name = "MovingAverage";
+};
+
+/// Exponential moving averages of variables, which often make a better model than the last values.
+///
+/// An average starts as its variable does. The first update copies the variable, and each later one does
+/// `average = decay average + (1 - decay) variable`. An update visits all rows of a table.
+class MovingAverage {
+ public:
+  explicit MovingAverage(const std::vector<Variable>& variables, MovingAverageOptions options = {},
+                         Location = Location::here());
+
+  /// Takes in the variables as they are before the run.
+  [[nodiscard]] Operation update(Location = Location::here()) const;
+  /// Runs `train`, and takes in the variables as it leaves them. This costs a copy of those that it writes, and of
+  /// their slots; running `update()` afterwards does not.
+  [[nodiscard]] Operation update_after(const Operation& train, Location = Location::here()) const;
+  /// Exchanges the variables with their averages. Run it to evaluate the averaged model, and again to go on training.
+  [[nodiscard]] Operation swap(Location = Location::here()) const;
+
+  /// None if `variable` has none.
+  std::optional<Variable> average(const Variable& variable) const;
+  /// The averages and the count of updates, sorted by name.
+  std::vector<Variable> variables() const;
+
+ private:
+  Operation take_in(const Outputs& values, std::vector<Operation> writes) const;
+
+  MovingAverageOptions options_;
+  std::vector<Variable> sources_;
+  std::unordered_map<Variable, Variable> averages_;
+  Variable updates_;
+};
+
+}  // namespace symgrad

@@ -1,0 +1,58 @@
+// The count of steps, and learning rates that follow from it.
+#pragma once
+
+#include "../../autodiff/graph/graph.hpp"
+#include "../../autodiff/graph/input.hpp"
+#include "../hyperparameter.hpp"
+
+namespace symgrad {
+
+/// The graph's int64 variable "global_step", which is made on first use and starts at 0.
+Variable global_step(const Graph& graph, Location = Location::here());
+
+/// An operation that runs `train` and adds 1 to the global step. Within that run, the step still has its old value.
+[[nodiscard]] Operation count_step(const Operation& train, Location = Location::here());
+
+/// Each takes a scalar of the graph that counts steps from 0, and gives a float64 scalar for any Hyperparameter.
+namespace schedule {
+
+/// `values[0]` up to and including step `boundaries[0]`, then `values[1]` up to `boundaries[1]`, and so on.
+/// There is one value more than there are boundaries, which must rise.
+Output piecewise_constant(Input step, const std::vector<std::int64_t>& boundaries, const std::vector<double>& values);
+
+/// For `exponential_decay`.
+struct ExponentialOptions {
+  double initial;
+  std::int64_t decay_steps;
+  double decay_rate;
+  /// Fall once in `decay_steps`, not a little in every step.
+  bool staircase = false;
+};
+/// initial decay_rate^(step / decay_steps).
+Output exponential_decay(Input step, const ExponentialOptions& options);
+
+/// For `polynomial_decay`.
+struct PolynomialOptions {
+  double initial;
+  std::int64_t decay_steps;
+  double end = 0;
+  double power = 1;
+};
+/// end + (initial - end) (1 - step / decay_steps)^power, and `end` from `decay_steps` on.
+Output polynomial_decay(Input step, const PolynomialOptions& options);
+
+/// For `cosine_decay`.
+struct CosineOptions {
+  double initial;
+  std::int64_t decay_steps;
+  double end = 0;
+};
+/// Half a cosine wave from `initial` to `end`, and `end` from `decay_steps` on.
+Output cosine_decay(Input step, const CosineOptions& options);
+
+/// `rate` times (step + 1) / steps for the first `steps` steps, and `rate` itself afterwards.
+/// The schedules above hold their first value before step 0, so one of `step - steps` starts when the warm-up ends.
+Output warm_up(Input step, std::int64_t steps, const Hyperparameter& rate);
+
+}  // namespace schedule
+}  // namespace symgrad
