@@ -1,0 +1,58 @@
+// Cutting a data set into shuffled batches. A batch is a function of its step's number alone, so a run that resumes
+// from a checkpoint's global step sees the batches that it would have seen.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "../graph/input.hpp"
+
+namespace symgrad {
+
+/// For BatchOrder and Batches.
+struct BatchOptions {
+  /// Of a whole batch, before it is cut into shares.
+  std::int64_t size;
+  /// Give each epoch an order of its own, which is the same on every platform.
+  bool shuffle = true;
+  std::uint64_t seed = 0;
+  /// Leave out the examples that do not fill a last batch. Otherwise that batch is smaller.
+  bool drop_remainder = false;
+  /// Cut each batch into `shares` nearly equal parts, and give only number `share`: one for each process of a job.
+  int share = 0;
+  int shares = 1;
+};
+
+/// Which examples each step gets, for data that the program puts together itself. One thread may use it at a time.
+class BatchOrder {
+ public:
+  BatchOrder(std::int64_t examples, const BatchOptions& options, Location = Location::here());
+
+  std::int64_t steps_per_epoch() const;
+  /// Steps count from 0, through all epochs. The list lasts until the next call.
+  std::span<const std::int64_t> indices(std::int64_t step, Location = Location::here());
+
+ private:
+  BatchOptions options_;
+  std::vector<std::int64_t> order_;
+  std::int64_t epoch_ = -1;  // That of `order_`.
+};
+
+/// Batches of the rows of arrays. One thread may use it at a time.
+class Batches {
+ public:
+  /// Each is a Tensor, a std::vector or an xtensor array, with one example for each index of axis 0. Tensors that own
+  /// their elements are shared, and the others copied.
+  Batches(const Inputs& arrays, const BatchOptions& options, Location = Location::here());
+
+  std::int64_t steps_per_epoch() const { return order_.steps_per_epoch(); }
+  /// The rows of each array for that step, counted from 0 through all epochs.
+  std::vector<Tensor> at(std::int64_t step, Location = Location::here());
+
+ private:
+  std::vector<Tensor> arrays_;
+  BatchOrder order_;
+};
+
+}  // namespace symgrad

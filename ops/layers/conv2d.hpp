@@ -1,0 +1,33 @@
+#pragma once
+
+#include "../nn/convolution.hpp"
+#include "../random/init.hpp"
+#include "layer.hpp"
+
+namespace symgrad::layers {
+
+/// For Conv2D. Pairs are {down, across}.
+struct Conv2DOptions {
+  std::array<int, 2> size = {3, 3};
+  std::array<int, 2> strides = {1, 1};
+  Padding padding = Padding::valid;
+  std::array<int, 2> dilations = {1, 1};
+  Activation activation = {};
+  bool use_bias = true;
+  /// For the weight. The bias starts at 0.
+  Initializer initializer = init::glorot_uniform();
+};
+
+/// `activation(conv2d(images, weight) + bias)` for images of shape [batch, height, width, channels].
+/// "weight" is [size down, size across, channels, filters], and "bias" is [filters].
+class Conv2D : public Layer {
+ public:
+  Conv2D(std::string name, std::int64_t filters, Conv2DOptions options = {}, Location = Location::here());
+  Output operator()(Input images) const;
+
+ private:
+  std::int64_t filters_;
+  Conv2DOptions options_;
+};
+
+}  // namespace symgrad::layers

@@ -1,0 +1,22 @@
+#include "dense.hpp"
+
+#include "../elementwise/elementwise.hpp"
+#include "parts.hpp"
+
+namespace symgrad::layers {
+
+Dense::Dense(std::string name, std::int64_t units, DenseOptions options, Location location)
+    : Layer(std::move(name), location), units_(units), options_(std::move(options)) {
+  require_positive("units", units);
+}
+
+Output Dense::operator()(Input x) const {
+  const Graph::NameScope scope = enter(x, 1);
+  const Output in = x.output();
+  Output out =
+      detail::project(in, weight(in.graph(), "weight", in.dtype(), {width_of(in), units_}, options_.initializer));
+  if (options_.use_bias) out += weight(in.graph(), "bias", in.dtype(), {units_}, init::zeros());
+  return options_.activation ? options_.activation(out) : out;
+}
+
+}  // namespace symgrad::layers

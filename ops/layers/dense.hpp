@@ -1,0 +1,27 @@
+#pragma once
+
+#include "../random/init.hpp"
+#include "layer.hpp"
+
+namespace symgrad::layers {
+
+/// For Dense.
+struct DenseOptions {
+  Activation activation = {};
+  bool use_bias = true;
+  /// For the weight. The bias starts at 0.
+  Initializer initializer = init::glorot_uniform();
+};
+
+/// `activation(x weight + bias)` along the last axis, with "weight" [inputs, units] and "bias" [units].
+class Dense : public Layer {
+ public:
+  Dense(std::string name, std::int64_t units, DenseOptions options = {}, Location = Location::here());
+  Output operator()(Input x) const;
+
+ private:
+  std::int64_t units_;
+  DenseOptions options_;
+};
+
+}  // namespace symgrad::layers

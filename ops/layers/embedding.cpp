@@ -1,0 +1,38 @@
+#include "embedding.hpp"
+
+#include "../array/gather.hpp"
+#include "../segment/segment.hpp"
+
+namespace symgrad::layers {
+
+Embedding::Embedding(std::string name, std::int64_t rows, std::int64_t width, EmbeddingOptions options,
+                     Location location)
+    : Layer(std::move(name), location), options_(std::move(options)) {
+  require_positive("rows", rows);
+  require_positive("width", width);
+  shape_ = {rows, width};
+}
+
+Variable Embedding::table(const Graph& graph) const {
+  return weight(graph, "table", options_.dtype, shape_, options_.initializer);
+}
+
+Output Embedding::operator()(Input ids) const {
+  const Graph::NameScope scope = enter(ids);
+  return gather(table(ids.output().graph()), ids);
+}
+
+EmbeddingBag::EmbeddingBag(std::string name, std::int64_t rows, std::int64_t width, const EmbeddingBagOptions& options,
+                           Location location)
+    : Embedding(std::move(name), rows, width, {options.initializer, options.dtype}, location),
+      combiner_(options.combiner) {}
+
+Output EmbeddingBag::operator()(Input ids, Input bags, Input bag_count) const {
+  const Graph::NameScope scope = enter(ids, 1, 1);
+  const Variable rows = table(ids.output().graph());
+  if (combiner_ == Combiner::sum) return sparse_segment_sum(rows, ids, bags, bag_count);
+  if (combiner_ == Combiner::sqrt_n) return sparse_segment_sqrt_n(rows, ids, bags, bag_count);
+  return sparse_segment_mean(rows, ids, bags, bag_count);
+}
+
+}  // namespace symgrad::layers

@@ -1,0 +1,54 @@
+// Layers that look up rows of a "table" [rows, width]. Its gradient is sparse, and an id out of range is an error.
+#pragma once
+
+#include "../random/init.hpp"
+#include "layer.hpp"
+
+namespace symgrad::layers {
+
+/// For Embedding.
+struct EmbeddingOptions {
+  Initializer initializer = init::uniform(-0.05, 0.05);
+  DType dtype = DType::float32;
+};
+
+/// The row of each id, along a new last axis.
+class Embedding : public Layer {
+ public:
+  Embedding(std::string name, std::int64_t rows, std::int64_t width, EmbeddingOptions options = {},
+            Location = Location::here());
+  Output operator()(Input ids) const;
+
+ protected:
+  /// Made on first use.
+  Variable table(const Graph& graph) const;
+
+ private:
+  Shape shape_;
+  EmbeddingOptions options_;
+};
+
+/// How the rows of a bag become one: their mean, their sum, or their sum over the root of their number.
+enum class Combiner { mean, sum, sqrt_n };
+
+/// For EmbeddingBag.
+struct EmbeddingBagOptions {
+  Combiner combiner = Combiner::mean;
+  Initializer initializer = init::uniform(-0.05, 0.05);
+  DType dtype = DType::float32;
+};
+
+/// One row for each bag of ids, without ever storing a row for each id. With ids alone, it is an Embedding.
+class EmbeddingBag : public Embedding {
+ public:
+  EmbeddingBag(std::string name, std::int64_t rows, std::int64_t width, const EmbeddingBagOptions& options = {},
+               Location = Location::here());
+  using Embedding::operator();
+  /// `ids[i]` is in bag `bags[i]`; those must be sorted. The result is [bag_count, width], and an empty bag is zeros.
+  Output operator()(Input ids, Input bags, Input bag_count) const;
+
+ private:
+  Combiner combiner_;
+};
+
+}  // namespace symgrad::layers

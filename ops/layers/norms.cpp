@@ -1,0 +1,78 @@
+#include "norms.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "../../autodiff/graph/node_data.hpp"
+#include "../array/shape.hpp"
+#include "../elementwise/elementwise.hpp"
+#include "../nn/normalization.hpp"
+#include "../random/init.hpp"
+#include "../state/state.hpp"
+#include "../state/update.hpp"
+#include "parts.hpp"
+
+namespace symgrad::layers {
+namespace {
+
+void check_epsilon(const Layer& layer, double epsilon) {
+  if (!(epsilon >= 0 && std::isfinite(epsilon)))
+    detail::fail("layer \"{}\": epsilon must be finite and 0 or more, not {}", layer.name(), epsilon);
+}
+
+// As an update, so that several calls of the layer in one run all count.
+Operation move_towards(const Variable& average, const Output& value, const Output& share) {
+  return detail::apply_update({average}, value, {}, [&](Outputs& averages, const Output& target) {
+    averages[0] += multiply_no_nan(target - averages[0], share);
+  });
+}
+
+}  // namespace
+
+LayerNorm::LayerNorm(std::string name, LayerNormOptions options, Location location)
+    : Layer(std::move(name), location), options_(options) {
+  check_epsilon(*this, options.epsilon);
+}
+
+Output LayerNorm::operator()(Input x) const {
+  const Graph::NameScope scope = enter(x, 1);
+  const Output in = x.output();
+  const Variable gain = weight(in.graph(), "gain", in.dtype(), {width_of(in)}, init::constant(1));
+  return layer_norm(in, gain, weight(in.graph(), "bias", in.dtype(), gain.shape(), init::zeros()), options_.epsilon);
+}
+
+BatchNorm::BatchNorm(std::string name, BatchNormOptions options, Location location)
+    : Layer(std::move(name), location), options_(options) {
+  check_epsilon(*this, options.epsilon);
+  if (!(options.momentum >= 0 && options.momentum <= 1))
+    detail::fail("layer \"{}\": momentum must be in [0, 1], not {}", this->name(), options.momentum);
+}
+
+Output BatchNorm::operator()(Input x, Input training) const {
+  const Graph::NameScope scope = enter(x, 2);
+  const Output in = x.output();
+  const detail::TrainingFlag mode(training, in.graph());
+  const auto per_channel = [&](const char* name, double initial, bool trainable) {
+    return weight(in.graph(), name, in.dtype(), {width_of(in)}, init::constant(initial), {trainable});
+  };
+  const Variable gain = per_channel("gain", 1, true);
+  const Variable bias = per_channel("bias", 0, true);
+  const Variable mean = per_channel("moving_mean", 0, false);
+  const Variable variance = per_channel("moving_variance", 1, false);
+  const auto normalized = [&](const Moments& by) {
+    return (in - by.mean) * (gain * rsqrt(by.variance + options_.epsilon)) + bias;
+  };
+  if (!mode.may_train()) return normalized({mean, variance});
+
+  std::vector<int> axes(in.shape().rank() - 1);
+  std::iota(axes.begin(), axes.end(), 0);
+  const Moments batch = moments(in, {.axes = axes});
+  // An empty batch has no moments.
+  const Output count = detail::product_of(detail::dims_of(in)).output_in(in.graph());
+  const Output step = cast(count > 0, in.dtype()) * (1 - options_.momentum);
+  const Output share = mode.choose(step, Input(0).output_like(in));
+  return with_effects(normalized({mode.choose(batch.mean, mean), mode.choose(batch.variance, variance)}),
+                      {move_towards(mean, batch.mean, share), move_towards(variance, batch.variance, share)});
+}
+
+}  // namespace symgrad::layers

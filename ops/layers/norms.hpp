@@ -1,0 +1,45 @@
+// Layers that standardize, and then apply a "gain" and a "bias" along the last axis. Those start at 1 and 0.
+#pragma once
+
+#include "layer.hpp"
+
+namespace symgrad::layers {
+
+/// For LayerNorm.
+struct LayerNormOptions {
+  /// Added to the variance.
+  double epsilon = 1e-5;
+};
+
+/// Standardizes each row along the last axis.
+class LayerNorm : public Layer {
+ public:
+  explicit LayerNorm(std::string name, LayerNormOptions options = {}, Location = Location::here());
+  Output operator()(Input x) const;
+
+ private:
+  LayerNormOptions options_;
+};
+
+/// For BatchNorm.
+struct BatchNormOptions {
+  /// The share of the moving averages that each training run keeps.
+  double momentum = 0.99;
+  /// Added to the variance.
+  double epsilon = 1e-3;
+};
+
+/// Standardizes each channel, along the last axis, over all other axes.
+class BatchNorm : public Layer {
+ public:
+  explicit BatchNorm(std::string name, BatchNormOptions options = {}, Location = Location::here());
+
+  /// `training` is true, false or a bool scalar of the graph. In training it takes the batch's moments, and any run
+  /// that needs the result also updates "moving_mean" and "moving_variance". Otherwise it takes those.
+  Output operator()(Input x, Input training) const;
+
+ private:
+  BatchNormOptions options_;
+};
+
+}  // namespace symgrad::layers

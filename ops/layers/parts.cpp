@@ -1,0 +1,30 @@
+#include "parts.hpp"
+
+#include "../../autodiff/graph/core_ops.hpp"
+#include "../array/shape.hpp"
+#include "../elementwise/elementwise.hpp"
+#include "../linalg/matmul.hpp"
+
+namespace symgrad::detail {
+
+Output project(const Output& x, const Output& weight) {
+  const int rank = x.shape().rank();
+  if (rank == 2) return matmul(x, weight);
+  std::vector<Input> extents = dims_of(x, 0, rank - 1);
+  const Output product = matmul(reshape(x, {product_of(extents), x.shape()[-1]}), weight);
+  extents.emplace_back(weight.shape()[1]);
+  return reshape(product, extents);
+}
+
+TrainingFlag::TrainingFlag(const Input& training, const Graph& graph) : flag_(training.output_in(graph)) {
+  if (flag_.dtype() != DType::boolean || flag_.shape().rank() != 0)
+    fail("`training` must be true, false or a bool scalar, not {}", to_string(flag_));
+  if (const Tensor* constant = constant_of(flag_)) known_ = constant->item<bool>();
+}
+
+Output TrainingFlag::choose(const Output& in_training, const Output& in_inference) const {
+  if (known_) return *known_ ? in_training : in_inference;
+  return where(flag_, in_training, in_inference);
+}
+
+}  // namespace symgrad::detail

@@ -1,0 +1,77 @@
+// Recurrent layers, for inputs of shape [batch, time, features]. Their gates are in Keras's order.
+#pragma once
+
+#include <optional>
+
+#include "../random/init.hpp"
+#include "layer.hpp"
+
+namespace symgrad::layers {
+
+/// For LSTM and GRU.
+struct RecurrentOptions {
+  /// Run from the last step to the first. The outputs are still in the input's order.
+  bool reverse = false;
+  /// For both weights.
+  Initializer initializer = init::glorot_uniform();
+};
+
+/// For one call of a recurrent layer.
+struct RecurrentInputs {
+  /// As `RecurrentResult::state`. By default, zeros.
+  Outputs initial_state = {};
+  /// An integer for each sequence. The steps from there on are padding: they leave the state alone and give zeros.
+  std::optional<Output> lengths = {};
+};
+
+/// What a recurrent layer gives.
+struct RecurrentResult {
+  /// [batch, time, units].
+  Output outputs;
+  /// After the last step, each [batch, units]: the output h and, for an LSTM, the cell c.
+  Outputs state;
+};
+
+/// The loop of a recurrent layer, with "weight" [features, gates × units], "recurrent_weight" [units, gates × units]
+/// and "bias" [gates × units].
+class Recurrent : public Layer {
+ public:
+  RecurrentResult operator()(Input x, const RecurrentInputs& inputs = {}) const;
+  virtual ~Recurrent() = default;
+
+ protected:
+  /// The state has `state_parts` values, and `gate_biases` has the first bias of each gate.
+  Recurrent(std::string name, std::int64_t units, int state_parts, std::vector<double> gate_biases,
+            RecurrentOptions options, Location = Location::here());
+  /// The next state, from `x weight + bias` and `h recurrent_weight`.
+  virtual Outputs step(const Output& from_input, const Output& from_state, const Outputs& state) const = 0;
+
+ private:
+  Outputs first_state(const Output& x, const Outputs& given) const;
+
+  std::int64_t units_;
+  int state_parts_;
+  std::vector<double> gate_biases_;
+  RecurrentOptions options_;
+};
+
+/// With the gates i, f, g and o:  c = σ(f) c + σ(i) tanh(g);  h = σ(o) tanh(c). The bias of f starts at 1.
+class LSTM : public Recurrent {
+ public:
+  LSTM(std::string name, std::int64_t units, RecurrentOptions options = {}, Location = Location::here());
+
+ protected:
+  Outputs step(const Output& from_input, const Output& from_state, const Outputs& state) const override;
+};
+
+/// With the gates z, r and n:  h = σ(z) h + (1 - σ(z)) tanh(n from the input + σ(r) n from the state).
+/// The state's share of the gates has a bias of its own, "recurrent_bias".
+class GRU : public Recurrent {
+ public:
+  GRU(std::string name, std::int64_t units, RecurrentOptions options = {}, Location = Location::here());
+
+ protected:
+  Outputs step(const Output& from_input, const Output& from_state, const Outputs& state) const override;
+};
+
+}  // namespace symgrad::layers
