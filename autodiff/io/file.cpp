@@ -54,6 +54,20 @@ void Descriptor::reset(int number) {
   number_ = number;
 }
 
+void write_at(const Descriptor& file, const fs::path& path, std::int64_t offset, std::string_view bytes) {
+  for (std::int64_t done = 0; done < std::ssize(bytes);) {
+    const ssize_t count = pwrite(file.get(), bytes.data() + done, bytes.size() - done, offset + done);
+    if (count < 0 && errno != EINTR) throw_file_error(path, "write", errno);
+    if (count > 0) done += count;
+  }
+}
+
+void make_folder(const fs::path& path) {
+  std::error_code error;
+  fs::create_directories(path, error);
+  if (error) throw_file_error(path, "make this folder", error.value());
+}
+
 // Without O_NONBLOCK, opening a named pipe would wait for a writer.
 InputFile::InputFile(fs::path path)
     : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
@@ -116,21 +130,11 @@ AtomicFile::~AtomicFile() {
 }
 
 void AtomicFile::append(const void* data, std::int64_t bytes) {
-  write(size_, static_cast<const char*>(data), bytes);
+  write_at(descriptor_, path_, size_, {static_cast<const char*>(data), static_cast<std::size_t>(bytes)});
   size_ += bytes;
 }
 
-void AtomicFile::overwrite(std::int64_t offset, std::string_view bytes) {
-  write(offset, bytes.data(), std::ssize(bytes));
-}
-
-void AtomicFile::write(std::int64_t offset, const char* data, std::int64_t bytes) {
-  for (std::int64_t done = 0; done < bytes;) {
-    const ssize_t count = pwrite(descriptor_.get(), data + done, bytes - done, offset + done);
-    if (count < 0 && errno != EINTR) throw_file_error(path_, "write", errno);
-    if (count > 0) done += count;
-  }
-}
+void AtomicFile::overwrite(std::int64_t offset, std::string_view bytes) { write_at(descriptor_, path_, offset, bytes); }
 
 void AtomicFile::commit() {
   const Descriptor folder(open(destination_.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));

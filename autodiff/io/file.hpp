@@ -25,6 +25,12 @@ class Descriptor {
   int number_;
 };
 
+/// Writes all of `bytes`. `path` is for messages.
+void write_at(const Descriptor& file, const std::filesystem::path& path, std::int64_t offset, std::string_view bytes);
+
+/// Makes the folder and those above it, unless they exist.
+void make_folder(const std::filesystem::path& path);
+
 /// A regular file that is read in pieces, in any order and from any thread.
 class InputFile {
  public:
@@ -67,7 +73,6 @@ class AtomicFile {
   void commit();
 
  private:
-  void write(std::int64_t offset, const char* data, std::int64_t bytes);
   std::filesystem::path path_;
   std::filesystem::path destination_;  // With links followed.
   std::filesystem::path temporary_;    // Empty after the commit.

@@ -34,5 +34,6 @@ struct WrongCall : std::runtime_error {
 Command grad_command();
 Command ops_command();
 Command run_command();
+Command state_command();
 
 }  // namespace symgrad::cli

@@ -40,6 +40,7 @@ int dispatch(int argc, char** argv) {
            run_command,
            grad_command,
            ops_command,
+           state_command,
        }) {
     add_command(app, make());
   }

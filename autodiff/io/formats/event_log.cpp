@@ -1,0 +1,74 @@
+#include "event_log.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cerrno>
+#include <chrono>
+
+#include "binary_proto.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+double seconds_since_1970() {
+  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+template <class Integer>
+std::string little_endian(Integer number) {
+  return {reinterpret_cast<const char*>(&number), sizeof number};
+}
+
+}  // namespace
+
+std::uint32_t masked_crc32c(std::string_view bytes) {
+  static constexpr std::array<std::uint32_t, 256> remainders = [] {
+    std::array<std::uint32_t, 256> table = {};
+    for (std::uint32_t byte = 0; byte < table.size(); ++byte) {
+      table[byte] = byte;
+      for (int bit = 0; bit < 8; ++bit) table[byte] = (table[byte] >> 1) ^ (table[byte] % 2 * 0x82F63B78);
+    }
+    return table;
+  }();
+  std::uint32_t crc = 0xFFFFFFFF;
+  for (const char byte : bytes) crc = remainders[(crc ^ static_cast<std::uint8_t>(byte)) & 0xFF] ^ (crc >> 8);
+  return std::rotr(~crc, 15) + 0xA282EAD8;
+}
+
+// TensorBoard reads a folder's files in the order of their names, so those start with the time.
+EventLog::EventLog(const std::filesystem::path& folder) {
+  static std::atomic<int> count = 0;
+  make_folder(folder);
+  do {
+    path_ = folder / fmt::format("events.out.tfevents.{:.6f}.{}.{}", seconds_since_1970(), getpid(), count++);
+    descriptor_.reset(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  } while (descriptor_.get() < 0 && errno == EEXIST);
+  if (descriptor_.get() < 0) throw_file_error(path_, "write", errno);
+  proto::Event first;
+  first.set_file_version("brain.Event:2");
+  append(std::move(first));
+}
+
+void EventLog::append(proto::Event event) {
+  event.set_wall_time(seconds_since_1970());
+  const std::string payload = to_binary_proto(event);
+  const std::string length = little_endian<std::uint64_t>(payload.size());
+  const std::string record =
+      length + little_endian(masked_crc32c(length)) + payload + little_endian(masked_crc32c(payload));
+  const std::lock_guard lock(mutex_);
+  try {
+    write_at(descriptor_, path_, size_, record);
+  } catch (...) {
+    // Half a record would hide all that follow it.
+    [[maybe_unused]] const int ignored = ftruncate(descriptor_.get(), size_);
+    throw;
+  }
+  size_ += std::ssize(record);
+}
+
+}  // namespace symgrad::detail

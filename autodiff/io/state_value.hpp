@@ -1,0 +1,75 @@
+// The variables of a Session or of a checkpoint, read piece by piece so that no table is ever held twice.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <shared_mutex>
+
+#include "../graph/node_data.hpp"
+#include "../runtime/session.hpp"
+
+namespace symgrad::detail {
+
+/// The bytes of one element, and zeros after them.
+using ElementBits = std::uint64_t;
+
+struct StateValue {
+  std::string name;
+  DType dtype;
+  Shape shape;
+  /// Copies `count` elements from element `first` on.
+  std::function<void(std::int64_t first, std::int64_t count, std::byte* to)> read;
+  StateRole role = {};
+  /// If it started as one number everywhere: what the rows that no update has touched hold now.
+  std::optional<ElementBits> background = {};
+
+  /// The number of elements in a row along axis 0.
+  std::int64_t row_length() const { return product(shape, 1, shape.rank()); }
+};
+
+/// Consecutive elements of a value.
+struct Piece {
+  std::int64_t first, count;
+  const std::byte* data;
+};
+
+/// Reads the value in order, in pieces of a few hundred kilobytes.
+void for_each_piece(const StateValue& value, const std::function<void(const Piece&)>& visit);
+
+/// Replaces `numbers` by the elements of the piece.
+void to_doubles(const Piece& piece, DType dtype, std::vector<double>& numbers);
+
+/// Cuts elements `first` to `first + count` at each multiple of `length`, and calls `visit(first, count)` on the parts.
+template <class Visit>
+void cut_at_multiples(std::int64_t first, std::int64_t count, std::int64_t length, const Visit& visit) {
+  for (const std::int64_t end = first + count; first < end;) {
+    const std::int64_t part = std::min(end - first, length - first % length);
+    visit(first, part);
+    first += part;
+  }
+}
+
+/// True if each of `count` elements, which must be at least one, has these bits.
+bool is_filled_with(const std::byte* elements, std::int64_t count, DType dtype, ElementBits bits);
+
+/// The element of which the variable's first value is made, if there is one.
+std::optional<ElementBits> initial_element(const VariableData& variable);
+
+/// The elements of `tensor`, which it keeps alive.
+StateValue value_of(std::string name, const Tensor& tensor);
+
+/// Variables of a Session as they are between two runs. While it lives, runs that write wait.
+class Snapshot {
+ public:
+  /// Throws FailedPrecondition if one has no value.
+  Snapshot(const Session& session, const std::vector<Variable>& variables);
+  /// All of them, in the order of `GraphData::variables`, which has the run counter too.
+  explicit Snapshot(const Session& session);
+  const std::vector<StateValue>& values() const { return values_; }
+
+ private:
+  std::shared_lock<std::shared_mutex> lock_;
+  std::vector<StateValue> values_;
+};
+
+}  // namespace symgrad::detail

@@ -1,0 +1,76 @@
+// Statistics of variables and their slots, from a running Session or from a checkpoint.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "../../autodiff/io/summary.hpp"
+#include "../../autodiff/runtime/session.hpp"
+#include "../../autodiff/tensor/format.hpp"
+
+namespace symgrad {
+
+/// How a value differs from the one of that name in another checkpoint.
+struct StateChange {
+  /// The Euclidean norm of the difference, and its largest size. Both are over the elements that are finite in both.
+  double norm = 0, largest = 0;
+  /// `norm` over the norm of the other value. For a layer that is not learning, it is 0 or tiny.
+  double relative = 0;
+  /// How many elements differ, and in how many rows along axis 0.
+  std::int64_t elements = 0, rows = 0;
+};
+
+/// One variable in a StateReport.
+struct StateEntry {
+  std::string name;
+  /// For state, who keeps it and what it is called there, such as "Adam" and "m"; otherwise empty.
+  std::string owner, slot;
+  /// For a slot, the name of its variable; otherwise empty.
+  std::string of;
+  DType dtype;
+  Shape shape;
+  /// As it is saved. In memory, the untouched rows of a slot take none.
+  std::int64_t bytes;
+  Summary summary;
+  /// How many rows along axis 0 an update has left a mark on. A variable that started at random values cannot tell, and
+  /// takes the count from its slots; it has none if it has no slots, nor has a scalar.
+  std::optional<std::int64_t> rows_touched = {};
+  /// Only in a comparison, and only if the other has this name with this dtype and shape.
+  std::optional<StateChange> change = {};
+};
+
+/// It prints as a table.
+struct StateReport {
+  /// The model's variables by name, each followed by its slots; then the state that serves them all.
+  std::vector<StateEntry> entries;
+  /// In a comparison, the names that one side lacks, and those whose dtypes or shapes differ.
+  std::vector<std::string> only_here = {}, only_in_other = {}, mismatched = {};
+
+  /// Throws NotFound.
+  const StateEntry& at(std::string_view name, Location = Location::here()) const;
+};
+
+/// For `state_report`.
+struct StateReportOptions {
+  /// A checkpoint to compare with, usually an earlier one.
+  std::optional<std::filesystem::path> diff = {};
+};
+
+/// Covers every variable. Values are read in pieces, so a table is never copied.
+StateReport state_report(const Session& session, const StateReportOptions& options = {}, Location = Location::here());
+/// The same for a checkpoint or any other safetensors file, with no need of its graph. Throws DataLoss if it is
+/// damaged.
+StateReport state_report(const std::filesystem::path& checkpoint, const StateReportOptions& options = {});
+
+/// A table with a line for each entry, and then the names of those that hold inf or NaN or did not change.
+std::string to_string(const StateReport& report);
+/// An object with the fields of the report; those of a Summary are in its entry. What is not finite becomes null.
+std::string to_json(const StateReport& report);
+
+}  // namespace symgrad
+
+/// Lets fmt print a report.
+template <>
+struct fmt::formatter<symgrad::StateReport> : symgrad::detail::TextFormatter<symgrad::StateReport> {};

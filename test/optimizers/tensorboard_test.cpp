@@ -1,0 +1,73 @@
+#include <symgrad/graph.pb.h>
+
+#include <cstring>
+#include <symgrad/autodiff/io/formats/event_log.hpp>
+
+#include "all_optimizers.hpp"
+#include "support/files.hpp"
+
+namespace symgrad::test {
+namespace {
+
+std::vector<proto::Event> events_in(const std::filesystem::path& path) {
+  const std::string bytes = contents_of(path);
+  const auto number_at = [&]<class T>(T number, std::size_t offset) {
+    std::memcpy(&number, bytes.substr(offset, sizeof number).data(), sizeof number);
+    return number;
+  };
+  std::vector<proto::Event> events;
+  for (std::size_t at = 0; at < bytes.size();) {
+    const std::string payload = bytes.substr(at + 12, number_at(std::uint64_t{}, at));
+    REQUIRE(number_at(0U, at + 8) == detail::masked_crc32c(bytes.substr(at, 8)));
+    REQUIRE(number_at(0U, at + 12 + payload.size()) == detail::masked_crc32c(payload));
+    REQUIRE(events.emplace_back().ParseFromString(payload));
+    at += 16 + payload.size();
+  }
+  return events;
+}
+
+TEST_CASE("each TensorBoard entry is a whole record as soon as its call returns") {
+  CHECK(detail::masked_crc32c("123456789") == 0xC78AB0E5);
+  const TemporaryFolder folder;
+  const TensorBoardWriter log(folder / "new" / "run");
+  CHECK(events_in(log.path()).at(0).file_version() == "brain.Event:2");
+  log.scalar("loss", Tensor::scalar(2), 7);
+  CHECK(events_in(log.path()).at(1).step() == 7);
+  CHECK(events_in(log.path()).at(1).summary().value(0).simple_value() == 2);
+
+  log.histogram("weights", Tensor::from<float>({0, 1, 1, 3, NAN}, {5}), 8);
+  const proto::Summary summary = events_in(log.path()).at(2).summary();
+  const proto::HistogramProto& h = summary.value(0).histo();
+  check_close({h.min(), h.max(), h.num(), h.sum(), h.sum_squares(), h.bucket_limit(29)}, {0, 3, 4, 5, 11, 3}, 1e-14);
+  CHECK(std::tuple(h.bucket(0), h.bucket(9) + h.bucket(10), h.bucket(29)) == std::tuple(1, 2, 1));
+  CHECK(summary.value(1).tag() == "weights/not_finite");
+
+  CHECK_ERROR(log.scalar("gr\xF6\xDF", 1, 0), InvalidArgument, this_line(), "UTF-8");
+  CHECK_ERROR(log.scalar("loss", Tensor(), 0), InvalidArgument, "one element");
+  CHECK(events_in(log.path()).size() == 3);
+  CHECK(TensorBoardWriter(folder / "new" / "run").path() > log.path());
+}
+
+TEST_CASE("one call logs an optimizer's state, and another its graph") {
+  Graph graph;
+  const Variable w = graph.variable<float>("w", {4}, init::constant(1));
+  Adam adam;
+  const Operation train = adam.minimize(reduce_sum(w));
+  const TemporaryFolder folder;
+  const TensorBoardWriter log(folder.path());
+  log.optimizer_state(started(graph), adam, 0);
+  log.graph(graph);
+  const std::vector<proto::Event> events = events_in(log.path());
+  std::vector<std::string> tags;
+  for (const proto::Summary::Value& value : events.at(1).summary().value()) tags.push_back(value.tag());
+  CHECK(tags == std::vector<std::string>{"w", "w/norm", "beta1_power", "beta2_power", "w/Adam", "w/Adam/norm",
+                                         "w/Adam_1", "w/Adam_1/norm"});
+  CHECK(events.at(1).summary().value(1).simple_value() == 2);
+  proto::GraphDef picture;
+  REQUIRE(picture.ParseFromString(events.at(2).graph_def()));
+  REQUIRE(picture.node_size() == std::ssize(graph.nodes()));
+  CHECK(picture.node().rbegin()->name() == train.name());
+}
+
+}  // namespace
+}  // namespace symgrad::test
