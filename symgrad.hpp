@@ -2,6 +2,9 @@
 #pragma once
 
 #include "autodiff/cpu/isa.hpp"
+#include "autodiff/debug/dump_dir.hpp"
+#include "autodiff/debug/replay/first_non_finite.hpp"
+#include "autodiff/debug/watch.hpp"
 #include "autodiff/graph/format.hpp"
 #include "autodiff/graph/op_def.hpp"
 #include "autodiff/io/batches.hpp"

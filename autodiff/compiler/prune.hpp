@@ -11,6 +11,10 @@ struct Request {
   std::vector<Value> feeds;
   std::vector<Value> fetches;
   std::vector<NodeData*> targets;
+  /// The values that the run's Observer sees.
+  std::vector<Value> watched = {};
+  /// The Observer sees every value and may change it, and nothing is committed.
+  bool replays = false;
 
   bool operator==(const Request&) const = default;
 };

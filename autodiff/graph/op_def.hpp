@@ -74,6 +74,9 @@ struct Writes {
   int first_packed = -1;
   /// True if the kernel may touch only a few rows, so that the pages of a zero table should stay untouched.
   bool is_sparse = false;
+  /// For `check_numerics`: builds the write so that it throws NonFinite instead of storing inf or NaN. Returns the new
+  /// values, then any others that must be computed. Without it, the write works on a copy, which is checked.
+  std::function<Outputs(const Node&)> guarded = {};
 };
 
 /// All that the engine knows about an op. It must outlive the graphs that use it.

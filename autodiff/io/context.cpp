@@ -22,6 +22,7 @@ void rethrow_with_context(std::string_view context) {
     throw_if_kind<NotFound>(error, message);
     throw_if_kind<ResourceExhausted>(error, message);
     throw_if_kind<DataLoss>(error, message);
+    throw_if_kind<NonFinite>(error, message);
     throw;
   }
 }
@@ -29,6 +30,11 @@ void rethrow_with_context(std::string_view context) {
 std::string quote(std::string_view text) {
   constexpr std::size_t longest = 200;
   return fmt::format("{:?}{}", text.substr(0, longest), text.size() > longest ? "..." : "");
+}
+
+std::string printable(std::string_view text) {
+  const bool is_plain = fmt::format("{:?}", text).size() == text.size() + 2;
+  return is_plain ? std::string(text) : quote(text);
 }
 
 }  // namespace symgrad::detail

@@ -23,4 +23,7 @@ decltype(auto) with_context(std::string_view context, const Action& action) {
 /// Text from a file, fit for a message: in quotes, with control characters escaped, and cut short if it is long.
 std::string quote(std::string_view text);
 
+/// The text as it is if nothing in it needs an escape, and otherwise quoted.
+std::string printable(std::string_view text);
+
 }  // namespace symgrad::detail

@@ -1,12 +1,15 @@
 #include "runner.hpp"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "../compiler/chain_writes.hpp"
 #include "../compiler/compile.hpp"
 #include "../compiler/recorder.hpp"
 #include "../cpu/float_mode.hpp"
 #include "../graph/core_ops.hpp"
+#include "inspect/guards.hpp"
+#include "inspect/non_finite.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -75,6 +78,9 @@ Runner::Runner(SessionState& session, Request request)
       partner_(find_partner(session.graph, request_)),
       fed_(request_.feeds.size()) {}
 
+Runner::Runner(SessionState& session, Request request, std::vector<FedValue> fed)
+    : session_(session), request_(std::move(request)), fed_(std::move(fed)) {}
+
 Runner::Runner(const Runner& other) : Runner(other.session_, other.request_) {
   for (const Variant& v : other.variants_)
     variants_.push_back({v.pattern, v.plan, v.variables, v.run_counter, v.writes});
@@ -140,7 +146,9 @@ Runner::Variant Runner::compile_variant() const {
   for (const NodeData& node : pruned.program.graph->nodes) {
     if (node.op->writes.kind == Writes::Kind::initialize) use_of(pruned.program, node.inputs[0])->initializes = true;
   }
-  variant.plan = compile(std::move(pruned.program), {.optimize = session_.options.optimize});
+  const bool has_probed_bodies = add_probes(pruned.program, request_);
+  if (session_.options.check_numerics && !request_.replays) pruned.program = add_guards(pruned.program);
+  variant.plan = compile(std::move(pruned.program), {.optimize = session_.options.optimize && !has_probed_bodies});
 
   const Program& program = variant.plan->program;
   for (const Plan::Step& step : variant.plan->steps) {
@@ -161,7 +169,7 @@ Runner::Variant Runner::compile_variant() const {
     use.needs_dense = use.needs_dense || commit.value.node->inputs[commit.value.slot].node->op != &placeholder_op();
   }
   for (VariableUse& use : variant.variables) {
-    if (use.node != session_.graph.run_counter) continue;
+    if (use.node != session_.graph.run_counter || request_.replays) continue;
     use.is_written = use.needs_dense = variant.writes = true;
     variant.run_counter = use.storage;
   }
@@ -175,20 +183,54 @@ Runner::Variant& Runner::variant() {
   return variants_.emplace_back(compile_variant());
 }
 
-void Runner::run(ResultSink& results) {
+Runner Runner::for_replay() const {
+  if (partner_) fail<FailedPrecondition>("a run that other processes take part in cannot be replayed");
+  return {session_, {request_.feeds, request_.fetches, request_.targets, {}, true}, fed_};
+}
+
+void Runner::run(ResultSink& results, Observer* observer) {
+  try {
+    lock_and_execute(results, observer);
+  } catch (const NonFinite&) {
+    if (!session_.options.check_numerics || request_.replays || partner_) throw;
+    if (const auto source = find_non_finite_source(*this)) throw NonFinite(explain(*source));
+    throw;
+  }
+}
+
+// Returns the values that the observer has put in their place.
+std::vector<Tensor> Runner::show_arguments(Variant& variant, Observer& observer) const {
+  const std::unordered_set<Value, ValueHash> watched(request_.watched.begin(), request_.watched.end());
+  std::vector<Tensor> replacements;
+  observer.begin();
+  for (std::size_t i = 0; i < fed_.size() + variant.variables.size(); ++i) {
+    const VariableUse* use = i < fed_.size() ? nullptr : &variant.variables[i - fed_.size()];
+    const Value value = use == nullptr ? request_.feeds[i] : Value{const_cast<NodeData*>(use->node)};
+    if (!request_.replays && !watched.contains(value)) continue;
+    std::optional<Tensor> tensor;
+    if (use == nullptr) tensor = borrow_bytes(value.type().dtype, fed_[i].shape, fed_[i].data);
+    if (use != nullptr && use->storage->is_initialized()) tensor = use->storage->read();
+    if (const std::optional<Tensor> other = observer.see_argument(value, tensor ? &*tensor : nullptr)) {
+      variant.executable->move_argument(static_cast<int>(i), bytes_of(replacements.emplace_back(*other)));
+    }
+  }
+  return replacements;
+}
+
+void Runner::lock_and_execute(ResultSink& results, Observer* observer) {
   find_pattern();
   Variant& chosen = variant();
   if (chosen.executable == nullptr) chosen.executable = std::make_unique<Executable>(chosen.plan);
   if (!chosen.writes) {
     const std::shared_lock lock(session_.variables_mutex);
     const auto must_change = [](const VariableUse& use) { return use.needs_dense && use.storage->is_packed(); };
-    if (std::ranges::none_of(chosen.variables, must_change)) return execute(chosen, results);
+    if (std::ranges::none_of(chosen.variables, must_change)) return execute(chosen, results, observer);
   }
   const std::unique_lock lock(session_.variables_mutex);
-  execute(chosen, results);
+  execute(chosen, results, observer);
 }
 
-void Runner::execute(Variant& variant, ResultSink& results) {
+void Runner::execute(Variant& variant, ResultSink& results, Observer* observer) {
   Executable& executable = *variant.executable;
   int argument = 0;
   for (const FedValue& fed : fed_) executable.set_argument(argument++, fed.data, fed.shape);
@@ -203,7 +245,10 @@ void Runner::execute(Variant& variant, ResultSink& results) {
     executable.move_argument(argument, storage.data());
     executable.set_storage(argument++, &storage);
   }
+  const std::vector<Tensor> replacements =
+      observer != nullptr ? show_arguments(variant, *observer) : std::vector<Tensor>();
   {
+    const ObserverScope observed(observer);
     const FloatMode mode;
     const PoolLoan loan(session_);
     const RecordedRun recorded(session_.graph);

@@ -6,6 +6,7 @@
 
 #include "../compiler/executable.hpp"
 #include "../compiler/prune.hpp"
+#include "inspect/probes.hpp"
 #include "session_state.hpp"
 
 namespace symgrad::detail {
@@ -27,7 +28,10 @@ class Runner {
     value.match(*request_.feeds[feed].node, request_.feeds[feed].slot, fed_[feed]);
   }
   std::span<const FedValue> fed() const { return fed_; }
-  void run(ResultSink& results);
+  /// A request that watches or replays needs an observer.
+  void run(ResultSink& results, Observer* observer = nullptr);
+  /// A runner that replays this one's request, with the feeds that it has matched.
+  Runner for_replay() const;
   /// To be called while the exception of `match` or `run` is being handled.
   void abandon() const {
     if (partner_) partner_->abandon();
@@ -55,11 +59,14 @@ class Runner {
     std::unique_ptr<Executable> executable = nullptr;
   };
 
+  Runner(SessionState& session, Request request, std::vector<FedValue> fed);
   void find_pattern();
   std::vector<ValueType> feed_types() const;
   Variant& variant();
   Variant compile_variant() const;
-  void execute(Variant& variant, ResultSink& results);
+  void lock_and_execute(ResultSink& results, Observer* observer);
+  void execute(Variant& variant, ResultSink& results, Observer* observer);
+  std::vector<Tensor> show_arguments(Variant& variant, Observer& observer) const;
 
   SessionState& session_;
   Request request_;

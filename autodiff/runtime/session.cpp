@@ -126,16 +126,18 @@ bool Session::is_initialized(const Variable& variable, Location location) const 
 }
 
 std::vector<Tensor> Session::run(const std::vector<Feed>& feeds, const Inputs& fetches,
-                                 const std::vector<Operation>& targets, const RunOptions& /*options*/,
-                                 Location location) {
+                                 const std::vector<Operation>& targets, const RunOptions& options, Location location) {
   detail::set_current_location(location);
   Inputs fed;
   for (const Feed& feed : feeds) fed.push_back(feed.target);
-  detail::BorrowedRunner runner(*state_, make_request(*state_, fed, fetches, targets));
+  detail::Request request = make_request(*state_, fed, fetches, targets);
+  const debug::DebugOptions& watches = options.debug_options;
+  const auto observer = watches.make_observer != nullptr ? watches.make_observer(watches, request) : nullptr;
+  detail::BorrowedRunner runner(*state_, std::move(request));
   try {
     for (int i = 0; i < fed.size(); ++i) runner->match(i, feeds[i].value);
     detail::FreshResults results(fetches.size());
-    runner->run(results);
+    runner->run(results, observer.get());
     return std::move(results.tensors);
   } catch (...) {
     runner->abandon();

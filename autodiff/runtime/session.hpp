@@ -9,6 +9,7 @@
 #include "../graph/graph.hpp"
 #include "../graph/input.hpp"
 #include "argument.hpp"
+#include "debug_options.hpp"
 
 namespace symgrad {
 
@@ -23,10 +24,16 @@ struct SessionOptions {
   int threads = 0;
   /// False runs each op by itself, with no compiler pass beyond pruning.
   bool optimize = true;
+  /// If a fetch or an update holds inf or NaN, the run throws NonFinite, which names the op that made it and the user's
+  /// line. No variable changes.
+  bool check_numerics = false;
 };
 
 /// Settings for one run.
-struct RunOptions {};
+struct RunOptions {
+  /// The functions of `symgrad::debug` add watches to this.
+  debug::DebugOptions debug_options = {};
+};
 
 /// The fastest way to repeat a run: once its shapes have been seen, a call allocates nothing.
 ///

@@ -38,6 +38,11 @@ struct DataLoss : Error {
   using Error::Error;
 };
 
+/// A fetch or an update holds inf or NaN, with `SessionOptions::check_numerics`.
+struct NonFinite : Error {
+  using Error::Error;
+};
+
 namespace detail {
 
 /// "model.cpp:42: message", or the message alone if the location is unknown.

@@ -131,7 +131,7 @@ void Importer::refuse_unsupported(const std::vector<bool>& needed) const {
   if (users.empty()) return;
   std::string message = "the graph needs ops that symgrad does not support:";
   for (const auto& [op, nodes] : users) {
-    message += fmt::format("\n  {}, in node {}", printable_op(op), quote(nodes[0]->name()));
+    message += fmt::format("\n  {}, in node {}", printable(op), quote(nodes[0]->name()));
     if (nodes.size() > 1) message += fmt::format(" and {} more", nodes.size() - 1);
   }
   if (options_.outputs.empty())

@@ -71,12 +71,7 @@ std::vector<int> NodeIndex::order_with(const std::vector<int>& extra) const {
 }
 
 std::string NodeIndex::describe(int node) const {
-  return located(location_, fmt::format("{} {}", printable_op(nodes_[node].op()), quote(nodes_[node].name())));
-}
-
-std::string printable_op(std::string_view op) {
-  const std::string quoted = quote(op);
-  return quoted.size() == op.size() + 2 ? std::string(op) : quoted;
+  return located(location_, fmt::format("{} {}", printable(nodes_[node].op()), quote(nodes_[node].name())));
 }
 
 }  // namespace symgrad::detail

@@ -59,7 +59,4 @@ class NodeIndex {
   std::vector<int> order_;
 };
 
-/// An op's type from a file, fit for a message.
-std::string printable_op(std::string_view op);
-
 }  // namespace symgrad::detail

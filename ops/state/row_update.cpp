@@ -3,7 +3,9 @@
 #include <array>
 #include <cstring>
 
+#include "../../autodiff/cpu/finite.hpp"
 #include "../../autodiff/cpu/map_machine.hpp"
+#include "../../autodiff/runtime/inspect/guards.hpp"
 #include "../../autodiff/runtime/storage.hpp"
 #include "../segment/segment_parts.hpp"
 
@@ -23,6 +25,7 @@ struct Setup {
   int indices_input;
   DType dtype, index_dtype;
   int64_t table_rows, width, given_rows;
+  const NodeData* rehearsed = nullptr;  // If set, results are not stored but checked for inf and NaN.
 };
 
 /// What the check found out about the rows that the gradient leaves out.
@@ -97,7 +100,7 @@ class RowUpdater {
   void update(const Rows& rows, const std::byte* gradient) {
     for (int64_t column = 0; column < s_.width; column += s_.program->tile) {
       const int64_t count = std::min(s_.program->tile, s_.width - column);
-      const bool is_ragged = count % map_lanes != 0;
+      const bool is_ragged = count % map_lanes != 0 || s_.rehearsed != nullptr;
       for (int i = 0; i < s_.variables; ++i) {
         load(i, rows[i], column, count);
         const int out = s_.program->output_slot(i);
@@ -106,7 +109,9 @@ class RowUpdater {
       load(s_.variables, gradient, column, count);
       machine_.run(count);
       for (int i = 0; is_ragged && i < s_.variables; ++i) {
-        if (rows[i] != nullptr) std::memcpy(rows[i] + column * size_, result(i), count * size_);
+        if (s_.rehearsed != nullptr && !are_finite(s_.dtype, result(i), count)) throw_non_finite(*s_.rehearsed);
+        if (s_.rehearsed == nullptr && rows[i] != nullptr)
+          std::memcpy(rows[i] + column * size_, result(i), count * size_);
       }
     }
   }
@@ -190,6 +195,25 @@ void update_other_rows(const Setup& s, const Task& task, const Outlook& outlook,
                      [](int64_t) { return nullptr; });
 }
 
+void update_given_rows(const Setup& s, const Task& task, int64_t first, int64_t last) {
+  RowUpdater updater(s, task);
+  const std::byte* gradient = task.input(s.variables);
+  updater.update_all(
+      first, last, [&](int64_t entry) { return updater.given(entry); },
+      [&](int64_t entry) { return gradient + entry * s.width * size_of(s.dtype); });
+}
+
+void rehearse(Setup s, const NodeData& node, const Task& task, bool lazy, const Outlook& outlook) {
+  s.rehearsed = &node;
+  update_given_rows(s, task, 0, s.given_rows);
+  if (lazy) return;
+  update_other_rows(s, task, outlook, 1);
+  for (int i = 1; i < s.variables; ++i) {
+    const bool is_packed = task.storage(i) != nullptr && task.storage(i)->is_packed();
+    if (is_packed && !are_finite(s.dtype, outlook.backgrounds[i], 1)) throw_non_finite(node);
+  }
+}
+
 }  // namespace
 
 void prepare_row_update(PrepareContext& c, const MapProgram& program, std::span<const Tensor> constants, bool lazy) {
@@ -201,14 +225,12 @@ void prepare_row_update(PrepareContext& c, const MapProgram& program, std::span<
   const int64_t outlook = c.workspace(sizeof(Outlook));
   const double row_cost = 40 + (program.cost + 0.2 * s.variables) * static_cast<double>(s.width);
   c.scratch(MapMachine::scratch_bytes(program));
-  c.check([=](const Task& task) { make_room(s, task, lazy, *task.workspace<Outlook>(outlook)); });
-  c.for_ranges(s.given_rows, row_cost, [=](const Task& task, int64_t first, int64_t last) {
-    RowUpdater updater(s, task);
-    const std::byte* gradient = task.input(s.variables);
-    updater.update_all(
-        first, last, [&](int64_t entry) { return updater.given(entry); },
-        [&](int64_t entry) { return gradient + entry * s.width * size_of(s.dtype); });
+  c.check([=, guarded = c.attr<bool>("guarded") ? &c.node_data() : nullptr](const Task& task) {
+    make_room(s, task, lazy, *task.workspace<Outlook>(outlook));
+    if (guarded != nullptr) rehearse(s, *guarded, task, lazy, *task.workspace<Outlook>(outlook));
   });
+  c.for_ranges(s.given_rows, row_cost,
+               [=](const Task& task, int64_t first, int64_t last) { update_given_rows(s, task, first, last); });
   if (lazy) return;
   const int64_t tasks = ceil_div(s.table_rows, PrepareContext::range_length(s.table_rows, row_cost));
   c.parallel(tasks, row_cost * static_cast<double>(s.table_rows),

@@ -6,6 +6,7 @@
 #include "../../autodiff/graph/add_node.hpp"
 #include "../op_table.hpp"
 #include "row_update.hpp"
+#include "update_guard.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -15,13 +16,46 @@ struct CompiledFormula {
   MapProgram program;
 };
 
+int updated_variables(const NodeContext& c) { return static_cast<int>(c.attr<std::vector<DType>>("Tout").size()); }
+
 const CompiledFormula& compiled_formula(const PrepareContext& c) {
   return c.state([&] {
     const Program simple = simplify(as_program(*c.attr<BodyPointer>("formula")), c.optimizes());
     CompiledFormula formula;
-    formula.program = compile_map({simple.graph, simple.arguments, simple.results}, formula.constants, c.outputs());
+    formula.program =
+        compile_map({simple.graph, simple.arguments, simple.results}, formula.constants, updated_variables(c));
     return formula;
   });
+}
+
+Attrs update_attrs() {
+  return {required_attr<BodyPointer>("formula"),
+          required_attr<std::vector<DType>>("Tout"),
+          {"lazy", false},
+          {"guarded", false}};
+}
+
+// A dense update gets a guard beside it, which all threads share. A sparse one needs its packed slots, and so checks
+// itself.
+Outputs guarded_update(const Node& update) {
+  const auto prepare = [](PrepareContext& c) {
+    const CompiledFormula& formula = compiled_formula(c);
+    prepare_update_guard(c, formula.program, formula.constants);
+  };
+  static const OpDef guard = {.name = "RequireFiniteUpdate",
+                              .signature = "inputs: list(Tin) -> nothing: bool",
+                              .attrs = update_attrs(),
+                              .infer = [](InferContext& c) { c.set(0, {0}); },
+                              .prepare = prepare,
+                              .pure = false};
+  Attrs attrs = Handles::node(update).attrs;
+  if (update.op().writes.is_sparse) {
+    attrs.push_back({"guarded", true});
+    return apply_op(update.op(), update.inputs(), attrs);
+  }
+  Outputs outputs = update.outputs();
+  outputs.push_back(apply_op(guard, update.inputs(), attrs)[0]);
+  return outputs;
 }
 
 // The inputs are the variables, the gradient, the formula's scalars and, if it is sparse, the indices.
@@ -40,14 +74,16 @@ OpDef update_op(const char* name, bool is_sparse) {
     if (!is_sparse) return prepare_map(c, formula.program, formula.constants);
     prepare_row_update(c, formula.program, formula.constants, c.attr<bool>("lazy"));
   };
-  const auto count = [](const NodeContext& c) { return static_cast<int>(c.attr<std::vector<DType>>("Tout").size()); };
   return {.name = name,
           .signature = "inputs: list(Tin) -> outputs: list(Tout)",
-          .attrs = {required_attr<BodyPointer>("formula"), required_attr<std::vector<DType>>("Tout"), {"lazy", false}},
+          .attrs = update_attrs(),
           .infer = infer,
           .prepare = prepare,
           .pure = false,
-          .writes = {.variables = count, .first_packed = is_sparse ? 1 : -1, .is_sparse = is_sparse}};
+          .writes = {.variables = updated_variables,
+                     .first_packed = is_sparse ? 1 : -1,
+                     .is_sparse = is_sparse,
+                     .guarded = guarded_update}};
 }
 
 const OpDef& dense_update_op() {

@@ -84,7 +84,7 @@ TEST_CASE("values, gradients, second gradients and refusals agree with the corpu
       CHECK_NOTHROW(check_case(test));
     }
   }
-  CHECK(cases > 0);
+  CHECK(cases == 1638);
 }
 
 }  // namespace

@@ -31,6 +31,7 @@ struct WrongCall : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
+Command dump_command();
 Command grad_command();
 Command ops_command();
 Command run_command();

@@ -41,6 +41,7 @@ int dispatch(int argc, char** argv) {
            grad_command,
            ops_command,
            state_command,
+           dump_command,
        }) {
     add_command(app, make());
   }

@@ -14,6 +14,8 @@ struct RunArguments {
   std::vector<std::string> feeds;
   std::vector<std::string> fetches;
   std::string out;
+  std::string watch;
+  bool check_numerics = false;
   bool profile = false;
 };
 
@@ -73,12 +75,15 @@ void run_graph(const RunArguments& arguments) {
       fetches.push_back(model.value(name));
     }
   }
-  Session session(model.graph());
+  Session session(model.graph(), {.check_numerics = arguments.check_numerics});
   session.initialize_variables();
 
+  RunOptions options;
+  if (!arguments.watch.empty())
+    debug::watch_graph(options, model.graph(), {.debug_urls = {"file://" + arguments.watch}});
   std::optional<Profiler> profiler;
   if (arguments.profile) profiler.emplace();
-  const std::vector<Tensor> results = session.run(model.feeds(), fetches, targets);
+  const std::vector<Tensor> results = session.run(model.feeds(), fetches, targets, options);
 
   Safetensors out;
   for (std::size_t i = 0; i < names.size(); ++i) {
@@ -100,6 +105,9 @@ Command run_command() {
            {"--feed", feed_help, &arguments->feeds},
            {"--fetch", "A value, as NODE or NODE:SLOT, or a node to run for its effect", &arguments->fetches, true},
            {"--out", "Save the values in this .safetensors file instead of printing them", &arguments->out},
+           {"--watch", "Dump every tensor into this folder, for the command dump", &arguments->watch},
+           {"--check-numerics", "Fail if a result holds inf or NaN, and name the node that made it",
+            &arguments->check_numerics},
            {"--profile", "Print where the time went", &arguments->profile}},
           [arguments] { run_graph(*arguments); }};
 }
