@@ -4,6 +4,7 @@
 
 #include "../array/shape.hpp"
 #include "../op_table.hpp"
+#include "register_loop.hpp"
 #include "scan_builder.hpp"
 
 namespace symgrad {
@@ -78,7 +79,7 @@ const OpDef& scan_op() {
                 {"residuals", std::int64_t{0}},  // How many of the last outputs only gradients read.
                 {"is_simplified", false}},
       .infer = infer_scan,
-      .prepare = prepare_scan,
+      .prepare = [](PrepareContext& c) { (fits_registers(c) ? prepare_register_loop : prepare_scan)(c); },
       .expand = expand_scan,
       .simplify = simplify_scan};
   return op;

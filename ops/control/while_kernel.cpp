@@ -17,12 +17,11 @@ class WhileRun final : public ResultSink {
       : task_(task), shapes_(shapes), carries_(carries) {}
 
   void run(Executable& body) {
-    const std::int64_t bound = *task_.input<std::int64_t>(0);
     const int carries = static_cast<int>(carries_.size());
     body.set_argument(0, reinterpret_cast<const std::byte*>(&step_), {});
     for (int i = 1; i < std::ssize(shapes_); ++i) body.set_argument(i, task_.input(i), shapes_[i]);
     while (*reinterpret_cast<const bool*>(current(0))) {
-      if (step_ == bound) task_.fail("the condition still holds after maximum_iterations, {} steps", bound);
+      require_within_bound(task_, step_);
       body.run(*this, task_.pool());
       ++step_;
       for (int i = 0; i < carries; ++i) body.move_argument(ScanLayout::first_carry + i, current(i));

@@ -4,6 +4,7 @@
 
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
+#include "register_loop.hpp"
 #include "scan_builder.hpp"
 
 namespace symgrad {
@@ -76,7 +77,7 @@ const OpDef& while_op() {
                 {"slices", std::int64_t{0}},
                 {"is_simplified", false}},
       .infer = [](InferContext& c) { infer_step(c); },
-      .prepare = prepare_while,
+      .prepare = [](PrepareContext& c) { (fits_registers(c) ? prepare_register_loop : prepare_while)(c); },
       .simplify = simplify_while};
   return op;
 }

@@ -21,6 +21,27 @@ TEST_CASE_METHOD(Program, "a loop has derivatives of every order, for any number
   check_close(run(1, 1000)[0], {1, 1000, 999'000, 997'002'000});
 }
 
+TEST_CASE_METHOD(Program, "a loop on a few numbers gives the bits that it gives without passes") {
+  const Shape shape = GENERATE(Shape(), Shape{1}, Shape{2, 3}, Shape{16}, Shape{17});
+  const Output x = graph.placeholder<float>("x", shape);
+  const Output ts = graph.placeholder<float>("ts", {any});
+  const auto step = [&](X c, X t) {
+    const Output next = where(c[0] > t[0], sin(c[0]), c[1] + t[0]);
+    return ScanResult{{next, c[0], c[2] + 1}, {next > 0, c[2], x}};
+  };
+  const ScanResult result = scan(step, {x, -x, 0}, {ts});
+  Outputs all = result.carry;
+  all.insert(all.end(), result.ys.begin(), result.ys.end());
+  all.push_back(slope(result.carry[0], x));
+  std::mt19937 random(1);
+  for (const int steps : {0, 1, 6}) {
+    const std::vector<Feed> feeds = {{x, random_tensor(random, DType::float32, shape)},
+                                     {ts, random_tensor(random, DType::float32, {steps})}};
+    const std::vector<Tensor> plain = start(false).run(feeds, all);
+    CHECK(std::ranges::equal(start().run(feeds, all), plain, {}, doubles, doubles));
+  }
+}
+
 TEST_CASE_METHOD(Program, "the number of steps may depend on the data") {
   const Output a = scalar("a");
   const Output root = while_loop([&](X c) { return abs(square(c[0]) - a) > 1e-14; },
