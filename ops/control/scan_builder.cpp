@@ -140,16 +140,17 @@ void ScanBuilder::add_residuals(Body& body, int carries) const {
   }
 }
 
-void ScanBuilder::finish(bool for_gradient) { add_loop(scan_op(), !for_gradient); }
+void ScanBuilder::finish(bool for_gradient) {
+  add_loop(scan_op(), for_gradient, {{"reverse", reverse_}, {"is_simplified", !for_gradient}});
+}
 
-Output ScanBuilder::finish_while(bool is_simplified) { return add_loop(while_op(), is_simplified); }
+Output ScanBuilder::finish_while(Attrs attrs) { return add_loop(while_op(), false, std::move(attrs)); }
 
 // Returns the node's last output, if there is a node.
-Output ScanBuilder::add_loop(const OpDef& op, bool is_simplified) {
-  const bool is_scan = &op == &scan_op();
+Output ScanBuilder::add_loop(const OpDef& op, bool stacks_residuals, Attrs attrs) {
   const Outputs results = keep_needed();
   Outputs arguments = {index_};
-  NodeSpec spec = {&op, {Handles::value(steps_)}};
+  NodeSpec spec = {&op, {Handles::value(steps_)}, std::move(attrs)};
   for (const auto* parts : {&carries_, &slices_}) {
     for (const Part& part : *parts) {
       if (!part.is_kept) continue;
@@ -161,17 +162,15 @@ Output ScanBuilder::add_loop(const OpDef& op, bool is_simplified) {
   body_.reset();
   if (results.empty()) return {};
   const std::int64_t carries = std::ranges::count_if(carries_, &Part::is_kept);
-  if (is_scan && !is_simplified) add_residuals(*closure.body, static_cast<int>(carries));
+  if (stacks_residuals) add_residuals(*closure.body, static_cast<int>(carries));
   for (const Output& capture : closure.captures) spec.inputs.push_back(Handles::value(capture));
   std::vector<DType> dtypes;
   for (const Value result : closure.body->results) dtypes.push_back(result.type().dtype);
-  spec.attrs = {{"body", BodyPointer(closure.body)},
-                {"Tout", dtypes},
-                {"carries", carries},
-                {"slices", std::int64_t{std::ranges::count_if(slices_, &Part::is_kept)}},
-                {"is_simplified", is_simplified}};
-  if (is_scan) spec.attrs.push_back({"reverse", reverse_});
-  if (is_scan) spec.attrs.push_back({"residuals", std::int64_t{std::ssize(dtypes) - std::ssize(results)}});
+  spec.attrs.push_back({"body", BodyPointer(closure.body)});
+  spec.attrs.push_back({"Tout", dtypes});
+  spec.attrs.push_back({"carries", carries});
+  spec.attrs.push_back({"slices", std::int64_t{std::ranges::count_if(slices_, &Part::is_kept)}});
+  if (stacks_residuals) spec.attrs.push_back({"residuals", std::int64_t{std::ssize(dtypes) - std::ssize(results)}});
   spec.controls = closure.controls;
   GraphData& graph = Handles::graph(steps_);
   const std::vector<Value> outputs = add_node(graph, std::move(spec));

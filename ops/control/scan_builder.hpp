@@ -70,7 +70,7 @@ class ScanBuilder {
   /// Otherwise the node is marked as simplified.
   void finish(bool for_gradient);
   /// Makes a While instead, for which `steps` is the bound. Returns the number of steps taken.
-  Output finish_while(bool is_simplified);
+  Output finish_while(Attrs attrs = {});
   Output last(const Output& carry) const;
   Output stacked(int stack) const { return stacks_[stack].result; }
 
@@ -84,7 +84,7 @@ class ScanBuilder {
 
   Outputs keep_needed();
   void add_residuals(Body& body, int carries) const;
-  Output add_loop(const OpDef& op, bool is_simplified);
+  Output add_loop(const OpDef& op, bool stacks_residuals, Attrs attrs);
 
   Output steps_;
   bool reverse_;

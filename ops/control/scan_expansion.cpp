@@ -67,7 +67,8 @@ Outputs expand_scan(const Node& node) {
     loop.set_next(carries[i],
                   i < layout.carries ? results[i] : scatter_update(carries[i], row, expand_dims(results[i], 0)));
   }
-  loop.finish_while(false);
+  loop.finish_while(
+      {{"stacks", std::int64_t{std::ssize(carries) - layout.carries}}, {"reverse", node.attr<bool>("reverse")}});
   for (Output& carry : carries) carry = loop.last(carry);
   return carries;
 }

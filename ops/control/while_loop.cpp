@@ -19,7 +19,7 @@ std::optional<Outputs> simplify_while(const SimplifyContext& c) {
   ScanBuilder builder(c.node.inputs()[0], false);
   const Outputs arguments = builder.copy_step(c.node, c.node.inputs(), wanted).first;
   Outputs outputs(wanted.size());
-  outputs.back() = builder.finish_while(true);
+  outputs.back() = builder.finish_while({{"is_simplified", true}});
   for (std::size_t i = 0; i + 1 < outputs.size(); ++i)
     outputs[i] = builder.last(arguments[ScanLayout::first_carry + i]);
   return outputs;
@@ -75,7 +75,10 @@ const OpDef& while_op() {
                 required_attr<std::vector<DType>>("Tout"),
                 required_attr<std::int64_t>("carries"),
                 {"slices", std::int64_t{0}},
-                {"is_simplified", false}},
+                {"is_simplified", false},
+                // For the expansion of a Scan: how many of the last carries are its stacks, and its direction.
+                {"stacks", std::int64_t{0}},
+                {"reverse", false}},
       .infer = [](InferContext& c) { infer_step(c); },
       .prepare = [](PrepareContext& c) { (fits_registers(c) ? prepare_register_loop : prepare_while)(c); },
       .simplify = simplify_while};
@@ -105,7 +108,7 @@ Outputs while_loop(const std::function<Output(const Outputs&)>& condition,
   detail::require_same_carries(carries, next);
   builder.set_next(goes_on, holds.after(builder.index(), next));
   for (std::size_t i = 0; i < carries.size(); ++i) builder.set_next(carries[i], next[i]);
-  builder.finish_while(false);
+  builder.finish_while();
   for (Output& carry : carries) carry = builder.last(carry);
   return carries;
 }

@@ -133,6 +133,12 @@ void lower_while(Exporter& exporter, NodeData& node) {
   set_types(def, "T", body.arguments);
   add_function(exporter, {body.graph, body.arguments, {body.arguments[0]}}, def, "cond");
   add_function(exporter, body, def, "body");
+  const auto stacks = get_attr<int>(node, "stacks");
+  if (stacks == 0) return;
+  const auto carries = get_attr<int>(node, "carries");
+  for (const int number : {carries - stacks, carries, get_attr<bool>(node, "reverse") ? 1 : 0}) {
+    (*def.mutable_attr())[scan_attr].mutable_list()->add_i(number);
+  }
 }
 
 // A Scan offers a stack of every value that a gradient might read. Only those that one does are written.

@@ -5,6 +5,7 @@
 #include "../../autodiff/io/context.hpp"
 #include "../array/imported/imported.hpp"
 #include "../control/if_builder.hpp"
+#include "../control/scan_builder.hpp"
 #include "../control/while_loop.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
@@ -42,6 +43,16 @@ class Function {
       reference = node.input(0);
     }
     return -1;
+  }
+
+  /// Result `i` is a stack with one row replaced. From now on it is that row.
+  void return_new_row(int i) {
+    const auto found = places_.find(results_[i].substr(0, results_[i].find(':')));
+    const proto::NodeDef* node = found != places_.end() ? &file_.node(found->second) : nullptr;
+    if (node == nullptr || node->op() != "TensorScatterUpdate" || node->input_size() != 3) {
+      throw DataLoss(fmt::format("result {} of function {} is no stack", i, quote(name_)));
+    }
+    results_[i] = node->input(2);
   }
 
   void require_results(std::size_t count) const {
@@ -125,6 +136,56 @@ Output as_predicate(const Output& value) {
   return value.dtype() == DType::boolean ? value : cast<bool>(value);
 }
 
+/// Functions capture nothing, so a loop passes its outer values from step to step. Those become captures again.
+struct LoopValues {
+  Outputs initial;
+  std::vector<int> carried;
+
+  LoopValues(Outputs inputs, const Function& body) : initial(std::move(inputs)) {
+    for (int i = 0; i < std::ssize(initial); ++i) {
+      if (body.source_of(i) != i) carried.push_back(i);
+    }
+    if (carried.empty()) carried = {0};
+  }
+
+  Outputs carries_in(const Outputs& all) const {
+    Outputs carries;
+    for (const int i : carried) carries.push_back(all[i]);
+    return carries;
+  }
+
+  Outputs with(const Outputs& carries) const {
+    Outputs all = initial;
+    for (std::size_t i = 0; i < carried.size(); ++i) all[carried[i]] = carries[i];
+    return all;
+  }
+};
+
+// As a While, it would copy its stacks in every step.
+Outputs import_scan(const proto::NodeDef& def, Function& body, LoopValues& values) {
+  const auto& layout = require_attr(def, scan_attr, proto::AttrValue::kList).list().i();
+  if (layout.size() != 3 || layout[0] < 0 || layout[0] >= layout[1] || layout[1] > std::ssize(values.initial)) {
+    throw DataLoss(fmt::format("the attr \"{}\" does not fit its loop values", scan_attr));
+  }
+  const auto first = static_cast<int>(layout[0]);
+  const auto last = static_cast<int>(layout[1]);
+  std::erase_if(values.carried, [&](int i) { return i >= first && i < last; });
+  for (int i = first; i < last; ++i) body.return_new_row(i);
+  ScanBuilder scan(dim(values.initial[first], 0), layout[2] != 0);
+  Outputs carries = values.carries_in(values.initial);
+  for (Output& carry : carries) carry = scan.add_carry(carry);
+  const Outputs results = body(values.with(carries));
+  for (std::size_t i = 0; i < carries.size(); ++i) scan.set_next(carries[i], results[values.carried[i]]);
+  std::vector<int> stacks;
+  for (int i = first; i < last; ++i)
+    stacks.push_back(scan.add_stack(reshape(results[i], dims_of(values.initial[i], 1))));
+  scan.finish(true);
+  for (Output& carry : carries) carry = scan.last(carry);
+  Outputs outputs = values.with(carries);
+  for (int i = first; i < last; ++i) outputs[i] = scan.stacked(stacks[i - first]);
+  return outputs;
+}
+
 // `build` makes the node's outputs from its inputs. The node that gets the file's name passes them on.
 NodeData& import_caller(Importer& importer, PendingNode& node, const std::function<Outputs(const Outputs&)>& build) {
   importer.order_after_writes(node, identity_n_op());
@@ -173,32 +234,18 @@ NodeData& import_if(Importer& importer, PendingNode& node) {
   });
 }
 
-// Functions capture nothing, so a loop passes its outer values from step to step. Those become captures again.
 NodeData& import_while(Importer& importer, PendingNode& node) {
   return import_caller(importer, node, [&](const Outputs& inputs) {
     if (inputs.empty()) throw DataLoss("it has no loop values");
-    const Function condition(importer, node, "cond");
-    const Function body(importer, node, "body");
-    condition.require_results(1);
+    Function body(importer, node, "body");
     body.require_results(inputs.size());
-    std::vector<int> carried;
-    for (int i = 0; i < std::ssize(inputs); ++i) {
-      if (body.source_of(i) != i) carried.push_back(i);
-    }
-    if (carried.empty()) carried = {0};
-    const auto carries_of = [&](const Outputs& all) {
-      Outputs carries;
-      for (const int i : carried) carries.push_back(all[i]);
-      return carries;
-    };
-    const auto all_with = [&](const Outputs& carries) {
-      Outputs all = inputs;
-      for (std::size_t i = 0; i < carried.size(); ++i) all[carried[i]] = carries[i];
-      return all;
-    };
-    return all_with(while_loop([&](const Outputs& carries) { return as_predicate(condition(all_with(carries))[0]); },
-                               [&](const Outputs& carries) { return carries_of(body(all_with(carries))); },
-                               carries_of(inputs)));
+    LoopValues values(inputs, body);
+    if (node.def.attr().contains(scan_attr)) return import_scan(node.def, body, values);
+    const Function condition(importer, node, "cond");
+    condition.require_results(1);
+    const auto holds = [&](const Outputs& carries) { return as_predicate(condition(values.with(carries))[0]); };
+    const auto step = [&](const Outputs& carries) { return values.carries_in(body(values.with(carries))); };
+    return values.with(while_loop(holds, step, values.carries_in(inputs)));
   });
 }
 

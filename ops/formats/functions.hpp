@@ -6,6 +6,10 @@
 
 namespace symgrad::detail {
 
+/// An attr of a While that stands for a Scan, which TensorFlow ignores. It lists the first of the loop values that are
+/// stacks, the one after the last, and whether they are filled from their ends.
+inline constexpr const char* scan_attr = "_symgrad_scan";
+
 NodeData& import_if(Importer& importer, PendingNode& node);
 NodeData& import_while(Importer& importer, PendingNode& node);
 NodeData& import_call(Importer& importer, PendingNode& node);

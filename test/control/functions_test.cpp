@@ -53,6 +53,19 @@ TEST_CASE_METHOD(Program, "every kind of body comes back from a file with its va
   }
 }
 
+TEST_CASE_METHOD(Program, "the gradient of a long loop comes back from a file with memory linear in its steps") {
+  const Output x = scalar("x");
+  const auto step = [&](X c) { return Outputs{c[0] + 1, sin(c[1]) + x}; };
+  const Output y = while_loop([](X c) { return c[0] < 2000; }, step, {0, x})[1];
+  const Output first = slope(y, x);
+  const Graph copy = import_graph_def(to_graph_def(graph));
+  const Output second = slope(copy.output(first.name()), copy.output("x"));
+  const Profiler profiler;
+  const Tensor got = Session(copy, {.threads = 1}).run({{copy.output("x"), 0.5}}, {second})[0];
+  CHECK(profiler.profile().peak_bytes < 2000 * 1000);
+  check(slope(first, x), doubles(got), {{x, 0.5}});
+}
+
 // An If whose two branches are the function `f`, of which `function` is the rest.
 GraphDef file_with(const std::string& function) {
   const std::string branches = R"(attr { key: "then_branch" value { func { name: "f" } } }
