@@ -78,6 +78,7 @@
 #include "optimizers/algorithms/rms_prop.hpp"
 #include "optimizers/formats/state_report.hpp"
 #include "optimizers/formats/tensorboard/tensorboard.hpp"
+#include "optimizers/lbfgs/lbfgs.hpp"
 #include "optimizers/training/accumulator.hpp"
 #include "optimizers/training/clipping.hpp"
 #include "optimizers/training/moving_average.hpp"
