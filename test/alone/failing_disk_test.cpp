@@ -1,0 +1,106 @@
+// This program replaces the system calls of a save, to fail each in turn or to die in it.
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "support/files.hpp"
+#include "support/numbers.hpp"
+
+namespace {
+
+constexpr int killed = 77;
+
+int calls_before_failure = -1;
+bool dies = false;
+
+bool must_fail() {
+  if (calls_before_failure < 0 || calls_before_failure-- > 0) return false;
+  if (dies) _exit(killed);
+  errno = ENOSPC;
+  return true;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's are reserved names.
+// A disk that fills up takes a part of a write first.
+extern "C" ssize_t pwrite(int file, const void* data, size_t bytes, off_t offset) {
+  return must_fail() ? -1
+                     : syscall(SYS_pwrite64, file, data, calls_before_failure == 0 ? (bytes + 1) / 2 : bytes, offset);
+}
+extern "C" int fsync(int file) { return must_fail() ? -1 : static_cast<int>(syscall(SYS_fsync, file)); }
+extern "C" int rename(const char* from, const char* to) noexcept {
+  return must_fail() ? -1 : renameat(AT_FDCWD, from, AT_FDCWD, to);
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+namespace symgrad::test {
+namespace {
+
+struct Disk {
+  Disk() {
+    session.initialize_variables();
+    save_checkpoint(session, folder / "old");
+    session.write(table, std::vector<float>(150'000, 2));
+    save_checkpoint(session, folder / "new");
+  }
+
+  Graph graph;
+  Variable table = graph.variable<float>("table", {150'000}, init::constant(1));
+  Session session{graph, {.threads = 1}};
+  TemporaryFolder folder;
+};
+
+TEST_CASE_METHOD(Disk, "each write of a save may fail or be the last, and the old or the new file is whole") {
+  const bool is_killed = GENERATE(false, true);
+  const std::string old_bytes = contents_of(folder / "old");
+  const std::string new_bytes = contents_of(folder / "new");
+  std::string outcomes;
+  for (bool has_failed = true; has_failed;) {
+    const TemporaryFolder target;
+    const std::filesystem::path path = target.write("saved", old_bytes);
+    const pid_t child = is_killed ? fork() : 0;
+    int status = 0;
+    if (child == 0) {
+      dies = is_killed;
+      calls_before_failure = static_cast<int>(outcomes.size());
+      try {
+        save_checkpoint(session, path);
+      } catch (const ResourceExhausted& error) {
+        CHECK_THAT(error.what(), ContainsSubstring(path.string()));
+        status = 1;
+      }
+      calls_before_failure = -1;
+      if (is_killed) _exit(0);
+      CHECK(target.entries() == 1);
+    } else {
+      REQUIRE(waitpid(child, &status, 0) == child);
+    }
+    has_failed = status != 0;
+    const std::string left = contents_of(path);
+    outcomes += left == old_bytes ? 'o' : left == new_bytes ? 'n' : '?';
+    save_checkpoint(session, path);
+    REQUIRE((contents_of(path) == new_bytes));
+  }
+  // After the rename, only the flush of the folder is left to fail.
+  REQUIRE(outcomes.size() > 8);
+  CHECK(outcomes == std::string(outcomes.size() - 2, 'o') + "nn");
+}
+
+TEST_CASE("an entry that does not fit on the disk leaves a TensorBoard log as it was") {
+  const TemporaryFolder folder;
+  const TensorBoardWriter log(folder.path());
+  const std::string before = contents_of(log.path());
+  dies = false;
+  calls_before_failure = 1;
+  CHECK_ERROR(log.scalar("loss", 1, 1), ResourceExhausted, "tfevents");
+  CHECK(contents_of(log.path()) == before);
+  log.scalar("loss", 1, 1);
+  CHECK(contents_of(log.path()).size() > before.size());
+}
+
+}  // namespace
+}  // namespace symgrad::test
