@@ -3,8 +3,6 @@
 //
 //   ./run                          trains on WordNet 3.0, by Princeton University (Debian's wordnet-base)
 //   ./run example wordnet FILE     trains on your own lines of label<TAB>text, in UTF-8
-#include <random>
-#include <span>
 #include <symgrad/symgrad.hpp>
 
 #include "wordnet_corpus.hpp"
@@ -15,25 +13,9 @@ namespace {
 
 constexpr int width = 64;
 constexpr int epochs = 3;
-constexpr std::size_t batch_size = 256;
+constexpr int batch_size = 256;
 
-// The words of several texts in one list; `bags` says which text each came from.
-struct Batch {
-  std::vector<std::int64_t> words, labels;
-  std::vector<std::int32_t> bags;
-};
-
-Batch batch_at(std::span<const corpus::Example> examples, std::size_t first) {
-  Batch batch;
-  for (const corpus::Example& example : examples.subspan(first, std::min(batch_size, examples.size() - first))) {
-    batch.words.insert(batch.words.end(), example.words.begin(), example.words.end());
-    batch.bags.resize(batch.words.size(), static_cast<std::int32_t>(batch.labels.size()));
-    batch.labels.push_back(example.label);
-  }
-  return batch;
-}
-
-void train(corpus::Dataset data) {
+void train(const corpus::Dataset& data) {
   // Nothing is computed here: these lines describe the model.
   sg::Graph graph({.seed = 1});
   const sg::Output words = graph.placeholder<std::int64_t>("words", {sg::any});
@@ -46,6 +28,7 @@ void train(corpus::Dataset data) {
   const sg::Output means = sg::sparse_segment_mean(table, words, bags, sg::dim(labels, 0));
   const sg::Output logits = sg::matmul(means, weight) + bias;
   const sg::Output loss = sg::reduce_mean(sg::sparse_softmax_cross_entropy(logits, labels));
+  const sg::Output hits = sg::reduce_sum(sg::cast<int>(sg::equal(sg::argmax(logits, 1), labels)));
 
   // The backward pass and the update join the same graph. The table's gradient is sparse, so a step costs only the
   // rows of its words.
@@ -60,28 +43,24 @@ void train(corpus::Dataset data) {
   std::fflush(stdout);
 
   sg::Callable step = session.prepare({words, bags, labels}, {loss}, {update});
-  std::mt19937 random(1);
-  for (int epoch = 1; epoch <= epochs; ++epoch) {
-    std::ranges::shuffle(data.train, random);
-    sg::ProgressBar progress(fmt::format("epoch {}", epoch), std::ssize(data.train));
+  sg::BatchOrder order(std::ssize(data.train), {.size = batch_size, .seed = 1});
+  for (int epoch = 0; epoch < epochs; ++epoch) {
+    sg::ProgressBar progress(fmt::format("epoch {}", epoch + 1), order.steps_per_epoch());
     double total_loss = 0;
-    for (std::size_t first = 0; first < data.train.size(); first += batch_size) {
-      const Batch batch = batch_at(data.train, first);
-      total_loss += step(batch.words, batch.bags, batch.labels)[0].item<float>() * batch.labels.size();
-      progress.set_status(fmt::format("loss {:.3f}", total_loss / (first + batch.labels.size())));
-      progress.advance(std::ssize(batch.labels));
+    for (std::int64_t i = 0; i < order.steps_per_epoch(); ++i) {
+      const corpus::Batch batch = batch_of(data.train, order.indices(epoch * order.steps_per_epoch() + i));
+      total_loss += step(batch.words, batch.bags, batch.labels)[0].item<float>();
+      progress.set_status(fmt::format("loss {:.3f}", total_loss / (i + 1)));
+      progress.advance();
     }
   }
 
-  sg::Callable predict = session.prepare({words, bags, labels}, {logits});
+  sg::Callable count_right = session.prepare({words, bags, labels}, {hits});
+  sg::BatchOrder test_order(std::ssize(data.test), {.size = batch_size, .shuffle = false});
   double right = 0;
-  for (std::size_t first = 0; first < data.test.size(); first += batch_size) {
-    const Batch batch = batch_at(data.test, first);
-    const sg::Values<float> scores = predict(batch.words, batch.bags, batch.labels)[0].values<float>();
-    for (std::size_t i = 0; i < batch.labels.size(); ++i) {
-      const float* row = scores.data() + i * data.classes;
-      if (std::max_element(row, row + data.classes) - row == batch.labels[i]) ++right;
-    }
+  for (std::int64_t i = 0; i < test_order.steps_per_epoch(); ++i) {
+    const corpus::Batch batch = batch_of(data.test, test_order.indices(i));
+    right += count_right(batch.words, batch.bags, batch.labels)[0].item<int>();
   }
   fmt::print("test accuracy: {:.3f}\n", right / data.test.size());
 

@@ -6,13 +6,14 @@
 #include <algorithm>
 #include <cstdint>
 #include <filesystem>
-#include <fstream>
-#include <sstream>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
+
+#include "text_file.hpp"
 
 namespace corpus {
 
@@ -30,23 +31,30 @@ struct Dataset {
   std::int64_t words = 0, classes = 0;
 };
 
-/// The lines of a text file, in lower case. They may end in LF, CRLF or CR.
-inline std::vector<std::string> read_lines(const std::filesystem::path& path) {
-  std::ifstream file(path, std::ios::binary);
-  if (!file || std::filesystem::is_directory(path)) throw std::runtime_error(path.string() + ": cannot read this file");
-  std::ostringstream contents;
-  contents << file.rdbuf();
-  const std::string text = std::move(contents).str();
-  if (text.find('\0') != std::string::npos) {
-    throw std::runtime_error(path.string() + ": this is UTF-16 or a binary file; save it as UTF-8 text");
+/// The words of several texts in one list; `bags` says which text each came from.
+struct Batch {
+  std::vector<std::int64_t> words, labels;
+  std::vector<std::int32_t> bags;
+};
+
+inline Batch batch_of(const std::vector<Example>& examples, std::span<const std::int64_t> chosen) {
+  Batch batch;
+  for (const std::int64_t index : chosen) {
+    batch.words.insert(batch.words.end(), examples[index].words.begin(), examples[index].words.end());
+    batch.bags.resize(batch.words.size(), static_cast<std::int32_t>(batch.labels.size()));
+    batch.labels.push_back(examples[index].label);
   }
+  return batch;
+}
+
+/// The lines of a text file, in lower case.
+inline std::vector<std::string> read_lines(const std::filesystem::path& path) {
   std::vector<std::string> lines(1);
-  for (std::size_t i = text.starts_with("\xEF\xBB\xBF") ? 3 : 0; i < text.size(); ++i) {
-    const char letter = text[i];
-    if (letter != '\n' && letter != '\r') {
-      lines.back() += letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-    } else if (letter == '\r' || i == 0 || text[i - 1] != '\r') {
+  for (const char letter : read_text(path)) {
+    if (letter == '\n') {
       lines.emplace_back();
+    } else {
+      lines.back() += letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
     }
   }
   return lines;

@@ -34,15 +34,21 @@ endforeach()
 set(folders_with_kernels conformance cpu gradients ops)
 add_custom_target(tests)
 
-function(symgrad_add_test_program name)
+set(mpirun ${PROJECT_SOURCE_DIR}/tools/mpirun.sh)
+
+function(symgrad_add_test_program name library)
   add_executable(test_${name})
-  target_link_libraries(test_${name} PRIVATE test_support)
+  target_link_libraries(test_${name} PRIVATE ${library} test_support)
   target_precompile_headers(test_${name} REUSE_FROM test_support)
   add_dependencies(tests test_${name})
   if(name IN_LIST folders_with_kernels AND instruction_sets)
     foreach(set IN LISTS instruction_sets)
       add_test(NAME ${name}.${set} COMMAND test_${name})
       set_tests_properties(${name}.${set} PROPERTIES ENVIRONMENT SYMGRAD_ISA=${set})
+    endforeach()
+  elseif(library STREQUAL symgrad_mpi)
+    foreach(ranks 1 2 3)
+      add_test(NAME ${name}.${ranks} COMMAND ${mpirun} ${ranks} $<TARGET_FILE:test_${name}>)
     endforeach()
   else()
     add_test(NAME ${name} COMMAND test_${name})
@@ -56,8 +62,12 @@ foreach(source IN LISTS test_sources)
   else()
     string(REGEX REPLACE "(/.*|_test[.]cpp)$" "" name ${source})
   endif()
+  symgrad_library_for(${name} library)
+  if(NOT TARGET ${library})
+    continue()
+  endif()
   if(NOT TARGET test_${name})
-    symgrad_add_test_program(${name})
+    symgrad_add_test_program(${name} ${library})
   endif()
   target_sources(test_${name} PRIVATE ${source})
   symgrad_unite_folders(test_${name})
@@ -68,6 +78,11 @@ if(TARGET test_cli AND TARGET symgrad_cli)
   target_compile_definitions(test_cli PRIVATE SYMGRAD_COMMAND="$<TARGET_FILE:symgrad_cli>")
 endif()
 
+if(TARGET test_mpi)
+  add_test(NAME mpi.resume
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/mpi_resume.sh ${mpirun} 3 $<TARGET_FILE:test_mpi> job)
+endif()
+
 set(check_layers -P ${CMAKE_CURRENT_SOURCE_DIR}/project/layers.cmake)
 add_test(NAME layers COMMAND ${CMAKE_COMMAND} -Droot=${PROJECT_SOURCE_DIR} ${check_layers})
 add_test(NAME layers.catches_a_breach
@@ -75,9 +90,13 @@ add_test(NAME layers.catches_a_breach
 set_tests_properties(layers.catches_a_breach PROPERTIES
   PASS_REGULAR_EXPRESSION "autodiff/tensor/low.hpp includes autodiff/graph/high.hpp")
 
-add_test(NAME package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/package.sh ${PROJECT_BINARY_DIR}
-  -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}" -G ${CMAKE_GENERATOR}
-  "-DCMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH}")
+# tools/matrix.sh tries the other ways.
+foreach(way prefix pkg-config)
+  add_test(NAME package.${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/package.sh ${way} ${PROJECT_BINARY_DIR}
+    -G ${CMAKE_GENERATOR} "-DCMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH}")
+  set_tests_properties(package.${way} PROPERTIES
+    ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CXXFLAGS=${CMAKE_CXX_FLAGS}" RESOURCE_LOCK install_manifest)
+endforeach()
 
 include(project/manual.cmake)
 include(project/examples.cmake)

@@ -1,5 +1,13 @@
 # shellcheck shell=bash
-# Sourced by ./run and .ci/run.
+# Sourced by ./run and the scripts beside this one.
+
+# shellcheck disable=SC2034 # They use it.
+build_packages=(g++ cmake ninja-build ccache pkgconf catch2 libcli11-dev libeigen3-dev libfmt-dev libprotobuf-dev
+  libre2-dev libxsimd-dev libxtensor-dev nlohmann-json3-dev protobuf-compiler zlib1g-dev)
+# What each example reads.
+# shellcheck disable=SC2034
+declare -A data_package=([wordnet]=wordnet-base [wordnet_mpi]=wordnet-base [transformer]=wordnet-base
+  [fashion_mnist]=dataset-fashion-mnist [fashion_cnn]=dataset-fashion-mnist [least_squares]=gretl-data)
 
 # Installs those of the named Debian packages that are missing.
 need_packages() {

@@ -1,4 +1,4 @@
-// Trains a small model as a user would, and saves a weight.
+// Trains a small model as a user would, and saves it.
 #include <symgrad/symgrad.hpp>
 #include <symgrad/xtensor.hpp>
 
@@ -41,8 +41,8 @@ int main() {
   for (const sg::Variable& v : sg::get_optimizer_variables(adam)) fmt::print("{} {}\n", v.name(), session.read(v));
   xt::xarray<float> m = sg::view<float>(session.read(*adam.get_slot(w, "m")));
 
-  sg::write_safetensors("saved.safetensors", {.tensors = {{"w", session.read(w)}}});
-  const bool is_saved = sg::read_safetensors("saved.safetensors").tensors.at("w").shape() == w.shape();
+  sg::save_checkpoint(session, "saved.safetensors");
+  const bool is_saved = sg::state_report("saved.safetensors").at("table").rows_touched == 3;
   const bool has_learned = losses.back() < losses.front() && m(0, 44) != 0;
   return grads[0].is_sparse() && has_learned && is_saved ? 0 : 1;
 }

@@ -1,9 +1,10 @@
 # Runs examples, and checks the figures that they print.
 
+# Further arguments are the program that starts it.
 function(symgrad_check_example name expected)
   if(TARGET example_${name})
     add_test(NAME example.${name}
-      COMMAND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/in_temporary_folder.sh $<TARGET_FILE:example_${name}>)
+      COMMAND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/in_temporary_folder.sh ${ARGN} $<TARGET_FILE:example_${name}>)
     set_tests_properties(example.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${expected}")
   endif()
 endfunction()
@@ -16,3 +17,10 @@ symgrad_check_example(least_squares "Norris: [a-z ]+ (9|1[0-9])[.].*Longley: [a-
 symgrad_check_example(ode_fit "fitted rates: 1[.](49|5[01]) (0[.]99|1[.]0[01]) (2[.]9[89]|3[.]0[0-2]) (0[.]99|1[.]0[01])")
 symgrad_check_example(burgers "exact solution: 0[.]0[0-2]")
 symgrad_check_example(custom_op "agree with.*W.1. = 0[.]56714329, W'.1. = 0[.]36189626.*custom_op.cpp:[0-9]+: LambertW")
+symgrad_check_example(wordnet_mpi "2 ranks.*test accuracy: 0[.](7[2-9]|[89])" ${mpirun} 2)
+
+option(SYMGRAD_SLOW_TESTS "Also test the examples that train for a minute or so" OFF)
+if(SYMGRAD_SLOW_TESTS)
+  symgrad_check_example(fashion_cnn "test accuracy: 0[.]9")
+  symgrad_check_example(transformer "test loss: (1|2[.][0-4]).* of the ")
+endif()

@@ -1,16 +1,22 @@
-# Makes tests of the ```cpp blocks in README.md and docs/*.md. A block with `int main` is a program of its own. The other
-# blocks of a page are joined, in order, into one `main`; their #include lines move to the top.
+# Makes tests of the ```cpp blocks in README.md and docs/*.md. A block with `int main` is a program of its own. The
+# other blocks of a page are joined, in order, into one `main`; their #include lines move to the top.
 
 function(symgrad_add_manual_program name code)
+  symgrad_library_for(${name} library)
+  if(NOT TARGET ${library})
+    return()
+  endif()
+  set(launcher $<$<STREQUAL:${library},symgrad_mpi>:${mpirun}$<SEMICOLON>2>)
   set(source ${CMAKE_CURRENT_BINARY_DIR}/manual/${name}.cpp)
   file(WRITE ${source}.new "${code}")
   file(COPY_FILE ${source}.new ${source} ONLY_IF_DIFFERENT)
   add_executable(test_manual_${name} ${source})
-  target_link_libraries(test_manual_${name} PRIVATE symgrad::symgrad xtensor)
+  target_link_libraries(test_manual_${name} PRIVATE ${library} xtensor)
   target_compile_options(test_manual_${name} PRIVATE -Wno-unused-variable -Wno-unused-but-set-variable)
   add_dependencies(tests test_manual_${name})
-  add_test(NAME manual.${name}
-    COMMAND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/in_temporary_folder.sh $<TARGET_FILE:test_manual_${name}>)
+  add_test(NAME manual.${name} COMMAND_EXPAND_LISTS
+    COMMAND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/in_temporary_folder.sh ${CMAKE_CROSSCOMPILING_EMULATOR} ${launcher}
+      $<TARGET_FILE:test_manual_${name}>)
 endfunction()
 
 function(symgrad_add_manual_page page)

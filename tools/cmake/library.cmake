@@ -1,4 +1,4 @@
-# symgrad::symgrad, which is two static libraries:
+# symgrad::symgrad, which is two libraries, static unless BUILD_SHARED_LIBS is on:
 #   symgrad_formats  every source in a folder named `formats` or `debug`; only these may use protobuf, JSON and RE2
 #   symgrad_core     all the rest, which is enough to build a graph and train it
 include(${CMAKE_CURRENT_LIST_DIR}/link_dependencies.cmake)
@@ -18,9 +18,13 @@ macro(symgrad_take_sources destination regex)
 endmacro()
 symgrad_take_sources(kernel_sources "[.]simd[.]cpp$")
 symgrad_take_sources(format_sources "/(formats|debug)/")
+symgrad_take_sources(mpi_sources "/mpi/")
 
 function(symgrad_add_part name)
-  add_library(${name} STATIC ${ARGN})
+  add_library(${name} ${ARGN})
+  # Releases keep sources working, not binaries.
+  set_target_properties(${name} PROPERTIES SOVERSION ${PROJECT_VERSION})
+  set_property(TARGET ${name} APPEND PROPERTY INSTALL_RPATH $ORIGIN)
   target_compile_features(${name} PUBLIC cxx_std_20)
   target_compile_definitions(${name} PRIVATE SYMGRAD_INTERNAL)
   target_compile_options(${name} PRIVATE -ffp-contract=off -fno-semantic-interposition)

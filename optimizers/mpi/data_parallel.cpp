@@ -1,0 +1,89 @@
+#include "data_parallel.hpp"
+
+#include "../../ops/array/join.hpp"
+#include "../../ops/array/shape.hpp"
+#include "../../ops/elementwise/check.hpp"
+#include "../../ops/elementwise/elementwise.hpp"
+#include "../../ops/reduce/reduce.hpp"
+#include "../option_checks.hpp"
+#include "../state_variables.hpp"
+#include "collective_ops.hpp"
+
+namespace symgrad::mpi {
+namespace {
+
+using Pairs = std::vector<GradientAndVariable>;
+
+// Each of these replaces this rank's gradients by the weighted sums, and makes its last exchange the new `last`.
+
+void sum_dense(Pairs& pairs, DType dtype, const Output& share, Output& last) {
+  std::vector<GradientAndVariable*> members;
+  Outputs parts;
+  std::vector<std::int64_t> sizes;
+  for (GradientAndVariable& pair : pairs) {
+    if (pair.gradient.is_sparse() || pair.variable.dtype() != dtype) continue;
+    members.push_back(&pair);
+    parts.push_back(reshape(pair.gradient, {sizes.emplace_back(pair.variable.shape().elements())}));
+  }
+  if (members.empty()) return;
+  last = detail::all_sum(multiply_no_nan(concat(parts, 0), cast(share, dtype)), last);
+  const Outputs sums = split_sizes(last, sizes, 0);
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    auto& [gradient, variable] = *members[i];
+    gradient = detail::blame_if_dense(reshape(sums[i], variable.shape()), *gradient.made_dense_by());
+  }
+}
+
+// The optimizer adds up repeated rows, in the order of the ranks.
+void sum_sparse(Gradient& gradient, const Output& counts, const Output& share, Output& last) {
+  const auto [values, indices, dense_shape] = gradient.slices();
+  const Output all_indices = detail::all_gather(indices, counts, last);
+  last = detail::all_gather(multiply_no_nan(values, cast(share, values.dtype())), counts, all_indices);
+  gradient = IndexedSlices{last, all_indices, dense_shape};
+}
+
+}  // namespace
+
+DataParallel::DataParallel(const World& world, Optimizer& optimizer, DataParallelOptions options, Location location)
+    : world_(&world), optimizer_(&optimizer), options_(std::move(options)) {
+  detail::OptionChecks("DataParallel", location).not_negative("weight", options_.weight);
+}
+
+Operation DataParallel::minimize(Input loss) { return minimize(loss, loss.output().graph().trainable_variables()); }
+
+Operation DataParallel::minimize(Input loss, const std::vector<Variable>& variables) {
+  const Pairs means = average(optimizer_->compute_gradients(loss, variables), loss.location());
+  return optimizer_->apply_gradients(means, loss.location());
+}
+
+Pairs DataParallel::average(const Pairs& gradients, Location location) const {
+  detail::set_current_location(location);
+  Graph graph = detail::checked_graph_of(gradients);
+  const Graph::NameScope scope = graph.scope("DataParallel");
+  const Output given = options_.weight.like(graph.constant(Tensor::scalar(0.0)));
+  const Output weight =
+      detail::checked(given, logical_and(given >= 0, is_finite(given)), "a rank's weight must be finite and 0 or more");
+
+  // One small exchange tells every rank's weight and numbers of rows.
+  Pairs pairs = gradients;
+  Outputs header = {weight};
+  for (auto& [gradient, variable] : pairs) {
+    if (!gradient.is_sparse()) continue;
+    gradient = detail::distinct_rows(gradient, variable);
+    header.push_back(cast<double>(dim(gradient.slices().indices, 0)));
+  }
+  const Output one_each = Input(std::vector<std::int64_t>(world_->size(), 1)).output_in(graph);
+  Output last = detail::all_gather(expand_dims(stack(header), 0), one_each, weight);
+  const Outputs columns = unstack(last, 1);
+  const Output total = reduce_sum(columns[0]);
+  const Output share = weight / detail::checked(total, total > 0, "the weights of all ranks are 0");
+
+  for (const DType dtype : {DType::float32, DType::float64}) sum_dense(pairs, dtype, share, last);
+  auto counts = columns.begin();
+  for (auto& [gradient, variable] : pairs) {
+    if (gradient.is_sparse()) sum_sparse(gradient, cast<std::int64_t>(*++counts), share, last);
+  }
+  return pairs;
+}
+
+}  // namespace symgrad::mpi

@@ -1,0 +1,130 @@
+#!/usr/bin/env bash
+# The builds that are too slow for CI: other compilers, dependencies and processors, and each way to get the library.
+# Usage: tools/matrix.sh [ROW...]      By default all rows, which takes hours. Builds go to build/matrix.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+# shellcheck source=tools/packages.sh
+source tools/packages.sh
+
+rows=(gcc clang shared deb fetch budgets conda no_avx aarch64)
+matrix=$PWD/build/matrix
+# Tests that start other programs, which an emulator would not reach, or that would take it too long.
+not_emulated='^(package|example|manual[.]mpi|mpi|cli|optimizers|alone_(deep_chain|large_table))'
+
+# Builds the row $1 with the CMake arguments that follow.
+build() {
+  cmake -S . -B "$matrix/$1" -G Ninja -DCMAKE_BUILD_TYPE=Release -DSYMGRAD_WERROR=ON "${@:2}"
+  cmake --build "$matrix/$1"
+}
+
+run_tests() {
+  ctest --test-dir "$matrix/$1" --parallel "$(nproc)" --output-on-failure --no-tests=error "${@:2}"
+}
+
+build_gcc() {
+  need_packages g++-12
+  build gcc -DCMAKE_CXX_COMPILER=g++-12 -DSYMGRAD_SLOW_TESTS=ON
+}
+
+# Makes the conda-forge environment $1 with the newest of the packages that follow.
+conda_environment() {
+  micromamba create --yes --quiet --prefix "$matrix/$1" --override-channels -c conda-forge "${@:2}"
+}
+
+row_gcc() {
+  build_gcc
+  run_tests gcc
+}
+
+row_clang() {
+  need_packages clang-19
+  # xtensor 0.24 needs the rule for template template arguments that Clang had before version 19.
+  build clang -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_CXX_FLAGS="-fno-relaxed-template-template-args -Wno-deprecated"
+  run_tests clang
+}
+
+row_shared() {
+  build shared -DBUILD_SHARED_LIBS=ON
+  run_tests shared
+}
+
+row_deb() {
+  need_packages dpkg-dev
+  build_gcc
+  test/project/package.sh deb "$matrix/gcc"
+}
+
+row_fetch() {
+  need_packages git
+  test/project/package.sh fetch - -G Ninja -DCMAKE_BUILD_TYPE=Release
+}
+
+# The stripped library stays under 15 MB, and the README's program compiles in under 3 seconds.
+row_budgets() {
+  build_gcc
+  local bytes=0 part start milliseconds
+  for part in "$matrix"/gcc/libsymgrad_*.a; do
+    strip --strip-unneeded "$part" -o "$matrix/stripped.a"
+    bytes=$((bytes + $(stat --format %s "$matrix/stripped.a")))
+  done
+  start=$(date +%s%3N)
+  g++-12 -std=c++20 -I "$matrix/gcc/include" -c "$matrix/gcc/test/manual/readme_1.cpp" -o "$matrix/readme.o"
+  milliseconds=$(($(date +%s%3N) - start))
+  echo "the library has $bytes bytes, and a small program compiles in $milliseconds ms"
+  ((bytes < 15000000 && milliseconds < 3000))
+}
+
+row_conda() {
+  conda_environment conda-env cxx-compiler cmake ninja pkg-config catch2 cli11 eigen fmt libprotobuf nlohmann_json re2 \
+    xsimd xtensor zlib
+  eval "$(micromamba shell hook --shell bash)"
+  set +u # The compilers' activation scripts read variables that are not set.
+  micromamba activate "$matrix/conda-env"
+  set -u
+  build conda -DCMAKE_PREFIX_PATH="$matrix/conda-env" -DSYMGRAD_BUILD_MPI=OFF
+  run_tests conda
+}
+
+row_no_avx() {
+  need_packages qemu-user
+  # CMake uses an emulator, for the tests and for asking which instruction sets there are, only in a cross build.
+  build no_avx -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=x86_64 -DSYMGRAD_BUILD_MPI=OFF \
+    "-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-x86_64;-cpu;Nehalem"
+  run_tests no_avx --exclude-regex "$not_emulated"
+}
+
+# This adds the architecture arm64 to the system's packages.
+row_aarch64() {
+  local as_root=()
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" dpkg --add-architecture arm64
+  need_packages qemu-user g++-aarch64-linux-gnu {libfmt-dev,libprotobuf-dev,libre2-dev,zlib1g-dev,libstdc++6}:arm64
+  export PKG_CONFIG_LIBDIR=/usr/lib/aarch64-linux-gnu/pkgconfig:/usr/share/pkgconfig
+  # The libraries that are only headers serve any architecture, wherever their CMake files lie.
+  local host
+  host=/usr/lib/$(g++ -dumpmachine)/cmake
+  build aarch64 -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DSYMGRAD_BUILD_MPI=OFF \
+    -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DSYMGRAD_GNU_LD=/usr/bin/aarch64-linux-gnu-ld.bfd \
+    -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64 -DCMAKE_PREFIX_PATH="$host/xsimd;$host/xtensor" \
+    -DCMAKE_CXX_FLAGS=-Wno-psabi
+  run_tests aarch64 --exclude-regex "$not_emulated"
+}
+
+if (($# == 1)); then
+  [[ " ${rows[*]} " == *" $1 "* ]] || {
+    echo "There is no row '$1'. The rows: ${rows[*]}" >&2
+    exit 2
+  }
+  need_packages "${build_packages[@]}" "${data_package[@]}"
+  mkdir -p "$matrix"
+  "row_$1"
+  exit
+fi
+
+(($# > 0)) || set -- "${rows[@]}"
+failed=()
+for row in "$@"; do
+  tools/matrix.sh "$row" || failed+=("$row")
+done
+echo "Failed rows: ${failed[*]:-none}"
+((${#failed[@]} == 0))
