@@ -10,6 +10,7 @@
 #include "autodiff/io/batches.hpp"
 #include "autodiff/io/formats/checkpoint/checkpoint.hpp"
 #include "autodiff/io/formats/checkpoint/checkpoint_folder.hpp"
+#include "autodiff/io/formats/draw/draw.hpp"
 #include "autodiff/io/formats/graph_def.hpp"
 #include "autodiff/io/formats/tensors/npy.hpp"
 #include "autodiff/io/formats/tensors/safetensors.hpp"

@@ -1,5 +1,6 @@
-// symgrad_bench WORKLOAD [--mode default|1t|plain|profile] [--seconds S] times one training step, and prints one line
-// of JSON. The mode 1t runs on one thread, plain without compiler passes, and profile prints where the time goes.
+// symgrad_bench WORKLOAD [--mode default|1t|plain|profile|numerics] [--seconds S] times one training step, and prints
+// one line of JSON. The mode 1t runs on one thread, plain without compiler passes, and profile prints where the time
+// goes. The mode numerics prints what SessionOptions::check_numerics costs.
 #include <exception>
 #include <symgrad/symgrad.hpp>
 
@@ -90,6 +91,28 @@ void print_profile(const bench::Options& options) {
   fmt::print("{}\n{}", profiler.plan(), profiler.profile().table(100));
 }
 
+// The two steps take turns, so that noise meets both alike.
+void print_cost_of_check_numerics(const bench::Options& options) {
+  using Clock = std::chrono::steady_clock;
+  std::array workloads = {bench::Load(options.workload), bench::Load(options.workload)};
+  const std::array steps = {build(workloads[0], {}), build(workloads[1], {.check_numerics = true})};
+  const auto time_of = [&](const bench::Step& step) {
+    step(0);  // Brings its variables back into the caches.
+    const auto start = Clock::now();
+    for (std::size_t batch = 0; batch < 4; ++batch) step(batch % workloads[0].batches.size());
+    return std::chrono::duration<double>(Clock::now() - start);
+  };
+  std::vector<double> ratios;
+  const auto end = Clock::now() + std::chrono::duration<double>(options.seconds);
+  while (ratios.empty() || Clock::now() < end) {
+    const auto plain = time_of(steps[0]);
+    ratios.push_back(time_of(steps[1]) / plain);
+  }
+  std::ranges::sort(ratios);
+  fmt::print("check_numerics takes {:.2f} times as long (median of {} rounds)\n", ratios[ratios.size() / 2],
+             ratios.size());
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -99,8 +122,12 @@ int main(int argc, char** argv) {
       print_profile(options);
       return 0;
     }
+    if (options.mode == "numerics") {
+      print_cost_of_check_numerics(options);
+      return 0;
+    }
     if (options.mode != "default" && options.mode != "1t" && options.mode != "plain") {
-      throw std::invalid_argument("the modes are default, 1t, plain and profile");
+      throw std::invalid_argument("the modes are default, 1t, plain, profile and numerics");
     }
     const sg::SessionOptions session = {.threads = options.mode == "1t" ? 1 : 0, .optimize = options.mode != "plain"};
     bench::Measure("symgrad", options, [&](bench::Workload& workload) { return build(workload, session); });

@@ -73,6 +73,11 @@ foreach(source IN LISTS test_sources)
   symgrad_unite_folders(test_${name})
 endforeach()
 
+# Only Clang can link it; see tools/fuzz.sh.
+add_executable(symgrad_fuzz EXCLUDE_FROM_ALL fuzz/main.cpp support/files.cpp)
+target_include_directories(symgrad_fuzz PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(symgrad_fuzz PRIVATE symgrad::symgrad ZLIB::ZLIB -fsanitize=fuzzer)
+
 if(TARGET test_cli AND TARGET symgrad_cli)
   add_dependencies(test_cli symgrad_cli)
   target_compile_definitions(test_cli PRIVATE SYMGRAD_COMMAND="$<TARGET_FILE:symgrad_cli>")

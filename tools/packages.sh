@@ -7,7 +7,8 @@ build_packages=(g++ cmake ninja-build ccache pkgconf catch2 libcli11-dev libeige
 # What each example reads.
 # shellcheck disable=SC2034
 declare -A data_package=([wordnet]=wordnet-base [wordnet_mpi]=wordnet-base [transformer]=wordnet-base
-  [fashion_mnist]=dataset-fashion-mnist [fashion_cnn]=dataset-fashion-mnist [least_squares]=gretl-data)
+  [fashion_mnist]=dataset-fashion-mnist [fashion_cnn]=dataset-fashion-mnist [least_squares]=gretl-data
+  [fine_tune]=dataset-fashion-mnist)
 
 # Installs those of the named Debian packages that are missing.
 need_packages() {

@@ -30,6 +30,32 @@ void Executable::bind_if_needed(int index) {
   bound_segments_ = index + 1;
 }
 
+void Executable::reserve_values(int index, ResultSink& results) try {
+  std::vector<std::byte*>& bases = values_.bases();
+  const BoundSegment& bound = segments_[index].bound;
+  bases[ValueTable::transient_base] = transient_.reserve(std::max(bound.transient_bytes, alignment));
+  bases[ValueTable::lasting_base(index)] = segments_[index].lasting.reserve(bound.lasting_bytes);
+  for (const int result : plan_->segments[index].results) {
+    const Layout& layout = values_[plan_->program.results[result]].layout;
+    bases[values_.result_base(result)] = results.place(result, layout.dtype, layout.shape);
+  }
+} catch (const ResourceExhausted& error) {
+  Value largest;
+  const auto elements = [&](Value value) {
+    return value.node != nullptr ? values_[value].layout.shape.elements() : -1;
+  };
+  for (const int step : plan_->segments[index].steps) {
+    for (const Value output : values_of(plan_->program.graph->nodes[step])) {
+      if (plan_->steps[step].runs && elements(output) >= elements(largest)) largest = output;
+    }
+  }
+  if (largest.node == nullptr) throw;
+  const Layout& layout = values_[largest].layout;
+  throw ResourceExhausted(
+      located(largest.node->location, fmt::format("{}: {}; this is the largest value, {}", describe(*largest.node),
+                                                  error.what(), describe(layout.dtype, layout.shape))));
+}
+
 void Executable::run(ResultSink& results, ThreadPool* pool, void (*before_commit)()) {
   std::vector<std::byte*>& bases = values_.bases();
   const int threads = pool != nullptr ? pool->size() : 1;
@@ -38,12 +64,7 @@ void Executable::run(ResultSink& results, ThreadPool* pool, void (*before_commit
   for (int index = 0; index < std::ssize(segments_); ++index) {
     bind_if_needed(index);
     const BoundSegment& bound = segments_[index].bound;
-    bases[ValueTable::transient_base] = transient_.reserve(std::max(bound.transient_bytes, alignment));
-    bases[ValueTable::lasting_base(index)] = segments_[index].lasting.reserve(bound.lasting_bytes);
-    for (const int result : plan_->segments[index].results) {
-      const Layout& layout = values_[plan_->program.results[result]].layout;
-      bases[values_.result_base(result)] = results.place(result, layout.dtype, layout.shape);
-    }
+    reserve_values(index, results);
     const std::int64_t thread_bytes = threads * (bound.tile_bytes + bound.scratch_bytes);
     thread_memory_.reserve(thread_bytes);
     lasting_bytes += bound.lasting_bytes;

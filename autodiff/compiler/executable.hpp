@@ -60,6 +60,7 @@ class Executable {
   };
 
   void bind_if_needed(int segment);
+  void reserve_values(int index, ResultSink& results);
 
   std::shared_ptr<const Plan> plan_;
   ValueTable values_;

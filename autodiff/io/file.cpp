@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cctype>
 #include <cerrno>
 #include <system_error>
 
@@ -28,6 +29,12 @@ std::string temporary_name() {
 }
 
 }  // namespace
+
+std::string lowercase_extension(const fs::path& path) {
+  std::string extension = path.extension().string();
+  for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return extension;
+}
 
 void throw_file_error(const fs::path& path, std::string_view action, int code) {
   const auto message = fmt::format("{}: cannot {}: {}", path.string(), action, std::generic_category().message(code));

@@ -11,6 +11,9 @@ namespace symgrad::detail {
 /// Throws the Error that suits the `errno` value `code`, as "path: cannot `action`: reason".
 [[noreturn]] void throw_file_error(const std::filesystem::path& path, std::string_view action, int code);
 
+/// ".npy" for "data.NPY".
+std::string lowercase_extension(const std::filesystem::path& path);
+
 /// An open file descriptor, or -1.
 class Descriptor {
  public:

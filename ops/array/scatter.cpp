@@ -226,6 +226,12 @@ const OpDef& stitch_op() {
   return op;
 }
 
+// TensorFlow reads a vector of indices as several places, so one place is given as a matrix of one row.
+Inputs places_and_updates(const Output& places, const Input& updates, std::optional<DType> dtype = {}) {
+  if (places.shape().rank() != 1) return {places, updates};
+  return {expand_dims(places, 0), expand_dims(updates.output_in(places.graph(), dtype), 0)};
+}
+
 }  // namespace
 
 void add_scatter_ops(OpTable& ops) {
@@ -244,11 +250,14 @@ Output scatter_nd(Input indices, Input updates, const ShapeInput& shape) {
     places = cast<std::int64_t>(places);  // The op wants one dtype for both.
     extents = cast<std::int64_t>(extents);
   }
-  return apply_op(detail::scatter_nd_op(), {places, updates, extents})[0];
+  const Inputs parts = detail::places_and_updates(places, updates);
+  return apply_op(detail::scatter_nd_op(), {parts[0], parts[1], extents})[0];
 }
 
 Output scatter_update(Input x, Input indices, Input updates) {
-  return apply_op(detail::scatter_update_op(), {x, indices, updates})[0];
+  const Graph graph = Inputs{x, indices, updates}.graph();
+  const Inputs parts = detail::places_and_updates(indices.output_in(graph), updates, x.dtype());
+  return apply_op(detail::scatter_update_op(), {x, parts[0], parts[1]})[0];
 }
 
 Output dynamic_stitch(const Inputs& indices, const Inputs& data) {

@@ -8,6 +8,7 @@
 #include "functions.hpp"
 #include "importer.hpp"
 #include "resource_ops.hpp"
+#include "tensor_lists.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -183,7 +184,7 @@ Adapter find_adapter(std::string_view op) {
     return all;
   }();
   const auto found = adapters.find(op);
-  return found == adapters.end() ? nullptr : found->second;
+  return found == adapters.end() ? find_list_adapter(op) : found->second;
 }
 
 // The assignment "w/Assign" is the initializer of "w". Failing that, it is the first one that a NoOp waits for.

@@ -3,6 +3,7 @@
 #include "../../autodiff/io/formats/graph_proto.hpp"
 #include "exporter.hpp"
 #include "extend.hpp"
+#include "tensor_lists.hpp"
 
 namespace symgrad {
 namespace detail {
@@ -39,7 +40,7 @@ GraphDef extend_graph_def(const GraphDef& base, int imported_nodes, const std::v
   Exporter exporter(file);
   for (const proto::NodeDef& def : proto_of(base).node()) {
     const auto found = graph.by_name.find(def.name());
-    if (found == graph.by_name.end() || found->second->id >= imported_nodes) continue;
+    if (found == graph.by_name.end() || found->second->id >= imported_nodes || uses_lists(def)) continue;
     NodeData& node = *found->second;
     exporter.adopt(node);
     if (def.op() != "VarHandleOp") continue;
@@ -58,6 +59,10 @@ GraphDef to_graph_def(const Graph& graph, const ExportOptions& options, Location
   proto::GraphDef file;
   file.mutable_versions()->set_producer(detail::producer_version);
   detail::Exporter exporter(file);
+  if (options.freeze) {
+    if (!(options.freeze->graph() == graph)) detail::fail("ExportOptions::freeze is a Session of another graph");
+    exporter.freeze([&](const Variable& variable) { return options.freeze->read(variable); });
+  }
   exporter.write(
       data, options.outputs.empty() ? detail::all_but_run_counter(graph) : detail::nodes_in(data, options.outputs));
   if (!exporter.initializers().empty()) {

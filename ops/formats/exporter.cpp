@@ -82,7 +82,7 @@ void Exporter::write(const GraphData& graph, std::vector<NodeData*> nodes, const
       if (!is_random_key(node->op->signature.input_at(i, node->input_count()))) nodes.push_back(node->inputs[i].node);
     }
     nodes.insert(nodes.end(), node->controls.begin(), node->controls.end());
-    if (node->variable >= 0) nodes.push_back(graph.variables[node->variable].initial.node);
+    if (node->variable >= 0 && !frozen_value_) nodes.push_back(graph.variables[node->variable].initial.node);
   }
   std::ranges::sort(needed, {}, &NodeData::id);
   // Names that can stay as they are go first, so that no other node takes them.
@@ -99,11 +99,23 @@ void Exporter::write(const GraphData& graph, std::vector<NodeData*> nodes, const
 
 void Exporter::write_node(NodeData& node) {
   const OpDef& op = *node.op;
+  if (frozen_value_ && node.written_variables() > 0) {
+    throw_for_node(node, "a frozen graph cannot write a variable; list the values to keep in ExportOptions::outputs");
+  }
+  if (frozen_value_ && node.variable >= 0) {
+    const Tensor value = frozen_value_(Handles::wrap_variable(const_cast<GraphData&>(*graph_), node));
+    return write_as(node, {}, [&](const Node& copy) { return Outputs{copy.graph().constant(value)}; });
+  }
   const bool is_standard = standard_ops().find(op.name) == &op;
   if (const Lowering lower = is_standard ? find_lowering(op.name) : nullptr) return lower(*this, node);
   // A user's op that has an expansion may bear the name of one of TensorFlow's by chance.
   if (op.expand && !(is_standard && tensorflow_has(op.name))) return write_as(node, inputs_of(node), op.expand);
   if (!tensorflow_has(op.name)) throw_for_node(node, "TensorFlow lacks this op, and it has no expansion to write");
+  write_as_it_is(node);
+}
+
+void Exporter::write_as_it_is(NodeData& node) {
+  const OpDef& op = *node.op;
   proto::NodeDef& def = add(name_of(node), op.name, {});
   for (int i = 0; i < node.input_count(); ++i) {
     if (is_random_key(op.signature.input_at(i, node.input_count()))) continue;

@@ -25,6 +25,9 @@ class Exporter {
   /// The nodes that `file` already has stay as they are.
   explicit Exporter(proto::GraphDef& file);
 
+  /// Has variables written as constants with these values.
+  void freeze(std::function<Tensor(const Variable&)> value_of) { frozen_value_ = std::move(value_of); }
+
   /// Writes these nodes of `graph` and all that they need, but for what has been written or bound.
   void write(const GraphData& graph, std::vector<NodeData*> nodes, const std::string& prefix = {});
   /// Says that the file already has `node` under its own name.
@@ -45,6 +48,8 @@ class Exporter {
   /// Gives `to` the control inputs of `node`.
   void add_controls(const NodeData& node, proto::NodeDef& to) const;
 
+  /// Writes `node` as the op of its name in TensorFlow.
+  void write_as_it_is(NodeData& node);
   /// Writes `node` as what `build` makes of a copy of it, whose inputs appear in the file as `inputs`.
   void write_as(NodeData& node, const std::vector<Written>& inputs, const Build& build);
 
@@ -65,6 +70,7 @@ class Exporter {
   std::unordered_map<Value, Written, ValueHash> values_;
   std::vector<std::shared_ptr<GraphData>> scratch_graphs_;  // The maps point into them.
   std::vector<std::string> initializers_;
+  std::function<Tensor(const Variable&)> frozen_value_;
 };
 
 /// Writes a node, so that one of the file has its name, and binds its outputs.
@@ -72,6 +78,8 @@ using Lowering = void (*)(Exporter& exporter, NodeData& node);
 
 /// Null for an op that needs none.
 Lowering find_lowering(std::string_view op);
+
+void lower_convolution(Exporter& exporter, NodeData& node);
 
 /// Adds a read of the variable behind `handle`, under a claimed name.
 proto::NodeDef& add_read(Exporter& exporter, const std::string& name, const std::string& handle, DType dtype);

@@ -3,6 +3,7 @@
 
 #include "../../autodiff/graph/add_node.hpp"
 #include "../../autodiff/io/context.hpp"
+#include "../array/fill.hpp"
 #include "../array/imported/imported.hpp"
 #include "../control/if_builder.hpp"
 #include "../control/scan_builder.hpp"
@@ -10,6 +11,7 @@
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
 #include "functions.hpp"
+#include "tensor_lists.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -186,6 +188,17 @@ Outputs import_scan(const proto::NodeDef& def, Function& body, LoopValues& value
   return outputs;
 }
 
+// A carry keeps its shape, so a new list must start with the one that a step gives it. Only shapes are taken from
+// this step, which is never computed.
+Outputs with_shaped_lists(Outputs values, const Function& step) {
+  if (std::ranges::none_of(values, is_shapeless_list)) return values;
+  const Outputs next = step(values);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (is_shapeless_list(values[i])) values[i] = zeros_like(next[i]);
+  }
+  return values;
+}
+
 // `build` makes the node's outputs from its inputs. The node that gets the file's name passes them on.
 NodeData& import_caller(Importer& importer, PendingNode& node, const std::function<Outputs(const Outputs&)>& build) {
   importer.order_after_writes(node, identity_n_op());
@@ -239,13 +252,13 @@ NodeData& import_while(Importer& importer, PendingNode& node) {
     if (inputs.empty()) throw DataLoss("it has no loop values");
     Function body(importer, node, "body");
     body.require_results(inputs.size());
-    LoopValues values(inputs, body);
+    LoopValues values(with_shaped_lists(inputs, body), body);
     if (node.def.attr().contains(scan_attr)) return import_scan(node.def, body, values);
     const Function condition(importer, node, "cond");
     condition.require_results(1);
     const auto holds = [&](const Outputs& carries) { return as_predicate(condition(values.with(carries))[0]); };
     const auto step = [&](const Outputs& carries) { return values.carries_in(body(values.with(carries))); };
-    return values.with(while_loop(holds, step, values.carries_in(inputs)));
+    return values.with(while_loop(holds, step, values.carries_in(values.initial)));
   });
 }
 

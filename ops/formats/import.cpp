@@ -9,6 +9,7 @@
 #include "../state/last_write.hpp"
 #include "functions.hpp"
 #include "importer.hpp"
+#include "tensor_lists.hpp"
 
 namespace symgrad {
 namespace detail {
@@ -163,7 +164,7 @@ void Importer::build(int index) {
   for (const Edge edge : index_.inputs(index)) {
     if (edge.slot != Edge::control) {
       node.inputs.push_back(value_of(index, edge));
-    } else if (!is_replaced(edge)) {
+    } else if (root_ == this && !is_replaced(edge)) {  // A function writes nothing, so its order does not matter.
       node.controls.push_back(built_[edge.node]);
     }
   }
@@ -176,7 +177,7 @@ NodeData& Importer::add(PendingNode& node, const OpDef& op) {
   if (std::ranges::any_of(op.signature.inputs(), is_random_key)) add_random_key(node, attrs);
   const auto count = static_cast<int>(node.inputs.size());
   if (!op.signature.repeats(count)) index_.fail(node.index, "the op cannot take {} inputs", count);
-  at(node, [&] { check_input_attrs(node.def, op, node.inputs); });
+  if (!uses_lists(node.def)) at(node, [&] { check_input_attrs(node.def, op, node.inputs); });
   return add(node, op, std::move(attrs));
 }
 

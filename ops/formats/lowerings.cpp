@@ -131,6 +131,10 @@ Lowering find_lowering(std::string_view op) {
     for (const ResourceOp& entry : resource_ops) {
       if (entry.plain != identity_op().name) all[entry.plain] = lower_write;
     }
+    for (const char* name : {"Conv2DBackpropFilter", "Conv2DBackpropInput", "DepthwiseConv2dNative",
+                             "DepthwiseConv2dNativeBackpropFilter", "DepthwiseConv2dNativeBackpropInput"}) {
+      all[name] = lower_convolution;
+    }
     return all;
   }();
   const auto found = lowerings.find(op);

@@ -13,8 +13,8 @@ struct Option {
   /// "--name", or a name in capitals for an argument that is given by its place.
   std::string name;
   std::string help;
-  /// Where its value goes: one text, any number of them, or whether the flag was given.
-  std::variant<std::string*, std::vector<std::string>*, bool*> target;
+  /// Where its value goes: one text, any number of them, a number, or whether the flag was given.
+  std::variant<std::string*, std::vector<std::string>*, int*, bool*> target;
   bool required = false;
 };
 
@@ -31,6 +31,7 @@ struct WrongCall : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
+Command draw_command();
 Command dump_command();
 Command grad_command();
 Command ops_command();

@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <cctype>
 #include <symgrad/autodiff/io/context.hpp>
+#include <symgrad/autodiff/io/file.hpp>
 #include <symgrad/autodiff/io/formats/tensors/npy.hpp>
 #include <symgrad/autodiff/io/formats/tensors/safetensors.hpp>
 
@@ -14,9 +13,7 @@ namespace symgrad::cli {
 namespace {
 
 std::map<std::string, Tensor> read_feed(const std::string& argument) {
-  std::string extension = std::filesystem::path(argument).extension().string();
-  std::ranges::transform(extension, extension.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  if (extension != ".npy") return read_safetensors(argument, {.widen = true}).tensors;
+  if (detail::lowercase_extension(argument) != ".npy") return read_safetensors(argument, {.widen = true}).tensors;
   const std::size_t equals = argument.find('=');
   if (equals == std::string::npos) throw WrongCall(fmt::format("say what it feeds: --feed NAME={}", argument));
   return {{argument.substr(0, equals), read_npy(argument.substr(equals + 1), {.widen = true})}};

@@ -40,6 +40,7 @@ int dispatch(int argc, char** argv) {
            run_command,
            grad_command,
            ops_command,
+           draw_command,
            state_command,
            dump_command,
        }) {

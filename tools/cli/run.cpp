@@ -14,6 +14,7 @@ struct RunArguments {
   std::vector<std::string> feeds;
   std::vector<std::string> fetches;
   std::string out;
+  std::string checkpoint;
   std::string watch;
   bool check_numerics = false;
   bool profile = false;
@@ -76,6 +77,8 @@ void run_graph(const RunArguments& arguments) {
     }
   }
   Session session(model.graph(), {.check_numerics = arguments.check_numerics});
+  // The file may hold an optimizer's state and other variables that the fetches do not need.
+  if (!arguments.checkpoint.empty()) restore_checkpoint(session, arguments.checkpoint, {.allow_unused = true});
   session.initialize_variables();
 
   RunOptions options;
@@ -105,6 +108,8 @@ Command run_command() {
            {"--feed", feed_help, &arguments->feeds},
            {"--fetch", "A value, as NODE or NODE:SLOT, or a node to run for its effect", &arguments->fetches, true},
            {"--out", "Save the values in this .safetensors file instead of printing them", &arguments->out},
+           {"--checkpoint", "Take the variables from this .safetensors file, not from their initializers",
+            &arguments->checkpoint},
            {"--watch", "Dump every tensor into this folder, for the command dump", &arguments->watch},
            {"--check-numerics", "Fail if a result holds inf or NaN, and name the node that made it",
             &arguments->check_numerics},

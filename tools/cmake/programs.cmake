@@ -25,6 +25,8 @@ if(SYMGRAD_BUILD_EXAMPLES)
     target_link_libraries(example_${name} PRIVATE $<IF:$<STREQUAL:${name},wordnet>,symgrad_core,${library}> xtensor)
   endforeach()
 
+  target_compile_definitions(example_fine_tune PRIVATE FROZEN_MODEL="${PROJECT_SOURCE_DIR}/examples/fashion_cnn.pb")
+
   symgrad_add_program(symgrad_bench bench)
   file(GLOB entries CONFIGURE_DEPENDS LIST_DIRECTORIES true bench/*)
   foreach(entry IN LISTS entries)

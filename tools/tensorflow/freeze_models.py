@@ -2,9 +2,11 @@
 
 Freezes models of several kinds with TensorFlow 2.19 and Keras 3. For each it writes NAME.pb, its feeds as
 NAME.inputs.safetensors, and TensorFlow's `output`, `loss` and `gradients/x` as NAME.expected.safetensors.
-By default it writes the small ones, which are in test/data/frozen. Name `mobilenet_v2` or `resnet50` to get those.
+By default it writes the small ones, which are in test/data/frozen. The others are `mobilenet_v2`, `resnet50`, and
+`fashion_cnn`, which is trained for examples/fine_tune.cpp.
 """
 
+import gzip
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -120,6 +122,17 @@ def loop() -> Model:
     return function, {"x": floats(2, 4)}
 
 
+def fashion_cnn() -> Model:
+    folder = Path("/usr/share/datasets/fashion-mnist")
+    images = np.frombuffer(gzip.decompress((folder / "train-images-idx3-ubyte.gz").read_bytes())[16:], np.uint8)
+    labels = np.frombuffer(gzip.decompress((folder / "train-labels-idx1-ubyte.gz").read_bytes())[8:], np.uint8)
+    convolutions = [layers.Conv2D(8, 5, 2, activation="relu"), layers.Conv2D(16, 3, 2, activation="relu")]
+    model = keras.Sequential([keras.Input((28, 28, 1)), *convolutions, layers.Flatten(), layers.Dense(10)])
+    model.compile(keras.optimizers.Adam(3e-3), keras.losses.SparseCategoricalCrossentropy(from_logits=True))
+    model.fit(images.reshape(-1, 28, 28, 1).astype(np.float32) / 255, labels, 128, epochs=3, verbose=0)
+    return (lambda x: model(x)), {"x": floats(2, 28, 28, 1)}
+
+
 SMALL: dict[str, Callable[[], Model]] = {
     "residual": residual,
     "mobile_block": mobile_block,
@@ -134,7 +147,8 @@ SMALL: dict[str, Callable[[], Model]] = {
     "sparse_lookup": sparse_lookup,
     "loop": loop,
 }
-LARGE: dict[str, Callable[[], Model]] = {
+OTHERS: dict[str, Callable[[], Model]] = {
+    "fashion_cnn": fashion_cnn,
     "mobilenet_v2": lambda: from_keras(keras.applications.MobileNetV2((64, 64, 3), weights=None, classes=10)),
     "resnet50": lambda: from_keras(keras.applications.ResNet50(False, None, input_shape=(64, 64, 3))),
 }
@@ -154,7 +168,8 @@ def freeze(model: Model, stem: Path) -> None:
         return tf.identity(result, "output"), tf.reduce_sum(result * result, name="loss")
 
     specs = [tf.TensorSpec((None, *value.shape[1:]), value.dtype, name) for name, value in feeds.items()]
-    frozen = convert_variables_to_constants_v2(tf.function(named).get_concrete_function(*specs), lower_control_flow=False)
+    concrete = tf.function(named).get_concrete_function(*specs)
+    frozen = convert_variables_to_constants_v2(concrete, lower_control_flow=False)
     stem.with_suffix(".pb").write_bytes(frozen.graph.as_graph_def().SerializeToString())
     write_safetensors(stem.with_suffix(".inputs.safetensors"), feeds)
     write_safetensors(stem.with_suffix(".expected.safetensors"), {k: v.numpy() for k, v in expected.items()})
@@ -192,7 +207,7 @@ def main() -> None:
         if name == "version1":
             version1(folder / name)
         else:
-            freeze((SMALL | LARGE)[name](), folder / name)
+            freeze((SMALL | OTHERS)[name](), folder / name)
 
 
 if __name__ == "__main__":

@@ -36,8 +36,7 @@ bool is_text(std::string_view bytes) {
 }
 
 bool has_text_extension(const std::filesystem::path& path) {
-  std::string extension = path.extension().string();
-  for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const std::string extension = lowercase_extension(path);
   return extension == ".pbtxt" || extension == ".textproto" || extension == ".txtpb" || extension == ".txt";
 }
 

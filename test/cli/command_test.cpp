@@ -1,0 +1,172 @@
+#include <sys/wait.h>
+
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+
+#include "support/files.hpp"
+#include "support/numbers.hpp"
+
+namespace symgrad::test {
+namespace {
+
+/// A folder with `model.pb`, in which y = sum(log(w * x)), and `x.npy`.
+class Shell {
+ public:
+  struct Result {
+    int status;
+    std::string out, err;
+  };
+
+  Shell() {
+    const Output x = graph.placeholder<float>("x", {any});
+    reduce_sum(log((w * x).named("product")).named("log")).named("y");
+    split(x, 2, 0);
+    write_graph_def(folder / "model.pb", to_graph_def(graph));
+    write_npy(folder / "x.npy", Tensor::from<float>({0.5, 2}, {2}));
+  }
+
+  Result call(const std::string& arguments, const std::string& before = "") const {
+    const TemporaryFolder streams;
+    const std::string line = fmt::format("cd '{0}' && {1} '{2}' {3} >'{4}/out' 2>'{4}/err'", folder.path().string(),
+                                         before, SYMGRAD_COMMAND, arguments, streams.path().string());
+    const int status = std::system(line.c_str());
+    return {WEXITSTATUS(status), contents_of(streams / "out"), contents_of(streams / "err")};
+  }
+
+  std::string succeed(const std::string& arguments) const {
+    const Result result = call(arguments);
+    INFO(arguments << ": " << result.err);
+    REQUIRE(result.status == 0);
+    return result.out;
+  }
+
+  void refuse(const std::string& arguments, const std::vector<std::string>& parts, int status = 1) const {
+    const int files = folder.entries();
+    const Result result = call(arguments);
+    INFO(arguments);
+    CHECK(result.status == status);
+    for (const std::string& part : parts) CHECK_THAT(result.err, ContainsSubstring(part));
+    CHECK_THAT(result.err, !ContainsSubstring(".cpp"));
+    CHECK(folder.entries() == files);
+  }
+
+  TemporaryFolder folder;
+  Graph graph;
+  Variable w = graph.variable("w", Tensor::scalar(2.0F));
+};
+
+TEST_CASE_METHOD(Shell, "run prints or saves values, and takes feeds of any value and a checkpoint") {
+  CHECK(succeed("run model.pb --feed x=x.npy --fetch product --fetch x:0") ==
+        "product: float32[2]\n[1, 4]\nx:0: float32[2]\n[0.5, 2]\n");
+  write_safetensors(folder / "é feeds.safetensors", {{{"product:0", Tensor::from<float>({1, 1, 1}, {3})}}});
+  succeed("run model.pb --feed 'é feeds.safetensors' --fetch y product init --out 'é out.safetensors'");
+  const auto saved = read_safetensors(folder / "é out.safetensors").tensors;
+  CHECK(saved.size() == 2);
+  CHECK(saved.at("y").item<float>() == 0);
+
+  graph.variable("unneeded", Tensor::scalar(1));
+  Session session(graph);
+  session.initialize_variables();
+  session.write(w, 4);
+  save_checkpoint(session, folder / "c.safetensors");
+  CHECK_THAT(succeed("run model.pb --feed x=x.npy --fetch product --checkpoint c.safetensors"),
+             ContainsSubstring("[2, 8]"));
+  CHECK_THAT(succeed("run model.pb --feed x=x.npy --fetch y --profile"), ContainsSubstring("phase"));
+}
+
+TEST_CASE_METHOD(Shell, "grad names each gradient after its value") {
+  succeed("grad model.pb --of y --wrt x w --out grad.pbtxt");
+  CHECK(succeed("run grad.pbtxt --feed x=x.npy --fetch gradients/x gradients/w") ==
+        "gradients/x: float32[2]\n[2, 0.5]\ngradients/w: float32[]\n1\n");
+  refuse("grad grad.pbtxt --of gradients/x --wrt x --out second.pb", {"grad.pbtxt", "gradients/x", "scope"});
+  refuse("grad model.pb --of y --wrt x --scope 'a b' --out second.pb", {"\"a b/x\""});
+  succeed("grad grad.pbtxt --of gradients/x --seed x --wrt x --scope H --out second.pb");
+  CHECK_THAT(succeed("run second.pb --feed x=x.npy --fetch H/x"), ContainsSubstring("[-2, -0.5]"));
+  succeed("grad model.pb --of Split:1 --wrt Split:1 --out slot.pb");
+  CHECK_THAT(succeed("run slot.pb --feed x=x.npy --fetch gradients/Split:1"), ContainsSubstring("\n[1]"));
+}
+
+TEST_CASE_METHOD(Shell, "a placeholder of unknown rank gets it from its feed") {
+  folder.write("loose.pbtxt", R"(node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+      node { name: "y" op: "Square" input: "x" attr { key: "T" value { type: DT_FLOAT } } }
+      node { name: "a" op: "Frob" input: "y" } node { name: "b" op: "Twiddle" input: "a" })");
+  CHECK_THAT(succeed("run loose.pbtxt --feed x=x.npy --fetch y"), ContainsSubstring("[0.25, 4]"));
+  refuse("run loose.pbtxt --feed x=x.npy --fetch b --out o.safetensors", {"loose.pbtxt", "Frob", "Twiddle"});
+  refuse("grad loose.pbtxt --of y --wrt x --out g.pb", {"loose.pbtxt", "\"x\"", "feed"});
+  succeed("grad loose.pbtxt --of y --wrt x --feed x=x.npy --out g.pb");
+  CHECK_THAT(succeed("run g.pb --feed x=x.npy --fetch gradients/x"), ContainsSubstring("[1, 4]"));
+}
+
+TEST_CASE_METHOD(Shell, "bad input gives status 1, names its cause, and leaves no file") {
+  const std::string bytes = contents_of(folder / "model.pb");
+  folder.write("cut.pb", bytes.substr(0, bytes.size() / 2));
+  folder.write("empty.pb", "");
+  for (const std::string file : {"cut.pb", "empty.pb", "x.npy", "missing.pb"}) {
+    refuse("run " + file + " --fetch y --out o.safetensors", {file});
+    refuse("grad " + file + " --of y --wrt x --out o.pb", {file});
+    refuse("draw " + file + " --out o.svg", {file});
+  }
+  write_npy(folder / "wide.npy", Tensor::from<double>({1}, {1}));
+  write_npy(folder / "matrix.npy", Tensor::from<float>({1}, {1, 1}));
+  refuse("run model.pb --fetch y", {"model.pb", "\"x\"", "feed"});
+  refuse("run model.pb --feed x=x.npy --fetch z", {"model.pb", "\"z\""});
+  refuse("run model.pb --feed x=x.npy --fetch y:1", {"model.pb", "y:1"});
+  refuse("run model.pb --feed z=x.npy --fetch y", {"model.pb", "\"z\""});
+  refuse("run model.pb --feed x=x.npy x:0=x.npy --fetch y", {"twice"});
+  refuse("run model.pb --feed x=wide.npy --fetch y", {"\"x\"", "float64", "float32"});
+  refuse("run model.pb --feed x=matrix.npy --fetch y", {"\"x\"", "[1, 1]"});
+  refuse("run model.pb --feed model.pb --fetch y", {"model.pb"});
+  refuse("run model.pb --feed x=x.npy --fetch y --out none/o.safetensors", {"none/o.safetensors"});
+  refuse("dump .", {"no dump"});
+
+  const int files = folder.entries();
+  CHECK(call("grad model.pb --of y --wrt x --out g.pbtxt", "ulimit -f 1 &&").status == 1);
+  CHECK(folder.entries() == files);
+}
+
+TEST_CASE_METHOD(Shell, "an absurd size that only the run meets names its node") {
+  fill({std::int64_t{1} << 46}, graph.output("y")).named("vast");
+  exp(graph.output("vast")).named("all");
+  write_graph_def(folder / "vast.pb", to_graph_def(graph));
+  refuse("run vast.pb --feed x=x.npy --fetch all --out o.safetensors", {"vast.pb", "\"all\""});
+}
+
+TEST_CASE_METHOD(Shell, "a wrong call gives status 2, and --help 0") {
+  for (const char* arguments : {"", "fly", "run model.pb", "run model.pb --fetch y --fast",
+                                "run model.pb --fetch y --feed x.npy", "draw model.pb --depth deep"}) {
+    refuse(arguments, {}, 2);
+  }
+  for (const std::string command : {"run", "grad", "ops", "draw", "state", "dump"}) {
+    CHECK_THAT(succeed("--help"), ContainsSubstring(command));
+    CHECK_THAT(succeed(command + " --help"), ContainsSubstring("--help"));
+  }
+}
+
+TEST_CASE_METHOD(Shell, "run dumps and traces, and dump lists what is bad") {
+  write_npy(folder / "zero.npy", Tensor::from<float>({0.5, 0}, {2}));
+  succeed("run model.pb --feed x=zero.npy --fetch y --watch 'my dump'");
+  CHECK_THAT(succeed("dump 'my dump'"), ContainsSubstring("x:0:DebugIdentity  float32[2]\n"));
+  const nlohmann::json bad = nlohmann::json::parse(succeed("dump 'my dump' --bad --json"));
+  CHECK(bad.size() == 2);
+  CHECK(bad.at(0).at("node_name") == "log");
+  CHECK_THAT(succeed("dump 'my dump' --show log:0"), ContainsSubstring("[0, -inf]"));
+  CHECK_THAT(succeed("dump 'my dump' --show log --json"), ContainsSubstring(R"("values":[0.0,"-inf"])"));
+  refuse("dump 'my dump' --show lo", {"\"lo\""});
+  refuse("run model.pb --feed x=zero.npy --fetch y --check-numerics", {"Log \"log\"", "-inf"});
+}
+
+TEST_CASE_METHOD(Shell, "draw prints DOT or runs Graphviz") {
+  CHECK(succeed("draw model.pb --collapse w").starts_with("digraph"));
+  succeed("draw model.pb --out model.svg");
+  CHECK_THAT(contents_of(folder / "model.svg"), ContainsSubstring(">product</text>"));
+  CHECK_THAT(call("draw model.pb --out other.svg", "PATH=/nowhere").err, ContainsSubstring("install graphviz"));
+}
+
+TEST_CASE_METHOD(Shell, "the manual's table of ops is the one that the registries give") {
+  INFO("replace the table in docs/ops.md by the output of `./run symgrad ops --markdown`");
+  CHECK(contents_of(data_path("../../docs/ops.md")).ends_with(succeed("ops --markdown")));
+  CHECK_THAT(succeed("ops"), ContainsSubstring("MatMul") && !ContainsSubstring("missing"));
+}
+
+}  // namespace
+}  // namespace symgrad::test

@@ -1,0 +1,53 @@
+#include "support/files.hpp"
+#include "support/numbers.hpp"
+
+namespace symgrad::test {
+namespace {
+
+Graph drawn_model() {
+  Graph graph;
+  const Output x = graph.placeholder<float>("x", {any, 3});
+  const Output y = tanh(exp(x).named("net/inner/first")).named("net/second");
+  gradients(y, {x});
+  return graph;
+}
+
+// The line of the figure whose label starts so.
+std::string figure_line(const std::string& dot, const std::string& label) {
+  const std::size_t start = dot.find("[label=\"" + label + "\\n");
+  return start == std::string::npos ? "" : dot.substr(start, dot.find('\n', start) - start);
+}
+
+TEST_CASE("scopes are boxes that collapse, and gradient nodes have their own colour") {
+  const Graph graph = drawn_model();
+  const std::string open = to_dot(graph);
+  CHECK_THAT(open, ContainsSubstring("label=\"net\";\nsubgraph") && ContainsSubstring("n0 -> n1;"));
+  CHECK_THAT(figure_line(open, "first"), ContainsSubstring("Exp [?, 3]") && ContainsSubstring("#dbe9f6"));
+  CHECK_THAT(figure_line(open, "TanhGrad"), ContainsSubstring("#fdd9b5"));
+
+  const std::string collapsed = to_dot(graph, {.collapse = {"net/"}});
+  CHECK(figure_line(collapsed, "first").empty());
+  CHECK_THAT(figure_line(collapsed, "net"), ContainsSubstring("2 nodes"));
+  CHECK_FALSE(figure_line(to_dot(graph, {.depth = 1}), "second").empty());
+  CHECK_THAT(figure_line(to_dot(graph, {.depth = 1}), "inner"), ContainsSubstring("1 node"));
+  CHECK_THAT(figure_line(to_dot(to_graph_def(graph), {.depth = 0}), "gradients"), ContainsSubstring("#fdd9b5"));
+  CHECK_ERROR(to_dot(graph, {.collapse = {"ne"}}), NotFound, "\"ne\"");
+}
+
+TEST_CASE("names stay text in a picture") {
+  Graph graph;
+  for (const std::string& name : {std::string(R"(a" ]; n0 -> evil [label="\N)"), std::string("<script>&lt;/b\\"),
+                                  std::string("é\n\xff"), std::string(30'000, 'x')}) {
+    graph.placeholder<float>(name, {});
+  }
+  const TemporaryFolder folder;
+  draw(graph, folder / "it's a $(picture).SVG");
+  const std::string svg = contents_of(folder / "it's a $(picture).SVG");
+  CHECK_THAT(svg, ContainsSubstring("&lt;script&gt;&amp;lt;") && ContainsSubstring("\\N") && ContainsSubstring("é"));
+  CHECK_THAT(svg, !ContainsSubstring("<script>") && !ContainsSubstring("class=\"edge\""));
+  CHECK_ERROR(draw(graph, folder / "picture.doc"), InvalidArgument, "picture.doc", ".svg");
+  CHECK(folder.entries() == 1);
+}
+
+}  // namespace
+}  // namespace symgrad::test
