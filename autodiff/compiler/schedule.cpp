@@ -1,6 +1,7 @@
 #include "schedule.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "../graph/core_ops.hpp"
 #include "disjoint_sets.hpp"
@@ -173,11 +174,33 @@ class Scheduler {
       level[place_in_level[sets_.find(id)]].push_back(id);
     }
     for (int level = 0; level < levels_; ++level) {
+      for (Plan::Group& group : levels[level]) finish_branches_early(group);
       if (!levels[level].empty()) plan_.segments[segment_of_level[level]].levels.push_back(std::move(levels[level]));
     }
     for (int i = 0; i < std::ssize(plan_.program.results); ++i) {
       plan_.segments[segment_[plan_.program.results[i].node->id]].results.push_back(i);
     }
+  }
+
+  // Moves the last two steps of each branch, such as a bias's gradient, to where their inputs are still in the cache.
+  void finish_branches_early(Plan::Group& group) {
+    if (group.size() < 3) return;
+    const auto for_each_producer = [&](int id, const auto& visit) {
+      for (const Value input : nodes_[id].inputs) {
+        if (sets_.find(input.node->id) == sets_.find(id)) visit(input.node->id);
+      }
+    };
+    height_.resize(nodes_.size());
+    place_.resize(nodes_.size());
+    for (const int id : group | std::views::reverse) {
+      for_each_producer(id, [&](int producer) { height_[producer] = std::max(height_[producer], height_[id] + 1); });
+    }
+    for (const int id : group) {
+      int after = -1;
+      for_each_producer(id, [&](int producer) { after = std::max(after, place_[producer]); });
+      place_[id] = height_[id] < 2 && after >= 0 ? after : id;
+    }
+    std::ranges::sort(group, {}, [&](int id) { return std::pair(place_[id], id); });
   }
 
   void find_escaping_values() {
@@ -204,6 +227,7 @@ class Scheduler {
   DisjointSets sets_;
   std::vector<int> level_;
   std::vector<int> segment_;
+  std::vector<int> height_, place_;  // Within a group.
   int levels_ = 0;
 };
 

@@ -63,7 +63,9 @@ struct BlockedProduct {
   T* c;
   T* scratch;
   bool packs_a, packs_b;
-  std::int64_t depth = ceil_div(g.k, ceil_div(g.k, depth_bytes / size));
+  // If C stays in the cache, shallow blocks cost little, and only the first of them arrives unannounced.
+  bool is_shallow = packs_a && g.m * g.n * size <= b_block_bytes;
+  std::int64_t depth = ceil_div(g.k, ceil_div(g.k, depth_bytes / (is_shallow ? 4 : 1) / size));
   std::int64_t width = round_up(ceil_div(g.n, ceil_div(g.n, b_block_bytes / (depth * size) / panel * panel)), panel);
   std::int64_t height = packs_a ? a_block_rows : a_block_rows / 2;
 

@@ -27,8 +27,10 @@ struct ChainLink {
 struct ChainRunner {
   std::int64_t block;  // In elements.
   ChainStep stop;      // For the link after the last op.
-  /// Covers the elements from `first` up to `last`, which are a whole number of blocks.
-  void (*run)(const ChainLink* links, const MapSlot* slots, std::int64_t first, std::int64_t last);
+  /// Covers the elements from `first` up to `last`, which are a whole number of blocks. `streams` has a bit for
+  /// each slot whose memory should be asked for ahead.
+  void (*run)(const ChainLink* links, const MapSlot* slots, std::int64_t first, std::int64_t last,
+              std::uint64_t streams);
 };
 
 /// One op for one dtype.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstring>
+#include <utility>
 
 #include "map_program.hpp"
 
@@ -52,15 +53,16 @@ class MapMachine {
     std::memset(register_of(input) + count * size, 0, (-count & (map_lanes - 1)) * size);
   }
 
-  /// Runs on `count` elements, rounded up to a multiple of `map_lanes`.
-  void run(std::int64_t count) const {
+  /// Runs on `count` elements, rounded up to a multiple of `map_lanes`. `streams` is as for a `ChainRunner`.
+  void run(std::int64_t count, std::uint64_t streams = 0) const {
     count = (count + map_lanes - 1) & -map_lanes;
     for (const MapProgram::Part& part : program_.parts) {
       const std::int64_t looped = part.runner != nullptr ? count & (part.runner->block - 1) : count;
       for (int i = part.first; looped > 0 && i < part.last; ++i) {
         program_.instructions[i].loop(program_.instructions[i], slots_, looped);
       }
-      if (looped < count) part.runner->run(&program_.links[part.first_link], slots_, looped, count);
+      if (looped < count)
+        part.runner->run(&program_.links[part.first_link], slots_, looped, count, std::exchange(streams, 0));
     }
   }
 

@@ -23,6 +23,7 @@ MapSweep::MapSweep(const MapProgram& program, const Shape& shape, std::span<Dims
   tiling_ = Tiling(extents, std::max<std::int64_t>(rows, 1), program.tile);
 
   using Access = Operand::Access;
+  const bool is_large = shape.elements() > 1 << 16;  // Then it is not in the nearer caches.
   const bool is_one_row = tiling_.tile_rows() == 1;
   for (std::size_t i = 0; i < strides.size(); ++i) {
     const Dims& s = strides[i];
@@ -31,6 +32,7 @@ MapSweep::MapSweep(const MapProgram& program, const Shape& shape, std::span<Dims
     if (s.back() == 1 && (is_one_row || s[down] == columns)) operands[i].access = Access::in_place;
     if (s.back() == 0 && (is_one_row || s[down] == 0)) operands[i].access = Access::scalar_per_tile;
     if (std::ranges::count(s, 0) == s.size()) operands[i].access = Access::constant;
+    if (operands[i].access == Access::in_place && is_large && i < 64) streams_ |= std::uint64_t{1} << i;
   }
   for (std::size_t i = 0; i < program.outputs.size(); ++i)
     operands[strides.size() + i].size = size_of(program.outputs[i]);
@@ -71,7 +73,7 @@ void MapSweep::run_tiles(MapMachine& machine, std::int64_t first_tile, std::int6
       return const_cast<std::byte*>(machine.notes(i).array) + position * operands[i].size;
     };
     for (int i = inputs; i < end; ++i) machine.point(i, is_ragged ? machine.register_of(i) : place_of(i));
-    machine.run(count);
+    machine.run(count, streams_);
     for (int i = inputs; is_ragged && i < end; ++i) {
       std::memcpy(place_of(i), machine.register_of(i), count * operands[i].size);
     }

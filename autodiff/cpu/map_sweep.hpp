@@ -43,6 +43,7 @@ class MapSweep {
   std::span<Dims> strides_;
   std::span<Operand> operands_;
   Tiling tiling_;
+  std::uint64_t streams_ = 0;
 };
 
 }  // namespace symgrad::detail

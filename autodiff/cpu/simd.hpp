@@ -144,18 +144,34 @@ SYMGRAD_INLINE void for_each_vector(std::int64_t count, const Visit& visit) {
   if (i < count) visit(i, Tail<T>(count - i));
 }
 
+#if defined(__AVX512F__)
+#define SYMGRAD_INTRINSIC(name) _mm512_##name
+#elif defined(__AVX2__)
+#define SYMGRAD_INTRINSIC(name) _mm256_##name
+#elif defined(__x86_64__)
+#define SYMGRAD_INTRINSIC(name) _mm_##name
+#endif
+
 /// `bound` where it is larger than `x`, and otherwise `x`, be it a NaN. xsimd's versions disagree about NaN.
 template <class V>
 SYMGRAD_INLINE V at_least(V x, V bound) {
+#ifdef SYMGRAD_INTRINSIC
+  if constexpr (std::same_as<V, Batch<float>>) return SYMGRAD_INTRINSIC(max_ps)(bound, x);
+  if constexpr (std::same_as<V, Batch<double>>) return SYMGRAD_INTRINSIC(max_pd)(bound, x);
+#endif
   if constexpr (std::integral<V>) return bound > x ? bound : x;
-  if constexpr (!std::integral<V>) return V(bound.data > x.data ? bound.data : x.data);
+  if constexpr (!std::integral<V>) return xsimd::select(bound > x, bound, x);
 }
 
 /// `bound` where it is smaller than `x`, and otherwise `x`.
 template <class V>
 SYMGRAD_INLINE V at_most(V x, V bound) {
+#ifdef SYMGRAD_INTRINSIC
+  if constexpr (std::same_as<V, Batch<float>>) return SYMGRAD_INTRINSIC(min_ps)(bound, x);
+  if constexpr (std::same_as<V, Batch<double>>) return SYMGRAD_INTRINSIC(min_pd)(bound, x);
+#endif
   if constexpr (std::integral<V>) return bound < x ? bound : x;
-  if constexpr (!std::integral<V>) return V(bound.data < x.data ? bound.data : x.data);
+  if constexpr (!std::integral<V>) return xsimd::select(bound < x, bound, x);
 }
 
 /// The larger value, or NaN if either is.

@@ -42,8 +42,15 @@ struct Chain<T, std::integer_sequence<int, V...>> {
 
   static void stop(const ChainLink* /*link*/, const MapSlot* /*slots*/, std::int64_t /*at*/, Vector<V>... /*block*/) {}
 
-  static void run(const ChainLink* links, const MapSlot* slots, std::int64_t first, std::int64_t last) {
+  static void run(const ChainLink* links, const MapSlot* slots, std::int64_t first, std::int64_t last,
+                  std::uint64_t streams) {
+    constexpr int bytes_ahead = 2048;
     for (std::int64_t at = first; at < last; at += std::int64_t{chain_vectors<T>} * lanes<T>) {
+      for (std::uint64_t left = streams; left != 0; left &= left - 1) {
+        const std::byte* ahead = slots[std::countr_zero(left)].data + at * sizeof(T) + bytes_ahead;
+        for (std::size_t line = 0; line < chain_vectors<T> * sizeof(Batch<T>); line += 64)
+          __builtin_prefetch(ahead + line);
+      }
       reinterpret_cast<Step>(links->step)(links, slots, at, Vector<V>(0)...);
     }
   }

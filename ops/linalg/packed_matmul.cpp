@@ -12,7 +12,7 @@ namespace {
 
 using std::int64_t;
 
-constexpr int64_t many_rows = 32;
+constexpr int64_t many_rows = 192;
 
 int64_t panel_columns(DType dtype) { return kernels<GemmKernels>().panel_bytes / size_of(dtype); }
 

@@ -15,7 +15,7 @@ template <class T, bool Logarithm>
 void softmax_block(T* out, const T* in, int64_t rows, int64_t length, T* norms, Batch<T> scale) {
   constexpr int64_t chain_length = 128 * lanes<T>;
   const Batch<T> lowest(-std::numeric_limits<T>::infinity());
-  const auto larger = [](Batch<T> a, Batch<T> b) { return xsimd::select(a > b, a, b); };  // A NaN shows in the sum.
+  const auto larger = [](Batch<T> a, Batch<T> b) { return at_least(b, a); };  // A NaN shows in the sum.
   Batch<T> totals[lanes<T>];
   T tops[lanes<T>];
   T sums[lanes<T>];

@@ -71,6 +71,16 @@ void find_segment_starts(const Task& task, int input, std::int64_t count, std::i
 /// How many of `ids` name each row of `like`, or 1 where none does, with its dtype and shaped to divide it.
 Output segment_sizes(const Output& ids, const Output& like);
 
+/// Sums of rows of `data`, whose sources, starts and weights are the inputs from `first` on.
+inline RowSums weighted_sums(const std::byte* data, std::int64_t width, const Task& task, int first) {
+  return {data,
+          width,
+          task.input<std::int64_t>(first),
+          task.input<std::int64_t>(first + 1),
+          task.input(first + 2),
+          SegmentScale::sum};
+}
+
 /// Adds the stage that writes output 0 from `sums(task)`, which has about `entries` entries.
 template <class Sums>
 void add_row_sums(PrepareContext& c, RowSumLoop loop, std::int64_t entries, const Sums& sums) {

@@ -1,9 +1,5 @@
-#include <cmath>
-#include <cstring>
-
-#include "../../autodiff/cpu/dispatch.hpp"
 #include "../op_table.hpp"
-#include "group_indices.hpp"
+#include "grouped_sums.hpp"
 #include "segment.hpp"
 #include "segment_parts.hpp"
 
@@ -11,68 +7,9 @@ namespace symgrad {
 namespace detail {
 namespace {
 
-using std::int64_t;
-
-// Checks the ids, and gives each entry, in the order of its group, its row of the gradient and that row its weight.
-template <class T, class Id>
-void list_sources(const Task& task, int64_t count, int64_t segments, SegmentScale scale, int64_t* sources,
-                  double* sizes) {
-  const Id* ids = task.input<Id>(1);
-  const auto* order = task.input<int64_t>(2);
-  for (int64_t i = 0; i < count; ++i) {
-    if (ids[i] < 0 || ids[i] >= segments) task.fail("segment_ids[{}] = {} is not in [0, {})", i, ids[i], segments);
-    sources[i] = ids[order[i]];
-  }
-  if (scale == SegmentScale::sum) return;
-  std::fill_n(sizes, segments, 0);
-  for (int64_t i = 0; i < count; ++i) ++sizes[sources[i]];
-  for (int64_t s = 0; s < segments; ++s) {  // The weights take the place of the sizes.
-    const auto weight = static_cast<T>(1 / (scale == SegmentScale::mean ? sizes[s] : std::sqrt(sizes[s])));
-    std::memcpy(reinterpret_cast<std::byte*>(sizes) + s * sizeof(T), &weight, sizeof(T));
-  }
-}
-
-void prepare_grouped_sums(PrepareContext& c) {
-  const auto scale = static_cast<SegmentScale>(c.attr<int>("scale"));
-  const int64_t count = c.shape(1)[0];
-  const int64_t segments = c.shape(0)[0];
-  const int64_t width = product(c.shape(0), 1, c.shape(0).rank());
-  const int64_t index_bytes = byte_size(c.dtype(4), c.output_shape(1));
-  const int64_t sources = c.workspace(count * size_of(DType::int64));
-  const int64_t weights = c.workspace(segments * size_of(DType::float64));
-  const auto list = with_float(c.dtype(0), [&]<class T>(T) {
-    return with_index(c.dtype(1), []<class Id>(Id) { return &list_sources<T, Id>; });
-  });
-  c.serial(static_cast<double>(count + segments), [=](const Task& task) {
-    list(task, count, segments, scale, task.workspace<int64_t>(sources), task.workspace<double>(weights));
-    std::copy_n(task.input(4), index_bytes, task.output(1));
-  });
-  add_row_sums(c, kernels<RowSumKernels>().for_dtype(c.dtype(0)), count, [=](const Task& task) {
-    const std::byte* factors = scale == SegmentScale::sum ? nullptr : task.workspace(weights);
-    return RowSums{task.input(0),          width,   task.workspace<int64_t>(sources),
-                   task.input<int64_t>(3), factors, SegmentScale::sum};
-  });
-}
-
-void infer_grouped_sums(InferContext& c) {
-  const Extent groups = c.scalar(5);
-  c.set(0, sparse_segment_shape(c, groups));
-  c.set(1, {groups});
-}
-
-// The number of rows is known only after the sort, so the sort is a node of its own.
 Outputs expand_sparse_grad(const Node& node, SegmentScale scale) {
-  static const OpDef op = {.name = "GroupedSums",
-                           .signature =
-                               "grad: T, segment_ids: Tids, order: int64, starts: int64, distinct: Tidx, "
-                               "count: int64 -> output: T, indices: Tidx",
-                           .attrs = {required_attr<int64_t>("scale")},
-                           .infer = infer_grouped_sums,
-                           .prepare = prepare_grouped_sums};
   const Outputs in = node.inputs();
-  const IndexGroups groups = group_indices(in[1], in[3]);
-  return apply_op(op, {in[0], in[2], groups.order, groups.starts, groups.distinct, groups.count},
-                  {{"scale", static_cast<int64_t>(scale)}});
+  return sum_groups(in[0], in[2], group_indices(in[1], in[3]), scale);
 }
 
 void infer_sparse_grad(InferContext& c) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstring>
 
+#include "../../autodiff/cpu/dispatch.hpp"
 #include "../../autodiff/cpu/finite.hpp"
 #include "../../autodiff/cpu/map_machine.hpp"
 #include "../../autodiff/runtime/inspect/guards.hpp"
@@ -25,6 +26,8 @@ struct Setup {
   int indices_input;
   DType dtype, index_dtype;
   int64_t table_rows, width, given_rows;
+  RowSumLoop add_terms = nullptr;  // If set, it makes each row of the gradient, at `summed_row` in scratch.
+  int64_t summed_row = 0;
   const NodeData* rehearsed = nullptr;  // If set, results are not stored but checked for inf and NaN.
 };
 
@@ -77,21 +80,21 @@ class RowUpdater {
     constexpr int64_t batch = 64;
     const int64_t asked_bytes = std::min<int64_t>(s_.width * size_, 512);
     std::array<Rows, batch> found;
-    std::array<const std::byte*, batch> gradients;
+    std::array<int64_t, batch> places;
     while (first < last) {
       int64_t count = 0;
       for (; count < batch && first < last; ++first) {
         const int64_t row = row_at(first);
         if (row < 0) continue;
         find(row, found[count]);
-        gradients[count++] = gradient_at(first);
+        places[count++] = first;
       }
       for (int64_t i = -prefetch_distance; i < count; ++i) {
         for (int v = 0; v < s_.variables && i + prefetch_distance < count; ++v) {
           const std::byte* ahead = found[i + prefetch_distance][v];
           for (int64_t line = 0; line < asked_bytes; line += 64) __builtin_prefetch(ahead + line, 1);
         }
-        if (i >= 0) update(found[i], gradients[i]);
+        if (i >= 0) update(found[i], gradient_at(places[i]));
       }
     }
   }
@@ -198,9 +201,15 @@ void update_other_rows(const Setup& s, const Task& task, const Outlook& outlook,
 void update_given_rows(const Setup& s, const Task& task, int64_t first, int64_t last) {
   RowUpdater updater(s, task);
   const std::byte* gradient = task.input(s.variables);
-  updater.update_all(
-      first, last, [&](int64_t entry) { return updater.given(entry); },
-      [&](int64_t entry) { return gradient + entry * s.width * size_of(s.dtype); });
+  const RowSums terms =
+      s.add_terms != nullptr ? weighted_sums(gradient, s.width, task, s.indices_input + 1) : RowSums();
+  const auto gradient_at = [&](int64_t entry) -> const std::byte* {
+    if (s.add_terms == nullptr) return gradient + entry * s.width * size_of(s.dtype);
+    std::byte* sum = task.scratch(s.summed_row);
+    s.add_terms(terms, sum, entry, entry + 1);
+    return sum;
+  };
+  updater.update_all(first, last, [&](int64_t entry) { return updater.given(entry); }, gradient_at);
 }
 
 void rehearse(Setup s, const NodeData& node, const Task& task, bool lazy, const Outlook& outlook) {
@@ -218,13 +227,18 @@ void rehearse(Setup s, const NodeData& node, const Task& task, bool lazy, const 
 
 void prepare_row_update(PrepareContext& c, const MapProgram& program, std::span<const Tensor> constants, bool lazy) {
   if (c.shape(0).elements() == 0) return;
-  const int indices = c.inputs() - 1;
-  const Setup s = {&program,           constants,        c.outputs(),   indices,
-                   c.dtype(0),         c.dtype(indices), c.shape(0)[0], c.shape(0).elements() / c.shape(0)[0],
-                   c.shape(indices)[0]};
+  const bool sums_gradient = c.attr<bool>("sums_gradient");
+  const int indices = c.inputs() - (sums_gradient ? 4 : 1);
+  Setup s = {&program,           constants,        c.outputs(),   indices,
+             c.dtype(0),         c.dtype(indices), c.shape(0)[0], c.shape(0).elements() / c.shape(0)[0],
+             c.shape(indices)[0]};
   const int64_t outlook = c.workspace(sizeof(Outlook));
   const double row_cost = 40 + (program.cost + 0.2 * s.variables) * static_cast<double>(s.width);
   c.scratch(MapMachine::scratch_bytes(program));
+  if (sums_gradient) {
+    s.add_terms = kernels<RowSumKernels>().for_dtype(s.dtype);
+    s.summed_row = c.scratch(s.width * size_of(s.dtype));
+  }
   c.check([=, guarded = c.attr<bool>("guarded") ? &c.node_data() : nullptr](const Task& task) {
     make_room(s, task, lazy, *task.workspace<Outlook>(outlook));
     if (guarded != nullptr) rehearse(s, *guarded, task, lazy, *task.workspace<Outlook>(outlook));

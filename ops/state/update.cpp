@@ -5,6 +5,7 @@
 #include "../../autodiff/compiler/simplify.hpp"
 #include "../../autodiff/graph/add_node.hpp"
 #include "../op_table.hpp"
+#include "../segment/grouped_sums.hpp"
 #include "row_update.hpp"
 #include "update_guard.hpp"
 
@@ -32,7 +33,8 @@ Attrs update_attrs() {
   return {required_attr<BodyPointer>("formula"),
           required_attr<std::vector<DType>>("Tout"),
           {"lazy", false},
-          {"guarded", false}};
+          {"guarded", false},
+          {"sums_gradient", false}};
 }
 
 // A dense update gets a guard beside it, which all threads share. A sparse one needs its packed slots, and so checks
@@ -58,13 +60,26 @@ Outputs guarded_update(const Node& update) {
   return outputs;
 }
 
+// Each row of the gradient is then summed just before it is used, and never stored.
+std::optional<Outputs> sum_gradient_in_update(const SimplifyContext& c) {
+  Outputs inputs = c.node.inputs();
+  Output& gradient = inputs[c.used.size()];
+  const Outputs terms = terms_of_sums(gradient);
+  if (terms.empty() || c.node.attr<bool>("sums_gradient")) return {};
+  gradient = terms[0];
+  inputs.insert(inputs.end(), terms.begin() + 1, terms.end());
+  Attrs attrs = Handles::node(c.node).attrs;
+  attrs.push_back({"sums_gradient", true});
+  return apply_op(c.node.op(), inputs, attrs);
+}
+
 // The inputs are the variables, the gradient, the formula's scalars and, if it is sparse, the indices.
 OpDef update_op(const char* name, bool is_sparse) {
   const auto infer = [is_sparse](InferContext& c) {
     Extents expected = c.shape(0);
     if (is_sparse) {
       c.require_rank_at_least(0, 1);
-      expected[0] = c.shape(c.inputs() - 1)[0];
+      expected[0] = c.shape(c.attr<bool>("sums_gradient") ? c.outputs() : c.inputs() - 1)[0];
     }
     c.same(expected, c.shape(c.outputs()), "the shapes of the variable and its gradient");
     same_as_input(c);
@@ -79,6 +94,7 @@ OpDef update_op(const char* name, bool is_sparse) {
           .attrs = update_attrs(),
           .infer = infer,
           .prepare = prepare,
+          .simplify = is_sparse ? sum_gradient_in_update : nullptr,
           .pure = false,
           .writes = {.variables = updated_variables,
                      .first_packed = is_sparse ? 1 : -1,

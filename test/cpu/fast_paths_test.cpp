@@ -75,6 +75,26 @@ TEST_CASE("a loop packs a weight once, even for one row") {
   CHECK(packing->phase >= 0);
 }
 
+TEST_CASE("an update that sums its own gradient gives the bits of one that is handed it") {
+  Trial trial(DType::float32);
+  const std::int64_t width = GENERATE(3, 64, 600);
+  const Variable table = trial.graph.variable<float>("table", {90, width}, init::normal(1));
+  const auto constant = [&](double limit) {
+    return trial.graph.constant(random_tensor(trial.random, DType::int64, {500}, 0, limit));
+  };
+  const Output bags = floor_div(range(0, trial.graph.constant(Tensor::scalar<std::int64_t>(500))), 7);
+  const Operation step = Adam({.learning_rate = 0.1}).minimize(sin(sparse_segment_mean(table, constant(80), bags)));
+  const auto trained = [&](bool optimize) {
+    Session session(trial.graph, {.optimize = optimize});
+    session.initialize_variables();
+    const Profiler profiler;
+    for (int i = 0; i < 3; ++i) session.run({}, {}, {step});
+    CHECK((profiler.plan().find("GroupedSums") == std::string::npos) == optimize);
+    return session.read(table);
+  };
+  CHECK(detail::same_bits(trained(true), trained(false)));
+}
+
 TEST_CASE("a fused region gives the bits of its ops one by one") {
   const DType dtype = GENERATE(DType::float32, DType::float64);
   const std::int64_t columns = GENERATE(1, 16, 48, 64, 77, 128, 600);
