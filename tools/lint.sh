@@ -27,10 +27,19 @@ if [[ -n $(on_files '\.py$' echo) ]]; then
     --cache-dir "$build/mypy" --ignore-missing-imports --disallow-untyped-defs
 fi
 
-# One command per file, so that kernels are read for one instruction set, and nothing that only g++ understands.
+# clang-tidy reads the units that the build compiles, most of which are whole folders; kernels for one instruction set.
 mkdir -p "$build/lint"
-jq 'unique_by(.file) | map(.command |= gsub(" (-include \\S+|-Winvalid-pch|-fno-gnu-unique|-fno-version-loops-for-strides|-Werror)"; ""))' \
+jq 'unique_by(.file) | map(.command |= gsub(" (-include \\S+|-Winvalid-pch|-fno-(gnu-unique|version-\\S+)|-Werror)"; ""))' \
   "$build/compile_commands.json" >"$build/lint/compile_commands.json"
+sources=$(on_files '\.cpp$' realpath)
+units_with_sources() {
+  jq --raw-output '.[].file' "$build/lint/compile_commands.json" | while read -r unit; do
+    if [[ -n $sources ]] && { echo "$unit" && cat "$unit"; } | grep --fixed-strings "$sources" >/dev/null; then
+      echo "$unit"
+    fi
+  done
+}
 # xtensor 0.24 needs the rule for template template arguments that Clang had before version 19.
-on_files '\.cpp$' --max-procs="$(nproc)" --max-args=1 clang-tidy-19 --quiet -p "$build/lint" \
+units_with_sources | xargs --delimiter='\n' --no-run-if-empty --max-procs="$(nproc)" --max-args=1 \
+  clang-tidy-19 --quiet --config-file=.clang-tidy -p "$build/lint" \
   --extra-arg=-fno-relaxed-template-template-args --extra-arg=-w --extra-arg=-fno-caret-diagnostics

@@ -1,0 +1,119 @@
+// symgrad_bench_sweep times single ops with their gradients, for sweep.py. Each line of input is a case:
+//
+//     OP DTYPE SECONDS PARAMETERS SHAPE...       for example:  sum float32 0.1 0,2 64,33,100
+//
+// Each line of output is the median microseconds of a call, and the sum of the squares of all results.
+#include <algorithm>
+#include <chrono>
+#include <iostream>
+#include <map>
+#include <sstream>
+#include <symgrad/symgrad.hpp>
+
+namespace {
+
+namespace sg = symgrad;
+using sg::Output;
+using sg::Outputs;
+using Ints = std::vector<int>;
+
+sg::ConvolutionOptions convolution(const Ints& p) {
+  return {.strides = {p[0], p[0]}, .padding = p[1] != 0 ? sg::Padding::same : sg::Padding::valid};
+}
+
+sg::PoolOptions pool(const Ints& p) { return {.size = {p[0], p[0]}, .strides = {{p[1], p[1]}}}; }
+
+using Build = Output (*)(const Outputs& x, const Ints& p);
+#define OP(name, expression) \
+  {name, []([[maybe_unused]] const Outputs& x, [[maybe_unused]] const Ints& p) { return expression; }}
+
+const std::map<std::string, Build> ops = {
+    OP("matmul", sg::matmul(x[0], x[1], {p[0] != 0, p[1] != 0})),
+    OP("conv", sg::conv2d(x[0], x[1], convolution(p))),
+    OP("depthwise", sg::depthwise_conv2d(x[0], x[1], convolution(p))),
+    OP("max_pool", sg::max_pool(x[0], pool(p))),
+    OP("avg_pool", sg::avg_pool(x[0], pool(p))),
+    OP("sum", sg::reduce_sum(x[0], {.axes = p})),
+    OP("max", sg::reduce_max(x[0], {.axes = p})),
+    OP("logsumexp", sg::reduce_logsumexp(x[0], {.axes = p})),
+    OP("cumsum", sg::cumsum(x[0], p[0])),
+    OP("transpose", sg::transpose(x[0], p)),
+    OP("concat", sg::concat(x, p[0])),
+    OP("every_nth", sg::slice(x[0], {sg::ellipsis, sg::Slice{.step = p[0]}})),
+    OP("add", x[0] + x[1]),
+    OP("mul", x[0] * x[1]),
+    OP("div", x[0] / x[1]),
+    OP("exp", sg::exp(x[0])),
+    OP("log", sg::log(x[0])),
+    OP("sin", sg::sin(x[0])),
+    OP("tanh", sg::tanh(x[0])),
+    OP("sigmoid", sg::sigmoid(x[0])),
+    OP("gelu", sg::gelu_erf(x[0])),
+    OP("softmax", sg::softmax(x[0])),
+    OP("layer_norm", sg::layer_norm(x[0], x[1], x[2])),
+    OP("attention", sg::attention(x[0], x[1], x[2], {.causal = p[0] != 0})),
+};
+
+Ints parse_list(const std::string& text) {
+  Ints numbers;
+  std::istringstream stream(text);
+  for (std::string item; std::getline(stream, item, ',');) numbers.push_back(std::stoi(item));
+  return numbers;
+}
+
+// The same numbers as sweep.py makes: in [0.5, 1.5), and distinct between neighbours.
+template <class T>
+sg::Tensor filled(const sg::Shape& shape) {
+  std::vector<T> values(shape.elements());
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = T(0.5) + static_cast<T>(i * 40503 % 65536) / 65536;
+  return sg::Tensor::from(values, shape);
+}
+
+template <class T>
+void run_case(Build build, double seconds, const Ints& parameters, const std::vector<Ints>& shapes) {
+  sg::Graph graph;
+  Outputs feeds;
+  std::vector<sg::Argument> arguments;
+  const auto feed = [&](const sg::Shape& shape) {
+    arguments.emplace_back(filled<T>(shape));
+    return feeds.emplace_back(graph.placeholder<T>(fmt::format("x{}", feeds.size()), shape));
+  };
+  for (const Ints& shape : shapes) feed(std::vector<std::int64_t>(shape.begin(), shape.end()));
+  const Outputs xs = feeds;
+  Outputs results = {build(xs, parameters)};
+  const Output seed = feed(results[0].shape());
+  for (const sg::Gradient& gradient : sg::gradients(results[0], xs, {.seed = seed})) results.push_back(gradient);
+  sg::Callable call = sg::Session(graph).prepare(feeds, results);
+
+  double squares = 0;
+  for (const sg::Tensor& result : call.call(arguments)) {
+    for (const double value : result.values<T>()) squares += value * value;
+  }
+  std::vector<double> times;
+  for (double total = 0; total < seconds || times.size() < 3; total += times.back()) {
+    const auto start = std::chrono::steady_clock::now();
+    call.call(arguments);
+    times.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  }
+  std::ranges::sort(times);
+  std::cout << fmt::format("{} {}\n", times[times.size() / 2] * 1e6, squares) << std::flush;
+}
+
+}  // namespace
+
+int main() {
+  try {
+    for (std::string line; std::getline(std::cin, line);) {
+      std::istringstream words(line);
+      std::string op, dtype, parameters;
+      double seconds = 0;
+      words >> op >> dtype >> seconds >> parameters;
+      std::vector<Ints> shapes;
+      for (std::string shape; words >> shape;) shapes.push_back(parse_list(shape));
+      (dtype == "float64" ? run_case<double> : run_case<float>)(ops.at(op), seconds, parse_list(parameters), shapes);
+    }
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "{}\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,190 @@
+"""Times single ops with their gradients beside PyTorch, over awkward shapes. Run it with the peers' torch Python."""
+
+import argparse
+import math
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+os.environ.setdefault("KMP_BLOCKTIME", "2")  # PyTorch's idle threads must be asleep while ours are timed.
+
+import torch  # noqa: E402
+import torch.nn.functional as F  # noqa: E402
+
+Ints = tuple[int, ...]
+Tensors = list[torch.Tensor]
+
+
+class Case(NamedTuple):
+    op: str
+    parameters: Ints
+    shapes: list[Ints]
+
+
+def on_images(function: Callable[[torch.Tensor], torch.Tensor], images: torch.Tensor) -> torch.Tensor:
+    """Both engines get channels-last images."""
+    return function(images.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+
+
+def convolve(images: torch.Tensor, weight: torch.Tensor, p: Ints, groups: int = 1) -> torch.Tensor:
+    padding = weight.shape[-1] // 2 if p[1] else 0
+    return on_images(lambda x: F.conv2d(x, weight, stride=p[0], padding=padding, groups=groups), images)
+
+
+OPS: dict[str, Callable[[Tensors, Ints], torch.Tensor]] = {
+    "matmul": lambda x, p: (x[0].mT if p[0] else x[0]) @ (x[1].mT if p[1] else x[1]),
+    "conv": lambda x, p: convolve(x[0], x[1].permute(3, 2, 0, 1), p),
+    "depthwise": lambda x, p: convolve(x[0], x[1].permute(2, 3, 0, 1), p, x[0].shape[-1]),
+    "max_pool": lambda x, p: on_images(lambda images: F.max_pool2d(images, p[0], p[1]), x[0]),
+    "avg_pool": lambda x, p: on_images(lambda images: F.avg_pool2d(images, p[0], p[1]), x[0]),
+    "sum": lambda x, p: x[0].sum(p),
+    "max": lambda x, p: x[0].amax(p),
+    "logsumexp": lambda x, p: x[0].logsumexp(p),
+    "cumsum": lambda x, p: x[0].cumsum(p[0]),
+    "transpose": lambda x, p: x[0].permute(p),
+    "concat": lambda x, p: torch.cat(x, p[0]),
+    "every_nth": lambda x, p: x[0][..., :: p[0]],
+    "add": lambda x, p: x[0] + x[1],
+    "mul": lambda x, p: x[0] * x[1],
+    "div": lambda x, p: x[0] / x[1],
+    "exp": lambda x, p: x[0].exp(),
+    "log": lambda x, p: x[0].log(),
+    "sin": lambda x, p: x[0].sin(),
+    "tanh": lambda x, p: x[0].tanh(),
+    "sigmoid": lambda x, p: x[0].sigmoid(),
+    "gelu": lambda x, p: F.gelu(x[0]),
+    "softmax": lambda x, p: x[0].softmax(-1),
+    "layer_norm": lambda x, p: F.layer_norm(x[0], x[1].shape, x[1], x[2]),
+    "attention": lambda x, p: F.scaled_dot_product_attention(*x, is_causal=bool(p[0])),
+}
+
+
+def products() -> Iterator[Case]:
+    sizes = [(127, 255, 129), (513, 511, 515), (1, 1000, 1001), (1001, 1000, 1), (3, 2048, 777), (5001, 3, 65)]
+    for m, k, n in [*sizes, (5001, 65, 3), (17, 20000, 19), (1000, 1, 1000)]:
+        yield Case("matmul", (0, 0), [(m, k), (k, n)])
+    for m, k, n in sizes[:2]:
+        yield Case("matmul", (1, 1), [(k, m), (n, k)])
+    for batch, m, k, n in [(5000, 3, 3, 3), (200, 17, 33, 9), (12, 100, 64, 100)]:
+        yield Case("matmul", (0, 0), [(batch, m, k), (batch, k, n)])
+
+
+def windows() -> Iterator[Case]:
+    for images, side, results, stride in [
+        ((16, 33, 33, 1), 5, 6, 1),
+        ((8, 63, 63, 3), 7, 32, 2),
+        ((8, 31, 31, 3), 3, 3, 1),
+        ((8, 17, 17, 24), 3, 40, 1),
+        ((8, 29, 29, 32), 3, 64, 2),
+        ((8, 14, 14, 96), 1, 50, 1),
+        ((2, 7, 7, 256), 3, 256, 1),
+    ]:
+        yield Case("conv", (stride, 1), [images, (side, side, images[3], results)])
+    for images, stride in [((8, 29, 29, 48), 1), ((8, 57, 57, 5), 2)]:
+        yield Case("depthwise", (stride, 1), [images, (3, 3, images[3], 1)])
+    for op in ("max_pool", "avg_pool"):
+        yield Case(op, (2, 2), [(16, 50, 50, 3)])
+        yield Case(op, (3, 2), [(8, 29, 29, 64)])
+
+
+def along_axes() -> Iterator[Case]:
+    for op in ("sum", "max"):
+        for axes in [(0,), (1,), (2,), (0, 2), (0, 1, 2)]:
+            yield Case(op, axes, [(67, 65, 63)])
+    for op in ("sum", "logsumexp", "cumsum"):
+        for axis in (0, 1):
+            yield Case(op, (axis,), [(100_003, 3)])
+            yield Case(op, (axis,), [(3, 100_003)])
+    for order, shape in [((1, 0), (1023, 515)), ((1, 0), (100_003, 3)), ((0, 3, 1, 2), (8, 61, 61, 3))]:
+        yield Case("transpose", order, [shape])
+    for order in [(1, 0, 2), (2, 1, 0)]:
+        yield Case("transpose", order, [(67, 65, 63)])
+    yield Case("concat", (1,), [(50_001, 3), (50_001, 2)])
+    yield Case("concat", (0,), [(501, 300), (333, 300)])
+    yield Case("every_nth", (3,), [(515, 1001)])
+    for shape in [(50_001, 3), (1001, 333), (3, 100_003)]:
+        yield Case("softmax", (0,), [shape])
+        yield Case("layer_norm", (0,), [shape, shape[1:], shape[1:]])
+    for causal, shape in [(1, (2, 3, 333, 40)), (0, (64, 2, 17, 8))]:
+        yield Case("attention", (causal,), [shape] * 3)
+
+
+def elementwise() -> Iterator[Case]:
+    yield Case("add", (0,), [(300_007,), (300_007,)])
+    yield Case("div", (0,), [(300_007,), (300_007,)])
+    pairs: list[list[Ints]] = [[(515, 513), (513,)], [(515, 513), (515, 1)], [(515, 1), (513,)]]
+    pairs += [[(100_003, 3), (3,)], [(100_003, 3), (100_003, 1)], [(67, 65, 63), (65, 1)]]
+    for shapes in pairs:
+        yield Case("mul", (0,), shapes)
+    for op in ("exp", "log", "sin", "tanh", "sigmoid", "gelu"):
+        yield Case(op, (0,), [(300_007,)])
+
+
+def filled(shape: Ints, dtype: torch.dtype) -> torch.Tensor:
+    return (0.5 + (torch.arange(math.prod(shape)) * 40503 % 65536).to(dtype) / 65536).reshape(shape)
+
+
+def time_torch(case: Case, dtype: str, seconds: float) -> tuple[float, float]:
+    """The median microseconds of a call, and the sum of the squares of all results."""
+    xs = [filled(shape, getattr(torch, dtype)).requires_grad_() for shape in case.shapes]
+    seed = filled(tuple(OPS[case.op](xs, case.parameters).shape), xs[0].dtype)
+
+    def call() -> Tensors:
+        """Results are dense arrays of their own, as ours are."""
+        y = OPS[case.op](xs, case.parameters)
+        results = [y, *torch.autograd.grad(y, xs, seed)]
+        shares = [result.untyped_storage().data_ptr() == seed.data_ptr() for result in results]
+        copy = torch.contiguous_format
+        return [r.clone(memory_format=copy) if s else r.contiguous() for r, s in zip(results, shares, strict=True)]
+
+    squares = sum(float(result.detach().double().square().sum()) for result in call())
+    times: list[float] = []
+    while sum(times) < seconds or len(times) < 3:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times) * 1e6, squares
+
+
+def time_ours(runner: "subprocess.Popen[str]", case: Case, dtype: str, seconds: float) -> tuple[float, float]:
+    assert runner.stdin and runner.stdout
+    lists = [",".join(map(str, numbers)) for numbers in [case.parameters, *case.shapes]]
+    print(case.op, dtype, seconds, *lists, file=runner.stdin, flush=True)
+    microseconds, squares = map(float, runner.stdout.readline().split())
+    return microseconds, squares
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("ours", help="the path of symgrad_bench_sweep")
+    parser.add_argument("--op", action="append", choices=list(OPS), help="default: all")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=0.05, help="for each timing")
+    args = parser.parse_args()
+    cases = [case for make in (products, windows, along_axes, elementwise) for case in make()]
+    ratios = []
+    print(f"{'case':76}{'ours us':>10}{'torch/ours':>12}")
+    with subprocess.Popen([args.ours], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as runner:
+        for case, dtype in [(c, d) for c in cases if c.op in (args.op or OPS) for d in ("float32", "float64")]:
+            name = f"{case.op} {dtype} {case.parameters} {case.shapes}"
+            rounds = []
+            for _ in range(args.rounds):
+                theirs, expected = time_torch(case, dtype, args.seconds)
+                time.sleep(0.004)
+                ours, squares = time_ours(runner, case, dtype, args.seconds)
+                if not math.isclose(squares, expected, rel_tol=1e-3):
+                    sys.exit(f"{name}: the squares of the results add up to {squares}, not {expected}")
+                rounds.append((theirs / ours, ours))
+            ratio, ours = statistics.median_low(rounds)
+            ratios.append(ratio)
+            print(f"{name:76}{ours:10.1f}{ratio:12.2f}", flush=True)
+    print(f"{len(ratios)} cases: least {min(ratios):.2f}, geometric mean {statistics.geometric_mean(ratios):.2f}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
