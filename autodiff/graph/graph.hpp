@@ -50,6 +50,11 @@ class Graph {
                     Location = Location::here());
 
   Output constant(const Tensor& value, Location = Location::here());
+  /// A scalar with the dtype of `T`.
+  template <Element T>
+  Output constant(T value, Location location = Location::here()) {
+    return constant(Tensor::scalar(value), location);
+  }
 
   /// The value named "node:slot", or "node" for slot 0. Throws NotFound.
   Output output(std::string_view name, Location = Location::here()) const;

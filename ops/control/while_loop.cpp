@@ -4,6 +4,7 @@
 
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
+#include "hoisting_guard.hpp"
 #include "register_loop.hpp"
 #include "scan_builder.hpp"
 
@@ -99,6 +100,7 @@ Outputs while_loop(const std::function<Output(const Outputs&)>& condition,
   if (bound < 0) detail::fail("while_loop: maximum_iterations must not be negative, but is {}", bound);
   const detail::LoopCondition holds(condition, first);
   const Output starts = holds.after(Input(-1).output_in(graph, DType::int64), first);
+  const auto first_node = static_cast<int>(detail::Handles::graph(graph).nodes.size());
   detail::ScanBuilder builder(Input(bound).output_in(graph, DType::int64), false);
   const Output goes_on = builder.add_carry(starts);
   Outputs carries;
@@ -108,9 +110,9 @@ Outputs while_loop(const std::function<Output(const Outputs&)>& condition,
   detail::require_same_carries(carries, next);
   builder.set_next(goes_on, holds.after(builder.index(), next));
   for (std::size_t i = 0; i < carries.size(); ++i) builder.set_next(carries[i], next[i]);
-  builder.finish_while();
+  const Node loop = builder.finish_while().node();
   for (Output& carry : carries) carry = builder.last(carry);
-  return carries;
+  return detail::guard_hoisted_work({loop, first_node, starts, first, carries});
 }
 
 }  // namespace symgrad

@@ -18,7 +18,7 @@ struct WhileOptions {
 /// Returns the last ones. It can be differentiated to any order; the number of steps counts as a constant there.
 ///
 /// Each function is called once, to build one step. It may use outer values and read variables, but not write them.
-/// Each carry keeps its dtype and shape. What depends on no carry is computed once, before the loop.
+/// Each carry keeps its dtype and shape. What depends on no carry is computed once, not in each step.
 /// A C++ float among `initial` takes the dtype of the first float there that has one.
 Outputs while_loop(const std::function<Output(const Outputs&)>& condition,
                    const std::function<Outputs(const Outputs&)>& body, const Inputs& initial,

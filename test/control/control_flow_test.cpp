@@ -66,7 +66,7 @@ TEST_CASE_METHOD(Program, "each function of a loop or a branch is called once, a
 TEST_CASE_METHOD(Program, "the branch not taken does not run, even where its shapes are wrong") {
   const Output x = vector("x");
   const Output i = graph.placeholder<std::int64_t>("i", {});
-  const auto nothing = [&] { return Outputs{graph.constant(Tensor::scalar(-1.0))}; };
+  const auto nothing = [&] { return Outputs{graph.constant(-1.0)}; };
   const Output picked = cond(i < dim(x, 0), [&] { return Outputs{square(gather(x, i))}; }, nothing)[0];
   check(picked, {25}, {{x, {4.0, 5.0}}, {i, 1}});
   check(picked, {-1}, {{x, {4.0, 5.0}}, {i, 7}});
