@@ -110,6 +110,17 @@ void for_each_word(const std::string& text, const Visit& visit) {
   }
 }
 
+/// Names the labels that only one record has, which a title, a typing error or swapped columns would give.
+inline void warn_of_single_labels(const std::vector<Record>& records) {
+  std::unordered_map<std::string, int> uses;
+  for (const Record& record : records) ++uses[record.label];
+  const auto is_single = [&](const Record& record) { return uses.at(record.label) == 1; };
+  const auto first = std::ranges::find_if(records, is_single);
+  if (first == records.end()) return;
+  fmt::print(stderr, "warning: labels with only one text: {}, such as {:?}. Each line must be label<TAB>text\n",
+             std::ranges::count_if(records, is_single), first->label);
+}
+
 /// Every tenth record is kept for the test, without the words that training never sees.
 inline Dataset encode(const std::vector<Record>& records) {
   if (records.size() < 10) {
@@ -136,6 +147,7 @@ inline Dataset encode(const std::vector<Record>& records) {
   if (data.classes == std::ssize(records)) {
     throw std::runtime_error("no two records have the same label; the label must come first, then a tab and the text");
   }
+  warn_of_single_labels(records);
   return data;
 }
 

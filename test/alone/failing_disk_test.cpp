@@ -25,7 +25,6 @@ bool must_fail() {
 
 }  // namespace
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's are reserved names.
 // A disk that fills up takes a part of a write first.
 extern "C" ssize_t pwrite(int file, const void* data, size_t bytes, off_t offset) {
   return must_fail() ? -1
@@ -35,7 +34,6 @@ extern "C" int fsync(int file) { return must_fail() ? -1 : static_cast<int>(sysc
 extern "C" int rename(const char* from, const char* to) noexcept {
   return must_fail() ? -1 : renameat(AT_FDCWD, from, AT_FDCWD, to);
 }
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 namespace symgrad::test {
 namespace {

@@ -1,3 +1,4 @@
+#include "support/files.hpp"
 #include "support/numbers.hpp"
 #include "support/resident_memory.hpp"
 
@@ -30,6 +31,24 @@ TEST_CASE("a 4 GiB zero table, trained with Adam on a thousand rows, stays under
     CHECK(values.front() == 0);
     CHECK(values.back() > 0);
   }
+  CHECK(peak_resident_bytes() < 100'000'000);
+}
+
+TEST_CASE("a table and a slot of 128 MiB each are saved and restored without being held whole") {
+  constexpr std::int64_t rows = 1 << 19;
+  Graph graph;
+  const Variable table = graph.variable<float>("table", {rows, 64}, init::zeros());
+  Adagrad adagrad({.learning_rate = 1, .initial_accumulator_value = 3});
+  const Operation update = adagrad.minimize(reduce_sum(gather(table, rows - 1)));
+  Session session(graph);
+  session.initialize_variables();
+  session.run({}, {}, {update});
+  const TemporaryFolder folder;
+  save_checkpoint(session, folder / "saved");
+  Session restored(graph);
+  restore_checkpoint(restored, folder / "saved");
+  CHECK(doubles(restored.read_rows(table, {rows - 1})) == Doubles(64, -0.5));
+  CHECK(doubles(restored.read_rows(*adagrad.get_slot(table, "accumulator"), {7})) == Doubles(64, 3));
   CHECK(peak_resident_bytes() < 100'000'000);
 }
 

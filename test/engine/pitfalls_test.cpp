@@ -1,4 +1,6 @@
 // Faults that other gradient engines have shipped, each cut down to a small input.
+#include <symgrad/autodiff/runtime/session_state.hpp>
+
 #include "support/numbers.hpp"
 
 namespace symgrad::test {
@@ -86,6 +88,18 @@ TEST_CASE_METHOD(Pitfall, "momentum moves the rows that a sparse step skips, unl
   Session session = start();
   for (const int index : {0, 1, 0}) session.run({{row, index}}, {}, {step});
   check_close(session.read(table), lazy ? Doubles{-2.5, -1} : Doubles{-2.75, -1.5});
+}
+
+TEST_CASE_METHOD(Pitfall, "sparse state does not grow with the steps") {
+  const Variable table = variable({0, 0}, {2});
+  Momentum momentum({.learning_rate = 1, .momentum = 0.5});
+  const Operation step = momentum.minimize(gather(table, {1, 0, 1}));
+  Session session = start();
+  for (int i = 0; i < 1000; ++i) session.run({}, {}, {step});
+  const Variable slot = *momentum.get_slot(table, "momentum");
+  CHECK(detail::SessionAccess::state(session).storage_of(detail::Handles::node(slot)).stored_rows() == 2);
+  check_close(session.read(slot), {2, 4});
+  check_close(session.read(table), {-1998, -3996});
 }
 
 TEST_CASE_METHOD(Pitfall, "empty segments are zeros") {
