@@ -40,6 +40,13 @@ TEST_CASE("nodes import in any order, under their own names") {
   CHECK(value_in(session, "y") == 9);
 }
 
+TEST_CASE("a comment ends with its line, whatever ends that") {
+  for (const char* end : {"\n", "\r\n", "\r"}) {
+    const std::string text = fmt::format("node {{ name: 'a' op: 'A' }} # One.{0}node {{ name: 'b' op: 'B' }}{0}", end);
+    CHECK(detail::parse_graph_def(text, "model.pbtxt").nodes().size() == 2);
+  }
+}
+
 TEST_CASE("a damaged graph is refused with its file and node") {
   const std::string a = number("a", 1);
   CHECK_ERROR(imported(node("b", "Neg", {"c"}) + node("c", "Neg", {"b"})), DataLoss, "model.pbtxt", "\"b\"", "cycle");

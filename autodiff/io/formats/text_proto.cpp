@@ -53,12 +53,17 @@ class FirstProblem : public protobuf::io::ErrorCollector {
 void parse_text_proto(std::string_view text, std::string_view source, protobuf::Message& message) {
   require_proto_size(text.size());
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  // protobuf ends a comment only at a line feed, so with bare carriage returns it would take in the rest of the file.
+  std::string lines(text);
+  for (std::size_t at = lines.find('\r'); at != std::string::npos; at = lines.find('\r', at + 1)) {
+    if (lines[at + 1] != '\n') lines[at] = '\n';
+  }
   FirstProblem problem;
   protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&problem);
   parser.AllowUnknownField(true);
   parser.SetRecursionLimit(deepest_nesting);
-  protobuf::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
+  protobuf::io::ArrayInputStream stream(lines.data(), static_cast<int>(lines.size()));
   if (!parser.Parse(&stream, &message) || !problem.text().empty()) {
     throw DataLoss(fmt::format("{}:{} (read as the text form of a {})", source, problem.text(),
                                std::string_view(message.GetDescriptor()->name())));
