@@ -3,7 +3,6 @@
 
 #include "targets.hpp"
 
-// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   static const char* const name = std::getenv("SYMGRAD_FUZZ_TARGET");
   symgrad::test::is_accepted(symgrad::test::fuzz_targets().at(name != nullptr ? name : "graph"), {data, size});

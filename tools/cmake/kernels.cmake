@@ -25,7 +25,9 @@ function(symgrad_add_kernels target)
     add_custom_command(OUTPUT ${joined}
       COMMAND ${SYMGRAD_GNU_LD} -r --force-group-allocation -o ${joined}
         "$<FILTER:$<TARGET_OBJECTS:${objects}>,INCLUDE,[.]o$>"
-      COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=_ZN7symgrad6detail12kernel_table* ${joined}
+      # Clang's ASan shares one flag among all objects. With a second, it registers every global twice and stops.
+      COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=_ZN7symgrad6detail12kernel_table*
+        --keep-global-symbol=___asan_globals_registered ${joined}
       DEPENDS ${objects} $<TARGET_OBJECTS:${objects}>
       COMMAND_EXPAND_LISTS VERBATIM)
     target_sources(${target} PRIVATE ${joined})
