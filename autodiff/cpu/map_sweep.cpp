@@ -20,7 +20,10 @@ MapSweep::MapSweep(const MapProgram& program, const Shape& shape, std::span<Dims
   std::int64_t rows = is_long && std::ranges::any_of(strides, is_scattered) ? 1 : program.tile / columns;
   const std::int64_t rows_for_whole_vectors = map_lanes / std::gcd(columns, map_lanes);
   if (rows >= rows_for_whole_vectors) rows -= rows % rows_for_whole_vectors;
-  tiling_ = Tiling(extents, std::max<std::int64_t>(rows, 1), program.tile);
+  // A ragged tile is copied in and out, so a long row leaves that to its last few elements.
+  const bool splits_rows = rows < rows_for_whole_vectors && columns * 3 > program.tile;
+  tiling_ = splits_rows ? Tiling(extents, 1, std::min(program.tile, columns - columns % map_lanes))
+                        : Tiling(extents, rows, program.tile);
 
   using Access = Operand::Access;
   const bool is_large = shape.elements() > 1 << 16;  // Then it is not in the nearer caches.
@@ -65,7 +68,7 @@ void MapSweep::run_tiles(MapMachine& machine, std::int64_t first_tile, std::int6
       if (input.access == Operand::Access::in_place && !is_ragged) {
         machine.point(i, from);
       } else if (from != machine.notes(i).source || count != tiling_.tile_size()) {
-        fill_register(machine, i, from, tile);
+        fill_register(machine, i, from, tile.rows, tile.columns);
       }
     }
     const std::int64_t position = (tile.outer * rows + tile.row) * columns + tile.column;
@@ -80,15 +83,16 @@ void MapSweep::run_tiles(MapMachine& machine, std::int64_t first_tile, std::int6
   });
 }
 
-void MapSweep::fill_register(MapMachine& machine, int input, const std::byte* from, const Tile& tile) const {
+void MapSweep::fill_register(MapMachine& machine, int input, const std::byte* from, std::int64_t rows,
+                             std::int64_t columns) const {
   const Operand& operand = operands_[input];
-  const std::int64_t count = tile.rows * tile.columns;
+  const std::int64_t count = rows * columns;
   // The register serves the next tile that starts at the same place, unless one of the two is cut short.
   const bool is_reusable = count == tiling_.tile_size() && operand.access != Operand::Access::in_place;
   machine.notes(input).source = is_reusable ? from : nullptr;
   if (operand.access == Operand::Access::scalar_per_tile) return machine.repeat(input, from, operand.size);
   const Dims& strides = strides_[input];
-  const Block block = {tile.rows, tile.columns, strides[strides.size() - 2], strides.back(), tile.columns};
+  const Block block = {rows, columns, strides[strides.size() - 2], strides.back(), columns};
   kernels<CopyKernels>().for_size(operand.size)(machine.register_of(input), from, block);
   if (count % map_lanes != 0) machine.pad(input, count, operand.size);
   machine.point(input, machine.register_of(input));

@@ -37,7 +37,8 @@ class MapSweep {
 
  private:
   void run_tiles(MapMachine& machine, std::int64_t first_tile, std::int64_t last_tile) const;
-  void fill_register(MapMachine& machine, int input, const std::byte* from, const Tile& tile) const;
+  void fill_register(MapMachine& machine, int input, const std::byte* from, std::int64_t rows,
+                     std::int64_t columns) const;
 
   const MapProgram* program_;
   std::span<Dims> strides_;

@@ -100,14 +100,16 @@ template <class J, class T>
 void reduce_float_columns(void* result, const void* input, int64_t count, int64_t length, int64_t stride) {
   T* out = static_cast<T*>(result);
   const T* in = static_cast<const T*>(input);
-  if (count == stride && count > 0 && lanes<T> % count == 0 && length >= lanes<T>) {  // Whole rows share a vector.
-    T totals[2 * lanes<T>];
-    store(totals, join_along<J>(in, count * length));
-    for (int64_t half = lanes<T> / 2; half >= count; half /= 2) {
-      const Tail<T> part(half);
-      part.store(totals, J()(part.load(totals), part.load(totals + half)));
-    }
-    std::copy_n(totals, count, out);
+  constexpr int64_t step = 4 * lanes<T>;
+  if (count == stride && count > 0 && count < step && step % count == 0 && length * count >= 4 * step) {
+    // Several rows make one step. The few that are left over join the results afterwards.
+    const int64_t bulk = length * count / step;
+    const auto parts = join_down<J, 4>(in, bulk, step, Whole<T>());
+    T totals[2 * step];
+    for (int v = 0; v < 4; ++v) store(totals + v * lanes<T>, parts[v]);
+    const int64_t rest = length * count - bulk * step;
+    std::copy_n(in + bulk * step, rest, totals + step);
+    reduce_float_columns<J, T>(out, totals, count, (step + rest) / count, count);
     return;
   }
   int64_t column = 0;

@@ -1,5 +1,5 @@
-// symgrad_bench_scaling prints the microseconds for each node that building, differentiating and compiling take, for
-// graphs of several forms and sizes. Level figures down a column mean linear time.
+// symgrad_bench_scaling prints the microseconds for each node, forward or backward, that building, differentiating and
+// compiling take, for graphs of several forms and sizes. Level figures down a column mean linear time.
 #include <chrono>
 #include <symgrad/symgrad.hpp>
 
@@ -8,7 +8,7 @@ namespace {
 namespace sg = symgrad;
 using sg::Output;
 
-// Each of these adds about `nodes` nodes.
+// Each of these adds about `nodes` nodes, and their gradients add three times as many.
 
 Output chain(sg::Graph& /*graph*/, Output x, int nodes) {
   for (int i = 0; i < nodes / 3; ++i) x = sg::tanh(x) * x + x;
@@ -42,7 +42,7 @@ void measure(const char* name, Output (*form)(sg::Graph&, Output, int), int node
   };
   sg::Graph graph;
   const Output x = graph.placeholder<float>("x", {sg::any, 4});
-  const Output loss = sg::reduce_sum(form(graph, x, nodes));
+  const Output loss = sg::reduce_sum(form(graph, x, nodes / 4));
   const double building = lap();
   sg::Outputs xs = {x};
   for (const sg::Variable& variable : graph.variables()) xs.push_back(variable);
@@ -53,6 +53,7 @@ void measure(const char* name, Output (*form)(sg::Graph&, Output, int), int node
   session.initialize_variables();
   session.run({{x, sg::Tensor::from(std::vector<float>(8), {2, 4})}}, fetches);
   fmt::print("{:<10} {:>8} {:>8.2f} {:>14.2f} {:>22.2f}\n", name, nodes, building, differentiating, lap());
+  std::fflush(stdout);
 }
 
 }  // namespace

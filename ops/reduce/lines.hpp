@@ -7,11 +7,11 @@
 
 namespace symgrad::detail {
 
-/// `width` neighbouring lines of a row-major array. Element `i` of line `j` is at `start + i * stride + j`.
+/// `width` neighbouring lines of a row-major array. Element `i` of line `j` is at `start + i * stride + j * gap`.
 struct Lines {
   static constexpr std::int64_t most = 64;
 
-  std::int64_t start, length, stride, width;
+  std::int64_t start, length, stride, width, gap;
   std::int64_t number;  // Of the first line, which is its place in a result that lacks the axis.
 };
 
@@ -37,19 +37,25 @@ inline void for_lines(PrepareContext& c, bool reverse, LinesLoop loop) {
   const int axis = static_cast<int>(c.ints(c.inputs() - 1)[0].value() + shape.rank()) % shape.rank();
   const std::int64_t length = shape[axis];
   const std::int64_t inner = product(shape, axis + 1, shape.rank());
-  const std::int64_t strips = ceil_div(inner, Lines::most);
-  const double cost = 10 + static_cast<double>(length) * (1 + 0.4 * static_cast<double>(std::min(inner, Lines::most)));
-  c.for_ranges(product(shape, 0, axis) * strips, cost, [=](const Task& task, std::int64_t first, std::int64_t last) {
-    for (std::int64_t item = first; item < last; ++item) {
-      const std::int64_t outer = item / strips;
-      const std::int64_t column = item % strips * Lines::most;
-      loop(task, {.start = (outer * length + (reverse ? length - 1 : 0)) * inner + column,
-                  .length = length,
-                  .stride = reverse ? -inner : inner,
-                  .width = std::min(Lines::most, inner - column),
-                  .number = outer * inner + column});
-    }
-  });
+  // Short lines along the last axis are neighbours too.
+  const bool are_rows = inner == 1 && length < 16;
+  const std::int64_t count = are_rows ? product(shape, 0, axis) : inner;
+  const std::int64_t gap = are_rows ? length : 1;
+  const std::int64_t strips = ceil_div(count, Lines::most);
+  const double cost = 10 + static_cast<double>(length) * (1 + 0.4 * static_cast<double>(std::min(count, Lines::most)));
+  c.for_ranges((are_rows ? 1 : product(shape, 0, axis)) * strips, cost,
+               [=](const Task& task, std::int64_t first, std::int64_t last) {
+                 for (std::int64_t item = first; item < last; ++item) {
+                   const std::int64_t outer = item / strips;
+                   const std::int64_t column = item % strips * Lines::most;
+                   loop(task, {.start = (outer * length + (reverse ? length - 1 : 0)) * inner + column * gap,
+                               .length = length,
+                               .stride = reverse ? -inner : inner,
+                               .width = std::min(Lines::most, count - column),
+                               .gap = gap,
+                               .number = outer * inner + column});
+                 }
+               });
 }
 
 /// Calls `step(state, place, i)` for each element `i` of each line, in order, and returns the lines' last states.
@@ -63,8 +69,9 @@ std::array<State, Lines::most> walk(const Lines& lines, State initial, const Ste
   }
   states.fill(initial);
   for (std::int64_t i = 0; i < lines.length; ++i) {
-    for (std::int64_t j = 0; j < lines.width; ++j) step(states[j], lines.start + i * lines.stride + j, i);
+    for (std::int64_t j = 0; j < lines.width; ++j) step(states[j], lines.start + i * lines.stride + j * lines.gap, i);
   }
+
   return states;
 }
 

@@ -49,15 +49,31 @@ struct Loops {
     });
   }
 
-  static void scatter_patches(const Window& w, const WindowPart part, T* images, const T* patches, const T*) {
-    for_each_pixel(w, part, [&](const Pixel& p) {
+  static void scatter_patches(const Window& given, const WindowPart part, T* images, const T* patches, const T*) {
+    const Window w = given;
+    const auto add = [&](int64_t row, T* to, const T* from, int64_t count) {
+      for_each_vector<T>(owns(part, row) ? count : 0,
+                         [&](int64_t i, auto some) { some.store(to + i, some.load(to + i) + some.load(from + i)); });
+    };
+    const auto patch_of = [&](int64_t pixel) {
+      return patches + (pixel - part.first_pixel) * w.taps() * part.channels;
+    };
+    const auto scatter_taps = [&](const Pixel& p) {
       p.for_each_tap([&](int64_t tap, int64_t offset, int64_t row) {
-        const T* from = patches + ((p.index - part.first_pixel) * w.taps() + tap) * part.channels;
-        T* to = images + offset + part.first_channel;
-        for_each_vector<T>(owns(part, row) ? part.channels : 0,
-                           [&](int64_t i, auto some) { some.store(to + i, some.load(to + i) + some.load(from + i)); });
+        add(row, images + offset + part.first_channel, patch_of(p.index) + tap * part.channels, part.channels);
       });
-    });
+    };
+    const int64_t line = w.across.taps * part.channels;
+    const int64_t down = w.down.dilation * w.across.extent * w.channels;
+    for_each_run(w, part, w.across.dilation == 1 && part.channels == w.channels, scatter_taps,
+                 [&](const PixelRun& run) {
+                   for (int64_t i = 0; i < run.last - run.first; ++i) {
+                     for (int64_t y = 0; y < w.down.taps; ++y) {
+                       add(run.row + y * w.down.dilation, images + run.offset + i * run.step + y * down,
+                           patch_of(run.first + i) + y * line, line);
+                     }
+                   }
+                 });
   }
 
   static void depthwise(const Window& w, const WindowPart part, T* results, const T* images, const T* filter) {
