@@ -63,7 +63,13 @@ const Tensor* constant_of(Value value) {
 const Tensor* constant_of(const Output& output) { return constant_of(Handles::value(output)); }
 
 const Tensor* uniform_element(Value value) {
-  while (value.node->op->view) value = value.node->inputs[0];
+  // A view with a fixed shape, although its arguments are not known yet, has a check left to make.
+  const auto has_check_left = [](Value view) {
+    const auto is_unknown = [](Value input) { return !std::ranges::all_of(input.type().values, &Extent::is_known); };
+    return to_shape(view.type().shape).elements() != any &&
+           std::ranges::any_of(view.node->inputs.begin() + 1, view.node->inputs.end(), is_unknown);
+  };
+  while (value.node->op->view && !has_check_left(value)) value = value.node->inputs[0];
   const Tensor* constant = constant_of(value);
   return constant != nullptr && constant->size() == 1 ? constant : nullptr;
 }

@@ -155,5 +155,16 @@ TEST_CASE_METHOD(Model, "handles of two graphs do not mix") {
   });
 }
 
+TEST_CASE("a seed of ones is checked against the shape that y has in the run") {
+  Graph graph;
+  const Output x = graph.placeholder<float>("x", {any});
+  const Output seed = graph.constant(Tensor::from(std::vector<float>{1}, {1}));
+  const Output dx = gradients(square(x), {x}, {.seed = seed})[0];
+  Session session(graph);
+  CHECK(session.run({{x, std::vector<float>{3}}}, {dx})[0].item<float>() == 6);
+  const std::vector<float> three = {1, 2, 3};
+  CHECK_ERROR(session.run({{x, three}}, {dx}), InvalidArgument, "shapes");
+}
+
 }  // namespace
 }  // namespace symgrad::test
