@@ -10,7 +10,7 @@ bool check_finite(DType dtype, const void* elements, std::int64_t count) {
     simd::Batch<T> seen(T{});
     simd::for_each_vector<T>(count, [&](std::int64_t i, auto part) {
       const simd::Batch<T> x = part.load(static_cast<const T*>(elements) + i);
-      seen = seen | (x - x);
+      seen = seen | (x - x);  // NOLINT(misc-redundant-expression): it is NaN unless x is finite.
     });
     return xsimd::all(seen == simd::Batch<T>(T{}));
   });

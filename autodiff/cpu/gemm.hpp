@@ -19,8 +19,8 @@ struct Gemm {
 
   /// Roughly, in nanoseconds.
   double cost(DType dtype) const {
-    const auto padded_bytes = static_cast<double>((n * size_of(dtype) + 63) / 64 * 64);
-    return 15 + static_cast<double>(m) * static_cast<double>(k + 4) * padded_bytes / 300;
+    const std::int64_t padded_bytes = (n * size_of(dtype) + 63) / 64 * 64;
+    return 15 + static_cast<double>(m) * static_cast<double>(k + 4) * static_cast<double>(padded_bytes) / 300;
   }
 };
 

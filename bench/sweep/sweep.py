@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 os.environ.setdefault("KMP_BLOCKTIME", "2")  # PyTorch's idle threads must be asleep while ours are timed.
 
-import torch  # noqa: E402
-import torch.nn.functional as F  # noqa: E402
+import torch
+import torch.nn.functional as F
 
 Ints = tuple[int, ...]
 Tensors = list[torch.Tensor]

@@ -1,6 +1,7 @@
 #include "ranking.hpp"
 
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <limits>
 
@@ -99,7 +100,7 @@ void list_candidates(const std::byte* row, int64_t length, Candidate* candidates
     const T value = reinterpret_cast<const T*>(row)[i];
     if constexpr (std::floating_point<T>) {
       const auto bits = std::bit_cast<uint64_t>(value + 0.0);  // The sum turns -0 into 0.
-      candidates[i] = {value != value ? 0 : (bits & sign) != 0 ? bits : ~bits ^ sign, i};
+      candidates[i] = {std::isnan(value) ? 0 : (bits & sign) != 0 ? bits : ~bits ^ sign, i};
     } else {
       candidates[i] = {~static_cast<uint64_t>(value) ^ sign, i};
     }

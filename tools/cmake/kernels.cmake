@@ -19,7 +19,8 @@ function(symgrad_add_kernels target)
     target_compile_definitions(${objects} PRIVATE SYMGRAD_INTERNAL SYMGRAD_KERNEL_ISA=${set})
     # g++ reports the deliberately undefined vectors in its own AVX-512 headers as uninitialized.
     target_compile_options(${objects} PRIVATE ${flags_${set}} -O3 -ffp-contract=off -fno-math-errno -fno-trapping-math
-      -fwrapv $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique -fno-version-loops-for-strides -Wno-uninitialized -Wno-maybe-uninitialized>)
+      -fwrapv $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique -fno-version-loops-for-strides>
+      $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>)
     target_precompile_headers(${objects} PRIVATE <algorithm> <array> <functional> <span> <xsimd/xsimd.hpp>)
     set(joined ${CMAKE_CURRENT_BINARY_DIR}/${objects}.o)
     add_custom_command(OUTPUT ${joined}
