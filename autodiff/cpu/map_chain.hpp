@@ -14,8 +14,10 @@ inline constexpr std::int64_t most_chain_block_bytes = 256;
 /// Its real type depends on the dtype and the instruction set.
 using ChainStep = void (*)();
 
+/// It names a slot by its offset in bytes, which spares each step some arithmetic.
 struct ChainLink {
   static constexpr int none = -1;
+  static constexpr int offset_of(int slot) { return slot * static_cast<int>(sizeof(MapSlot)); }
 
   ChainStep step;
   int load = none;   // The slot that replaces the block before the op, unless the last op's result serves.

@@ -110,12 +110,12 @@ void MapProgramBuilder::form_chains(MapProgram& program) const {
     const int before = inputs_ + i - 1;
     const int operand = value.arity == 2 && value.instruction.in[1] == before ? 1 : 0;
     const bool takes_block = continues && value.instruction.in[operand] == before;
-    if (takes_block && reads[before] == 1 && program.links.back().store >= first_temporary) {
+    if (takes_block && reads[before] == 1 && program.links.back().store >= ChainLink::offset_of(first_temporary)) {
       program.links.back().store = ChainLink::none;
     }
     program.links.push_back({instruction.chain->with_block_as[operand],
-                             takes_block ? ChainLink::none : instruction.in[operand], instruction.in[1 - operand],
-                             instruction.out});
+                             takes_block ? ChainLink::none : ChainLink::offset_of(instruction.in[operand]),
+                             ChainLink::offset_of(instruction.in[1 - operand]), ChainLink::offset_of(instruction.out)});
     if (runner_at(i + 1) != runner) program.links.push_back({runner->stop});
   }
 }

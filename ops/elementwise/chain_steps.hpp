@@ -19,22 +19,28 @@ struct Chain<T, std::integer_sequence<int, V...>> {
   using Vector = Batch<T>;
   using Step = void (*)(const ChainLink*, const MapSlot*, std::int64_t, Vector<V>...);
 
+  // Here `at` counts bytes.
+  SYMGRAD_INLINE static T* block_in(const MapSlot* slots, std::int64_t offset, std::int64_t at) {
+    const auto* slot = reinterpret_cast<const MapSlot*>(reinterpret_cast<const std::byte*>(slots) + offset);
+    return reinterpret_cast<T*>(slot->at<std::byte>(at));
+  }
+
   template <class F, int Operand>
   __attribute__((flatten)) static void step(const ChainLink* link, const MapSlot* slots, std::int64_t at,
                                             Vector<V>... block) {
     if (link->load != ChainLink::none) {
-      const T* from = slots[link->load].at<T>(at);
+      const T* from = block_in(slots, link->load, at);
       ((block = load(from + V * lanes<T>)), ...);
     }
     if constexpr (F::arity == 1) {
       ((block = F::apply(block)), ...);
     } else {
-      const T* other = slots[link->other].at<T>(at);
+      const T* other = block_in(slots, link->other, at);
       if constexpr (Operand == 0) ((block = F::apply(block, load(other + V * lanes<T>))), ...);
       if constexpr (Operand == 1) ((block = F::apply(load(other + V * lanes<T>), block)), ...);
     }
     if (link->store != ChainLink::none) {
-      T* to = reinterpret_cast<T*>(slots[link->store].data) + at;
+      T* to = block_in(slots, link->store, at);
       (store<T>(to + V * lanes<T>, block), ...);
     }
     return reinterpret_cast<Step>(link[1].step)(link + 1, slots, at, block...);
@@ -45,9 +51,10 @@ struct Chain<T, std::integer_sequence<int, V...>> {
   static void run(const ChainLink* links, const MapSlot* slots, std::int64_t first, std::int64_t last,
                   std::uint64_t streams) {
     constexpr int bytes_ahead = 2048;
-    for (std::int64_t at = first; at < last; at += std::int64_t{chain_vectors<T>} * lanes<T>) {
+    constexpr std::int64_t size = sizeof(T);
+    for (std::int64_t at = first * size; at < last * size; at += chain_vectors<T> * lanes<T> * size) {
       for (std::uint64_t left = streams; left != 0; left &= left - 1) {
-        const std::byte* ahead = slots[std::countr_zero(left)].data + at * sizeof(T) + bytes_ahead;
+        const std::byte* ahead = slots[std::countr_zero(left)].data + at + bytes_ahead;
         for (std::size_t line = 0; line < chain_vectors<T> * sizeof(Batch<T>); line += 64)
           __builtin_prefetch(ahead + line);
       }

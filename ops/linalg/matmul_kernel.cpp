@@ -39,7 +39,8 @@ Blocks choose_blocks(const Gemm& g, DType dtype, int64_t batch) {
     const int64_t least_columns = tasks < 4 ? 64 : 256;
     const bool can_cut_rows = blocks.rows >= 2 * least_rows;
     const bool can_cut_columns = blocks.columns >= 2 * least_columns;
-    if (is_float(dtype) && blocks.depth >= 512 && blocks.depth >= 3 * std::max(blocks.rows, blocks.columns)) {
+    const int64_t least_depth = std::max<int64_t>((tasks < 4 ? 3 : 8) * std::max(blocks.rows, blocks.columns), 512);
+    if (is_float(dtype) && blocks.depth >= least_depth) {
       blocks.depth = ceil_div(blocks.depth, 2);
     } else if (can_cut_columns && (!can_cut_rows || blocks.columns >= blocks.rows)) {
       blocks.columns = round_up(ceil_div(blocks.columns, 2), 64);

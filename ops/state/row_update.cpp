@@ -77,7 +77,7 @@ class RowUpdater {
   /// and asked for well before it is needed, since it is seldom in the caches.
   template <class RowAt, class GradientAt>
   void update_all(int64_t first, int64_t last, const RowAt& row_at, const GradientAt& gradient_at) {
-    constexpr int64_t batch = 64;
+    constexpr int64_t batch = 192;
     const int64_t asked_bytes = std::min<int64_t>(s_.width * size_, 512);
     std::array<Rows, batch> found;
     std::array<int64_t, batch> places;

@@ -13,7 +13,7 @@ using std::int64_t;
 
 /// Blocks of tiles, whose planes of pixels and of results stay in the second cache.
 struct PlaneProducts {
-  PlaneProducts(PrepareContext& c, const Window& window, int64_t result_channels)
+  PlaneProducts(PrepareContext& c, const Window& window, int64_t result_channels, bool sums_tiles)
       : w(window),
         results(result_channels),
         size(size_of(c.output_dtype(0))),
@@ -22,8 +22,8 @@ struct PlaneProducts {
         multiply(kernels<GemmKernels>().for_dtype(c.output_dtype(0))) {
     constexpr int64_t cached_bytes = 192 << 10;
     const int64_t tile_bytes = winograd_planes * (w.channels + results) * size;
-    // A large filter is read afresh for each block, so blocks must be long enough to pay for that.
-    const int64_t least = winograd_planes * w.channels * results * size > cached_bytes ? 48 : 24;
+    // A large filter is read afresh for each block, so blocks must be long enough to pay for that. So is its gradient.
+    const int64_t least = sums_tiles || winograd_planes * w.channels * results * size > cached_bytes ? 48 : 24;
     block = std::min(std::max(cached_bytes / tile_bytes, least), std::max<int64_t>(tiles, 1));
     c.scratch(gemm_scratch_bytes);
     pixel_planes = c.scratch(winograd_planes * plane(w.channels) * size);
@@ -58,7 +58,7 @@ struct PlaneProducts {
 
 void add_winograd_stage(PrepareContext& c, const Window& w, int64_t results, int images) {
   if (c.output_shape(0).elements() == 0) return;
-  const PlaneProducts p(c, w, results);
+  const PlaneProducts p(c, w, results, false);
   const int filter = c.inputs() - 1;
   const int64_t blocks = ceil_div(p.tiles, p.block);
   c.for_ranges(blocks, p.tile_cost * static_cast<double>(p.block), [=](const Task& task, int64_t first, int64_t last) {
@@ -111,7 +111,7 @@ void prepare_winograd_images_grad(PrepareContext& c, const Window& w, const Filt
 }
 
 void prepare_winograd_filter_grad(PrepareContext& c, const Window& w, const FilterGroups& filter) {
-  const PlaneProducts p(c, w, filter.results);
+  const PlaneProducts p(c, w, filter.results, true);
   const int64_t count = w.channels * p.results;
   const int64_t plane = count + 64 / p.size;
   const int64_t sums = c.scratch(winograd_planes * plane * p.size);
