@@ -18,6 +18,10 @@ Optimizer::Optimizer(std::string name, Location location) : name_(std::move(name
   detail::require_valid_name(name_);
 }
 
+Optimizer::Optimizer(Optimizer&&) noexcept = default;
+Optimizer& Optimizer::operator=(Optimizer&&) noexcept = default;
+Optimizer::~Optimizer() = default;
+
 Operation Optimizer::minimize(Input loss) { return apply_gradients(compute_gradients(loss), loss.location()); }
 
 Operation Optimizer::minimize(Input loss, const std::vector<Variable>& variables) {

@@ -22,9 +22,9 @@ struct GradientAndVariable {
 /// Adds the ops of a training step to a graph. Its state is ordinary variables, which a Session must initialize.
 class Optimizer {
  public:
-  Optimizer(Optimizer&&) = default;
-  Optimizer& operator=(Optimizer&&) = default;
-  virtual ~Optimizer() = default;
+  Optimizer(Optimizer&&) noexcept;
+  Optimizer& operator=(Optimizer&&) noexcept;
+  virtual ~Optimizer();
 
   /// One step on the trainable variables that `loss` depends on, or on those of `variables` that it does.
   [[nodiscard]] Operation minimize(Input loss);

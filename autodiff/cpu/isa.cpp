@@ -1,6 +1,6 @@
 #include "isa.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sched.h>
 #include <strings.h>
 

@@ -1,6 +1,6 @@
 #include "dump_dir.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 #include <symgrad/event.pb.h>
 

@@ -1,6 +1,6 @@
 #include "dump_names.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 

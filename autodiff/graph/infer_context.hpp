@@ -1,11 +1,10 @@
 #pragma once
 
-#include <fmt/core.h>
-
 #include <cstdint>
 #include <span>
 #include <string_view>
 
+#include "../tensor/format.hpp"
 #include "attr.hpp"
 #include "extent.hpp"
 

@@ -6,6 +6,17 @@ namespace symgrad {
 
 using detail::Handles;
 
+Input::Input(Location location) : location_(location) { detail::set_current_location(location); }
+Input::Input(Literals literals, Location location) : value_(std::move(literals)), location_(location) {}
+Input::Input(const Tensor& constant, Location location) : value_(constant), location_(location) {}
+Input::Input(const Input&) = default;
+Input::Input(Input&&) noexcept = default;
+Input& Input::operator=(const Input&) = default;
+Input& Input::operator=(Input&&) noexcept = default;
+Input::~Input() = default;
+
+void Input::set(const Output& value) { value_ = value; }
+
 Output Input::output() const { return output_in(Inputs{*this}.graph()); }
 
 Output Input::output_like(const Output& other) const { return output_in(other.graph(), other.dtype()); }
@@ -46,6 +57,11 @@ DType Input::dtype() const {
   }
   return widest;
 }
+
+Inputs::Inputs(std::initializer_list<Input> inputs) : inputs_(inputs) {}
+Inputs::Inputs(std::vector<Input> inputs) : inputs_(std::move(inputs)) {}
+
+void Inputs::push_back(Input input) { inputs_.push_back(std::move(input)); }
 
 Graph Inputs::graph() const {
   for (const Input& input : inputs_) detail::set_current_location(input.location());

@@ -24,23 +24,28 @@ Location current_location();
 class Input {
  public:
   template <std::convertible_to<Output> T>
-  Input(const T& value, Location location = Location::here()) : location_(location) {
-    detail::set_current_location(location);  // The conversion may build nodes.
-    value_.template emplace<Output>(value);
+  Input(const T& value, Location location = Location::here()) : Input(location) {
+    set(value);
   }
   template <Number T>
-  Input(T number, Location location = Location::here())
-      : value_(Literals{{detail::Literal(number)}, false}), location_(location) {}
+  Input(T number, Location location = Location::here()) : Input(Literals{{detail::Literal(number)}, false}, location) {}
   template <Number T>
   Input(std::initializer_list<T> numbers, Location location = Location::here())
-      : value_(Literals{std::vector<detail::Literal>(numbers.begin(), numbers.end()), true}), location_(location) {}
-  Input(const Tensor& constant, Location location = Location::here()) : value_(constant), location_(location) {}
+      : Input(Literals{std::vector<detail::Literal>(numbers.begin(), numbers.end()), true}, location) {}
+  Input(const Tensor& constant, Location location = Location::here());
   template <Element T>
   Input(const std::vector<T>& constant, Location location = Location::here())
       : Input(Tensor::from(constant, {constant.size()}), location) {}
   template <TensorLike T>
   Input(const T& constant, Location location = Location::here())
       : Input(AsTensor<T>::convert(constant).owned(), location) {}
+
+  // What makes, copies or destroys the variant is compiled in the library, since it is slow to compile.
+  Input(const Input&);
+  Input(Input&&) noexcept;
+  Input& operator=(const Input&);
+  Input& operator=(Input&&) noexcept;
+  ~Input();
 
   /// The value. It is an error if this is a constant, which belongs to no graph.
   Output output() const;
@@ -65,6 +70,11 @@ class Input {
     bool is_list;
   };
 
+  /// Makes `location` current, since the conversion of a value to an Output may build nodes.
+  explicit Input(Location location);
+  Input(Literals literals, Location location);
+  void set(const Output& value);
+
   std::variant<Output, Tensor, Literals> value_;
   Location location_;
 };
@@ -73,21 +83,21 @@ class Input {
 class Inputs {
  public:
   Inputs() = default;
-  Inputs(std::initializer_list<Input> inputs) : inputs_(inputs) {}
-  Inputs(std::vector<Input> inputs) : inputs_(std::move(inputs)) {}
+  Inputs(std::initializer_list<Input> inputs);
+  Inputs(std::vector<Input> inputs);
   template <class Range>
     requires requires(Range& range) {
       { *std::ranges::begin(range) } -> std::convertible_to<Output>;
     }
   Inputs(Range&& range, Location location = Location::here()) {
-    for (const auto& value : range) inputs_.emplace_back(value, location);
+    for (const auto& value : range) push_back(Input(value, location));
   }
 
   int size() const { return static_cast<int>(inputs_.size()); }
   const Input& operator[](int i) const { return inputs_[i]; }
   auto begin() const { return inputs_.begin(); }
   auto end() const { return inputs_.end(); }
-  void push_back(const Input& input) { inputs_.push_back(input); }
+  void push_back(Input input);
 
   /// The graph of the operands. It is an error if they have none, or several.
   Graph graph() const;

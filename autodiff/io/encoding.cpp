@@ -1,6 +1,6 @@
 #include "encoding.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>

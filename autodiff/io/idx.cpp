@@ -1,6 +1,6 @@
 #include "idx.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 #include <zlib.h>
 

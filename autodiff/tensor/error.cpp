@@ -1,6 +1,6 @@
 #include "error.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace symgrad::detail {
 

@@ -1,19 +1,25 @@
 // Lets fmt print dtypes, shapes and tensors.
 #pragma once
 
+// The smaller header is quicker to compile, but has `fmt::format` only before version 11.
+#include <fmt/core.h>
+#if FMT_VERSION >= 110000
 #include <fmt/format.h>
+#endif
 
 #include "tensor.hpp"
 
 namespace symgrad::detail {
 
+/// `formatter.format(text, context)`, compiled once instead of in each user's file.
+fmt::appender format_text(const fmt::formatter<fmt::string_view>& formatter, std::string_view text,
+                          fmt::format_context& context);
+
 /// Formats whatever has a `to_string`, with the width and alignment options of a string.
 template <class T>
 struct TextFormatter : fmt::formatter<fmt::string_view> {
-  template <class Context>
-  auto format(const T& value, Context& context) const {
-    const auto text = to_string(value);
-    return fmt::formatter<fmt::string_view>::format({text.data(), text.size()}, context);
+  auto format(const T& value, fmt::format_context& context) const {
+    return format_text(*this, to_string(value), context);
   }
 };
 

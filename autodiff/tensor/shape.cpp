@@ -1,6 +1,6 @@
 #include "shape.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "error.hpp"
 

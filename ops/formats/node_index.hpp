@@ -1,7 +1,7 @@
 // The edges between the nodes of a file, checked and as numbers.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <symgrad/graph.pb.h>
 
 #include <functional>

@@ -1,6 +1,6 @@
 #include "feeds.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <symgrad/autodiff/io/context.hpp>
 #include <symgrad/autodiff/io/file.hpp>

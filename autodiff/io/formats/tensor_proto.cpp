@@ -1,6 +1,6 @@
 #include "tensor_proto.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

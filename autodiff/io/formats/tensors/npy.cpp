@@ -1,6 +1,6 @@
 #include "npy.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "../../../tensor/memory.hpp"
 #include "../../context.hpp"

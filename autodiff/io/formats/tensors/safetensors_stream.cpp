@@ -1,6 +1,6 @@
 #include "safetensors_stream.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
