@@ -44,6 +44,7 @@ inline std::vector<std::size_t> xtensor_shape(const Shape& shape) { return {shap
 template <class Expression>
   requires xt::is_xexpression<Expression>::value && Element<std::remove_cv_t<typename Expression::value_type>>
 struct AsTensor<Expression> {
+  /// The result borrows from `array` if it can.
   static Tensor convert(const Expression& array) {
     using T = std::remove_cv_t<typename Expression::value_type>;
     const Shape shape(std::vector<std::int64_t>(array.shape().begin(), array.shape().end()));
@@ -71,8 +72,10 @@ auto view(const Tensor& tensor, Location location = Location::here()) {
 template <class Float>
 class KernelArrays {
  public:
+  /// `float` or `double`.
   using value_type = Float;
 
+  /// \private
   explicit KernelArrays(const KernelCall& call) : call_(call) {}
 
   /// A read-only array. Name `T` for an input of another dtype.

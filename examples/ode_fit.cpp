@@ -51,8 +51,7 @@ sg::Output integrate(const Field& f, const sg::Output& start, const sg::Output& 
         [&] { return sg::Outputs{state, next_h, time_left}; });
   };
   const auto cross = [&](const sg::Outputs& c, const sg::Outputs& interval) {
-    const sg::Outputs end =
-        sg::while_loop(is_unfinished, step, {c[0], c[1], interval[0]}, {.maximum_iterations = 100'000});
+    const sg::Outputs end = sg::while_loop(is_unfinished, step, {c[0], c[1], interval[0]}, {.max_iterations = 100'000});
     return sg::ScanResult{{end[0], end[1]}, {end[0]}};
   };
   return sg::scan(cross, {start, 0.1}, {intervals}).ys[0];

@@ -90,9 +90,9 @@ class Checker {
       return note(HUGE_VAL, fmt::format("order {}, input {}: the gradient has shape {}", order, input,
                                         to_string(gradient.shape())));
     }
-    for (std::int64_t entry = 0; entry < std::min<std::int64_t>(size, options_.most_entries); ++entry) {
+    for (std::int64_t entry = 0; entry < std::min<std::int64_t>(size, options_.max_entries); ++entry) {
       const auto index =
-          size <= options_.most_entries ? entry : static_cast<std::int64_t>(uniform() * static_cast<double>(size));
+          size <= options_.max_entries ? entry : static_cast<std::int64_t>(uniform() * static_cast<double>(size));
       const double symbolic = gradient.values<double>()[index];
       const double numeric = difference(scalar, input, index);
       const double error = std::abs(symbolic - numeric) / std::max(1.0, std::abs(numeric));
@@ -121,8 +121,8 @@ class Checker {
 GradientReport check_gradient(const std::function<Output(const Outputs&)>& function, const std::vector<Tensor>& point,
                               const GradientCheckOptions& options, Location location) {
   detail::set_current_location(location);
-  if (options.order < 1 || options.most_entries < 1 || !(options.step > 0) || !(options.tolerance > 0)) {
-    detail::fail("check_gradient: order, most_entries, step and tolerance must be above 0");
+  if (options.order < 1 || options.max_entries < 1 || !(options.step > 0) || !(options.tolerance > 0)) {
+    detail::fail("check_gradient: order, max_entries, step and tolerance must be above 0");
   }
   return Checker(point, options).run(function);
 }

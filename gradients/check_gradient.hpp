@@ -9,6 +9,7 @@
 
 namespace symgrad {
 
+/// For `check_gradient`.
 struct GradientCheckOptions {
   /// Derivatives of every order up to this one are checked, each against differences of the one before.
   int order = 1;
@@ -17,17 +18,20 @@ struct GradientCheckOptions {
   /// Of the central differences, relative to the larger of 1 and the element.
   double step = 1e-5;
   /// An input with more elements than this is checked at that many random ones.
-  int most_entries = 64;
+  int max_entries = 64;
   /// For those choices, and for the random weights that make the result a scalar.
   std::uint64_t seed = 0;
   /// Build the function on placeholders whose extents are all `any`.
   bool unknown_extents = false;
   /// By default, the standard one.
   const GradientRegistry* registry = nullptr;
+  /// For the Session that evaluates the function.
   SessionOptions session = {};
 };
 
+/// What `check_gradient` found.
 struct GradientReport {
+  /// True if every entry is within the tolerance.
   bool passed = true;
   /// The largest error, in the measure that `tolerance` limits.
   double worst_error = 0;

@@ -16,22 +16,33 @@ Gradient blame_if_dense(const Gradient& gradient, const Node& node);
 
 /// A value that is zero but for some rows: `values[i]` is added to row `indices[i]`, and indices may repeat.
 struct IndexedSlices {
-  Output values, indices, dense_shape;
+  /// The rows, along axis 0.
+  Output values;
+  /// For each, which row of the whole it is added to.
+  Output indices;
+  /// The extents of the whole, as a vector.
+  Output dense_shape;
 };
 
 /// A gradient, dense or sparse. Arithmetic on it makes it dense; `scaled` keeps it sparse.
 class Gradient {
  public:
+  /// A dense gradient.
   Gradient(Output dense);
+  /// A sparse gradient.
   Gradient(IndexedSlices sparse);
 
+  /// True if it has `slices`.
   bool is_sparse() const;
   /// It is an error if the gradient is dense.
   IndexedSlices slices() const;
   /// For a sparse gradient, the first call builds the conversion.
   Output dense() const;
+  /// `dense()`.
   operator Output() const { return dense(); }
+  /// The graph that it is in.
   Graph graph() const;
+  /// That of the value whose gradient it is.
   DType dtype() const;
 
   /// Times a scalar.

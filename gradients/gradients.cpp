@@ -4,6 +4,7 @@
 #include "../ops/array/fill.hpp"
 #include "../ops/elementwise/check.hpp"
 #include "backpropagate.hpp"
+#include "gradient_parts.hpp"
 
 namespace symgrad {
 namespace detail {

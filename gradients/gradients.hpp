@@ -5,11 +5,18 @@
 namespace symgrad {
 
 /// What an `x` gets if `y` does not depend on it.
-enum class Unconnected { zeros, error };
+enum class Unconnected {
+  /// Zeros of its shape.
+  zeros,
+  /// An InvalidArgument that names it.
+  error
+};
 
+/// For `gradients`.
 struct GradientOptions {
   /// The gradient that flows into `y`, with its shape. By default ones, which differentiates the sum of `y`.
   std::optional<Output> seed = {};
+  /// What an `x` gets if `y` does not depend on it.
   Unconnected unconnected = Unconnected::zeros;
   /// By default, the standard one.
   const GradientRegistry* registry = nullptr;
@@ -22,19 +29,8 @@ struct GradientOptions {
 std::vector<Gradient> gradients(Input y, const Inputs& xs, const GradientOptions& options = {});
 /// The gradient of the sum over several `ys`, in one backward pass. Their shapes and dtypes may differ.
 std::vector<Gradient> gradients(std::initializer_list<Input> ys, const Inputs& xs, const GradientOptions& options = {});
+/// The same, for a vector of them.
 std::vector<Gradient> gradients(const Outputs& ys, const Inputs& xs, const GradientOptions& options = {},
                                 Location = Location::here());
-
-namespace detail {
-/// Throws unless all are floats of the graph of `y`.
-void require_differentiable(const Output& y, const Outputs& xs);
-
-/// `direction`, which must have the dtype and the shape of `value`. `what` names it in the error.
-Output direction_for(const Output& value, const Output& direction, std::string_view what);
-
-/// As `gradients`, but an `x` that `y` does not depend on gets none, whatever the options say.
-std::vector<std::optional<Gradient>> connected_gradients(const Output& y, const Outputs& xs,
-                                                         const GradientOptions& options);
-}  // namespace detail
 
 }  // namespace symgrad

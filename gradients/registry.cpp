@@ -2,6 +2,7 @@
 
 #include "../autodiff/graph/node_data.hpp"
 #include "../ops/array/fill.hpp"
+#include "../ops/reduce/gradient_ops.hpp"
 #include "../ops/reduce/reduce.hpp"
 
 namespace symgrad {

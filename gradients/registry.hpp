@@ -19,14 +19,22 @@ class GradientRegistry;
 /// neither.
 class GradientContext {
  public:
+  /// \private
   GradientContext(Node node, std::vector<std::optional<Gradient>> incoming, std::vector<bool> needs,
                   const GradientRegistry& registry);
 
+  /// The forward node.
   Node node() const { return node_; }
+  ///@{
+  /// An input or an output of the forward node.
   Output input(int i) const;
   Output output(int i) const;
+  ///@}
+  ///@{
+  /// How many that node has.
   int inputs() const { return static_cast<int>(needs_.size()); }
   int outputs() const { return static_cast<int>(incoming_.size()); }
+  ///@}
 
   /// The gradient of output `i`, dense; zeros if nothing flows into it.
   Output grad(int i) const;
@@ -37,6 +45,7 @@ class GradientContext {
   bool needs(int i) const;
   /// Gives input `i` its gradient. An input that gets none has a gradient of zero.
   void set(int i, const Gradient& gradient);
+  /// \private
   const std::vector<std::optional<Gradient>>& results() const { return results_; }
 
   /// The registry in use, for a rule that differentiates a body.
@@ -52,6 +61,7 @@ class GradientContext {
   const GradientRegistry* registry_;
 };
 
+/// A gradient rule: it builds the gradients of a node's inputs, and gives them to `GradientContext::set`.
 using GradientFunction = std::function<void(GradientContext&)>;
 
 /// The gradient rule of each op type. Differentiating through an op that has no entry is an error.
@@ -66,6 +76,7 @@ class GradientRegistry {
 
   /// Sorted.
   std::vector<std::string> differentiable_ops() const;
+  /// \private
   /// Null if the op has no entry, and an empty function if it is not differentiable.
   const GradientFunction* find(std::string_view op_type) const;
 

@@ -1,5 +1,6 @@
 #include "transforms.hpp"
 
+#include "../ops/array/dims.hpp"
 #include "../ops/array/fill.hpp"
 #include "../ops/array/gather.hpp"
 #include "../ops/control/cond.hpp"
@@ -8,6 +9,7 @@
 #include "../ops/elementwise/check.hpp"
 #include "../ops/elementwise/elementwise.hpp"
 #include "backpropagate.hpp"
+#include "gradient_parts.hpp"
 #include "gradients.hpp"
 
 namespace symgrad {

@@ -11,8 +11,10 @@ namespace symgrad {
 /// A number, or a scalar value of the graph. A schedule is such a value, computed from a step variable.
 class Hyperparameter {
  public:
+  /// A value that is the same in every step.
   template <Number T>
   Hyperparameter(T number) : value_(static_cast<double>(number)) {}
+  /// A placeholder, a variable, a schedule or any other scalar.
   template <std::convertible_to<Output> T>
   Hyperparameter(const T& scalar) : value_(std::in_place_type<Output>, scalar) {}
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "../autodiff/graph/add_node.hpp"
+#include "../gradients/gradient_parts.hpp"
 #include "../ops/elementwise/elementwise.hpp"
 #include "../ops/random/init.hpp"
 #include "../ops/state/state.hpp"

@@ -15,24 +15,30 @@ namespace symgrad {
 
 /// What an optimizer applies.
 struct GradientAndVariable {
+  /// With the variable's dtype and, once it is dense, its shape.
   Gradient gradient;
+  /// What is updated.
   Variable variable;
 };
 
 /// Adds the ops of a training step to a graph. Its state is ordinary variables, which a Session must initialize.
 class Optimizer {
  public:
+  ///@{
+  /// It can be moved, with its slots, but not copied.
   Optimizer(Optimizer&&) noexcept;
   Optimizer& operator=(Optimizer&&) noexcept;
+  ///@}
   virtual ~Optimizer();
 
-  /// One step on the trainable variables that `loss` depends on, or on those of `variables` that it does.
+  /// One step on the trainable variables that `loss` depends on.
   [[nodiscard]] Operation minimize(Input loss);
+  /// One step on those of `variables` that it depends on.
   [[nodiscard]] Operation minimize(Input loss, const std::vector<Variable>& variables);
 
-  /// The first half of `minimize`. A variable that `loss` does not depend on is left out, or is an error if the options
-  /// say so.
+  /// The first half of `minimize`: the gradients of the trainable variables that `loss` depends on.
   std::vector<GradientAndVariable> compute_gradients(Input loss);
+  /// The same for `variables`. One that `loss` does not depend on is left out, or is an error if the options say so.
   std::vector<GradientAndVariable> compute_gradients(Input loss, const std::vector<Variable>& variables,
                                                      const GradientOptions& options = {});
   /// The second half. It creates the slots that do not exist yet.

@@ -19,6 +19,9 @@ on_files() {
 on_files '\.[ch]pp$' clang-format-19 --dry-run --Werror
 on_files '(\.sh|(^|/)run)$' shellcheck --external-sources
 
+# Making the reference fails if a public name has no comment.
+[[ -z $(on_files '\.hpp$' echo) ]] || ./run reference >/dev/null
+
 if [[ -n $(on_files '\.py$' echo) ]]; then
   python_tools=${XDG_CACHE_HOME:-$HOME/.cache}/symgrad-linters
   [[ -x $python_tools/bin/mypy ]] || micromamba create --yes --quiet --prefix "$python_tools" -c conda-forge ruff mypy

@@ -15,11 +15,15 @@ namespace symgrad::debug {
 
 /// One dumped tensor, as far as the path of its file tells.
 struct DebugTensorDatum {
+  /// With its scopes, as in "dense/weight".
   std::string node_name;
+  /// Which output of that node.
   int output_slot;
+  /// What was made of the tensor, such as "DebugIdentity".
   std::string debug_op;
   /// In microseconds since 1970.
   std::int64_t timestamp;
+  /// The file, under the root that `DebugDumpDir` was given.
   std::filesystem::path file_path;
 
   /// Reads the file, on each call.

@@ -19,6 +19,7 @@ namespace debug {
 
 /// A dumped tensor that no Tensor can hold: it had no value yet, or its type is one that symgrad lacks.
 struct InconvertibleTensorProto {
+  /// False for a variable that had no value yet.
   bool initialized;
   /// Its type and shape, as in "DT_STRING[2]".
   std::string description = {};

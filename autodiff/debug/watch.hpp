@@ -15,6 +15,7 @@ namespace symgrad::debug {
 
 /// For `add_debug_tensor_watch`.
 struct TensorWatchOptions {
+  /// Which output of the node.
   int output_slot = 0;
   /// "DebugIdentity" gives the tensor, "DebugNanCount" the number of its NaNs, and "DebugNumericSummary" a vector of
   /// counts and moments. Attrs go in brackets, as in "DebugNumericSummary(mute_if_healthy=true;upper_bound=1e4)".
@@ -31,23 +32,34 @@ struct TensorWatchOptions {
 
 /// For `watch_graph`. A tensor is watched if every pattern that is not empty matches.
 ///
-/// Patterns are RE2's, and must match at the start: "dense/" selects a scope, and "loss$" one name. The dtype of a
-/// variable or a write is spelled with "_ref", as in "float32_ref". The other fields are as in `TensorWatchOptions`.
+/// Patterns are RE2's, and must match at the start: "dense/" selects a scope, and "loss$" one name.
 struct WhitelistOptions {
+  ///@{
+  /// As in `TensorWatchOptions`.
   std::vector<std::string> debug_ops = {"DebugIdentity"};
   std::vector<std::string> debug_urls = {};
+  ///@}
+  /// For the name with its scopes.
   std::string node_name_regex_whitelist = {};
+  /// For a type such as "MatMul".
   std::string op_type_regex_whitelist = {};
+  /// For a dtype such as "float32". That of a variable or a write ends in "_ref".
   std::string tensor_dtype_regex_whitelist = {};
+  ///@{
+  /// As in `TensorWatchOptions`.
   bool tolerate_debug_op_creation_failures = false;
   std::int64_t global_step = -1;
+  ///@}
   /// Starts the count of dumped bytes, which TFDBG_DISK_BYTES_LIMIT caps, again before each run.
   bool reset_disk_byte_usage = false;
+  /// Gets the result of each debug op.
   WatchCallback callback = {};
 };
 
 /// For `watch_graph_with_blacklists`. A tensor is left out if any pattern that is not empty matches.
 struct BlacklistOptions {
+  ///@{
+  /// As in `WhitelistOptions`.
   std::vector<std::string> debug_ops = {"DebugIdentity"};
   std::vector<std::string> debug_urls = {};
   std::string node_name_regex_blacklist = {};
@@ -57,14 +69,16 @@ struct BlacklistOptions {
   std::int64_t global_step = -1;
   bool reset_disk_byte_usage = false;
   WatchCallback callback = {};
+  ///@}
 };
 
 /// Watches one output of a node. The name "*" stands for every tensor that has no watch of its own.
 void add_debug_tensor_watch(RunOptions& run_options, std::string_view node_name, const TensorWatchOptions& options);
 
-/// Watch the tensors that the graph has now, those in loops and branches too. A bad pattern is an InvalidArgument.
+/// Watches the tensors that the graph has now, those in loops and branches too. A bad pattern is an InvalidArgument.
 void watch_graph(RunOptions& run_options, const Graph& graph, const WhitelistOptions& options,
                  Location = Location::here());
+/// As `watch_graph`, for the tensors that no pattern matches.
 void watch_graph_with_blacklists(RunOptions& run_options, const Graph& graph, const BlacklistOptions& options,
                                  Location = Location::here());
 

@@ -20,13 +20,17 @@ using BodyPointer = std::shared_ptr<const Body>;
 using AttrValue = std::variant<bool, std::int64_t, double, std::string, DType, Shape, std::vector<std::int64_t>,
                                std::vector<DType>, Tensor, detail::BodyPointer>;
 
-/// A named setting. In an OpDef, `value` is the default or, if the attr is `required`, only shows its type.
+/// A named setting of a node or, in an OpDef, the declaration of one.
 struct Attr {
+  /// As `Node::attr` takes it.
   std::string name;
+  /// In an OpDef, the default or, if the attr is `required`, any value of its type.
   AttrValue value;
+  /// In an OpDef: every node must be given this attr.
   bool required = false;
 };
 
+/// The settings of one node, in any order.
 using Attrs = std::vector<Attr>;
 
 /// Declares an attr of type `T` that has no default.

@@ -76,6 +76,15 @@ Node Graph::node(std::string_view name, Location location) const {
   return Handles::wrap(*data_, *found->second);
 }
 
+Variable Graph::variable(std::string_view name, Location location) const {
+  detail::set_current_location(location);
+  const auto found = data_->by_name.find(name);
+  if (found == data_->by_name.end() || found->second->variable < 0) {
+    detail::fail<NotFound>("the graph has no variable \"{}\"", name);
+  }
+  return Handles::wrap_variable(*data_, *found->second);
+}
+
 Output Graph::output(std::string_view name, Location location) const {
   const std::size_t colon = name.find(':');
   const Node producer = node(name.substr(0, colon), location);

@@ -14,11 +14,13 @@ namespace symgrad {
 /// Builds the first value of a variable, with that shape and dtype.
 using Initializer = std::function<Output(Graph&, const Shape&, DType)>;
 
+/// For Graph.
 struct GraphOptions {
   /// Random ops and initializers give the same values for the same seed.
   std::uint64_t seed = 0;
 };
 
+/// For `Graph::variable`.
 struct VariableOptions {
   /// Whether optimizers update it by default. Only floats are ever trainable.
   bool trainable = true;
@@ -29,6 +31,7 @@ struct VariableOptions {
 /// A second variable or placeholder of one name is an error; other nodes get a suffix.
 class Graph {
  public:
+  /// A new graph without nodes.
   explicit Graph(GraphOptions options = {});
 
   /// A value that each run must feed. Extents may be `any`.
@@ -36,6 +39,7 @@ class Graph {
   Output placeholder(std::string_view name, const Shape& shape, Location location = Location::here()) {
     return placeholder(name, dtype_of<T>, shape, location);
   }
+  /// The same, for a dtype that is not known when the program is compiled.
   Output placeholder(std::string_view name, DType dtype, const Shape& shape, Location = Location::here());
 
   /// A value that a Session keeps between runs. Its extents must be known.
@@ -44,11 +48,14 @@ class Graph {
                     VariableOptions options = {}, Location location = Location::here()) {
     return variable(name, dtype_of<T>, shape, initializer, options, location);
   }
+  /// The same, for a dtype that is not known when the program is compiled.
   Variable variable(std::string_view name, DType dtype, const Shape& shape, const Initializer& initializer,
                     VariableOptions options = {}, Location = Location::here());
+  /// The same, with the dtype, the shape and the first value of `initial`.
   Variable variable(std::string_view name, const Tensor& initial, VariableOptions options = {},
                     Location = Location::here());
 
+  /// A value that never changes. Borrowed elements are copied.
   Output constant(const Tensor& value, Location = Location::here());
   /// A scalar with the dtype of `T`.
   template <Element T>
@@ -58,17 +65,22 @@ class Graph {
 
   /// The value named "node:slot", or "node" for slot 0. Throws NotFound.
   Output output(std::string_view name, Location = Location::here()) const;
+  /// The variable of that full name, such as "hidden/bias" or "w/Adam". Throws NotFound.
+  Variable variable(std::string_view name, Location = Location::here()) const;
   /// The node of that name. Throws NotFound.
   Node node(std::string_view name, Location = Location::here()) const;
 
-  /// These lists are in the order of creation, so a node comes after its inputs.
+  /// In the order of creation, so a node comes after its inputs.
   std::vector<Node> nodes() const;
+  /// In the order of creation, with the state of optimizers.
   std::vector<Variable> variables() const;
+  /// Those that optimizers update by default.
   std::vector<Variable> trainable_variables() const;
 
   /// While it lives, the names of new nodes start with its prefix.
   class NameScope {
    public:
+    /// The prefix then lasts as long as the new object.
     NameScope(NameScope&&) = default;
     ~NameScope();
 
@@ -83,6 +95,7 @@ class Graph {
   /// Adds "name/" to the prefix. Entering a scope again gives the same prefix.
   [[nodiscard]] NameScope scope(std::string_view name);
 
+  /// True for two handles to one graph.
   bool operator==(const Graph& other) const { return data_ == other.data_; }
 
  private:

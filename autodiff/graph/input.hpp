@@ -23,28 +23,37 @@ Location current_location();
 /// A C++ number takes the dtype of the other operands; it is an error if it does not fit.
 class Input {
  public:
+  /// An Output, a Variable or a Gradient.
   template <std::convertible_to<Output> T>
   Input(const T& value, Location location = Location::here()) : Input(location) {
     set(value);
   }
+  /// A scalar.
   template <Number T>
   Input(T number, Location location = Location::here()) : Input(Literals{{detail::Literal(number)}, false}, location) {}
+  /// A vector of numbers.
   template <Number T>
   Input(std::initializer_list<T> numbers, Location location = Location::here())
       : Input(Literals{std::vector<detail::Literal>(numbers.begin(), numbers.end()), true}, location) {}
+  /// A constant, which keeps its dtype.
   Input(const Tensor& constant, Location location = Location::here());
+  /// A constant vector, which keeps its dtype.
   template <Element T>
   Input(const std::vector<T>& constant, Location location = Location::here())
       : Input(Tensor::from(constant, {constant.size()}), location) {}
+  /// A constant from a container, such as an xtensor array.
   template <TensorLike T>
   Input(const T& constant, Location location = Location::here())
       : Input(AsTensor<T>::convert(constant).owned(), location) {}
 
   // What makes, copies or destroys the variant is compiled in the library, since it is slow to compile.
+  ///@{
+  /// A copy keeps the line of the original.
   Input(const Input&);
   Input(Input&&) noexcept;
   Input& operator=(const Input&);
   Input& operator=(Input&&) noexcept;
+  ///@}
   ~Input();
 
   /// The value. It is an error if this is a constant, which belongs to no graph.
@@ -54,14 +63,18 @@ class Input {
   /// The value, or the constant added to the graph of `other`. Numbers get the dtype of `other`.
   Output output_like(const Output& other) const;
 
+  /// \private
   /// The constant, which this must be. Numbers get `dtype` if one is given.
   Tensor constant(std::optional<DType> dtype = {}) const;
+  /// \private
   /// The value, or null if this is a constant.
   const Output* value() const { return std::get_if<Output>(&value_); }
+  /// \private
   /// False for C++ numbers, whose dtype depends on where they are used.
   bool has_dtype() const { return !std::holds_alternative<Literals>(value_); }
   /// For C++ numbers, the dtype that they get where nothing calls for another.
   DType dtype() const;
+  /// The line of the call that it was passed to.
   Location location() const { return location_; }
 
  private:
@@ -82,9 +95,14 @@ class Input {
 /// A list of operands: `{a, b}`, or any range of Outputs, Variables or Gradients.
 class Inputs {
  public:
+  /// An empty list.
   Inputs() = default;
+  ///@{
+  /// Values and constants may be mixed.
   Inputs(std::initializer_list<Input> inputs);
   Inputs(std::vector<Input> inputs);
+  ///@}
+  /// Any range of Outputs, Variables or Gradients.
   template <class Range>
     requires requires(Range& range) {
       { *std::ranges::begin(range) } -> std::convertible_to<Output>;
@@ -93,11 +111,14 @@ class Inputs {
     for (const auto& value : range) push_back(Input(value, location));
   }
 
+  ///@{
+  /// As for a vector.
   int size() const { return static_cast<int>(inputs_.size()); }
   const Input& operator[](int i) const { return inputs_[i]; }
   auto begin() const { return inputs_.begin(); }
   auto end() const { return inputs_.end(); }
   void push_back(Input input);
+  ///@}
 
   /// The graph of the operands. It is an error if they have none, or several.
   Graph graph() const;

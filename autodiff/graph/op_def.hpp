@@ -12,16 +12,17 @@
 #include "signature.hpp"
 
 namespace symgrad {
+namespace detail {
 
 /// What `OpDef::view` gets: the layout of input 0, and the place of one output within it to fill in.
 struct ViewContext : NodeContext {
-  std::span<const detail::Operand> operands;
+  std::span<const Operand> operands;
   const Shape& shape;
-  const detail::Dims& strides;
+  const Dims& strides;
   int output;
   const Shape& output_shape;
   /// In elements of the input. They start as those of a row-major output.
-  detail::Dims output_strides;
+  Dims output_strides;
   /// In elements of the input. It starts at 0.
   std::int64_t offset = 0;
   /// Kept from one output to the next, starting at 0, for an op that cuts its input into consecutive parts.
@@ -31,35 +32,6 @@ struct ViewContext : NodeContext {
   Ints ints(int input) const {
     return {operands[input], static_cast<int>(product(operands[input].type->shape).value()), 0};
   }
-};
-
-/// What `OpDef::rows` gets. The rule says whether the op can run on a range of rows, along axis 0, at a time.
-class RowContext : public NodeContext {
- public:
-  using NodeContext::NodeContext;
-
-  int inputs() const;
-  const Extents& shape(int input) const;
-  const Extents& output_shape(int output = 0) const;
-  /// The elements of an input that the shape rule read with `InferContext::ints`.
-  const std::vector<Extent>& ints(int input) const;
-
-  /// The kernel gets only a range of rows of this input. It gets the other inputs whole.
-  void split(int input) { split_inputs.push_back(input); }
-  /// Splits an input that broadcasts against the output, if it has the output's rows. False if that cannot be told.
-  bool split_unless_broadcast(int input);
-  /// The outputs are sums of the kernel's results for each range. By default they are made of those results' rows.
-  void sum_outputs() { sums_outputs = true; }
-
-  std::vector<int> split_inputs;
-  bool sums_outputs = false;
-};
-
-/// What `OpDef::simplify` gets.
-struct SimplifyContext {
-  Node node;
-  /// For each output, whether anything reads it. A replacement may leave the others empty.
-  std::vector<bool> used;
 };
 
 /// How an op changes the variables that are its first inputs. Its outputs are their new values.
@@ -79,12 +51,52 @@ struct Writes {
   std::function<Outputs(const Node&)> guarded = {};
 };
 
+}  // namespace detail
+
+/// What `OpDef::rows` gets. The rule says whether the op can run on a range of rows, along axis 0, at a time.
+class RowContext : public NodeContext {
+ public:
+  /// \private
+  using NodeContext::NodeContext;
+
+  /// How many inputs the node has.
+  int inputs() const;
+  ///@{
+  /// The whole shape of an input or an output.
+  const Extents& shape(int input) const;
+  const Extents& output_shape(int output = 0) const;
+  ///@}
+  /// The elements of an input that the shape rule read with `InferContext::ints`.
+  const std::vector<Extent>& ints(int input) const;
+
+  /// The kernel gets only a range of rows of this input. It gets the other inputs whole.
+  void split(int input) { split_inputs.push_back(input); }
+  /// Splits an input that broadcasts against the output, if it has the output's rows. False if that cannot be told.
+  bool split_unless_broadcast(int input);
+  /// The outputs are sums of the kernel's results for each range. By default they are made of those results' rows.
+  void sum_outputs() { sums_outputs = true; }
+
+  /// \private
+  std::vector<int> split_inputs;
+  /// \private
+  bool sums_outputs = false;
+};
+
+/// What `OpDef::simplify` gets.
+struct SimplifyContext {
+  /// The node that may be replaced.
+  Node node;
+  /// For each output, whether anything reads it. A replacement may leave the others empty.
+  std::vector<bool> used;
+};
+
 /// All that the engine knows about an op. It must outlive the graphs that use it.
 ///
-/// An op needs a name, a signature, `infer`, and one of `prepare`, `map`, `view` and `expand`.
+/// An op needs a name, a signature, `infer`, and one of `prepare` and `expand`.
 struct OpDef {
   /// TensorFlow's name, if it has the op.
   std::string name;
+  /// Its inputs and outputs, and their dtypes.
   Signature signature;
   /// With their defaults. Dtypes and counts that follow from the inputs are not listed.
   Attrs attrs = {};
@@ -92,10 +104,12 @@ struct OpDef {
   std::function<void(InferContext&)> infer = {};
   /// The kernel.
   std::function<void(PrepareContext&)> prepare = {};
+  /// \private
   /// Instead of a kernel: the op is elementwise with broadcasting, so it can be fused with its neighbours.
   std::function<detail::MapInstruction(const NodeContext&)> map = {};
+  /// \private
   /// Instead of a kernel: each output is input 0 under other strides. It is copied only for a reader that needs that.
-  std::function<void(ViewContext&)> view = {};
+  std::function<void(detail::ViewContext&)> view = {};
   /// The op in terms of others. The compiler uses it if there is no kernel.
   std::function<Outputs(const Node&)> expand = {};
   /// True if the kernel or the view takes inputs with any strides.
@@ -108,7 +122,8 @@ struct OpDef {
   std::uint64_t shape_only_inputs = 0;
   /// True if the outputs depend on the inputs and attrs alone, so that nodes may be merged and folded.
   bool pure = true;
-  Writes writes = {};
+  /// \private
+  detail::Writes writes = {};
 };
 
 /// Adds a node to the graph of `inputs`, and returns its outputs. The name defaults to the op's.

@@ -14,6 +14,7 @@ namespace symgrad {
 class Graph;
 class Output;
 struct OpDef;
+/// Several values, such as the results of one op.
 using Outputs = std::vector<Output>;
 
 namespace detail {
@@ -27,14 +28,19 @@ class Node {
   /// The node that computes `producer`, so that an assignment can be a target.
   Node(const Output& producer);
 
+  /// The graph that it is in.
   Graph graph() const;
   /// Unique in its graph.
   const std::string& name() const;
   /// Such as "MatMul".
   const std::string& op_type() const;
+  /// The definition of its op.
   const OpDef& op() const;
+  ///@{
+  /// In the order of the op's signature.
   Outputs inputs() const;
   Outputs outputs() const;
+  ///@}
   /// The nodes that run whenever this one does, although it takes no value from them.
   std::vector<Node> control_inputs() const;
   /// The line of the user's call that made it. A gradient node has the line of its forward op.
@@ -46,6 +52,7 @@ class Node {
     return detail::get_attr<T>(*node_, name);
   }
 
+  /// True for two handles to one node.
   bool operator==(const Node& other) const { return node_ == other.node_; }
 
  private:
@@ -64,13 +71,17 @@ class Output {
   /// Empty; using it is an error.
   Output() = default;
 
+  /// The graph that it is in.
   Graph graph() const;
+  /// The node that computes it.
   Node node() const;
   /// Which of its node's outputs this is.
   int slot() const { return slot_; }
   /// "node:slot".
   std::string name() const;
+  /// The type of its elements.
   DType dtype() const;
+  /// An extent that only the run can tell is `any`.
   Shape shape() const;
 
   /// This value under `name`, within the current scope. A node that has only an automatic name is renamed.
@@ -87,20 +98,26 @@ class Output {
 };
 
 /// A value that a Session keeps between runs. As an Output, it is the value from before the run.
+/// It has a `std::hash`, so it can be the key of a map.
 class Variable {
  public:
   /// Empty; using it is an error.
   Variable() = default;
 
+  /// Its value from before the run.
   operator Output() const { return value_; }
+  /// The graph that it is in.
   Graph graph() const;
   /// Without ":0".
   const std::string& name() const;
+  /// The type of its elements.
   DType dtype() const { return value_.dtype(); }
+  /// Every extent is known.
   Shape shape() const { return value_.shape(); }
   /// True if optimizers update it by default.
   bool trainable() const;
 
+  /// True for two handles to one variable.
   bool operator==(const Variable& other) const;
 
  private:
@@ -110,13 +127,16 @@ class Variable {
 
 /// `float32[?, 64] "hidden:0"`.
 std::string to_string(const Output& value);
+/// Its dtype, shape and name.
 std::string to_string(const Variable& variable);
 /// `sum = AddV2(a:0, b:0) -> float32[3]`.
 std::string to_string(const Node& node);
 
 }  // namespace symgrad
 
+/// \cond
 template <>
 struct std::hash<symgrad::Variable> {
   std::size_t operator()(const symgrad::Variable& variable) const;
 };
+/// \endcond

@@ -62,6 +62,7 @@ struct PreparedKernel {
 /// prepared too, so that it can check its inputs.
 class PrepareContext : public NodeContext {
  public:
+  /// \private
   struct Setup {
     std::span<const detail::Operand> operands;
     std::span<const detail::Layout> layouts;  // Inputs, then outputs.
@@ -70,19 +71,30 @@ class PrepareContext : public NodeContext {
     std::shared_ptr<void>* state;
     bool optimizes;
   };
+  /// \private
   PrepareContext(const detail::NodeData& node, const Setup& setup) : NodeContext(node), setup_(setup) {}
 
+  ///@{
+  /// How many the node has.
   int inputs() const { return static_cast<int>(setup_.operands.size()); }
   int outputs() const { return static_cast<int>(setup_.layouts.size()) - inputs(); }
+  ///@}
+  ///@{
+  /// Those of an input. Every extent is known.
   DType dtype(int input) const { return setup_.layouts[input].dtype; }
   const Shape& shape(int input) const { return setup_.layouts[input].shape; }
+  ///@}
   /// In elements. Row-major, unless the op declares `strided_inputs`.
   const detail::Dims& strides(int input) const { return setup_.layouts[input].strides; }
+  ///@{
+  /// Those of an output.
   DType output_dtype(int output) const { return dtype(inputs() + output); }
   const Shape& output_shape(int output) const { return shape(inputs() + output); }
+  ///@}
   /// An input that the shape rule read with `InferContext::ints`; every element is known. In a row phase these are
   /// still the values for the whole, so take extents from `output_shape`.
   Ints ints(int input) const { return {setup_.operands[input], static_cast<int>(shape(input).elements()), 0}; }
+  /// \private
   /// False if the Session runs without compiler passes.
   bool optimizes() const { return setup_.optimizes; }
 
@@ -104,14 +116,17 @@ class PrepareContext : public NodeContext {
       function(task, task.index() * length, std::min(count, (task.index() + 1) * length));
     });
   }
+  /// \private
   /// How many items `for_ranges` gives to each call.
   static std::int64_t range_length(std::int64_t count, double item_cost);
 
+  /// \private
   /// For a write: a call that runs before any variable changes. It alone may fail or allocate.
   template <class Function>
   void check(const Function& function) {
     add_stage(detail::Stage::Kind::check, 1, 0, function);
   }
+  /// \private
   /// A call on the Session's calling thread that may use `Task::pool`, to run a body.
   template <class Function>
   void drive(const Function& function) {

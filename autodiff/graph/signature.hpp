@@ -18,6 +18,7 @@ namespace symgrad {
 /// or dtypes, joined by `|`.
 class Signature {
  public:
+  /// \private
   struct Argument {
     std::string name;
     std::string variable;  // Empty if the dtype is fixed.
@@ -31,15 +32,20 @@ class Signature {
     std::vector<DType> dtypes() const;
   };
 
+  /// \private
   Signature() = default;
   /// Throws InvalidArgument if the text is malformed.
   Signature(const char* text);
 
+  /// \private
   const std::vector<Argument>& inputs() const { return inputs_; }
+  /// \private
   const std::vector<Argument>& outputs() const { return outputs_; }
 
+  /// \private
   /// How many values each repeated input has in a node with `total` inputs; none if no such node is possible.
   std::optional<int> repeats(int total) const;
+  /// \private
   /// The argument to which input `index` of such a node belongs.
   const Argument& input_at(int index, int total) const;
 

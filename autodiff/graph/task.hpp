@@ -36,6 +36,7 @@ struct TaskFrame {
 /// What a kernel gets while it runs: its memory, and which piece of the work to do.
 class Task {
  public:
+  /// \private
   Task(const detail::TaskFrame& frame, const detail::NodeData& node, const detail::Address* operands, int inputs,
        std::int64_t index)
       : frame_(frame), node_(node), operands_(operands), inputs_(inputs), index_(index) {}
@@ -43,11 +44,12 @@ class Task {
   /// The number of this task within its stage.
   std::int64_t index() const { return index_; }
 
-  /// The first element of an input or an output. Outputs are row-major, and start with any contents.
+  /// The first element of an input.
   template <class T = std::byte>
   const T* input(int i) const {
     return at<T>(operands_[i]);
   }
+  /// The first element of an output, which is row-major and starts with any contents.
   template <class T = std::byte>
   T* output(int i) const {
     return at<T>(operands_[inputs_ + i]);
@@ -64,8 +66,10 @@ class Task {
     return reinterpret_cast<T*>(frame_.scratch + offset);
   }
 
+  /// \private
   /// In a row phase, the number of the tile; otherwise 0.
   std::int64_t tile() const { return frame_.tile; }
+  /// \private
   /// In a row phase, how many bytes of an input come before this tile; otherwise 0. For messages.
   std::int64_t bytes_before(int input) const { return frame_.tile * operands_[input].tile_step; }
 
@@ -75,8 +79,10 @@ class Task {
     detail::throw_for_node(node_, fmt::format(cause, std::forward<Arguments>(arguments)...));
   }
 
+  /// \private
   /// The variable that a write changes in place through this input, or null if it works on a staged copy.
   detail::VariableStorage* storage(int input) const { return frame_.storages[operands_[input].base]; }
+  /// \private
   /// The threads that a `drive` stage may use, or null.
   detail::ThreadPool* pool() const { return frame_.pool; }
 

@@ -16,19 +16,23 @@ struct BatchOptions {
   std::int64_t size;
   /// Give each epoch an order of its own, which is the same on every platform.
   bool shuffle = true;
+  /// Of the shuffling.
   std::uint64_t seed = 0;
   /// Leave out the examples that do not fill a last batch. Otherwise that batch is smaller.
   bool drop_remainder = false;
-  /// Cut each batch into `shares` nearly equal parts, and give only number `share`: one for each process of a job.
+  /// Which of the `shares` to give, from 0.
   int share = 0;
+  /// Cut each batch into this many nearly equal parts: one for each process of a job.
   int shares = 1;
 };
 
 /// Which examples each step gets, for data that the program puts together itself. One thread may use it at a time.
 class BatchOrder {
  public:
+  /// For a data set of that many examples.
   BatchOrder(std::int64_t examples, const BatchOptions& options, Location = Location::here());
 
+  /// How many batches make one pass through the examples.
   std::int64_t steps_per_epoch() const;
   /// Steps count from 0, through all epochs. The list lasts until the next call.
   std::span<const std::int64_t> indices(std::int64_t step, Location = Location::here());
@@ -46,6 +50,7 @@ class Batches {
   /// their elements are shared, and the others copied.
   Batches(const Inputs& arrays, const BatchOptions& options, Location = Location::here());
 
+  /// How many batches make one pass through the examples.
   std::int64_t steps_per_epoch() const { return order_.steps_per_epoch(); }
   /// The rows of each array for that step, counted from 0 through all epochs.
   std::vector<Tensor> at(std::int64_t step, Location = Location::here());

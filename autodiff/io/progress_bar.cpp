@@ -20,7 +20,7 @@ int terminal_columns(std::FILE* stream) {
 
 }  // namespace
 
-ProgressBar::ProgressBar(std::string label, std::int64_t total, const ProgressOptions& options)
+ProgressBar::ProgressBar(std::string label, std::int64_t total, const ProgressBarOptions& options)
     : label_(std::move(label)), total_(total), stream_(options.stream) {
   if (total < 0) throw InvalidArgument(fmt::format("a progress bar cannot have the negative total {}", total));
   if (stream_ == nullptr) throw InvalidArgument("a progress bar's stream is null");

@@ -8,7 +8,8 @@
 namespace symgrad {
 
 /// Where a ProgressBar is shown.
-struct ProgressOptions {
+struct ProgressBarOptions {
+  /// It must stay open for as long as the bar lives.
   std::FILE* stream = stderr;
 };
 
@@ -18,11 +19,13 @@ struct ProgressOptions {
 /// ten seconds and one at the end, without control characters.
 class ProgressBar {
  public:
-  ProgressBar(std::string label, std::int64_t total, const ProgressOptions& options = {});
+  /// For a loop of `total` steps.
+  ProgressBar(std::string label, std::int64_t total, const ProgressBarOptions& options = {});
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar() { finish(); }
 
+  /// Counts that many steps as done.
   void advance(std::int64_t steps = 1);
   /// Text to show after the counts, such as the loss.
   void set_status(std::string status) { status_ = std::move(status); }

@@ -7,6 +7,7 @@
 
 #include "../graph/node_data.hpp"
 #include "../runtime/session.hpp"
+#include "summary.hpp"
 
 namespace symgrad::detail {
 
@@ -71,5 +72,7 @@ class Snapshot {
   std::shared_lock<std::shared_mutex> lock_;
   std::vector<StateValue> values_;
 };
+
+Summary summarize(const StateValue& value, int bins);
 
 }  // namespace symgrad::detail

@@ -1,12 +1,13 @@
 #include "argument.hpp"
 
 #include "../graph/node_data.hpp"
+#include "../tensor/memory.hpp"
 
 namespace symgrad {
 namespace {
 
 [[noreturn]] void refuse(const detail::NodeData& target, int slot, std::string_view given) {
-  const ValueType& type = target.outputs[slot];
+  const detail::ValueType& type = target.outputs[slot];
   const std::string where = target.location.file != nullptr
                                 ? fmt::format(" (made at {}:{})", target.location.file, target.location.line)
                                 : "";
@@ -17,12 +18,21 @@ namespace {
 }  // namespace
 
 void Argument::match(const detail::NodeData& target, int slot, detail::FedValue& fed) const {
-  const ValueType& type = target.outputs[slot];
+  const detail::ValueType& type = target.outputs[slot];
+  const auto store = [&](const detail::Literal& number, std::byte* element) {
+    if (!number.fits(type.dtype)) refuse(target, slot, fmt::format("the number {}", number.text()));
+    number.store(type.dtype, element);
+  };
+  std::int64_t count = kind_ == Kind::number ? 1 : tensor_.size();
   fed.data = detail::bytes_of(tensor_);
   if (kind_ == Kind::number) {
-    if (!number_.fits(type.dtype)) refuse(target, slot, fmt::format("the number {}", number_.text()));
-    number_.store(type.dtype, fed.number);
+    store(number_, fed.number);
     fed.data = fed.number;
+  } else if (kind_ == Kind::list) {
+    count = std::ssize(list_);
+    fed.list = detail::allocate(count * size_of(type.dtype));
+    for (std::int64_t i = 0; i < count; ++i) store(list_[i], fed.list.get() + i * size_of(type.dtype));
+    fed.data = fed.list.get();
   } else if (tensor_.dtype() != type.dtype) {
     refuse(target, slot,
            fmt::format("{}; nothing converts silently", detail::describe(tensor_.dtype(), tensor_.shape())));
@@ -33,7 +43,6 @@ void Argument::match(const detail::NodeData& target, int slot, detail::FedValue&
     if (std::equal(fed.shape.begin(), fed.shape.end(), type.shape.begin(), type.shape.end(), fits)) return;
     refuse(target, slot, detail::describe(type.dtype, fed.shape));
   }
-  const std::int64_t count = kind_ == Kind::number ? 1 : tensor_.size();
   detail::Dims dims;
   std::int64_t known = 1;
   int unknown = 0;

@@ -20,7 +20,8 @@ struct NodeData;
 struct FedValue {
   const std::byte* data = nullptr;
   Shape shape;
-  alignas(8) std::byte number[8] = {};  // Where `data` points for a C++ number.
+  alignas(8) std::byte number[8] = {};   // Where `data` points for a C++ number.
+  std::shared_ptr<std::byte> list = {};  // And for a list of them.
 };
 
 }  // namespace detail
@@ -28,6 +29,7 @@ struct FedValue {
 /// A value to feed. It borrows what has a name and takes over a temporary, so a stored Feed cannot dangle by accident.
 class Argument {
  public:
+  /// It must have the target's dtype, and a shape that fits.
   Argument(const Tensor& tensor) : tensor_(tensor) {}
 
   /// Takes the target's dtype, if it fits.
@@ -50,8 +52,9 @@ class Argument {
       std::ranges::copy(flat, detail::elements_of<T>(tensor_));
     }
   }
-  template <Element T>
-  Argument(std::initializer_list<T> flat) : Argument(std::vector<T>(flat)) {}
+  /// Numbers in braces take the target's shape as flat elements do, and its dtype if they fit.
+  template <Number T>
+  Argument(std::initializer_list<T> numbers) : kind_(Kind::list), list_(numbers.begin(), numbers.end()) {}
 
   /// A container for which `AsTensor` is specialised keeps its own shape.
   template <TensorLike T>
@@ -64,13 +67,15 @@ class Argument {
     }
   }
 
+  /// \private
   /// Checks the value against output `slot` of `target`. Throws InvalidArgument.
   void match(const detail::NodeData& target, int slot, detail::FedValue& fed) const;
+  /// \private
   /// The value as a tensor that owns its elements, once `match` has given `fed`.
   Tensor owned(DType dtype, const detail::FedValue& fed) const;
 
  private:
-  enum class Kind { shaped, flat, number };
+  enum class Kind { shaped, flat, number, list };
 
   template <class T>
   const auto& keep(T&& temporary) {
@@ -82,12 +87,15 @@ class Argument {
   Kind kind_ = Kind::shaped;
   Tensor tensor_;
   detail::Literal number_;
+  std::vector<detail::Literal> list_;
   std::shared_ptr<const void> owner_;
 };
 
 /// A value for a placeholder, or for any other value of the graph, whose producer then does not run.
 struct Feed {
+  /// What gets the value.
   Output target;
+  /// For this run only.
   Argument value;
 };
 

@@ -49,7 +49,7 @@ void add_ops(Profile& profile, const Recorder::Segment& segment, int first_phase
 
 }  // namespace
 
-std::string Profile::table(int most_ops) const {
+std::string Profile::table(int max_ops) const {
   std::string text = fmt::format("{} runs of {:.1f} us, with {:.2f} MiB of working memory\n\n", runs, seconds * 1e6,
                                  static_cast<double>(peak_bytes) / (1 << 20));
   text += fmt::format("{:>5} {:>10} {:>6}  {}\n", "phase", "us", "share", "slowest op");
@@ -60,7 +60,7 @@ std::string Profile::table(int most_ops) const {
                         slowest != ops.end() ? shortened(slowest->type, 60) : "");
   }
   text += fmt::format("\n{:>5} {:>10} {:>8} {:>6}  {:<44} {}\n", "phase", "thread us", "GFLOP/s", "GB/s", "op", "from");
-  for (int i = 0; i < std::min<std::int64_t>(most_ops, std::ssize(ops)); ++i) {
+  for (int i = 0; i < std::min<std::int64_t>(max_ops, std::ssize(ops)); ++i) {
     const Op& op = ops[i];
     text += fmt::format("{:>5} {:>10.1f} {:>8} {:>6}  {:<44} {}\n", op.phase < 0 ? "body" : std::to_string(op.phase),
                         op.seconds * 1e6, billions_per_second(op.flops, op.seconds),

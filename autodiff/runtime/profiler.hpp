@@ -17,9 +17,11 @@ class Recorder;
 struct Profile {
   /// One kernel of a plan, which may stand for several fused nodes.
   struct Op {
+    /// Such as "MatMul".
     std::string type;
-    /// The name and the line of the user's node that it came from.
+    /// The name of the user's node that it came from.
     std::string node;
+    /// That node's line.
     Location location;
     /// Its place in `phases`, or -1 inside a loop or a branch.
     int phase = -1;
@@ -31,6 +33,7 @@ struct Profile {
     double bytes = 0;
   };
 
+  /// How many were recorded.
   std::int64_t runs = 0;
   /// By the clock, without compiling.
   double seconds = 0;
@@ -41,8 +44,8 @@ struct Profile {
   /// The most memory that the plans held for values between feeds and results. Variables come on top.
   std::int64_t peak_bytes = 0;
 
-  /// The phases and the `most_ops` slowest ops, as text.
-  std::string table(int most_ops = 30) const;
+  /// The phases and the `max_ops` slowest ops, as text.
+  std::string table(int max_ops = 30) const;
 };
 
 /// Records every run that the constructing thread starts while it lives, with the work of the threads that help.
@@ -56,6 +59,7 @@ class Profiler {
   Profiler(const Profiler&) = delete;
   Profiler& operator=(const Profiler&) = delete;
 
+  /// Of the runs so far.
   Profile profile() const;
   /// The plans that ran, after all compiler passes: their phases, tiles and fused regions, with the user's lines.
   std::string plan() const;

@@ -60,6 +60,23 @@ Tensor run_initializer(SessionState& session, Value initial) {
   return results.tensors[0];
 }
 
+// What a variable starts as. One number everywhere stays one number, which takes no memory.
+class FirstValue {
+ public:
+  FirstValue(SessionState& session, const VariableData& variable)
+      : storage_(session.storage_of(*variable.node)), element_(uniform_element(variable.initial)) {
+    if (element_ == nullptr) whole_ = run_initializer(session, variable.initial);
+  }
+
+  bool is_wanted() const { return !storage_.is_initialized(); }
+  void store() const { element_ != nullptr ? storage_.fill(bytes_of(*element_)) : storage_.adopt(whole_); }
+
+ private:
+  VariableStorage& storage_;
+  const Tensor* element_;
+  Tensor whole_;
+};
+
 const NodeData& node_in(const SessionState& session, const Variable& variable, Location location) {
   set_current_location(location);
   require_in_graph(Output(variable), session.graph);
@@ -91,7 +108,6 @@ void require_initialized(const VariableStorage& storage, const NodeData& variabl
 }  // namespace detail
 
 using detail::node_in;
-using detail::run_initializer;
 
 Session::Session(const Graph& graph, SessionOptions options, Location location) {
   detail::set_current_location(location);
@@ -106,17 +122,20 @@ int Session::threads() const { return state_->pool.size(); }
 void Session::initialize_variables(Location location) {
   for (const detail::VariableData& variable : state_->graph.variables) {
     if (is_initialized(detail::Handles::wrap_variable(state_->graph, *variable.node), location)) continue;
-    detail::VariableStorage& storage = state_->storage_of(*variable.node);
-    const Tensor* element = detail::uniform_element(variable.initial);
-    const Tensor value = element != nullptr ? *element : run_initializer(*state_, variable.initial);
+    const detail::FirstValue value(*state_, variable);
     const std::unique_lock lock(state_->variables_mutex);
-    if (storage.is_initialized()) continue;
-    if (element != nullptr) {
-      storage.fill(detail::bytes_of(value));
-    } else {
-      storage.adopt(value);
-    }
+    if (value.is_wanted()) value.store();
   }
+}
+
+void Session::reset_variables(const std::vector<Variable>& variables, Location location) {
+  std::vector<detail::FirstValue> values;
+  values.reserve(variables.size());
+  for (const Variable& variable : variables) {
+    values.emplace_back(*state_, state_->graph.variables[node_in(*state_, variable, location).variable]);
+  }
+  const std::unique_lock lock(state_->variables_mutex);
+  for (const detail::FirstValue& value : values) value.store();
 }
 
 bool Session::is_initialized(const Variable& variable, Location location) const {

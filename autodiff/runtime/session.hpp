@@ -19,6 +19,7 @@ struct SessionState;
 struct SessionAccess;
 }  // namespace detail
 
+/// For Session.
 struct SessionOptions {
   /// 0 takes the cores that this process may use. Results have the same bits for any number.
   int threads = 0;
@@ -40,9 +41,12 @@ struct RunOptions {
 /// It keeps its Session alive. One thread may call it at a time; a copy is independent, and may serve another thread.
 class Callable {
  public:
+  ///@{
+  /// A copy shares the Session, but not the memory of the results.
   Callable(const Callable& other);
   Callable(Callable&& other) noexcept;
   Callable& operator=(Callable other) noexcept;
+  ///@}
   ~Callable();
 
   /// Takes one value for each feed, in order, and returns the fetches. The vector is reused by the next call, and so is
@@ -70,12 +74,17 @@ class Session {
   /// The graph may keep growing.
   explicit Session(const Graph& graph, SessionOptions options = {}, Location = Location::here());
 
+  /// The graph that it runs.
   Graph graph() const;
   /// How many threads a run may use.
   int threads() const;
 
   /// Runs the initializers of the variables that have no value yet.
   void initialize_variables(Location = Location::here());
+  /// Runs the initializers of these variables again: say, of `optimizer.variables()`, to forget its past steps. A
+  /// random one gives what it gave the first time. If it throws, none has changed.
+  void reset_variables(const std::vector<Variable>& variables, Location = Location::here());
+  /// True once the variable has been initialized, written or restored.
   bool is_initialized(const Variable& variable, Location = Location::here()) const;
 
   /// Computes `fetches` and runs `targets`. The plan is compiled on first use, and kept.

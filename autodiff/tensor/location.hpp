@@ -12,7 +12,9 @@ namespace symgrad {
 
 /// A line of the user's program. `file` is null if none is known.
 struct Location {
+  /// As the compiler was given it.
   const char* file = nullptr;
+  /// From 1.
   int line = 0;
 
   /// As a default argument, this is the line of the call.

@@ -27,8 +27,10 @@ using Dims = InlineVector<std::int64_t, max_internal_rank>;
 
 /// An extent of any integer type, so that `{v.size(), 3}` is no narrowing error.
 struct Dim {
+  /// A number, or `any`.
   template <std::integral T>
   Dim(T value) : extent(static_cast<std::int64_t>(value)) {}
+  /// \private
   std::int64_t extent;
 };
 
@@ -37,8 +39,12 @@ class Shape {
  public:
   /// The shape of a scalar.
   Shape() = default;
+  ///@{
+  /// Throws for a negative extent other than `any`, or for more than `max_rank` of them.
   Shape(std::initializer_list<Dim> dims);
   Shape(const std::vector<std::int64_t>& dims);
+  ///@}
+  /// \private
   /// Takes extents that the library worked out, without the users' limit on rank.
   static Shape of(const detail::Dims& dims) {
     Shape shape;
@@ -46,14 +52,19 @@ class Shape {
     return shape;
   }
 
+  /// The number of axes.
   int rank() const { return dims_.size(); }
   /// A negative axis counts from the end. An axis out of range is an error.
   std::int64_t operator[](int axis) const {
     if (axis < -rank() || axis >= rank()) throw_no_axis(axis);
     return dims_[axis < 0 ? axis + rank() : axis];
   }
+  ///@{
+  /// The extents, as a range.
   const std::int64_t* begin() const { return dims_.begin(); }
   const std::int64_t* end() const { return dims_.end(); }
+  ///@}
+  /// \private
   const detail::Dims& dims() const { return dims_; }
 
   /// True if no extent is `any`.
@@ -61,6 +72,7 @@ class Shape {
   /// The product of the extents, or `any` if one is unknown. Throws ResourceExhausted if it overflows.
   std::int64_t elements() const;
 
+  /// Here `any` equals only `any`.
   bool operator==(const Shape&) const = default;
 
  private:

@@ -5,33 +5,6 @@
 #include "memory.hpp"
 
 namespace symgrad {
-namespace {
-
-constexpr std::int64_t most_printed_in_full = 200;
-constexpr std::int64_t printed_at_each_end = 3;
-
-void print_axis(const Tensor& tensor, int axis, std::int64_t first, std::string& text) {
-  const Shape shape = tensor.shape();
-  if (axis == shape.rank()) {
-    detail::with_element(tensor.dtype(),
-                         [&]<class T>(T) { text += fmt::to_string(detail::elements_of<T>(tensor)[first]); });
-    return;
-  }
-  const std::int64_t extent = shape[axis];
-  const bool is_long = tensor.size() > most_printed_in_full || extent > most_printed_in_full;
-  text += '[';
-  for (std::int64_t i = 0; i < extent; ++i) {
-    if (i > 0) text += ", ";
-    if (is_long && i == printed_at_each_end && extent > 2 * printed_at_each_end) {
-      text += "..., ";
-      i = extent - printed_at_each_end;
-    }
-    print_axis(tensor, axis + 1, first + i * detail::product(shape, axis + 1, shape.rank()), text);
-  }
-  text += ']';
-}
-
-}  // namespace
 
 Tensor::Tensor(DType dtype, const Shape& shape, std::shared_ptr<std::byte> data)
     : dtype_(dtype), shape_(shape), size_(detail::byte_size(dtype, shape) / size_of(dtype)), data_(std::move(data)) {}
@@ -44,18 +17,42 @@ Tensor Tensor::for_values(DType dtype, const Shape& shape, std::size_t count, Lo
   return detail::allocate_tensor(dtype, shape);
 }
 
+std::size_t Tensor::offset_of(std::initializer_list<Dim> indices, Location location) const {
+  const auto refuse = [&](const std::string& cause) {
+    return InvalidArgument(
+        detail::located(location, fmt::format("{} a tensor of {}", cause, detail::describe(dtype_, shape_))));
+  };
+  if (std::ssize(indices) != shape_.rank()) throw refuse(fmt::format("{} indices do not fit", indices.size()));
+  std::int64_t offset = 0;
+  for (int axis = 0; axis < shape_.rank(); ++axis) {
+    const std::int64_t index = indices.begin()[axis].extent;
+    const std::int64_t extent = shape_[axis];
+    if (index < -extent || index >= extent) throw refuse(fmt::format("index {} is outside axis {} of", index, axis));
+    offset = offset * extent + (index < 0 ? index + extent : index);
+  }
+  return static_cast<std::size_t>(offset);
+}
+
+Tensor Tensor::rows(std::int64_t first, std::int64_t last, Location location) const {
+  if (shape_.rank() == 0 || first < 0 || first > last || last > shape_[0]) {
+    throw InvalidArgument(detail::located(location, fmt::format("a tensor of {} has no rows from {} up to {}",
+                                                                detail::describe(dtype_, shape_), first, last)));
+  }
+  detail::Dims dims = shape_.dims();
+  dims[0] = last - first;
+  Tensor part = detail::allocate_tensor(dtype_, Shape::of(dims));
+  if (part.size() == 0) return part;
+  const std::int64_t row_bytes = detail::byte_size(*this) / shape_[0];
+  std::copy_n(data_.get() + first * row_bytes, detail::byte_size(part), part.data_.get());
+  return part;
+}
+
 Tensor Tensor::owned() const { return data_.use_count() > 0 ? *this : detail::deep_copy(*this); }
 
 void Tensor::throw_unreadable(DType wanted, Location location) const {
   const std::string problem = wanted == dtype_ ? "as one item" : fmt::format("as {}", to_string(wanted));
   throw InvalidArgument(detail::located(
       location, fmt::format("cannot read a tensor of {} {}", detail::describe(dtype_, shape_), problem)));
-}
-
-std::string to_string(const Tensor& tensor) {
-  std::string text;
-  print_axis(tensor, 0, 0, text);
-  return text;
 }
 
 namespace detail {

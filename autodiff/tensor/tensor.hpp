@@ -18,12 +18,16 @@ namespace symgrad {
 template <Element T>
 class Values {
  public:
+  /// \private
   Values(std::shared_ptr<const T> data, std::size_t size) : data_(std::move(data)), size_(size) {}
+  ///@{
+  /// As for a span.
   const T* begin() const { return data(); }
   const T* end() const { return data() + size_; }
   const T* data() const { return data_.get(); }
   std::size_t size() const { return size_; }
   const T& operator[](std::size_t i) const { return data()[i]; }
+  ///@}
 
  private:
   std::shared_ptr<const T> data_;
@@ -54,6 +58,12 @@ class Tensor {
     return tensor;
   }
 
+  /// Copies `values`, as a tensor of rank 1.
+  template <Element T>
+  static Tensor from(const std::vector<T>& values) {
+    return from(values, {values.size()}, {});
+  }
+
   /// Uses `data` without a copy; the caller keeps it alive. Graphs and variables copy what they keep of it.
   template <Element T>
   static Tensor borrow(const T* data, const Shape& shape) {
@@ -61,7 +71,9 @@ class Tensor {
     return {dtype_of<T>, shape, std::shared_ptr<std::byte>(std::shared_ptr<void>(), bytes)};
   }
 
+  /// The type of its elements.
   DType dtype() const { return dtype_; }
+  /// Every extent is known.
   Shape shape() const { return shape_; }
   /// The number of elements.
   std::int64_t size() const { return size_; }
@@ -80,6 +92,22 @@ class Tensor {
     return {{data_, reinterpret_cast<const T*>(data_.get())}, static_cast<std::size_t>(size_)};
   }
 
+  /// The element with one index for each axis; a negative one counts from the end. A wrong `T` or index is an error.
+  template <Element T>
+  T at(std::initializer_list<Dim> indices, Location location = Location::here()) const {
+    return values<T>(location)[offset_of(indices, location)];
+  }
+
+  /// A copy of all elements, row-major. A wrong `T` is an error.
+  template <Element T>
+  std::vector<T> to_vector(Location location = Location::here()) const {
+    const Values<T> all = values<T>(location);
+    return std::vector<T>(all.begin(), all.end());
+  }
+
+  /// A copy of the rows from `first` up to but not including `last`, along axis 0. They must exist.
+  Tensor rows(std::int64_t first, std::int64_t last, Location = Location::here()) const;
+
   /// This tensor if it owns its elements, and a copy if they are borrowed.
   Tensor owned() const;
 
@@ -87,6 +115,7 @@ class Tensor {
   friend struct detail::TensorAccess;
   Tensor(DType dtype, const Shape& shape, std::shared_ptr<std::byte> data);
   static Tensor for_values(DType dtype, const Shape& shape, std::size_t count, Location location);
+  std::size_t offset_of(std::initializer_list<Dim> indices, Location location) const;
   [[noreturn]] void throw_unreadable(DType wanted, Location location) const;
 
   DType dtype_ = DType::float32;
@@ -96,6 +125,7 @@ class Tensor {
 };
 
 /// The elements in nested brackets, as "[[1, 2], [3, 4]]". Large tensors are cut short with "...".
+/// fmt prints the same, and applies options, as in "{:.3f}", to each element.
 std::string to_string(const Tensor& tensor);
 
 /// Specialise this to make a container feedable and usable as a constant. The specialisation has one member,

@@ -1,4 +1,5 @@
 #include "../../autodiff/graph/node_data.hpp"
+#include "../../ops/elementwise/apply_map.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
 #include "../registry.hpp"
 

@@ -3,10 +3,12 @@
 #include <numeric>
 
 #include "../../autodiff/graph/node_data.hpp"
+#include "../../ops/array/dims.hpp"
 #include "../../ops/array/fill.hpp"
 #include "../../ops/array/gather.hpp"
 #include "../../ops/array/join.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
+#include "../../ops/reduce/gradient_ops.hpp"
 #include "../../ops/reduce/reduce.hpp"
 #include "../../ops/segment/segment.hpp"
 #include "../../ops/state/state.hpp"

@@ -1,4 +1,5 @@
 // Each of these rules builds the node's body again, and differentiates that twin.
+#include "../../ops/array/dims.hpp"
 #include "../../ops/array/fill.hpp"
 #include "../../ops/control/block.hpp"
 #include "../../ops/control/if_builder.hpp"

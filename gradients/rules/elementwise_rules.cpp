@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "../../ops/array/shape.hpp"
+#include "../../ops/elementwise/apply_map.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
 #include "../../ops/elementwise/map_ops.hpp"
 #include "../registry.hpp"

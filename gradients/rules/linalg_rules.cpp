@@ -3,6 +3,7 @@
 #include "../../ops/linalg/diagonal.hpp"
 #include "../../ops/linalg/matmul.hpp"
 #include "../../ops/linalg/solve.hpp"
+#include "../../ops/reduce/gradient_ops.hpp"
 #include "../../ops/reduce/reduce.hpp"
 #include "../registry.hpp"
 

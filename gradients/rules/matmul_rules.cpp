@@ -1,4 +1,5 @@
 #include "../../ops/linalg/matmul.hpp"
+#include "../../ops/reduce/gradient_ops.hpp"
 #include "../../ops/reduce/reduce.hpp"
 #include "../registry.hpp"
 

@@ -1,6 +1,8 @@
+#include "../../ops/array/dims.hpp"
 #include "../../ops/array/fill.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
 #include "../../ops/reduce/cumulative.hpp"
+#include "../../ops/reduce/gradient_ops.hpp"
 #include "../../ops/reduce/reduction.hpp"
 #include "../../ops/segment/segment.hpp"
 #include "../registry.hpp"

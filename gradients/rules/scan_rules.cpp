@@ -2,6 +2,7 @@
 // step's values from the forward node's stacks, and computes again those that have none.
 #include <algorithm>
 
+#include "../../ops/array/dims.hpp"
 #include "../../ops/array/fill.hpp"
 #include "../../ops/control/scan_builder.hpp"
 #include "../../ops/elementwise/elementwise.hpp"

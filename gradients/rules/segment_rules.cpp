@@ -1,5 +1,7 @@
+#include "../../ops/array/dims.hpp"
 #include "../../ops/array/fill.hpp"
 #include "../../ops/array/gather.hpp"
+#include "../../ops/array/gradient_ops.hpp"
 #include "../../ops/array/join.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
 #include "../../ops/segment/segment.hpp"

@@ -1,7 +1,9 @@
 // Rules for ops that pick, place or repeat elements. Each is linear, and its gradient is its transpose.
 #include "../../autodiff/graph/node_data.hpp"
+#include "../../ops/array/dims.hpp"
 #include "../../ops/array/fill.hpp"
 #include "../../ops/array/gather.hpp"
+#include "../../ops/array/gradient_ops.hpp"
 #include "../../ops/array/join.hpp"
 #include "../../ops/array/pad.hpp"
 #include "../../ops/array/scatter.hpp"

@@ -1,5 +1,6 @@
 #include "../../ops/elementwise/elementwise.hpp"
 #include "../../ops/nn/softmax.hpp"
+#include "../../ops/reduce/gradient_ops.hpp"
 #include "../../ops/reduce/reduce.hpp"
 #include "../registry.hpp"
 

@@ -5,6 +5,7 @@
 
 #include "../../autodiff/graph/core_ops.hpp"
 #include "../op_table.hpp"
+#include "gradient_ops.hpp"
 #include "shape.hpp"
 
 namespace symgrad {

@@ -9,10 +9,4 @@ namespace symgrad {
 /// The first `batch_dims` axes of both operands run side by side: each batch has indices of its own.
 Output gather(Input params, Input indices, int axis = 0, int batch_dims = 0);
 
-namespace detail {
-
-/// For each of `values`, the first place in the ascending vector `sorted` whose element is not less. As int64.
-Output lower_bound(const Output& sorted, const Output& values);
-
-}  // namespace detail
 }  // namespace symgrad

@@ -11,10 +11,15 @@ namespace symgrad {
 /// For each axis, how many elements go before and after: a list such as `{{1, 1}, {0, 2}}`, or an integer matrix.
 class Paddings {
  public:
+  ///@{
+  /// A pair {before, after} for each axis.
   Paddings(std::initializer_list<std::array<std::int64_t, 2>> pairs) : pairs_(pairs) {}
   Paddings(std::vector<std::array<std::int64_t, 2>> pairs) : pairs_(std::move(pairs)) {}
+  ///@}
+  /// An int32 or int64 matrix of shape [axes, 2].
   Paddings(const Output& matrix) : matrix_(matrix) {}
 
+  /// \private
   /// The matrix, of shape [axes, 2], in `graph`.
   Output output_in(const Graph& graph) const;
 
@@ -23,8 +28,9 @@ class Paddings {
   std::optional<Output> matrix_;
 };
 
-/// `x` surrounded by zeros, or by the scalar `value`.
+/// `x` surrounded by zeros.
 Output pad(Input x, const Paddings& paddings);
+/// `x` surrounded by the scalar `value`.
 Output pad(Input x, const Paddings& paddings, Input value);
 
 /// `x` repeated `multiples[a]` times along each axis `a`.

@@ -7,6 +7,7 @@
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
 #include "../segment/segment.hpp"
+#include "dims.hpp"
 #include "gather.hpp"
 
 namespace symgrad {

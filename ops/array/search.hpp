@@ -5,6 +5,7 @@
 
 namespace symgrad {
 
+/// What `unique` gives.
 struct Unique {
   /// The distinct elements, in the order of their first appearance. Each NaN is distinct.
   Output values;

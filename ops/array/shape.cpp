@@ -5,6 +5,7 @@
 #include "../../autodiff/graph/core_ops.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
+#include "dims.hpp"
 #include "gather.hpp"
 #include "join.hpp"
 

@@ -12,12 +12,18 @@ namespace symgrad {
 /// The extents of a value to be made: a Shape, a list such as `{dim(x, 0), 4}`, or an int32 or int64 vector.
 class ShapeInput {
  public:
+  /// Extents that are all numbers.
   ShapeInput(const Shape& shape) : ShapeInput(std::vector<std::int64_t>(shape.begin(), shape.end())) {}
+  /// The same, from a vector.
   ShapeInput(const std::vector<std::int64_t>& extents) {
     for (const std::int64_t extent : extents) extents_.emplace_back(extent, Location());
   }
+  ///@{
+  /// Each is a number or an integer scalar of the graph.
   ShapeInput(std::initializer_list<Input> extents) : extents_(extents) {}
   ShapeInput(std::vector<Input> extents) : extents_(std::move(extents)) {}
+  ///@}
+  /// An int32 or int64 vector, whose length must be known.
   ShapeInput(const Output& vector) : vector_(vector) {}
 
   /// The extents as a vector in `graph`.
@@ -51,16 +57,4 @@ Output identity(Input x);
 /// The value of `x`, through which no gradient flows.
 Output stop_gradient(Input x);
 
-namespace detail {
-
-/// `dim(x, axis)`, as a number if it is known, for each axis from `first` up to `last` (by default, the end).
-std::vector<Input> dims_of(const Output& x, int first = 0, int last = -1);
-
-/// The product of such extents.
-Input product_of(const std::vector<Input>& extents);
-
-/// The elements of a vector that a shape rule read with `fixed_ints`, with negative axes counted from `rank`.
-std::vector<int> fixed_axes(const Output& vector, int rank);
-
-}  // namespace detail
 }  // namespace symgrad

@@ -7,6 +7,7 @@
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
 #include "copies.hpp"
+#include "gradient_ops.hpp"
 
 namespace symgrad {
 namespace detail {

@@ -10,24 +10,33 @@ namespace symgrad {
 
 /// NumPy's `start:stop:step`; `Slice{}` is a whole axis. Negative bounds count from the end, and are cut to the axis.
 struct Slice {
+  /// By default, the end from which the steps lead away.
   std::optional<Input> start = {};
+  /// It is not included. By default, the steps go on to the end.
   std::optional<Input> stop = {};
+  /// Not 0. A negative one goes backwards.
   std::int64_t step = 1;
 };
 
 /// One entry between NumPy's brackets: an index, which drops its axis; a Slice; `ellipsis`; or `new_axis`.
 class Subscript {
  public:
+  /// \private
   enum class Kind { index, slice, ellipsis, new_axis };
 
+  /// A negative index counts from the end.
   template <std::integral T>
   Subscript(T index) : kind_(Kind::index), bounds_{Input(index, Location())} {}
   /// An int32 or int64 scalar.
   Subscript(const Output& index) : kind_(Kind::index), bounds_{Input(index, Location())} {}
+  /// A range of an axis.
   Subscript(Slice slice) : kind_(Kind::slice), bounds_(std::move(slice)) {}
+  /// `ellipsis` or `new_axis`.
   Subscript(Kind kind) : kind_(kind) {}
 
+  /// \private
   Kind kind() const { return kind_; }
+  /// \private
   /// An index is in `start`.
   const Slice& bounds() const { return bounds_; }
 
@@ -43,6 +52,7 @@ inline constexpr Subscript::Kind new_axis = Subscript::Kind::new_axis;
 
 /// NumPy's `x[-1, 1:, ..., None, ::2]` is `slice(x, {-1, Slice{1}, ellipsis, new_axis, Slice{.step = 2}})`.
 Output slice(Input x, std::initializer_list<Subscript> subscripts);
+/// The same, for a list that the program puts together.
 Output slice(Input x, const std::vector<Subscript>& subscripts);
 
 /// The block of `x` that starts at `begin` and has the extents `size`, in which -1 means the rest of an axis.
@@ -51,10 +61,4 @@ Output block(Input x, const ShapeInput& begin, const ShapeInput& size);
 /// `x` with the order along each of `axes` reversed.
 Output reverse(Input x, const std::vector<int>& axes);
 
-namespace detail {
-
-const OpDef& strided_slice_op();
-const OpDef& strided_slice_grad_op();
-
-}  // namespace detail
 }  // namespace symgrad

@@ -8,7 +8,10 @@ namespace symgrad {
 
 /// From a body, the results of one step. From `scan`, the last carry, and the `ys` of all steps along a new axis 0.
 struct ScanResult {
-  Outputs carry, ys;
+  /// What goes on to the next step.
+  Outputs carry;
+  /// What is collected from each step.
+  Outputs ys;
 };
 
 /// A loop over axis 0 of `xs`, which carries values from step to step. It can be differentiated to any order.

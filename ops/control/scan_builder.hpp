@@ -31,8 +31,7 @@ void prepare_while(PrepareContext& c);
 
 /// For the kernel of a While that is about to take this step.
 inline void require_within_bound(const Task& task, std::int64_t step) {
-  if (step == *task.input<std::int64_t>(0))
-    task.fail("the condition still holds after maximum_iterations, {} steps", step);
+  if (step == *task.input<std::int64_t>(0)) task.fail("the condition still holds after max_iterations, {} steps", step);
 }
 
 /// The inputs of a loop as values. C++ floats take the dtype of the first float that has one.

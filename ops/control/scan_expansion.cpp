@@ -1,4 +1,5 @@
 // TensorFlow has no Scan, so one is written to a file as a While that carries its stacks and fills them row by row.
+#include "../array/dims.hpp"
 #include "../array/fill.hpp"
 #include "../array/gather.hpp"
 #include "../array/scatter.hpp"

@@ -71,7 +71,7 @@ void require_same_carries(const Outputs& before, const Outputs& after) {
 const OpDef& while_op() {
   static const OpDef op = {
       .name = "While",
-      .signature = "maximum_iterations: int64, inputs: list(Tin) -> outputs: list(Tout), steps: int64",
+      .signature = "max_iterations: int64, inputs: list(Tin) -> outputs: list(Tout), steps: int64",
       .attrs = {required_attr<BodyPointer>("body"),
                 required_attr<std::vector<DType>>("Tout"),
                 required_attr<std::int64_t>("carries"),
@@ -96,8 +96,8 @@ Outputs while_loop(const std::function<Output(const Outputs&)>& condition,
   const Graph graph = initial.graph();
   const Outputs first = detail::loop_inputs(initial);
   const Location location = detail::current_location();
-  const std::int64_t bound = options.maximum_iterations.value_or(std::numeric_limits<std::int64_t>::max());
-  if (bound < 0) detail::fail("while_loop: maximum_iterations must not be negative, but is {}", bound);
+  const std::int64_t bound = options.max_iterations.value_or(std::numeric_limits<std::int64_t>::max());
+  if (bound < 0) detail::fail("while_loop: max_iterations must not be negative, but is {}", bound);
   const detail::LoopCondition holds(condition, first);
   const Output starts = holds.after(Input(-1).output_in(graph, DType::int64), first);
   const auto first_node = static_cast<int>(detail::Handles::graph(graph).nodes.size());

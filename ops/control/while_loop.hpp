@@ -11,7 +11,7 @@ namespace symgrad {
 /// Options of `while_loop`.
 struct WhileOptions {
   /// A run in which the condition still holds after this many steps is an error.
-  std::optional<std::int64_t> maximum_iterations = {};
+  std::optional<std::int64_t> max_iterations = {};
 };
 
 /// Replaces the carries, which start as `initial`, by `body` of them for as long as `condition`, a bool scalar, holds.

@@ -14,14 +14,17 @@ namespace symgrad {
 /// What a plain kernel gets: the whole of its inputs and outputs, row-major, for the length of the call.
 class KernelCall {
  public:
+  /// \private
   KernelCall(const Task& task, const NodeContext& node, std::span<const detail::Layout> layouts, int inputs)
       : task_(task), node_(node), layouts_(layouts), inputs_(inputs) {}
 
+  ///@{
   /// The dtype or shape of an input or an output.
   DType dtype(int input) const { return layout_of(input, false).dtype; }
   const Shape& shape(int input) const { return layout_of(input, false).shape; }
   DType output_dtype(int output) const { return layout_of(output, true).dtype; }
   const Shape& output_shape(int output) const { return layout_of(output, true).shape; }
+  ///@}
   /// How many inputs the node has.
   int inputs() const { return inputs_; }
 

@@ -1,6 +1,7 @@
 #include "elementwise.hpp"
 
 #include "../../autodiff/graph/op_def.hpp"
+#include "apply_map.hpp"
 #include "map_ops.hpp"
 
 namespace symgrad {

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "activation_constants.hpp"
+#include "apply_map.hpp"
 #include "check.hpp"
 #include "elementwise.hpp"
 

@@ -1,5 +1,6 @@
 // Elementwise ops whose operands must match by a rule other than NumPy's.
 #include "../../autodiff/graph/node_data.hpp"
+#include "../array/dims.hpp"
 #include "../op_table.hpp"
 #include "check.hpp"
 #include "elementwise.hpp"

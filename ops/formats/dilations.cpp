@@ -1,6 +1,7 @@
 // On a CPU, TensorFlow has dilations only in the forward Conv2D. A filter with zeros between its taps does the same.
 #include <algorithm>
 
+#include "../array/gradient_ops.hpp"
 #include "../array/slice.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "exporter.hpp"

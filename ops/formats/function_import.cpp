@@ -3,6 +3,7 @@
 
 #include "../../autodiff/graph/add_node.hpp"
 #include "../../autodiff/io/context.hpp"
+#include "../array/dims.hpp"
 #include "../array/fill.hpp"
 #include "../array/imported/imported.hpp"
 #include "../control/if_builder.hpp"

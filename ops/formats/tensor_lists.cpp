@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "../../autodiff/graph/core_ops.hpp"
+#include "../array/dims.hpp"
 #include "../array/fill.hpp"
 #include "../array/gather.hpp"
 #include "../array/scatter.hpp"

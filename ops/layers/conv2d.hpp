@@ -8,11 +8,17 @@ namespace symgrad::layers {
 
 /// For Conv2D. Pairs are {down, across}.
 struct Conv2DOptions {
+  /// Of the filter.
   std::array<int, 2> size = {3, 3};
+  ///@{
+  /// As in `ConvolutionOptions`.
   std::array<int, 2> strides = {1, 1};
   Padding padding = Padding::valid;
   std::array<int, 2> dilations = {1, 1};
+  ///@}
+  /// Applied last. By default, none.
   Activation activation = {};
+  /// False leaves out "bias".
   bool use_bias = true;
   /// For the weight. The bias starts at 0.
   Initializer initializer = init::glorot_uniform();
@@ -22,7 +28,9 @@ struct Conv2DOptions {
 /// "weight" is [size down, size across, channels, filters], and "bias" is [filters].
 class Conv2D : public Layer {
  public:
+  /// `filters` is the number of channels of the result.
   Conv2D(std::string name, std::int64_t filters, Conv2DOptions options = {}, Location = Location::here());
+  /// Builds the layer on `images`.
   Output operator()(Input images) const;
 
  private:

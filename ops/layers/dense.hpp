@@ -7,7 +7,9 @@ namespace symgrad::layers {
 
 /// For Dense.
 struct DenseOptions {
+  /// Applied last. By default, none.
   Activation activation = {};
+  /// False leaves out "bias".
   bool use_bias = true;
   /// For the weight. The bias starts at 0.
   Initializer initializer = init::glorot_uniform();
@@ -16,7 +18,9 @@ struct DenseOptions {
 /// `activation(x weight + bias)` along the last axis, with "weight" [inputs, units] and "bias" [units].
 class Dense : public Layer {
  public:
+  /// `units` is the last extent of the result.
   Dense(std::string name, std::int64_t units, DenseOptions options = {}, Location = Location::here());
+  /// From [..., inputs] to [..., units].
   Output operator()(Input x) const;
 
  private:

@@ -8,15 +8,20 @@ namespace symgrad::layers {
 
 /// For Embedding.
 struct EmbeddingOptions {
+  ///@{
+  /// For the table.
   Initializer initializer = init::uniform(-0.05, 0.05);
   DType dtype = DType::float32;
+  ///@}
 };
 
 /// The row of each id, along a new last axis.
 class Embedding : public Layer {
  public:
+  /// Ids run from 0 to `rows - 1`.
   Embedding(std::string name, std::int64_t rows, std::int64_t width, EmbeddingOptions options = {},
             Location = Location::here());
+  /// From int32 or int64 ids of any shape, to [..., width].
   Output operator()(Input ids) const;
 
  protected:
@@ -28,19 +33,31 @@ class Embedding : public Layer {
   EmbeddingOptions options_;
 };
 
-/// How the rows of a bag become one: their mean, their sum, or their sum over the root of their number.
-enum class Combiner { mean, sum, sqrt_n };
+/// How the rows of a bag become one.
+enum class Combiner {
+  /// Their sum over their number.
+  mean,
+  /// Their sum.
+  sum,
+  /// Their sum over the root of their number.
+  sqrt_n
+};
 
 /// For EmbeddingBag.
 struct EmbeddingBagOptions {
+  /// How the rows of a bag become one.
   Combiner combiner = Combiner::mean;
+  ///@{
+  /// For the table.
   Initializer initializer = init::uniform(-0.05, 0.05);
   DType dtype = DType::float32;
+  ///@}
 };
 
 /// One row for each bag of ids, without ever storing a row for each id. With ids alone, it is an Embedding.
 class EmbeddingBag : public Embedding {
  public:
+  /// Ids run from 0 to `rows - 1`.
   EmbeddingBag(std::string name, std::int64_t rows, std::int64_t width, const EmbeddingBagOptions& options = {},
                Location = Location::here());
   using Embedding::operator();

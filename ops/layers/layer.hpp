@@ -27,6 +27,7 @@ class Layer {
   Variable variable(std::string_view name, Location = Location::here()) const;
 
  protected:
+  /// `name` is the scope of its variables and nodes.
   explicit Layer(std::string name, Location = Location::here());
 
   /// Starts a call on `x`, which must have from `least_rank` to `most_rank` axes. Keep the scope until it ends.

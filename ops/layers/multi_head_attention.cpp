@@ -1,6 +1,7 @@
 #include "multi_head_attention.hpp"
 
 #include "../../autodiff/graph/node_data.hpp"
+#include "../array/dims.hpp"
 #include "../array/shape.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../nn/attention.hpp"

@@ -13,6 +13,7 @@ struct MultiHeadAttentionOptions {
   bool causal = false;
   /// By default, the input's width over the number of heads, which must divide it.
   std::optional<std::int64_t> head_width = {};
+  /// False leaves out the biases of all four projections.
   bool use_bias = true;
   /// For the weights. The biases start at 0.
   Initializer initializer = init::glorot_uniform();
@@ -30,8 +31,10 @@ struct AttentionInputs {
 /// "weight" and a "bias", as in "query/weight". The input and the result are [batch, queries, width].
 class MultiHeadAttention : public Layer {
  public:
+  /// `heads` is how many attentions run side by side.
   MultiHeadAttention(std::string name, std::int64_t heads, MultiHeadAttentionOptions options = {},
                      Location = Location::here());
+  /// `x` gives the queries and, unless there is a `memory`, the keys and values.
   Output operator()(Input x, const AttentionInputs& inputs = {}) const;
 
  private:

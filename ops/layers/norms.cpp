@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "../../autodiff/graph/node_data.hpp"
+#include "../array/dims.hpp"
 #include "../array/shape.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../nn/normalization.hpp"

@@ -14,7 +14,9 @@ struct LayerNormOptions {
 /// Standardizes each row along the last axis.
 class LayerNorm : public Layer {
  public:
+  /// Its variables are "gain" and "bias".
   explicit LayerNorm(std::string name, LayerNormOptions options = {}, Location = Location::here());
+  /// The result has the shape of `x`.
   Output operator()(Input x) const;
 
  private:
@@ -32,6 +34,7 @@ struct BatchNormOptions {
 /// Standardizes each channel, along the last axis, over all other axes.
 class BatchNorm : public Layer {
  public:
+  /// Its variables are "gain", "bias", "moving_mean" and "moving_variance".
   explicit BatchNorm(std::string name, BatchNormOptions options = {}, Location = Location::here());
 
   /// `training` is true, false or a bool scalar of the graph. In training it takes the batch's moments, and any run

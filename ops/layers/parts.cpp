@@ -1,6 +1,7 @@
 #include "parts.hpp"
 
 #include "../../autodiff/graph/core_ops.hpp"
+#include "../array/dims.hpp"
 #include "../array/shape.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../linalg/matmul.hpp"

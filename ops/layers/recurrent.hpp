@@ -36,6 +36,7 @@ struct RecurrentResult {
 /// and "bias" [gates × units].
 class Recurrent : public Layer {
  public:
+  /// Runs over the sequences `x`, of shape [batch, time, features].
   RecurrentResult operator()(Input x, const RecurrentInputs& inputs = {}) const;
   virtual ~Recurrent() = default;
 
@@ -58,6 +59,7 @@ class Recurrent : public Layer {
 /// With the gates i, f, g and o:  c = σ(f) c + σ(i) tanh(g);  h = σ(o) tanh(c). The bias of f starts at 1.
 class LSTM : public Recurrent {
  public:
+  /// `units` is the width of h and of c.
   LSTM(std::string name, std::int64_t units, RecurrentOptions options = {}, Location = Location::here());
 
  protected:
@@ -68,6 +70,7 @@ class LSTM : public Recurrent {
 /// The state's share of the gates has a bias of its own, "recurrent_bias".
 class GRU : public Recurrent {
  public:
+  /// `units` is the width of h.
   GRU(std::string name, std::int64_t units, RecurrentOptions options = {}, Location = Location::here());
 
  protected:

@@ -1,6 +1,7 @@
 #include "diagonal.hpp"
 
 #include "../../autodiff/graph/node_data.hpp"
+#include "../array/dims.hpp"
 #include "../array/fill.hpp"
 #include "../array/gather.hpp"
 #include "../elementwise/check.hpp"

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "../../autodiff/graph/node_data.hpp"
+#include "../array/dims.hpp"
 #include "../elementwise/check.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"

@@ -1,6 +1,7 @@
 #include "matmul.hpp"
 
 #include "../../autodiff/graph/node_data.hpp"
+#include "../array/dims.hpp"
 #include "../array/shape.hpp"
 #include "../op_table.hpp"
 #include "matmul_kernel.hpp"

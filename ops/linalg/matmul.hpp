@@ -4,10 +4,13 @@
 
 namespace symgrad {
 
+/// For `matmul`.
 struct MatMulOptions {
+  ///@{
   /// Swap the last two axes of that operand first, which costs nothing.
   bool transpose_a = false;
   bool transpose_b = false;
+  ///@}
 };
 
 /// The matrix product over the last two axes. Any axes before them broadcast.

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "../array/shape.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
 #include "eigen/factorize.hpp"
@@ -245,6 +246,15 @@ const OpDef& determinant_op() {
   return op;
 }
 
+// The ops take only matrices, so a vector goes in as a column.
+Output apply_solver(const OpDef& op, const Input& a, const Input& b, Attrs attrs) {
+  const Output matrices = a.output_in(Inputs{a, b}.graph());
+  const Output right = b.output_like(matrices);
+  const bool is_vector = matrices.shape().rank() == 2 && right.shape().rank() == 1;
+  const Output x = apply_op(op, {matrices, is_vector ? expand_dims(right, 1) : right}, std::move(attrs))[0];
+  return is_vector ? squeeze(x, {1}) : x;
+}
+
 }  // namespace
 
 void add_solve_ops(OpTable& ops) {
@@ -259,13 +269,14 @@ void add_solve_ops(OpTable& ops) {
 Output cholesky(Input a) { return apply_op(detail::cholesky_op(), {a})[0]; }
 
 Output solve(Input a, Input b, SolveOptions options) {
-  return apply_op(detail::solve_op(), {a, b}, {{"adjoint", options.adjoint}})[0];
+  return detail::apply_solver(detail::solve_op(), a, b, {{"adjoint", options.adjoint}});
 }
 
 Output inverse(Input a) { return apply_op(detail::inverse_op(), {a})[0]; }
 
 Output triangular_solve(Input a, Input b, TriangularSolveOptions options) {
-  return apply_op(detail::triangular_solve_op(), {a, b}, {{"lower", options.lower}, {"adjoint", options.adjoint}})[0];
+  return detail::apply_solver(detail::triangular_solve_op(), a, b,
+                              {{"lower", options.lower}, {"adjoint", options.adjoint}});
 }
 
 LogDeterminant log_determinant(Input a) {

@@ -15,7 +15,8 @@ struct SolveOptions {
   bool adjoint = false;
 };
 
-/// The `x` with `a x = b`, for batches of one shape. A run that meets a pivot of zero is an error.
+/// The `x` with `a x = b`, for batches of one shape. If `a` is one matrix, `b` may be a vector, as `x` then is.
+/// A run that meets a pivot of zero is an error.
 Output solve(Input a, Input b, SolveOptions options = {});
 
 /// The inverse. A run that meets a pivot of zero is an error. `solve` is cheaper and more accurate than a product
@@ -35,11 +36,15 @@ Output triangular_solve(Input a, Input b, TriangularSolveOptions options = {});
 
 /// A determinant that cannot overflow: it is `sign * exp(log_abs)`. A singular matrix gives 0 and -inf.
 struct LogDeterminant {
-  Output sign, log_abs;
+  /// 1, -1 or 0.
+  Output sign;
+  /// The logarithm of its size.
+  Output log_abs;
 };
 
-/// The gradients of these two need the inverse, so at a singular matrix they are an error.
+/// The gradient needs the inverse, so at a singular matrix it is an error.
 LogDeterminant log_determinant(Input a);
+/// As `log_determinant`, but as one number, which may overflow.
 Output determinant(Input a);
 
 }  // namespace symgrad

@@ -1,5 +1,6 @@
 #include "activations.hpp"
 
+#include "../elementwise/apply_map.hpp"
 #include "../elementwise/elementwise.hpp"
 
 namespace symgrad {

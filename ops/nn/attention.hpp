@@ -6,6 +6,7 @@
 
 namespace symgrad {
 
+/// For `attention`.
 struct AttentionOptions {
   /// Bools that broadcast to [..., queries, keys]. A query sees only the keys that are true.
   std::optional<Output> mask = {};

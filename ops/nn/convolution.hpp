@@ -7,6 +7,7 @@
 
 namespace symgrad {
 
+/// What a window does at the edges of an image.
 enum class Padding {
   /// The window stays inside the image.
   valid,
@@ -14,10 +15,13 @@ enum class Padding {
   same
 };
 
-/// Pairs are {down, across}.
+/// For `conv2d` and `depthwise_conv2d`. Pairs are {down, across}.
 struct ConvolutionOptions {
+  /// How far the window moves for each result.
   std::array<int, 2> strides = {1, 1};
+  /// With `same`, the images are surrounded by zeros.
   Padding padding = Padding::valid;
+  /// The distance between the pixels that the filter meets.
   std::array<int, 2> dilations = {1, 1};
 };
 
@@ -28,10 +32,13 @@ Output conv2d(Input images, Input filter, const ConvolutionOptions& options = {}
 /// Filters each channel by itself. The filter has shape [height, width, channels, results for each channel].
 Output depthwise_conv2d(Input images, Input filter, const ConvolutionOptions& options = {});
 
+/// For `max_pool` and `avg_pool`. Pairs are {down, across}.
 struct PoolOptions {
+  /// Of the window.
   std::array<int, 2> size = {2, 2};
   /// By default, the size.
   std::optional<std::array<int, 2>> strides = {};
+  /// With `same`, a window may reach past the edge, and takes only what is inside.
   Padding padding = Padding::valid;
 };
 

@@ -6,8 +6,9 @@
 
 namespace symgrad {
 
-/// One loss for each element.
+/// `square(predictions - targets)`: one loss for each element.
 Output squared_error(Input predictions, Input targets);
+/// `abs(predictions - targets)`: one loss for each element.
 Output absolute_error(Input predictions, Input targets);
 /// Half the squared error up to an error of `delta`, which must be positive, and linear beyond. One for each element.
 Output huber_loss(Input predictions, Input targets, double delta = 1);
@@ -15,8 +16,10 @@ Output huber_loss(Input predictions, Input targets, double delta = 1);
 /// It is accurate for logits of any size, and its derivatives are right at 0.
 Output sigmoid_cross_entropy(Input logits, Input labels);
 
+///@{
 /// The mean over all elements, as a scalar.
 Output mean_squared_error(Input predictions, Input targets);
 Output mean_absolute_error(Input predictions, Input targets);
+///@}
 
 }  // namespace symgrad

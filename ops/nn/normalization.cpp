@@ -2,6 +2,7 @@
 
 #include "../../autodiff/cpu/dispatch.hpp"
 #include "../../autodiff/graph/node_data.hpp"
+#include "../array/dims.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
 #include "standardize_rows.hpp"

@@ -4,12 +4,15 @@
 
 namespace symgrad {
 
+/// What `moments` gives.
 struct Moments {
+  /// As `reduce_mean` gives it.
   Output mean;
   /// The mean square of the distances from the mean, with no correction for a sample.
   Output variance;
 };
 
+/// The mean and the variance along the axes.
 Moments moments(Input x, const ReduceOptions& options = {});
 
 /// `(x - mean) / sqrt(variance + epsilon)`, with the moments of each row along the last axis.

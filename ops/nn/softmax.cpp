@@ -5,6 +5,7 @@
 #include "../../autodiff/compiler/copy_ops.hpp"
 #include "../../autodiff/cpu/dispatch.hpp"
 #include "../../autodiff/graph/node_data.hpp"
+#include "../array/dims.hpp"
 #include "../array/shape.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"

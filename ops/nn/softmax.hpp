@@ -6,6 +6,7 @@ namespace symgrad {
 
 /// Over the last axis. Large logits do not overflow.
 Output softmax(Input logits);
+/// `log(softmax(logits))`, which stays finite where a probability underflows.
 Output log_softmax(Input logits);
 
 /// For each row of `logits`, along the last axis, minus the log-probability of the class that its integer label names.

@@ -7,6 +7,7 @@ namespace symgrad::init {
 
 /// A table of zeros takes no memory until its pages are written.
 Initializer zeros();
+/// That number in every element.
 Initializer constant(double value);
 /// In [low, high).
 Initializer uniform(double low, double high);
@@ -15,11 +16,15 @@ Initializer normal(double stddev);
 /// As `normal`, but within two standard deviations.
 Initializer truncated_normal(double stddev);
 
+///@{
 /// With variance 2 / (inputs + outputs), for tanh and linear layers.
 Initializer glorot_uniform();
 Initializer glorot_normal();
+///@}
+///@{
 /// With variance 2 / inputs, for ReLU layers.
 Initializer he_uniform();
 Initializer he_normal();
+///@}
 
 }  // namespace symgrad::init

@@ -1,9 +1,11 @@
 #include "cumulative.hpp"
 
+#include "../array/dims.hpp"
 #include "../array/fill.hpp"
 #include "../array/gather.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
+#include "gradient_ops.hpp"
 #include "lines.hpp"
 
 namespace symgrad {

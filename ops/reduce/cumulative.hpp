@@ -5,6 +5,7 @@
 
 namespace symgrad {
 
+/// For `cumsum` and `cumprod`.
 struct CumulativeOptions {
   /// Leave each element out of its own result.
   bool exclusive = false;
@@ -17,11 +18,4 @@ Output cumsum(Input x, int axis = 0, CumulativeOptions options = {});
 /// Its gradient does not divide, so it is right where factors are 0.
 Output cumprod(Input x, int axis = 0, CumulativeOptions options = {});
 
-namespace detail {
-
-/// h[0] = 0 and h[i + 1] = zero_product(a[i], h[i]) + b[i] along `axis`, or the same from the other end.
-/// It is the gradient of `cumprod`, and its own.
-Output linear_recurrence(const Output& a, const Output& b, int axis, bool reverse);
-
-}  // namespace detail
 }  // namespace symgrad

@@ -5,14 +5,18 @@
 
 namespace symgrad {
 
+///@{
 /// The first place along `axis` of the largest or smallest element, as int64. NaNs are passed over.
 /// An empty axis is an error.
 Output argmax(Input x, int axis);
 Output argmin(Input x, int axis);
+///@}
 
+/// What `top_k` gives.
 struct TopK {
+  /// The elements, descending.
   Output values;
-  /// As int32.
+  /// Their places along the last axis, as int32.
   Output indices;
 };
 

@@ -14,9 +14,13 @@ class Axes {
  public:
   /// All axes.
   Axes() = default;
+  ///@{
+  /// These axes. An empty vector names none, so nothing is reduced.
   Axes(std::initializer_list<int> axes) : axes_(axes) {}
   Axes(const std::vector<int>& axes) : axes_(axes) {}
+  ///@}
 
+  /// \private
   /// The list, for a value of that rank.
   std::vector<int> for_rank(int rank) const;
 
@@ -24,7 +28,9 @@ class Axes {
   std::optional<std::vector<int>> axes_;
 };
 
+/// For the reductions, as in `reduce_sum(x, {.axes = {1}})`.
 struct ReduceOptions {
+  /// By default, all.
   Axes axes = {};
   /// Leave each reduced axis in the result, with extent 1.
   bool keep_dims = false;
@@ -36,18 +42,25 @@ Output reduce_sum(Input x, const ReduceOptions& options = {});
 Output reduce_mean(Input x, const ReduceOptions& options = {});
 /// Its gradient does not divide, so it is right where factors are 0.
 Output reduce_prod(Input x, const ReduceOptions& options = {});
+///@{
 /// NaN if any element is. Elements that tie share the gradient equally.
 Output reduce_max(Input x, const ReduceOptions& options = {});
 Output reduce_min(Input x, const ReduceOptions& options = {});
-/// For bools.
+///@}
+/// True if every bool is, or if there are none.
 Output reduce_all(Input x, const ReduceOptions& options = {});
+/// True if any bool is.
 Output reduce_any(Input x, const ReduceOptions& options = {});
 /// `log(reduce_sum(exp(x)))`, without overflow. An element of -inf counts as a term of 0.
 Output reduce_logsumexp(Input x, const ReduceOptions& options = {});
 
+/// For `norm`.
 struct NormOptions {
+  ///@{
+  /// As in `ReduceOptions`.
   Axes axes = {};
   bool keep_dims = false;
+  ///@}
   /// Any positive number, or infinity for the largest size.
   double order = 2;
 };
@@ -59,10 +72,4 @@ Output norm(Input x, const NormOptions& options = {});
 /// Undoes broadcasting: sums `x` over the axes along which a value of `shape` would have been repeated to match it.
 Output sum_to_shape(Input x, const ShapeInput& shape);
 
-namespace detail {
-
-/// `sum_to_shape` for the shape of `like`, or `x` itself if it certainly has that shape.
-Output sum_like(const Output& x, const Output& like);
-
-}  // namespace detail
 }  // namespace symgrad

@@ -6,6 +6,7 @@
 #include "../../autodiff/compiler/copy_ops.hpp"
 #include "../../autodiff/cpu/dispatch.hpp"
 #include "../../autodiff/graph/node_data.hpp"
+#include "../array/dims.hpp"
 #include "../elementwise/elementwise.hpp"
 
 namespace symgrad::detail {

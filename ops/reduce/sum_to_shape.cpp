@@ -1,7 +1,9 @@
 #include "../../autodiff/graph/node_data.hpp"
+#include "../array/dims.hpp"
 #include "../array/gather.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
+#include "gradient_ops.hpp"
 #include "reduce.hpp"
 
 namespace symgrad {

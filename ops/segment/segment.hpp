@@ -5,36 +5,50 @@
 
 namespace symgrad {
 
+///@{
 /// Row `s` of the result joins the rows of `data` whose id is `s`, or is zeros if there are none. The ids must be
 /// sorted and not negative, and the last settles the number of rows. Rows that tie share the gradient equally.
 Output segment_sum(Input data, Input segment_ids);
 Output segment_mean(Input data, Input segment_ids);
 Output segment_max(Input data, Input segment_ids);
 Output segment_min(Input data, Input segment_ids);
+///@}
 
+///@{
 /// Row `s` of the result is the mean of the rows `data[indices[i]]` for which `segment_ids[i]` is `s`, or zeros if
 /// there are none. The ids must be sorted. There are `num_segments` rows or, without it, as many as the last id needs.
 /// The gradient is sparse.
 Output sparse_segment_mean(Input data, Input indices, Input segment_ids);
 Output sparse_segment_mean(Input data, Input indices, Input segment_ids, Input num_segments);
-/// The same, with sums.
+///@}
+///@{
+/// As `sparse_segment_mean`, with sums.
 Output sparse_segment_sum(Input data, Input indices, Input segment_ids);
 Output sparse_segment_sum(Input data, Input indices, Input segment_ids, Input num_segments);
-/// The same, with each sum divided by the root of its number of rows.
+///@}
+///@{
+/// As `sparse_segment_mean`, with each sum divided by the root of its number of rows.
 Output sparse_segment_sqrt_n(Input data, Input indices, Input segment_ids);
 Output sparse_segment_sqrt_n(Input data, Input indices, Input segment_ids, Input num_segments);
+///@}
 
-/// The gradient of a sparse segment reduction: one row of `output` for each distinct index, in ascending order.
+/// The gradient of a sparse segment reduction.
 struct SparseSegmentGrad {
+  /// The node that computes both.
   Operation operation;
-  Output output, sorted_unique_indices;
+  /// One row for each distinct index.
+  Output output;
+  /// Those indices, ascending.
+  Output sorted_unique_indices;
 };
 
-/// `dense_output_dim0`, an int32 scalar, is the number of rows of the data; no cost depends on it.
-/// The ids need not be sorted here.
+///@{
+/// The gradient of that reduction for its data. `dense_output_dim0`, an int32 scalar, is the number of rows of the
+/// data; no cost depends on it. The ids need not be sorted here.
 SparseSegmentGrad sparse_segment_mean_grad_v2(Input grad, Input indices, Input segment_ids, Input dense_output_dim0);
 SparseSegmentGrad sparse_segment_sum_grad_v2(Input grad, Input indices, Input segment_ids, Input dense_output_dim0);
 SparseSegmentGrad sparse_segment_sqrt_n_grad_v2(Input grad, Input indices, Input segment_ids, Input dense_output_dim0);
+///@}
 
 /// Row `s` of the result is the sum of the slices of `data` whose id is `s`. The ids have the first axes of `data` and
 /// any order; a negative one drops its slice.

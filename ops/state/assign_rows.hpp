@@ -10,8 +10,10 @@ namespace symgrad {
 
 /// Replaces rows. Where an index repeats, its last row wins.
 [[nodiscard]] Output assign_rows(const Variable& variable, Input indices, Input rows);
+///@{
 /// Adds to rows, or subtracts from them, once for each time that they are named.
 [[nodiscard]] Output assign_add_rows(const Variable& variable, Input indices, Input rows);
 [[nodiscard]] Output assign_sub_rows(const Variable& variable, Input indices, Input rows);
+///@}
 
 }  // namespace symgrad

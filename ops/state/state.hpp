@@ -14,11 +14,13 @@ namespace symgrad {
 [[nodiscard]] Output zero_initializer(const Variable& ref, bool use_locking = true,
                                       std::string_view name = "zero_initializer", Location = Location::here());
 
-/// `value` must have the variable's shape.
+/// Replaces the variable's value by one of its shape.
 [[nodiscard]] Output assign(const Variable& variable, Input value);
-/// `value` must have the variable's shape, or be a scalar.
+///@{
+/// Adds to the variable, or subtracts from it. `value` must have its shape, or be a scalar.
 [[nodiscard]] Output assign_add(const Variable& variable, Input value);
 [[nodiscard]] Output assign_sub(const Variable& variable, Input value);
+///@}
 
 /// One operation that runs all of these, of which there must be at least one.
 [[nodiscard]] Operation group(const std::vector<Operation>& operations, std::string_view name = "group",

@@ -10,12 +10,17 @@ struct FtrlOptions {
   Hyperparameter learning_rate;
   /// 0 or less.
   double learning_rate_power = -0.5;
+  /// The first value of "accum".
   double initial_accumulator_value = 0.1;
+  /// The l1 of the formula, which sets small weights to exactly 0.
   double l1_regularization_strength = 0;
+  /// The l2 of the formula.
   double l2_regularization_strength = 0;
+  /// The shrinkage of the formula: an L2 penalty that joins the gradient, but not "accum".
   double l2_shrinkage_regularization_strength = 0;
   /// Leave the rows that a sparse gradient does not name as they are. Faster, but not the dense update.
   bool lazy = false;
+  /// That of the training op, and the last part of the names of the slots.
   std::string name = "Ftrl";
 };
 
@@ -25,6 +30,7 @@ struct FtrlOptions {
 /// It computes x afresh from z. So unless it is lazy, its first step sets the rows without a gradient to 0.
 class Ftrl : public Optimizer {
  public:
+  /// Throws InvalidArgument for an option that is out of range.
   explicit Ftrl(FtrlOptions options, Location = Location::here());
 
  protected:

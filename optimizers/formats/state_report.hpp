@@ -14,25 +14,36 @@ namespace symgrad {
 
 /// How a value differs from the one of that name in another checkpoint.
 struct StateChange {
-  /// The Euclidean norm of the difference, and its largest size. Both are over the elements that are finite in both.
-  double norm = 0, largest = 0;
+  /// The Euclidean norm of the difference, over the elements that are finite in both.
+  double norm = 0;
+  /// The largest size of an element of that difference.
+  double largest = 0;
   /// `norm` over the norm of the other value. For a layer that is not learning, it is 0 or tiny.
   double relative = 0;
-  /// How many elements differ, and in how many rows along axis 0.
-  std::int64_t elements = 0, rows = 0;
+  /// How many elements differ.
+  std::int64_t elements = 0;
+  /// In how many rows along axis 0 they lie.
+  std::int64_t rows = 0;
 };
 
 /// One variable in a StateReport.
 struct StateEntry {
+  /// The variable's full name, such as "w/Adam_1".
   std::string name;
-  /// For state, who keeps it and what it is called there, such as "Adam" and "m"; otherwise empty.
-  std::string owner, slot;
+  /// For state, who keeps it, such as "Adam"; otherwise empty.
+  std::string owner;
+  /// For state, what its owner calls it, such as "m"; otherwise empty.
+  std::string slot;
   /// For a slot, the name of its variable; otherwise empty.
   std::string of;
+  ///@{
+  /// Those of the variable.
   DType dtype;
   Shape shape;
+  ///@}
   /// As it is saved. In memory, the untouched rows of a slot take none.
   std::int64_t bytes;
+  /// Of its elements.
   Summary summary;
   /// How many rows along axis 0 an update has left a mark on. A variable that started at random values cannot tell, and
   /// takes the count from its slots; it has none if it has no slots, nor has a scalar.
@@ -41,12 +52,14 @@ struct StateEntry {
   std::optional<StateChange> change = {};
 };
 
-/// It prints as a table.
+/// What `state_report` gives. fmt and streams print it as a table.
 struct StateReport {
   /// The model's variables by name, each followed by its slots; then the state that serves them all.
   std::vector<StateEntry> entries;
+  ///@{
   /// In a comparison, the names that one side lacks, and those whose dtypes or shapes differ.
   std::vector<std::string> only_here = {}, only_in_other = {}, mismatched = {};
+  ///@}
 
   /// Throws NotFound.
   const StateEntry& at(std::string_view name, Location = Location::here()) const;
@@ -66,11 +79,14 @@ StateReport state_report(const std::filesystem::path& checkpoint, const StateRep
 
 /// A table with a line for each entry, and then the names of those that hold inf or NaN or did not change.
 std::string to_string(const StateReport& report);
+/// Writes that table.
+std::ostream& operator<<(std::ostream& stream, const StateReport& report);
 /// An object with the fields of the report; those of a Summary are in its entry. What is not finite becomes null.
 std::string to_json(const StateReport& report);
 
 }  // namespace symgrad
 
-/// Lets fmt print a report.
+/// \cond
 template <>
 struct fmt::formatter<symgrad::StateReport> : symgrad::detail::TextFormatter<symgrad::StateReport> {};
+/// \endcond

@@ -1,5 +1,6 @@
 // A StateReport for people and for programs.
 #include <fmt/ranges.h>
+#include <ostream>
 
 #include <algorithm>
 #include <cmath>
@@ -143,5 +144,7 @@ std::string to_json(const StateReport& report) {
                     {"mismatched", report.mismatched}};
   return all.dump(2, ' ', false, Json::error_handler_t::replace);
 }
+
+std::ostream& operator<<(std::ostream& stream, const StateReport& report) { return stream << to_string(report); }
 
 }  // namespace symgrad

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "../../gradients/gradient_parts.hpp"
 #include "line_search.hpp"
 
 namespace symgrad::detail {

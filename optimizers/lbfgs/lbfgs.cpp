@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "../../gradients/gradient_parts.hpp"
 #include "../../ops/random/init.hpp"
 #include "../option_checks.hpp"
 #include "../state_variables.hpp"

@@ -21,9 +21,11 @@ struct LBFGSOptions {
   double gradient_tolerance = 1e-8;
   /// It stops when a step lowers the loss by no more than this share of it.
   double loss_tolerance = 1e-14;
+  ///@{
   /// The two constants of the strong Wolfe conditions, with `0 < sufficient_decrease < curvature < 1`.
   double sufficient_decrease = 1e-4;
   double curvature = 0.9;
+  ///@}
   /// The most evaluations of the loss in one line search.
   int max_line_search = 40;
   /// By default, the standard one.
@@ -34,8 +36,11 @@ struct LBFGSOptions {
 
 /// Why `LBFGS::minimize` stopped.
 enum class LBFGSStop {
+  /// The gradient is small enough.
   gradient_tolerance,
+  /// The last step gained too little.
   loss_tolerance,
+  /// It may not have converged; another call goes on.
   max_iterations,
   /// Not even a step along the gradient lowered the loss: rounding is all that is left, or the gradient is wrong.
   line_search_failed,
@@ -48,11 +53,15 @@ std::string_view to_string(LBFGSStop stop);
 
 /// The figures are those of the point that the variables now hold.
 struct LBFGSResult {
+  /// Why it ended.
   LBFGSStop stop = LBFGSStop::max_iterations;
+  /// Its value there.
   double loss = 0;
   /// The largest size of an element of the gradient.
   double gradient_norm = 0;
+  /// The steps that this call took.
   std::int64_t iterations = 0;
+  /// How often this call computed the loss and its gradient.
   std::int64_t evaluations = 0;
 
   /// True if it met one of the two tolerances.
@@ -65,8 +74,9 @@ struct LBFGSResult {
 /// variables, which a Session must initialize and a checkpoint holds, so another `minimize` goes on where one stopped.
 class LBFGS {
  public:
-  /// Over the trainable variables that the scalar `loss` depends on, or over those of `variables` that it does.
+  /// Over the trainable variables that the scalar `loss` depends on.
   explicit LBFGS(Input loss, const LBFGSOptions& options = {});
+  /// Over those of `variables` that it depends on.
   LBFGS(Input loss, const std::vector<Variable>& variables, const LBFGSOptions& options);
 
   /// Moves the variables to the best point found. If it throws, they and the history are as they were.

@@ -21,9 +21,11 @@ class DataParallel {
   /// The world must outlive the runs, and the optimizer this object. The slots stay the optimizer's own.
   DataParallel(const World& world, Optimizer& optimizer, DataParallelOptions options = {}, Location = Location::here());
 
+  ///@{
   /// As the optimizer's, on the mean gradients.
   [[nodiscard]] Operation minimize(Input loss);
   [[nodiscard]] Operation minimize(Input loss, const std::vector<Variable>& variables);
+  ///@}
 
   /// The means over all ranks, to clip or accumulate before the optimizer applies them. Dense gradients travel
   /// together, in one exchange for each dtype. Sparse ones travel as rows, and stay sparse.

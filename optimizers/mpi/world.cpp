@@ -21,7 +21,7 @@ void together(const Action& action) {
 }
 
 detail::VariableStorage receive(const detail::VariableData& variable, const detail::StateValue* sent) {
-  const ValueType& type = variable.node->outputs[0];
+  const detail::ValueType& type = variable.node->outputs[0];
   detail::StateValue value = {variable.node->name, type.dtype, to_shape(type.shape), {}};
   const std::uint64_t subject = detail::subject_of(value.name + detail::describe(value.dtype, value.shape));
   std::array<detail::ElementBits, 2> background = {};

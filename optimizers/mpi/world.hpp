@@ -18,6 +18,7 @@ struct RankFailed : Error {
 /// the runs of a DataParallel, in the same order. If they do not, or if one ends early, the others throw RankFailed.
 class World {
  public:
+  /// Joins the job.
   explicit World(Location = Location::here());
   World(const World&) = delete;
   World& operator=(const World&) = delete;
@@ -25,6 +26,7 @@ class World {
 
   /// From 0.
   int rank() const;
+  /// How many ranks there are.
   int size() const;
 
   /// Gives all ranks the variables that rank 0 has, slots and the counter of random ops included. Call it once rank 0

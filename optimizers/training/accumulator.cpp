@@ -46,7 +46,7 @@ Gradient keep_sparse_sum(const Variable& sum, const detail::RowSet& touched, con
 }  // namespace
 
 GradientAccumulator::GradientAccumulator(const std::vector<GradientAndVariable>& gradients,
-                                         const AccumulatorOptions& options, Location location) {
+                                         const GradientAccumulatorOptions& options, Location location) {
   detail::OptionChecks("GradientAccumulator", location).positive("weight", options.weight);
   Graph graph = detail::checked_graph_of(gradients);
   const Graph::NameScope scope = graph.scope(options.name);
@@ -81,7 +81,7 @@ GradientAccumulator::GradientAccumulator(const std::vector<GradientAndVariable>&
   variables_ = detail::sorted_by_name(std::move(variables_));
 }
 
-std::optional<Variable> GradientAccumulator::get_slot(const Variable& variable) const {
+std::optional<Variable> GradientAccumulator::sum(const Variable& variable) const {
   const auto found = sums_.find(variable);
   return found == sums_.end() ? std::nullopt : std::optional(found->second);
 }

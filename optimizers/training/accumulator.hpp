@@ -5,7 +5,7 @@
 namespace symgrad {
 
 /// For GradientAccumulator.
-struct AccumulatorOptions {
+struct GradientAccumulatorOptions {
   /// The batch's weight in the mean, such as its size if the batches differ.
   Hyperparameter weight = 1;
   /// The last part of the names of the slots.
@@ -18,8 +18,9 @@ struct AccumulatorOptions {
 /// what was there before it, one that does both counts its own batch towards the next step.
 class GradientAccumulator {
  public:
+  /// Makes a sum for each variable, which a Session must initialize.
   explicit GradientAccumulator(const std::vector<GradientAndVariable>& gradients,
-                               const AccumulatorOptions& options = {}, Location = Location::here());
+                               const GradientAccumulatorOptions& options = {}, Location = Location::here());
 
   /// Adds this run's gradients.
   [[nodiscard]] Operation add() const { return *add_; }
@@ -27,7 +28,7 @@ class GradientAccumulator {
   const std::vector<GradientAndVariable>& take() const { return means_; }
 
   /// The sum for `variable`; none if it has none.
-  std::optional<Variable> get_slot(const Variable& variable) const;
+  std::optional<Variable> sum(const Variable& variable) const;
   /// The total weight of the batches in the sums: by default, their number.
   Variable weight() const { return weight_; }
   /// All its state, sorted by name.

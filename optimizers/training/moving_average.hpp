@@ -24,6 +24,7 @@ struct MovingAverageOptions {
 /// `average = decay average + (1 - decay) variable`. An update visits all rows of a table.
 class MovingAverage {
  public:
+  /// Makes an average for each variable, which a Session must initialize.
   explicit MovingAverage(const std::vector<Variable>& variables, MovingAverageOptions options = {},
                          Location = Location::here());
 

@@ -22,8 +22,11 @@ Output piecewise_constant(Input step, const std::vector<std::int64_t>& boundarie
 
 /// For `exponential_decay`.
 struct ExponentialOptions {
+  /// The value at step 0.
   double initial;
+  /// In this many steps, the value is multiplied by `decay_rate`.
   std::int64_t decay_steps;
+  /// Below 1 for a value that falls.
   double decay_rate;
   /// Fall once in `decay_steps`, not a little in every step.
   bool staircase = false;
@@ -33,9 +36,13 @@ Output exponential_decay(Input step, const ExponentialOptions& options);
 
 /// For `polynomial_decay`.
 struct PolynomialOptions {
+  /// The value at step 0.
   double initial;
+  /// The step at which it reaches `end`.
   std::int64_t decay_steps;
+  /// The value from then on.
   double end = 0;
+  /// 1 gives a straight line.
   double power = 1;
 };
 /// end + (initial - end) (1 - step / decay_steps)^power, and `end` from `decay_steps` on.
@@ -43,8 +50,11 @@ Output polynomial_decay(Input step, const PolynomialOptions& options);
 
 /// For `cosine_decay`.
 struct CosineOptions {
+  /// The value at step 0.
   double initial;
+  /// The step at which it reaches `end`.
   std::int64_t decay_steps;
+  /// The value from then on.
   double end = 0;
 };
 /// Half a cosine wave from `initial` to `end`, and `end` from `decay_steps` on.

@@ -162,9 +162,9 @@ TEST_CASE_METHOD(Program, "recomputing keeps the gradients, and needs less memor
 TEST_CASE_METHOD(Program, "a bound turns a runaway loop into an error that changes nothing") {
   const Variable v = variable("v", {2}, {});
   const Output n = graph.placeholder<int>("n", {});
-  const Operation store = assign(v, power_by_loop(v, n, {.maximum_iterations = 3}));
+  const Operation store = assign(v, power_by_loop(v, n, {.max_iterations = 3}));
   Session session = start();
-  CHECK_ERROR(session.run({{n, 4}}, {}, {store}), InvalidArgument, "control_flow_test.cpp:", "maximum_iterations, 3");
+  CHECK_ERROR(session.run({{n, 4}}, {}, {store}), InvalidArgument, "control_flow_test.cpp:", "max_iterations, 3");
   check_close(session.read(v), {2});
   session.run({{n, 3}}, {}, {store});
   check_close(session.read(v), {8});

@@ -13,7 +13,7 @@ namespace symgrad::test {
 inline bool is_cheap_to_run(const Graph& graph) {
   for (const detail::NodeData& node : detail::Handles::graph(graph).nodes) {
     if (node.op->name == "While" || node.op->name == "Scan") return false;
-    for (const ValueType& type : node.outputs) {
+    for (const detail::ValueType& type : node.outputs) {
       const Shape shape = to_shape(type.shape);
       if (!shape.is_known() || shape.elements() > 4096 || (shape.rank() > 0 && std::ranges::max(shape) > 4096))
         return false;

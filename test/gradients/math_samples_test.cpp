@@ -1,4 +1,5 @@
 #include <symgrad/ops/elementwise/check.hpp>
+#include <symgrad/ops/reduce/gradient_ops.hpp>
 
 #include "samples.hpp"
 

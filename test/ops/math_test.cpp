@@ -128,6 +128,8 @@ TEST_CASE_METHOD(Maths, "factorisations and solves are right at a size that is d
   const auto check_same = [&](const Output& x, const Output& y) { check(reduce_max(abs(x - y)), {0}, 1e-9); };
   check_same(matmul(factor, factor, {.transpose_b = true}), definite);
   check_same(matmul(a, solve(a, b)), b);
+  check_same(solve(value({2, 1, 1, 3}, {2, 2}), {4, 7}), value({1, 2}, {2}));
+  check_same(triangular_solve(value({2, 9, 1, 3}, {2, 2}), value({2, 7}, {2})), value({1, 2}, {2}));
   check_same(matmul(inverse(matrix_transpose(a)), a, {.transpose_b = true}), identity);
   check_same(matmul(factor, triangular_solve(factor, b, {.adjoint = true}), {.transpose_a = true}), b);
   check_same(log_determinant(definite).log_abs, 2 * trace(log(factor)));

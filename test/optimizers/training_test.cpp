@@ -100,7 +100,7 @@ TEST_CASE_METHOD(Accumulation, "accumulated batches of unequal sizes make one st
   for (const double steps : {1, 2}) {
     session.run({{ids, {4, 1, 1}}}, {}, {sums.add()});
     session.run({{ids, {2, 1, 0, 4, 4}}}, {}, {sums.add()});
-    check_close(session.read(*sums.get_slot(table)), {-1, -3, -1, 0, -3});
+    check_close(session.read(*sums.sum(table)), {-1, -3, -1, 0, -3});
     CHECK(session.read(sums.weight()).item<double>() == 8);
     session.run({}, {}, {apply});
     check_close(session.read(table), {steps / 8, steps * 3 / 8, steps / 8, 0, steps * 3 / 8});

@@ -3,6 +3,7 @@
 #include <symgrad/symgrad.hpp>
 
 #include <numeric>
+#include <sstream>
 
 #include "support/catch.hpp"
 
@@ -60,6 +61,35 @@ TEST_CASE("tensors print in nested brackets") {
   std::vector<std::int32_t> many(1000);
   std::iota(many.begin(), many.end(), 0);
   CHECK(to_string(Tensor::from(many, {1000})) == "[0, 1, 2, ..., 997, 998, 999]");
+}
+
+TEST_CASE("fmt's options apply to each element, and streams print as fmt does") {
+  const Tensor tensor = Tensor::from<double>({1.0 / 3, 20});
+  CHECK(fmt::format("{:.2f} {:.3}", tensor, tensor) == "[0.33, 20.00] [0.333, 20]");
+  Graph graph;
+  const Output x = graph.placeholder<float>("x", {any});
+  std::ostringstream text;
+  text << Tensor::from<int>({1, 2}) << ' ' << tensor.dtype() << tensor.shape() << ' ' << x;
+  CHECK(text.str() == "[1, 2] float64[2] float32[?] \"x:0\"");
+}
+
+TEST_CASE("a tensor gives single elements, rows and a vector") {
+  const Tensor table = Tensor::from<int>({1, 2, 3, 4, 5, 6}, {3, 2});
+  CHECK(table.at<int>({1, 0}) == 3);
+  CHECK(table.at<int>({-1, std::size_t{1}}) == 6);
+  CHECK(Tensor::scalar(7).at<int>({}) == 7);
+  CHECK_ERROR(table.at<int>({0, 2}), InvalidArgument, "tensor_test.cpp:", "index 2 is outside axis 1", "int32[3, 2]");
+  CHECK_ERROR(table.at<int>({0}), InvalidArgument, "1 indices");
+  CHECK_ERROR(table.at<float>({0, 0}), InvalidArgument, "as float32");
+
+  CHECK(table.rows(1, 3).shape() == Shape{2, 2});
+  CHECK(table.rows(1, 3).to_vector<int>() == std::vector{3, 4, 5, 6});
+  CHECK(table.rows(3, 3).shape() == Shape{0, 2});
+  CHECK(Tensor().rows(0, 0).size() == 0);
+  CHECK_ERROR(table.rows(2, 4), InvalidArgument, "tensor_test.cpp:", "no rows from 2 up to 4");
+  CHECK_ERROR(table.rows(2, 1), InvalidArgument, "no rows");
+  CHECK_ERROR(Tensor::scalar(1).rows(0, 0), InvalidArgument, "no rows");
+  CHECK(Tensor::from<bool>({true, false}).to_vector<bool>() == std::vector{true, false});
 }
 
 TEST_CASE("a number fits a dtype only if its value is kept") {

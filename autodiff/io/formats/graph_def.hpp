@@ -15,8 +15,11 @@ struct GraphDefData;
 /// It is cheap to copy and never changes.
 class GraphDef {
  public:
+  /// One node, without its attrs.
   struct NodeDef {
+    /// With its scopes.
     std::string name;
+    /// Such as "MatMul".
     std::string op;
     /// Each is "node", "node:slot", or "^node" for a control input.
     std::vector<std::string> input;

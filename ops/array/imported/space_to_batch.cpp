@@ -1,6 +1,7 @@
 #include "../../../autodiff/graph/node_data.hpp"
 #include "../../elementwise/elementwise.hpp"
 #include "../../op_table.hpp"
+#include "../dims.hpp"
 #include "../gather.hpp"
 #include "../pad.hpp"
 #include "../slice.hpp"

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "../../../autodiff/graph/node_data.hpp"
+#include "../../array/dims.hpp"
 #include "../../array/gather.hpp"
 #include "../../array/shape.hpp"
 #include "../../elementwise/elementwise.hpp"

@@ -18,7 +18,9 @@ struct CheckpointFolderOptions {
 
 /// A file of a CheckpointFolder.
 struct Checkpoint {
+  /// As it was given to `save`.
   std::int64_t step;
+  /// For `restore_checkpoint` or `state_report`.
   std::filesystem::path path;
 };
 

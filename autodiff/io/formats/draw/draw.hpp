@@ -20,11 +20,13 @@ struct DrawOptions {
 
 /// The graph in Graphviz's DOT language. A loop or a branch is one node. Only a Graph tells the shapes of its values.
 std::string to_dot(const Graph& graph, const DrawOptions& options = {});
+/// The same, without shapes.
 std::string to_dot(const GraphDef& graph, const DrawOptions& options = {});
 
 /// Writes DOT to a .dot or .gv file, or has Graphviz's `dot` make an .svg, .png or .pdf of it.
 /// The file appears whole or not at all. Throws NotFound if `dot` is needed but is not on the PATH.
 void draw(const Graph& graph, const std::filesystem::path& path, const DrawOptions& options = {});
+/// The same, without shapes.
 void draw(const GraphDef& graph, const std::filesystem::path& path, const DrawOptions& options = {});
 
 }  // namespace symgrad

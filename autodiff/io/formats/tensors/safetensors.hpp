@@ -11,7 +11,9 @@ namespace symgrad {
 
 /// The contents of a safetensors file. Names and metadata are UTF-8.
 struct Safetensors {
+  /// By name.
   std::map<std::string, Tensor> tensors = {};
+  /// Any text that goes with them.
   std::map<std::string, std::string> metadata = {};
 };
 

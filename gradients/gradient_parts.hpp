@@ -1,0 +1,18 @@
+// What `gradients` shares with the transforms and the optimizers.
+#pragma once
+
+#include "gradients.hpp"
+
+namespace symgrad::detail {
+
+/// Throws unless all are floats of the graph of `y`.
+void require_differentiable(const Output& y, const Outputs& xs);
+
+/// `direction`, which must have the dtype and the shape of `value`. `what` names it in the error.
+Output direction_for(const Output& value, const Output& direction, std::string_view what);
+
+/// As `gradients`, but an `x` that `y` does not depend on gets none, whatever the options say.
+std::vector<std::optional<Gradient>> connected_gradients(const Output& y, const Outputs& xs,
+                                                         const GradientOptions& options);
+
+}  // namespace symgrad::detail
