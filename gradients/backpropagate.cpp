@@ -66,6 +66,12 @@ class Walk {
     total = total ? total->plus(term) : term;
   }
 
+  // A twin's name already starts with the current prefix. Repeating that would double names at each level of nesting.
+  std::string scope_for(const NodeData& node) const {
+    const std::string& name = node.origin->name;
+    return name.substr(name.starts_with(graph_.prefix) ? graph_.prefix.size() : 0) + "_grad";
+  }
+
   // All of the node's readers come later in the graph, so their gradients have been added by now.
   void visit(NodeData& node) {
     const GradientFunction* rule = registry_.find(node.op->name);
@@ -80,7 +86,7 @@ class Walk {
     const Node handle = Handles::wrap(graph_, node);
     GradientContext context(handle, gradients_.at(&node), std::move(needs), registry_);
     set_current_location(node.location);
-    const Graph::NameScope scope = handle.graph().scope(node.origin->name + "_grad");
+    const Graph::NameScope scope = handle.graph().scope(scope_for(node));
     (*rule)(context);
     set_current_location(node.location);
     for (int i = 0; i < node.input_count(); ++i) {

@@ -17,3 +17,8 @@ inline std::int64_t peak_resident_bytes() {
 }
 
 }  // namespace symgrad::test
+
+/// ASan would hold freed memory back, which counts as resident. Only programs of one file may include this header,
+/// since an inline definition would not replace ASan's own.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming,misc-definitions-in-headers)
+extern "C" const char* __asan_default_options() { return "quarantine_size_mb=0"; }
