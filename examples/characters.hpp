@@ -19,8 +19,8 @@ struct Characters {
 inline Characters characters_of(const std::string& text) {
   Characters result;
   std::unordered_map<std::string, int> known;
-  for (std::size_t start = 0, end = 1; start < text.size(); start = end++) {
-    while (end < text.size() && (text[end] & 0xC0) == 0x80) ++end;
+  for (std::size_t start = 0, end = 0; start < text.size(); start = end) {
+    end = end_of_character(text, start);
     const auto [entry, is_new] = known.try_emplace(text.substr(start, end - start), known.size());
     if (is_new) result.alphabet.push_back(entry->first);
     result.ids.push_back(entry->second);

@@ -5,10 +5,11 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
-#include <fstream>
 #include <iterator>
 #include <sstream>
 #include <symgrad/symgrad.hpp>
+
+#include "text_file.hpp"
 
 namespace sg = symgrad;
 
@@ -26,6 +27,13 @@ struct Regression {
   std::vector<double> design;  // A row for each response, and a column for each coefficient.
 };
 
+// The words or the numbers of a line, up to the first that is not one.
+template <class T>
+std::vector<T> all_in(const std::string& line) {
+  std::istringstream stream(line);
+  return {std::istream_iterator<T>(stream), std::istream_iterator<T>()};
+}
+
 // Coefficient k multiplies predictor k or, if there is only one predictor, its kth power.
 void add_observation(Regression& problem, const std::vector<double>& row) {
   problem.responses.push_back(row[0]);
@@ -37,21 +45,28 @@ void add_observation(Regression& problem, const std::vector<double>& row) {
 
 // The certified values are on lines such as "B1 1.002 0.0004". The observations follow the line "Data: y x".
 Regression read_regression(const std::filesystem::path& path) {
-  std::ifstream file(path);
-  if (!file) throw std::runtime_error(fmt::format("cannot open {}", path.string()));
+  std::istringstream lines(corpus::read_text(path));
   Regression problem;
-  bool is_in_data = false;
-  for (std::string line; std::getline(file, line);) {
-    std::istringstream words(line);
+  std::size_t columns = 0;  // Known from the line "Data:" on.
+  int number = 0;
+  for (std::string line; std::getline(lines, line);) {
+    ++number;
+    const std::vector<std::string> words = all_in<std::string>(line);
+    std::istringstream fields(line);
     char letter = 0;
     Certified found;
-    if (is_in_data) {
-      const std::vector<double> row(std::istream_iterator<double>(words), {});
-      if (row.size() >= 2) add_observation(problem, row);
-    } else if (words >> letter >> found.number >> found.estimate >> found.standard_error && letter == 'B') {
+    if (columns > 0 && line.find_first_not_of(" \t-") != std::string::npos) {
+      const std::vector<double> row = all_in<double>(line + " 0");  // That 0 is read only if all before it are numbers.
+      if (words.size() != columns || row.size() != columns + 1) {
+        throw std::runtime_error(fmt::format("{}:{}: this line must be {} numbers, such as 1.5, with spaces between",
+                                             path.string(), number, columns));
+      }
+      add_observation(problem, {row.begin(), row.end() - 1});
+    } else if (fields >> letter >> found.number >> found.estimate >> found.standard_error && letter == 'B') {
       problem.certified.push_back(found);
+    } else if (words.size() > 2 && words[0] == "Data:" && !problem.certified.empty()) {
+      columns = words.size() - 1;
     }
-    is_in_data = is_in_data || (line.starts_with("Data:") && !problem.certified.empty());
   }
   if (problem.responses.size() <= problem.certified.size()) {
     throw std::runtime_error(fmt::format("{} is not one of NIST's files for linear regression", path.string()));
@@ -70,23 +85,31 @@ void fit(const std::filesystem::path& path) {
   const std::size_t rows = problem.responses.size();
   const std::size_t columns = problem.certified.size();
 
+  // The powers of one predictor are nearly parallel, which can leave their Hessian singular in float64. So the fit is
+  // made in other coordinates, b = basis c.
   sg::Graph graph;
-  const sg::Variable b = graph.variable<double>("b", {columns}, sg::init::zeros());
-  const sg::Output predicted = sg::einsum("ij,j", {sg::Tensor::from(problem.design, {rows, columns}), b});
-  const sg::Output squares = sg::reduce_sum(sg::squared_error(predicted, problem.responses));
+  const auto identity = [&](sg::Graph& g, const sg::Shape&, sg::DType dtype) { return sg::eye(g, columns, dtype); };
+  const sg::Variable basis = graph.variable<double>("basis", {columns, columns}, identity);
+  const sg::Variable c = graph.variable<double>("c", {columns}, sg::init::zeros());
+  const sg::Output design = sg::matmul(sg::Tensor::from(problem.design, {rows, columns}), basis);
+  const sg::Output squares = sg::reduce_sum(sg::squared_error(sg::einsum("ij,j", {design, c}), problem.responses));
+  const sg::Output curvature = sg::hessian(squares, c);
+
+  // Dividing by the Hessian's Cholesky factor brings it nearer to the identity. Damping lets that factor exist.
+  const sg::Output factor = sg::cholesky(curvature + 1e-12 * sg::diagonal_matrix(sg::diagonal(curvature)));
+  const sg::Operation whiten = sg::assign(basis, sg::transpose(sg::triangular_solve(factor, sg::transpose(basis))));
+  const sg::Operation newton = sg::assign_sub(c, sg::solve(curvature, sg::gradients(squares, {c})[0]));
 
   // Half the Hessian of the sum of squares is XᵀX, and the covariance of the estimates is s² (XᵀX)⁻¹.
-  const sg::Output curvature = sg::hessian(squares, b);
-  const sg::Output variance = squares / (rows - columns);
-  const sg::Output standard_errors = sg::sqrt(variance * sg::diagonal(sg::inverse(curvature / 2)));
-  const sg::Output step = sg::solve(curvature, sg::expand_dims(sg::gradients(squares, {b})[0], 1));
-  const sg::Operation newton = sg::assign(b, b - sg::reshape(step, {columns}));
+  const sg::Output covariance = squares / (rows - columns) * sg::inverse(curvature / 2);
+  const sg::Output standard_errors = sg::sqrt(sg::einsum("ij,jk,ik->i", {basis, covariance, basis}));
 
-  // One step would be exact, but for rounding. The others refine it.
+  // One of Newton's steps would be exact, but for rounding. The others refine it.
   sg::Session session(graph);
   session.initialize_variables();
-  for (int i = 0; i < 4; ++i) session.run({}, {}, {newton});
-  const std::vector<sg::Tensor> results = session.run({}, {b, standard_errors});
+  for (int i = 0; i < 3; ++i) session.run({}, {}, {whiten});
+  for (int i = 0; i < 3; ++i) session.run({}, {}, {newton});
+  const std::vector<sg::Tensor> results = session.run({}, {sg::einsum("ij,j", {basis, c}), standard_errors});
 
   fmt::print("{:>4} {:>22} {:>22}\n", "", "estimate", "standard error");
   double estimate_digits = 15;
@@ -95,7 +118,7 @@ void fit(const std::filesystem::path& path) {
     const Certified& certified = problem.certified[i];
     const double estimate = results[0].values<double>()[i];
     const double error = results[1].values<double>()[i];
-    fmt::print("  B{} {:22.14g} {:22.14g}\n", certified.number, estimate, error);
+    fmt::print("  B{:<2}{:22.14g} {:22.14g}\n", certified.number, estimate, error);
     estimate_digits = std::min(estimate_digits, digits_in_common(estimate, certified.estimate));
     error_digits = std::min(error_digits, digits_in_common(error, certified.standard_error));
   }
@@ -108,7 +131,7 @@ void fit(const std::filesystem::path& path) {
 int main(int argc, char** argv) try {
   const std::filesystem::path folder = "/usr/share/gretl/data/nist";
   std::vector<std::filesystem::path> paths(argv + 1, argv + argc);
-  if (paths.empty()) paths = {folder / "Norris.dat", folder / "Longley.dat"};
+  if (paths.empty()) paths = {folder / "Norris.dat", folder / "Longley.dat", folder / "Filip.dat"};
   for (const std::filesystem::path& path : paths) fit(path);
 } catch (const std::exception& error) {
   fmt::print(stderr, "{}\n", error.what());

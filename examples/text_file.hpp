@@ -5,6 +5,7 @@
 #include <sstream>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
 namespace corpus {
 
@@ -22,7 +23,15 @@ inline std::string read_text(const std::filesystem::path& path) {
   for (std::size_t i = bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0; i < bytes.size(); ++i) {
     if (bytes[i] != '\r' || bytes[i + 1] != '\n') text += bytes[i] == '\r' ? '\n' : bytes[i];
   }
+  if (text.ends_with('\x1a')) text.pop_back();  // DOS's end mark.
   return text;
+}
+
+/// Where the UTF-8 character that begins at `start` ends.
+inline std::size_t end_of_character(std::string_view text, std::size_t start) {
+  std::size_t end = start + 1;
+  while (end < text.size() && (text[end] & 0xC0) == 0x80) ++end;
+  return end;
 }
 
 }  // namespace corpus

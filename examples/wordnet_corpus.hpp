@@ -11,6 +11,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "text_file.hpp"
@@ -47,7 +48,7 @@ inline Batch batch_of(const std::vector<Example>& examples, std::span<const std:
   return batch;
 }
 
-/// The lines of a text file, in lower case.
+/// The lines of a text file, with A to Z in lower case.
 inline std::vector<std::string> read_lines(const std::filesystem::path& path) {
   std::vector<std::string> lines(1);
   for (const char letter : read_text(path)) {
@@ -62,7 +63,7 @@ inline std::vector<std::string> read_lines(const std::filesystem::path& path) {
 
 /// A field without the spaces and quotes that editors and spreadsheets put around it.
 inline std::string trimmed(std::string_view field) {
-  constexpr std::string_view padding = " \t\"\x1a";
+  constexpr std::string_view padding = " \t\"";
   const std::size_t first = field.find_first_not_of(padding);
   if (first == std::string_view::npos) return {};
   return std::string(field.substr(first, field.find_last_not_of(padding) + 1 - first));
@@ -94,20 +95,37 @@ inline std::vector<Record> read_labelled_lines(const std::filesystem::path& path
       throw std::runtime_error(fmt::format("{}:{}: this line has no {}; each line must be label<TAB>text",
                                            path.string(), number, label.empty() ? "label" : "tab"));
     }
-    if (!records.empty() || label != "label") records.push_back({label, line.substr(tab + 1)});
+    const std::string text = trimmed(line.substr(tab + 1));
+    if (!records.empty() || label != "label") {
+      records.push_back({label, text});
+    } else if (text.find('\t') != std::string::npos) {
+      throw std::runtime_error(fmt::format("{}:{}: keep only two columns, label<TAB>text", path.string(), number));
+    }
   }
   return records;
 }
 
-/// Calls `visit` with each run of a to z.
+/// True for a to z, and for the characters beyond ASCII, but for the blocks of UTF-8 that hold spaces and punctuation.
+inline bool is_letter(std::string_view character) {
+  const auto lead = static_cast<unsigned char>(character[0]);
+  if (lead < 0x80) return lead >= 'a' && lead <= 'z';
+  return lead != 0xC2 && lead != 0xE2 && !character.starts_with("\xE3\x80");
+}
+
+/// Calls `visit` with each run of letters.
 template <class Visit>
-void for_each_word(const std::string& text, const Visit& visit) {
-  const auto is_letter = [](char letter) { return letter >= 'a' && letter <= 'z'; };
-  for (auto end = text.begin(); end != text.end();) {
-    const auto start = std::find_if(end, text.end(), is_letter);
-    end = std::find_if_not(start, text.end(), is_letter);
-    if (start != end) visit(std::string(start, end));
+void for_each_word(std::string_view text, const Visit& visit) {
+  std::string word;
+  for (std::size_t start = 0, end = 0; start < text.size(); start = end) {
+    end = end_of_character(text, start);
+    const std::string_view character = text.substr(start, end - start);
+    if (is_letter(character)) {
+      word += character;
+    } else if (!word.empty()) {
+      visit(std::exchange(word, {}));
+    }
   }
+  if (!word.empty()) visit(word);
 }
 
 /// Names the labels that only one record has, which a title, a typing error or swapped columns would give.
@@ -143,7 +161,7 @@ inline Dataset encode(const std::vector<Record>& records) {
   }
   data.words = std::ssize(words);
   data.classes = std::ssize(labels);
-  if (data.words == 0) throw std::runtime_error("the texts have no words of the letters a to z");
+  if (data.words == 0) throw std::runtime_error("the texts have no words");
   if (data.classes == std::ssize(records)) {
     throw std::runtime_error("no two records have the same label; the label must come first, then a tab and the text");
   }

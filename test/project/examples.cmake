@@ -13,7 +13,8 @@ symgrad_check_example(wordnet "test accuracy: 0[.](7[2-9]|[89]).*embeddings/Adag
 symgrad_check_example(fashion_mnist "test accuracy: 0[.](8[7-9]|9)")
 symgrad_check_example(gradients "y'' = 8[.]15485.*rows .7, 500000. get ..1[.]5, 1[.]5., .0[.]5, 0[.]5..")
 symgrad_check_example(resume "resuming from.*step 1000  loss 0[.][012].*250/300.*differ between the two: 0\n")
-symgrad_check_example(least_squares "Norris: [a-z ]+ (9|1[0-9])[.].*Longley: [a-z ]+ ([6-9]|1[0-9])[.]")
+symgrad_check_example(least_squares
+  "Norris: [a-z ]+ 1[0-9][.].*Longley: [a-z ]+ (9|1[0-9])[.].*Filip: [a-z ]+ ([6-9]|1[0-9])[.]")
 symgrad_check_example(ode_fit
   "fitted rates: 1[.](49|5[01]) (0[.]99|1[.]0[01]) (2[.]9[89]|3[.]0[0-2]) (0[.]99|1[.]0[01])")
 symgrad_check_example(burgers "exact solution: 0[.]0[0-2]")
