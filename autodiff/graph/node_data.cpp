@@ -8,7 +8,7 @@ constexpr std::size_t most_operands_shown = 6;
 thread_local Location location_of_call;
 
 std::string made_at(const NodeData& node) {
-  if (node.location.file == nullptr) return {};
+  if (node.location.file == nullptr || node.location.line == 0) return {};  // An imported node has no line.
   return fmt::format(", made at {}:{}", node.location.file, node.location.line);
 }
 

@@ -8,7 +8,7 @@ namespace {
 
 [[noreturn]] void refuse(const detail::NodeData& target, int slot, std::string_view given) {
   const detail::ValueType& type = target.outputs[slot];
-  const std::string where = target.location.file != nullptr
+  const std::string where = target.location.file != nullptr && target.location.line != 0
                                 ? fmt::format(" (made at {}:{})", target.location.file, target.location.line)
                                 : "";
   detail::fail("{}{} takes {}, but was given {}", describe(target), where,

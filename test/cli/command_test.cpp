@@ -91,6 +91,9 @@ TEST_CASE_METHOD(Shell, "a placeholder of unknown rank gets it from its feed") {
       node { name: "y" op: "Square" input: "x" attr { key: "T" value { type: DT_FLOAT } } }
       node { name: "a" op: "Frob" input: "y" } node { name: "b" op: "Twiddle" input: "a" })");
   CHECK_THAT(succeed("run loose.pbtxt --feed x=x.npy --fetch y"), ContainsSubstring("[0.25, 4]"));
+  std::filesystem::copy_file(folder / "x.npy", folder / "é =.data");
+  CHECK_THAT(succeed("run loose.pbtxt --feed 'x=é =.data' --fetch y"), ContainsSubstring("[0.25, 4]"));
+  refuse("run loose.pbtxt --feed x=model.pb --fetch y", {"symgrad: model.pb: ", ".npy"});
   refuse("run loose.pbtxt --feed x=x.npy --fetch b --out o.safetensors", {"loose.pbtxt", "Frob", "Twiddle"});
   refuse("grad loose.pbtxt --of y --wrt x --out g.pb", {"loose.pbtxt", "\"x\"", "feed"});
   succeed("grad loose.pbtxt --of y --wrt x --feed x=x.npy --out g.pb");

@@ -86,6 +86,7 @@ TEST_CASE("damaged graphs are refused") {
   CHECK_ERROR(read_bytes(contents_of(sample("graph.pb")).substr(0, 30)), DataLoss, "made.pb: ", "truncated");
   CHECK_ERROR(read_bytes("node {\n name: 'a'"), DataLoss, "made.pb:2:");
   CHECK_ERROR(read_bytes("node {\n name: 'a' op: 'Neg'\n inptu: 'b' }"), DataLoss, "made.pb:3:", "inptu");
+  CHECK_ERROR(read_bytes("node {\n name: “a” }"), DataLoss, "made.pb:2:", "curly quote");
   CHECK_ERROR(read_bytes("node { name: 'a' }"), DataLoss, "made.pb: ", "\"a\" has no op");
   CHECK_ERROR(read_bytes("\x08\x01"), DataLoss, "not a GraphDef");
   CHECK_ERROR(read_graph_def(sample("int32.npy")), DataLoss, "int32.npy: ", "not a GraphDef");

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <filesystem>
 #include <symgrad/autodiff/io/context.hpp>
 #include <symgrad/autodiff/io/file.hpp>
 #include <symgrad/autodiff/io/formats/tensors/npy.hpp>
@@ -13,9 +14,16 @@ namespace symgrad::cli {
 namespace {
 
 std::map<std::string, Tensor> read_feed(const std::string& argument) {
-  if (detail::lowercase_extension(argument) != ".npy") return read_safetensors(argument, {.widen = true}).tensors;
   const std::size_t equals = argument.find('=');
-  if (equals == std::string::npos) throw WrongCall(fmt::format("say what it feeds: --feed NAME={}", argument));
+  const std::string extension = detail::lowercase_extension(argument);
+  if (equals == std::string::npos && extension == ".npy") {
+    throw WrongCall(fmt::format("say what it feeds: --feed NAME={}", argument));
+  }
+  // The path of a safetensors file may have an equals sign of its own.
+  std::error_code ignored;
+  if (equals == std::string::npos || extension == ".safetensors" || std::filesystem::exists(argument, ignored)) {
+    return read_safetensors(argument, {.widen = true}).tensors;
+  }
   return {{argument.substr(0, equals), read_npy(argument.substr(equals + 1), {.widen = true})}};
 }
 

@@ -39,6 +39,9 @@ class FirstProblem : public protobuf::io::ErrorCollector {
 
  private:
   void note(int line, int column, std::string_view message) {
+    if (message.starts_with("Interpreting non ascii")) {
+      message = "a character that is not ASCII, such as a no-break space or a curly quote, stands outside a string";
+    }
     if (text_.empty()) text_ = fmt::format("{}:{}: {}", line + 1, column + 1, message.substr(0, 300));
   }
   void warn(int line, int column, std::string_view message) {
