@@ -23,10 +23,20 @@ void require_regular(const fs::path& path, const struct stat& status) {
   throw InvalidArgument(fmt::format("{}: this is {}, not a regular file", path.string(), kind));
 }
 
-std::string temporary_name() {
+// Calls `create(path)`, which returns whether it could, on hidden names in the folder until one is free. A killed
+// process with the same id may have left one taken.
+template <class Create>
+fs::path create_hidden(const fs::path& folder, const fs::path& for_messages, const Create& create) {
   static std::atomic<std::uint64_t> count = 0;
-  return fmt::format(".symgrad-{}-{}.tmp", getpid(), count++);
+  while (true) {
+    fs::path path = folder / fmt::format(".symgrad-{}-{}.tmp", getpid(), count++);
+    if (create(path.c_str())) return path;
+    if (errno != EEXIST) throw_file_error(for_messages, "write", errno);
+  }
 }
+
+// The way by which a file without a name can be given one.
+std::string link_to(const Descriptor& file) { return fmt::format("/proc/self/fd/{}", file.get()); }
 
 }  // namespace
 
@@ -123,11 +133,15 @@ AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
   if (!error) destination_ = fs::weakly_canonical(destination_, error);
   if (error) throw_file_error(path_, "write", error.value());
 
-  // A killed process with the same id may have left a name taken.
-  while (descriptor_.get() < 0) {
-    temporary_ = destination_.parent_path() / temporary_name();
-    descriptor_.reset(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, replaces ? 0600 : 0666));
-    if (descriptor_.get() < 0 && errno != EEXIST) throw_file_error(path_, "write", errno);
+  const mode_t mode = replaces ? 0600 : 0666;
+  descriptor_.reset(open(destination_.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
+  // Some file systems, such as NFS, have no files without names.
+  if (descriptor_.get() < 0 || access(link_to(descriptor_).c_str(), F_OK) != 0) {
+    descriptor_.reset();
+    temporary_ = create_hidden(destination_.parent_path(), path_, [&](const char* name) {
+      descriptor_.reset(open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+      return descriptor_.get() >= 0;
+    });
   }
   if (replaces) fchmod(descriptor_.get(), old.st_mode & 0777);  // Fails only where files have no permissions.
 }
@@ -147,6 +161,13 @@ void AtomicFile::commit() {
   const Descriptor folder(open(destination_.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (folder.get() < 0) throw_file_error(path_, "open its folder", errno);
   if (fsync(descriptor_.get()) != 0) throw_file_error(path_, "write", errno);
+  // A link cannot replace a file, so the bytes get a hidden name first.
+  if (temporary_.empty()) {
+    temporary_ = create_hidden(destination_.parent_path(), path_, [link = link_to(descriptor_)](const char* name) {
+      return linkat(AT_FDCWD, link.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+    });
+    if (fsync(descriptor_.get()) != 0) throw_file_error(path_, "write", errno);  // For its count of links.
+  }
   descriptor_.reset();
   if (rename(temporary_.c_str(), destination_.c_str()) != 0) throw_file_error(path_, "write", errno);
   temporary_.clear();

@@ -59,7 +59,7 @@ class InputFile {
 
 /// Writes a file that appears whole or not at all, even if the process is killed or the power fails.
 ///
-/// The bytes go to a hidden file in the same folder, which `commit` renames and the destructor otherwise removes.
+/// The bytes go to a file without a name, which vanishes with its process unless `commit` has moved it into place.
 /// A file that is replaced keeps its permissions, and a symbolic link to it stays a link. A full disk throws
 /// ResourceExhausted. Nothing is buffered, so write large pieces.
 class AtomicFile {
@@ -78,7 +78,7 @@ class AtomicFile {
  private:
   std::filesystem::path path_;
   std::filesystem::path destination_;  // With links followed.
-  std::filesystem::path temporary_;    // Empty after the commit.
+  std::filesystem::path temporary_;    // Empty while the file has no name, and after the commit.
   Descriptor descriptor_;
   std::int64_t size_ = 0;
 };

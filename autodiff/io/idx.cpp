@@ -1,5 +1,6 @@
 #include "idx.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -17,9 +18,13 @@ using detail::Encoding;
 /// The bytes of a file, unpacked if it is gzipped.
 class Stream {
  public:
-  explicit Stream(const detail::InputFile& file)
-      : file_(file), stream_(gzdopen(dup(file.descriptor()), "rb"), gzclose) {
-    if (!stream_) detail::throw_file_error(file.path(), "read", errno);
+  explicit Stream(const detail::InputFile& file) : file_(file), stream_(nullptr, gzclose) {
+    const int own = fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0);
+    if (own < 0) detail::throw_file_error(file.path(), "read", errno);
+    stream_.reset(gzdopen(own, "rb"));
+    if (stream_) return;
+    close(own);  // zlib owns it only if it succeeds.
+    detail::throw_file_error(file.path(), "read", ENOMEM);
   }
 
   /// False if the data end first.
@@ -28,6 +33,7 @@ class Stream {
     int code = Z_OK;
     gzerror(stream_.get(), &code);
     if (code == Z_ERRNO) detail::throw_file_error(file_.path(), "read", errno);
+    if (code == Z_MEM_ERROR) detail::throw_file_error(file_.path(), "unpack", ENOMEM);
     if (code == Z_BUF_ERROR) throw_truncated();
     if (code != Z_OK) file_.throw_damaged("the gzip data are damaged");
     return count == bytes;

@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -67,7 +68,7 @@ TEST_CASE("running out of space leaves the old file") {
   CHECK_ERROR(throw_file_error(path, "write", ENOSPC), ResourceExhausted, "No space");
 }
 
-TEST_CASE("a writer that is killed leaves the old file") {
+TEST_CASE("a writer that is killed leaves the old file, and no other if the file system allows") {
   const TemporaryFolder folder;
   const fs::path path = folder.write("file", "old");
   const pid_t child = fork();
@@ -80,6 +81,8 @@ TEST_CASE("a writer that is killed leaves the old file") {
   REQUIRE(waitpid(child, &status, 0) == child);
   CHECK(WTERMSIG(status) == SIGKILL);
   CHECK(contents_of(path) == "old");
+  const bool has_nameless_files = Descriptor(open(folder.path().c_str(), O_TMPFILE | O_WRONLY, 0600)).get() >= 0;
+  CHECK(folder.entries() == (has_nameless_files ? 1 : 2));
 }
 
 TEST_CASE("replacing a file keeps its permissions and the links to it") {
