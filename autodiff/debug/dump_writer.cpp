@@ -50,9 +50,7 @@ std::int64_t next_timestamp() {
 
 // The file is named `stem` and the time. A dump has thousands, so they are not flushed to the disk one by one.
 void write_event(const std::filesystem::path& stem, proto::Event& event) {
-  std::error_code error;
-  std::filesystem::create_directories(stem.parent_path(), error);
-  if (error) throw_file_error(stem.parent_path(), "make the folder", error.value());
+  make_folder(stem.parent_path());
   Descriptor file;
   std::string path;
   while (file.get() < 0) {

@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "../io/context.hpp"
-#include "../io/encoding.hpp"
 #include "../io/file.hpp"
 #include "../io/formats/binary_proto.hpp"
 #include "../io/formats/tensor_proto.hpp"
@@ -21,10 +20,7 @@ Tensor from_dumped_bytes(DType dtype, const Shape& shape, std::string_view conte
   if (overflows || wanted != std::ssize(content)) {
     throw DataLoss(fmt::format("{} bytes are stored for {}", content.size(), detail::describe(dtype, shape)));
   }
-  Tensor tensor = detail::allocate_tensor(dtype, shape);
-  std::ranges::copy(content, reinterpret_cast<char*>(detail::bytes_of(tensor)));
-  detail::decode_in_place(detail::encoding_of(dtype), tensor.size(), detail::bytes_of(tensor));
-  return tensor;
+  return detail::tensor_from_content(content, dtype, shape);
 }
 
 // Unlike a graph's constant, a dumped tensor without content had no value.

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "../../autodiff/io/context.hpp"
 #include "state_report.hpp"
 
 namespace symgrad {
@@ -13,11 +14,7 @@ namespace {
 
 using Cells = std::vector<std::string>;
 
-// A name from a file must not move a terminal's cursor.
-std::string printable(const std::string& name) {
-  const std::string quoted = fmt::format("{:?}", name);
-  return quoted.size() == name.size() + 2 ? name : quoted;
-}
+using detail::printable;  // A name from a file must not move a terminal's cursor.
 
 std::string short_number(double number) { return std::isnan(number) ? "-" : fmt::format("{:.3g}", number); }
 

@@ -69,5 +69,12 @@ TEST_CASE("one call logs an optimizer's state, and another its graph") {
   CHECK(picture.node().rbegin()->name() == train.name());
 }
 
+TEST_CASE("a graph with a name that is not UTF-8 is refused, since TensorBoard could not read it") {
+  const TemporaryFolder folder;
+  Graph graph;
+  graph.placeholder<float>("caf\xE9", {});
+  CHECK_ERROR(TensorBoardWriter(folder.path()).graph(graph), InvalidArgument, "tensorboard_test.cpp", "not UTF-8");
+}
+
 }  // namespace
 }  // namespace symgrad::test

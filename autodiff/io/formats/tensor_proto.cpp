@@ -43,13 +43,6 @@ Tensor from_listed_values(const proto::TensorProto& tensor, const Shape& shape) 
   return result;
 }
 
-Tensor from_content(std::string_view content, DType dtype, const Shape& shape) {
-  Tensor result = allocate_tensor(dtype, shape);
-  std::ranges::copy(content, reinterpret_cast<char*>(bytes_of(result)));
-  decode_in_place(encoding_of(dtype), result.size(), bytes_of(result));
-  return result;
-}
-
 }  // namespace
 
 proto::DataType to_proto(DType dtype) { return proto_types[static_cast<int>(dtype)]; }
@@ -97,6 +90,13 @@ void ConstantBudget::spend(DType dtype, const Shape& shape) {
   spent_ += bytes;
 }
 
+Tensor tensor_from_content(std::string_view content, DType dtype, const Shape& shape) {
+  Tensor result = allocate_tensor(dtype, shape);
+  std::ranges::copy(content, reinterpret_cast<char*>(bytes_of(result)));
+  decode_in_place(encoding_of(dtype), result.size(), bytes_of(result));
+  return result;
+}
+
 Tensor tensor_from_proto(const proto::TensorProto& tensor, ConstantBudget& budget) {
   const std::optional<DType> dtype = dtype_from_proto(tensor.dtype());
   if (!dtype) throw InvalidArgument(fmt::format("the type {} is not supported", type_name(tensor.dtype())));
@@ -109,7 +109,7 @@ Tensor tensor_from_proto(const proto::TensorProto& tensor, ConstantBudget& budge
                                byte_size(*dtype, *shape), content.size()));
   }
   budget.spend(*dtype, *shape);
-  if (!content.empty()) return from_content(content, *dtype, *shape);
+  if (!content.empty()) return tensor_from_content(content, *dtype, *shape);
   return with_element(*dtype, [&]<class T>(T) { return from_listed_values<T>(tensor, *shape); });
 }
 

@@ -38,6 +38,9 @@ class ConstantBudget {
   std::int64_t spent_ = 0;
 };
 
+/// From a `tensor_content`, which must have the size of such a tensor.
+Tensor tensor_from_content(std::string_view content, DType dtype, const Shape& shape);
+
 /// Decodes as TensorFlow's runtime does: the last listed value repeats, surplus ones are dropped, and none means zeros.
 /// Throws InvalidArgument for a type that symgrad lacks, and DataLoss if the proto contradicts itself.
 Tensor tensor_from_proto(const proto::TensorProto& tensor, ConstantBudget& budget);

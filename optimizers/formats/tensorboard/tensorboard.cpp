@@ -22,13 +22,17 @@ proto::Event event_at(std::int64_t step, Location location) {
   return event;
 }
 
-// TensorBoard gives up on a file at a tag that is not UTF-8.
-proto::Summary::Value& add_value(proto::Event& event, const std::string& tag) {
+// protobuf's strings must be UTF-8, and TensorBoard gives up on a file at one that is not.
+void require_utf8(std::string_view what, const std::string& text) {
   try {
-    std::ignore = nlohmann::json(tag).dump();
+    std::ignore = nlohmann::json(text).dump();
   } catch (const nlohmann::json::type_error&) {
-    detail::fail("the tag {} is not UTF-8", detail::quote(tag));
+    detail::fail("the {} {} is not UTF-8", what, detail::quote(text));
   }
+}
+
+proto::Summary::Value& add_value(proto::Event& event, const std::string& tag) {
+  require_utf8("tag", tag);
   if (tag.empty()) detail::fail("a tag must not be empty");
   proto::Summary::Value& value = *event.mutable_summary()->add_value();
   value.set_tag(tag);
@@ -59,6 +63,8 @@ Summary add_histogram(proto::Event& event, const detail::StateValue& value) {
 }
 
 void add_outline(proto::GraphDef& picture, const Node& node) {
+  detail::set_current_location(node.location());
+  require_utf8("name", node.name());
   proto::NodeDef& def = *picture.add_node();
   def.set_name(node.name());
   def.set_op(node.op_type());
