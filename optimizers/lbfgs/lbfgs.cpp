@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "../../autodiff/io/load_state.hpp"
+#include "../../autodiff/runtime/session_state.hpp"
 #include "../../gradients/gradient_parts.hpp"
 #include "../../ops/random/init.hpp"
 #include "../option_checks.hpp"
@@ -54,6 +56,13 @@ std::vector<Tensor> values_in(const Session& session, const std::vector<Variable
   std::vector<Tensor> values;
   for (const Variable& variable : variables) values.push_back(session.read(variable));
   return values;
+}
+
+std::deque<CurvaturePair> read_history(const Flattener& flat, const std::vector<Tensor>& steps,
+                                       const std::vector<Tensor>& changes, std::int64_t rows) {
+  std::deque<CurvaturePair> history;
+  for (std::int64_t row = 0; row < rows; ++row) history.push_back({flat.read(steps, row), flat.read(changes, row)});
+  return history;
 }
 
 std::vector<Tensor> zeros_for(const std::vector<Variable>& variables) {
@@ -112,11 +121,8 @@ LBFGSResult LBFGS::minimize(Session& session, const std::vector<Feed>& feeds, Lo
   if (rows < 0 || rows > options_.history)
     detail::fail("{} is {}, not from 0 to {}", rows_.name(), rows, options_.history);
   Coordinates x = flat.read(detail::values_in(session, varied_));
-  std::deque<detail::CurvaturePair> history;
-  for (std::int64_t row = 0; row < rows; ++row) {
-    history.push_back(
-        {flat.read(detail::values_in(session, steps_), row), flat.read(detail::values_in(session, changes_), row)});
-  }
+  std::deque<detail::CurvaturePair> history =
+      detail::read_history(flat, detail::values_in(session, steps_), detail::values_in(session, changes_), rows);
 
   // Trial points are fed in place of the variables, which change only at the end.
   const std::vector<Tensor> point = detail::zeros_for(varied_);
@@ -152,12 +158,19 @@ LBFGSResult LBFGS::minimize(Session& session, const std::vector<Feed>& feeds, Lo
     flat.write(history[row].s, steps, row);
     flat.write(history[row].y, changes, row);
   }
+  detail::SessionState& state = detail::SessionAccess::state(session);
+  detail::StagedValues staged;
+  const auto stage = [&](const Variable& variable, const Tensor& value) {
+    detail::VariableStorage& storage = state.storage_of(detail::Handles::node(variable));
+    staged.emplace_back(&storage, detail::VariableStorage(value.dtype(), value.shape())).second.adopt(value);
+  };
   for (std::size_t i = 0; i < varied_.size(); ++i) {
-    session.write(varied_[i], point[i]);
-    session.write(steps_[i], steps[i]);
-    session.write(changes_[i], changes[i]);
+    stage(varied_[i], point[i]);
+    stage(steps_[i], steps[i]);
+    stage(changes_[i], changes[i]);
   }
-  session.write(rows_, history.size());
+  stage(rows_, Tensor::scalar<std::int64_t>(std::ssize(history)));
+  detail::commit(state, staged);
   return result;
 }
 

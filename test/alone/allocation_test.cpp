@@ -198,5 +198,30 @@ TEST_CASE_METHOD(Small, "each allocation of a step may fail: nothing changes, an
   CHECK(failures > total * 9 / 10);
 }
 
+TEST_CASE("LBFGS changes all of its variables or none") {
+  Graph graph;
+  const Variable a = graph.variable<double>("a", {}, init::constant(1));
+  const Variable b = graph.variable<double>("b", {}, init::constant(2));
+  const LBFGS lbfgs(square(a) + square(b), {.max_iterations = 1});
+  const auto start = [&] {
+    Session session(graph, {.threads = 1});
+    session.initialize_variables();
+    return session;
+  };
+  Session reference = start();
+  const Doubles before = Small::state_of(reference);
+  lbfgs.minimize(reference);
+  reference = start();
+  const std::int64_t first = allocations;
+  lbfgs.minimize(reference);
+  const std::int64_t total = allocations - first;
+  // It stores its results at the end.
+  for (std::int64_t number = total - 30; number < total; ++number) {
+    Session session = start();
+    REQUIRE(fails_at(number, [&] { lbfgs.minimize(session); }));
+    REQUIRE(Small::state_of(session) == before);
+  }
+}
+
 }  // namespace
 }  // namespace symgrad::test
