@@ -5,6 +5,7 @@
 #include "../array/shape.hpp"
 #include "../elementwise/check.hpp"
 #include "../op_table.hpp"
+#include "assertions.hpp"
 #include "functions.hpp"
 #include "importer.hpp"
 #include "resource_ops.hpp"
@@ -15,11 +16,6 @@ namespace {
 
 // Up to this version, TensorFlow wrote a placeholder of unknown rank with the shape of a scalar.
 constexpr int last_ambiguous_producer = 21;
-
-void require_inputs(const Importer& importer, const PendingNode& node, std::size_t count) {
-  if (node.inputs.size() != count)
-    importer.index().fail(node.index, "the op cannot take {} inputs", node.inputs.size());
-}
 
 Output helper_constant(Importer& importer, const Tensor& value) {
   const Graph::NameScope scope = importer.helper_scope();
@@ -67,7 +63,7 @@ NodeData& add_variable(Importer& importer, const PendingNode& node, const Shape&
 }
 
 NodeData& import_constant(Importer& importer, PendingNode& node) {
-  require_inputs(importer, node, 0);
+  importer.require_inputs(node, 0);
   const DType dtype = importer.at(node, [&] { return dtype_attr(node.def, "dtype"); });
   const Tensor value = importer.at(node, [&] {
     return tensor_from_proto(require_attr(node.def, "value", proto::AttrValue::kTensor).tensor(), importer.budget());
@@ -96,7 +92,7 @@ Output first_value(Importer& importer, const PendingNode& node, const Shape& sha
 }
 
 NodeData& import_variable(Importer& importer, PendingNode& node) {
-  require_inputs(importer, node, 0);
+  importer.require_inputs(node, 0);
   const Attrs attrs = importer.at(node, [&] { return read_attrs(node.def, variable_op(), importer.budget()); });
   const auto dtype = std::get<DType>(attrs[0].value);
   const auto& shape = std::get<Shape>(attrs[1].value);
@@ -120,7 +116,7 @@ NodeData& import_resource_op(Importer& importer, PendingNode& node) {
 }
 
 NodeData& import_resource_gather(Importer& importer, PendingNode& node) {
-  require_inputs(importer, node, 2);
+  importer.require_inputs(node, 2);
   check_resource(importer, node);
   const OpDef& op = *standard_ops().find("GatherV2");
   const Attrs attrs = importer.at(node, [&] { return read_attrs(node.def, op, importer.budget()); });
@@ -131,7 +127,7 @@ NodeData& import_resource_gather(Importer& importer, PendingNode& node) {
 
 // A run that needs an uninitialized variable fails, so any run that can ask gets true.
 NodeData& import_is_initialized(Importer& importer, PendingNode& node) {
-  require_inputs(importer, node, 1);
+  importer.require_inputs(node, 1);
   node.controls.push_back(node.inputs[0].node);
   node.inputs.clear();
   return importer.add(node, constant_op(), {{"value", Tensor::scalar(true)}, {"dtype", DType::boolean}});
@@ -139,26 +135,8 @@ NodeData& import_is_initialized(Importer& importer, PendingNode& node) {
 
 // Any value can be fed, so this is its default under another name.
 NodeData& import_placeholder_with_default(Importer& importer, PendingNode& node) {
-  require_inputs(importer, node, 1);
+  importer.require_inputs(node, 1);
   return importer.add(node, identity_op(), {});
-}
-
-constexpr int never = INT32_MAX;
-
-// For each node, the last variable that it reads: -1 for none, and `never` if it cannot be part of an initializer.
-std::vector<int> last_variables(const NodeIndex& index) {
-  std::vector<int> last(index.size(), never);
-  for (const int node : index.order()) {
-    const Adapter adapter = find_adapter(index[node].op());
-    const OpDef* op = standard_ops().find(index[node].op());
-    const bool is_read = index[node].op() == resource_ops[0].resource;
-    const bool is_pure = adapter == nullptr
-                             ? op != nullptr && op->pure
-                             : adapter != import_placeholder && (adapter != import_resource_op || is_read);
-    last[node] = adapter == import_variable ? node : is_pure ? -1 : never;
-    for (const Edge input : index.inputs(node)) last[node] = std::max(last[node], last[input.node]);
-  }
-  return last;
 }
 
 }  // namespace
@@ -168,6 +146,7 @@ Adapter find_adapter(std::string_view op) {
     std::map<std::string_view, Adapter> all = {{"Placeholder", import_placeholder},
                                                {"PlaceholderWithDefault", import_placeholder_with_default},
                                                {"Const", import_constant},
+                                               {"Assert", import_assert},
                                                {"If", import_if},
                                                {"StatelessIf", import_if},
                                                {"While", import_while},
@@ -185,32 +164,6 @@ Adapter find_adapter(std::string_view op) {
   }();
   const auto found = adapters.find(op);
   return found == adapters.end() ? find_list_adapter(op) : found->second;
-}
-
-// The assignment "w/Assign" is the initializer of "w". Failing that, it is the first one that a NoOp waits for.
-// An initializer may read only variables that come earlier in the file, so that there is no cycle.
-std::vector<std::optional<Edge>> find_initial_values(const NodeIndex& index) {
-  const std::vector<int> last = last_variables(index);
-  std::vector<std::optional<Edge>> values(index.size());
-  const auto consider = [&](int node) {
-    const std::vector<Edge>& inputs = index.inputs(node);
-    if ((index[node].op() != "Assign" && index[node].op() != "AssignVariableOp") || inputs.size() < 2) return;
-    const int variable = inputs[0].node;
-    if (find_adapter(index[variable].op()) != import_variable || values[variable]) return;
-    if (inputs[1].slot != Edge::control && last[inputs[1].node] < variable) values[variable] = inputs[1];
-  };
-  const auto has_own = [&](int variable) { return index.find(index[variable].name() + "/Assign"); };
-  for (int node = 0; node < index.size(); ++node) {
-    if (last[node] != node) continue;
-    if (const std::optional<Edge> own = has_own(node)) consider(own->node);
-  }
-  for (int node = 0; node < index.size(); ++node) {
-    if (index[node].op() != "NoOp") continue;
-    for (const Edge input : index.inputs(node)) {
-      if (!index.inputs(input.node).empty() && !has_own(index.inputs(input.node)[0].node)) consider(input.node);
-    }
-  }
-  return values;
 }
 
 }  // namespace symgrad::detail

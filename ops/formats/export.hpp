@@ -19,6 +19,7 @@ struct ExportOptions {
 
 /// The graph as TensorFlow 2.19 loads and runs it. Ops that TensorFlow lacks are written as their expansions, and it is
 /// an InvalidArgument if one has none. Variables that are not frozen come with their initializers.
+/// A `custom_gradient` is written as its value, without its rule.
 GraphDef to_graph_def(const Graph& graph, const ExportOptions& options = {}, Location = Location::here());
 
 }  // namespace symgrad

@@ -82,7 +82,11 @@ void Exporter::write(const GraphData& graph, std::vector<NodeData*> nodes, const
       if (!is_random_key(node->op->signature.input_at(i, node->input_count()))) nodes.push_back(node->inputs[i].node);
     }
     nodes.insert(nodes.end(), node->controls.begin(), node->controls.end());
-    if (node->variable >= 0 && !frozen_value_) nodes.push_back(graph.variables[node->variable].initial.node);
+    if (node == graph.run_counter) {
+      names_[node] = claim("unused_run_counter");  // The graph that imports the file has a counter of its own.
+    } else if (node->variable >= 0 && !frozen_value_) {
+      nodes.push_back(graph.variables[node->variable].initial.node);
+    }
   }
   std::ranges::sort(needed, {}, &NodeData::id);
   // Names that can stay as they are go first, so that no other node takes them.
@@ -102,9 +106,13 @@ void Exporter::write_node(NodeData& node) {
   if (frozen_value_ && node.written_variables() > 0) {
     throw_for_node(node, "a frozen graph cannot write a variable; list the values to keep in ExportOptions::outputs");
   }
+  const auto write_constant = [&](const Tensor& value) {
+    write_as(node, {}, [&](const Node& copy) { return Outputs{copy.graph().constant(value)}; });
+  };
+  // TensorFlow's random ops take no run counter, so a zero stands in for it where a body captures it.
+  if (&node == graph_->run_counter) return write_constant(Tensor::scalar<std::int64_t>(0));
   if (frozen_value_ && node.variable >= 0) {
-    const Tensor value = frozen_value_(Handles::wrap_variable(const_cast<GraphData&>(*graph_), node));
-    return write_as(node, {}, [&](const Node& copy) { return Outputs{copy.graph().constant(value)}; });
+    return write_constant(frozen_value_(Handles::wrap_variable(const_cast<GraphData&>(*graph_), node)));
   }
   const bool is_standard = standard_ops().find(op.name) == &op;
   if (const Lowering lower = is_standard ? find_lowering(op.name) : nullptr) return lower(*this, node);

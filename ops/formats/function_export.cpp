@@ -2,6 +2,7 @@
 #include "../../autodiff/graph/core_ops.hpp"
 #include "../control/if_builder.hpp"
 #include "../control/scan_builder.hpp"
+#include "../elementwise/check.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "functions.hpp"
 
@@ -77,13 +78,9 @@ std::string add_int64_zero(Exporter& exporter, const NodeData& owner) {
   return zero.name();
 }
 
-// TensorFlow's random ops take no run counter, so a zero stands in for it and the file needs no such variable.
-std::vector<std::string> references_from(Exporter& exporter, const NodeData& node, int first_input) {
+std::vector<std::string> references_from(const Exporter& exporter, const NodeData& node, int first_input) {
   std::vector<std::string> references;
-  for (int i = first_input; i < node.input_count(); ++i) {
-    const bool is_counter = node.inputs[i].node == exporter.graph().run_counter;
-    references.push_back(is_counter ? add_int64_zero(exporter, node) : exporter[node.inputs[i]].reference);
-  }
+  for (int i = first_input; i < node.input_count(); ++i) references.push_back(exporter[node.inputs[i]].reference);
   return references;
 }
 
@@ -92,6 +89,13 @@ proto::NodeDef& add_caller(Exporter& exporter, NodeData& node, const std::vector
   exporter.add_controls(node, def);
   exporter.bind_outputs(node, def.name());
   return def;
+}
+
+// The user's max_iterations. A Scan that is written as a While keeps to its number of steps by itself.
+std::optional<std::int64_t> iteration_bound(const NodeData& node) {
+  const Tensor* bound = constant_of(node.inputs[0]);
+  const bool is_given = bound != nullptr && bound->item<std::int64_t>() != INT64_MAX;
+  return is_given && get_attr<int>(node, "stacks") == 0 ? std::optional(bound->item<std::int64_t>()) : std::nullopt;
 }
 
 // TensorFlow's loop values are our carries, the index and the captures, so its first outputs are ours.
@@ -104,6 +108,11 @@ Body step_on_loop_values(const NodeData& node) {
   const Outputs arguments = Handles::wrap(*body.graph, body.arguments);
   for (const Output& next : InlinedBody(arguments[0].graph(), step, arguments).results()) {
     body.results.push_back(Handles::value(next));
+  }
+  if (const std::optional<std::int64_t> bound = iteration_bound(node)) {
+    const std::string message = fmt::format("the condition still holds after max_iterations, {} steps", *bound);
+    const Output goes_on = Handles::wrap(*body.graph, body.results[0]);
+    body.results[0] = Handles::value(checked(goes_on, arguments[0] < *bound, message));
   }
   body.results.push_back(Handles::value(arguments[0] + 1));
   const auto first_capture = body.arguments.begin() + ScanLayout::first_carry + carries;

@@ -6,6 +6,7 @@
 #include "../array/dims.hpp"
 #include "../array/fill.hpp"
 #include "../array/imported/imported.hpp"
+#include "../control/block.hpp"
 #include "../control/if_builder.hpp"
 #include "../control/scan_builder.hpp"
 #include "../control/while_loop.hpp"
@@ -26,7 +27,7 @@ const proto::FunctionDef* find_function(const proto::GraphDef& file, const std::
 /// A function as a file of its own: its arguments are the first nodes, and references are "node:slot".
 class Function {
  public:
-  Function(Importer& importer, const PendingNode& caller, const std::string& attr) : importer_(importer) {
+  Function(Importer& importer, PendingNode& caller, const std::string& attr) : importer_(importer), caller_(caller) {
     name_ = require_attr(caller.def, attr, proto::AttrValue::kFunc).func().name();
     const proto::FunctionDef* def = find_function(importer.root().file(), name_);
     if (def == nullptr) throw DataLoss(fmt::format("the file has no function {}", quote(name_)));
@@ -79,11 +80,20 @@ class Function {
       inner.run();
       Outputs outputs;
       for (const std::string& result : results_) outputs.push_back(Handles::wrap(graph, inner.value_named(result)));
-      return outputs;
+      return inner.assertions().empty() ? outputs : after_assertions(outputs, Handles::wrap(graph, inner.assertions()));
     });
   }
 
  private:
+  Outputs after_assertions(Outputs results, const Outputs& assertions) const {
+    if (results.empty()) throw InvalidArgument("an Assert in a function without results is not supported");
+    for (Output& result : results) {
+      if (!is_shapeless_list(result)) result = after(identity(result), assertions);
+    }
+    caller_.has_assertions = true;
+    return results;
+  }
+
   void translate(const proto::FunctionDef& def) {
     arguments_ = def.signature().input_arg_size();
     for (const auto& argument : def.signature().input_arg()) {
@@ -125,6 +135,7 @@ class Function {
   }
 
   Importer& importer_;
+  PendingNode& caller_;
   std::string name_;
   proto::GraphDef file_;
   int arguments_ = 0;
@@ -209,7 +220,10 @@ NodeData& import_caller(Importer& importer, PendingNode& node, const std::functi
   });
   node.inputs.clear();
   for (const Output& output : outputs) node.inputs.push_back(Handles::value(output));
-  return importer.add(node, outputs.empty() ? *standard_ops().find("NoOp") : identity_n_op(), {});
+  NodeData& added = importer.add(node, outputs.empty() ? *standard_ops().find("NoOp") : identity_n_op(), {});
+  for (int slot = 0; node.has_assertions && slot < added.output_count(); ++slot)
+    importer.note_assertion({&added, slot});
+  return added;
 }
 
 }  // namespace

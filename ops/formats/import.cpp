@@ -77,6 +77,10 @@ void Importer::count_function_nodes(int count) {
                                       least_function_nodes, calls_per_function));
 }
 
+void Importer::require_inputs(const PendingNode& node, std::size_t count) const {
+  if (node.inputs.size() != count) index_.fail(node.index, "the op cannot take {} inputs", node.inputs.size());
+}
+
 Value Importer::value_named(const std::string& name) const {
   const Edge edge = resolve(name);
   if (edge.slot == Edge::control) index_.fail(edge.node, "{} is no value", quote(name));
@@ -109,7 +113,10 @@ std::vector<bool> Importer::find_needed() const {
     pending.push_back(edge.node);
   };
   for (const std::string& name : options_.outputs) need(resolve(name));
-  for (int node = 0; options_.outputs.empty() && node < index_.size(); ++node) need({node, 0});
+  for (int node = 0; options_.outputs.empty() && node < index_.size(); ++node) {
+    // Assertions bring string constants, some of which nothing reads. One counts only if another op needs it.
+    if (!is_string_constant(index_[node])) need({node, 0});
+  }
   while (!pending.empty()) {
     const int node = pending.back();
     pending.pop_back();
@@ -245,11 +252,13 @@ Graph import_graph_def(const GraphDef& graph_def, const ImportOptions& options, 
   detail::GraphData& data = detail::Handles::graph(graph);
   const std::string_view source = detail::source_of(graph_def);
   const auto first_node = static_cast<int>(data.nodes.size());
+  const std::int64_t random_streams = data.random_streams;
   try {
     const Location origin = source.empty() ? location : detail::location_of_file(source);
     detail::Importer(detail::proto_of(graph_def), options, graph, origin).run();
   } catch (...) {
     detail::remove_nodes(data, first_node);
+    data.random_streams = random_streams;
     throw;
   }
   detail::set_current_location(location);

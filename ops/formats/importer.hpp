@@ -13,6 +13,7 @@ struct PendingNode {
   const proto::NodeDef& def;
   std::vector<Value> inputs;
   std::vector<NodeData*> controls;
+  bool has_assertions = false;  // In a function that it calls.
 };
 
 /// Builds the nodes of one file. Ops of the op table need no code here; the few that have no OpDef of their own name,
@@ -36,6 +37,12 @@ class Importer {
   const ImportOptions& options() const { return options_; }
   Graph& graph() { return graph_; }
   ConstantBudget& budget() { return root_->budget_; }
+
+  /// Throws DataLoss unless the node has that many inputs.
+  void require_inputs(const PendingNode& node, std::size_t count) const;
+  /// Says that computing `value` tests an Assert. A body has no control edges, so a function's results wait for these.
+  void note_assertion(Value value) { assertions_.push_back(value); }
+  const std::vector<Value>& assertions() const { return assertions_; }
 
   /// Adds the node as an application of `op`. Its reads of variables see the writes that it comes after.
   NodeData& add(PendingNode& node, const OpDef& op, Attrs attrs);
@@ -80,6 +87,7 @@ class Importer {
   std::map<Edge, Value> replaced_;
   std::vector<std::optional<Edge>> initial_values_;
   std::vector<NodeData*> built_;
+  std::vector<Value> assertions_;
   std::vector<bool> follows_write_;  // By node id: it is a write, or has one among its ancestors.
 };
 

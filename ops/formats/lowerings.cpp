@@ -10,6 +10,7 @@
 #include "../array/shape.hpp"
 #include "../op_table.hpp"
 #include "../segment/segment.hpp"
+#include "assertions.hpp"
 #include "attr_proto.hpp"
 #include "exporter.hpp"
 #include "functions.hpp"
@@ -122,6 +123,7 @@ proto::NodeDef& add_read(Exporter& exporter, const std::string& name, const std:
 Lowering find_lowering(std::string_view op) {
   static const std::map<std::string_view, Lowering> lowerings = [] {
     std::map<std::string_view, Lowering> all = {{"VariableV2", lower_variable},
+                                                {"Checked", lower_checked},
                                                 {"If", lower_if},
                                                 {"While", lower_while},
                                                 {"Scan", lower_scan},

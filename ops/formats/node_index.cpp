@@ -6,7 +6,13 @@
 
 namespace symgrad::detail {
 
-NodeIndex::NodeIndex(const Nodes& nodes, Location location) : nodes_(nodes), location_(location), inputs_(size()) {
+bool is_string_constant(const proto::NodeDef& node) {
+  const auto dtype = node.attr().find("dtype");
+  return node.op() == "Const" && dtype != node.attr().end() && dtype->second.type() == proto::DT_STRING;
+}
+
+NodeIndex::NodeIndex(const Nodes& nodes, Location location)
+    : nodes_(nodes), location_(location), inputs_(size()), texts_(size()) {
   for (int node = 0; node < size(); ++node) {
     if (!by_name_.emplace(nodes[node].name(), node).second) fail(node, "an earlier node has the same name");
   }
@@ -14,7 +20,9 @@ NodeIndex::NodeIndex(const Nodes& nodes, Location location) : nodes_(nodes), loc
     for (const std::string& reference : nodes[node].input()) {
       const std::optional<Edge> edge = find(reference);
       if (!edge) fail(node, "its input {} is not in the graph", quote(reference));
-      inputs_[node].push_back(*edge);
+      const bool is_printed = nodes[node].op() == "Assert" && !inputs_[node].empty() && edge->slot != Edge::control;
+      if (!is_printed) inputs_[node].push_back(*edge);
+      if (is_printed && is_string_constant(nodes[edge->node])) texts_[node].push_back(edge->node);
     }
   }
   order_ = order_with(std::vector<int>(size(), -1));

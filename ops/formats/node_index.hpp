@@ -25,6 +25,8 @@ struct Edge {
   auto operator<=>(const Edge&) const = default;
 };
 
+bool is_string_constant(const proto::NodeDef& node);
+
 class NodeIndex {
  public:
   using Nodes = google::protobuf::RepeatedPtrField<proto::NodeDef>;
@@ -34,7 +36,10 @@ class NodeIndex {
 
   int size() const { return nodes_.size(); }
   const proto::NodeDef& operator[](int node) const { return nodes_[node]; }
+  /// Without those that an Assert only prints.
   const std::vector<Edge>& inputs(int node) const { return inputs_[node]; }
+  /// The string constants among those.
+  const std::vector<int>& texts(int node) const { return texts_[node]; }
   Location location() const { return location_; }
   /// For "node", "node:slot" or "^node". None if there is no such node.
   std::optional<Edge> find(std::string_view reference) const;
@@ -56,6 +61,7 @@ class NodeIndex {
   Location location_;
   std::unordered_map<std::string_view, int> by_name_;
   std::vector<std::vector<Edge>> inputs_;
+  std::vector<std::vector<int>> texts_;
   std::vector<int> order_;
 };
 

@@ -77,8 +77,7 @@ constexpr std::array<ListOp, 6> list_ops = {{{"TensorListFromTensor", 2, filled_
 
 NodeData& import_list_op(Importer& importer, PendingNode& node) {
   const ListOp& op = *std::ranges::find(list_ops, node.def.op(), &ListOp::name);
-  if (node.inputs.size() != op.inputs)
-    importer.index().fail(node.index, "the op cannot take {} inputs", node.inputs.size());
+  importer.require_inputs(node, op.inputs);
   importer.order_after_writes(node, identity_op());
   const Output result = importer.at(node, [&] {
     const Graph::NameScope scope = importer.helper_scope();

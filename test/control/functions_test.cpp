@@ -9,7 +9,7 @@ namespace symgrad::test {
 namespace {
 
 TEST_CASE("TensorFlow's loops and branches give its values, gradients and second gradients") {
-  const std::string name = GENERATE("branch", "loop", "nested", "called");
+  const std::string name = GENERATE("branch", "loop", "nested", "called", "asserted");
   INFO(name);
   const auto tensors = read_safetensors(data_path("control/" + name + ".safetensors")).tensors;
   GraphDef file = read_graph_def(data_path("control/" + name + ".pb"));
@@ -27,6 +27,20 @@ TEST_CASE("TensorFlow's loops and branches give its values, gradients and second
       }
     }
   }
+}
+
+TEST_CASE("TensorFlow's assertions hold in the graph and in its functions") {
+  const auto tensors = read_safetensors(data_path("control/asserted.safetensors")).tensors;
+  const Graph graph = import_graph_def(read_graph_def(data_path("control/asserted.pb")));
+  Session session(graph, {.optimize = GENERATE(true, false)});
+  const auto run = [&](int steps) {
+    const std::vector<Feed> feeds = {
+        {graph.output("x"), tensors.at("0/x")}, {graph.output("w"), tensors.at("0/w")}, {graph.output("n"), steps}};
+    return session.run(feeds, {graph.output("y")});
+  };
+  CHECK_NOTHROW(run(5));
+  CHECK_ERROR(run(6), InvalidArgument, "asserted.pb", "too many steps");
+  CHECK_ERROR(run(-1), InvalidArgument, "asserted.pb", "a negative count");
 }
 
 TEST_CASE_METHOD(Program, "every kind of body comes back from a file with its values") {

@@ -1,4 +1,5 @@
 #include <set>
+#include <symgrad/ops/elementwise/check.hpp>
 #include <symgrad/ops/formats/tensorflow_ops.hpp>
 #include <symgrad/ops/op_table.hpp>
 
@@ -62,6 +63,46 @@ TEST_CASE("a user's op is written as its expansion, and refused if it has none")
   cube.expand = [](const Node& node) { return Outputs{square(node.inputs()[0]) * node.inputs()[0]}; };
   const Graph again = import_graph_def(to_graph_def(graph));
   CHECK(Session(again).run({}, {again.output("cubed")})[0].item<float>() == 8);
+}
+
+TEST_CASE("random ops in bodies come back from a file, frozen or not") {
+  Graph graph;
+  const Output x = graph.placeholder<float>("x", {2});
+  const auto noisy = [&](const Outputs& c) { return Outputs{c[0] + 1 + random_uniform(graph, Shape{})}; };
+  const auto step = [&](const Outputs& c, const Outputs& /*x*/) { return ScanResult{noisy(c), {}}; };
+  const Output scanned = scan(step, recompute(noisy, {reduce_sum(x)}), {x}).carry[0];
+  const Output y = while_loop([](const Outputs& c) { return c[0] < 100; }, noisy, {scanned})[0];
+  Session original(graph);
+  original.initialize_variables();
+  for (const ExportOptions& options : {ExportOptions(), ExportOptions{.freeze = original}}) {
+    const Graph copy = import_graph_def(to_graph_def(graph, options));
+    Session session(copy);
+    session.initialize_variables();
+    const Outputs fetches = {copy.output(scanned.name()), copy.output(y.name())};
+    const std::vector<Tensor> results = session.run({{copy.output("x"), {0.F, 0.F}}}, fetches);
+    check_close(results[0], {4.5}, 0, 1.5);
+    check_close(results[1], {101}, 0, 1);
+  }
+}
+
+TEST_CASE("checks are written, those in bodies and a loop's max_iterations too") {
+  Graph graph;
+  const Output n = graph.placeholder<float>("n", {});
+  const Output lengths = graph.placeholder<float>("lengths", {any});
+  const auto holds = [&](const Outputs& c) { return c[0] < n; };
+  const auto step = [](const Outputs& c) { return Outputs{c[0] + 1}; };
+  const auto dropped = [&] { return Outputs{dropout(n, n)}; };
+  const auto counted = [&] { return while_loop(holds, step, {n * 0}, {.max_iterations = 3}); };
+  const Output y = cond(n < 0, dropped, counted)[0];
+  const Output z = detail::checked(lengths, lengths > 0, "too short");
+  const Graph copy = import_graph_def(to_graph_def(graph));
+  Session session(copy, {.optimize = GENERATE(true, false)});
+  const auto y_at = [&](float fed) { return session.run({{copy.output("n"), fed}}, {copy.output(y.name())})[0]; };
+  CHECK(y_at(3).item<float>() == 3);
+  CHECK_ERROR(y_at(4), InvalidArgument, "max_iterations, 3 steps");
+  CHECK_ERROR(y_at(-1), InvalidArgument, "rate of dropout");
+  CHECK_ERROR(session.run({{copy.output("lengths"), {1.F, 0.F}}}, {copy.output(z.name())}), InvalidArgument,
+              "too short");
 }
 
 }  // namespace

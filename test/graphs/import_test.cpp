@@ -139,5 +139,27 @@ TEST_CASE("a long chain imports and exports without recursion") {
   CHECK(to_graph_def(imported(text + number("n0", 1))).nodes().size() == length + 1);
 }
 
+TEST_CASE("an Assert fails the runs that wait for it, with its strings") {
+  const std::string words = R"(node { name: 'words' op: 'Const' attr { key: 'dtype' value { type: DT_STRING } }
+    attr { key: 'value' value { tensor { dtype: DT_STRING string_val: 'x must be positive' } } } })";
+  const std::string text = shaped("x", "Placeholder") + number("zero", 0) + node("holds", "Greater", {"x", "zero"}) +
+                           words + node("check", "Assert", {"holds", "words", "x"}, "") +
+                           node("y", "Neg", {"x", "^check"}) + node("free", "Neg", {"x"});
+  for (const Graph& graph : {imported(text), import_graph_def(to_graph_def(imported(text)))}) {
+    const Output x = graph.output("x");
+    Session session(graph);
+    CHECK(session.run({{x, 2}}, {graph.output("y")})[0].item<float>() == -2);
+    CHECK(session.run({{x, -2}}, {graph.output("free")})[0].item<float>() == 2);
+    CHECK_ERROR(session.run({{x, -2}}, {graph.output("y")}), InvalidArgument, "check", "x must be positive");
+  }
+  CHECK_ERROR(imported(text + node("z", "Identity", {"words"})), InvalidArgument, "\"words\"", "DT_STRING");
+  CHECK_ERROR(imported(node("check", "Assert", {}, "")), DataLoss, "\"check\"", "0 inputs");
+}
+
+TEST_CASE("a variable without an initializer still has none after an export") {
+  Session session(import_graph_def(to_graph_def(imported(shaped("w", "VariableV2", "dim { size: 2 }")))));
+  CHECK_ERROR(session.initialize_variables(), InvalidArgument, "no initializer");
+}
+
 }  // namespace
 }  // namespace symgrad::test

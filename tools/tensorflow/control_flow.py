@@ -46,7 +46,20 @@ def called(x: Tensor, w: Tensor, n: Tensor) -> Tensor:
     return tf.function(loop)(x, w, n) * x
 
 
-MODELS: list[Model] = [branch, loop, nested, called]
+def asserted(x: Tensor, w: Tensor, n: Tensor) -> Tensor:
+    @tf.function
+    def scaled(h: Tensor, i: Tensor) -> Tensor:
+        tf.debugging.assert_less(i, 5, "too many steps")
+        return h * x
+
+    def step(i: Tensor, h: Tensor) -> tuple[Tensor, Tensor]:
+        return i + 1, tf.tanh(scaled(h, i) @ w)
+
+    with tf.control_dependencies([tf.debugging.assert_non_negative(n, "a negative count")]):
+        return tf.while_loop(lambda i, _: i < n, step, (0, tf.identity(x)))[1]
+
+
+MODELS: list[Model] = [branch, loop, nested, called, asserted]
 
 
 def graph_of(model: Model) -> Any:
