@@ -6,6 +6,7 @@
 #include "../ops/array/join.hpp"
 #include "../ops/elementwise/elementwise.hpp"
 #include "../ops/segment/segment.hpp"
+#include "../ops/segment/segment_parts.hpp"
 
 namespace symgrad {
 
@@ -84,7 +85,7 @@ Gradient Gradient::merged() const {
   if (!is_sparse() || are_sorted_unique(slices().indices)) return *this;
   const auto [values, indices, shape] = slices();
   const SparseSegmentGrad sums =
-      sparse_segment_sum_grad_v2(values, indices, range(0, dim(indices, 0)), cast<std::int32_t>(gather(shape, 0)));
+      sparse_segment_sum_grad_v2(values, indices, range(0, dim(indices, 0)), detail::as_table_rows(gather(shape, 0)));
   return IndexedSlices{sums.output, sums.sorted_unique_indices, shape};
 }
 

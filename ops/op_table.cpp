@@ -17,6 +17,7 @@ void add_fill_ops(OpTable& ops);
 void add_slice_ops(OpTable& ops);
 void add_pad_ops(OpTable& ops);
 void add_scatter_ops(OpTable& ops);
+void add_stitch_ops(OpTable& ops);
 void add_search_ops(OpTable& ops);
 void add_identity_n_ops(OpTable& ops);
 void add_space_to_batch_ops(OpTable& ops);
@@ -40,6 +41,7 @@ void add_unsorted_segment_ops(OpTable& ops);
 void add_softmax_ops(OpTable& ops);
 void add_window_ops(OpTable& ops);
 void add_normalization_ops(OpTable& ops);
+void add_bias_add_ops(OpTable& ops);
 void add_attention_ops(OpTable& ops);
 
 void add_random_ops(OpTable& ops);
@@ -71,6 +73,7 @@ OpTable make_standard_ops() {
   add_slice_ops(ops);
   add_pad_ops(ops);
   add_scatter_ops(ops);
+  add_stitch_ops(ops);
   add_search_ops(ops);
   add_identity_n_ops(ops);
   add_space_to_batch_ops(ops);
@@ -94,6 +97,7 @@ OpTable make_standard_ops() {
   add_softmax_ops(ops);
   add_window_ops(ops);
   add_normalization_ops(ops);
+  add_bias_add_ops(ops);
   add_attention_ops(ops);
 
   add_random_ops(ops);

@@ -63,13 +63,16 @@ const Tensor* constant_of(Value value) {
 const Tensor* constant_of(const Output& output) { return constant_of(Handles::value(output)); }
 
 const Tensor* uniform_element(Value value) {
-  // A view with a fixed shape, although its arguments are not known yet, has a check left to make.
-  const auto has_check_left = [](Value view) {
-    const auto is_unknown = [](Value input) { return !std::ranges::all_of(input.type().values, &Extent::is_known); };
-    return to_shape(view.type().shape).elements() != any &&
-           std::ranges::any_of(view.node->inputs.begin() + 1, view.node->inputs.end(), is_unknown);
+  const auto is_settled = [](Value argument) {
+    const ValueType& type = argument.type();
+    return product(type.shape) == std::ssize(type.values) && std::ranges::all_of(type.values, &Extent::is_known);
   };
-  while (value.node->op->view && !has_check_left(value)) value = value.node->inputs[0];
+  // A view whose shape rule has not seen plain numbers throughout may still fail in the run.
+  const auto has_no_check_left = [&](const NodeData& view) {
+    return view.controls.empty() && to_shape(view.inputs[0].type().shape).is_known() &&
+           std::all_of(view.inputs.begin() + 1, view.inputs.end(), is_settled);
+  };
+  while (value.node->op->view && has_no_check_left(*value.node)) value = value.node->inputs[0];
   const Tensor* constant = constant_of(value);
   return constant != nullptr && constant->size() == 1 ? constant : nullptr;
 }

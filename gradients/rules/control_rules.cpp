@@ -122,7 +122,13 @@ void custom_rule_gradient(GradientContext& c) {
   Outputs arguments = {c.grad(0), c.output(0)};
   arguments.insert(arguments.end(), inputs.begin() + std::ssize(counts), inputs.end() - 1);
   const Outputs parts = InlinedBody(node.graph(), *node.attr<BodyPointer>("rule"), arguments).results();
-  set_gradients(c, FlatGradients{counts, parts}.gradients());
+  MaybeGradients gradients = FlatGradients{counts, parts}.gradients();
+  // A mistake in a user's rule must not pass as broadcasting where the extents are unknown.
+  for (int i = 0; i < std::ssize(gradients); ++i) {
+    std::optional<Gradient>& gradient = gradients[i];
+    if (gradient && !gradient->is_sparse()) gradient = with_checked_shape(gradient->dense(), shape_of(inputs[i]));
+  }
+  set_gradients(c, gradients);
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ namespace {
 void sparse_segment_gradient(GradientContext& c, SegmentScale scale) {
   constexpr std::array builders = {sparse_segment_sum_grad_v2, sparse_segment_mean_grad_v2,
                                    sparse_segment_sqrt_n_grad_v2};
-  const Output rows = cast<std::int32_t>(dim(c.input(0), 0));
+  const Output rows = as_table_rows(dim(c.input(0), 0));
   const SparseSegmentGrad grad = builders[static_cast<int>(scale)](c.grad(0), c.input(1), c.input(2), rows);
   c.set(0, IndexedSlices{grad.output, grad.sorted_unique_indices, shape_of(c.input(0))});
 }

@@ -6,6 +6,7 @@
 #include "../../autodiff/graph/core_ops.hpp"
 #include "../op_table.hpp"
 #include "gradient_ops.hpp"
+#include "indices.hpp"
 #include "shape.hpp"
 
 namespace symgrad {
@@ -55,7 +56,7 @@ void gather_slices(const Task& task, const GatherExtents e, std::int64_t first, 
     for (std::int64_t i = std::max<std::int64_t>(0, first - block * e.count); i < end; ++i) {
       if (indices[i] < 0 || indices[i] >= e.limit) {
         const std::int64_t place = indices + i - task.input<Index>(1) + task.bytes_before(1) / size_of(dtype_of<Index>);
-        task.fail("indices[{}] = {} is not in [0, {})", place, indices[i], e.limit);
+        refuse_index(task, "indices", place, indices[i], e.limit);
       }
       if (Bytes == 0 && i + prefetch_distance < end) {
         const std::byte* ahead = from + std::clamp<std::int64_t>(indices[i + prefetch_distance], 0, e.limit) * bytes;

@@ -1,6 +1,6 @@
 #include "scatter.hpp"
 
-#include <cstring>
+#include <algorithm>
 
 #include "../../autodiff/compiler/copy_ops.hpp"
 #include "../../autodiff/graph/core_ops.hpp"
@@ -9,6 +9,7 @@
 #include "../segment/segment.hpp"
 #include "dims.hpp"
 #include "gather.hpp"
+#include "indices.hpp"
 
 namespace symgrad {
 namespace detail {
@@ -39,7 +40,7 @@ class SliceFinder {
       : limits_(whole.begin(), whole.begin() + c.shape(input)[-1]),
         count_(product(c.shape(input), 0, c.shape(input).rank() - 1)),
         input_(input),
-        is_wide_(c.dtype(input) == DType::int64) {}
+        dtype_(c.dtype(input)) {}
 
   int64_t count() const { return count_; }
   int depth() const { return limits_.size(); }
@@ -47,8 +48,7 @@ class SliceFinder {
   int64_t find(const Task& task, int64_t entry) const {
     int64_t number = 0;
     for (int axis = 0; axis < depth(); ++axis) {
-      const int64_t at = entry * depth() + axis;
-      const int64_t index = is_wide_ ? task.input<int64_t>(input_)[at] : task.input<std::int32_t>(input_)[at];
+      const int64_t index = index_at(task.input(input_), dtype_, entry * depth() + axis);
       if (index < 0 || index >= limits_[axis]) {
         task.fail("indices[{}, {}] = {} is not in [0, {})", entry, axis, index, limits_[axis]);
       }
@@ -61,7 +61,7 @@ class SliceFinder {
   Dims limits_;
   int64_t count_;
   int input_;
-  bool is_wide_;
+  DType dtype_;
 };
 
 // Only for expansions. It takes a scatter's updates to check their shape, which the reshapes around it would not.
@@ -153,80 +153,6 @@ const OpDef& scatter_update_op() {
   return op;
 }
 
-bool are_settled(const InferContext& c, int input) {
-  return c.has_known_values(input) && std::ranges::all_of(c.type(input).values, &Extent::is_known);
-}
-
-// One more than the largest index in an input.
-Extent rows_needed(InferContext& c, int input) {
-  const Extent count = product(c.shape(input));
-  if (count == 0) return 0;
-  const bool is_settled = are_settled(c, input);
-  const auto* data = is_settled ? nullptr : reinterpret_cast<const std::int32_t*>(c.data(input));
-  if (!is_settled && data == nullptr) return Extent::symbol();
-  int64_t rows = 0;
-  for (int64_t i = 0; i < count.value(); ++i) {
-    const int64_t index = is_settled ? c.known_value(input, i).value() : data[i];
-    if (index < 0) c.fail("indices[{}][{}] = {} is negative", input, i, index);
-    rows = std::max(rows, index + 1);
-  }
-  return rows;
-}
-
-void infer_stitch(InferContext& c) {
-  const int parts = c.inputs() / 2;
-  Extents shape;
-  Extent rows = 0;
-  bool is_settled = true;
-  for (int k = 0; k < parts; ++k) {
-    c.require_rank_at_least(parts + k, c.rank(k));
-    const Extents& data = c.shape(parts + k);
-    c.same(Extents(data.begin(), data.begin() + c.rank(k)), c.shape(k), "the first extents of data and indices");
-    const Extents row(data.begin() + c.rank(k), data.end());
-    shape = k == 0 ? row : c.same(shape, row, "the shapes of the rows");
-    rows = max(rows, rows_needed(c, k));
-    is_settled = is_settled && (are_settled(c, k) || product(c.shape(k)) == 0);
-  }
-  shape.insert(0, rows);
-  c.set(0, shape);
-  if (!is_settled || shape.size() > 1) return;
-  c.set_values(0, [&](int row) {
-    Extent value = 0;
-    for (int k = 0; k < parts; ++k) {
-      for (int64_t i = 0; i < std::ssize(c.type(k).values); ++i) {
-        if (c.known_value(k, i) == row) value = c.known_value(parts + k, i);
-      }
-    }
-    return value;
-  });
-}
-
-void prepare_stitch(PrepareContext& c) {
-  const Shape& shape = c.output_shape(0);
-  if (shape.elements() == 0) return;
-  const int parts = c.inputs() / 2;
-  const int64_t total = byte_size(c.output_dtype(0), shape);
-  const int64_t bytes = total / shape[0];
-  const std::span<int64_t> counts = c.array<int64_t>(parts);
-  for (int k = 0; k < parts; ++k) counts[k] = c.shape(k).elements();
-  c.serial(0.1 * static_cast<double>(total), [=](const Task& task) {
-    std::memset(task.output(0), 0, total);
-    for (int k = 0; k < parts; ++k) {
-      for (int64_t i = 0; i < counts[k]; ++i) {
-        std::memcpy(task.output(0) + task.input<std::int32_t>(k)[i] * bytes, task.input(parts + k) + i * bytes, bytes);
-      }
-    }
-  });
-}
-
-const OpDef& stitch_op() {
-  static const OpDef op = {.name = "DynamicStitch",
-                           .signature = "indices: N*int32, data: N*T -> merged: T",
-                           .infer = infer_stitch,
-                           .prepare = prepare_stitch};
-  return op;
-}
-
 // TensorFlow reads a vector of indices as several places, so one place is given as a matrix of one row.
 Inputs places_and_updates(const Output& places, const Input& updates, std::optional<DType> dtype = {}) {
   if (places.shape().rank() != 1) return {places, updates};
@@ -236,7 +162,7 @@ Inputs places_and_updates(const Output& places, const Input& updates, std::optio
 }  // namespace
 
 void add_scatter_ops(OpTable& ops) {
-  for (const OpDef* op : {&gather_nd_op(), &scatter_nd_op(), &scatter_update_op(), &stitch_op()}) ops.add(*op);
+  for (const OpDef* op : {&gather_nd_op(), &scatter_nd_op(), &scatter_update_op()}) ops.add(*op);
 }
 
 }  // namespace detail
@@ -259,16 +185,6 @@ Output scatter_update(Input x, Input indices, Input updates) {
   const Graph graph = Inputs{x, indices, updates}.graph();
   const Inputs parts = detail::places_and_updates(indices.output_in(graph), updates, x.dtype());
   return apply_op(detail::scatter_update_op(), {x, parts[0], parts[1]})[0];
-}
-
-Output dynamic_stitch(const Inputs& indices, const Inputs& data) {
-  Inputs inputs = indices;
-  for (const Input& part : data) inputs.push_back(part);
-  const Graph graph = inputs.graph();
-  if (indices.size() != data.size()) {
-    detail::fail("dynamic_stitch has {} lists of indices for {} values", indices.size(), data.size());
-  }
-  return apply_op(graph, detail::stitch_op(), inputs)[0];
 }
 
 }  // namespace symgrad

@@ -129,12 +129,12 @@ constexpr MapOp ops_without_loops[] = {
 
 std::span<const MapOp> expanded_ops() { return ops_without_loops; }
 
-std::function<Outputs(const Node&)> expansion_for(std::string_view op_name) {
+std::function<Outputs(const Node&)> expansion_for(const MapOp& op) {
   for (const auto& [name, formula] : formulas) {
-    if (name != op_name) continue;
-    return [formula = formula](const Node& node) {
-      const Outputs inputs = node.inputs();
-      return Outputs{formula(inputs.front(), inputs.back())};
+    if (name != op.name) continue;
+    return [formula = formula, broadcasts = op.broadcasts](const Node& node) {
+      const Outputs in = node.inputs();
+      return Outputs{formula(broadcasts ? in.front() : scalar_or_shaped_like(in.front(), in.back()), in.back())};
     };
   }
   return {};

@@ -10,7 +10,7 @@ namespace symgrad::detail {
 /// The ops that have no loop at all. Fusion makes them nearly as fast as if they had.
 std::span<const MapOp> expanded_ops();
 
-/// The `expand` of the elementwise op of that name; empty if it has none.
-std::function<Outputs(const Node&)> expansion_for(std::string_view op_name);
+/// The `expand` of the elementwise op; empty if it has none.
+std::function<Outputs(const Node&)> expansion_for(const MapOp& op);
 
 }  // namespace symgrad::detail

@@ -35,7 +35,7 @@ OpDef make_op(const MapOp& op) {
           .attrs = op.attr != nullptr ? Attrs{{op.attr, op.attr_default}} : Attrs{},
           .infer = [&op](InferContext& c) { infer_map(c, op); },
           .map = [&op](const NodeContext& c) { return instruction_for(c, op); },
-          .expand = expansion_for(op.name),
+          .expand = expansion_for(op),
           .simplify = simplify_rule_for(op.name)};
 }
 

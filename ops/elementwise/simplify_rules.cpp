@@ -1,5 +1,6 @@
 #include "simplify_rules.hpp"
 
+#include <algorithm>
 #include <limits>
 #include <unordered_map>
 
@@ -12,9 +13,28 @@ namespace {
 
 using Rule = std::optional<Output> (*)(const Outputs& in, const Output& out);
 
+// True for a view that makes no check in the run, whatever its unknown extents turn out to be.
+bool only_rearranges(const Output& value) {
+  const Node node = value.node();
+  const std::string& op = node.op_type();
+  if (op != "BroadcastTo" && op != "Reshape" && op != "ExpandDims" && op != "Squeeze" && op != "Transpose")
+    return false;
+  const Extents& from = type_of(node.inputs()[0]).shape;
+  const Extents& to = type_of(value).shape;
+  if (op != "BroadcastTo") return product(from) == product(to);
+  const auto fits = [](Extent a, Extent b) { return a == 1 || a == b; };
+  return std::equal(from.begin(), from.end(), to.end() - from.size(), fits);
+}
+
+// As `is_uniformly`, also for unknown extents, which the seed of a gradient often has.
+bool repeats_number(Output value, double number) {
+  while (only_rearranges(value)) value = value.node().inputs()[0];
+  return is_uniformly(value, number);
+}
+
 // `operand`, if `other` is `neutral` everywhere and broadcasting adds nothing to it.
 std::optional<Output> unless_neutral(const Output& operand, const Output& other, double neutral, const Output& out) {
-  if (!is_uniformly(other, neutral) || !(type_of(operand).shape == type_of(out).shape)) return {};
+  if (!repeats_number(other, neutral) || !(type_of(operand).shape == type_of(out).shape)) return {};
   return other.shape().elements() == 1 || type_of(other).shape == type_of(out).shape ? std::optional(operand)
                                                                                      : std::nullopt;
 }

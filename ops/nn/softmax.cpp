@@ -6,6 +6,7 @@
 #include "../../autodiff/cpu/dispatch.hpp"
 #include "../../autodiff/graph/node_data.hpp"
 #include "../array/dims.hpp"
+#include "../array/indices.hpp"
 #include "../array/shape.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
@@ -74,7 +75,7 @@ void cross_entropy_rows(const Task& task, SoftmaxLoop loop, int64_t classes, int
     for (int64_t row = start; row < end; ++row) {
       if (labels[row] < 0 || labels[row] >= classes) {
         const int64_t place = row + task.bytes_before(1) / size_of(dtype_of<Label>);
-        task.fail("labels[{}] = {} is not in [0, {})", place, labels[row], classes);
+        refuse_index(task, "labels", place, labels[row], classes);
       }
       const auto [top, sum] = norms[row - start];
       loss[row] = std::log(sum) - (logits[row * classes + labels[row]] - top);

@@ -45,6 +45,7 @@ Initializer constant(double value) {
 Initializer uniform(double low, double high) {
   return [=](Graph& graph, const Shape& shape, DType dtype) {
     if (!(low <= high)) detail::fail("an initializer's range [{}, {}) is empty", low, high);
+    if (!std::isfinite(high - low)) detail::fail("an initializer's range [{}, {}) must be finite", low, high);
     return random_uniform(graph, shape, dtype) * (high - low) + low;
   };
 }

@@ -133,9 +133,14 @@ Output norm(Input x, const NormOptions& options) {
   if (options.order == 1) return reduce_sum(sizes, over);
   const Output peak = reduce_max(sizes, over);
   if (std::isinf(options.order)) return maximum(peak, 0);
-  // Scaling keeps the powers within the floats. The bounds on the scale do the same for the gradient's products.
+  // Scaling keeps the powers within the floats. Narrower bounds on the scale do the same for the gradient's products,
+  // but leave room only for squares.
   const bool is_narrow = peak.dtype() == DType::float32;
-  const Output scale = clip_by_value(stop_gradient(peak), is_narrow ? 0x1p-80 : 0x1p-600, is_narrow ? 0x1p90 : 0x1p700);
+  using Bounds = std::pair<double, double>;
+  const Bounds for_squares = is_narrow ? Bounds{0x1p-80, 0x1p90} : Bounds{0x1p-600, 0x1p700};
+  const Bounds widest = is_narrow ? Bounds{FLT_MIN, FLT_MAX} : Bounds{DBL_MIN, DBL_MAX};
+  const auto [least, most] = options.order <= 2 ? for_squares : widest;
+  const Output scale = clip_by_value(stop_gradient(peak), least, most);
   const Output scaled = x / detail::with_reduced_axes(peak.node(), scale);
   const Output sum = reduce_sum(options.order == 2 ? square(scaled) : pow(abs(scaled), options.order), over);
   return where(equal(sum, 0), 0, options.order == 2 ? sqrt(sum) : pow(sum, 1 / options.order)) * scale;

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "../../autodiff/graph/op_def.hpp"
+#include "../array/indices.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -41,7 +42,7 @@ void group(const Task& task, int64_t count, int64_t limit, uint64_t* keys) {
   const Index* indices = task.input<Index>(0);
   const auto place_bits = static_cast<int>(std::bit_width<uint64_t>(count));
   for (int64_t i = 0; i < count; ++i) {
-    if (indices[i] < 0 || indices[i] >= limit) task.fail("indices[{}] = {} is not in [0, {})", i, indices[i], limit);
+    require_index(task, "indices", i, indices[i], limit);
     keys[i] = static_cast<uint64_t>(indices[i]) << place_bits | i;
   }
   const auto index_bits = static_cast<int>(std::bit_width<uint64_t>(std::max<int64_t>(limit - 1, 0)));

@@ -20,7 +20,7 @@ void list_sources(const Task& task, int64_t count, int64_t segments, SegmentScal
   auto* sources = task.output<int64_t>(0);
   T* weights = task.output<T>(1);
   for (int64_t i = 0; i < count; ++i) {
-    if (ids[i] < 0 || ids[i] >= segments) task.fail("segment_ids[{}] = {} is not in [0, {})", i, ids[i], segments);
+    require_index(task, "segment_ids", i, ids[i], segments);
     sources[i] = ids[order[i]];
   }
   std::fill_n(weights, segments, 1);

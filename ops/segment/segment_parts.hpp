@@ -4,6 +4,7 @@
 #include <array>
 
 #include "../../autodiff/graph/op_def.hpp"
+#include "../array/indices.hpp"
 #include "row_sums.hpp"
 
 namespace symgrad::detail {
@@ -28,12 +29,6 @@ inline Extents sparse_segment_shape(const InferContext& c, Extent rows) {
   return shape;
 }
 
-/// Element `i` of an int32 or int64 array.
-inline std::int64_t index_at(const std::byte* array, DType dtype, std::int64_t i) {
-  return dtype == DType::int32 ? reinterpret_cast<const std::int32_t*>(array)[i]
-                               : reinterpret_cast<const std::int64_t*>(array)[i];
-}
-
 /// How many segments the sorted ids in that input need.
 inline Extent segments_from_last_id(InferContext& c, int input) {
   c.require_rank(input, 1);
@@ -56,9 +51,7 @@ void find_segment_starts(const Task& task, int input, std::int64_t count, std::i
               unsorted[-1]);
   }
   for (const std::int64_t i : {std::int64_t{0}, count - 1}) {
-    if (count > 0 && (ids[i] < 0 || ids[i] >= segments)) {
-      task.fail("segment_ids[{}] = {} is not in [0, {})", i, ids[i], segments);
-    }
+    if (count > 0) require_index(task, "segment_ids", i, ids[i], segments);
   }
   // Each entry leaves the end of its segment so far, and an empty segment ends where the one before does.
   std::fill_n(starts, segments + 1, 0);
@@ -70,6 +63,9 @@ void find_segment_starts(const Task& task, int input, std::int64_t count, std::i
 
 /// How many of `ids` name each row of `like`, or 1 where none does, with its dtype and shaped to divide it.
 Output segment_sizes(const Output& ids, const Output& like);
+
+/// The int64 or int32 scalar `rows` as the int32 that the gradient ops take. A known one past that limit is refused.
+Output as_table_rows(const Output& rows);
 
 /// Sums of rows of `data`, whose sources, starts and weights are the inputs from `first` on.
 inline RowSums weighted_sums(const std::byte* data, std::int64_t width, const Task& task, int first) {

@@ -18,9 +18,7 @@ void list_entries(const Task& task, int64_t count, int64_t rows, int64_t segment
     sources[i] = indices[i];
     is_valid &= static_cast<std::uint64_t>(sources[i]) < static_cast<std::uint64_t>(rows);
   }
-  for (int64_t i = 0; !is_valid && i < count; ++i) {
-    if (indices[i] < 0 || indices[i] >= rows) task.fail("indices[{}] = {} is not in [0, {})", i, indices[i], rows);
-  }
+  for (int64_t i = 0; !is_valid && i < count; ++i) require_index(task, "indices", i, indices[i], rows);
   find_segment_starts<Id>(task, 2, count, segments, starts);
 }
 

@@ -1,3 +1,5 @@
+#include "../../autodiff/graph/node_data.hpp"
+#include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
 #include "grouped_sums.hpp"
 #include "segment.hpp"
@@ -55,6 +57,14 @@ SparseSegmentGrad sparse_grad(SegmentScale scale, const Inputs& inputs) {
 }
 
 }  // namespace
+
+Output as_table_rows(const Output& rows) {
+  const std::vector<Extent>& known = type_of(rows).values;
+  if (!known.empty() && known_less(INT32_MAX, known[0])) {
+    fail<ResourceExhausted>("a table has {} rows, but the limit for a sparse gradient is 2^31 - 1", known[0].value());
+  }
+  return cast<std::int32_t>(rows);
+}
 
 void add_sparse_segment_grad_ops(OpTable& ops) {
   for (const SegmentScale scale : segment_scales) {

@@ -26,7 +26,7 @@ void sort_by_segment(const Task& task, int64_t count, int64_t segments, int64_t*
   const Id* ids = task.input<Id>(1);
   std::fill_n(starts, segments + 2, 0);
   for (int64_t i = 0; i < count; ++i) {
-    if (ids[i] >= segments) task.fail("segment_ids[{}] = {} is not in [0, {})", i, ids[i], segments);
+    if (ids[i] >= segments) refuse_index(task, "segment_ids", i, ids[i], segments);
     if (ids[i] >= 0) ++starts[int64_t{ids[i]} + 2];
   }
   std::partial_sum(starts, starts + segments + 2, starts);

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "../array/indices.hpp"
 #include "../op_table.hpp"
 
 namespace symgrad {
@@ -41,18 +42,16 @@ void prepare_row_write(PrepareContext& c, RowWrite how) {
   const std::int64_t length = product(c.shape(0), 1, c.shape(0).rank());
   const std::int64_t bytes = length * size_of(c.dtype(0));
   const std::int64_t step = c.shape(2).rank() == 0 ? 0 : 1;
-  const auto index_at = [is_wide = c.dtype(1) == DType::int64](const Task& task, std::int64_t i) -> std::int64_t {
-    return is_wide ? task.input<std::int64_t>(1)[i] : task.input<std::int32_t>(1)[i];
-  };
+  const DType index_dtype = c.dtype(1);
   c.check([=](const Task& task) {
     for (std::int64_t i = 0; i < count; ++i) {
-      const std::int64_t index = index_at(task, i);
-      if (index < 0 || index >= limit) task.fail("indices[{}] = {} is not in [0, {})", i, index, limit);
+      require_index(task, "indices", i, index_at(task.input(1), index_dtype, i), limit);
     }
   });
   c.serial(static_cast<double>(count * (10 + length)), [=, write = row_writer(c.dtype(0))](const Task& task) {
     for (std::int64_t i = 0; i < count; ++i) {
-      write(how, task.output(0) + index_at(task, i) * bytes, task.input(2) + i * step * bytes, length, step);
+      std::byte* row = task.output(0) + index_at(task.input(1), index_dtype, i) * bytes;
+      write(how, row, task.input(2) + i * step * bytes, length, step);
     }
   });
 }

@@ -15,7 +15,7 @@ const AddSamples arrays = {
     {"Pack", {{2, 3}, {2, 3}}, [](X x) { return stack(x, 1); }},
     {"Split", {{2, 6}}, [](X x) { return split(x[0], 3, 1)[1]; }},
     {"SplitV", {{5, 2}}, [](X x) { return split_sizes(x[0], {2, -1}, 0)[1]; }},
-    {"Unpack", {{2, 3}}, [](X x) { return unstack(x[0], 1)[2]; }, {-2, 2}, false},
+    {"Unpack", {{2, 3}}, [](X x) { return unstack(x[0], 1).at(2); }, {-2, 2}, false},
     {"GatherV2", {{4, 3}}, [](X x) { return gather(x[0], {3, 0, 3}) + gather(x[0], 1); }},
     {"GatherV2", {{2, 4, 3}}, [](X x) { return gather(x[0], Tensor::from<int>({3, 0, 3, 1}, {2, 2}), 1); }},
     {"GatherV2",

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <random>
+#include <set>
 #include <symgrad/ops/op_table.hpp>
 
 #include "samples.hpp"
@@ -100,6 +101,91 @@ TEST_CASE("jvp and gradients are each other's transpose, for every registered ru
     const std::vector<Tensor> both = session.run({}, {forward, backward});
     check_close(both[0], doubles(both[1]), 1e-10, 1e-12);
   }
+}
+
+// The value, and then its first and second gradients. None if the function refuses the point.
+std::optional<std::vector<Tensor>> derivatives_at(const GradientSample& sample, bool is_known, bool optimize) {
+  Graph graph;
+  Outputs xs;
+  std::vector<Feed> feeds;
+  const std::vector<Tensor> point = point_for(sample);
+  for (const Tensor& value : point) {
+    const Shape shape = is_known ? value.shape() : Shape(std::vector(value.shape().rank(), any));
+    feeds.push_back({xs.emplace_back(graph.placeholder<double>(fmt::format("x{}", xs.size()), shape)), value});
+  }
+  Session session(graph, {.threads = 1, .optimize = optimize});
+  Outputs results;
+  try {
+    results = {sample.function(xs)};
+    session.initialize_variables();
+    session.run(feeds, results);
+  } catch (const InvalidArgument&) {
+    return {};
+  } catch (const std::out_of_range&) {  // The sample takes a part that an empty operand lacks.
+    return {};
+  }
+  Outputs ys = {square(results[0])};
+  for (int order = 1; order <= 2; ++order) {
+    ys = Inputs(gradients(ys, xs)).outputs();
+    results.insert(results.end(), ys.begin(), ys.end());
+  }
+  const std::vector<Tensor> values = session.run(feeds, results);
+  for (std::size_t i = 1; i < values.size(); ++i) CHECK(values[i].shape() == point[(i - 1) % point.size()].shape());
+  return values;
+}
+
+// Each extent as 0 wherever it stands, and each axis by itself as 1.
+std::vector<std::vector<Shape>> shapes_near(const std::vector<Shape>& shapes) {
+  const auto with = [&](std::int64_t extent, const auto& is_replaced) {
+    std::vector<Shape> changed;
+    for (const Shape& shape : shapes) {
+      std::vector<std::int64_t> dims(shape.begin(), shape.end());
+      for (int axis = 0; axis < shape.rank(); ++axis) dims[axis] = is_replaced(shape, axis) ? extent : dims[axis];
+      changed.emplace_back(dims);
+    }
+    return changed;
+  };
+  std::vector<std::vector<Shape>> all;
+  std::set<std::int64_t> seen;
+  for (const Shape& shape : shapes) {
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      const std::int64_t extent = shape[axis];
+      if (seen.insert(extent).second) all.push_back(with(0, [&](const Shape& s, int a) { return s[a] == extent; }));
+      if (extent > 1) all.push_back(with(1, [&](const Shape& s, int a) { return &s == &shape && a == axis; }));
+    }
+  }
+  return all;
+}
+
+TEST_CASE("extents of 0 and 1 are refused or differentiated alike, whether they are known early or only in the run") {
+  int row = 0;
+  int accepted = 0;
+  for (GradientSample sample : gradient_samples()) {
+    INFO("sample " << row++ << ", for " << sample.op);
+    for (const std::vector<Shape>& shapes : shapes_near(sample.shapes)) {
+      sample.shapes = shapes;
+      std::string text;
+      for (const Shape& shape : shapes) text += to_string(shape);
+      INFO(text);
+      std::optional<std::vector<Tensor>> early;
+      std::optional<std::vector<Tensor>> late;
+      CHECK_NOTHROW(early = derivatives_at(sample, true, false));
+      try {
+        late = derivatives_at(sample, !sample.takes_unknown_extents, true);
+      } catch (const InvalidArgument& error) {
+        INFO(error.what());
+        CHECK_FALSE(early.has_value());
+      }
+      // A run does not check the branch that it skips, and may find nothing wrong with no elements.
+      const bool may_pass_late = late && (sample.op == "If" || late->front().size() == 0);
+      CHECK((early.has_value() == late.has_value() || may_pass_late));
+      if (!early || !late) continue;
+      if (!std::ranges::all_of(doubles(early->front()), [](double y) { return std::isfinite(y); })) continue;
+      ++accepted;
+      for (std::size_t i = 0; i < early->size(); ++i) check_close(late->at(i), doubles(early->at(i)), 1e-9, 1e-9);
+    }
+  }
+  CHECK(accepted > row);
 }
 
 TEST_CASE("a rule without a sample is noticed") {

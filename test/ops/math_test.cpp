@@ -175,5 +175,38 @@ TEST_CASE_METHOD(Maths, "sorted segments of integers") {
   CHECK_ERROR(run(segment_sum(data, {1, 0, 2})), InvalidArgument, this_line(), "sorted");
 }
 
+TEST_CASE_METHOD(Maths, "a norm of a high order neither overflows nor vanishes") {
+  for (const double scale : {1e37, 1e-30}) {
+    const Output x = vector({scale, -scale});
+    check(norm(x, {.order = 20}), {scale * std::pow(2, 0.05)});
+    check(slope(norm(x, {.order = 20}), x), {std::pow(2, -0.95), -std::pow(2, -0.95)});
+  }
+}
+
+TEST_CASE_METHOD(Maths, "dropping a neutral operand drops none of its checks") {
+  const Output x = graph.placeholder<float>("x", {any});
+  const Output other = graph.placeholder<float>("other", {any});
+  const Output one = graph.constant(Tensor::scalar(1.0F));
+  const Output ones = ones_like(other);
+  for (const Output& neutral : {reshape(one, shape_of(x)), reshape(ones, shape_of(x)), broadcast_to(ones, shape_of(x)),
+                                block(ones, {0}, shape_of(x)), squeeze(ones, {0})}) {
+    INFO(neutral.name());
+    const Output product = x * neutral;
+    Session session(graph);
+    CHECK(session.run({{x, {5.F}}, {other, {5.F}}}, {product})[0].item<float>() == 5);
+    CHECK_THROWS_AS(session.run({{x, {1.F, 2.F, 3.F}}, {other, {1.F, 2.F}}}, {product}), InvalidArgument);
+  }
+}
+
+TEST_CASE_METHOD(Maths, "a table with too many rows for a sparse gradient is refused when that is built") {
+  const Variable table = graph.variable<float>("table", {std::int64_t{1} << 32, 1}, init::zeros());
+  CHECK_ERROR(gradients(sparse_segment_sum(table, {1}, {0}), {table}), ResourceExhausted, "4294967296 rows", "2^31");
+  CHECK_ERROR(gradients(gather(table, {1}), {table})[0].merged(), ResourceExhausted, "math_test.cpp", "2^31");
+}
+
+TEST_CASE_METHOD(Maths, "an initializer's range must be finite") {
+  CHECK_ERROR(graph.variable<float>("v", {2}, init::uniform(0, infinity)), InvalidArgument, "finite");
+}
+
 }  // namespace
 }  // namespace symgrad::test
