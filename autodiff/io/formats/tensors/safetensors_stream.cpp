@@ -18,6 +18,9 @@ SafetensorsReader::SafetensorsReader(const std::filesystem::path& path, const Te
     : file_(path), options_(options) {
   std::int64_t length = 0;
   file_.read(0, length_bytes, &length);
+  if (length > longest_header && length < file_.size()) {
+    file_.throw_damaged(fmt::format("its header has {} bytes, but the format's limit is {}", length, longest_header));
+  }
   if (length <= 0 || length > longest_header || file_.read(length_bytes, 1).find_first_of("{ \t\r\n") != 0) {
     file_.throw_damaged("this is not a safetensors file");
   }

@@ -1,0 +1,48 @@
+#include <fstream>
+
+#include "support/files.hpp"
+#include "support/numbers.hpp"
+
+namespace symgrad::test {
+namespace {
+
+TEST_CASE("values of rank 8 are differentiated twice, and no op makes one of rank 9") {
+  Graph graph;
+  const Output x = graph.variable<double>("x", {2, 2, 2, 2, 2, 2, 2, 2}, init::constant(1));
+  const Output tiled = tile(x, {2, 2, 2, 2, 2, 2, 2, 2});
+  const Output slope = gradients(square(tiled), {x})[0];
+  Session session(graph);
+  session.initialize_variables();
+  CHECK(doubles(session.run({}, {gradients(slope, {x})[0]})[0]) == Doubles(256, 2 * 256));
+
+  CHECK_ERROR(expand_dims(x, 0), ResourceExhausted, "limits_test.cpp:", "limit is 8");
+  CHECK_ERROR(stack({x, x}), ResourceExhausted, "limit is 8");
+  CHECK_ERROR(slice(x, {new_axis}), ResourceExhausted, "limit is 8");
+  CHECK_ERROR(jacobian(x, x), ResourceExhausted, "8");
+}
+
+TEST_CASE("a size that only the run can tell is refused if it overflows, and the next run works") {
+  Graph graph;
+  const Output n = graph.placeholder<std::int64_t>("n", {});
+  const Output ones = fill({n, n}, graph.constant(1.0));
+  Session session(graph);
+  CHECK_ERROR(session.run({{n, std::int64_t{1} << 40}}, {ones}), ResourceExhausted, "limits_test.cpp:", "overflows");
+  CHECK(doubles(session.run({{n, 2}}, {ones})[0]) == Doubles(4, 1));
+}
+
+TEST_CASE("threads and the parts of a split have limits") {
+  Graph graph;
+  CHECK_ERROR(Session(graph, {.threads = 1025}), InvalidArgument, "1024");
+  CHECK_ERROR(split(graph.placeholder<float>("x", {any}), (1 << 20) + 1, 0), InvalidArgument, "1048576");
+}
+
+TEST_CASE("a safetensors header past the format's limit is refused as such") {
+  const TemporaryFolder folder;
+  const std::int64_t length = 100'000'001;
+  std::ofstream(folder / "long", std::ios::binary).write(reinterpret_cast<const char*>(&length), sizeof(length)) << '{';
+  std::filesystem::resize_file(folder / "long", sizeof(length) + length);
+  CHECK_ERROR(read_safetensors(folder / "long"), DataLoss, "long: ", "limit is 100000000");
+}
+
+}  // namespace
+}  // namespace symgrad::test
