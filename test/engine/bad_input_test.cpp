@@ -65,7 +65,8 @@ TEST_CASE_METHOD(Model, "a feed of the wrong shape or dtype is refused") {
     };
     const Tensor matrix = Tensor::from(Ints{1, 2}, {2, 1});
     CHECK_ERROR(session.run(with_ids(matrix), {}, {step}), InvalidArgument, this_line(), "\"ids\"", "[?]", "[2, 1]");
-    CHECK_ERROR(session.run(with_ids({1.F, 2.F}), {}, {step}), InvalidArgument, this_line(), "int32", "float32");
+    CHECK_ERROR(session.run(with_ids(std::vector{1.F, 2.F}), {}, {step}), InvalidArgument, this_line(), "int32",
+                "float32");
     CHECK_ERROR(session.write(weight, {1.F, 2.F}), InvalidArgument, this_line(), "\"weight\"", "2 values");
     CHECK_ERROR(train(session, {1, 2}), InvalidArgument, means.second, "2 and 3");
     CHECK_ERROR(train(session, {1, 2, 3}, {0, 1, 2}), InvalidArgument, losses.second, "3 and 2");
