@@ -15,6 +15,7 @@ constexpr int killed = 77;
 
 int calls_before_failure = -1;
 bool dies = false;
+bool hides_nameless_files = false;
 
 bool must_fail() {
   if (calls_before_failure < 0 || calls_before_failure-- > 0) return false;
@@ -31,6 +32,9 @@ extern "C" ssize_t pwrite(int file, const void* data, size_t bytes, off_t offset
                      : syscall(SYS_pwrite64, file, data, calls_before_failure == 0 ? (bytes + 1) / 2 : bytes, offset);
 }
 extern "C" int fsync(int file) { return must_fail() ? -1 : static_cast<int>(syscall(SYS_fsync, file)); }
+extern "C" int access(const char* path, int mode) noexcept {
+  return hides_nameless_files ? -1 : faccessat(AT_FDCWD, path, mode, 0);
+}
 extern "C" int rename(const char* from, const char* to) noexcept {
   return must_fail() ? -1 : renameat(AT_FDCWD, from, AT_FDCWD, to);
 }
@@ -54,6 +58,7 @@ struct Disk {
 
 TEST_CASE_METHOD(Disk, "each write of a save may fail or be the last, and the old or the new file is whole") {
   const bool is_killed = GENERATE(false, true);
+  hides_nameless_files = GENERATE(false, true);
   const std::string old_bytes = contents_of(folder / "old");
   const std::string new_bytes = contents_of(folder / "new");
   std::string outcomes;
