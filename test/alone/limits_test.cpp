@@ -36,6 +36,39 @@ TEST_CASE("threads and the parts of a split have limits") {
   CHECK_ERROR(split(graph.placeholder<float>("x", {any}), (1 << 20) + 1, 0), InvalidArgument, "1048576");
 }
 
+// Function n calls function n - 1 twice, so the file asks for 2^depth nodes.
+Graph import_doubling_calls(int depth) {
+  const auto call = [](const char* name, const char* input, int callee) {
+    return fmt::format(R"(name: "{}" op: "PartitionedCall" input: "{}"
+        attr {{ key: "f" value {{ func {{ name: "f{}" }} }} }})",
+                       name, input, callee);
+  };
+  const TemporaryFolder folder;
+  std::ofstream file(folder / "calls.pbtxt");
+  file << R"(node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } }
+                    attr { key: "shape" value { shape {} } } })";
+  file << "node {" << call("y", "x", depth) << "} library {";
+  for (int n = 0; n <= depth; ++n) {
+    file << R"(function { signature { name: "f)" << n
+         << R"(" input_arg { name: "a" type: DT_FLOAT } output_arg { name: "r" type: DT_FLOAT } })";
+    if (n == 0) {
+      file << R"(node_def { name: "q" op: "Neg" input: "a" attr { key: "T" value { type: DT_FLOAT } } })"
+           << R"(ret { key: "r" value: "q:y:0" } })";
+    } else {
+      file << "node_def {" << call("p", "a", n - 1) << "} node_def {" << call("q", "p:output:0", n - 1)
+           << R"(} ret { key: "r" value: "q:output:0" } })";
+    }
+  }
+  file << "}" << std::flush;
+  return import_graph_def(read_graph_def(folder / "calls.pbtxt"));
+}
+
+TEST_CASE("a small file cannot ask for endless nodes through its functions") {
+  const Graph graph = import_doubling_calls(4);
+  CHECK(doubles(Session(graph).run({{graph.output("x"), 3}}, {graph.output("y")})[0]) == Doubles{3});
+  CHECK_ERROR(import_doubling_calls(40), ResourceExhausted, "calls.pbtxt", "nodes");
+}
+
 TEST_CASE("a safetensors header past the format's limit is refused as such") {
   const TemporaryFolder folder;
   const std::int64_t length = 100'000'001;
