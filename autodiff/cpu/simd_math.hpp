@@ -90,24 +90,32 @@ inline constexpr T ln2_high = sizeof(T) == 4 ? 0x1.63p-1 : 0x1.62e42fee00000p-1;
 template <class T>
 inline constexpr T ln2_low = sizeof(T) == 4 ? std::numbers::ln2 - 0x1.63p-1 : 0x1.a39ef35793c76p-33;
 
+/// x / log(2), rounded to a whole number, in the low bits.
+template <class T>
+SYMGRAD_INLINE Batch<T> shifted_quotient_by_ln2(Batch<T> x) {
+  return xsimd::fma(x, Batch<T>(std::numbers::log2e_v<T>), Batch<T>(rounding_shift<T>));
+}
+
 /// A whole n and an r, with x = n log(2) + r and |r| <= log(2) / 2.
 template <class T>
 SYMGRAD_INLINE std::array<Batch<T>, 2> split_by_ln2(Batch<T> x) {
   using B = Batch<T>;
-  const B n = xsimd::fma(x, B(std::numbers::log2e_v<T>), B(rounding_shift<T>)) - B(rounding_shift<T>);
+  const B n = shifted_quotient_by_ln2(x) - B(rounding_shift<T>);
   return {n, xsimd::fma(n, B(-ln2_low<T>), xsimd::fma(n, B(-ln2_high<T>), x))};
 }
 
-/// e^r - 1 for such an r, by its Taylor series.
+/// e^r - 1 for such an r. The polynomial interpolates (e^r - 1 - r) / r² at Chebyshev's points.
 template <class T>
 SYMGRAD_INLINE Batch<T> expm1_series(Batch<T> r) {
   const Batch<T> r2 = r * r;
   if constexpr (sizeof(T) == 4) {
-    return xsimd::fma(polynomial(r, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040), r2, r);
+    return xsimd::fma(polynomial(r, 0.5, 0.16666577, 0.0416665546, 0.00836317905, 0.00139261836), r2, r);
   } else {
     // Two chains of half the length keep more multipliers busy.
-    const Batch<T> even = polynomial(r2, 1. / 2, 1. / 24, 1. / 720, 1. / 40320, 1. / 3628800, 1. / 479001600);
-    const Batch<T> odd = polynomial(r2, 1. / 6, 1. / 120, 1. / 5040, 1. / 362880, 1. / 39916800, 1. / 6227020800);
+    const Batch<T> even = polynomial(r2, 0.5000000000000001, 0.04166666666662413, 0.0013888888917213717,
+                                     2.4801521295954376e-05, 2.7620088445409746e-07);
+    const Batch<T> odd = polynomial(r2, 0.16666666666666669, 0.008333333333330062, 0.00019841269863053618,
+                                    2.7557268459997064e-06, 2.510038549551032e-08);
     return xsimd::fma(xsimd::fma(odd, r, even), r2, r);
   }
 }
@@ -115,13 +123,17 @@ SYMGRAD_INLINE Batch<T> expm1_series(Batch<T> r) {
 /// e^x = 2^n e^r. Within about one ulp.
 template <class T>
 SYMGRAD_INLINE Batch<T> exp(Batch<T> x) {
+#ifndef __AVX512F__
+  // Where all results are normal numbers, n can simply be added to their exponents.
+  if (xsimd::all(xsimd::abs(x) < Batch<T>(sizeof(T) == 4 ? 86 : 700))) [[likely]] {
+    const Batch<T> r = split_by_ln2(x)[1];
+    const Bits<T> exponent = to_bits(shifted_quotient_by_ln2(x)) << fraction_bits<T>;
+    return from_bits<T>(to_bits(expm1_series(r) + Batch<T>(1)) + exponent);
+  }
+#endif
   constexpr T limit = sizeof(T) == 4 ? 120 : 800;  // Past both ends of the finite, nonzero results.
   const auto [n, r] = split_by_ln2(clamp(x, -limit, limit));
-  if constexpr (sizeof(T) == 4) {
-    return scale_by_power_of_two(polynomial(r, 1, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040), n);
-  } else {
-    return scale_by_power_of_two(expm1_series(r) + Batch<T>(1), n);
-  }
+  return scale_by_power_of_two(expm1_series(r) + Batch<T>(1), n);
 }
 
 /// e^x - 1 = 2^n (e^r - 1) + (2^n - 1). It works with halves, since 2^n may overflow where the result does not.
