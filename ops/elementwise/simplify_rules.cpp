@@ -1,6 +1,8 @@
 #include "simplify_rules.hpp"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <limits>
 #include <unordered_map>
 
@@ -56,6 +58,51 @@ std::optional<Output> simplify_add(const Outputs& in, const Output& out) {
   return drop_either<0>(in, out);
 }
 
+std::optional<Output> simplify_sub(const Outputs& in, const Output& out) {
+  if (in[1].node().op_type() == "Neg") return in[0] + in[1].node().inputs()[0];
+  return drop_right<0>(in, out);
+}
+
+std::optional<double> finite_scalar(const Output& x) {
+  const Tensor* constant = constant_of(x);
+  if (constant == nullptr || constant->shape().rank() > 0 || !is_float(x.dtype())) return {};
+  const double value = element_as_double(*constant, 0);
+  return std::isfinite(value) ? std::optional(value) : std::nullopt;
+}
+
+/// A value as a constant times another.
+struct Scaled {
+  double factor;
+  Output rest;
+};
+
+Scaled as_scaled(const Output& x) {
+  const Node node = x.node();
+  if (node.op_type() == "Neg") return {-1, node.inputs()[0]};
+  for (int i = 0; i < 2 && node.op_type() == "Mul"; ++i) {
+    if (const std::optional<double> factor = finite_scalar(node.inputs()[i])) return {*factor, node.inputs()[1 - i]};
+  }
+  return {1, x};
+}
+
+// Gradients leave signs, and constants that cancel, such as the 2 and the half from x² / 2. A sign moves outwards until
+// a constant, a sum or another sign takes it. Other factors stay where they are, since they may prevent an overflow.
+std::optional<Output> simplify_product(const Outputs& in, const Output& out) {
+  if (const std::optional<Output> rest = drop_either<1>(in, out); rest || !is_float(out.dtype())) return rest;
+  const std::array parts = {as_scaled(in[0]), as_scaled(in[1])};
+  const bool is_guarded = out.node().op_type() != "Mul";
+  if (is_guarded && finite_scalar(in[0])) return in[0] * in[1];
+  for (int i = 0; i < 2 && !is_guarded; ++i) {
+    if (finite_scalar(in[i]) && parts[1 - i].factor == -1) return -in[i] * parts[1 - i].rest;
+  }
+  const double factor = parts[0].factor * parts[1].factor;
+  const auto is_plain = [](const Output& x) { return as_scaled(x).factor == 1; };
+  const bool cancels = std::abs(factor) == 1 && !std::ranges::all_of(in, is_plain);
+  if (!cancels || !is_plain(parts[0].rest) || !is_plain(parts[1].rest)) return {};
+  const Output product = apply_op(out.node().op(), {parts[0].rest, parts[1].rest})[0];
+  return factor < 0 ? -product : product;
+}
+
 std::optional<Output> simplify_neg(const Outputs& in, const Output& /*out*/) {
   return in[0].node().op_type() == "Neg" ? std::optional(in[0].node().inputs()[0]) : std::nullopt;
 }
@@ -101,9 +148,9 @@ std::optional<Output> hoist_above_broadcast(const Node& node) {
 
 std::function<std::optional<Outputs>(const SimplifyContext&)> simplify_rule_for(std::string_view op_name) {
   static const std::unordered_map<std::string_view, Rule> rules = {
-      {"AddV2", simplify_add},      {"Sub", drop_right<0>},          {"Mul", drop_either<1>},
-      {"MulNoNan", drop_either<1>}, {"ZeroProduct", drop_either<1>}, {"RealDiv", drop_right<1>},
-      {"Xdivy", drop_right<1>},     {"Neg", simplify_neg},           {"Cast", simplify_cast},
+      {"AddV2", simplify_add},        {"Sub", simplify_sub},           {"Mul", simplify_product},
+      {"MulNoNan", simplify_product}, {"ZeroProduct", drop_either<1>}, {"RealDiv", drop_right<1>},
+      {"Xdivy", drop_right<1>},       {"Neg", simplify_neg},           {"Cast", simplify_cast},
       {"Pow", simplify_pow}};
   const auto found = rules.find(op_name);
   return [rule = found == rules.end() ? nullptr : found->second](const SimplifyContext& c) -> std::optional<Outputs> {

@@ -123,9 +123,12 @@ bool reduction_rows(RowContext& c, Reducer reducer) {
   return reducer == Reducer::sum;
 }
 
-// Reducing axes of extent 1 only reshapes.
-std::optional<Outputs> simplify_reduction(const SimplifyContext& c) {
+// A sign costs less after a sum than before it. Reducing axes of extent 1 only reshapes.
+std::optional<Outputs> simplify_reduction(const SimplifyContext& c, Reducer reducer) {
   const Output x = c.node.inputs()[0];
+  if (reducer == Reducer::sum && x.node().op_type() == "Neg") {
+    return Outputs{-apply_op(c.node.op(), {x.node().inputs()[0], c.node.inputs()[1]}, Handles::node(c.node).attrs)[0]};
+  }
   const std::vector<int> axes = reduced_axes(c.node);
   if (!std::ranges::all_of(axes, [&](int axis) { return x.shape()[axis] == 1; })) return {};
   if (c.node.attr<bool>("keep_dims")) return Outputs{x};
@@ -143,7 +146,7 @@ OpDef reduction_op(std::string name, Signature signature, Reducer reducer) {
           .infer = infer_reduction,
           .prepare = [reducer](PrepareContext& c) { prepare_reduction(c, reducer); },
           .rows = [reducer](RowContext& c) { return reduction_rows(c, reducer); },
-          .simplify = simplify_reduction};
+          .simplify = [reducer](const SimplifyContext& c) { return simplify_reduction(c, reducer); }};
 }
 
 Output apply_reduction(const OpDef& op, const Input& x, const ReduceOptions& options) {
