@@ -2,13 +2,14 @@
 // each op jumps to the next. Separate loops would spend most of their time on loads and stores.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "map_instruction.hpp"
 
 namespace symgrad::detail {
 
-/// No instruction set has a larger block. A scalar's slot holds this many bytes of copies.
+/// No instruction set has a larger block. A slot that repeats holds at least this many bytes.
 inline constexpr std::int64_t most_chain_block_bytes = 256;
 
 /// Its real type depends on the dtype and the instruction set.
@@ -16,13 +17,11 @@ using ChainStep = void (*)();
 
 /// It names a slot by its offset in bytes, which spares each step some arithmetic.
 struct ChainLink {
-  static constexpr int none = -1;
   static constexpr int offset_of(int slot) { return slot * static_cast<int>(sizeof(MapSlot)); }
 
   ChainStep step;
-  int load = none;   // The slot that replaces the block before the op, unless the last op's result serves.
-  int other = none;  // The slot of the op's other operand.
-  int store = none;  // The slot that gets the result, if more than the next op reads it.
+  int in[2] = {};
+  int out = 0;
 };
 
 /// What is common to the chains of one dtype.
@@ -37,8 +36,11 @@ struct ChainRunner {
 
 /// One op for one dtype.
 struct ChainSteps {
+  /// Which operand is the result of the op before, if any. The others come from their slots.
+  enum Held { first, second, neither };
+
   const ChainRunner* runner;
-  ChainStep with_block_as[2];  // By the operand that the block is.
+  std::array<ChainStep, 2> variants[3];  // By what is held, and by whether the result is stored.
 };
 
 }  // namespace symgrad::detail

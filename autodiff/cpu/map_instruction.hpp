@@ -11,12 +11,13 @@ inline constexpr std::int64_t map_lanes = 16;
 /// Where a value of a map program lies during one tile.
 struct MapSlot {
   std::byte* data;
-  std::int64_t mask;  // All ones, or zero for a scalar, of which `data` holds enough copies.
+  // All ones or, for a scalar or a row that repeats, its bytes less one. `data` then holds enough copies of it.
+  std::int64_t mask;
 
   /// The elements from `index`, which is a multiple of the number to be read.
   template <class T>
   T* at(std::int64_t index) const {
-    return reinterpret_cast<T*>(data) + (index & mask);
+    return reinterpret_cast<T*>(data + (index * std::int64_t{sizeof(T)} & mask));
   }
 };
 

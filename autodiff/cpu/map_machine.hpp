@@ -37,15 +37,21 @@ class MapMachine {
   /// Makes `slot` read or write memory directly.
   void point(int slot, const std::byte* data) { slots_[slot] = {const_cast<std::byte*>(data), -1}; }
 
-  /// Makes an input repeat one element of `size` bytes.
-  void repeat(int input, const std::byte* element, std::int64_t size) {
-    const std::uint64_t word = size == 8   ? read<std::uint64_t>(element)
-                               : size == 4 ? read<std::uint32_t>(element) * std::uint64_t{0x100000001}
-                                           : read<std::uint8_t>(element) * std::uint64_t{0x101010101010101};
-    std::byte* to = register_of(input);
-#pragma GCC unroll 32
-    for (std::int64_t at = 0; at < most_chain_block_bytes; at += 8) std::memcpy(to + at, &word, 8);
-    slots_[input] = {to, 0};
+  /// Makes an input repeat a pattern, such as one element. Its `bytes` must be a power of two.
+  void repeat(int input, const std::byte* pattern, std::int64_t bytes) {
+    if (bytes < most_chain_block_bytes) {
+      program_.repeat(register_of(input), pattern, bytes);
+      pattern = register_of(input);
+    }
+    slots_[input] = {const_cast<std::byte*>(pattern), bytes - 1};
+  }
+
+  /// Makes an input read `count` elements of `size` bytes. If loops would run past them, it reads a copy.
+  void load(int input, const std::byte* data, std::int64_t count, std::int64_t size) {
+    if (count % map_lanes == 0) return point(input, data);
+    std::memcpy(register_of(input), data, count * size);
+    pad(input, count, size);
+    point(input, register_of(input));
   }
 
   /// Clears an input's register from `count` up to a multiple of `map_lanes`, so that no result depends on old data.
@@ -67,13 +73,6 @@ class MapMachine {
   }
 
  private:
-  template <class T>
-  static T read(const std::byte* element) {
-    T value;
-    std::memcpy(&value, element, sizeof(T));
-    return value;
-  }
-
   const MapProgram& program_;
   std::byte* registers_;
   MapSlot* slots_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "dispatch.hpp"
+
 namespace symgrad::detail {
 namespace {
 
@@ -51,6 +53,7 @@ MapProgram MapProgramBuilder::finish(std::vector<int> outputs, int in_place) {
   last_read = last_reads();
 
   MapProgram program;
+  program.repeat = kernels<CopyKernels>().repeat;
   std::vector<int> slot_of(values_.size(), -1);
   for (int input = 0; input < inputs_; ++input) {
     program.inputs.push_back(values_[input].dtype);
@@ -98,24 +101,24 @@ void MapProgramBuilder::form_chains(MapProgram& program) const {
   const auto runner_at = [&](int i) {
     return i < count && program.instructions[i].chain != nullptr ? program.instructions[i].chain->runner : nullptr;
   };
+  const auto continues = [&](int i) { return i > 0 && runner_at(i) != nullptr && runner_at(i) == runner_at(i - 1); };
+  const auto held_by = [&](int i) {
+    if (!continues(i)) return ChainSteps::neither;
+    const Value& value = values_[inputs_ + i];
+    if (value.instruction.in[0] == inputs_ + i - 1) return ChainSteps::first;
+    return value.arity == 2 && value.instruction.in[1] == inputs_ + i - 1 ? ChainSteps::second : ChainSteps::neither;
+  };
   for (int i = 0; i < count; ++i) {
-    const ChainRunner* runner = runner_at(i);
-    const bool continues = runner != nullptr && i > 0 && runner == runner_at(i - 1);
-    if (!continues) program.parts.push_back({i, i, runner, static_cast<int>(program.links.size())});
+    const ChainRunner* runner = continues(i) || continues(i + 1) ? runner_at(i) : nullptr;  // A lone op has its loop.
+    if (!continues(i)) program.parts.push_back({i, i, runner, static_cast<int>(program.links.size())});
     ++program.parts.back().last;
     if (runner == nullptr) continue;
 
-    const MapInstruction& instruction = program.instructions[i];
-    const Value& value = values_[inputs_ + i];
-    const int before = inputs_ + i - 1;
-    const int operand = value.arity == 2 && value.instruction.in[1] == before ? 1 : 0;
-    const bool takes_block = continues && value.instruction.in[operand] == before;
-    if (takes_block && reads[before] == 1 && program.links.back().store >= ChainLink::offset_of(first_temporary)) {
-      program.links.back().store = ChainLink::none;
-    }
-    program.links.push_back({instruction.chain->with_block_as[operand],
-                             takes_block ? ChainLink::none : ChainLink::offset_of(instruction.in[operand]),
-                             ChainLink::offset_of(instruction.in[1 - operand]), ChainLink::offset_of(instruction.out)});
+    const MapInstruction& op = program.instructions[i];
+    const bool stores = op.out < first_temporary || reads[inputs_ + i] > 1 || held_by(i + 1) == ChainSteps::neither;
+    program.links.push_back({op.chain->variants[held_by(i)][stores ? 1 : 0],
+                             {ChainLink::offset_of(op.in[0]), ChainLink::offset_of(op.in[1])},
+                             ChainLink::offset_of(op.out)});
     if (runner_at(i + 1) != runner) program.links.push_back({runner->stop});
   }
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "../tensor/dtype.hpp"
+#include "block_copy.hpp"
 #include "map_chain.hpp"
 
 namespace symgrad::detail {
@@ -12,7 +13,7 @@ namespace symgrad::detail {
 ///
 /// Slots are numbered inputs first, then outputs, then temporaries. Each has a register, one tile long, in scratch.
 struct MapProgram {
-  static constexpr std::int64_t register_bytes = 2048;
+  static constexpr std::int64_t register_bytes = 4096;
 
   /// One instruction, or several that form a chain.
   struct Part {
@@ -26,6 +27,7 @@ struct MapProgram {
   std::vector<Part> parts;
   std::vector<DType> inputs;
   std::vector<DType> outputs;
+  RepeatPattern repeat = nullptr;
   int slots = 0;
   std::int64_t tile = 0;  // In elements.
   double cost = 0;        // Roughly, in nanoseconds per element.

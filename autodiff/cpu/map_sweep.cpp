@@ -1,5 +1,6 @@
 #include "map_sweep.hpp"
 
+#include <bit>
 #include <numeric>
 
 #include "block_copy.hpp"
@@ -31,10 +32,15 @@ MapSweep::MapSweep(const MapProgram& program, const Shape& shape, std::span<Dims
   for (std::size_t i = 0; i < strides.size(); ++i) {
     const Dims& s = strides[i];
     const std::int64_t size = size_of(program.inputs[i]);
-    operands[i] = {Access::gathered, size, s[down] * size, s.back() * size};
+    operands[i] = {Access::gathered, size, s[down] * size, s.back() * size, size};
     if (s.back() == 1 && (is_one_row || s[down] == columns)) operands[i].access = Access::in_place;
-    if (s.back() == 0 && (is_one_row || s[down] == 0)) operands[i].access = Access::scalar_per_tile;
-    if (std::ranges::count(s, 0) == s.size()) operands[i].access = Access::constant;
+    const bool repeats_row =
+        s.back() == 1 && s[down] == 0 && !is_one_row && std::has_single_bit<std::uint64_t>(columns);
+    if (repeats_row) operands[i].pattern_bytes = columns * size;
+    if (repeats_row || (s.back() == 0 && (is_one_row || s[down] == 0))) {
+      const bool is_constant = std::all_of(s.begin(), s.end() - 1, [](std::int64_t stride) { return stride == 0; });
+      operands[i].access = is_constant ? Access::constant : Access::repeated;
+    }
     if (operands[i].access == Access::in_place && is_large && i < 64) streams_ |= std::uint64_t{1} << i;
   }
   for (std::size_t i = 0; i < program.outputs.size(); ++i)
@@ -52,7 +58,8 @@ void MapSweep::run_tiles(MapMachine& machine, std::int64_t first_tile, std::int6
   const auto end = static_cast<int>(operands_.size());
   const Operand* operands = operands_.data();
   for (int i = 0; i < inputs; ++i) {
-    if (operands[i].access == Operand::Access::constant) machine.repeat(i, machine.notes(i).array, operands[i].size);
+    if (operands[i].access == Operand::Access::constant)
+      machine.repeat(i, machine.notes(i).array, operands[i].pattern_bytes);
   }
   const std::int64_t rows = tiling_.rows();
   const std::int64_t columns = tiling_.columns();
@@ -90,7 +97,7 @@ void MapSweep::fill_register(MapMachine& machine, int input, const std::byte* fr
   // The register serves the next tile that starts at the same place, unless one of the two is cut short.
   const bool is_reusable = count == tiling_.tile_size() && operand.access != Operand::Access::in_place;
   machine.notes(input).source = is_reusable ? from : nullptr;
-  if (operand.access == Operand::Access::scalar_per_tile) return machine.repeat(input, from, operand.size);
+  if (operand.access == Operand::Access::repeated) return machine.repeat(input, from, operand.pattern_bytes);
   const Dims& strides = strides_[input];
   const Block block = {rows, columns, strides[strides.size() - 2], strides.back(), columns};
   kernels<CopyKernels>().for_size(operand.size)(machine.register_of(input), from, block);

@@ -10,10 +10,12 @@ class MapSweep {
  public:
   /// How one input or output is reached.
   struct Operand {
-    enum class Access { constant, scalar_per_tile, in_place, gathered };
+    /// The first two repeat a pattern: the same one throughout, or one for each tile.
+    enum class Access { constant, repeated, in_place, gathered };
 
     Access access = Access::in_place;
     std::int64_t size = 0, row_bytes = 0, column_bytes = 0;
+    std::int64_t pattern_bytes = 0;
   };
 
   /// `strides` has, for each input, one entry per axis of `shape`. `operands` has room for each input and output. Both

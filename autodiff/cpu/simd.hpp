@@ -188,6 +188,17 @@ SYMGRAD_INLINE V minimum(V a, V b) {
   if constexpr (!std::integral<V>) return xsimd::select(xsimd::isnan(a), a, at_most(b, a));
 }
 
+/// `value`, but zero where `drops` holds. For a `select`, g++ 12 would test the mask a second time.
+template <class T>
+SYMGRAD_INLINE Batch<T> zero_where(xsimd::batch_bool<T, Arch> drops, Batch<T> value) {
+#if defined(SYMGRAD_INTRINSIC) && !defined(__AVX512F__)
+  if constexpr (sizeof(T) == 4) return SYMGRAD_INTRINSIC(andnot_ps)(drops, value);
+  if constexpr (sizeof(T) == 8) return SYMGRAD_INTRINSIC(andnot_pd)(drops, value);
+#else
+  return xsimd::select(drops, Batch<T>(0), value);
+#endif
+}
+
 /// Limits `x` to [low, high], and keeps a NaN.
 template <class T>
 SYMGRAD_INLINE Batch<T> clamp(Batch<T> x, std::type_identity_t<T> low, std::type_identity_t<T> high) {

@@ -25,22 +25,24 @@ struct Chain<T, std::integer_sequence<int, V...>> {
     return reinterpret_cast<T*>(slot->at<std::byte>(at));
   }
 
-  template <class F, int Operand>
+  template <class F, ChainSteps::Held Held, bool Stores>
   __attribute__((flatten)) static void step(const ChainLink* link, const MapSlot* slots, std::int64_t at,
                                             Vector<V>... block) {
-    if (link->load != ChainLink::none) {
-      const T* from = block_in(slots, link->load, at);
+    if constexpr (Held == ChainSteps::neither) {
+      const T* from = block_in(slots, link->in[0], at);
       ((block = load(from + V * lanes<T>)), ...);
     }
     if constexpr (F::arity == 1) {
       ((block = F::apply(block)), ...);
+    } else if constexpr (Held == ChainSteps::second) {
+      const T* other = block_in(slots, link->in[0], at);
+      ((block = F::apply(load(other + V * lanes<T>), block)), ...);
     } else {
-      const T* other = block_in(slots, link->other, at);
-      if constexpr (Operand == 0) ((block = F::apply(block, load(other + V * lanes<T>))), ...);
-      if constexpr (Operand == 1) ((block = F::apply(load(other + V * lanes<T>), block)), ...);
+      const T* other = block_in(slots, link->in[1], at);
+      ((block = F::apply(block, load(other + V * lanes<T>))), ...);
     }
-    if (link->store != ChainLink::none) {
-      T* to = block_in(slots, link->store, at);
+    if constexpr (Stores) {
+      T* to = block_in(slots, link->out, at);
       (store<T>(to + V * lanes<T>, block), ...);
     }
     return reinterpret_cast<Step>(link[1].step)(link + 1, slots, at, block...);
@@ -62,11 +64,17 @@ struct Chain<T, std::integer_sequence<int, V...>> {
     }
   }
 
+  template <class F, ChainSteps::Held Held>
+  static std::array<ChainStep, 2> both_steps() {
+    return {reinterpret_cast<ChainStep>(Step{step<F, Held, false>}),
+            reinterpret_cast<ChainStep>(Step{step<F, Held, true>})};
+  }
+
   template <class F>
   static const ChainSteps* steps() {
+    constexpr auto last = F::arity == 2 ? ChainSteps::second : ChainSteps::first;
     static const ChainSteps steps = {
-        runner(),
-        {reinterpret_cast<ChainStep>(Step{step<F, 0>}), reinterpret_cast<ChainStep>(Step{step<F, F::arity - 1>})}};
+        runner(), {both_steps<F, ChainSteps::first>(), both_steps<F, last>(), both_steps<F, ChainSteps::neither>()}};
     return &steps;
   }
 

@@ -17,7 +17,7 @@ namespace symgrad::detail::simd {
 /// `value`, except for zero where `guard` is zero.
 template <class T>
 SYMGRAD_INLINE Batch<T> unless_zero(Batch<T> guard, Batch<T> value) {
-  return xsimd::select(guard == Batch<T>(0), Batch<T>(0), value);
+  return zero_where(guard == Batch<T>(0), value);
 }
 
 template <class F, class V, class... Operands>
@@ -41,8 +41,13 @@ struct VectorLoop {
     const auto parameter = static_cast<T>(instruction.parameter);
     Out* out = slots[instruction.out].at<Out>(0);
     if constexpr (std::floating_point<T> && !F::on_scalars) {
-      for (std::int64_t i = 0; i < count; i += lanes<T>) {
-        store<T>(out + i, apply_with_attr<F>(Batch<T>(parameter), load(in[I].template at<T>(i))...));
+      constexpr int step = F::is_short ? map_lanes : lanes<T>;
+      for (std::int64_t i = 0; i < count; i += step) {
+        const T* from[] = {in[I].template at<T>(i)...};
+        SYMGRAD_UNROLL
+        for (int v = 0; v < step; v += lanes<T>) {
+          store<T>(out + i + v, apply_with_attr<F>(Batch<T>(parameter), load(from[I] + v)...));
+        }
       }
     } else {
       const auto on_lanes = [parameter](Out* to, const auto*... from) {

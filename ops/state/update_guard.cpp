@@ -1,7 +1,5 @@
 #include "update_guard.hpp"
 
-#include <cstring>
-
 #include "../../autodiff/cpu/finite.hpp"
 #include "../../autodiff/cpu/map_machine.hpp"
 #include "../../autodiff/runtime/inspect/guards.hpp"
@@ -21,13 +19,8 @@ void prepare_update_guard(PrepareContext& c, const MapProgram& program, std::spa
     for (std::int64_t start = first * program.tile; start < std::min(elements, last * program.tile);
          start += program.tile) {
       const std::int64_t count = std::min(program.tile, elements - start);
-      for (int i = 0; i <= variables; ++i) {
-        const std::byte* from = task.input(i) + start * size_of(dtype);
-        machine.point(i, count == program.tile ? from : machine.register_of(i));
-        if (count == program.tile) continue;
-        std::memcpy(machine.register_of(i), from, count * size_of(dtype));
-        machine.pad(i, count, size_of(dtype));
-      }
+      for (int i = 0; i <= variables; ++i)
+        machine.load(i, task.input(i) + start * size_of(dtype), count, size_of(dtype));
       machine.run(count);
       for (int i = 0; i < variables; ++i) {
         if (!are_finite(dtype, machine.register_of(program.output_slot(i)), count)) throw_non_finite(*node);
