@@ -9,20 +9,27 @@ namespace {
 // Below this, in nanoseconds, waking a thread and moving data to its cache costs more than it saves.
 constexpr double least_shared_cost = 7000;
 
+float place_of(int task, std::int64_t tasks) { return (static_cast<float>(task) + 0.5F) / static_cast<float>(tasks); }
+
 void add_tickets(BoundSegment& segment, Phase& phase) {
   double cost = 0;
   double longest_task = 0;
+  int singles = 0;  // Jobs of one task are spread out like the tasks of one job.
+  int next_single = 0;
   for (int j = phase.first_job; j < phase.end_of_jobs; ++j) {
     const Stage& stage = segment.jobs[j].stage;
     cost += stage.cost;
+    if (stage.tasks == 1 && stage.kind == Stage::Kind::plain) ++singles;
     longest_task = std::max(longest_task, stage.cost / static_cast<double>(stage.tasks));
   }
   if (cost < least_shared_cost || cost - longest_task < least_shared_cost / 4) return;
   for (int j = phase.first_job; j < phase.end_of_jobs; ++j) {
     const Stage& stage = segment.jobs[j].stage;
+    const double share = stage.cost / static_cast<double>(stage.tasks) / cost;
+    if (stage.most_parts > 1) phase.longest_share = std::max(phase.longest_share, share);
     for (int task = 0; stage.kind == Stage::Kind::plain && task < stage.tasks; ++task) {
-      const float place = stage.tasks == 1 ? 0 : (static_cast<float>(task) + 0.5F) / static_cast<float>(stage.tasks);
-      segment.tickets.push_back({j, task, place});
+      segment.tickets.push_back(
+          {j, task, stage.tasks == 1 ? place_of(next_single++, singles) : place_of(task, stage.tasks)});
     }
   }
   // A thread's share is then the same part of every job, so it meets the data that it left in its cache.

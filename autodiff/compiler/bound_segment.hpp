@@ -34,6 +34,7 @@ struct Phase {
   int end_of_jobs;
   int first_ticket;  // A phase without tickets is too small to share, and runs on the caller.
   int tickets;
+  double longest_share = 0;  // Of its cost, in one task that can run in parts.
 };
 
 /// A task of a shared phase.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "absorb.hpp"
 #include "fuse.hpp"
 #include "schedule.hpp"
 #include "simplify.hpp"
@@ -13,6 +14,7 @@ namespace {
 
 std::atomic<std::int64_t> compiled = 0;
 
+bool can_absorb(const NodeData& node) { return node.op->absorb != nullptr; }
 bool has_several_outputs(const NodeData& node) { return node.output_count() > 1; }
 
 }  // namespace
@@ -23,6 +25,7 @@ std::shared_ptr<const Plan> compile(Program program, const CompileOptions& optio
   if (options.optimize) {
     // A node that has dropped an unused output may need fewer inputs, and so leave outputs of earlier nodes unused.
     if (std::ranges::any_of(program.graph->nodes, has_several_outputs)) program = simplify(program, true);
+    if (std::ranges::any_of(program.graph->nodes, can_absorb)) program = absorb(program);
     program = fuse(program);
   }
   program = stage_writes(program);

@@ -32,12 +32,12 @@ Recorder::Segment& Recorder::begin(const std::shared_ptr<const Plan>& plan, int 
   return *segment;
 }
 
-void Recorder::add(Segment& segment, int thread, const Job& job, int phase, Clock::time_point start) {
+void Recorder::add(Segment& segment, int thread, const Job& job, int parts, int phase, Clock::time_point start) {
   const Clock::time_point end = Clock::now();
   Totals& totals = segment.totals[thread][job.node->id];
   totals.time += end - start;
-  totals.flops += job.flops / static_cast<double>(job.stage.tasks);
-  totals.bytes += job.bytes / static_cast<double>(job.stage.tasks);
+  totals.flops += job.flops / static_cast<double>(job.stage.tasks * parts);
+  totals.bytes += job.bytes / static_cast<double>(job.stage.tasks * parts);
   totals.phase = totals.phase < 0 || job.bytes > 0 ? phase : totals.phase;
   totals.runs_body = totals.runs_body || job.stage.kind == Stage::Kind::drive;
   if (events[thread].size() < most_events_per_thread) events[thread].push_back({job.node, start, end});

@@ -50,7 +50,7 @@ class Recorder {
   /// Makes room for one run of a segment. `memory` is what its executable holds.
   Segment& begin(const std::shared_ptr<const Plan>& plan, int index, const BoundSegment& bound, int threads,
                  std::int64_t memory);
-  void add(Segment& segment, int thread, const Job& job, int phase, Clock::time_point start);
+  void add(Segment& segment, int thread, const Job& job, int parts, int phase, Clock::time_point start);
 
   std::list<Segment> segments;
   std::vector<std::vector<Event>> events;  // By thread.

@@ -1,6 +1,7 @@
 #include "run_phases.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "../cpu/thread_pool.hpp"
@@ -8,74 +9,161 @@
 namespace symgrad::detail {
 namespace {
 
-/// One thread's part in a run.
-struct Worker {
+// In nanoseconds. A job that costs less on one tile is not worth a round of the threads to itself.
+constexpr double least_spread_cost = 10'000;
+
+/// Into how many parts a task with this share of a round is cut, so that no core waits long for it.
+int parts_for(double share, int cores) {
+  return static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::ceil(share * (2 * cores - 2)))));
+}
+
+/// What the threads of a run have in common.
+struct Run {
   const BoundSegment& segment;
-  TaskFrame frame;
-  int thread;
+  const TaskFrame& frame;
+  std::byte* thread_memory;
   Recorder* recorder;
   Recorder::Segment* record;
+  int phase = 0;
 
-  void run(const Job& job, std::int64_t task, int phase) {
-    if (job.row_phase < 0) return call(job, task, phase);
-    const RowPhase& rows = segment.row_phases[job.row_phase];
-    const std::int64_t end = std::min(rows.tiles, (task + 1) * rows.tiles_per_chunk);
-    for (frame.tile = task * rows.tiles_per_chunk; frame.tile < end; ++frame.tile) run_tile(rows, phase);
-    frame.tile = 0;
+  std::byte* memory_of(std::int64_t thread) const {
+    return thread_memory + thread * (segment.tile_bytes + segment.scratch_bytes);
+  }
+  std::span<const Job> jobs_of(const RowPhase& rows, std::int64_t tile) const {
+    const Job* jobs = segment.tile_jobs.data();
+    const bool is_short = tile == rows.tiles - 1 && rows.first_job_of_last < rows.end_of_jobs;
+    if (is_short) return {jobs + rows.first_job_of_last, jobs + rows.end_of_jobs};
+    return {jobs + rows.first_job, jobs + rows.first_job_of_last};
+  }
+};
+
+/// One thread's part in a run.
+class Worker {
+ public:
+  Worker(const Run& run, int thread) : run_(run), frame_(run.frame), thread_(thread) {
+    frame_.tile_memory = run.memory_of(thread);
+    frame_.scratch = frame_.tile_memory + run.segment.tile_bytes;
   }
 
-  void run_tile(const RowPhase& rows, int phase) const {
-    const bool is_short = frame.tile == rows.tiles - 1 && rows.first_job_of_last < rows.end_of_jobs;
-    const int end_of_jobs = is_short ? rows.end_of_jobs : rows.first_job_of_last;
-    for (int j = is_short ? rows.first_job_of_last : rows.first_job; j < end_of_jobs; ++j) {
-      const Job& job = segment.tile_jobs[j];
-      for (std::int64_t task = 0; task < job.stage.tasks; ++task) call(job, task, phase);
+  void enter(int phase) { run_.phase = phase; }
+
+  /// Works on a tile that other threads work on too. It lies in the memory of the thread with its number.
+  void join_tile(std::int64_t tile) {
+    frame_.tile = tile;
+    frame_.tile_memory = run_.memory_of(tile);
+  }
+
+  void run_task(const Job& job, std::int64_t task) {
+    if (job.row_phase < 0) return call(job, task);
+    const RowPhase& rows = run_.segment.row_phases[job.row_phase];
+    const std::int64_t end = std::min(rows.tiles, (task + 1) * rows.tiles_per_chunk);
+    for (frame_.tile = task * rows.tiles_per_chunk; frame_.tile < end; ++frame_.tile) {
+      run_jobs(run_.jobs_of(rows, frame_.tile));
+    }
+    frame_.tile = 0;
+  }
+
+  /// A job that allows fewer parts has nothing to do for the others.
+  void run_part(const Job& job, std::int64_t task, int part, int parts) {
+    frame_.part = part;
+    frame_.parts = std::min(parts, job.stage.most_parts);
+    if (part < frame_.parts) run_task(job, task);
+  }
+
+  void run_jobs(std::span<const Job> jobs) const {
+    for (const Job& job : jobs) {
+      for (std::int64_t task = 0; task < job.stage.tasks; ++task) call(job, task);
     }
   }
 
-  void call(const Job& job, std::int64_t index, int phase) const {
-    const Task task(frame, *job.node, segment.addresses.data() + job.operands, job.inputs, index);
-    if (record == nullptr) return job.stage.call(job.stage.closure, task);
+ private:
+  void call(const Job& job, std::int64_t index) const {
+    const Task task(frame_, *job.node, run_.segment.addresses.data() + job.operands, job.inputs, index);
+    if (run_.record == nullptr) return job.stage.call(job.stage.closure, task);
     const bool runs_body = job.stage.kind == Stage::Kind::drive;
     const auto start = Recorder::Clock::now();
-    if (runs_body) ++recorder->open_bodies;
+    if (runs_body) ++run_.recorder->open_bodies;
     job.stage.call(job.stage.closure, task);
-    if (runs_body) --recorder->open_bodies;
-    recorder->add(*record, thread, job, phase, start);
+    if (runs_body) --run_.recorder->open_bodies;
+    run_.recorder->add(*run_.record, thread_, job, frame_.parts, run_.phase, start);
   }
+
+  Run run_;  // A copy, since the original lies on the stack of a thread that is at work too.
+  TaskFrame frame_;
+  int thread_;
 };
+
+/// True for a row phase whose tiles would leave most cores idle, and have jobs that several can share.
+bool is_spread(const Run& run, const Job& job) {
+  if (job.row_phase < 0) return false;
+  const RowPhase& rows = run.segment.row_phases[job.row_phase];
+  if (rows.tiles_per_chunk > 1 || 2 * rows.tiles > run.frame.pool->cores()) return false;
+  return std::ranges::any_of(run.jobs_of(rows, 0), [](const Job& j) { return j.stage.cost >= least_spread_cost; });
+}
+
+// The tiles advance together. A costly job gets a round, task by task; cheap neighbours share one, tile by tile.
+void spread_tiles(const Run& run, const RowPhase& rows) {
+  const std::span<const Job> whole = run.jobs_of(rows, 0);
+  const std::size_t count = std::max(whole.size(), run.jobs_of(rows, rows.tiles - 1).size());
+  const auto is_costly = [&](std::size_t j) { return j < whole.size() && whole[j].stage.cost >= least_spread_cost; };
+  for (std::size_t first = 0, end = 1; first < count; first = end++) {
+    while (end < count && !is_costly(first) && !is_costly(end)) ++end;
+    const std::int64_t tasks = is_costly(first) ? whole[first].stage.tasks : 1;
+    const int wanted = parts_for(1 / static_cast<double>(rows.tiles * tasks), run.frame.pool->cores());
+    const int parts = is_costly(first) ? std::min(wanted, whole[first].stage.most_parts) : 1;
+    run.frame.pool->run(rows.tiles * tasks * parts, [&](std::int64_t index, int thread) {
+      const std::span<const Job> jobs = run.jobs_of(rows, index / parts / tasks);
+      if (first >= jobs.size()) return;
+      Worker worker(run, thread);
+      worker.join_tile(index / parts / tasks);
+      if (!is_costly(first)) return worker.run_jobs(jobs.subspan(first, std::min(end, jobs.size()) - first));
+      // A short last tile may have more tasks than the others, or fewer.
+      for (std::int64_t task = index / parts % tasks; task < jobs[first].stage.tasks; task += tasks) {
+        worker.run_part(jobs[first], task, static_cast<int>(index % parts), parts);
+      }
+    });
+  }
+}
+
+void share_phase(const Run& run, const Phase& phase) {
+  const BoundSegment& segment = run.segment;
+  std::int64_t spread_tickets = 0;
+  for (int j = phase.first_job; j < phase.end_of_jobs; ++j) {
+    if (!is_spread(run, segment.jobs[j])) continue;
+    spread_tiles(run, segment.row_phases[segment.jobs[j].row_phase]);
+    spread_tickets += segment.jobs[j].stage.tasks;
+  }
+  if (spread_tickets == phase.tickets) return;
+  const int parts = parts_for(phase.longest_share, run.frame.pool->cores());
+  run.frame.pool->run(std::int64_t{phase.tickets} * parts, [&](std::int64_t index, int thread) {
+    const Ticket& ticket = segment.tickets[phase.first_ticket + index / parts];
+    const Job& job = segment.jobs[ticket.job];
+    if (spread_tickets > 0 && is_spread(run, job)) return;
+    Worker(run, thread).run_part(job, ticket.task, static_cast<int>(index % parts), parts);
+  });
+}
 
 }  // namespace
 
 void run_phases(const BoundSegment& segment, const TaskFrame& frame, std::byte* thread_memory,
                 Recorder::Segment* record, void (*&before_commit)()) {
-  Recorder* recorder = record != nullptr ? Recorder::running() : nullptr;
-  const auto worker = [&](int thread) {
-    Worker own = {segment, frame, thread, recorder, record};
-    own.frame.tile_memory = thread_memory + thread * (segment.tile_bytes + segment.scratch_bytes);
-    own.frame.scratch = own.frame.tile_memory + segment.tile_bytes;
-    return own;
-  };
-  Worker caller = worker(0);
-  for (int number = 0; number < std::ssize(segment.phases); ++number) {
-    const Phase& phase = segment.phases[number];
+  Run run = {segment, frame, thread_memory, record != nullptr ? Recorder::running() : nullptr, record};
+  Worker caller(run, 0);
+  for (; run.phase < std::ssize(segment.phases); ++run.phase) {
+    const Phase& phase = segment.phases[run.phase];
     if (before_commit != nullptr && segment.check_phase >= 0 &&
         segment.jobs[phase.first_job].phase > segment.check_phase)
       std::exchange(before_commit, nullptr)();
     const auto start = record != nullptr ? Recorder::Clock::now() : Recorder::Clock::time_point();
+    caller.enter(run.phase);
     const bool is_shared = phase.tickets > 0 && frame.pool != nullptr;
     for (int j = phase.first_job; j < phase.end_of_jobs; ++j) {
       const Job& job = segment.jobs[j];
       if (is_shared && job.stage.kind == Stage::Kind::plain) continue;
-      for (std::int64_t task = 0; task < job.stage.tasks; ++task) caller.run(job, task, number);
+      for (std::int64_t task = 0; task < job.stage.tasks; ++task) caller.run_task(job, task);
     }
-    if (is_shared) {
-      frame.pool->run(phase.tickets, [&](std::int64_t index, int thread) {
-        const Ticket& ticket = segment.tickets[phase.first_ticket + index];
-        worker(thread).run(segment.jobs[ticket.job], ticket.task, number);
-      });
-    }
-    if (record != nullptr) record->phase_times[number] += Recorder::Clock::now() - start;
+    if (is_shared) share_phase(run, phase);
+    if (record != nullptr) record->phase_times[run.phase] += Recorder::Clock::now() - start;
   }
 }
 

@@ -12,6 +12,8 @@ namespace {
 
 // Each tile has its own copy of a sum, so a large one is cheaper in a phase of its own, split by output.
 constexpr std::int64_t most_summed_bytes = 16 << 10;
+// The regions of a long sum stay apart. In one group, all of its terms would have to exist at once.
+constexpr int most_joined_inputs = 32;
 
 class Scheduler {
  public:
@@ -88,6 +90,7 @@ class Scheduler {
 
   bool hands_rows(const Plan::Step& consumer, int input) const {
     const Plan::Step& producer = plan_.steps[consumer.node->inputs[input].node->id];
+    if (std::min(consumer.node->input_count(), producer.node->input_count()) > most_joined_inputs) return false;
     return consumer.has_rows && consumer.splits[input] && producer.has_rows && !producer.sums_rows;
   }
 

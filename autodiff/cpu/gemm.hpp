@@ -2,10 +2,33 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "../tensor/dtype.hpp"
+#include "../tensor/memory.hpp"
 
 namespace symgrad::detail {
+
+/// Of a row of a, in one block of k.
+inline constexpr std::int64_t gemm_depth_bytes = 2048;
+/// The scratch memory that one call may use.
+inline constexpr std::int64_t gemm_scratch_bytes = 640 << 10;
+
+/// Takes a product a few rows at a time, while they are in the cache, so that it is never stored whole.
+class GemmEpilogue {
+ public:
+  /// What the product's `c` must have room for instead.
+  static constexpr std::int64_t buffer_bytes = 96 << 10;
+
+  /// Gets `rows` by `columns` elements, with `columns` of them from one row to the next.
+  virtual void take(std::int64_t row, std::int64_t column, std::int64_t rows, std::int64_t columns, const void* c) = 0;
+
+  /// Matrices that lie as c would, and that `take` will read. They are prefetched.
+  std::span<std::byte* const> companions;
+
+ protected:
+  ~GemmEpilogue() = default;
+};
 
 /// c[m, n] = a[m, k] b[k, n]. Strides count elements, so a transposed operand is a swap of its two.
 struct Gemm {
@@ -16,6 +39,30 @@ struct Gemm {
   bool accumulate = false;  // Add to c instead of replacing it.
   /// If it is not 0, b is packed: it is cut into panels of `b_row` columns, each row-major, that lie this far apart.
   std::int64_t b_panel = 0;
+  /// If it is not 0, what `depth_for` gives. A part of a product takes it from the whole, and so gets the same bits.
+  std::int64_t depth = 0;
+  /// With one, k must be positive and fit in `gemm_depth_bytes`.
+  GemmEpilogue* epilogue = nullptr;
+
+  std::int64_t a_offset(std::int64_t row, std::int64_t inner) const { return row * a_row + inner * a_column; }
+  /// In a packed b, `column` must be the first of a panel.
+  std::int64_t b_offset(std::int64_t inner, std::int64_t column) const {
+    return inner * b_row + (b_panel != 0 ? column / b_row * b_panel : column * b_column);
+  }
+
+  /// True if a is transposed, and its columns lie so far apart that it pays to copy it.
+  bool has_scattered_a(std::int64_t size) const {
+    return a_row == 1 && a_column * size >= 512 && n * size > 64 && k >= 64;
+  }
+
+  /// The length of the blocks in which k is summed, for elements of that size.
+  std::int64_t depth_for(std::int64_t size) const {
+    if (epilogue != nullptr || k == 0) return k;
+    if (depth > 0) return depth;
+    // If c stays in the cache, shallow blocks cost little, and only the first of them arrives unannounced.
+    const bool is_shallow = has_scattered_a(size) && m * n * size <= 256 << 10;
+    return ceil_div(k, ceil_div(k, gemm_depth_bytes / (is_shallow ? 4 : 1) / size));
+  }
 
   /// Roughly, in nanoseconds.
   double cost(DType dtype) const {
@@ -23,9 +70,6 @@ struct Gemm {
     return 15 + static_cast<double>(m) * static_cast<double>(k + 4) * static_cast<double>(padded_bytes) / 300;
   }
 };
-
-/// The scratch memory that one call may use.
-inline constexpr std::int64_t gemm_scratch_bytes = 640 << 10;
 
 /// Runs on the calling thread alone.
 using GemmFunction = void (*)(const Gemm& gemm, const void* a, const void* b, void* c, std::byte* scratch);

@@ -19,10 +19,9 @@ namespace {
 
 using namespace simd;
 
-constexpr std::int64_t depth_bytes = 2048;  // Of a row of A in one block of k.
 constexpr std::int64_t b_block_bytes = isa == Isa::avx512 ? 512 << 10 : 256 << 10;
 constexpr std::int64_t a_block_rows = 48;
-static_assert(b_block_bytes + a_block_rows * depth_bytes <= gemm_scratch_bytes);
+static_assert(b_block_bytes + a_block_rows * gemm_depth_bytes <= gemm_scratch_bytes);
 
 template <class T>
 void copy_block(T* to, const T* from, const Block& block) {
@@ -56,6 +55,8 @@ template <class T>
 struct BlockedProduct {
   static constexpr std::int64_t panel = panel_width<T>;
   static constexpr std::int64_t size = sizeof(T);
+  static constexpr std::int64_t most_taken_columns = GemmEpilogue::buffer_bytes / (a_block_rows * size);
+  static constexpr std::size_t most_companions = 3;
 
   const Gemm& g;
   const T* a;
@@ -63,16 +64,12 @@ struct BlockedProduct {
   T* c;
   T* scratch;
   bool packs_a, packs_b;
-  // If C stays in the cache, shallow blocks cost little, and only the first of them arrives unannounced.
-  bool is_shallow = packs_a && g.m * g.n * size <= b_block_bytes;
-  std::int64_t depth = ceil_div(g.k, ceil_div(g.k, depth_bytes / (is_shallow ? 4 : 1) / size));
-  std::int64_t width = round_up(ceil_div(g.n, ceil_div(g.n, b_block_bytes / (depth * size) / panel * panel)), panel);
+  std::int64_t depth = g.depth_for(size);
   std::int64_t height = packs_a ? a_block_rows : a_block_rows / 2;
+  std::int64_t most_width =
+      std::min(b_block_bytes / (depth * size), g.epilogue != nullptr ? most_taken_columns : g.n + panel);
+  std::int64_t width = round_up(ceil_div(g.n, ceil_div(g.n, most_width / panel * panel)), panel);
 
-  const T* a_at(std::int64_t row, std::int64_t inner) const { return a + row * g.a_row + inner * g.a_column; }
-  const T* b_at(std::int64_t inner, std::int64_t column) const {
-    return b + inner * g.b_row + (g.b_panel != 0 ? column / panel * g.b_panel : column * g.b_column);
-  }
   Block a_block(std::int64_t row, std::int64_t inner) const {
     return {std::min(depth, g.k - inner), std::min(height, g.m - row), g.a_column, g.a_row, a_block_rows};
   }
@@ -91,51 +88,59 @@ struct BlockedProduct {
 
   void multiply_by_block(std::int64_t inner, std::int64_t column) const {
     const auto [k, n, b_row, b_column, unused] = b_block(inner, column);
-    if (packs_b) pack_panels(scratch, b_at(inner, column), b_block(inner, column));
+    if (packs_b) pack_panels(scratch, b + g.b_offset(inner, column), b_block(inner, column));
     const std::int64_t next_inner = inner + depth < g.k ? inner + depth : 0;
     const std::int64_t next_column = next_inner > 0 ? column : std::min(column + width, g.n);
     Block next = b_block(next_inner, next_column);
     if (g.b_panel != 0) next = {ceil_div(next.columns, panel), next.rows * panel, g.b_panel, 1};
-    Prefetcher next_b(b_at(next_inner, next_column), next, tiles(g.m, n));
+    Prefetcher next_b(b + g.b_offset(next_inner, next_column), next, tiles(g.m, n));
     T* packed_a = scratch + b_block_bytes / size;
+    Strip<T> block = {.b = packs_b ? scratch : b + g.b_offset(inner, column),
+                      .k = k,
+                      .a_row = g.a_row,
+                      .a_column = packs_a ? a_block_rows : g.a_column,
+                      .b_row = packs_b ? panel : b_row,
+                      .c_row = g.epilogue != nullptr ? n : g.c_row,
+                      .panel_step = packs_b ? k * panel : g.b_offset(0, panel),
+                      .accumulate = g.accumulate || inner > 0};
+    std::array<Prefetcher, most_companions> next_companions;
+    const std::size_t companions = g.epilogue != nullptr ? std::min(g.epilogue->companions.size(), most_companions) : 0;
     for (std::int64_t row = 0; row < g.m; row += height) {
       const std::int64_t m = std::min(height, g.m - row);
-      if (packs_a) copy_block(packed_a, a_at(row, inner), a_block(row, inner));
+      if (packs_a) copy_block(packed_a, a + g.a_offset(row, inner), a_block(row, inner));
       const auto [next_row, at] = row + m < g.m ? std::pair(row + m, inner) : std::pair(std::int64_t{0}, next_inner);
-      Prefetcher next_a(a_at(next_row, at), a_block(next_row, at), tiles(m, n));
-      const Strip<T> block = {.a = packs_a ? packed_a : a_at(row, inner),
-                              .b = packs_b ? scratch : b_at(inner, column),
-                              .c = c + row * g.c_row + column,
-                              .k = k,
-                              .a_row = g.a_row,
-                              .a_column = packs_a ? a_block_rows : g.a_column,
-                              .b_row = packs_b ? panel : b_row,
-                              .c_row = g.c_row,
-                              .panel_step = packs_b          ? k * panel
-                                            : g.b_panel != 0 ? g.b_panel
-                                                             : panel,
-                              .accumulate = g.accumulate || inner > 0};
+      Prefetcher next_a(a + g.a_offset(next_row, at), a_block(next_row, at), tiles(m, n));
+      block.a = packs_a ? packed_a : a + g.a_offset(row, inner);
+      block.c = g.epilogue != nullptr ? c : c + row * g.c_row + column;
+      for (std::size_t i = 0; i < companions; ++i) {
+        const T* first = reinterpret_cast<const T*>(g.epilogue->companions[i]) + row * g.c_row + column;
+        next_companions[i] = Prefetcher(first, {m, n, g.c_row, 1}, tiles(m, n));
+      }
       multiply_strips(block, m, n, 1, [&](const Strip<T>& strip, std::int64_t rows) {
-        for (const T* line = strip.c; rows > 0; --rows, line += g.c_row) {
+        for (const T* line = strip.c; rows > 0; --rows, line += strip.c_row) {
           for (std::int64_t i = 0; i < panel; i += 64 / size) __builtin_prefetch(line + i, 1);
         }
         next_a.step();
         next_b.step();
+        for (std::size_t i = 0; i < companions; ++i) next_companions[i].step<true>();
       });
+      if (g.epilogue != nullptr) g.epilogue->take(row, column, m, n, c);
     }
   }
 };
 
 template <class T>
 void multiply_matrices(const Gemm& g, const T* a, const T* b, T* c, T* scratch) {
-  constexpr std::int64_t panel = panel_width<T>;
   constexpr std::int64_t size = sizeof(T);
-  const bool packs_b = (g.b_column != 1 && g.n > 1) || (g.m > 12 && g.b_row * size >= 4096 && g.k > 16) ||
-                       (g.m >= 48 && g.b_row * size >= 1024 && g.k >= 64);
-  const bool packs_a = g.a_row == 1 && g.a_column * size >= 512 && g.n > panel && g.k >= 64;
-  if (g.k == 0 || (!packs_a && !packs_b && g.k * size <= 2048 && g.k * g.n * size <= 256 << 10)) {
+  const std::int64_t b_step = g.b_row * size;
+  const bool packs_b = (g.b_column != 1 && g.n > 1) || (g.m > 12 && b_step >= 2048 && g.k > 16) ||
+                       (g.m >= 48 && b_step >= 512 && g.k >= 64);
+  const bool packs_a = g.has_scattered_a(size);
+  const bool is_small =
+      g.k * g.n * size <= 256 << 10 && g.k * size <= gemm_depth_bytes && (g.depth == 0 || g.depth >= g.k);
+  if (g.k == 0 || (is_small && !packs_a && !packs_b && g.epilogue == nullptr)) {
     const Strip<T> whole = {
-        a, b, c, g.k, g.a_row, g.a_column, g.b_row, g.c_row, g.b_panel != 0 ? g.b_panel : panel, g.accumulate};
+        a, b, c, g.k, g.a_row, g.a_column, g.b_row, g.c_row, g.b_panel != 0 ? g.b_panel : panel_width<T>, g.accumulate};
     multiply_strips(whole, g.m, g.n, g.n, [](const Strip<T>&, std::int64_t) {});
   } else {
     BlockedProduct<T>{g, a, b, c, scratch, packs_a, packs_b}.run();
@@ -172,7 +177,7 @@ void gemm(const Gemm& g, const void* a, const void* b, void* c, std::byte* scrat
     multiply_matrices(product, static_cast<const T*>(a), static_cast<const T*>(b), static_cast<T*>(c),
                       reinterpret_cast<T*>(scratch));
   };
-  if (g.m > 1 && g.n > 1) return as_matrices(g);
+  if ((g.m > 1 && g.n > 1) || g.epilogue != nullptr) return as_matrices(g);
   // A vector result has the same layout as its transpose, so it is computed in the orientation that suits the matrix.
   const bool flips = g.n == 1 ? g.m > 1 && g.a_row == 1 && g.c_row == 1 && g.b_panel == 0 : g.m == 1 && g.b_column != 1;
   if (flips) std::swap(a, b);

@@ -11,6 +11,7 @@ namespace symgrad::detail {
 /// Asks for a block of a matrix a few cache lines at a time, so that it arrives while an earlier block is worked on.
 class Prefetcher {
  public:
+  Prefetcher() = default;
   /// The whole block has been asked for after about `steps` calls of `step`.
   template <class T>
   Prefetcher(const T* first, const Block& block, std::int64_t steps) : run_(reinterpret_cast<const char*>(first)) {
@@ -22,9 +23,10 @@ class Prefetcher {
     if (run_bytes_ <= 0 || (!by_rows && block.from_row != 1)) runs_ = 0;
   }
 
+  template <bool ToWrite = false>
   void step() {
     for (std::int64_t i = 0; i < bursts_per_step_ && runs_ > 0; ++i) {
-      for (int j = 0; j < burst; ++j) __builtin_prefetch(run_ + offset_ + j * line, 0, 2);
+      for (int j = 0; j < burst; ++j) __builtin_prefetch(run_ + offset_ + j * line, ToWrite, 2);
       offset_ += burst * line;
       if (offset_ < run_bytes_) continue;
       offset_ = 0;
@@ -38,8 +40,8 @@ class Prefetcher {
   static constexpr std::int64_t burst = 4;
   static constexpr std::int64_t most_bursts_per_step = 6;  // More would fill the queue of misses, and stall.
 
-  const char* run_;
-  std::int64_t runs_, run_bytes_, stride_, bursts_per_step_;
+  const char* run_ = nullptr;
+  std::int64_t runs_ = 0, run_bytes_ = 0, stride_ = 0, bursts_per_step_ = 0;
   std::int64_t offset_ = 0;
 };
 

@@ -1,8 +1,10 @@
 #include "thread_pool.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "float_mode.hpp"
+#include "isa.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -36,7 +38,8 @@ std::int64_t claim(std::atomic<std::uint64_t>& range, bool is_owner) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) : shares_(threads) {}
+ThreadPool::ThreadPool(int threads)
+    : shares_(threads), cores_(std::min(threads, assumed_cores > 0 ? assumed_cores.load() : available_cores())) {}
 
 ThreadPool::~ThreadPool() {
   {

@@ -21,6 +21,10 @@ class ThreadPool {
   ~ThreadPool();
 
   int size() const { return static_cast<int>(shares_.size()); }
+  /// How many of the threads can run at once.
+  int cores() const { return cores_; }
+  /// If it is not 0, new pools act as on a machine with this many cores, so that any machine can test how they would.
+  static inline std::atomic<int> assumed_cores = 0;
 
   /// Calls `work(task, thread)` for each task below `tasks`; the caller is thread 0. If tasks throw, the exception of
   /// the lowest one is thrown after all have ended. One thread may call this at a time.
@@ -53,6 +57,7 @@ class ThreadPool {
   std::atomic<bool> stopping_ = false;
   alignas(64) std::atomic<std::int64_t> unfinished_ = 0;
   alignas(64) std::vector<Share> shares_;
+  int cores_;
   std::vector<std::thread> workers_;
   std::atomic<int> sleepers_ = 0;
   std::mutex mutex_;

@@ -118,6 +118,9 @@ struct OpDef {
   std::function<bool(RowContext&)> rows = {};
   /// Returns cheaper outputs to use instead, if it knows any. It may change rounding, but nothing else.
   std::function<std::optional<Outputs>(const SimplifyContext&)> simplify = {};
+  /// \private
+  /// Returns outputs, if it can, that also do the work of the maker of an input that nothing else reads.
+  std::function<std::optional<Outputs>(const Node&, int input)> absorb = {};
   /// One bit for each input of which only the shape is read.
   std::uint64_t shape_only_inputs = 0;
   /// True if the outputs depend on the inputs and attrs alone, so that nodes may be merged and folded.

@@ -1,5 +1,7 @@
 #include "prepare_context.hpp"
 
+#include <bit>
+
 namespace symgrad {
 namespace {
 
@@ -19,6 +21,12 @@ void* detail::ClosureArena::allocate(std::int64_t bytes) {
   if (used_ == 0) blocks_[block_].reserve(std::max(bytes, closure_block_bytes));
   used_ += bytes;
   return blocks_[block_].data() + used_ - bytes;
+}
+
+void PrepareContext::allow_parts() const {
+  detail::Stage& stage = setup_.kernel->stages.back();
+  const double worthwhile = stage.cost / static_cast<double>(stage.tasks) / least_task_cost;
+  stage.most_parts = static_cast<int>(std::bit_floor(static_cast<unsigned>(std::clamp(worthwhile, 1.0, most_tasks))));
 }
 
 std::int64_t PrepareContext::range_length(std::int64_t count, double item_cost) {

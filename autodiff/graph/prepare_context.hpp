@@ -30,6 +30,7 @@ struct Stage {
   std::int64_t tasks;
   double cost;
   Kind kind;
+  int most_parts = 1;
 };
 
 /// Bump allocation for what kernels keep until their next `prepare`. It keeps its blocks when it is cleared.
@@ -121,6 +122,10 @@ class PrepareContext : public NodeContext {
   static std::int64_t range_length(std::int64_t count, double item_cost);
 
   /// \private
+  /// Lets each task of the last stage run as several parts, on a machine with cores to spare. However it is divided,
+  /// the results must have the same bits. See `Task::part`.
+  void allow_parts() const;
+
   /// For a write: a call that runs before any variable changes. It alone may fail or allocate.
   template <class Function>
   void check(const Function& function) {

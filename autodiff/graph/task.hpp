@@ -29,6 +29,8 @@ struct TaskFrame {
   std::byte* scratch = nullptr;
   std::int64_t tile = 0;
   ThreadPool* pool = nullptr;
+  int part = 0;
+  int parts = 1;
 };
 
 }  // namespace detail
@@ -43,6 +45,9 @@ class Task {
 
   /// The number of this task within its stage.
   std::int64_t index() const { return index_; }
+  /// Which part of the task to do, of how many: a power of two, and 1 unless `PrepareContext::allow_parts` was called.
+  int part() const { return frame_.part; }
+  int parts() const { return frame_.parts; }
 
   /// The first element of an input.
   template <class T = std::byte>

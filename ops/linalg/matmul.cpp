@@ -11,8 +11,7 @@ namespace symgrad {
 namespace detail {
 namespace {
 
-// A right operand up to this size stays in the second cache while tile after tile of rows is multiplied by it.
-constexpr std::int64_t most_shared_bytes = 1 << 20;
+constexpr std::int64_t most_packed_bytes = 1 << 20;
 
 /// The two ops name their flags differently.
 struct Flags {
@@ -41,15 +40,10 @@ void infer_product(InferContext& c, MatMulOptions options) {
   c.set(0, shape);
 }
 
-bool is_small(const ValueType& type) {
-  const std::int64_t elements = to_shape(type.shape).elements();
-  return elements != any && elements * size_of(type.dtype) <= most_shared_bytes;
-}
-
 bool matmul_rows(RowContext& c) {
   const MatMulOptions options = plain_flags.of(c);
+  if (!options.transpose_a) return rows_of_left_operand(c);
   c.split(0);
-  if (!options.transpose_a) return is_small(c.node_data().inputs[1].type());
   c.split(1);
   c.sum_outputs();
   return !options.transpose_b;
@@ -65,7 +59,7 @@ std::optional<Outputs> simplify_matmul(const SimplifyContext& c) {
   constexpr std::int64_t least_strided_bytes = 512;  // Shorter rows stream well as they are.
   const Output a = c.node.inputs()[0];
   const Output b = c.node.inputs()[1];
-  if (c.node.attr<bool>("transpose_a") || !is_small(type_of(b)) || !is_float(b.dtype())) return {};
+  if (c.node.attr<bool>("transpose_a") || !fits_in(type_of(b), most_packed_bytes) || !is_float(b.dtype())) return {};
   if (!c.node.attr<bool>("transpose_b")) {
     const bool is_strided = b.shape()[1] * size_of(b.dtype()) >= least_strided_bytes && b.shape()[0] > 16;
     return is_strided ? std::optional(Outputs{packed_matmul(a, b)}) : std::nullopt;
@@ -110,6 +104,11 @@ const OpDef& batch_matmul_op() {
 }
 
 }  // namespace
+
+bool is_transposed_product(const Output& value) {
+  const Node node = value.node();
+  return &node.op() == &matmul_op() && node.attr<bool>(plain_flags.a) && !node.attr<bool>(plain_flags.b);
+}
 
 void add_matmul_ops(OpTable& ops) {
   ops.add(matmul_op());

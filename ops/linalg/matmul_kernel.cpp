@@ -4,6 +4,8 @@
 #include "../../autodiff/cpu/dispatch.hpp"
 #include "../../autodiff/cpu/gemm.hpp"
 #include "../../autodiff/cpu/reduce.hpp"
+#include "../../autodiff/graph/node_data.hpp"
+#include "product_cut.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -24,35 +26,6 @@ void multiply_integers(const Gemm& g, const void* a, const void* b, void* c, std
   }
 }
 
-/// The extents of the part of one product that a task computes.
-struct Blocks {
-  int64_t rows, columns, depth;
-};
-
-// Each block reads its share of both operands afresh, so blocks shrink only while there are too few for the threads.
-Blocks choose_blocks(const Gemm& g, DType dtype, int64_t batch) {
-  constexpr double least_task_cost = 5000;
-  Blocks blocks = {g.m, g.n, std::max<int64_t>(g.k, 1)};
-  double cost = g.cost(dtype);
-  for (int64_t tasks = batch; tasks < 64 && cost >= 2 * least_task_cost; tasks *= 2, cost /= 2) {
-    const int64_t least_rows = tasks < 2 ? 8 : tasks < 4 ? 48 : 384;
-    const int64_t least_columns = tasks < 4 ? 64 : 256;
-    const bool can_cut_rows = blocks.rows >= 2 * least_rows;
-    const bool can_cut_columns = blocks.columns >= 2 * least_columns;
-    const int64_t least_depth = std::max<int64_t>((tasks < 4 ? 3 : 8) * std::max(blocks.rows, blocks.columns), 512);
-    if (is_float(dtype) && blocks.depth >= least_depth) {
-      blocks.depth = ceil_div(blocks.depth, 2);
-    } else if (can_cut_columns && (!can_cut_rows || blocks.columns >= blocks.rows)) {
-      blocks.columns = round_up(ceil_div(blocks.columns, 2), 64);
-    } else if (can_cut_rows) {
-      blocks.rows = ceil_div(blocks.rows, 2);
-    } else {
-      break;
-    }
-  }
-  return blocks;
-}
-
 /// Finds the operands of each matrix of the result.
 struct Batches {
   Dims extents, a_strides, b_strides;
@@ -68,6 +41,18 @@ struct Batches {
 };
 
 }  // namespace
+
+bool fits_in(const ValueType& type, std::int64_t bytes) {
+  const int64_t elements = to_shape(type.shape).elements();
+  return elements != any && elements <= bytes / size_of(type.dtype);
+}
+
+// Each tile reads all of the right operand. A large one is better cut between the threads, which keep their parts.
+bool rows_of_left_operand(RowContext& c) {
+  constexpr int64_t most_shared_bytes = 512 << 10;
+  c.split(0);
+  return fits_in(c.node_data().inputs[1].type(), most_shared_bytes);
+}
 
 Gemm product_of_inputs(const PrepareContext& c, MatMulOptions options) {
   const Shape& shape = c.output_shape(0);
@@ -91,13 +76,10 @@ void prepare_matmul(PrepareContext& c, const Gemm& whole, int right) {
                                 : dtype == DType::int32 ? &multiply_integers<std::int32_t>
                                                         : &multiply_integers<int64_t>;
   const int64_t batch = product(shape, 0, shape.rank() - 2);
-  const Blocks blocks = choose_blocks(whole, dtype, batch);
-  const int64_t down = ceil_div(whole.m, blocks.rows);
-  const int64_t across = ceil_div(whole.n, blocks.columns);
-  const int64_t layers = std::max<int64_t>(1, ceil_div(whole.k, blocks.depth));
+  const ProductCut cut(whole, dtype, batch);
   c.scratch(gemm_scratch_bytes);
   c.count_flops(2 * static_cast<double>(shape.elements()) * static_cast<double>(whole.k));
-  if (batch * down * across * layers == 1) {
+  if (batch * cut.blocks() == 1) {
     c.serial(whole.cost(dtype), [=](const Task& task) {
       multiply(whole, task.input(0), task.input(right), task.output(0), task.scratch());
     });
@@ -105,29 +87,22 @@ void prepare_matmul(PrepareContext& c, const Gemm& whole, int right) {
   }
 
   const int64_t elements = shape.elements();
+  const int64_t layers = cut.layers();
   const int64_t partials = layers > 1 ? c.workspace(layers * elements * size) : 0;
   const Batches batches = {shape.dims(), broadcast_strides(c.shape(0), c.strides(0), shape),
                            broadcast_strides(c.shape(1), c.strides(1), shape)};
-  const double cost = whole.cost(dtype) / static_cast<double>(down * across * layers);
-  c.for_ranges(batch * layers * down * across, cost, [=](const Task& task, int64_t first, int64_t last) {
+  c.for_ranges(batch * cut.blocks(), cut.block_cost(), [=](const Task& task, int64_t first, int64_t last) {
     for (int64_t item = first; item < last; ++item) {
-      const int64_t column = item % across * blocks.columns;
-      const int64_t row = item / across % down * blocks.rows;
-      const int64_t layer = item / across / down % layers;
-      const int64_t matrix = item / across / down / layers;
-      const int64_t inner = layer * blocks.depth;
+      const int64_t matrix = item / cut.blocks();
       const auto [a, b] = batches.offsets(matrix);
-      const int64_t b_column = whole.b_panel != 0 ? column / whole.b_row * whole.b_panel : column * whole.b_column;
-      Gemm part = whole;
-      part.m = std::min(blocks.rows, whole.m - row);
-      part.n = std::min(blocks.columns, whole.n - column);
-      part.k = std::min(blocks.depth, whole.k - inner);
-      std::byte* out = layers > 1 ? task.workspace(partials) + layer * elements * size : task.output(0);
-      multiply(part, task.input(0) + (a + row * whole.a_row + inner * whole.a_column) * size,
-               task.input(right) + (b + inner * whole.b_row + b_column) * size,
-               out + ((matrix * whole.m + row) * whole.n + column) * size, task.scratch());
+      const ProductCut::Block block = cut.block(item % cut.blocks(), task);
+      std::byte* out = layers > 1 ? task.workspace(partials) + block.layer * elements * size : task.output(0);
+      multiply(block.product, task.input(0) + (a + block.a_offset) * size,
+               task.input(right) + (b + block.b_offset) * size,
+               out + (matrix * whole.m * whole.n + block.c_offset) * size, task.scratch());
     }
   });
+  c.allow_parts();
   if (layers == 1) return;
   const auto add_layers = kernels<ReduceKernels>().loops(Reducer::sum, dtype).columns;
   c.for_ranges(elements, 0.1 * static_cast<double>(layers), [=](const Task& task, int64_t first, int64_t last) {

@@ -72,7 +72,7 @@ Output packed_matmul(const Output& a, const Output& b) {
                                 .infer = infer_packed_product,
                                 .prepare = prepare_packed_product,
                                 .strided_inputs = true,
-                                .rows = rows_of_first_input};
+                                .rows = rows_of_left_operand};
   // Inside a body the count must not depend on `a`, or the panels could not move out of the loop.
   const bool is_repeated = Handles::graph(a).open_bodies > 0 || a.shape()[0] >= many_rows;
   const Output rows = is_repeated ? a.graph().constant(Tensor::scalar(many_rows)) : dim(a, 0);

@@ -103,15 +103,16 @@ class RowUpdater {
   void update(const Rows& rows, const std::byte* gradient) {
     for (int64_t column = 0; column < s_.width; column += s_.program->tile) {
       const int64_t count = std::min(s_.program->tile, s_.width - column);
-      const bool is_ragged = count % map_lanes != 0 || s_.rehearsed != nullptr;
+      const bool uses_registers = count % map_lanes != 0 || s_.rehearsed != nullptr;
       for (int i = 0; i < s_.variables; ++i) {
         load(i, rows[i], column, count);
         const int out = s_.program->output_slot(i);
-        machine_.point(out, is_ragged || rows[i] == nullptr ? machine_.register_of(out) : rows[i] + column * size_);
+        machine_.point(out,
+                       uses_registers || rows[i] == nullptr ? machine_.register_of(out) : rows[i] + column * size_);
       }
       load(s_.variables, gradient, column, count);
       machine_.run(count);
-      for (int i = 0; is_ragged && i < s_.variables; ++i) {
+      for (int i = 0; uses_registers && i < s_.variables; ++i) {
         if (s_.rehearsed != nullptr && !are_finite(s_.dtype, result(i), count)) throw_non_finite(*s_.rehearsed);
         if (s_.rehearsed == nullptr && rows[i] != nullptr)
           std::memcpy(rows[i] + column * size_, result(i), count * size_);
@@ -141,10 +142,7 @@ class RowUpdater {
   void load(int input, const std::byte* row, int64_t column, int64_t count) {
     if (row == nullptr)
       return machine_.repeat(input, input < s_.variables ? packed_[input]->background() : zero.data(), size_);
-    if (count % map_lanes == 0) return machine_.point(input, row + column * size_);
-    std::memcpy(machine_.register_of(input), row + column * size_, count * size_);
-    machine_.pad(input, count, size_);
-    machine_.point(input, machine_.register_of(input));
+    machine_.load(input, row + column * size_, count, size_);
   }
 
   const Setup& s_;
@@ -227,7 +225,7 @@ void rehearse(Setup s, const NodeData& node, const Task& task, bool lazy, const 
 
 void prepare_row_update(PrepareContext& c, const MapProgram& program, std::span<const Tensor> constants, bool lazy) {
   if (c.shape(0).elements() == 0) return;
-  const bool sums_gradient = c.attr<bool>("sums_gradient");
+  const bool sums_gradient = c.attr<bool>("makes_gradient");
   const int indices = c.inputs() - (sums_gradient ? 4 : 1);
   Setup s = {&program,           constants,        c.outputs(),   indices,
              c.dtype(0),         c.dtype(indices), c.shape(0)[0], c.shape(0).elements() / c.shape(0)[0],

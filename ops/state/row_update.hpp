@@ -9,7 +9,7 @@ namespace symgrad::detail {
 inline constexpr int most_updated_variables = 8;
 
 /// The kernel of a sparse update. The node's inputs are the variables, the gradient's rows, the scalars of `program`
-/// and the rows' indices. If the attr `sums_gradient` is set, the gradient comes as terms to be summed, and their
+/// and the rows' indices. If the attr `makes_gradient` is set, the gradient comes as terms to be summed, and their
 /// sources, starts and weights follow the indices. The program's last inputs are `constants`.
 ///
 /// An exact update also runs with a zero gradient on the slots' stored rows and on their backgrounds. It visits the

@@ -6,6 +6,7 @@
 #include "../../autodiff/graph/add_node.hpp"
 #include "../op_table.hpp"
 #include "../segment/grouped_sums.hpp"
+#include "product_update.hpp"
 #include "row_update.hpp"
 #include "update_guard.hpp"
 
@@ -34,7 +35,7 @@ Attrs update_attrs() {
           required_attr<std::vector<DType>>("Tout"),
           {"lazy", false},
           {"guarded", false},
-          {"sums_gradient", false}};
+          {"makes_gradient", false}};
 }
 
 // A dense update gets a guard beside it, which all threads share. A sparse one needs its packed slots, and so checks
@@ -60,17 +61,18 @@ Outputs guarded_update(const Node& update) {
   return outputs;
 }
 
-// Each row of the gradient is then summed just before it is used, and never stored.
-std::optional<Outputs> sum_gradient_in_update(const SimplifyContext& c) {
-  Outputs inputs = c.node.inputs();
-  Output& gradient = inputs[c.used.size()];
-  const Outputs terms = terms_of_sums(gradient);
-  if (terms.empty() || c.node.attr<bool>("sums_gradient")) return {};
-  gradient = terms[0];
-  inputs.insert(inputs.end(), terms.begin() + 1, terms.end());
-  Attrs attrs = Handles::node(c.node).attrs;
-  attrs.push_back({"sums_gradient", true});
-  return apply_op(c.node.op(), inputs, attrs);
+// The gradient is then made piece by piece, each just before it is used, and is never stored. Its first operand takes
+// its place among the inputs, and the others come last.
+std::optional<Outputs> absorb_gradient(const Node& update, int input) {
+  if (input != std::ssize(update.outputs()) || update.attr<bool>("makes_gradient")) return {};
+  Outputs inputs = update.inputs();
+  const Outputs operands = update.op().writes.is_sparse ? terms_of_sums(inputs[input]) : factors_of(inputs[input]);
+  if (operands.empty()) return {};
+  inputs[input] = operands[0];
+  inputs.insert(inputs.end(), operands.begin() + 1, operands.end());
+  Attrs attrs = Handles::node(update).attrs;
+  attrs.push_back({"makes_gradient", true});
+  return apply_op(update.op(), inputs, attrs);
 }
 
 // The inputs are the variables, the gradient, the formula's scalars and, if it is sparse, the indices.
@@ -79,22 +81,24 @@ OpDef update_op(const char* name, bool is_sparse) {
     Extents expected = c.shape(0);
     if (is_sparse) {
       c.require_rank_at_least(0, 1);
-      expected[0] = c.shape(c.attr<bool>("sums_gradient") ? c.outputs() : c.inputs() - 1)[0];
+      expected[0] = c.shape(c.attr<bool>("makes_gradient") ? c.outputs() : c.inputs() - 1)[0];
     }
-    c.same(expected, c.shape(c.outputs()), "the shapes of the variable and its gradient");
+    const bool is_product = !is_sparse && c.attr<bool>("makes_gradient");
+    const Extents given = is_product ? shape_of_product(c) : c.shape(c.outputs());
+    c.same(expected, given, "the shapes of the variable and its gradient");
     same_as_input(c);
   };
   const auto prepare = [is_sparse](PrepareContext& c) {
     const CompiledFormula& formula = compiled_formula(c);
-    if (!is_sparse) return prepare_map(c, formula.program, formula.constants);
-    prepare_row_update(c, formula.program, formula.constants, c.attr<bool>("lazy"));
+    if (is_sparse) return prepare_row_update(c, formula.program, formula.constants, c.attr<bool>("lazy"));
+    (c.attr<bool>("makes_gradient") ? prepare_product_update : prepare_map)(c, formula.program, formula.constants);
   };
   return {.name = name,
           .signature = "inputs: list(Tin) -> outputs: list(Tout)",
           .attrs = update_attrs(),
           .infer = infer,
           .prepare = prepare,
-          .simplify = is_sparse ? sum_gradient_in_update : nullptr,
+          .absorb = absorb_gradient,
           .pure = false,
           .writes = {.variables = updated_variables,
                      .first_packed = is_sparse ? 1 : -1,

@@ -1,4 +1,8 @@
 // Kernels that only the compiler's passes choose must agree with the plain ones.
+#include <regex>
+
+#include "support/cores.hpp"
+#include "support/files.hpp"
 #include "support/numbers.hpp"
 
 namespace symgrad::test {
@@ -95,9 +99,81 @@ TEST_CASE("an update that sums its own gradient gives the bits of one that is ha
   CHECK(detail::same_bits(trained(true), trained(false)));
 }
 
+TEST_CASE("an update that multiplies out its own gradient agrees with one that is handed it") {
+  Trial trial(GENERATE(DType::float32, DType::float64));
+  const auto [rows, in, out] = GENERATE(table<int, int, int>(
+      {{0, 100, 100}, {1, 9000, 1}, {7, 1, 9001}, {33, 131, 1100}, {200, 530, 64}, {1300, 70, 133}}));
+  const Variable weight = trial.graph.variable("w", trial.dtype, {in, out}, init::normal(0.05));
+  const Output loss = reduce_sum(sin(matmul(trial.input({rows, in}, true), weight)));
+  Adam adam({.learning_rate = 0.01, .epsilon = 1});
+  const std::vector<GradientAndVariable> pairs = adam.compute_gradients(loss);
+  const Operation step = adam.apply_gradients(pairs);
+  const auto trained = [&](const Outputs& fetches, int cores) {
+    const AssumedCores machine(cores);
+    Session session(trial.graph, {.threads = cores});
+    session.initialize_variables();
+    Callable call = session.prepare(trial.inputs, fetches, {step});
+    const Profiler profiler;
+    for (int i = 0; i < 2; ++i) call.call(trial.arguments);
+    const std::vector<Profile::Op> ops = profiler.profile().ops;
+    const bool multiplies =
+        std::ranges::any_of(ops, [](const Profile::Op& op) { return op.type == "ApplyUpdate" && op.flops > 0; });
+    CHECK(multiplies == (fetches.empty() && rows > 0));
+    return session.read(weight);
+  };
+  const Tensor absorbed = trained({}, 1);
+  check_close(absorbed, doubles(trained({pairs[0].gradient}, 1)), 0, trial.dtype == DType::float32 ? 1e-6 : 1e-14);
+  CHECK(detail::same_bits(trained({}, 64), absorbed));
+}
+
+TEST_CASE("products that are cut finer for many cores keep their bits") {
+  Trial trial(GENERATE(DType::float32, DType::float64));
+  const MatMulOptions options =
+      GENERATE(MatMulOptions{}, MatMulOptions{.transpose_a = true}, MatMulOptions{.transpose_b = true});
+  const auto [m, k, n] =
+      GENERATE(table<int, int, int>({{130, 300, 129}, {9, 700, 515}, {601, 270, 2}, {256, 200, 193}}));
+  const Output a = trial.input(options.transpose_a ? Shape{k, m} : Shape{m, k});
+  const Output y = matmul(a, trial.input(options.transpose_b ? Shape{n, k} : Shape{k, n}), options);
+  const auto on = [&](int cores) {
+    const AssumedCores machine(cores);
+    return detail::deep_copy(
+        Session(trial.graph, {.threads = cores}).prepare(trial.inputs, {y}).call(trial.arguments)[0]);
+  };
+  CHECK(detail::same_bits(on(64), on(1)));
+}
+
+TEST_CASE("a few tiles of rows still give each of many cores a task") {
+  Trial trial(DType::float32);
+  const Output y = tanh(matmul(trial.input({190, 256}), trial.input({256, 480})));
+  const auto product_tasks = [&](int cores) {
+    const AssumedCores machine(cores);
+    const TemporaryFolder folder;
+    const Profiler profiler;
+    Session(trial.graph, {.threads = cores}).prepare(trial.inputs, {y}).call(trial.arguments);
+    profiler.write_chrome_trace(folder / "trace.json");
+    const std::string trace = contents_of(folder / "trace.json");
+    int tasks = 0;
+    for (auto at = trace.find("PackedMatMul"); at != std::string::npos; at = trace.find("PackedMatMul", at + 1))
+      ++tasks;
+    return tasks;
+  };
+  CHECK(product_tasks(2) <= 16);
+  CHECK(product_tasks(64) >= 64);
+}
+
+TEST_CASE("signs and factors that cancel leave the gradient of a square") {
+  Trial trial(DType::float64);
+  const Output mean = trial.input({8});
+  const Output y = reduce_sum(-exp(-0.5 * square(trial.input({300, 8}) - mean)));
+  trial.check(y, {});
+  const Profiler profiler;
+  Session(trial.graph).prepare(trial.inputs, {gradients(y, {mean})[0]}).call(trial.arguments);
+  CHECK_FALSE(std::regex_search(profiler.plan(), std::regex(R"(Neg.*\[300, 8\])")));
+}
+
 TEST_CASE("a fused region gives the bits of its ops one by one") {
   const DType dtype = GENERATE(DType::float32, DType::float64);
-  const std::int64_t columns = GENERATE(1, 16, 48, 64, 77, 128, 600);
+  const std::int64_t columns = GENERATE(1, 2, 4, 8, 16, 32, 48, 64, 77, 128, 600);
   Trial trial(dtype);
   const Output x = trial.input({13, columns});
   const Output row = trial.input({columns});

@@ -89,6 +89,27 @@ Output recurrence(G g, X x) {
   return result.carry[0] + reduce_mean(result.ys[0], {{0}});
 }
 
+// Its weights are large enough to be packed, and for their updates to multiply out their own gradients.
+Output wide_layers(G g, X x) {
+  const std::int64_t first = std::array{128, 131, 200}[g.below(3)];
+  const std::int64_t second = std::array{64, 75, 530}[g.below(3)];
+  const Output hidden = tanh(matmul(x, g.weight({columns(x), first})) + g.weight({first}));
+  const Output next = tanh(matmul(hidden, g.weight({first, second})) * 0.5 + g.weight({second}));
+  return matmul(next, g.weight({second, columns(x)})) * 0.3;
+}
+
+// Enough channels for Winograd's convolution.
+Output convolution(G g, X x) {
+  const Output images = reshape(matmul(x, g.weight({columns(x), 3 * 2 * 16})), {dim(x, 0), 3, 2, 16});
+  const Output features = conv2d(images, g.weight({3, 3, 16, 17}) * 0.2, {.padding = Padding::same});
+  return reduce_mean(tanh(features), {{1, 2}});
+}
+
+Output signs_and_factors(G g, X x) {
+  const Output y = partner(g, x);
+  return (0.5 * x) * (y * -2) - (-tanh(x)) * y + 0.3 * -x - -reduce_mean(-square(x), {{0}});
+}
+
 // A derivative as part of the model, so that the loss's gradient is of second order.
 Output derivative(G g, X x) { return gradients(tanh(matmul(x, g.weight({columns(x), 3}))), {x})[0]; }
 
@@ -128,6 +149,9 @@ const AddGenerators core = {
     {"cross-entropy", cross_entropy},
     {"scan", recurrence},
     {"derivative", derivative},
+    {"wide layers", wide_layers},
+    {"convolution", convolution},
+    {"signs and factors", signs_and_factors},
 };
 
 }  // namespace

@@ -167,5 +167,16 @@ TEST_CASE_METHOD(Pitfall, "a random stream advances, and a second session repeat
   CHECK(masks == two_masks());
 }
 
+TEST_CASE_METHOD(Pitfall, "the terms of a long sum do not all exist at once") {
+  constexpr int count = 2000;
+  const Variable x = variable(std::vector<float>(count, 3), {count});
+  Output y = square(slice(x, {0}));
+  for (int i = 1; i < count; ++i) y = y + square(slice(x, {i}));
+  Session session = start();
+  const Profiler profiler;
+  CHECK(doubles(session.run({}, {gradients(y, {x})[0]})[0]) == Doubles(count, 6));
+  CHECK(profiler.profile().peak_bytes < count * count * 4 / 5);
+}
+
 }  // namespace
 }  // namespace symgrad::test

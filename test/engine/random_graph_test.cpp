@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <memory>
 
+#include "support/cores.hpp"
+
 namespace symgrad::test {
 namespace {
 
@@ -96,13 +98,14 @@ void check_seed(unsigned seed) {
     REQUIRE(std::isfinite(largest));
     check_close(alone[i], expected, 0, largest * (plain[i].dtype() == DType::float64 ? 1e-11 : 2e-4));
   }
-  for (const int threads : {2, 3}) {
+  for (const int threads : {2, 3, 64}) {
+    const AssumedCores cores(threads);
     INFO(threads << " threads");
     CHECK(std::ranges::equal(train(problem, {.threads = threads}), alone, detail::same_bits));
   }
 }
 
-TEST_CASE("random graphs agree with passes on and off, and give the same bits on 1, 2 and 3 threads") {
+TEST_CASE("random graphs agree with passes on and off, and give the same bits on 1, 2, 3 and 64 cores") {
   // Each generator comes first in one graph of each dtype.
   unsigned first = 0;
   unsigned end = 2 * generators().size();

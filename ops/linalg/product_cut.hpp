@@ -1,0 +1,36 @@
+#pragma once
+
+#include "../../autodiff/cpu/gemm.hpp"
+#include "../../autodiff/graph/task.hpp"
+
+namespace symgrad::detail {
+
+/// Cuts a product that is not empty into blocks, which threads can share.
+class ProductCut {
+ public:
+  /// Offsets count elements from the start of each whole matrix.
+  struct Block {
+    Gemm product;
+    std::int64_t layer;
+    std::int64_t a_offset, b_offset, c_offset;
+  };
+
+  /// `batch` such products run side by side. Unless `may_layer`, k stays whole.
+  ProductCut(const Gemm& whole, DType dtype, std::int64_t batch, bool may_layer = true);
+
+  /// The result is the sum of this many products, each over a range of k.
+  std::int64_t layers() const { return layers_; }
+  std::int64_t blocks() const { return down_ * across_ * layers_; }
+  double block_cost() const { return whole_.cost(dtype_) / static_cast<double>(blocks()); }
+
+  /// The task's part of a block. It may be empty.
+  Block block(std::int64_t index, const Task& task) const;
+
+ private:
+  Gemm whole_;
+  DType dtype_;
+  std::int64_t rows_, columns_, depth_;  // Of a block.
+  std::int64_t down_, across_, layers_;
+};
+
+}  // namespace symgrad::detail

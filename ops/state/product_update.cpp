@@ -1,0 +1,136 @@
+#include "product_update.hpp"
+
+#include <array>
+
+#include "../../autodiff/cpu/dispatch.hpp"
+#include "../../autodiff/cpu/map_machine.hpp"
+#include "../../autodiff/cpu/reduce.hpp"
+#include "../../autodiff/graph/node_data.hpp"
+#include "../linalg/matmul_kernel.hpp"
+#include "../linalg/product_cut.hpp"
+#include "row_update.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+using std::int64_t;
+
+// A gradient up to this size stays in the cache anyway, and may be summed tile by tile.
+constexpr int64_t most_stored_bytes = 32 << 10;
+
+struct ProductFormula {
+  const MapProgram* program;
+  std::span<const Tensor> constants;
+  int variables, dy_input;
+  int64_t size, columns;
+  int64_t machine, buffer;  // In scratch.
+};
+
+/// Updates the variables by pieces of a gradient. Positions count from its element `origin`.
+class PieceUpdater final : public GemmEpilogue {
+ public:
+  PieceUpdater(const ProductFormula& f, const Task& task, int64_t origin)
+      : f_(f), machine_(*f.program, task.scratch(f.machine)) {
+    for (int i = 0; i < f.variables; ++i) arrays_[i] = task.output(i) + origin * f.size;
+    companions = std::span(arrays_).first(f.variables);
+    for (int i = f.variables + 1; i < std::ssize(f.program->inputs); ++i) {
+      const std::byte* scalar = i < f.dy_input ? task.input(i) : bytes_of(f.constants[i - f.dy_input]);
+      machine_.repeat(i, scalar, size_of(f.program->inputs[i]));
+    }
+  }
+
+  void take(int64_t row, int64_t column, int64_t rows, int64_t columns, const void* c) override {
+    const auto* gradient = static_cast<const std::byte*>(c);
+    if (columns == f_.columns) return update(row * columns, rows * columns, gradient);
+    for (int64_t r = 0; r < rows; ++r) {
+      update((row + r) * f_.columns + column, columns, gradient + r * columns * f_.size);
+    }
+  }
+
+  void update(int64_t first, int64_t count, const std::byte* gradient) {
+    for (int64_t done = 0, length = 0; done < count; done += length) {
+      // Only the last few elements have to pass through registers.
+      length = std::min(f_.program->tile, count - done < map_lanes ? count - done : (count - done) & -map_lanes);
+      const bool is_ragged = length < map_lanes;
+      const int64_t offset = (first + done) * f_.size;
+      for (int i = 0; i < f_.variables; ++i) {
+        const int out = f_.program->output_slot(i);
+        machine_.load(i, arrays_[i] + offset, length, f_.size);
+        machine_.point(out, is_ragged ? machine_.register_of(out) : arrays_[i] + offset);
+      }
+      machine_.load(f_.variables, gradient + done * f_.size, length, f_.size);
+      machine_.run(length);
+      for (int i = 0; is_ragged && i < f_.variables; ++i) {
+        std::memcpy(arrays_[i] + offset, machine_.register_of(f_.program->output_slot(i)), length * f_.size);
+      }
+    }
+  }
+
+ private:
+  const ProductFormula& f_;
+  MapMachine machine_;
+  std::array<std::byte*, most_updated_variables> arrays_;
+};
+
+}  // namespace
+
+Outputs factors_of(const Output& gradient) {
+  const bool is_large = !fits_in(type_of(gradient), most_stored_bytes);
+  return is_large && is_transposed_product(gradient) ? gradient.node().inputs() : Outputs();
+}
+
+Extents shape_of_product(InferContext& c) {
+  const Extents& x = c.shape(c.outputs());
+  const Extents& dy = c.shape(c.inputs() - 1);
+  c.same(x[0], dy[0], "the inner dimensions");
+  return {x[1], dy[1]};
+}
+
+void prepare_product_update(PrepareContext& c, const MapProgram& program, std::span<const Tensor> constants) {
+  const DType dtype = c.dtype(0);
+  const int64_t m = c.shape(0)[0];
+  const int64_t n = c.shape(0)[1];
+  const Gemm whole = {m, n, c.shape(c.outputs())[0], 1, m, n, 1, n};
+  c.scratch(gemm_scratch_bytes);
+  const ProductFormula f = {&program,
+                            constants,
+                            c.outputs(),
+                            c.inputs() - 1,
+                            size_of(dtype),
+                            n,
+                            c.scratch(MapMachine::scratch_bytes(program)),
+                            c.scratch(GemmEpilogue::buffer_bytes)};
+  c.count_flops(2 * static_cast<double>(m * n) * static_cast<double>(whole.k));
+
+  // A deep product is stored, in layers. The update is then a small part of the work.
+  const bool is_stored = whole.k == 0 || whole.k * f.size > gemm_depth_bytes;
+  const ProductCut cut(whole, dtype, 1, is_stored);
+  const int64_t partials = is_stored ? c.workspace(cut.layers() * m * n * f.size) : 0;
+  const GemmFunction multiply = kernels<GemmKernels>().for_dtype(dtype);
+  c.parallel(cut.blocks(), whole.cost(dtype), [=](const Task& task) {
+    ProductCut::Block block = cut.block(task.index(), task);
+    PieceUpdater updater(f, task, block.c_offset);
+    if (!is_stored) block.product.epilogue = &updater;
+    std::byte* out =
+        is_stored ? task.workspace(partials) + (block.layer * m * n + block.c_offset) * f.size : task.scratch(f.buffer);
+    multiply(block.product, task.input(f.variables) + block.a_offset * f.size,
+             task.input(f.dy_input) + block.b_offset * f.size, out, task.scratch());
+  });
+  c.allow_parts();
+  if (!is_stored) return;
+
+  const auto add_layers = kernels<ReduceKernels>().loops(Reducer::sum, dtype).columns;
+  const int64_t length = 8 * program.tile;
+  const double cost =
+      (program.cost + 0.1 * static_cast<double>(f.variables + cut.layers())) * static_cast<double>(length);
+  c.for_ranges(ceil_div(m * n, length), cost, [=](const Task& task, int64_t first, int64_t last) {
+    PieceUpdater updater(f, task, 0);
+    for (int64_t start = first * length; start < std::min(last * length, m * n); start += length) {
+      const int64_t count = std::min(length, m * n - start);
+      add_layers(task.scratch(f.buffer), task.workspace(partials) + start * f.size, count, cut.layers(), m * n);
+      updater.update(start, count, task.scratch(f.buffer));
+    }
+  });
+}
+
+}  // namespace symgrad::detail
