@@ -9,6 +9,7 @@ option(SYMGRAD_BUILD_MPI "Build symgrad::mpi, if MPI is installed" ${PROJECT_IS_
 option(SYMGRAD_INSTALL "Have rules for installing" ${PROJECT_IS_TOP_LEVEL})
 option(SYMGRAD_UNITY "Compile the sources of each folder as one unit, which makes a whole build faster" ON)
 option(SYMGRAD_WERROR "Treat warnings as errors" OFF)
+set(SYMGRAD_KERNEL_FLAGS -O3 CACHE STRING "Compiler flags for the SIMD kernels, after those of the build type")
 
 include(GNUInstallDirs)
 include(tools/cmake/settings.cmake)

@@ -1,6 +1,5 @@
 # test/FOLDER/**/*_test.cpp make the program test_FOLDER, and test/alone/NAME_test.cpp makes test_alone_NAME.
 find_package(Catch2 REQUIRED)
-find_package(xtensor REQUIRED)
 include(CheckCXXSourceRuns)
 
 # Tests spend their time in the library, so optimizing them would only lengthen the build.
@@ -100,7 +99,8 @@ foreach(way prefix pkg-config)
   add_test(NAME package.${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/package.sh ${way} ${PROJECT_BINARY_DIR}
     -G ${CMAKE_GENERATOR} "-DCMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH}")
   set_tests_properties(package.${way} PROPERTIES
-    ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CXXFLAGS=${CMAKE_CXX_FLAGS}" RESOURCE_LOCK install_manifest)
+    ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CXXFLAGS=${CMAKE_CXX_FLAGS} ${symgrad_xtensor_flags}"
+    RESOURCE_LOCK install_manifest)
 endforeach()
 
 include(project/manual.cmake)

@@ -9,12 +9,12 @@ source tools/packages.sh
 rows=(gcc clang shared deb fetch budgets conda no_avx aarch64)
 matrix=$PWD/build/matrix
 # Tests that start other programs, which an emulator would not reach, or that would take it too long.
-not_emulated='^(package|example|manual[.]mpi|mpi|cli|optimizers|alone_(deep_chain|large_table))'
+not_emulated='package|mpi|cli|optimizers|deep_chain|large_table'
 
 # Builds the row $1 with the CMake arguments that follow.
 build() {
   cmake -S . -B "$matrix/$1" -G Ninja -DCMAKE_BUILD_TYPE=Release -DSYMGRAD_WERROR=ON "${@:2}"
-  cmake --build "$matrix/$1"
+  cmake --build "$matrix/$1" --parallel "$(nproc)" -- -k 0
 }
 
 run_tests() {
@@ -38,13 +38,14 @@ row_gcc() {
 
 row_clang() {
   need_packages clang-19
-  # xtensor 0.24 needs the rule for template template arguments that Clang had before version 19.
-  build clang -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_CXX_FLAGS="-fno-relaxed-template-template-args -Wno-deprecated"
+  build clang -DCMAKE_CXX_COMPILER=clang++-19 -DSYMGRAD_BUILD_EXAMPLES=OFF
   run_tests clang
 }
 
+# ccache has the objects from the row gcc.
 row_shared() {
-  build shared -DBUILD_SHARED_LIBS=ON
+  need_packages g++-12
+  build shared -DCMAKE_CXX_COMPILER=g++-12 -DBUILD_SHARED_LIBS=ON -DSYMGRAD_BUILD_EXAMPLES=OFF
   run_tests shared
 }
 
@@ -56,7 +57,7 @@ row_deb() {
 
 row_fetch() {
   need_packages git
-  test/project/package.sh fetch - -G Ninja -DCMAKE_BUILD_TYPE=Release
+  test/project/package.sh fetch - -G Ninja -DSYMGRAD_KERNEL_FLAGS=-O0
 }
 
 # The stripped library stays under 15 MB, and the README's program compiles in under 3 seconds.
@@ -76,37 +77,51 @@ row_budgets() {
 
 row_conda() {
   conda_environment conda-env cxx-compiler cmake ninja pkg-config catch2 cli11 eigen fmt libprotobuf nlohmann_json re2 \
-    xsimd xtensor zlib
+    xsimd zlib
+  # Beside the newest xsimd, which it does not use here, the solver would choose an old xtensor.
+  conda_environment conda-xtensor xtensor
   eval "$(micromamba shell hook --shell bash)"
   set +u # The compilers' activation scripts read variables that are not set.
   micromamba activate "$matrix/conda-env"
   set -u
-  build conda -DCMAKE_PREFIX_PATH="$matrix/conda-env" -DSYMGRAD_BUILD_MPI=OFF
+  build conda -DCMAKE_PREFIX_PATH="$matrix/conda-env;$matrix/conda-xtensor" -DSYMGRAD_BUILD_MPI=OFF \
+    -DSYMGRAD_BUILD_EXAMPLES=OFF
   run_tests conda
 }
 
 row_no_avx() {
   need_packages qemu-user
-  # CMake uses an emulator, for the tests and for asking which instruction sets there are, only in a cross build.
-  build no_avx -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=x86_64 -DSYMGRAD_BUILD_MPI=OFF \
-    "-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-x86_64;-cpu;Nehalem"
-  run_tests no_avx --exclude-regex "$not_emulated"
+  build_gcc
+  printf '%s\n' "$matrix"/gcc/bin/test_* | grep -vE "/test_[^/]*($not_emulated)[^/]*$" |
+    xargs --delimiter='\n' --verbose --max-procs="$(nproc)" --max-args=1 \
+      test/project/in_temporary_folder.sh qemu-x86_64 -cpu Nehalem
 }
 
-# This adds the architecture arm64 to the system's packages.
+# Unpacks Debian's arm64 packages, named after the folder $1, into it. Installing them would upgrade the system's own.
+unpack_arm64() {
+  local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Dir::State::Lists="$1/apt"
+    -o Dir::Cache="$1/apt" -o Dir::State::Status=/dev/null)
+  mkdir -p "$1/apt/partial"
+  "${apt[@]}" update
+  (cd "$1/apt" && "${apt[@]}" download "${@:2}")
+  printf '%s\n' "$1"/apt/*.deb | xargs --delimiter='\n' -I {} dpkg-deb --extract {} "$1"
+}
+
 row_aarch64() {
-  local as_root=()
-  ((EUID == 0)) || as_root=(sudo)
-  "${as_root[@]}" dpkg --add-architecture arm64
-  need_packages qemu-user g++-aarch64-linux-gnu {libfmt-dev,libprotobuf-dev,libre2-dev,zlib1g-dev,libstdc++6}:arm64
-  export PKG_CONFIG_LIBDIR=/usr/lib/aarch64-linux-gnu/pkgconfig:/usr/share/pkgconfig
+  need_packages qemu-user g++-aarch64-linux-gnu
+  local arm64=$matrix/arm64 host
+  local libraries=$arm64/usr/lib/aarch64-linux-gnu
+  [[ -d $libraries ]] || unpack_arm64 "$arm64" catch2 libfmt{9,-dev} libprotobuf{32,-dev} libre2-{9,dev} zlib1g{,-dev}
+  ln -sf "$arm64/lib/aarch64-linux-gnu/libz.so.1" "$libraries/libz.so" # Debian's link is absolute.
+  export PKG_CONFIG_LIBDIR=$libraries/pkgconfig PKG_CONFIG_SYSROOT_DIR=$arm64
+  export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
+  export QEMU_SET_ENV=LD_LIBRARY_PATH=$QEMU_LD_PREFIX/lib:$libraries:$arm64/lib/aarch64-linux-gnu
   # The libraries that are only headers serve any architecture, wherever their CMake files lie.
-  local host
   host=/usr/lib/$(g++ -dumpmachine)/cmake
-  build aarch64 -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DSYMGRAD_BUILD_MPI=OFF \
+  build aarch64 -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64 \
     -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DSYMGRAD_GNU_LD=/usr/bin/aarch64-linux-gnu-ld.bfd \
-    -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64 -DCMAKE_PREFIX_PATH="$host/xsimd;$host/xtensor" \
-    -DCMAKE_CXX_FLAGS=-Wno-psabi
+    -DCMAKE_PREFIX_PATH="$arm64/usr;$host/xsimd;$host/xtensor" -DCMAKE_CXX_FLAGS=-Wno-psabi \
+    -DSYMGRAD_BUILD_MPI=OFF -DSYMGRAD_BUILD_EXAMPLES=OFF -DSYMGRAD_BUILD_COMMAND=OFF
   run_tests aarch64 --exclude-regex "$not_emulated"
 }
 

@@ -18,10 +18,13 @@ function(symgrad_add_kernels target)
     add_library(${objects} OBJECT ${ARGN})
     target_link_libraries(${objects} PRIVATE xsimd)
     target_compile_definitions(${objects} PRIVATE SYMGRAD_INTERNAL SYMGRAD_KERNEL_ISA=${set})
-    # g++ reports the deliberately undefined vectors in its own AVX-512 headers as uninitialized.
-    target_compile_options(${objects} PRIVATE ${flags_${set}} -O3 -ffp-contract=off -fno-math-errno -fno-trapping-math
-      -fwrapv $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique -fno-version-loops-for-strides>
-      $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>)
+    # g++ reports the deliberately undefined vectors in its own AVX-512 headers as uninitialized, and Clang each loop
+    # that it may vectorize but does not.
+    target_compile_options(${objects} PRIVATE ${flags_${set}} ${SYMGRAD_KERNEL_FLAGS}
+      -ffp-contract=off -fno-math-errno -fno-trapping-math -fwrapv
+      $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique -fno-version-loops-for-strides>
+      $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>
+      $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
     target_precompile_headers(${objects} PRIVATE <algorithm> <array> <functional> <span> <xsimd/xsimd.hpp>)
     set(joined ${CMAKE_CURRENT_BINARY_DIR}/${objects}.o)
     add_custom_command(OUTPUT ${joined}

@@ -24,6 +24,8 @@ function(symgrad_add_part name)
   add_library(${name} ${ARGN})
   # Releases keep sources working, not binaries.
   set_target_properties(${name} PROPERTIES SOVERSION ${PROJECT_VERSION})
+  # Static and shared libraries then have the same objects, which ccache makes once.
+  set_target_properties(${name} PROPERTIES DEFINE_SYMBOL "")
   set_property(TARGET ${name} APPEND PROPERTY INSTALL_RPATH $ORIGIN)
   target_compile_features(${name} PUBLIC cxx_std_20)
   target_compile_definitions(${name} PRIVATE SYMGRAD_INTERNAL)

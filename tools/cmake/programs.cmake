@@ -12,7 +12,6 @@ function(symgrad_add_program name folder)
 endfunction()
 
 if(SYMGRAD_BUILD_EXAMPLES)
-  find_package(xtensor REQUIRED)
   file(GLOB examples CONFIGURE_DEPENDS examples/*.cpp)
   foreach(source IN LISTS examples)
     cmake_path(GET source STEM name)

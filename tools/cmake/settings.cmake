@@ -23,6 +23,16 @@ if(PROJECT_IS_TOP_LEVEL)
   add_compile_options("$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 endif()
 
+if(SYMGRAD_BUILD_TESTS OR SYMGRAD_BUILD_EXAMPLES)
+  find_package(xtensor REQUIRED)
+  # An old xtensor needs the rule for template template arguments that Clang had before version 19.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION MATCHES "^19"
+     AND xtensor_VERSION VERSION_LESS 0.26)
+    set(symgrad_xtensor_flags "-fno-relaxed-template-template-args -Wno-deprecated")
+    target_compile_options(xtensor INTERFACE "SHELL:${symgrad_xtensor_flags}")
+  endif()
+endif()
+
 # Parsing these takes most of the time of a small source file, so they are precompiled.
 set(symgrad_common_headers
     <algorithm> <array> <atomic> <cmath> <cstring> <filesystem> <functional> <map> <memory> <mutex> <numeric> <optional>
