@@ -80,8 +80,8 @@ row_conda() {
     xsimd zlib
   # Beside the newest xsimd, which it does not use here, the solver would choose an old xtensor.
   conda_environment conda-xtensor xtensor
+  set +u # The activation scripts read variables that are not set.
   eval "$(micromamba shell hook --shell bash)"
-  set +u # The compilers' activation scripts read variables that are not set.
   micromamba activate "$matrix/conda-env"
   set -u
   build conda -DCMAKE_PREFIX_PATH="$matrix/conda-env;$matrix/conda-xtensor" -DSYMGRAD_BUILD_MPI=OFF \
