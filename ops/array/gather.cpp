@@ -145,7 +145,8 @@ void add_gather_ops(OpTable& ops) {
 }  // namespace detail
 
 Output gather(Input params, Input indices, int axis, int batch_dims) {
-  const Attrs attrs = batch_dims == 0 ? Attrs() : Attrs{{"batch_dims", std::int64_t{batch_dims}}};
+  Attrs attrs;
+  if (batch_dims != 0) attrs.push_back({"batch_dims", std::int64_t{batch_dims}});
   return apply_op(detail::gather_op(), {params, indices, axis}, attrs)[0];
 }
 

@@ -143,7 +143,9 @@ Output ShapeInput::output_in(const Graph& graph) const {
 
 Output shape_of(Input x) {
   const Output value = x.output();
-  if (value.shape().is_known()) return ShapeInput(value.shape()).output_in(value.graph());
+  if (const Shape shape = value.shape(); shape.is_known()) {
+    return value.graph().constant(Tensor::from(std::vector<std::int64_t>(shape.begin(), shape.end()), {shape.rank()}));
+  }
   return apply_op(detail::shape_op(), {value}, {{"out_type", DType::int64}})[0];
 }
 

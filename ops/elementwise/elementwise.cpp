@@ -94,8 +94,9 @@ Output where(Input condition, Input then, Input otherwise) {
 }
 
 Output cast(Input x, DType dtype) {
-  const Output value = x.output();
-  return value.dtype() == dtype ? value : apply_map("Cast", {value}, {{"DstT", dtype}});
+  Output value = x.output();
+  if (value.dtype() == dtype) return value;
+  return apply_map("Cast", {value}, {{"DstT", dtype}});
 }
 
 }  // namespace symgrad

@@ -30,9 +30,11 @@ MapInstruction instruction_for(const NodeContext& c, const MapOp& op) {
 }
 
 OpDef make_op(const MapOp& op) {
+  Attrs attrs;
+  if (op.attr != nullptr) attrs.push_back({op.attr, op.attr_default});
   return {.name = op.name,
           .signature = fmt::format("{}; T: {}", op.arguments, op.dtypes).c_str(),
-          .attrs = op.attr != nullptr ? Attrs{{op.attr, op.attr_default}} : Attrs{},
+          .attrs = std::move(attrs),
           .infer = [&op](InferContext& c) { infer_map(c, op); },
           .map = [&op](const NodeContext& c) { return instruction_for(c, op); },
           .expand = expansion_for(op),
