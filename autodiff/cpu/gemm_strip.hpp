@@ -101,9 +101,9 @@ SYMGRAD_INLINE void multiply_strips(const Strip<T>& block, std::int64_t m, std::
   const auto& wide = strip_kernels<T, panel_vectors, false>;
   const StripKernel<T>* narrow = rest > 0 ? narrow_strip_kernels<T>(rest) : nullptr;
   // Strips of nearly equal height, since a last strip of one or two rows would run far below the peak.
-  std::int64_t strips = panels > 0 ? ceil_div(m, strip_rows(panel_vectors))
-                                   : ceil_div(m, strip_rows(static_cast<int>(ceil_div(n, lanes<T>))));
-  const std::int64_t low = m / strips;
+  const int most_rows = strip_rows(panels > 0 ? panel_vectors : static_cast<int>(ceil_div(n, lanes<T>)));
+  std::int64_t strips = m <= most_rows ? 1 : ceil_div(m, most_rows);
+  const std::int64_t low = strips == 1 ? m : m / strips;
   Strip<T> strip = block;
   for (std::int64_t row = 0; row < m; --strips) {
     const std::int64_t rows = m - row > low * strips ? low + 1 : low;

@@ -17,12 +17,12 @@ MapSweep::MapSweep(const MapProgram& program, const Shape& shape, std::span<Dims
   const int down = extents.size() - 2;
   // Short rows share a tile, to spread the cost of each call. Long ones are taken singly if that saves gathering them.
   const auto is_scattered = [&](const Dims& s) { return s[down] != 0 && (s.back() != 1 || s[down] != columns); };
-  const bool is_long = columns * 4 >= program.tile && columns % map_lanes == 0;
+  const bool is_long = columns * 8 >= program.tile && columns % map_lanes == 0;
   std::int64_t rows = is_long && std::ranges::any_of(strides, is_scattered) ? 1 : program.tile / columns;
   const std::int64_t rows_for_whole_vectors = map_lanes / std::gcd(columns, map_lanes);
   if (rows >= rows_for_whole_vectors) rows -= rows % rows_for_whole_vectors;
   // A ragged tile is copied in and out, so a long row leaves that to its last few elements.
-  const bool splits_rows = rows < rows_for_whole_vectors && columns * 3 > program.tile;
+  const bool splits_rows = rows < rows_for_whole_vectors && columns * 6 > program.tile;
   tiling_ = splits_rows ? Tiling(extents, 1, std::min(program.tile, columns - columns % map_lanes))
                         : Tiling(extents, rows, program.tile);
 

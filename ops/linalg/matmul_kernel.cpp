@@ -32,11 +32,12 @@ struct Batches {
 
   std::pair<int64_t, int64_t> offsets(int64_t index) const {
     std::pair<int64_t, int64_t> result;
-    for (int axis = extents.size() - 3; axis >= 0; index /= extents[axis--]) {
+    if (extents.size() < 3) return result;
+    for (int axis = extents.size() - 3; axis > 0; index /= extents[axis--]) {
       result.first += index % extents[axis] * a_strides[axis];
       result.second += index % extents[axis] * b_strides[axis];
     }
-    return result;
+    return {result.first + index * a_strides[0], result.second + index * b_strides[0]};
   }
 };
 
@@ -92,10 +93,15 @@ void prepare_matmul(PrepareContext& c, const Gemm& whole, int right) {
   const Batches batches = {shape.dims(), broadcast_strides(c.shape(0), c.strides(0), shape),
                            broadcast_strides(c.shape(1), c.strides(1), shape)};
   c.for_ranges(batch * cut.blocks(), cut.block_cost(), [=](const Task& task, int64_t first, int64_t last) {
-    for (int64_t item = first; item < last; ++item) {
-      const int64_t matrix = item / cut.blocks();
+    int64_t matrix = first / cut.blocks();
+    ProductCut::Block block;
+    for (int64_t item = first, index = first % cut.blocks(); item < last; ++item, ++index) {
+      if (index == cut.blocks()) {
+        index = 0;
+        ++matrix;
+      }
+      if (item == first || cut.blocks() > 1) block = cut.block(index, task);
       const auto [a, b] = batches.offsets(matrix);
-      const ProductCut::Block block = cut.block(item % cut.blocks(), task);
       std::byte* out = layers > 1 ? task.workspace(partials) + block.layer * elements * size : task.output(0);
       multiply(block.product, task.input(0) + (a + block.a_offset) * size,
                task.input(right) + (b + block.b_offset) * size,
