@@ -131,20 +131,27 @@ struct BlockedProduct {
 
 template <class T>
 void multiply_matrices(const Gemm& g, const T* a, const T* b, T* c, T* scratch) {
+  constexpr std::int64_t panel = panel_width<T>;
   constexpr std::int64_t size = sizeof(T);
-  const std::int64_t b_step = g.b_row * size;
-  const bool packs_b = (g.b_column != 1 && g.n > 1) || (g.m > 12 && b_step >= 2048 && g.k > 16) ||
-                       (g.m >= 48 && b_step >= 512 && g.k >= 64);
-  const bool packs_a = g.has_scattered_a(size);
   const bool is_small =
       g.k * g.n * size <= 256 << 10 && g.k * size <= gemm_depth_bytes && (g.depth == 0 || g.depth >= g.k);
-  if (g.k == 0 || (is_small && !packs_a && !packs_b && g.epilogue == nullptr)) {
-    const Strip<T> whole = {
-        a, b, c, g.k, g.a_row, g.a_column, g.b_row, g.c_row, g.b_panel != 0 ? g.b_panel : panel_width<T>, g.accumulate};
-    multiply_strips(whole, g.m, g.n, g.n, [](const Strip<T>&, std::int64_t) {});
-  } else {
-    BlockedProduct<T>{g, a, b, c, scratch, packs_a, packs_b}.run();
+  const std::int64_t b_step = g.b_row * size;
+  const bool packs_b = (g.b_column != 1 && g.n > 1) || (g.m > 12 && b_step >= (is_small ? 4096 : 2048) && g.k > 16) ||
+                       (g.m >= 48 && b_step >= 1024 && g.k >= 64);
+  const bool packs_a = g.has_scattered_a(size);
+  const bool is_tiny = g.k * round_up(g.n, panel) * size <= 16 << 10;  // Nothing is gained by asking for it ahead.
+  if (g.k > 0 && (!is_small || packs_a || (packs_b && !is_tiny) || g.epilogue != nullptr)) {
+    return BlockedProduct<T>{g, a, b, c, scratch, packs_a, packs_b}.run();
   }
+  Strip<T> whole = {a,           b, c, g.k, g.a_row, g.a_column, g.b_row, g.c_row, g.b_panel != 0 ? g.b_panel : panel,
+                    g.accumulate};
+  if (packs_b) {
+    pack_panels(scratch, b, {g.k, g.n, g.b_row, g.b_column, panel});
+    whole.b = scratch;
+    whole.b_row = panel;
+    whole.panel_step = g.k * panel;
+  }
+  multiply_strips(whole, g.m, g.n, g.n, [](const Strip<T>&, std::int64_t) {});
 }
 
 // c[i] = the dot product of row i of A with b. All three have adjacent elements.

@@ -75,14 +75,14 @@ void reduce_float_rows(void* result, const void* input, int64_t count, int64_t l
   int64_t row = 0;
   for (; row + lanes<T> <= count; row += lanes<T>) {
     Batch<T> totals[lanes<T>];
-    if (length == lanes<T>) {
-      for (int i = 0; i < lanes<T>; ++i) totals[i] = load(in + (row + i) * stride);
-    } else if (length < 16 * lanes<T>) {  // Short rows go side by side, which spreads the cost of the loop.
-      for (Batch<T>& total : totals) total = Batch<T>(J::identity);
-      for_each_vector<T>(length, [&](int64_t column, auto part) {
+    if (length < 16 * lanes<T>) {  // Short rows go side by side, which spreads the cost of the loop.
+      const int64_t done = length < lanes<T> ? 0 : lanes<T>;
+      SYMGRAD_UNROLL
+      for (int i = 0; i < lanes<T>; ++i) totals[i] = done > 0 ? load(in + (row + i) * stride) : Batch<T>(J::identity);
+      for_each_vector<T>(length - done, [&](int64_t column, auto part) {
         SYMGRAD_UNROLL
         for (int i = 0; i < lanes<T>; ++i) {
-          totals[i] = J()(totals[i], part.load(in + (row + i) * stride + column, Batch<T>(J::identity)));
+          totals[i] = J()(totals[i], part.load(in + (row + i) * stride + done + column, Batch<T>(J::identity)));
         }
       });
     } else {

@@ -199,6 +199,17 @@ SYMGRAD_INLINE Batch<T> zero_where(xsimd::batch_bool<T, Arch> drops, Batch<T> va
 #endif
 }
 
+/// `value` where `keeps` holds, and zero elsewhere.
+template <class T>
+SYMGRAD_INLINE Batch<T> only_where(xsimd::batch_bool<T, Arch> keeps, Batch<T> value) {
+#if defined(SYMGRAD_INTRINSIC) && !defined(__AVX512F__)
+  if constexpr (sizeof(T) == 4) return SYMGRAD_INTRINSIC(and_ps)(keeps, value);
+  if constexpr (sizeof(T) == 8) return SYMGRAD_INTRINSIC(and_pd)(keeps, value);
+#else
+  return xsimd::select(keeps, value, Batch<T>(0));
+#endif
+}
+
 /// Limits `x` to [low, high], and keeps a NaN.
 template <class T>
 SYMGRAD_INLINE Batch<T> clamp(Batch<T> x, std::type_identity_t<T> low, std::type_identity_t<T> high) {

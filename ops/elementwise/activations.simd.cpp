@@ -39,7 +39,7 @@ struct ReluGrad : FromFeatures {
   static constexpr auto name = "ReluGrad";
   static constexpr bool is_short = true;
   static constexpr auto dtypes = "number";
-  static auto apply(auto dy, auto x) { return xsimd::select(x > decltype(x)(0), dy, decltype(x)(0)); }
+  static auto apply(auto dy, auto x) { return only_where(x > decltype(x)(0), dy); }
 };
 
 struct LeakyRelu : Activation<Floats> {

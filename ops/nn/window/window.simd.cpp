@@ -153,7 +153,7 @@ struct Loops {
       const B result = some.load(results + at);
       find_max(p, images + c, some, [&](int64_t offset, int64_t row, auto is_first) {
         T* to = out + offset + c;
-        if (owns(part, row)) some.store(to, some.load(to) + xsimd::select(is_first, result, B(0)));
+        if (owns(part, row)) some.store(to, some.load(to) + only_where(is_first, result));
       });
     });
   }
