@@ -1,7 +1,8 @@
-// symgrad_bench WORKLOAD [--mode default|1t|plain|profile|numerics] [--seconds S] times one training step, and prints
-// one line of JSON. The mode 1t runs on one thread, plain without compiler passes, and profile prints where the time
-// goes. The mode numerics prints what SessionOptions::check_numerics costs.
+// symgrad_bench WORKLOAD [--mode default|1t|plain|profile|numerics|first] [--seconds S] times one training step, and
+// prints one line of JSON. The mode 1t runs on one thread, plain without compiler passes, and profile prints where the
+// time goes. The mode numerics prints what SessionOptions::check_numerics costs, and first what the first step does.
 #include <exception>
+#include <map>
 #include <symgrad/symgrad.hpp>
 
 #include "models.hpp"
@@ -10,6 +11,13 @@
 namespace {
 
 namespace sg = symgrad;
+using Clock = std::chrono::steady_clock;
+
+double milliseconds_of(const auto& action) {
+  const auto start = Clock::now();
+  action();
+  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+}
 
 sg::Tensor borrow(const bench::Array& array) {
   return std::visit([&](const auto& values) { return sg::Tensor::borrow(values.data(), array.shape); }, array.values);
@@ -49,7 +57,8 @@ std::vector<sg::Operation> training_step(bench::Optimizer kind, const sg::Output
   }
 }
 
-bench::Step build(bench::Workload& workload, const sg::SessionOptions& options) {
+// Adds the milliseconds spent on copying in the parameters to `copying`, if it is given.
+bench::Step build(bench::Workload& workload, const sg::SessionOptions& options, double* copying = nullptr) {
   if (workload.name == "bags") {
     for (bench::Batch& batch : workload.batches) lengths_to_segment_ids(batch[1]);
   }
@@ -60,9 +69,12 @@ bench::Step build(bench::Workload& workload, const sg::SessionOptions& options) 
     const sg::Tensor value = borrow(array);
     const sg::Variable variable =
         graph.variable(fmt::format("p{}", parameters.size()), value.dtype(), value.shape(), sg::init::zeros());
-    session.write(variable, value);
     parameters.push_back(variable);
-    array = {};
+    const double time = milliseconds_of([&] {
+      session.write(variable, value);
+      array = {};
+    });
+    if (copying != nullptr) *copying += time;
   }
   const sg::Outputs fields = placeholders_for(graph, workload.batches);
   const sg::Output loss = bench::model_named(workload.name)(parameters, fields);
@@ -82,8 +94,8 @@ void print_profile(const bench::Options& options) {
   const std::size_t batches = workload.batches.size();
   const bench::Step step = build(workload, {});
   const auto run_for = [&](double seconds) {
-    const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
-    for (std::size_t n = 0; n < batches || std::chrono::steady_clock::now() < end; ++n) step(n % batches);
+    const auto end = Clock::now() + std::chrono::duration<double>(seconds);
+    for (std::size_t n = 0; n < batches || Clock::now() < end; ++n) step(n % batches);
   };
   run_for(options.seconds / 4);
   const sg::Profiler profiler;
@@ -93,14 +105,13 @@ void print_profile(const bench::Options& options) {
 
 // The two steps take turns, so that noise meets both alike.
 void print_cost_of_check_numerics(const bench::Options& options) {
-  using Clock = std::chrono::steady_clock;
   std::array workloads = {bench::Load(options.workload), bench::Load(options.workload)};
   const std::array steps = {build(workloads[0], {}), build(workloads[1], {.check_numerics = true})};
   const auto time_of = [&](const bench::Step& step) {
     step(0);  // Brings its variables back into the caches.
-    const auto start = Clock::now();
-    for (std::size_t batch = 0; batch < 4; ++batch) step(batch % workloads[0].batches.size());
-    return std::chrono::duration<double>(Clock::now() - start);
+    return milliseconds_of([&] {
+      for (std::size_t batch = 0; batch < 4; ++batch) step(batch % workloads[0].batches.size());
+    });
   };
   std::vector<double> ratios;
   const auto end = Clock::now() + std::chrono::duration<double>(options.seconds);
@@ -113,21 +124,36 @@ void print_cost_of_check_numerics(const bench::Options& options) {
              ratios.size());
 }
 
+void print_cost_of_first_step(const bench::Options& options) {
+  bench::Workload workload = bench::Load(options.workload);
+  double copying = 0;
+  bench::Step step;
+  const double first = milliseconds_of([&] {
+    step = build(workload, {}, &copying);
+    step(0);
+  });
+  std::array<double, 9> later;
+  for (std::size_t n = 0; n < later.size(); ++n)
+    later[n] = milliseconds_of([&] { step((n + 1) % workload.batches.size()); });
+  std::ranges::sort(later);
+  fmt::print(
+      "copying the parameters: {:.1f} ms; building, compiling and the first step: {:.1f} ms; a later step: {:.2f} ms\n",
+      copying, first - copying, later[later.size() / 2]);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   try {
     const bench::Options options = bench::ParseOptions(argc, argv, "default");
-    if (options.mode == "profile") {
-      print_profile(options);
-      return 0;
-    }
-    if (options.mode == "numerics") {
-      print_cost_of_check_numerics(options);
+    const std::map<std::string, void (*)(const bench::Options&)> reports = {
+        {"profile", print_profile}, {"numerics", print_cost_of_check_numerics}, {"first", print_cost_of_first_step}};
+    if (reports.contains(options.mode)) {
+      reports.at(options.mode)(options);
       return 0;
     }
     if (options.mode != "default" && options.mode != "1t" && options.mode != "plain") {
-      throw std::invalid_argument("the modes are default, 1t, plain, profile and numerics");
+      throw std::invalid_argument("the modes are default, 1t, plain, profile, numerics and first");
     }
     const sg::SessionOptions session = {.threads = options.mode == "1t" ? 1 : 0, .optimize = options.mode != "plain"};
     bench::Measure("symgrad", options, [&](bench::Workload& workload) { return build(workload, session); });
