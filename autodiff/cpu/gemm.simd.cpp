@@ -32,11 +32,15 @@ template <class T>
 void pack_panels(T* to, const T* b, const Block& block) {
   constexpr std::int64_t panel = panel_width<T>;
   const std::int64_t k = block.rows;
-  // Rows of B are read a few at a time from end to end, which the hardware prefetches well.
+  // Rows of B are read a few at a time from end to end. They are often too short for the hardware to prefetch.
+  constexpr std::int64_t rows_ahead = 4;
   const std::int64_t whole = block.from_column == 1 ? block.columns / panel * panel : 0;
   for (std::int64_t row = 0; row < k; row += 4) {
     for (std::int64_t column = 0; column < whole; column += panel) {
       for (std::int64_t r = row; r < std::min(row + 4, k); ++r) {
+        for (int v = 0; v < panel && r + rows_ahead < k; v += 64 / sizeof(T)) {
+          __builtin_prefetch(b + (r + rows_ahead) * block.from_row + column + v);
+        }
         SYMGRAD_UNROLL
         for (int v = 0; v < panel; v += lanes<T>) {
           store(to + column * k + r * panel + v, load(b + r * block.from_row + column + v));

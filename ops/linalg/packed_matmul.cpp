@@ -34,7 +34,7 @@ void prepare_panels(PrepareContext& c) {
   const int64_t columns = c.shape(0)[1];
   const Block panel = {c.shape(0)[0], c.output_shape(0)[2], c.strides(0)[0], c.strides(0)[1], c.output_shape(0)[2]};
   const auto copy = kernels<CopyKernels>().for_size(size);
-  const double cost = 0.04 * static_cast<double>(panel.rows * panel.columns * size);
+  const double cost = 0.1 * static_cast<double>(panel.rows * panel.columns * size);
   c.for_ranges(c.output_shape(0)[0], cost, [=](const Task& task, int64_t first, int64_t last) {
     for (int64_t column = first * panel.columns; column < last * panel.columns; column += panel.columns) {
       Block block = panel;

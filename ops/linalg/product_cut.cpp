@@ -3,30 +3,27 @@
 #include <algorithm>
 
 namespace symgrad::detail {
-namespace {
-
-// Columns are cut at multiples of this, which are the starts of panels on every instruction set.
-constexpr std::int64_t column_unit = 64;
-
-std::int64_t half_of_columns(std::int64_t columns) { return round_up(ceil_div(columns, 2), column_unit); }
-
-}  // namespace
 
 // Each block reads its share of both operands afresh, so blocks shrink only while there are too few for the threads.
 ProductCut::ProductCut(const Gemm& whole, DType dtype, std::int64_t batch, bool may_layer)
-    : whole_(whole), dtype_(dtype), rows_(whole.m), columns_(whole.n), depth_(std::max<std::int64_t>(whole.k, 1)) {
+    : whole_(whole),
+      dtype_(dtype),
+      column_unit_(whole.b_panel != 0 ? whole.b_row : 16),
+      rows_(whole.m),
+      depth_(std::max<std::int64_t>(whole.k, 1)) {
   constexpr double least_task_cost = 5000;
   double cost = whole.cost(dtype);
   for (std::int64_t tasks = batch; tasks < 64 && cost >= 2 * least_task_cost; tasks *= 2, cost /= 2) {
+    const std::int64_t columns = ceil_div(whole.n, across_);
     const std::int64_t least_rows = tasks < 2 ? 8 : tasks < 4 ? 48 : 384;
     const std::int64_t least_columns = tasks < 4 ? 64 : 256;
     const bool can_cut_rows = rows_ >= 2 * least_rows;
-    const bool can_cut_columns = columns_ >= 2 * least_columns;
-    const std::int64_t least_depth = std::max<std::int64_t>((tasks < 4 ? 3 : 8) * std::max(rows_, columns_), 512);
+    const bool can_cut_columns = columns >= 2 * least_columns;
+    const std::int64_t least_depth = std::max<std::int64_t>((tasks < 4 ? 3 : 8) * std::max(rows_, columns), 512);
     if (may_layer && is_float(dtype) && depth_ >= least_depth) {
       depth_ = ceil_div(depth_, 2);
-    } else if (can_cut_columns && (!can_cut_rows || columns_ >= rows_)) {
-      columns_ = half_of_columns(columns_);
+    } else if (can_cut_columns && (!can_cut_rows || columns >= rows_)) {
+      across_ *= 2;
     } else if (can_cut_rows) {
       rows_ = ceil_div(rows_, 2);
     } else {
@@ -34,27 +31,30 @@ ProductCut::ProductCut(const Gemm& whole, DType dtype, std::int64_t batch, bool 
     }
   }
   down_ = ceil_div(whole.m, rows_);
-  across_ = ceil_div(whole.n, columns_);
   layers_ = std::max<std::int64_t>(1, ceil_div(whole.k, depth_));
 }
 
 ProductCut::Block ProductCut::block(std::int64_t index, const Task& task) const {
-  std::int64_t column = index % across_ * columns_;
+  const auto first_column = [&](std::int64_t i) {
+    return std::min(ceil_div(whole_.n, column_unit_) * i / across_ * column_unit_, whole_.n);
+  };
+  std::int64_t column = first_column(index % across_);
   std::int64_t row = index / across_ % down_ * rows_;
   const std::int64_t layer = index / across_ / down_;
   const std::int64_t inner = layer * depth_;
   Gemm part = whole_;
   part.m = std::min(rows_, whole_.m - row);
-  part.n = std::min(columns_, whole_.n - column);
+  part.n = first_column(index % across_ + 1) - column;
   part.k = std::min(depth_, whole_.k - inner);
   // Parts keep the block's order of summing: its depth, and its kernel, which is another for a single row or column.
   if (task.parts() > 1) part.depth = part.depth_for(size_of(dtype_));
   const bool is_matrix = part.m > 1 && part.n > 1;
   for (int bit = 1; bit < task.parts(); bit *= 2) {
-    const bool cuts_columns = part.n >= part.m && half_of_columns(part.n) + 2 <= part.n;
+    const std::int64_t left = round_up(ceil_div(part.n, 2), column_unit_);
+    const bool cuts_columns = part.n >= part.m && left + 2 <= part.n;
     std::int64_t& extent = cuts_columns ? part.n : part.m;
     const bool can_cut = is_matrix && extent >= 8;
-    const std::int64_t half = !can_cut ? extent : cuts_columns ? half_of_columns(extent) : extent / 2;
+    const std::int64_t half = !can_cut ? extent : cuts_columns ? left : extent / 2;
     const bool is_second = (task.part() & bit) != 0;
     if (is_second) (cuts_columns ? column : row) += half;
     extent = is_second ? extent - half : half;

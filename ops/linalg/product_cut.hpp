@@ -29,8 +29,9 @@ class ProductCut {
  private:
   Gemm whole_;
   DType dtype_;
-  std::int64_t rows_, columns_, depth_;  // Of a block.
-  std::int64_t down_, across_, layers_;
+  std::int64_t column_unit_;   // Columns are cut at multiples of this, so that vectors and panels stay whole.
+  std::int64_t rows_, depth_;  // Of a block.
+  std::int64_t down_ = 1, across_ = 1, layers_ = 1;
 };
 
 }  // namespace symgrad::detail
