@@ -84,7 +84,9 @@ Attrs input_attrs(const Signature& signature, const std::vector<Value>& inputs) 
     if (is_random_key(argument)) continue;
     if (!argument.count.empty()) attrs.push_back({argument.count, std::int64_t{repeats}});
     if (argument.variable.empty() || std::ranges::find(attrs, argument.variable, &Attr::name) != attrs.end()) continue;
-    attrs.push_back({argument.variable, argument.is_list ? AttrValue(dtypes) : AttrValue(dtypes[0])});
+    Attr& attr = attrs.emplace_back();
+    attr.name = argument.variable;
+    argument.is_list ? attr.value = dtypes : attr.value = dtypes[0];
   }
   return attrs;
 }

@@ -177,7 +177,8 @@ struct LoopValues {
 
 // As a While, it would copy its stacks in every step.
 Outputs import_scan(const proto::NodeDef& def, Function& body, LoopValues& values) {
-  const auto& layout = require_attr(def, scan_attr, proto::AttrValue::kList).list().i();
+  const std::string name = scan_attr;
+  const auto& layout = require_attr(def, name, proto::AttrValue::kList).list().i();
   if (layout.size() != 3 || layout[0] < 0 || layout[0] >= layout[1] || layout[1] > std::ssize(values.initial)) {
     throw DataLoss(fmt::format("the attr \"{}\" does not fit its loop values", scan_attr));
   }
