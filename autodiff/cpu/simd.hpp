@@ -20,6 +20,20 @@
 #define SYMGRAD_INDEPENDENT _Pragma("GCC ivdep") SYMGRAD_ROLLED
 #endif
 
+#ifdef __aarch64__
+// xsimd may estimate these two, as 32-bit Arm must. Its quotients are then inexact, and its root of infinity is NaN.
+namespace xsimd::kernel {
+template <>
+inline batch<float> div<default_arch>(const batch<float>& a, const batch<float>& b, requires_arch<neon>) noexcept {
+  return vdivq_f32(a, b);
+}
+template <>
+inline batch<float> sqrt<default_arch>(const batch<float>& x, requires_arch<neon>) noexcept {
+  return vsqrtq_f32(x);
+}
+}  // namespace xsimd::kernel
+#endif
+
 namespace symgrad::detail::simd {
 
 inline constexpr Isa isa = Isa::SYMGRAD_KERNEL_ISA;

@@ -149,6 +149,19 @@ TEST_CASE("a fused map broadcasts either operand") {
   }
 }
 
+TEST_CASE("quotients and square roots are correctly rounded") {
+  std::mt19937 random(1);
+  const double high = GENERATE(1e-30, 1.0, 3e38);
+  const Tensor a = random_tensor(random, DType::float32, {259}, 0, high);
+  const Tensor b = random_tensor(random, DType::float32, {259}, high / 2, high);
+  const Tensor quotients = evaluate({a, b}, [](const Outputs& x) { return x[0] / x[1]; });
+  const Tensor roots = evaluate({a}, [](const Outputs& x) { return sqrt(x[0]); });
+  for (int64_t i = 0; i < a.size(); ++i) {
+    REQUIRE(quotients.values<float>()[i] == a.values<float>()[i] / b.values<float>()[i]);
+    REQUIRE(roots.values<float>()[i] == std::sqrt(a.values<float>()[i]));
+  }
+}
+
 TEST_CASE("functions are within a few rounding errors of the C library's") {
   struct Function {
     const char* name;
