@@ -1,6 +1,7 @@
 // What the fuzzers do with the bytes of a file. A target may throw symgrad::Error, and must not fail in any other way.
 #pragma once
 
+#include <limits>
 #include <map>
 #include <symgrad/autodiff/graph/body.hpp>
 #include <symgrad/symgrad.hpp>
@@ -22,14 +23,17 @@ inline bool is_cheap_to_run(const Graph& graph) {
   return true;
 }
 
-inline void run_on_ones(const Graph& graph) {
+/// Every element that is fed is `number`.
+inline void run_on(int number, const Graph& graph) {
   std::vector<Feed> feeds;
   Outputs fetches;
   for (const Node& node : graph.nodes()) {
     if (node.op_type() == "Placeholder") {
       const Output x = node.outputs()[0];
-      const auto ones = [&]<class T>(T) { return Tensor::from(std::vector<T>(x.shape().elements(), 1), x.shape()); };
-      feeds.push_back({x, detail::with_element(x.dtype(), ones)});
+      const auto filled = [&]<class T>(T) {
+        return Tensor::from(std::vector<T>(x.shape().elements(), static_cast<T>(number)), x.shape());
+      };
+      feeds.push_back({x, detail::with_element(x.dtype(), filled)});
     }
     std::ranges::copy(node.outputs(), std::back_inserter(fetches));
   }
@@ -47,10 +51,17 @@ inline void fuzz_graph(const std::filesystem::path& path) {
     std::ranges::copy_if(node.outputs(), std::back_inserter(floats),
                          [](const Output& x) { return is_float(x.dtype()); });
   }
-  if (is_cheap_to_run(graph)) run_on_ones(graph);
+  if (is_cheap_to_run(graph)) run_on(1, graph);
   if (!floats.empty()) gradients(floats.back(), {floats.front()});
   to_graph_def(graph);
-  if (is_cheap_to_run(graph)) run_on_ones(graph);
+  if (!is_cheap_to_run(graph)) return;
+  for (const int number : {1, 0, -1, 3, std::numeric_limits<int>::max()}) {
+    try {
+      run_on(number, graph);
+    } catch (const InvalidArgument&) {
+      continue;  // As an index or an axis, it may well be out of range.
+    }
+  }
 }
 
 inline void fuzz_checkpoint(const std::filesystem::path& path) {
