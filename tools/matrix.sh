@@ -86,7 +86,7 @@ row_conda() {
   set -u
   build conda -DCMAKE_PREFIX_PATH="$matrix/conda-env;$matrix/conda-xtensor" -DSYMGRAD_BUILD_MPI=OFF \
     -DSYMGRAD_BUILD_EXAMPLES=OFF
-  run_tests conda
+  CPLUS_INCLUDE_PATH=$matrix/conda-xtensor/include run_tests conda
 }
 
 row_no_avx() {

@@ -6,7 +6,10 @@ function(symgrad_add_manual_program name code)
   if(NOT TARGET ${library})
     return()
   endif()
-  set(launcher $<$<STREQUAL:${library},symgrad_mpi>:${mpirun}$<SEMICOLON>2>)
+  set(launcher ${CMAKE_CROSSCOMPILING_EMULATOR})
+  if(library STREQUAL symgrad_mpi)
+    set(launcher ${mpirun} 2)
+  endif()
   set(source ${CMAKE_CURRENT_BINARY_DIR}/manual/${name}.cpp)
   file(WRITE ${source}.new "${code}")
   file(COPY_FILE ${source}.new ${source} ONLY_IF_DIFFERENT)
@@ -14,9 +17,8 @@ function(symgrad_add_manual_program name code)
   target_link_libraries(test_manual_${name} PRIVATE ${library} xtensor)
   target_compile_options(test_manual_${name} PRIVATE -Wno-unused-variable -Wno-unused-but-set-variable)
   add_dependencies(tests test_manual_${name})
-  add_test(NAME manual.${name} COMMAND_EXPAND_LISTS
-    COMMAND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/in_temporary_folder.sh ${CMAKE_CROSSCOMPILING_EMULATOR} ${launcher}
-      $<TARGET_FILE:test_manual_${name}>)
+  add_test(NAME manual.${name}
+    COMMAND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/in_temporary_folder.sh ${launcher} $<TARGET_FILE:test_manual_${name}>)
 endfunction()
 
 function(symgrad_add_manual_page page)
