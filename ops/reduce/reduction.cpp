@@ -123,11 +123,13 @@ bool reduction_rows(RowContext& c, Reducer reducer) {
   return reducer == Reducer::sum;
 }
 
-// A sign costs less after a sum than before it. Reducing axes of extent 1 only reshapes.
+// A sign costs less after a sum than before it; a subtraction keeps a sum of zero positive. Reducing axes of extent 1
+// only reshapes.
 std::optional<Outputs> simplify_reduction(const SimplifyContext& c, Reducer reducer) {
   const Output x = c.node.inputs()[0];
   if (reducer == Reducer::sum && x.node().op_type() == "Neg") {
-    return Outputs{-apply_op(c.node.op(), {x.node().inputs()[0], c.node.inputs()[1]}, Handles::node(c.node).attrs)[0]};
+    const Inputs inputs = {x.node().inputs()[0], c.node.inputs()[1]};
+    return Outputs{0 - apply_op(c.node.op(), inputs, Handles::node(c.node).attrs)[0]};
   }
   const std::vector<int> axes = reduced_axes(c.node);
   if (!std::ranges::all_of(axes, [&](int axis) { return x.shape()[axis] == 1; })) return {};

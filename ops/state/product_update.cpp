@@ -3,12 +3,10 @@
 #include <array>
 
 #include "../../autodiff/cpu/dispatch.hpp"
-#include "../../autodiff/cpu/map_machine.hpp"
 #include "../../autodiff/cpu/reduce.hpp"
 #include "../../autodiff/graph/node_data.hpp"
 #include "../linalg/matmul_kernel.hpp"
 #include "../linalg/product_cut.hpp"
-#include "row_update.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -19,8 +17,7 @@ using std::int64_t;
 constexpr int64_t most_stored_bytes = 32 << 10;
 
 struct ProductFormula {
-  const MapProgram* program;
-  std::span<const Tensor> constants;
+  const CompiledFormula* formula;
   int variables, dy_input;
   int64_t size, columns;
   int64_t machine, buffer;  // In scratch.
@@ -30,13 +27,9 @@ struct ProductFormula {
 class PieceUpdater final : public GemmEpilogue {
  public:
   PieceUpdater(const ProductFormula& f, const Task& task, int64_t origin)
-      : f_(f), machine_(*f.program, task.scratch(f.machine)) {
+      : f_(f), program_(f.formula->program), machine_(f.formula->machine(task, task.scratch(f.machine))) {
     for (int i = 0; i < f.variables; ++i) arrays_[i] = task.output(i) + origin * f.size;
     companions = std::span(arrays_).first(f.variables);
-    for (int i = f.variables + 1; i < std::ssize(f.program->inputs); ++i) {
-      const std::byte* scalar = i < f.dy_input ? task.input(i) : bytes_of(f.constants[i - f.dy_input]);
-      machine_.repeat(i, scalar, size_of(f.program->inputs[i]));
-    }
   }
 
   void take(int64_t row, int64_t column, int64_t rows, int64_t columns, const void* c) override {
@@ -50,24 +43,25 @@ class PieceUpdater final : public GemmEpilogue {
   void update(int64_t first, int64_t count, const std::byte* gradient) {
     for (int64_t done = 0, length = 0; done < count; done += length) {
       // Only the last few elements have to pass through registers.
-      length = std::min(f_.program->tile, count - done < map_lanes ? count - done : (count - done) & -map_lanes);
+      length = std::min(program_.tile, count - done < map_lanes ? count - done : (count - done) & -map_lanes);
       const bool is_ragged = length < map_lanes;
       const int64_t offset = (first + done) * f_.size;
       for (int i = 0; i < f_.variables; ++i) {
-        const int out = f_.program->output_slot(i);
+        const int out = program_.output_slot(i);
         machine_.load(i, arrays_[i] + offset, length, f_.size);
         machine_.point(out, is_ragged ? machine_.register_of(out) : arrays_[i] + offset);
       }
       machine_.load(f_.variables, gradient + done * f_.size, length, f_.size);
       machine_.run(length);
       for (int i = 0; is_ragged && i < f_.variables; ++i) {
-        std::memcpy(arrays_[i] + offset, machine_.register_of(f_.program->output_slot(i)), length * f_.size);
+        std::memcpy(arrays_[i] + offset, machine_.register_of(program_.output_slot(i)), length * f_.size);
       }
     }
   }
 
  private:
   const ProductFormula& f_;
+  const MapProgram& program_;
   MapMachine machine_;
   std::array<std::byte*, most_updated_variables> arrays_;
 };
@@ -86,20 +80,21 @@ Extents shape_of_product(InferContext& c) {
   return {x[1], dy[1]};
 }
 
-void prepare_product_update(PrepareContext& c, const MapProgram& program, std::span<const Tensor> constants) {
+void prepare_product_update(PrepareContext& c, const CompiledFormula& formula) {
+  if (c.shape(0).elements() == 0) return;
+  const MapProgram& program = formula.program;
   const DType dtype = c.dtype(0);
   const int64_t m = c.shape(0)[0];
   const int64_t n = c.shape(0)[1];
   const Gemm whole = {m, n, c.shape(c.outputs())[0], 1, m, n, 1, n};
   c.scratch(gemm_scratch_bytes);
-  const ProductFormula f = {&program,
-                            constants,
-                            c.outputs(),
-                            c.inputs() - 1,
-                            size_of(dtype),
-                            n,
-                            c.scratch(MapMachine::scratch_bytes(program)),
-                            c.scratch(GemmEpilogue::buffer_bytes)};
+  const ProductFormula f = {.formula = &formula,
+                            .variables = formula.variables(),
+                            .dy_input = formula.node_inputs(),
+                            .size = size_of(dtype),
+                            .columns = n,
+                            .machine = c.scratch(MapMachine::scratch_bytes(program)),
+                            .buffer = c.scratch(GemmEpilogue::buffer_bytes)};
   c.count_flops(2 * static_cast<double>(m * n) * static_cast<double>(whole.k));
 
   // A deep product is stored, in layers. The update is then a small part of the work.

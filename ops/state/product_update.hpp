@@ -2,8 +2,8 @@
 // inputs, and dy last.
 #pragma once
 
-#include "../../autodiff/cpu/map_program.hpp"
 #include "../../autodiff/graph/op_def.hpp"
+#include "compiled_formula.hpp"
 
 namespace symgrad::detail {
 
@@ -12,7 +12,6 @@ Outputs factors_of(const Output& gradient);
 
 Extents shape_of_product(InferContext& c);
 
-/// The program's last inputs are `constants`.
-void prepare_product_update(PrepareContext& c, const MapProgram& program, std::span<const Tensor> constants);
+void prepare_product_update(PrepareContext& c, const CompiledFormula& formula);
 
 }  // namespace symgrad::detail

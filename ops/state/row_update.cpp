@@ -5,7 +5,6 @@
 
 #include "../../autodiff/cpu/dispatch.hpp"
 #include "../../autodiff/cpu/finite.hpp"
-#include "../../autodiff/cpu/map_machine.hpp"
 #include "../../autodiff/runtime/inspect/guards.hpp"
 #include "../../autodiff/runtime/storage.hpp"
 #include "../segment/segment_parts.hpp"
@@ -20,8 +19,7 @@ constexpr int64_t prefetch_distance = 6;
 alignas(8) constexpr std::array<std::byte, 8> zero = {};
 
 struct Setup {
-  const MapProgram* program;
-  std::span<const Tensor> constants;
+  const CompiledFormula* formula;
   int variables;
   int indices_input;
   DType dtype, index_dtype;
@@ -42,17 +40,14 @@ class RowUpdater {
  public:
   RowUpdater(const Setup& setup, const Task& task)
       : s_(setup),
+        program_(setup.formula->program),
         size_(size_of(setup.dtype)),
         indices_(task.input(setup.indices_input)),
-        machine_(*setup.program, task.scratch()) {
+        machine_(setup.formula->machine(task, task.scratch())) {
     for (int i = 0; i < s_.variables; ++i) {
       VariableStorage* storage = task.storage(i);
       packed_[i] = storage != nullptr && storage->is_packed() ? storage : nullptr;
       dense_[i] = storage != nullptr ? storage->data() : task.output(i);
-    }
-    for (int i = s_.variables + 1; i < std::ssize(s_.program->inputs); ++i) {
-      const std::byte* scalar = i < s_.indices_input ? task.input(i) : bytes_of(s_.constants[i - s_.indices_input]);
-      machine_.repeat(i, scalar, size_of(s_.program->inputs[i]));
     }
   }
 
@@ -101,12 +96,12 @@ class RowUpdater {
 
   /// A null `gradient` is zeros. A slot that does not store the row reads as its background, and is not written.
   void update(const Rows& rows, const std::byte* gradient) {
-    for (int64_t column = 0; column < s_.width; column += s_.program->tile) {
-      const int64_t count = std::min(s_.program->tile, s_.width - column);
+    for (int64_t column = 0; column < s_.width; column += program_.tile) {
+      const int64_t count = std::min(program_.tile, s_.width - column);
       const bool uses_registers = count % map_lanes != 0 || s_.rehearsed != nullptr;
       for (int i = 0; i < s_.variables; ++i) {
         load(i, rows[i], column, count);
-        const int out = s_.program->output_slot(i);
+        const int out = program_.output_slot(i);
         machine_.point(out,
                        uses_registers || rows[i] == nullptr ? machine_.register_of(out) : rows[i] + column * size_);
       }
@@ -137,7 +132,7 @@ class RowUpdater {
   }
 
  private:
-  const std::byte* result(int variable) const { return machine_.register_of(s_.program->output_slot(variable)); }
+  const std::byte* result(int variable) const { return machine_.register_of(program_.output_slot(variable)); }
 
   void load(int input, const std::byte* row, int64_t column, int64_t count) {
     if (row == nullptr)
@@ -146,6 +141,7 @@ class RowUpdater {
   }
 
   const Setup& s_;
+  const MapProgram& program_;
   int64_t size_;
   const std::byte* indices_;
   MapMachine machine_;
@@ -223,17 +219,22 @@ void rehearse(Setup s, const NodeData& node, const Task& task, bool lazy, const 
 
 }  // namespace
 
-void prepare_row_update(PrepareContext& c, const MapProgram& program, std::span<const Tensor> constants, bool lazy) {
+void prepare_row_update(PrepareContext& c, const CompiledFormula& formula, bool lazy) {
   if (c.shape(0).elements() == 0) return;
-  const bool sums_gradient = c.attr<bool>("makes_gradient");
-  const int indices = c.inputs() - (sums_gradient ? 4 : 1);
-  Setup s = {&program,           constants,        c.outputs(),   indices,
-             c.dtype(0),         c.dtype(indices), c.shape(0)[0], c.shape(0).elements() / c.shape(0)[0],
-             c.shape(indices)[0]};
+  const MapProgram& program = formula.program;
+  const int indices = formula.node_inputs();
+  Setup s = {.formula = &formula,
+             .variables = formula.variables(),
+             .indices_input = indices,
+             .dtype = c.dtype(0),
+             .index_dtype = c.dtype(indices),
+             .table_rows = c.shape(0)[0],
+             .width = c.shape(0).elements() / c.shape(0)[0],
+             .given_rows = c.shape(indices)[0]};
   const int64_t outlook = c.workspace(sizeof(Outlook));
   const double row_cost = 40 + (program.cost + 0.2 * s.variables) * static_cast<double>(s.width);
   c.scratch(MapMachine::scratch_bytes(program));
-  if (sums_gradient) {
+  if (c.attr<bool>("makes_gradient")) {
     s.add_terms = kernels<RowSumKernels>().for_dtype(s.dtype);
     s.summed_row = c.scratch(s.width * size_of(s.dtype));
   }

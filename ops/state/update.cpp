@@ -13,11 +13,6 @@
 namespace symgrad::detail {
 namespace {
 
-struct CompiledFormula {
-  std::vector<Tensor> constants;
-  MapProgram program;
-};
-
 int updated_variables(const NodeContext& c) { return static_cast<int>(c.attr<std::vector<DType>>("Tout").size()); }
 
 const CompiledFormula& compiled_formula(const PrepareContext& c) {
@@ -41,10 +36,7 @@ Attrs update_attrs() {
 // A dense update gets a guard beside it, which all threads share. A sparse one needs its packed slots, and so checks
 // itself.
 Outputs guarded_update(const Node& update) {
-  const auto prepare = [](PrepareContext& c) {
-    const CompiledFormula& formula = compiled_formula(c);
-    prepare_update_guard(c, formula.program, formula.constants);
-  };
+  const auto prepare = [](PrepareContext& c) { prepare_update_guard(c, compiled_formula(c)); };
   static const OpDef guard = {.name = "RequireFiniteUpdate",
                               .signature = "inputs: list(Tin) -> nothing: bool",
                               .attrs = update_attrs(),
@@ -66,7 +58,10 @@ Outputs guarded_update(const Node& update) {
 std::optional<Outputs> absorb_gradient(const Node& update, int input) {
   if (input != std::ssize(update.outputs()) || update.attr<bool>("makes_gradient")) return {};
   Outputs inputs = update.inputs();
-  const Outputs operands = update.op().writes.is_sparse ? terms_of_sums(inputs[input]) : factors_of(inputs[input]);
+  const bool is_sparse = update.op().writes.is_sparse;
+  // Terms do not tell how many rows they make, so only a stored gradient can be checked against other indices.
+  if (is_sparse && !(type_of(inputs[input]).shape[0] == type_of(inputs.back()).shape[0])) return {};
+  const Outputs operands = is_sparse ? terms_of_sums(inputs[input]) : factors_of(inputs[input]);
   if (operands.empty()) return {};
   inputs[input] = operands[0];
   inputs.insert(inputs.end(), operands.begin() + 1, operands.end());
@@ -90,8 +85,9 @@ OpDef update_op(const char* name, bool is_sparse) {
   };
   const auto prepare = [is_sparse](PrepareContext& c) {
     const CompiledFormula& formula = compiled_formula(c);
-    if (is_sparse) return prepare_row_update(c, formula.program, formula.constants, c.attr<bool>("lazy"));
-    (c.attr<bool>("makes_gradient") ? prepare_product_update : prepare_map)(c, formula.program, formula.constants);
+    if (is_sparse) return prepare_row_update(c, formula, c.attr<bool>("lazy"));
+    if (c.attr<bool>("makes_gradient")) return prepare_product_update(c, formula);
+    prepare_map(c, formula.program, formula.constants);
   };
   return {.name = name,
           .signature = "inputs: list(Tin) -> outputs: list(Tout)",

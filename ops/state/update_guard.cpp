@@ -1,21 +1,18 @@
 #include "update_guard.hpp"
 
 #include "../../autodiff/cpu/finite.hpp"
-#include "../../autodiff/cpu/map_machine.hpp"
 #include "../../autodiff/runtime/inspect/guards.hpp"
 
 namespace symgrad::detail {
 
-void prepare_update_guard(PrepareContext& c, const MapProgram& program, std::span<const Tensor> constants) {
-  const auto variables = static_cast<int>(program.outputs.size());
-  const int inputs = c.inputs();
+void prepare_update_guard(PrepareContext& c, const CompiledFormula& formula) {
+  const MapProgram& program = formula.program;
+  const int variables = formula.variables();
   const DType dtype = c.dtype(0);
   const std::int64_t elements = c.shape(0).elements();
-  const auto check = [=, &program, node = &c.node_data()](const Task& task, std::int64_t first, std::int64_t last) {
-    MapMachine machine(program, task.scratch());
-    for (int i = variables + 1; i < std::ssize(program.inputs); ++i) {
-      machine.repeat(i, i < inputs ? task.input(i) : bytes_of(constants[i - inputs]), size_of(program.inputs[i]));
-    }
+  const auto check = [=, &formula, &program, node = &c.node_data()](const Task& task, std::int64_t first,
+                                                                    std::int64_t last) {
+    MapMachine machine = formula.machine(task, task.scratch());
     for (std::int64_t start = first * program.tile; start < std::min(elements, last * program.tile);
          start += program.tile) {
       const std::int64_t count = std::min(program.tile, elements - start);

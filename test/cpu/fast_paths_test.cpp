@@ -126,6 +126,60 @@ TEST_CASE("an update that multiplies out its own gradient agrees with one that i
   CHECK(detail::same_bits(trained({}, 64), absorbed));
 }
 
+TEST_CASE("an update that sums its own gradient still needs a row for each index") {
+  Graph graph;
+  const Variable table = graph.variable<float>("table", {9, 4}, init::normal(1));
+  const auto slices_for = [&](const Output& ids) {
+    return gradients(sparse_segment_sum(table, ids, ids * 0), {table})[0].slices();
+  };
+  const Output few = graph.placeholder<std::int64_t>("few", {any});
+  const Output many = graph.placeholder<std::int64_t>("many", {any});
+  const IndexedSlices right = slices_for(many);
+  const IndexedSlices wrong = {slices_for(few).values, right.indices, right.dense_shape};
+  const Operation step = Adam().apply_gradients({{wrong, table}});
+  Session session(graph, {.optimize = GENERATE(false, true)});
+  session.initialize_variables();
+  CHECK_ERROR(session.run({{few, {1, 2}}, {many, {1, 2, 3}}}, {}, {step}), InvalidArgument, "[3, 4]", "[2, 4]");
+}
+
+TEST_CASE("an update that multiplies out its own gradient takes any extents, and checks them") {
+  Graph graph;
+  const auto [m, n] = GENERATE(table<int, int>({{3, 2}, {1, 1}, {0, 5}, {5, 0}}));
+  const Variable weight = graph.variable<float>("w", {m, n}, init::constant(1));
+  const Output x = graph.placeholder<float>("x", {any, any});
+  const Output dy = graph.placeholder<float>("dy", {any, any});
+  const Operation step =
+      Adam({.learning_rate = 0.25}).apply_gradients({{matmul(x, dy, {.transpose_a = true}), weight}});
+  Session session(graph);
+  session.initialize_variables();
+  const auto run = [&](const Shape& left, const Shape& right) {
+    const auto ones = [](const Shape& shape) { return tensor_of(DType::float32, Doubles(shape.elements(), 1), shape); };
+    session.run({{x, ones(left)}, {dy, ones(right)}}, {}, {step});
+  };
+  run({7, m}, {7, n});
+  CHECK_ERROR(run({7, m}, {8, n}), InvalidArgument, "inner dimensions");
+  CHECK_ERROR(run({7, m}, {7, n + 1}), InvalidArgument, "shapes");
+  check_close(session.read(weight), Doubles(static_cast<std::size_t>(m) * n, 0.75));
+}
+
+TEST_CASE("the factors of an update's gradient are read as they were before the step") {
+  Graph graph;
+  const Variable a = graph.variable<double>("a", {70, 70}, init::normal(1));
+  const Variable b = graph.variable<double>("b", {70, 70}, init::normal(1));
+  const auto product = [](const Output& x, const Output& dy) { return matmul(x, dy, {.transpose_a = true}); };
+  Adam adam({.epsilon = 1});
+  const Operation first = adam.apply_gradients({{product(a, b), a}, {product(transpose(b), a), b}});
+  const Operation second = adam.apply_gradients({{product(value_after(b, first), b), a}});
+  const auto trained = [&](bool optimize) {
+    Session session(graph, {.optimize = optimize});
+    session.initialize_variables();
+    session.run({}, {}, {first});
+    session.run({}, {}, {first, second});
+    return doubles(session.run({}, {stack({a, b})})[0]);
+  };
+  check_close(trained(true), trained(false), 0, 1e-13);
+}
+
 TEST_CASE("products that are cut finer for many cores keep their bits") {
   Trial trial(GENERATE(DType::float32, DType::float64));
   const MatMulOptions options =
@@ -169,6 +223,13 @@ TEST_CASE("signs and factors that cancel leave the gradient of a square") {
   const Profiler profiler;
   Session(trial.graph).prepare(trial.inputs, {gradients(y, {mean})[0]}).call(trial.arguments);
   CHECK_FALSE(std::regex_search(profiler.plan(), std::regex(R"(Neg.*\[300, 8\])")));
+}
+
+TEST_CASE("a sign that moves past a sum does not make its zero negative") {
+  Graph graph;
+  const Output x = graph.placeholder<float>("x", {any});
+  const std::vector<float> terms = GENERATE(std::vector<float>(), std::vector<float>{2, -2});
+  CHECK_FALSE(std::signbit(Session(graph).run({{x, terms}}, {reduce_sum(-x)})[0].item<float>()));
 }
 
 TEST_CASE("a fused region gives the bits of its ops one by one") {
