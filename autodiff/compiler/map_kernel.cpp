@@ -38,22 +38,18 @@ void prepare_fused(PrepareContext& c) {
 }  // namespace
 
 MapProgram compile_map(const Body& body, std::vector<Tensor>& constants, int in_place) {
-  std::vector<bool> needed(body.graph->nodes.size());
-  for (const Value result : body.results) needed[result.node->id] = true;
-  for (auto node = body.graph->nodes.rbegin(); node != body.graph->nodes.rend(); ++node) {
-    for (const Value input : node->inputs) needed[input.node->id] = needed[input.node->id] || needed[node->id];
-  }
+  const ScratchList<char> needed = needed_nodes(body);
   MapProgramBuilder builder;
-  std::vector<int> values(needed.size());
+  std::vector<int> values(body.graph->nodes.size());
   for (const Value argument : body.arguments) values[argument.node->id] = builder.add_input(argument.type().dtype);
   for (NodeData& node : body.graph->nodes) {
     const Tensor* constant = constant_of({&node});
-    if (constant == nullptr || !needed[node.id]) continue;
+    if (constant == nullptr || needed[node.id] == 0) continue;
     values[node.id] = builder.add_input(constant->dtype());
     constants.push_back(*constant);
   }
   for (const NodeData& node : body.graph->nodes) {
-    if (node.inputs.empty() || !needed[node.id]) continue;
+    if (node.inputs.empty() || needed[node.id] == 0) continue;
     std::vector<int> operands;
     for (const Value input : node.inputs) operands.push_back(values[input.node->id]);
     values[node.id] = builder.add_op(node.op->map(NodeContext(node)), operands, node.outputs[0].dtype);
