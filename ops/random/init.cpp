@@ -46,7 +46,10 @@ Initializer uniform(double low, double high) {
   return [=](Graph& graph, const Shape& shape, DType dtype) {
     if (!(low <= high)) detail::fail("an initializer's range [{}, {}) is empty", low, high);
     if (!std::isfinite(high - low)) detail::fail("an initializer's range [{}, {}) must be finite", low, high);
-    return random_uniform(graph, shape, dtype) * (high - low) + low;
+    const Output values = random_uniform(graph, shape, dtype) * (high - low) + low;
+    // The sum may round up to `high`.
+    const auto last = [&]<class T>(T) -> double { return std::nextafter(static_cast<T>(high), static_cast<T>(low)); };
+    return minimum(values, detail::with_float(dtype, last));
   };
 }
 

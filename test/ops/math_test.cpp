@@ -208,5 +208,15 @@ TEST_CASE_METHOD(Maths, "an initializer's range must be finite") {
   CHECK_ERROR(graph.variable<float>("v", {2}, init::uniform(0, infinity)), InvalidArgument, "finite");
 }
 
+TEST_CASE_METHOD(Maths, "a uniform initializer does not round up to the end of its range") {
+  const auto [dtype, low] = GENERATE(table<DType, double>({{DType::float32, 0x1p22}, {DType::float64, 0x1p51}}));
+  const Variable coarse = graph.variable("coarse", dtype, {100}, init::uniform(low, low + 1));
+  const Variable single = graph.variable("single", dtype, {2}, init::uniform(3, 3));
+  Session session(graph);
+  session.initialize_variables();
+  CHECK(std::ranges::max(doubles(session.read(coarse))) == low + 0.5);
+  CHECK(doubles(session.read(single)) == Doubles{3, 3});
+}
+
 }  // namespace
 }  // namespace symgrad::test
