@@ -12,11 +12,13 @@ void throw_if_kind(const Error& error, const std::string& message) {
 
 }  // namespace
 
-void rethrow_with_context(std::string_view context) {
+void rethrow_with_context(std::string_view context, std::string_view repeated) {
   try {
     throw;
   } catch (const Error& error) {
-    const std::string message = fmt::format("{}: {}", context, error.what());
+    std::string_view cause = error.what();
+    if (cause.starts_with(repeated)) cause.remove_prefix(repeated.size());
+    const std::string message = fmt::format("{}: {}", context, cause);
     throw_if_kind<InvalidArgument>(error, message);
     throw_if_kind<FailedPrecondition>(error, message);
     throw_if_kind<NotFound>(error, message);

@@ -8,7 +8,8 @@
 namespace symgrad::detail {
 
 /// Throws the exception being handled again. An Error keeps its type and gets "context: " before its message.
-[[noreturn]] void rethrow_with_context(std::string_view context);
+/// If the message starts with `repeated`, that part goes.
+[[noreturn]] void rethrow_with_context(std::string_view context, std::string_view repeated = {});
 
 /// Returns `action()`. Its errors are put under `context`, such as the name of a file or a node.
 template <class Action>

@@ -22,7 +22,6 @@ const OpDef& after_op() {
                            .signature = "input: T, earlier: list(Tearlier) -> output: T",
                            .infer = identity_op().infer,
                            .view = identity_op().view,
-                           .expand = [](const Node& node) { return Outputs{node.inputs()[0]}; },
                            .strided_inputs = true};
   return op;
 }

@@ -75,13 +75,15 @@ class Function {
     for (int i = 0; i < arguments_; ++i) options.inputs.emplace(file_.node(i).name(), arguments[i]);
     GraphData& graph = Handles::graph(importer_.graph());
     const Graph::NameScope scope = importer_.graph().scope(fmt::format("call_{}", graph.nodes.size()));
-    return with_context("function " + quote(name_), [&] {
+    try {
       Importer inner(file_, options, importer_);
       inner.run();
       Outputs outputs;
       for (const std::string& result : results_) outputs.push_back(Handles::wrap(graph, inner.value_named(result)));
       return inner.assertions().empty() ? outputs : after_assertions(outputs, Handles::wrap(graph, inner.assertions()));
-    });
+    } catch (const Error&) {
+      importer_.rethrow_within("function " + quote(name_));
+    }
   }
 
  private:

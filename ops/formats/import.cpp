@@ -240,7 +240,11 @@ void Importer::add_random_key(PendingNode& node, Attrs& attrs) {
   for (const Output& part : random_key(graph_)) node.inputs.push_back(Handles::value(part));
 }
 
-void Importer::rethrow_at(const PendingNode& node) const { rethrow_with_context(index_.describe(node.index)); }
+void Importer::rethrow_at(const PendingNode& node) const { rethrow_within(index_.describe(node.index)); }
+
+void Importer::rethrow_within(std::string_view context) const {
+  rethrow_with_context(context, located(index_.location(), ""));
+}
 
 }  // namespace detail
 

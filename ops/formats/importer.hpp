@@ -64,6 +64,8 @@ class Importer {
       rethrow_at(node);
     }
   }
+  /// Throws the Error being handled again, under `context`, and without the file's name, which the outermost gives.
+  [[noreturn]] void rethrow_within(std::string_view context) const;
 
  private:
   [[noreturn]] void rethrow_at(const PendingNode& node) const;

@@ -23,6 +23,17 @@ void set_type(proto::NodeDef& def, const char* attr, DType dtype) {
   (*def.mutable_attr())[attr].set_type(to_proto(dtype));
 }
 
+// Control edges keep the order, and keep an Assert that only this node waits for.
+void lower_after(Exporter& exporter, NodeData& node) {
+  proto::NodeDef& def = exporter.add(exporter.name_of(node), "Identity", {exporter[node.inputs[0]].reference});
+  set_type(def, "T", node.outputs[0].dtype);
+  for (const Value earlier : std::span(node.inputs).subspan(1)) {
+    if (!earlier.node->inputs.empty()) def.add_input(as_control(exporter[earlier].reference));
+  }
+  exporter.add_controls(node, def);
+  exporter.bind_outputs(node, def.name());
+}
+
 // A graph that was imported has the assignments of its initializers as nodes.
 bool is_initializer(const GraphData& graph, const NodeData& write) {
   const NodeData& variable = *write.inputs[0].node;
@@ -124,6 +135,7 @@ Lowering find_lowering(std::string_view op) {
   static const std::map<std::string_view, Lowering> lowerings = [] {
     std::map<std::string_view, Lowering> all = {{"VariableV2", lower_variable},
                                                 {"Checked", lower_checked},
+                                                {"After", lower_after},
                                                 {"If", lower_if},
                                                 {"While", lower_while},
                                                 {"Scan", lower_scan},

@@ -31,7 +31,10 @@ TEST_CASE("TensorFlow's loops and branches give its values, gradients and second
 
 TEST_CASE("TensorFlow's assertions hold in the graph and in its functions") {
   const auto tensors = read_safetensors(data_path("control/asserted.safetensors")).tensors;
-  const Graph graph = import_graph_def(read_graph_def(data_path("control/asserted.pb")));
+  Graph graph = import_graph_def(read_graph_def(data_path("control/asserted.pb")));
+  const int exports = GENERATE(0, 1, 2);
+  for (int i = 0; i < exports; ++i) graph = import_graph_def(to_graph_def(graph));
+  const std::string source = exports == 0 ? "asserted.pb" : "functions_test.cpp";
   Session session(graph, {.optimize = GENERATE(true, false)});
   const auto run = [&](int steps) {
     const std::vector<Feed> feeds = {
@@ -39,8 +42,8 @@ TEST_CASE("TensorFlow's assertions hold in the graph and in its functions") {
     return session.run(feeds, {graph.output("y")});
   };
   CHECK_NOTHROW(run(5));
-  CHECK_ERROR(run(6), InvalidArgument, "asserted.pb", "too many steps");
-  CHECK_ERROR(run(-1), InvalidArgument, "asserted.pb", "a negative count");
+  CHECK_ERROR(run(6), InvalidArgument, source, "too many steps");
+  CHECK_ERROR(run(-1), InvalidArgument, source, "a negative count");
 }
 
 TEST_CASE_METHOD(Program, "every kind of body comes back from a file with its values") {
@@ -107,6 +110,15 @@ TEST_CASE("a damaged function is refused with the file and the node") {
   CHECK_ERROR(
       load(R"(node_def { name: "again" op: "If" input: "a" input: "a" BRANCHES })" + returning("again:output:0")),
       ResourceExhausted, "model.pbtxt", "64 nested bodies");
+}
+
+TEST_CASE("an error in nested functions names the file once") {
+  const std::string node = GENERATE(R"(op: "If" input: "a" input: "a" BRANCHES)", R"(op: "MatMul" input: "a")",
+                                    R"(op: "MatMul" input: "a" input: "a")");
+  const GraphDef file = file_with(R"(node_def { name: "u" )" + node + R"( } ret { key: "r" value: "u:output:0" })");
+  CHECK_THROWS_WITH(import_graph_def(file),
+                    Catch::Matchers::StartsWith(R"(model.pbtxt: If "choice": function "f": )") &&
+                        !ContainsSubstring(": model.pbtxt"));
 }
 
 }  // namespace

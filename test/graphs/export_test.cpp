@@ -10,7 +10,8 @@ namespace symgrad::test {
 namespace {
 
 TEST_CASE("every op is TensorFlow's, has an expansion, or is lowered") {
-  const std::set<std::string_view> lowered = {"ApplyUpdate", "If", "SparseApplyUpdate", "While", "ZeroInitializer"};
+  const std::set<std::string_view> lowered = {"After", "ApplyUpdate",    "If", "SparseApplyUpdate",
+                                              "While", "ZeroInitializer"};
   for (const auto& [name, op] : detail::standard_ops().all()) {
     INFO(name);
     CHECK((detail::tensorflow_has(name) || op->expand || lowered.contains(name)));
