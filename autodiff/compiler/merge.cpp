@@ -9,15 +9,21 @@
 namespace symgrad::detail {
 namespace {
 
-constexpr std::int64_t most_hashed_bytes = 4096;
+template <class T>
+std::uint64_t hash_of_bytes(const T* data, std::size_t count) {
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(data), count * sizeof(T)});
+}
 
+// Whatever can differ between many nodes counts in full, or finding them would take quadratic time.
 std::uint64_t hash_of(const AttrValue& value) {
   if (const auto* integer = std::get_if<std::int64_t>(&value)) return *integer;
   if (const auto* real = std::get_if<double>(&value)) return std::bit_cast<std::uint64_t>(*real);
+  if (const auto* text = std::get_if<std::string>(&value)) return hash_of_bytes(text->data(), text->size());
+  if (const auto* list = std::get_if<std::vector<std::int64_t>>(&value))
+    return hash_of_bytes(list->data(), list->size());
+  if (const auto* body = std::get_if<BodyPointer>(&value)) return std::hash<BodyPointer>()(*body);
   const auto* tensor = std::get_if<Tensor>(&value);
-  if (tensor == nullptr) return 0;
-  const std::size_t length = std::min(byte_size(*tensor), most_hashed_bytes);
-  return std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes_of(*tensor)), length});
+  return tensor == nullptr ? 0 : hash_of_bytes(bytes_of(*tensor), byte_size(*tensor));
 }
 
 bool same_value(const AttrValue& a, const AttrValue& b) {
