@@ -87,6 +87,7 @@ class RowUpdater {
       for (int64_t i = -prefetch_distance; i < count; ++i) {
         for (int v = 0; v < s_.variables && i + prefetch_distance < count; ++v) {
           const std::byte* ahead = found[i + prefetch_distance][v];
+          if (ahead == nullptr) continue;
           for (int64_t line = 0; line < asked_bytes; line += 64) __builtin_prefetch(ahead + line, 1);
         }
         if (i >= 0) update(found[i], gradient_at(places[i]));
