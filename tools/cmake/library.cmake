@@ -34,6 +34,10 @@ function(symgrad_add_part name)
   symgrad_unite_folders(${name})
 endfunction()
 
+# Without optimization, g++ rejects Eigen's intrinsics after a precompiled fmt, whose `#pragma GCC optimize` lingers.
+file(GLOB_RECURSE eigen_sources ops/linalg/eigen/*.cpp)
+set_source_files_properties(${eigen_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
+
 symgrad_add_part(symgrad_core ${core_sources})
 target_link_libraries(symgrad_core PUBLIC fmt::fmt PRIVATE Threads::Threads ZLIB::ZLIB $<BUILD_INTERFACE:Eigen3::Eigen>)
 if(kernel_sources)
