@@ -35,6 +35,7 @@ void print_axis(const Tensor& tensor, int axis, std::int64_t first, const std::s
 }  // namespace
 
 std::string detail::format_elements(const Tensor& tensor, std::string_view options) {
+  if (tensor.size() == 0) return "[]";  // Its other axes may be too long to walk.
   std::string text;
   print_axis(tensor, 0, 0, fmt::format("{{:{}}}", options), text);
   return text;

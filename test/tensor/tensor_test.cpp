@@ -58,6 +58,7 @@ TEST_CASE("tensors print in nested brackets") {
   CHECK(fmt::format("{}", Tensor::from<float>({1, 2.5, 3, 4}, {2, 2})) == "[[1, 2.5], [3, 4]]");
   CHECK(fmt::format("{:>5}", Tensor::scalar(true)) == " true");
   CHECK(fmt::format("{}", Tensor()) == "[]");
+  CHECK(to_string(Tensor::from(std::vector<float>(), {150, 150, 150, 150, 150, 0})) == "[]");
   std::vector<std::int32_t> many(1000);
   std::iota(many.begin(), many.end(), 0);
   CHECK(to_string(Tensor::from(many, {1000})) == "[0, 1, 2, ..., 997, 998, 999]");
