@@ -118,7 +118,8 @@ row_aarch64() {
   export QEMU_SET_ENV=LD_LIBRARY_PATH=$QEMU_LD_PREFIX/lib:$libraries:$arm64/lib/aarch64-linux-gnu
   # The libraries that are only headers serve any architecture, wherever their CMake files lie.
   host=/usr/lib/$(g++ -dumpmachine)/cmake
-  build aarch64 -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64 \
+  build aarch64 -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
+    -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64 \
     -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DSYMGRAD_GNU_LD=/usr/bin/aarch64-linux-gnu-ld.bfd \
     -DCMAKE_PREFIX_PATH="$arm64/usr;$host/xsimd;$host/xtensor" -DCMAKE_CXX_FLAGS=-Wno-psabi \
     -DSYMGRAD_BUILD_MPI=OFF -DSYMGRAD_BUILD_EXAMPLES=OFF -DSYMGRAD_BUILD_COMMAND=OFF
