@@ -45,8 +45,9 @@ class Task {
 
   /// The number of this task within its stage.
   std::int64_t index() const { return index_; }
-  /// Which part of the task to do, of how many: a power of two, and 1 unless `PrepareContext::allow_parts` was called.
+  /// Which of the task's `parts()` to do.
   int part() const { return frame_.part; }
+  /// A power of two. It is 1 unless `PrepareContext::allow_parts` was called.
   int parts() const { return frame_.parts; }
 
   /// The first element of an input.
