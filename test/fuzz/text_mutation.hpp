@@ -70,7 +70,7 @@ class TextGraphMutator {
                                   "4611686018427387904",
                                   "9223372036854775807",
                                   "-9223372036854775808"};
-    const std::string old = key[1];
+    const std::string old = std::move(key[1]);
     Words& seen = seen_[*key];
     if (seen.size() < 500 && std::ranges::find(seen, old) == seen.end()) seen.push_back(old);
     const Words& choices = old.find_first_of("-0123456789") == 0 ? numbers : seen;
