@@ -172,7 +172,7 @@ void multiply_vector(const Gemm& g, const T* a, const T* b, T* c) {
         const Batch<T> factor = part.load(b + inner + i);
         SYMGRAD_UNROLL
         for (std::int64_t r = 0; r < lanes<T>; ++r) {
-          sums[r] = xsimd::fma(part.load(a + (first + std::min(r, last_row)) * g.a_row + inner + i), factor, sums[r]);
+          sums[r] = multiply_add(part.load(a + (first + std::min(r, last_row)) * g.a_row + inner + i), factor, sums[r]);
         }
       });
       total += fold_each<T>(sums, std::plus<>());

@@ -53,7 +53,7 @@ void multiply_strip(const Strip<T>& p, std::int64_t count) {
       for (int r = 0; r < Rows; ++r) {
         const Batch<T> factor(a[r * a_row]);
         SYMGRAD_UNROLL
-        for (int v = 0; v < Vectors; ++v) sums[r][v] = xsimd::fma(factor, row[v], sums[r][v]);
+        for (int v = 0; v < Vectors; ++v) sums[r][v] = multiply_add(factor, row[v], sums[r][v]);
       }
     }
     T* c = p.c + panel * panel_width<T>;

@@ -166,6 +166,17 @@ SYMGRAD_INLINE void for_each_vector(std::int64_t count, const Visit& visit) {
 #define SYMGRAD_INTRINSIC(name) _mm_##name
 #endif
 
+/// `a * b + c`, rounded once wherever the instruction set can. For AVX-512, xsimd 8 would multiply and then add.
+template <class T>
+SYMGRAD_INLINE Batch<T> multiply_add(Batch<T> a, Batch<T> b, Batch<T> c) {
+#ifdef __AVX2__
+  if constexpr (sizeof(T) == 4) return SYMGRAD_INTRINSIC(fmadd_ps)(a, b, c);
+  if constexpr (sizeof(T) == 8) return SYMGRAD_INTRINSIC(fmadd_pd)(a, b, c);
+#else
+  return xsimd::fma(a, b, c);
+#endif
+}
+
 /// `bound` where it is larger than `x`, and otherwise `x`, be it a NaN. xsimd's versions disagree about NaN.
 template <class V>
 SYMGRAD_INLINE V at_least(V x, V bound) {

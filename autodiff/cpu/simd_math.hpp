@@ -54,7 +54,7 @@ SYMGRAD_INLINE Batch<T> polynomial(Batch<T> x, double c0, Rest... rest) {
   if constexpr (sizeof...(rest) == 0) {
     return Batch<T>(static_cast<T>(c0));
   } else {
-    return xsimd::fma(polynomial(x, rest...), x, Batch<T>(static_cast<T>(c0)));
+    return multiply_add(polynomial(x, rest...), x, Batch<T>(static_cast<T>(c0)));
   }
 }
 
@@ -79,7 +79,7 @@ SYMGRAD_INLINE Batch<T> scale_by_power_of_two(Batch<T> x, Batch<T> n) {
 #else
   const Batch<T> shift(rounding_shift<T> + (std::numeric_limits<T>::max_exponent - 1));
   const auto power = [](Batch<T> shifted) { return from_bits<T>(to_bits(shifted) << fraction_bits<T>); };
-  const Batch<T> half = xsimd::fma(n, Batch<T>(0.5), shift);
+  const Batch<T> half = multiply_add(n, Batch<T>(0.5), shift);
   return x * power(half) * power(n - (half - shift) + shift);
 #endif
 }
@@ -93,7 +93,7 @@ inline constexpr T ln2_low = sizeof(T) == 4 ? std::numbers::ln2 - 0x1.63p-1 : 0x
 /// x / log(2), rounded to a whole number, in the low bits.
 template <class T>
 SYMGRAD_INLINE Batch<T> shifted_quotient_by_ln2(Batch<T> x) {
-  return xsimd::fma(x, Batch<T>(std::numbers::log2e_v<T>), Batch<T>(rounding_shift<T>));
+  return multiply_add(x, Batch<T>(std::numbers::log2e_v<T>), Batch<T>(rounding_shift<T>));
 }
 
 /// A whole n and an r, with x = n log(2) + r and |r| <= log(2) / 2.
@@ -101,7 +101,7 @@ template <class T>
 SYMGRAD_INLINE std::array<Batch<T>, 2> split_by_ln2(Batch<T> x) {
   using B = Batch<T>;
   const B n = shifted_quotient_by_ln2(x) - B(rounding_shift<T>);
-  return {n, xsimd::fma(n, B(-ln2_low<T>), xsimd::fma(n, B(-ln2_high<T>), x))};
+  return {n, multiply_add(n, B(-ln2_low<T>), multiply_add(n, B(-ln2_high<T>), x))};
 }
 
 /// e^r - 1 for such an r. The polynomial interpolates (e^r - 1 - r) / r² at Chebyshev's points.
@@ -109,14 +109,14 @@ template <class T>
 SYMGRAD_INLINE Batch<T> expm1_series(Batch<T> r) {
   const Batch<T> r2 = r * r;
   if constexpr (sizeof(T) == 4) {
-    return xsimd::fma(polynomial(r, 0.5, 0.16666577, 0.0416665546, 0.00836317905, 0.00139261836), r2, r);
+    return multiply_add(polynomial(r, 0.5, 0.16666577, 0.0416665546, 0.00836317905, 0.00139261836), r2, r);
   } else {
     // Two chains of half the length keep more multipliers busy.
     const Batch<T> even = polynomial(r2, 0.5000000000000001, 0.04166666666662413, 0.0013888888917213717,
                                      2.4801521295954376e-05, 2.7620088445409746e-07);
     const Batch<T> odd = polynomial(r2, 0.16666666666666669, 0.008333333333330062, 0.00019841269863053618,
                                     2.7557268459997064e-06, 2.510038549551032e-08);
-    return xsimd::fma(xsimd::fma(odd, r, even), r2, r);
+    return multiply_add(multiply_add(odd, r, even), r2, r);
   }
 }
 
@@ -143,7 +143,7 @@ SYMGRAD_INLINE Batch<T> expm1(Batch<T> x) {
   const auto [n, r] = split_by_ln2(clamp(x, -40, sizeof(T) == 4 ? 89 : 710));
   const B shifted = n + B(rounding_shift<T> + (std::numeric_limits<T>::max_exponent - 2));
   const B half_power = from_bits<T>(to_bits(shifted) << fraction_bits<T>);
-  const B half = xsimd::fma(half_power, expm1_series(r), half_power - B(0.5));
+  const B half = multiply_add(half_power, expm1_series(r), half_power - B(0.5));
   return xsimd::select(xsimd::abs(x) < B(T(1e-20)), x, half + half);
 }
 
@@ -162,12 +162,12 @@ SYMGRAD_INLINE Batch<T> log(Batch<T> x) {
   if constexpr (sizeof(T) == 4) {
     series = polynomial(z, 2. / 3, 2. / 5, 2. / 7, 2. / 9);
   } else {
-    series = xsimd::fma(polynomial(z * z, 2. / 5, 2. / 9, 2. / 13, 2. / 17, 2. / 21), z,
-                        polynomial(z * z, 2. / 3, 2. / 7, 2. / 11, 2. / 15, 2. / 19));
+    series = multiply_add(polynomial(z * z, 2. / 5, 2. / 9, 2. / 13, 2. / 17, 2. / 21), z,
+                          polynomial(z * z, 2. / 3, 2. / 7, 2. / 11, 2. / 15, 2. / 19));
   }
   // 2 s = f - s f, which leaves the rounding error of s in the small terms.
-  const B small = xsimd::fma(s, series * z - f, n * B(ln2_low<T>));
-  const B result = xsimd::select(x < B(infinity<T>), xsimd::fma(n, B(ln2_high<T>), f + small), x);
+  const B small = multiply_add(s, series * z - f, n * B(ln2_low<T>));
+  const B result = xsimd::select(x < B(infinity<T>), multiply_add(n, B(ln2_high<T>), f + small), x);
   const B outside = xsimd::select(x == B(0), B(-infinity<T>), B(std::numeric_limits<T>::quiet_NaN()));
   return xsimd::select(x > B(0), result, outside);
 }
@@ -214,9 +214,9 @@ SYMGRAD_INLINE Batch<T> shifted_sine(Batch<T> x) {
       return std::array{0x1.921fb58p0, -0x1.dde974p-27, 0x1.1a6263p-54, 0x1.8a2e03707344ap-81};
   }();
   const B size = xsimd::abs(x);
-  const B shifted = xsimd::fma(size, B(2 * std::numbers::inv_pi_v<T>), B(rounding_shift<T>));
+  const B shifted = multiply_add(size, B(2 * std::numbers::inv_pi_v<T>), B(rounding_shift<T>));
   B r = size;
-  for (const T part : parts) r = xsimd::fma(shifted - B(rounding_shift<T>), B(-part), r);
+  for (const T part : parts) r = multiply_add(shifted - B(rounding_shift<T>), B(-part), r);
   const B z = r * r;
   B odd;
   B even;
@@ -233,7 +233,7 @@ SYMGRAD_INLINE Batch<T> shifted_sine(Batch<T> x) {
   const Bits<T> quadrant = to_bits(shifted + B(Quarters));
   const auto takes_even = (from_bits<T>(quadrant << sign_bit) | B(1)) < B(0);
   B result =
-      flip_sign(xsimd::select(takes_even, even, xsimd::fma(odd * z, r, r)), from_bits<T>(quadrant << (sign_bit - 1)));
+      flip_sign(xsimd::select(takes_even, even, multiply_add(odd * z, r, r)), from_bits<T>(quadrant << (sign_bit - 1)));
   if constexpr (Quarters == 0) result = flip_sign(result, x);
   if (!xsimd::any(size > B(limit))) return result;
   const auto exact = [](T angle, T /*unused*/) { return Quarters == 0 ? std::sin(angle) : std::cos(angle); };

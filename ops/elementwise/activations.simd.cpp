@@ -83,7 +83,7 @@ struct Gelu : Activation<Floats> {
   template <class B>
   static B gate(B x) {
     const B inner = x * polynomial(x * x, gelu_linear, gelu_cubic);
-    return xsimd::fma(simd::tanh(inner), B(0.5), B(0.5));
+    return multiply_add(simd::tanh(inner), B(0.5), B(0.5));
   }
   template <class B>
   static B gate_slope(B x, B gate) {
@@ -124,7 +124,7 @@ struct GatedGrad : FromFeatures {
   static auto apply(auto dy, auto features) {
     const auto x = clamp(features, -gate_limit, gate_limit);
     const auto gate = F::gate(x);
-    return unless_zero(dy, xsimd::fma(x, F::gate_slope(x, gate), gate) * dy);
+    return unless_zero(dy, multiply_add(x, F::gate_slope(x, gate), gate) * dy);
   }
 };
 

@@ -74,7 +74,7 @@ void softmax_backward(void* grads, const void* softmax, int64_t rows, int64_t le
   for (int64_t row = 0; row < rows; ++row, grad += length, p += length) {
     Batch<T> mean(0);
     for_each_vector<T>(length,
-                       [&](int64_t i, auto part) { mean = xsimd::fma(part.load(p + i), part.load(grad + i), mean); });
+                       [&](int64_t i, auto part) { mean = multiply_add(part.load(p + i), part.load(grad + i), mean); });
     mean = fold<T>(mean, std::plus<>());
     for_each_vector<T>(length, [&](int64_t i, auto part) {
       part.store(grad + i, (part.load(grad + i) - mean) * (part.load(p + i) * factor));

@@ -35,7 +35,7 @@ struct Strip {
       for (int v = 0; v < Vectors; ++v) {
         if (v * sizeof(Batch<T>) % 64 == 0) __builtin_prefetch(ahead + v * lanes<T>);
         total[v] =
-            xsimd::fma(v == Vectors - 1 ? last.load(row + v * lanes<T>) : load(row + v * lanes<T>), weight, total[v]);
+            multiply_add(v == Vectors - 1 ? last.load(row + v * lanes<T>) : load(row + v * lanes<T>), weight, total[v]);
       }
     }
     return total;

@@ -198,6 +198,18 @@ TEST_CASE("functions are within a few rounding errors of the C library's") {
   }
 }
 
+// -(1 + 2e) + (1 + e)² is e², which is lost if the square is rounded first.
+TEST_CASE("products fuse multiplication and addition on every instruction set that can") {
+  const auto [dtype, e] = GENERATE(table<DType, double>({{DType::float32, 0x1p-13}, {DType::float64, 0x1p-28}}));
+  const int64_t columns = GENERATE(32, 71);
+  const Tensor a = tensor_of(dtype, {-(1 + 2 * e), 1 + e, -(1 + 2 * e), 1 + e}, {2, 2});
+  Doubles b(columns, 1);
+  b.resize(2 * columns, 1 + e);
+  const Tensor product =
+      evaluate({a, tensor_of(dtype, b, {2, columns})}, [](const Outputs& v) { return matmul(v[0], v[1]); });
+  CHECK(doubles(product) == Doubles(2 * columns, instruction_set() == "sse2" ? 0 : e * e));
+}
+
 TEST_CASE("a run rounds to nearest and flushes subnormals, and leaves the caller's mode as it was") {
   const Tensor x = Tensor::from<float>({1e-30F, 1.1F}, {2});
   const Tensor y = Tensor::from<float>({1e-10F, 1.1F}, {2});

@@ -80,7 +80,7 @@ struct Loops {
     for_each_result<T>(w, part, [&](const Pixel& p, int64_t at, int64_t c, auto some) {
       B sum(0);
       p.for_each_tap([&](int64_t tap, int64_t offset, int64_t) {
-        sum = xsimd::fma(some.load(images + offset + c), some.load(filter + tap * p.window.channels + c), sum);
+        sum = multiply_add(some.load(images + offset + c), some.load(filter + tap * p.window.channels + c), sum);
       });
       some.store(results + at, sum);
     });
@@ -92,7 +92,7 @@ struct Loops {
       p.for_each_tap([&](int64_t tap, int64_t offset, int64_t row) {
         if (!owns(part, row)) return;
         T* to = images + offset + c;
-        some.store(to, xsimd::fma(result, some.load(filter + tap * p.window.channels + c), some.load(to)));
+        some.store(to, multiply_add(result, some.load(filter + tap * p.window.channels + c), some.load(to)));
       });
     });
   }
@@ -102,7 +102,7 @@ struct Loops {
       const B result = some.load(results + at);
       p.for_each_tap([&](int64_t tap, int64_t offset, int64_t) {
         T* to = filter + tap * p.window.channels + c;
-        some.store(to, xsimd::fma(result, some.load(images + offset + c), some.load(to)));
+        some.store(to, multiply_add(result, some.load(images + offset + c), some.load(to)));
       });
     });
   }
