@@ -89,6 +89,7 @@ TEST_CASE("damaged safetensors are refused") {
   check_wrong_lengths(contents_of(sample("uint64.safetensors")), [](auto path) { return read_safetensors(path); });
   CHECK_ERROR(read_safetensors(sample("int32.npy")), DataLoss, "int32.npy: ", "not a safetensors file");
   CHECK_ERROR(read_with_header("{\"a\":" + std::string(100'000, '[')), DataLoss, "/made: ", "JSON");
+  CHECK_ERROR(read_with_header(std::string("{}\0junk", 7)), DataLoss, "/made: ", "JSON");
   CHECK_ERROR(read_with_header(R"({"a":1})"), DataLoss, "/made: tensor \"a\"", "dtype");
   CHECK_ERROR(read_with_header(R"({"__metadata__":{"a":1}})"), DataLoss, "metadata");
 

@@ -83,7 +83,8 @@ std::string_view safetensors_type(DType dtype) {
 
 SafetensorsHeader parse_safetensors_header(std::string_view text) {
   const json root = json::parse(text, nullptr, /*allow_exceptions=*/false);
-  if (!root.is_object()) throw DataLoss("the header is not a valid JSON object");
+  // The parser takes a zero byte for the end, and would overlook what follows it.
+  if (!root.is_object() || text.find('\0') != text.npos) throw DataLoss("the header is not a valid JSON object");
   SafetensorsHeader header;
   for (const auto& item : root.items()) {
     if (item.key() == metadata_key) {
