@@ -1,13 +1,17 @@
 #include "extent.hpp"
 
 #include <atomic>
+#include <cstdlib>
+#include <utility>
 
 #include "../tensor/hash.hpp"
 
 namespace symgrad {
 namespace {
 
-constexpr std::uint64_t prime = (std::uint64_t{1} << 61) - 1;
+// Far from any power of two, so that the products of round numbers do not come near a multiple of it.
+constexpr std::uint64_t prime = 0x13C6EF372FE94F9D;
+constexpr std::int64_t residue_bits = (std::int64_t{1} << 61) - 1;
 
 // A residue this near to zero is a plain number: the symbols have cancelled.
 constexpr std::uint64_t largest_plain = std::uint64_t{1} << 32;
@@ -65,7 +69,7 @@ Extent Extent::from_residue(std::uint64_t residue, bool never_one) {
 
 std::uint64_t Extent::residue() const {
   constexpr auto modulus = static_cast<std::int64_t>(prime);
-  return is_known() ? (bits_ % modulus + modulus) % modulus : bits_ & modulus;
+  return is_known() ? (bits_ % modulus + modulus) % modulus : bits_ & residue_bits;
 }
 
 Extent Extent::combine(char operation, Extent a, Extent b) {
@@ -74,15 +78,22 @@ Extent Extent::combine(char operation, Extent a, Extent b) {
   const std::uint64_t x = a.residue();
   const std::uint64_t y = b.residue();
   const bool divides = operation == '/' || operation == 'f';
+  const auto hashed = [&](std::uint64_t first, std::uint64_t second) {
+    const bool is_ordered = divides || operation == '-';
+    const std::uint64_t operands =
+        is_ordered ? detail::mix(detail::mix(first) + second) : detail::mix(first) + detail::mix(second);
+    return from_residue(detail::mix(operands + operation) % (prime - 4 * largest_plain) + 2 * largest_plain, false);
+  };
+  // The residue of a huge number could pass for that of a small one.
+  const auto is_huge = [](Extent e) { return e.is_known() && std::cmp_greater(std::abs(e.bits_), largest_plain); };
+  if (is_huge(a) || is_huge(b)) return hashed(a.is_known() ? a.bits_ : x, b.is_known() ? b.bits_ : y);
   if (y == (operation == '+' || operation == '-' ? 0 : 1) && operation != '<' && operation != '>') return a;
   if (operation == '+') return from_residue((x + y) % prime, false);
   if (operation == '-') return from_residue((x + prime - y) % prime, false);
   const auto is_no_unit = [](Extent factor) { return !factor.may_be_one() && !(factor == -1); };
   if (operation == '*') return from_residue(multiply(x, y), is_no_unit(a) || is_no_unit(b));
   if (operation == '/') return from_residue(multiply(x, inverse(y)), false);
-  if (x == y && !divides) return a;
-  const std::uint64_t operands = divides ? detail::mix(detail::mix(x) + y) : detail::mix(x) + detail::mix(y);
-  return from_residue(detail::mix(operands + operation) % (prime - 4 * largest_plain) + 2 * largest_plain, false);
+  return x == y && !divides ? a : hashed(x, y);
 }
 
 Extents to_extents(const Shape& shape) {

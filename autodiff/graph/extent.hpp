@@ -11,7 +11,7 @@ namespace symgrad {
 
 /// An integer that a shape rule works with: known, or a symbol for one that is settled at the run.
 ///
-/// A symbol is a pseudo-random residue modulo the prime 2^61 - 1, and arithmetic is done in that field. So expressions
+/// A symbol is a pseudo-random residue modulo a prime of 61 bits, and arithmetic is done in that field. So expressions
 /// that are equal as polynomials, such as `(batch * 64) / 8` and `batch * 8`, compare equal without any algebra.
 class Extent {
  public:
