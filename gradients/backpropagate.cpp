@@ -6,10 +6,23 @@
 #include <unordered_set>
 
 #include "../autodiff/graph/core_ops.hpp"
+#include "../autodiff/graph/reliance.hpp"
 
 namespace symgrad {
 namespace detail {
 namespace {
+
+/// While it lives, new nodes count as part of a gradient.
+class GradientRuleScope {
+ public:
+  explicit GradientRuleScope(GraphData& graph) : graph_(graph) { ++graph_.open_gradient_rules; }
+  ~GradientRuleScope() { --graph_.open_gradient_rules; }
+  GradientRuleScope(const GradientRuleScope&) = delete;
+  GradientRuleScope& operator=(const GradientRuleScope&) = delete;
+
+ private:
+  GraphData& graph_;
+};
 
 class Walk {
  public:
@@ -82,11 +95,16 @@ class Walk {
                                              describe(node), node.op->name)));
     }
     std::vector<bool> needs;
-    for (const Value input : node.inputs) needs.push_back(depends_on_xs(input));
+    rely_on_shape(graph_, {&node});
+    for (const Value input : node.inputs) {
+      rely_on_shape(graph_, input);
+      needs.push_back(depends_on_xs(input));
+    }
     const Node handle = Handles::wrap(graph_, node);
     GradientContext context(handle, gradients_.at(&node), std::move(needs), registry_);
     set_current_location(node.location);
     const Graph::NameScope scope = handle.graph().scope(scope_for(node));
+    const GradientRuleScope in_rule(graph_);
     (*rule)(context);
     set_current_location(node.location);
     for (int i = 0; i < node.input_count(); ++i) {

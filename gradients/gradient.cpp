@@ -17,17 +17,6 @@ struct Gradient::Parts {
   std::optional<Node> made_dense_by = {};
 };
 
-namespace {
-
-// Such indices are distinct, ascending and in range by that op's definition.
-bool are_sorted_unique(const Output& indices) {
-  const Node node = indices.node();
-  const auto& outputs = node.op().signature.outputs();
-  return indices.slot() < std::ssize(outputs) && outputs[indices.slot()].name == "sorted_unique_indices";
-}
-
-}  // namespace
-
 Gradient::Gradient(Output dense) : parts_(std::make_shared<Parts>(Parts{dense, {}, dense})) { dense.node(); }
 
 Gradient::Gradient(IndexedSlices sparse) : parts_(std::make_shared<Parts>(Parts{sparse.values, sparse})) {
@@ -82,8 +71,9 @@ Gradient Gradient::plus(const Gradient& other) const {
 }
 
 Gradient Gradient::merged() const {
-  if (!is_sparse() || are_sorted_unique(slices().indices)) return *this;
+  if (!is_sparse()) return *this;
   const auto [values, indices, shape] = slices();
+  if (indices.node().op().sorted_indices.output == indices.slot()) return *this;
   const SparseSegmentGrad sums =
       sparse_segment_sum_grad_v2(values, indices, range(0, dim(indices, 0)), detail::as_table_rows(gather(shape, 0)));
   return IndexedSlices{sums.output, sums.sorted_unique_indices, shape};

@@ -59,7 +59,7 @@ class Gradient {
  private:
   friend Gradient detail::blame_if_dense(const Gradient& gradient, const Node& node);
   struct Parts;
-  std::shared_ptr<Parts> parts_;
+  detail::SharedState<Parts> parts_;
 };
 
 }  // namespace symgrad

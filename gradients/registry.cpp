@@ -9,15 +9,6 @@ namespace symgrad {
 
 using detail::Handles;
 
-namespace {
-
-bool is_elementwise(const OpDef& op) {
-  const auto* shape_rule = op.infer.target<void (*)(InferContext&)>();
-  return op.map || (shape_rule != nullptr && *shape_rule == broadcast_inputs);
-}
-
-}  // namespace
-
 GradientContext::GradientContext(Node node, std::vector<std::optional<Gradient>> incoming, std::vector<bool> needs,
                                  const GradientRegistry& registry)
     : node_(std::move(node)),
@@ -59,7 +50,8 @@ bool GradientContext::needs(int i) const {
 void GradientContext::set(int i, const Gradient& gradient) {
   if (!needs(i)) return;
   const Output x = input(i);
-  const bool is_broadcast = !gradient.is_sparse() && is_elementwise(node_.op()) && inputs() > 1;
+  const bool is_elementwise = node_.op().map || Handles::node(node_).dependence.broadcasts;
+  const bool is_broadcast = !gradient.is_sparse() && is_elementwise && inputs() > 1;
   const Gradient summed = is_broadcast ? Gradient(detail::sum_like(gradient.dense(), x)) : gradient;
   const Output values = summed.is_sparse() ? summed.slices().values : summed.dense();
   detail::require_in_graph(values, Handles::graph(node_));

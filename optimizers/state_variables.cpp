@@ -59,10 +59,10 @@ Graph checked_graph_of(const std::vector<GradientAndVariable>& pairs) {
 // Indices that were checked against another extent than the variable's are checked again.
 IndexedSlices distinct_rows(const Gradient& gradient, const Variable& variable) {
   const auto [values, indices, dense_shape] = gradient.slices();
-  const std::vector<Extent>& extents = type_of(dense_shape).values;
-  const Outputs sources = indices.node().inputs();
-  const bool is_checked = !sources.empty() && !extents.empty() && extents[0] == variable.shape()[0] &&
-                          type_of(sources.back()).values == std::vector{extents[0]};
+  const Node source = indices.node();
+  const SortedIndices sorted = source.op().sorted_indices;
+  const bool is_checked = sorted.output != indices.slot() ||
+                          type_of(source.inputs()[sorted.limit]).values == std::vector<Extent>{variable.shape()[0]};
   const Output unchecked = is_checked ? indices : indices + 0;
   return Gradient(IndexedSlices{values, unchecked, shape_of(variable)}).merged().slices();
 }

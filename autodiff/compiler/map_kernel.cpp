@@ -90,13 +90,6 @@ void prepare_single_map(PrepareContext& c) {
   }));
 }
 
-bool elementwise_rows(RowContext& c) {
-  for (int i = 0; i < c.inputs(); ++i) {
-    if (!c.split_unless_broadcast(i)) return false;
-  }
-  return !c.split_inputs.empty();
-}
-
 const OpDef& fused_op() {
   static const OpDef op = {.name = "Fused",
                            .signature = "inputs: list(Tin) -> outputs: list(Tout)",

@@ -19,9 +19,6 @@ void prepare_map(PrepareContext& c, const MapProgram& program, std::span<const T
 /// The kernel of a node whose op has the map form.
 void prepare_single_map(PrepareContext& c);
 
-/// The row rule of elementwise ops.
-bool elementwise_rows(RowContext& c);
-
 /// A region of map ops over one shape, held as a body.
 const OpDef& fused_op();
 

@@ -74,8 +74,7 @@ class Scheduler {
   static void ask_row_rule(Plan::Step& step) {
     const NodeData& node = *step.node;
     RowContext context(node);
-    if (node.dependence.is_dynamic || node.written_variables() > 0) return;
-    if (!(node.op->map ? elementwise_rows(context) : node.op->rows && node.op->rows(context))) return;
+    if (!context.ask_rule()) return;
     for (const ValueType& type : node.outputs) {
       const std::int64_t elements = to_shape(type.shape).elements();
       const bool is_small =

@@ -27,14 +27,27 @@ struct MapInstruction;
 /// Applies one elementwise op to `count` elements. The output may be the same memory as an input.
 using MapLoop = void (*)(const MapInstruction& instruction, const MapSlot* slots, std::int64_t count);
 
+/// The laws that an op obeys, for reasoning about a program without knowing all of its inputs.
+enum class MapAlgebra : std::uint8_t {
+  none,
+  copy,
+  sum,         // x + 0 and 0 + x are x.
+  difference,  // x - 0 is x.
+  product,     // x * 1 and 1 * x are x. With a finite x, x * 0 and 0 * x are 0.
+  quotient,    // x / 1 is x.
+  choice       // Operand 1 if the bool operand 0 is true, and otherwise operand 2.
+};
+
 /// One elementwise op, with the numbers of the slots that it reads and writes.
 struct MapInstruction {
   MapLoop loop = nullptr;
   double parameter = 0;               // The op's attr, if it has one.
   double cost = 0.02;                 // Roughly, in nanoseconds per element.
   const ChainSteps* chain = nullptr;  // Set if the op is cheap enough to run in a chain.
+  MapAlgebra algebra = MapAlgebra::none;
   int out = 0;
   int in[3] = {};
+  int arity = 0;
 };
 
 }  // namespace symgrad::detail

@@ -32,6 +32,7 @@ class MapMachine {
   }
 
   std::byte* register_of(int slot) const { return registers_ + slot * MapProgram::register_bytes; }
+  const MapSlot* slots() const { return slots_; }
   Notes& notes(int slot) { return notes_[slot]; }
 
   /// Makes `slot` read or write memory directly.

@@ -24,19 +24,21 @@ int MapProgramBuilder::add_input(DType dtype) {
 
 int MapProgramBuilder::add_op(MapInstruction instruction, std::span<const int> operands, DType dtype) {
   std::copy(operands.begin(), operands.end(), instruction.in);
-  values_.push_back({dtype, instruction, static_cast<int>(operands.size())});
+  instruction.arity = static_cast<int>(operands.size());
+  values_.push_back({dtype, instruction});
   return static_cast<int>(values_.size()) - 1;
 }
 
 int MapProgramBuilder::add_copy(int value) {
   const DType dtype = values_[value].dtype;
-  return add_op({with_element(dtype, []<class T>(T) -> MapLoop { return copy_loop<T>; })}, {&value, 1}, dtype);
+  const MapLoop loop = with_element(dtype, []<class T>(T) -> MapLoop { return copy_loop<T>; });
+  return add_op({.loop = loop, .algebra = MapAlgebra::copy}, {&value, 1}, dtype);
 }
 
 std::vector<int> MapProgramBuilder::last_reads() const {
   std::vector<int> last(values_.size(), -1);
   for (int value = inputs_; value < std::ssize(values_); ++value) {
-    for (int i = 0; i < values_[value].arity; ++i) last[values_[value].instruction.in[i]] = value;
+    for (int i = 0; i < values_[value].instruction.arity; ++i) last[values_[value].instruction.in[i]] = value;
   }
   return last;
 }
@@ -74,7 +76,7 @@ MapProgram MapProgramBuilder::finish(std::vector<int> outputs, int in_place) {
       unused.pop_back();
     }
     instruction.out = slot_of[value];
-    for (int i = 0; i < values_[value].arity; ++i) {
+    for (int i = 0; i < values_[value].instruction.arity; ++i) {
       const int operand = instruction.in[i];
       instruction.in[i] = slot_of[operand];
       if (last_read[operand] != value || slot_of[operand] < first_temporary) continue;
@@ -94,7 +96,7 @@ MapProgram MapProgramBuilder::finish(std::vector<int> outputs, int in_place) {
 void MapProgramBuilder::form_chains(MapProgram& program) const {
   std::vector<int> reads(values_.size());
   for (const Value& value : values_) {
-    for (int i = 0; i < value.arity; ++i) ++reads[value.instruction.in[i]];
+    for (int i = 0; i < value.instruction.arity; ++i) ++reads[value.instruction.in[i]];
   }
   const int count = static_cast<int>(program.instructions.size());
   const int first_temporary = program.output_slot(static_cast<int>(program.outputs.size()));
@@ -106,7 +108,8 @@ void MapProgramBuilder::form_chains(MapProgram& program) const {
     if (!continues(i)) return ChainSteps::neither;
     const Value& value = values_[inputs_ + i];
     if (value.instruction.in[0] == inputs_ + i - 1) return ChainSteps::first;
-    return value.arity == 2 && value.instruction.in[1] == inputs_ + i - 1 ? ChainSteps::second : ChainSteps::neither;
+    return value.instruction.arity == 2 && value.instruction.in[1] == inputs_ + i - 1 ? ChainSteps::second
+                                                                                      : ChainSteps::neither;
   };
   for (int i = 0; i < count; ++i) {
     const ChainRunner* runner = continues(i) || continues(i + 1) ? runner_at(i) : nullptr;  // A lone op has its loop.

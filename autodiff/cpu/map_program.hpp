@@ -49,7 +49,6 @@ class MapProgramBuilder {
   struct Value {
     DType dtype;
     MapInstruction instruction = {};  // Its operands are values, until they get slots.
-    int arity = 0;
   };
 
   int add_copy(int value);

@@ -171,6 +171,7 @@ NodeData& create_node(GraphData& graph, NodeSpec spec) {
   node.origin = graph.origin != nullptr ? graph.origin : &node;
   node.location = graph.origin != nullptr ? graph.origin->location : current_location();
   node.has_automatic_name = spec.name.empty();
+  node.is_in_gradient = graph.open_gradient_rules > 0;
   try {
     if (graph.has_names) give_name(graph, node, spec.name.empty() ? std::string_view(spec.op->name) : spec.name);
     complete(node, graph);

@@ -4,6 +4,7 @@
 
 #include "add_node.hpp"
 #include "core_ops.hpp"
+#include "reliance.hpp"
 
 namespace symgrad::detail {
 
@@ -109,8 +110,10 @@ Closure BodyBuilder::finish(const Outputs& arguments, const Outputs& results) {
     inner.origin = outer.node->origin;
     if (constant != nullptr && constant->size() <= ValueType::most_values &&
         !(graph_.has_names && is_float(constant->dtype()))) {
+      rely_on_elements(outer);
       return moved[outer] = add_constant(inner, *constant);
     }
+    rely_on_shape(graph_, outer);
     if (!is_inside(*outer.node)) closure.captures.push_back(Handles::wrap(graph_, outer));
     return moved[outer] = closure.body->arguments.emplace_back(detail::add_argument(inner, outer.type()));
   };
@@ -121,6 +124,7 @@ Closure BodyBuilder::finish(const Outputs& arguments, const Outputs& results) {
     std::vector<Value> inputs(node.inputs.size());
     std::ranges::transform(node.inputs, inputs.begin(), move);
     const std::vector<Value> outputs = clone_node(inner, node, std::move(inputs));
+    rely_on_shape(graph_, {&node});
     for (int slot = 0; slot < node.output_count(); ++slot) moved[{&node, slot}] = outputs[slot];
     closure.controls.insert(closure.controls.end(), node.controls.begin(), node.controls.end());
   }

@@ -131,7 +131,7 @@ Graph::NameScope::~NameScope() {
 
 Graph::NameScope Graph::scope(std::string_view name) {
   detail::unused_name(*data_, name);
-  return {data_, data_->prefix + std::string(name) + "/"};
+  return {data_.share(), data_->prefix + std::string(name) + "/"};
 }
 
 std::string to_string(const Graph& graph) {

@@ -101,7 +101,7 @@ class Graph {
  private:
   friend struct detail::Handles;
   explicit Graph(std::shared_ptr<detail::GraphData> data, std::nullptr_t) : data_(std::move(data)) {}
-  std::shared_ptr<detail::GraphData> data_;
+  detail::SharedState<detail::GraphData> data_;
 };
 
 /// One line for each node.

@@ -129,6 +129,7 @@ void same_as_input(InferContext& c) {
 }
 
 void broadcast_inputs(InferContext& c) {
+  c.dependence_.broadcasts = true;
   Extents shape;
   for (int input = 0; input < c.inputs(); ++input) shape = c.broadcast(shape, c.shape(input));
   for (int output = 0; output < c.outputs(); ++output) c.set(output, shape);

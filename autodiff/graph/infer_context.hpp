@@ -23,6 +23,7 @@ struct ShapeDependence {
   std::uint64_t through_ints = 0;
   std::uint64_t through_data = 0;
   bool is_dynamic = false;  // Only running the graph can supply some of those values.
+  bool broadcasts = false;  // The rule declared the op elementwise, by calling `broadcast_inputs`.
 };
 
 /// Throws InvalidArgument with the node, its line and, if there are any, its operands.
@@ -156,6 +157,7 @@ class InferContext : public NodeContext {
   detail::Operand operand(int input) const { return inputs_[input]; }
 
  private:
+  friend void broadcast_inputs(InferContext& c);
   static Extent narrow(Extent value, DType dtype);
   std::string_view input_name(int input) const;
 
@@ -167,7 +169,7 @@ class InferContext : public NodeContext {
 /// The shape rule of an op whose outputs all have the shape of its first input.
 void same_as_input(InferContext& c);
 
-/// The shape rule of an elementwise op.
+/// The shape rule of an elementwise op. Gradients of an op that uses it are summed back to the shape of each input.
 void broadcast_inputs(InferContext& c);
 
 }  // namespace symgrad

@@ -34,6 +34,7 @@ Tensor Input::constant(std::optional<DType> wanted) const {
   if (value() != nullptr) detail::fail("{} is not a constant", to_string(*value()));
   if (const Tensor* tensor = std::get_if<Tensor>(&value_)) return *tensor;
   const auto& [numbers, is_list] = std::get<Literals>(value_);
+  if (!is_list && numbers.empty()) detail::throw_moved_from();
   const DType type = wanted.value_or(dtype());
   Tensor tensor = detail::allocate_tensor(type, is_list ? Shape{numbers.size()} : Shape());
   std::byte* element = detail::bytes_of(tensor);

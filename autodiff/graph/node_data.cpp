@@ -40,7 +40,7 @@ void throw_wrong_attr_type(const NodeData& node, std::string_view name) {
 }
 
 Value Handles::value(const Output& output) {
-  if (output.node_ == nullptr) fail("an empty Output or Variable was used");
+  if (is_empty(output)) fail("an empty Output or Variable was used");
   return {output.node_, output.slot_};
 }
 

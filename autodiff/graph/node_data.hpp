@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <limits>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -20,6 +21,12 @@ struct Value {
   bool operator==(const Value&) const = default;
 };
 
+/// What builders have taken for granted about a node's outputs. See reliance.hpp.
+struct Reliance {
+  int shapes_from = std::numeric_limits<int>::max();  // Nodes from this id on may rely on their extents.
+  bool elements = false;
+};
+
 struct NodeData {
   const OpDef* op = nullptr;
   int id = 0;         // Its place in its graph. Inputs come earlier.
@@ -34,7 +41,9 @@ struct NodeData {
   const NodeData* origin = nullptr;  // The user's node that it stands for in messages; itself, in a user's graph.
   Value same_shape;                  // The earliest ancestor that certainly has the shape of output 0.
   bool has_automatic_name = false;
-  bool is_sealed = false;  // It has moved into a body, and means nothing out here.
+  bool is_sealed = false;       // It has moved into a body, and means nothing out here.
+  bool is_in_gradient = false;  // A gradient rule built it.
+  Reliance reliance;
 
   int input_count() const { return static_cast<int>(inputs.size()); }
   int output_count() const { return static_cast<int>(outputs.size()); }
@@ -91,6 +100,7 @@ struct GraphData : std::enable_shared_from_this<GraphData> {
   NodeData* run_counter = nullptr;  // A hidden variable that counts the runs which drew random values.
   std::vector<Value> loop_indices;  // Of the bodies being built, outermost first.
   int open_bodies = 0;
+  int open_gradient_rules = 0;
 
   const NodeData* origin = nullptr;  // Given to new nodes in a graph without names.
   NodeObserver observer;
@@ -102,9 +112,9 @@ struct Handles {
   static GraphData& graph(const Output& output);
   static GraphData& graph(const Node& node) { return *node.graph_; }
   static GraphData& graph(const Graph& graph) { return *graph.data_; }
-  static NodeData& node(const Node& node) { return *node.node_; }
+  static NodeData& node(const Node& node) { return node.data(); }
   static NodeData& node(const Variable& variable) { return *value(variable.value_).node; }
-  static bool is_empty(const Output& output) { return output.node_ == nullptr; }
+  static bool is_empty(const Output& output) { return output.graph_ == nullptr; }
 
   static Graph wrap(GraphData& graph) { return Graph(graph.shared_from_this(), nullptr); }
   static Node wrap(GraphData& graph, NodeData& node) { return {graph.shared_from_this(), &node}; }
@@ -114,7 +124,7 @@ struct Handles {
 
   /// A scope whose prefix replaces the current one.
   static Graph::NameScope absolute_scope(const Graph& graph, std::string prefix) {
-    return {graph.data_, std::move(prefix)};
+    return {graph.data_.share(), std::move(prefix)};
   }
 };
 

@@ -49,6 +49,15 @@ struct Writes {
   /// For `check_numerics`: builds the write so that it throws NonFinite instead of storing inf or NaN. Returns the new
   /// values, then any others that must be computed. Without it, the write works on a copy, which is checked.
   std::function<Outputs(const Node&)> guarded = {};
+  /// True if the kernel changes only the packed rows that its own `check` has stored, so that several such writes to
+  /// one variable can leave it packed.
+  bool keeps_other_rows = false;
+};
+
+/// An output that holds distinct indices in ascending order, each at least 0 and below the scalar input `limit`.
+struct SortedIndices {
+  int output = -1;
+  int limit = -1;
 };
 
 }  // namespace detail
@@ -80,7 +89,15 @@ class RowContext : public NodeContext {
   std::vector<int> split_inputs;
   /// \private
   bool sums_outputs = false;
+  /// \private
+  /// Asks the op's rule, unless the node is one that never runs in parts. The rule may count on `ints`.
+  bool ask_rule();
 };
+
+namespace detail {
+/// The row rule of an elementwise op.
+bool elementwise_rows(RowContext& c);
+}  // namespace detail
 
 /// What `OpDef::simplify` gets.
 struct SimplifyContext {
@@ -127,6 +144,8 @@ struct OpDef {
   bool pure = true;
   /// \private
   detail::Writes writes = {};
+  /// \private
+  detail::SortedIndices sorted_indices = {};
 };
 
 /// Adds a node to the graph of `inputs`, and returns its outputs. The name defaults to the op's.

@@ -9,29 +9,34 @@ using detail::Handles;
 
 Node::Node(const Output& producer) : Node(producer.node()) {}
 
+detail::NodeData& Node::data() const {
+  graph_.share();  // Without its graph, the node may be gone.
+  return *node_;
+}
+
 Graph Node::graph() const { return Handles::wrap(*graph_); }
 
 const std::string& Node::name() const { return graph_->has_names ? node_->name : node_->origin->name; }
 
-const std::string& Node::op_type() const { return node_->op->name; }
+const std::string& Node::op_type() const { return data().op->name; }
 
-const OpDef& Node::op() const { return *node_->op; }
+const OpDef& Node::op() const { return *data().op; }
 
-Outputs Node::inputs() const { return Handles::wrap(*graph_, node_->inputs); }
+Outputs Node::inputs() const { return Handles::wrap(*graph_, data().inputs); }
 
-Outputs Node::outputs() const { return Handles::wrap(*graph_, detail::values_of(*node_)); }
+Outputs Node::outputs() const { return Handles::wrap(*graph_, detail::values_of(data())); }
 
 std::vector<Node> Node::control_inputs() const {
   std::vector<Node> nodes;
-  for (detail::NodeData* control : node_->controls) nodes.push_back(Handles::wrap(*graph_, *control));
+  for (detail::NodeData* control : data().controls) nodes.push_back(Handles::wrap(*graph_, *control));
   return nodes;
 }
 
-Location Node::location() const { return node_->location; }
+Location Node::location() const { return data().location; }
 
 Graph Output::graph() const { return Handles::wrap(Handles::graph(*this)); }
 
-Node Output::node() const { return Handles::wrap(Handles::graph(*this), *node_); }
+Node Output::node() const { return Handles::wrap(Handles::graph(*this), *Handles::value(*this).node); }
 
 std::string Output::name() const { return fmt::format("{}:{}", node().name(), slot_); }
 

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "../tensor/shared_state.hpp"
 #include "attr.hpp"
 
 namespace symgrad {
@@ -49,7 +50,7 @@ class Node {
   /// The attr, or its default. An unknown name or a wrong `T` is an error.
   template <class T>
   T attr(std::string_view name) const {
-    return detail::get_attr<T>(*node_, name);
+    return detail::get_attr<T>(data(), name);
   }
 
   /// True for two handles to one node.
@@ -58,7 +59,8 @@ class Node {
  private:
   friend struct detail::Handles;
   Node(std::shared_ptr<detail::GraphData> graph, detail::NodeData* node) : graph_(std::move(graph)), node_(node) {}
-  std::shared_ptr<detail::GraphData> graph_;
+  detail::NodeData& data() const;
+  detail::SharedState<detail::GraphData> graph_;
   detail::NodeData* node_;
 };
 

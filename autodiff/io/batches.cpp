@@ -45,6 +45,7 @@ std::int64_t BatchOrder::steps_per_epoch() const {
 
 std::span<const std::int64_t> BatchOrder::indices(std::int64_t step, Location location) {
   detail::set_current_location(location);
+  if (order_.empty()) detail::throw_moved_from();
   if (step < 0) detail::fail("steps count from 0, so there is no step {}", step);
   if (const std::int64_t epoch = options_.shuffle ? step / steps_per_epoch() : 0; epoch != epoch_) {
     epoch_ = epoch;

@@ -23,9 +23,9 @@ class Values {
   ///@{
   /// As for a span.
   const T* begin() const { return data(); }
-  const T* end() const { return data() + size_; }
+  const T* end() const { return data() + size(); }
   const T* data() const { return data_.get(); }
-  std::size_t size() const { return size_; }
+  std::size_t size() const { return data_ != nullptr ? size_ : 0; }
   const T& operator[](std::size_t i) const { return data()[i]; }
   ///@}
 
@@ -43,6 +43,20 @@ class Tensor {
  public:
   /// A float32 tensor of shape [0].
   Tensor() = default;
+
+  ///@{
+  /// A tensor that was moved from is empty: it has the shape [0].
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&& other) noexcept { *this = std::move(other); }
+  Tensor& operator=(const Tensor&) = default;
+  Tensor& operator=(Tensor&& other) noexcept {
+    dtype_ = other.dtype_;
+    shape_ = std::exchange(other.shape_, Shape::of({0}));
+    size_ = std::exchange(other.size_, 0);
+    data_ = std::exchange(other.data_, nullptr);
+    return *this;
+  }
+  ///@}
 
   /// A tensor of rank 0.
   template <Element T>

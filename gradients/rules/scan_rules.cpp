@@ -6,6 +6,7 @@
 #include "../../ops/array/fill.hpp"
 #include "../../ops/control/scan_builder.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
+#include "../../ops/elementwise/map_ops.hpp"
 #include "../backpropagate.hpp"
 #include "../registry.hpp"
 
@@ -22,17 +23,34 @@ Output rows_of_all_steps(const Output& stack) {
   return reshape(stack, extents);
 }
 
+// For comparing sizes, an unknown extent counts as a typical batch.
+double rough_size(const Output& value) {
+  constexpr double typical_extent = 32;
+  double size = 1;
+  for (const std::int64_t extent : value.shape()) size *= extent == any ? typical_extent : static_cast<double>(extent);
+  return size;
+}
+
+// A stack must not dwarf what the loop holds for each step anyway, nor repeat a value that is the same in all steps.
+bool is_worth_stacking(ScanBuilder& loop, const Output& value, const Output& sum) {
+  constexpr double most_states = 8;  // An LSTM's gates are as large as two of its states, and a wide layer as four.
+  double state = 0;
+  for (const Output& part : loop.carries()) state += rough_size(part);
+  if (!loop.body().is_inside(value) || !loop.can_stack(value)) return false;
+  return loop.is_slice(value) || rough_size(value) <= std::max(most_states * state, rough_size(sum));
+}
+
 // A sum over a step's rows, added up over the steps, is the same sum over the rows of all steps. So a weight's gradient
 // becomes one large product after the loop.
 std::optional<Deferred> sum_after_loop(ScanBuilder& loop, const Output& term) {
   const Node node = term.node();
   const Outputs inputs = node.inputs();
   RowContext rows(Handles::node(node));
-  if (!loop.body().is_inside(term) || !node.op().rows || !node.op().rows(rows) || !rows.sums_outputs) return {};
+  if (!loop.body().is_inside(term) || !rows.ask_rule() || !rows.sums_outputs) return {};
   std::vector<int> stacks(inputs.size(), -1);
   for (int i = 0; i < std::ssize(inputs); ++i) {
     const bool is_split = std::ranges::count(rows.split_inputs, i) > 0;
-    if (is_split ? !loop.can_stack(inputs[i]) : loop.body().is_inside(inputs[i])) return {};
+    if (is_split ? !is_worth_stacking(loop, inputs[i], term) : loop.body().is_inside(inputs[i])) return {};
   }
   for (const int i : rows.split_inputs) stacks[i] = loop.add_stack(inputs[i]);
   return [=, &loop]() -> Gradient {
@@ -69,7 +87,7 @@ std::vector<Deferred> sum_over_steps(ScanBuilder& loop, const Output& capture, c
     const Output term = terms[next];
     const Outputs operands = term.node().inputs();
     const auto is_whole = [&](const Output& operand) { return type_of(operand).shape == type_of(term).shape; };
-    if (term.node().op_type() == "AddV2" && terms.size() < most_parts && std::ranges::all_of(operands, is_whole)) {
+    if (&term.node().op() == &map_op("AddV2") && terms.size() < most_parts && std::ranges::all_of(operands, is_whole)) {
       terms.insert(terms.end(), operands.begin(), operands.end());
     } else if (std::optional<Deferred> part = sum_after_loop(loop, term)) {
       parts.push_back(*part);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "../../autodiff/graph/core_ops.hpp"
+#include "../../autodiff/graph/reliance.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
 #include "dims.hpp"
@@ -91,6 +92,7 @@ void add_shape_ops(OpTable& ops) {
 }
 
 std::vector<Input> dims_of(const Output& x, int first, int last) {
+  rely_on_shape(x);
   const Shape shape = x.shape();
   std::vector<Input> dims;
   for (int axis = first; axis < (last < 0 ? shape.rank() : last); ++axis) {
@@ -144,6 +146,7 @@ Output ShapeInput::output_in(const Graph& graph) const {
 Output shape_of(Input x) {
   const Output value = x.output();
   if (const Shape shape = value.shape(); shape.is_known()) {
+    detail::rely_on_shape(value);
     return value.graph().constant(Tensor::from(std::vector<std::int64_t>(shape.begin(), shape.end()), {shape.rank()}));
   }
   return apply_op(detail::shape_op(), {value}, {{"out_type", DType::int64}})[0];
@@ -155,8 +158,9 @@ Output dim(Input x, int axis) {
   const Output value = x.output();
   const Shape shape = value.shape();
   if (axis < -shape.rank() || axis >= shape.rank()) detail::fail("dim: {} has no axis {}", to_string(value), axis);
-  if (shape[axis] != any) return value.graph().constant(Tensor::scalar(shape[axis]));
-  return gather(shape_of(value), axis < 0 ? axis + shape.rank() : axis);
+  if (shape[axis] == any) return gather(shape_of(value), axis < 0 ? axis + shape.rank() : axis);
+  detail::rely_on_shape(value);
+  return value.graph().constant(Tensor::scalar(shape[axis]));
 }
 
 }  // namespace symgrad

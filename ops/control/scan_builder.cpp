@@ -6,6 +6,7 @@
 
 #include "../../autodiff/graph/add_node.hpp"
 #include "../../autodiff/graph/core_ops.hpp"
+#include "../../autodiff/graph/reliance.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -43,10 +44,12 @@ ScanBuilder::ScanBuilder(const Output& steps, bool reverse)
     : steps_(steps), reverse_(reverse), body_(std::in_place, steps.graph()), index_(body_->add_loop_index()) {}
 
 Output ScanBuilder::add_carry(const Output& initial) {
+  rely_on_shape(initial);
   return carries_.emplace_back(Part{initial, body_->add_argument({initial.dtype(), type_of(initial).shape})}).inner;
 }
 
 Output ScanBuilder::add_slice(const Output& stack) {
+  rely_on_shape(stack);
   Extents shape = type_of(stack).shape;
   if (shape.empty()) fail("scan cannot run over the scalar {}", to_string(stack));
   shape.erase(0);
@@ -92,6 +95,16 @@ int ScanBuilder::add_stack(const Output& value) {
   const bool is_new = slice == slices_.end();
   stacks_.push_back({.outer = {}, .inner = value, .result = is_new ? Output() : slice->outer, .is_kept = is_new});
   return static_cast<int>(stacks_.size()) - 1;
+}
+
+Outputs ScanBuilder::carries() const {
+  Outputs values;
+  for (const Part& carry : carries_) values.push_back(carry.inner);
+  return values;
+}
+
+bool ScanBuilder::is_slice(const Output& value) const {
+  return std::ranges::any_of(slices_, [&](const Part& slice) { return is_same(slice.inner, value); });
 }
 
 bool ScanBuilder::can_stack(const Output& value) {

@@ -62,6 +62,10 @@ class ScanBuilder {
   std::pair<Outputs, Outputs> copy_step(const Node& loop, const Outputs& inputs, const std::vector<bool>& wanted);
   /// Asks for the values of all steps. Returns a number for `stacked`.
   int add_stack(const Output& value);
+  /// The results of `add_carry` so far.
+  Outputs carries() const;
+  /// True for a result of `add_slice`, whose stack costs nothing.
+  bool is_slice(const Output& value) const;
   /// True if `value` certainly has one shape in all steps, and room for one more axis.
   bool can_stack(const Output& value);
 

@@ -7,6 +7,7 @@ using namespace simd;
 
 struct AddV2 : Binary<Numbers> {
   static constexpr auto name = "AddV2";
+  static constexpr auto algebra = MapAlgebra::sum;
   static constexpr bool is_short = true;
   static auto apply(auto x, auto y) { return x + y; }
   static Extent on_extents(Extent x, Extent y) { return x + y; }
@@ -14,6 +15,7 @@ struct AddV2 : Binary<Numbers> {
 
 struct Sub : Binary<Numbers> {
   static constexpr auto name = "Sub";
+  static constexpr auto algebra = MapAlgebra::difference;
   static constexpr bool is_short = true;
   static auto apply(auto x, auto y) { return x - y; }
   static Extent on_extents(Extent x, Extent y) { return x - y; }
@@ -21,6 +23,7 @@ struct Sub : Binary<Numbers> {
 
 struct Mul : Binary<Numbers> {
   static constexpr auto name = "Mul";
+  static constexpr auto algebra = MapAlgebra::product;
   static constexpr bool is_short = true;
   static auto apply(auto x, auto y) { return x * y; }
   static Extent on_extents(Extent x, Extent y) { return x * y; }
@@ -28,6 +31,7 @@ struct Mul : Binary<Numbers> {
 
 struct RealDiv : Binary<Floats> {
   static constexpr auto name = "RealDiv";
+  static constexpr auto algebra = MapAlgebra::quotient;
   static constexpr bool is_short = true;
   static constexpr auto dtypes = "number";
   static constexpr double cost = 0.1;
@@ -63,18 +67,21 @@ struct Minimum : Binary<Numbers> {
 
 struct MulNoNan : Binary<Floats> {
   static constexpr auto name = "MulNoNan";
+  static constexpr auto algebra = MapAlgebra::product;
   static constexpr bool is_short = true;
   static auto apply(auto x, auto y) { return unless_zero(y, x * y); }
 };
 
 struct ZeroProduct : Binary<Floats> {
   static constexpr auto name = "ZeroProduct";
+  static constexpr auto algebra = MapAlgebra::product;
   static constexpr bool is_short = true;
   static auto apply(auto x, auto y) { return unless_zero(x, unless_zero(y, x * y)); }
 };
 
 struct Xdivy : Binary<Floats> {
   static constexpr auto name = "Xdivy";
+  static constexpr auto algebra = MapAlgebra::quotient;
   static constexpr bool is_short = true;
   static constexpr double cost = 0.1;
   static auto apply(auto x, auto y) { return unless_zero(x, x / y); }
@@ -82,6 +89,7 @@ struct Xdivy : Binary<Floats> {
 
 struct DivNoNan : Binary<Floats> {
   static constexpr auto name = "DivNoNan";
+  static constexpr auto algebra = MapAlgebra::quotient;
   static constexpr double cost = 0.1;
   static auto apply(auto x, auto y) { return unless_zero(y, x / y); }
 };

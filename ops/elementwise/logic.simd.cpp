@@ -55,6 +55,7 @@ struct LogicalNot : Unary<Bools> {
 
 struct SelectV2 : MapDefaults<AllDTypes, 3> {
   static constexpr auto name = "SelectV2";
+  static constexpr auto algebra = MapAlgebra::choice;
   static constexpr auto arguments = "condition: bool, t: T, e: T -> output: T";
   static constexpr bool on_scalars = true;
   static constexpr bool takes_condition = true;

@@ -26,7 +26,8 @@ MapInstruction instruction_for(const NodeContext& c, const MapOp& op) {
   return {.loop = loop.run,
           .parameter = op.attr != nullptr ? c.attr<double>(op.attr) : 0,
           .cost = op.cost * (size_of(dtype) == 8 ? 3 : 1),
-          .chain = loop.chain != nullptr ? loop.chain() : nullptr};
+          .chain = loop.chain != nullptr ? loop.chain() : nullptr,
+          .algebra = op.algebra};
 }
 
 OpDef make_op(const MapOp& op) {

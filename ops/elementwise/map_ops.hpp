@@ -30,7 +30,8 @@ struct MapOp {
   const char* attr = nullptr;  // A float attr that the loops get as their parameter.
   double attr_default = 0;
   Extent (*on_extents)(Extent, Extent) = nullptr;  // For shape arithmetic.
-  std::array<Loop, dtype_count> loops = {};        // Where one is null, the op's expansion runs.
+  MapAlgebra algebra = MapAlgebra::none;
+  std::array<Loop, dtype_count> loops = {};  // Where one is null, the op's expansion runs.
 };
 
 struct ArithmeticOps {

@@ -45,6 +45,7 @@ struct MapDefaults : Set {
   static constexpr const char* attr = nullptr;  // If set, `apply` gets that attr as one more argument.
   static constexpr double attr_default = 0;
   static constexpr Extent (*on_extents)(Extent, Extent) = nullptr;
+  static constexpr MapAlgebra algebra = MapAlgebra::none;
 };
 
 template <class Set>
@@ -100,6 +101,7 @@ inline constexpr std::array<MapOp, sizeof...(F)> map_table = {MapOp{
     .attr = F::attr,
     .attr_default = F::attr_default,
     .on_extents = F::on_extents,
+    .algebra = F::algebra,
     .loops = {loop_for<Loop, F, float>(), loop_for<Loop, F, double>(), loop_for<Loop, F, std::int32_t>(),
               loop_for<Loop, F, std::int64_t>(), loop_for<Loop, F, std::uint8_t>(), loop_for<Loop, F, bool>()}}...};
 

@@ -7,7 +7,7 @@
 namespace symgrad::layers {
 
 Layer::Layer(std::string name, Location location)
-    : name_(std::move(name)), variables_(std::make_shared<decltype(variables_)::element_type>()) {
+    : name_(std::move(name)), variables_(std::make_shared<std::vector<std::pair<std::string, Variable>>>()) {
   detail::set_current_location(location);
   detail::require_valid_name(name_);
 }

@@ -42,7 +42,7 @@ class Layer {
 
  private:
   std::string name_;
-  std::shared_ptr<std::vector<std::pair<std::string, Variable>>> variables_;
+  detail::SharedState<std::vector<std::pair<std::string, Variable>>> variables_;
 };
 
 }  // namespace symgrad::layers

@@ -1,6 +1,7 @@
 #include "parts.hpp"
 
 #include "../../autodiff/graph/core_ops.hpp"
+#include "../../autodiff/graph/reliance.hpp"
 #include "../array/dims.hpp"
 #include "../array/shape.hpp"
 #include "../elementwise/elementwise.hpp"
@@ -20,7 +21,10 @@ Output project(const Output& x, const Output& weight) {
 TrainingFlag::TrainingFlag(const Input& training, const Graph& graph) : flag_(training.output_in(graph)) {
   if (flag_.dtype() != DType::boolean || flag_.shape().rank() != 0)
     fail("`training` must be true, false or a bool scalar, not {}", to_string(flag_));
-  if (const Tensor* constant = constant_of(flag_)) known_ = constant->item<bool>();
+  if (const Tensor* constant = constant_of(flag_)) {
+    rely_on_elements(Handles::value(flag_));
+    known_ = constant->item<bool>();
+  }
 }
 
 Output TrainingFlag::choose(const Output& in_training, const Output& in_inference) const {

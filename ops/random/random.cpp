@@ -4,6 +4,7 @@
 
 #include "../../autodiff/cpu/dispatch.hpp"
 #include "../../autodiff/graph/core_ops.hpp"
+#include "../../autodiff/graph/reliance.hpp"
 #include "../../autodiff/tensor/hash.hpp"
 #include "../elementwise/check.hpp"
 #include "../elementwise/elementwise.hpp"
@@ -80,8 +81,13 @@ Output dropout(Input x, Input rate) {
   if (const Tensor* constant = detail::constant_of(chance)) {
     const double number = detail::element_as_double(*constant, 0);
     if (!(number >= 0 && number < 1)) detail::fail("dropout: the rate must be in [0, 1), not {}", number);
-    if (number == 0) return value;
-  } else {
+    if (number == 0) {
+      detail::rely_on_elements(detail::Handles::value(chance));
+      return value;
+    }
+  }
+  // Even a constant of the graph may be fed.
+  if (rate.value() != nullptr) {
     chance = detail::checked(chance, logical_and(chance >= 0, chance < 1), "the rate of dropout must be in [0, 1)");
   }
   const Output is_kept = random_uniform(value.graph(), shape_of(value), value.dtype()) >= chance;

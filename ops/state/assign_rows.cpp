@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "../../autodiff/runtime/storage.hpp"
 #include "../array/indices.hpp"
 #include "../op_table.hpp"
 
@@ -36,6 +37,10 @@ auto row_writer(DType dtype) {
   return dtype == DType::int32 ? &write_row<std::uint32_t> : &write_row<std::uint64_t>;
 }
 
+VariableStorage* packed_variable(const Task& task) {
+  return task.storage(0) != nullptr && task.storage(0)->is_packed() ? task.storage(0) : nullptr;
+}
+
 void prepare_row_write(PrepareContext& c, RowWrite how) {
   const std::int64_t count = c.shape(1).elements();
   const std::int64_t limit = c.shape(0)[0];
@@ -47,10 +52,18 @@ void prepare_row_write(PrepareContext& c, RowWrite how) {
     for (std::int64_t i = 0; i < count; ++i) {
       require_index(task, "indices", i, index_at(task.input(1), index_dtype, i), limit);
     }
+    // Storing a row as its background changes no value, so it may come before the commit.
+    if (VariableStorage* packed = packed_variable(task)) packed->reserve_rows();
+    VariableStorage* packed = packed_variable(task);
+    for (std::int64_t i = 0; packed != nullptr && i < count; ++i)
+      packed->touch(index_at(task.input(1), index_dtype, i));
   });
   c.serial(static_cast<double>(count * (10 + length)), [=, write = row_writer(c.dtype(0))](const Task& task) {
+    const VariableStorage* packed = packed_variable(task);
+    std::byte* dense = task.storage(0) != nullptr ? task.storage(0)->data() : task.output(0);
     for (std::int64_t i = 0; i < count; ++i) {
-      std::byte* row = task.output(0) + index_at(task.input(1), index_dtype, i) * bytes;
+      const std::int64_t index = index_at(task.input(1), index_dtype, i);
+      std::byte* row = packed != nullptr ? packed->find(index) : dense + index * bytes;
       write(how, row, task.input(2) + i * step * bytes, length, step);
     }
   });
@@ -64,7 +77,10 @@ const OpDef& row_write_op(RowWrite how) {
                  .infer = infer_row_write,
                  .prepare = [each](PrepareContext& c) { prepare_row_write(c, each); },
                  .pure = false,
-                 .writes = {.variables = [](const NodeContext&) { return 1; }, .is_sparse = true}};
+                 .writes = {.variables = [](const NodeContext&) { return 1; },
+                            .first_packed = 0,
+                            .is_sparse = true,
+                            .keeps_other_rows = true}};
   };
   static const std::array ops = {make("ScatterUpdate", RowWrite::replace), make("ScatterAdd", RowWrite::add),
                                  make("ScatterSub", RowWrite::subtract)};

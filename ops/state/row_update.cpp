@@ -8,6 +8,7 @@
 #include "../../autodiff/runtime/inspect/guards.hpp"
 #include "../../autodiff/runtime/storage.hpp"
 #include "../segment/segment_parts.hpp"
+#include "formula_analysis.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -26,6 +27,7 @@ struct Setup {
   int64_t table_rows, width, given_rows;
   RowSumLoop add_terms = nullptr;  // If set, it makes each row of the gradient, at `summed_row` in scratch.
   int64_t summed_row = 0;
+  int64_t dependences = 0;              // In scratch, one for each slot of the formula.
   const NodeData* rehearsed = nullptr;  // If set, results are not stored but checked for inf and NaN.
 };
 
@@ -116,17 +118,14 @@ class RowUpdater {
     }
   }
 
-  /// Tries the formula on the backgrounds, a zero gradient and values of the variable of every size. Returns false if
-  /// the slots come out depending on the variable, so that they cannot keep one background.
-  bool probe(Outlook& outlook) {
-    constexpr std::array<double, map_lanes> values = {0,     1,     -1,     0.3, -0.7, 3,    -11,   1e-3,
-                                                      -1e-6, 1e-12, -1e-25, 1e3, -1e6, 1e12, -1e18, 1e25};
-    with_float(s_.dtype, [&]<class T>(T) { std::ranges::copy(values, reinterpret_cast<T*>(machine_.register_of(0))); });
+  /// Finds what a zero gradient does to a row whose slots are their backgrounds. Returns false if the slots may come
+  /// out depending on the variable, so that they cannot keep one background.
+  bool foresee(Outlook& outlook, std::span<Dependence> slots) {
     for (int i = 1; i <= s_.variables; ++i) load(i, nullptr, 0, map_lanes);
-    machine_.run(map_lanes);
-    outlook.visits_all = std::memcmp(machine_.register_of(0), result(0), map_lanes * size_) != 0;
+    analyze_formula(program_, machine_, s_.dtype, slots);
+    outlook.visits_all = slots[program_.output_slot(0)] != Dependence::equals_variable;
     for (int i = 1; i < s_.variables; ++i) {
-      if (std::memcmp(result(i), result(i) + size_, (map_lanes - 1) * size_) != 0) return false;
+      if (slots[program_.output_slot(i)] != Dependence::none) return false;
       std::memcpy(outlook.backgrounds[i], result(i), size_);
     }
     return true;
@@ -167,7 +166,8 @@ void make_room(const Setup& s, const Task& task, bool lazy, Outlook& outlook) {
   RowUpdater updater(s, task);
   bool is_all_packed = true;
   for (int i = 1; i < s.variables; ++i) is_all_packed = is_all_packed && updater.packed(i) != nullptr;
-  if (!lazy && !(is_all_packed && updater.probe(outlook))) {
+  const std::span<Dependence> dependences(task.scratch<Dependence>(s.dependences), s.formula->program.slots);
+  if (!lazy && !(is_all_packed && updater.foresee(outlook, dependences))) {
     for (int i = 1; i < s.variables && task.storage(i) != nullptr; ++i) task.storage(i)->make_dense(false);
     outlook.visits_all = true;
     return;
@@ -235,6 +235,7 @@ void prepare_row_update(PrepareContext& c, const CompiledFormula& formula, bool 
   const int64_t outlook = c.workspace(sizeof(Outlook));
   const double row_cost = 40 + (program.cost + 0.2 * s.variables) * static_cast<double>(s.width);
   c.scratch(MapMachine::scratch_bytes(program));
+  s.dependences = c.scratch(program.slots);
   if (c.attr<bool>("makes_gradient")) {
     s.add_terms = kernels<RowSumKernels>().for_dtype(s.dtype);
     s.summed_row = c.scratch(s.width * size_of(s.dtype));

@@ -10,7 +10,7 @@ namespace symgrad::detail {
 /// sources, starts and weights follow the indices.
 ///
 /// An exact update also runs with a zero gradient on the slots' stored rows and on their backgrounds. It visits the
-/// rest of the table only if that would move it.
+/// rest of the table unless the formula certainly leaves it as it is.
 void prepare_row_update(PrepareContext& c, const CompiledFormula& formula, bool lazy);
 
 }  // namespace symgrad::detail

@@ -69,7 +69,7 @@ std::string explain(const NonFiniteSource& source) {
     text += fmt::format(", which reaches the {} \"{}\"", source.reached_update ? "update of" : "fetch",
                         source.reached.node->name);
   }
-  if (node.name.find("_grad/") != std::string::npos) text += "\n  It is in the gradient of the op on that line";
+  if (node.is_in_gradient) text += "\n  It is in the gradient of the op on that line";
   if (source.earlier_runs > 0)
     text += fmt::format("\n  It is in a loop, and had run {} times before", source.earlier_runs);
   if (source.tensor.size() > 1) {

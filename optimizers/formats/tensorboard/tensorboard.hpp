@@ -41,7 +41,7 @@ class TensorBoardWriter {
                        Location = Location::here()) const;
 
  private:
-  std::shared_ptr<detail::EventLog> log_;
+  detail::SharedState<detail::EventLog> log_;
 };
 
 }  // namespace symgrad
