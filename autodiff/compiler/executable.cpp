@@ -12,7 +12,10 @@ Executable::Executable(std::shared_ptr<const Plan> plan)
       values_(*plan_),
       binder_(*plan_, values_),
       segments_(plan_->segments.size()),
-      storages_(values_.bases().size()) {}
+      storages_(values_.bases().size()) {
+  constexpr std::int64_t bytes_per_value = 1024;  // Roughly, for its type, its layout and its jobs.
+  retained_bytes() += bytes_per_value * plan_->numbers.count();
+}
 
 void Executable::bind_if_needed(int index) {
   Segment& segment = segments_[index];
@@ -56,7 +59,7 @@ void Executable::reserve_values(int index, ResultSink& results) try {
                                                   error.what(), describe(layout.dtype, layout.shape))));
 }
 
-void Executable::run(ResultSink& results, ThreadPool* pool, void (*before_commit)()) {
+void Executable::run(ResultSink& results, ThreadPool* pool, Commit* commit) {
   std::vector<std::byte*>& bases = values_.bases();
   const int threads = pool != nullptr ? pool->size() : 1;
   Recorder* recorder = Recorder::running();
@@ -70,9 +73,9 @@ void Executable::run(ResultSink& results, ThreadPool* pool, void (*before_commit
     lasting_bytes += bound.lasting_bytes;
     const std::int64_t bytes = lasting_bytes + bound.transient_bytes + thread_bytes;
     run_phases(bound, {.bases = bases.data(), .storages = storages_.data(), .pool = pool}, thread_memory_.data(),
-               recorder != nullptr ? &recorder->begin(plan_, index, bound, threads, bytes) : nullptr, before_commit);
+               recorder != nullptr ? &recorder->begin(plan_, index, bound, threads, bytes) : nullptr, commit);
   }
-  if (before_commit != nullptr) before_commit();
+  if (commit != nullptr) commit->before_writes();
 }
 
 }  // namespace symgrad::detail

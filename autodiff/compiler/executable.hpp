@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "binder.hpp"
+#include "commit.hpp"
 
 namespace symgrad::detail {
 
@@ -37,10 +38,13 @@ class Executable {
 
   const Plan& plan() const { return *plan_; }
 
-  /// Arguments are row-major, and stay set until they are set again.
-  void set_argument(int argument, const std::byte* data, const Shape& shape) {
-    if (values_.set_argument(argument, data, shape)) bound_segments_ = 0;
+  /// Arguments are row-major, and stay set until they are set again. Returns true if extents may have changed.
+  bool set_argument(int argument, const std::byte* data, const Shape& shape) {
+    const bool has_changed = values_.set_argument(argument, data, shape);
+    if (has_changed) bound_segments_ = 0;
+    return has_changed;
   }
+  const ValueType& argument_type(int argument) const { return values_.type_of(plan_->program.arguments[argument]); }
   /// For an argument whose shape is as it was.
   void move_argument(int argument, const std::byte* data) {
     values_.bases()[values_.argument_base(argument)] = const_cast<std::byte*>(data);
@@ -49,8 +53,7 @@ class Executable {
   void set_storage(int argument, VariableStorage* storage) { storages_[values_.argument_base(argument)] = storage; }
 
   /// The caller sets the floating-point mode. Without a pool, it does all the work.
-  /// `before_commit` is called when nothing else can fail and no variable has changed yet.
-  void run(ResultSink& results, ThreadPool* pool, void (*before_commit)() = nullptr);
+  void run(ResultSink& results, ThreadPool* pool, Commit* commit = nullptr);
 
  private:
   struct Segment {

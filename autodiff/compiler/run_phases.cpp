@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <utility>
 
 #include "../cpu/thread_pool.hpp"
 
@@ -147,14 +146,15 @@ void share_phase(const Run& run, const Phase& phase) {
 }  // namespace
 
 void run_phases(const BoundSegment& segment, const TaskFrame& frame, std::byte* thread_memory,
-                Recorder::Segment* record, void (*&before_commit)()) {
+                Recorder::Segment* record, Commit* commit) {
   Run run = {segment, frame, thread_memory, record != nullptr ? Recorder::running() : nullptr, record};
   Worker caller(run, 0);
   for (; run.phase < std::ssize(segment.phases); ++run.phase) {
     const Phase& phase = segment.phases[run.phase];
-    if (before_commit != nullptr && segment.check_phase >= 0 &&
-        segment.jobs[phase.first_job].phase > segment.check_phase)
-      std::exchange(before_commit, nullptr)();
+    if (commit != nullptr && segment.check_phase >= 0) {
+      if (segment.jobs[phase.first_job].phase == segment.check_phase) commit->before_checks();
+      if (segment.jobs[phase.first_job].phase > segment.check_phase) commit->before_writes();
+    }
     const auto start = record != nullptr ? Recorder::Clock::now() : Recorder::Clock::time_point();
     caller.enter(run.phase);
     const bool is_shared = phase.tickets > 0 && frame.pool != nullptr;

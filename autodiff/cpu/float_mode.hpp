@@ -7,10 +7,15 @@ namespace symgrad::detail {
 /// While it lives, this thread rounds to nearest, never traps and flushes subnormals, which are very slow.
 class FloatMode {
  public:
-  FloatMode() : saved_(read()) { write(kernel_mode); }
+  FloatMode() : FloatMode(kernel_mode) {}
+  /// Another mode instead, such as one that was `saved`.
+  explicit FloatMode(std::uint64_t mode) : saved_(read()) { write(mode); }
   ~FloatMode() { write(saved_); }
   FloatMode(const FloatMode&) = delete;
   FloatMode& operator=(const FloatMode&) = delete;
+
+  /// The mode that this thread had before.
+  std::uint64_t saved() const { return saved_; }
 
  private:
 #if defined(__x86_64__)

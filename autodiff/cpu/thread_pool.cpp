@@ -1,25 +1,29 @@
 #include "thread_pool.hpp"
 
+#include <pthread.h>
+
 #include <algorithm>
+#include <memory>
 #include <utility>
 
+#include "back_off.hpp"
 #include "float_mode.hpp"
 #include "isa.hpp"
 
 namespace symgrad::detail {
 namespace {
 
-constexpr int spins_before_yielding = 256;
-constexpr int spins_before_sleeping = 4000;
+using namespace std::chrono_literals;
 
-void back_off(int spins) {
-  if (spins >= spins_before_yielding) {
-    std::this_thread::yield();
-    return;
-  }
-#ifdef __x86_64__
-  __builtin_ia32_pause();
-#endif
+// A worker spins for this share of the time that it has been busy, so that a lone short run costs little more than its
+// work, while a loop of runs never has to wake it. A longer pause than `longest_spin` ends a busy time.
+constexpr int busy_time_per_spin = 8;
+constexpr auto longest_spin = 2ms;
+
+int forks_so_far() {
+  static std::atomic<int> forks = 0;
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++forks; });
+  return forks.load(std::memory_order_relaxed);
 }
 
 // An owner takes from the front and the others from the back, so they meet only once. Returns -1 if none is left.
@@ -39,9 +43,12 @@ std::int64_t claim(std::atomic<std::uint64_t>& range, bool is_owner) {
 }  // namespace
 
 ThreadPool::ThreadPool(int threads)
-    : shares_(threads), cores_(std::min(threads, assumed_cores > 0 ? assumed_cores.load() : available_cores())) {}
+    : shares_(threads),
+      cores_(std::min(threads, assumed_cores > 0 ? assumed_cores.load() : available_cores())),
+      forks_(forks_so_far()) {}
 
 ThreadPool::~ThreadPool() {
+  forget_workers_of_parent();
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
@@ -49,6 +56,17 @@ ThreadPool::~ThreadPool() {
   }
   wake_.notify_all();
   for (std::thread& worker : workers_) worker.join();
+}
+
+// A fork copies the handles of the workers, and their holds on the mutex and the condition, but not the workers.
+// Destroying any of these would wait for ever, so new ones take their places.
+void ThreadPool::forget_workers_of_parent() {
+  if (std::exchange(forks_, forks_so_far()) == forks_so_far()) return;
+  for (std::thread& worker : workers_) std::construct_at(&worker);
+  workers_.clear();
+  std::construct_at(&mutex_);
+  std::construct_at(&wake_);
+  sleepers_ = 0;
 }
 
 void ThreadPool::start_workers() {
@@ -63,6 +81,17 @@ void ThreadPool::start_workers() {
 }
 
 void ThreadPool::run(std::int64_t tasks, Function function, const void* context) {
+  if (is_busy_.test_and_set(std::memory_order_acquire)) {
+    for (std::int64_t task = 0; task < tasks; ++task) function(context, task, 0);
+    return;
+  }
+  const std::exception_ptr error = run_round(tasks, function, context);
+  is_busy_.clear(std::memory_order_release);
+  if (error) std::rethrow_exception(error);
+}
+
+std::exception_ptr ThreadPool::run_round(std::int64_t tasks, Function function, const void* context) {
+  forget_workers_of_parent();
   if (workers_.empty()) start_workers();
   function_ = function;
   context_ = context;
@@ -81,28 +110,36 @@ void ThreadPool::run(std::int64_t tasks, Function function, const void* context)
   for (int spins = 0; unfinished_.load(std::memory_order_acquire) > 0; spins += spins < spins_before_yielding) {
     back_off(spins);
   }
-  if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+  return std::exchange(error_, nullptr);
 }
 
 void ThreadPool::serve(int thread) {
   const FloatMode mode;
+  Clock::time_point busy_since = Clock::now();
   while (true) {
     const std::uint64_t seen = round_;
     if (stopping_) return;
     work_on_round(thread);
-    wait_for_round(seen);
+    wait_for_round(seen, busy_since);
   }
 }
 
-void ThreadPool::wait_for_round(std::uint64_t seen) {
-  for (int spins = 0; spins < spins_before_sleeping; ++spins) {
-    if (round_.load(std::memory_order_acquire) != seen) return;
+void ThreadPool::wait_for_round(std::uint64_t seen, Clock::time_point& busy_since) {
+  const auto has_come = [&] { return round_ != seen; };
+  for (int spins = 0; spins < spins_before_yielding; ++spins) {
+    if (has_come()) return;
     back_off(spins);
+  }
+  const Clock::time_point idle_since = Clock::now();
+  const auto patience = std::min<Clock::duration>((idle_since - busy_since) / busy_time_per_spin, longest_spin);
+  for (; Clock::now() - idle_since < patience; std::this_thread::yield()) {
+    if (has_come()) return;
   }
   std::unique_lock lock(mutex_);
   ++sleepers_;
-  wake_.wait(lock, [&] { return round_ != seen; });
+  wake_.wait(lock, has_come);
   --sleepers_;
+  if (Clock::now() - idle_since > longest_spin) busy_since = Clock::now();
 }
 
 void ThreadPool::work_on_round(int thread) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <exception>
@@ -14,6 +15,7 @@ namespace symgrad::detail {
 ///
 /// Each thread starts on its own share of the tasks, which keeps its data in its cache from one round to the next, and
 /// then takes from the others' shares. So a round never waits for a worker that has not started.
+/// In the child of a fork, the pool starts new workers.
 class ThreadPool {
  public:
   /// `threads` counts the caller. Workers start with the first round.
@@ -27,7 +29,7 @@ class ThreadPool {
   static inline std::atomic<int> assumed_cores = 0;
 
   /// Calls `work(task, thread)` for each task below `tasks`; the caller is thread 0. If tasks throw, the exception of
-  /// the lowest one is thrown after all have ended. One thread may call this at a time.
+  /// the lowest one is thrown after all have ended. A caller that finds the pool busy does all its tasks itself.
   template <class Work>
   void run(std::int64_t tasks, const Work& work) {
     const auto call = [](const void* context, std::int64_t task, int thread) {
@@ -37,6 +39,7 @@ class ThreadPool {
   }
 
  private:
+  using Clock = std::chrono::steady_clock;
   using Function = void (*)(const void* context, std::int64_t task, int thread);
 
   /// The unclaimed tasks of one thread: the first in the low half, the end in the high half.
@@ -45,9 +48,11 @@ class ThreadPool {
   };
 
   void run(std::int64_t tasks, Function function, const void* context);
+  std::exception_ptr run_round(std::int64_t tasks, Function function, const void* context);
+  void forget_workers_of_parent();
   void start_workers();
   void serve(int thread);
-  void wait_for_round(std::uint64_t seen);
+  void wait_for_round(std::uint64_t seen, Clock::time_point& busy_since);
   void work_on_round(int thread);
   void run_task(std::int64_t task, int thread);
 
@@ -58,6 +63,8 @@ class ThreadPool {
   alignas(64) std::atomic<std::int64_t> unfinished_ = 0;
   alignas(64) std::vector<Share> shares_;
   int cores_;
+  int forks_;  // How many lay between the first process and the one that has the workers.
+  alignas(64) std::atomic_flag is_busy_;
   std::vector<std::thread> workers_;
   std::atomic<int> sleepers_ = 0;
   std::mutex mutex_;

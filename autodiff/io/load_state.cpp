@@ -36,7 +36,7 @@ VariableStorage load(const StateValue& value, const VariableData& variable) {
 }
 
 void commit(SessionState& session, StagedValues& values) {
-  const std::unique_lock lock(session.variables_mutex);
+  const ChangingVariables changing(session);
   for (auto& [storage, loaded] : values) std::swap(*storage, loaded);
 }
 

@@ -75,7 +75,7 @@ StateValue value_of(std::string name, const Tensor& tensor) {
 Snapshot::Snapshot(const Session& session) : Snapshot(session, all_variables(SessionAccess::state(session).graph)) {}
 
 Snapshot::Snapshot(const Session& session, const std::vector<Variable>& variables)
-    : lock_(SessionAccess::state(session).variables_mutex) {
+    : lock_(SessionAccess::state(session).variable_lock, false) {
   SessionState& state = SessionAccess::state(session);
   for (const Variable& variable : variables) {
     require_in_graph(Output(variable), state.graph);
@@ -87,7 +87,10 @@ Snapshot::Snapshot(const Session& session, const std::vector<Variable>& variable
       read_stored(storage, first, count, to);
     };
     StateValue& value = values_.emplace_back(StateValue{node.name, storage.dtype(), storage.shape(), read, data.role});
-    if (initial_element(data)) value.background = bits_at(storage.background(), storage.dtype());
+    if (&node == state.graph.run_counter)
+      value.read = value_of(node.name, state.read(node, storage)).read;
+    else if (initial_element(data))
+      value.background = bits_at(storage.background(), storage.dtype());
   }
 }
 

@@ -3,10 +3,10 @@
 
 #include <functional>
 #include <optional>
-#include <shared_mutex>
 
 #include "../graph/node_data.hpp"
 #include "../runtime/session.hpp"
+#include "../runtime/variable_lock.hpp"
 #include "summary.hpp"
 
 namespace symgrad::detail {
@@ -69,7 +69,7 @@ class Snapshot {
   const std::vector<StateValue>& values() const { return values_; }
 
  private:
-  std::shared_lock<std::shared_mutex> lock_;
+  VariableLock::Shared lock_;
   std::vector<StateValue> values_;
 };
 

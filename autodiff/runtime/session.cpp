@@ -4,6 +4,7 @@
 
 #include "../cpu/isa.hpp"
 #include "../graph/core_ops.hpp"
+#include "idle_budget.hpp"
 #include "runner.hpp"
 
 namespace symgrad {
@@ -11,7 +12,6 @@ namespace detail {
 namespace {
 
 constexpr int most_threads = 1024;
-constexpr std::size_t most_idle_runners = 256;
 
 int thread_count(const SessionOptions& options) {
   if (options.threads < 0 || options.threads > most_threads) {
@@ -35,7 +35,14 @@ class BorrowedRunner {
   ~BorrowedRunner() {
     const std::lock_guard lock(session_.lists_mutex);
     session_.idle_runners.splice(session_.idle_runners.begin(), own_);
-    if (session_.idle_runners.size() > most_idle_runners) session_.idle_runners.pop_back();
+    IdleBudget budget;
+    for (auto runner = session_.idle_runners.begin(); runner != session_.idle_runners.end(); ++runner) {
+      if (!budget.keeps_plans(runner->cache().plan_bytes())) {
+        session_.idle_runners.erase(runner, session_.idle_runners.end());
+        break;
+      }
+      if (!budget.keeps_memory(runner->cache().working_bytes())) runner->cache().release_memory();
+    }
   }
   BorrowedRunner(const BorrowedRunner&) = delete;
   BorrowedRunner& operator=(const BorrowedRunner&) = delete;
@@ -86,7 +93,11 @@ const NodeData& node_in(const SessionState& session, const Variable& variable, L
 }  // namespace
 
 SessionState::SessionState(const Graph& handle, const SessionOptions& options)
-    : handle(handle), graph(Handles::graph(handle)), options(options), pool(thread_count(options)) {}
+    : handle(handle),
+      graph(Handles::graph(handle)),
+      options(options),
+      run_counter(options.seed),
+      pool(thread_count(options)) {}
 
 SessionState::~SessionState() = default;
 
@@ -96,6 +107,10 @@ VariableStorage& SessionState::storage_of(const NodeData& variable) {
   const auto [entry, is_new] = storages.try_emplace(&variable, type.dtype, to_shape(type.shape));
   if (is_new && &variable == graph.run_counter) entry->second.mark_initialized();
   return entry->second;
+}
+
+Tensor SessionState::read(const NodeData& variable, const VariableStorage& storage) {
+  return &variable == graph.run_counter ? Tensor::scalar(run_counter.value(storage)) : storage.read();
 }
 
 void require_initialized(const VariableStorage& storage, const NodeData& variable) {
@@ -123,7 +138,7 @@ void Session::initialize_variables(Location location) {
   for (const detail::VariableData& variable : state_->graph.variables) {
     if (is_initialized(detail::Handles::wrap_variable(state_->graph, *variable.node), location)) continue;
     const detail::FirstValue value(*state_, variable);
-    const std::unique_lock lock(state_->variables_mutex);
+    const detail::ChangingVariables changing(*state_);
     if (value.is_wanted()) value.store();
   }
 }
@@ -134,13 +149,13 @@ void Session::reset_variables(const std::vector<Variable>& variables, Location l
   for (const Variable& variable : variables) {
     values.emplace_back(*state_, state_->graph.variables[node_in(*state_, variable, location).variable]);
   }
-  const std::unique_lock lock(state_->variables_mutex);
+  const detail::ChangingVariables changing(*state_);
   for (const detail::FirstValue& value : values) value.store();
 }
 
 bool Session::is_initialized(const Variable& variable, Location location) const {
   const detail::VariableStorage& storage = state_->storage_of(node_in(*state_, variable, location));
-  const std::shared_lock lock(state_->variables_mutex);
+  const detail::VariableLock::Shared lock(state_->variable_lock, true);
   return storage.is_initialized();
 }
 
@@ -167,9 +182,9 @@ std::vector<Tensor> Session::run(const std::vector<Feed>& feeds, const Inputs& f
 Tensor Session::read(const Variable& variable, Location location) const {
   const detail::NodeData& node = node_in(*state_, variable, location);
   const detail::VariableStorage& storage = state_->storage_of(node);
-  const std::shared_lock lock(state_->variables_mutex);
+  const detail::VariableLock::Shared lock(state_->variable_lock, true);
   require_initialized(storage, node);
-  return storage.read();
+  return state_->read(node, storage);
 }
 
 Tensor Session::read_rows(const Variable& variable, const std::vector<std::int64_t>& rows, Location location) const {
@@ -179,7 +194,7 @@ Tensor Session::read_rows(const Variable& variable, const std::vector<std::int64
   detail::Dims dims = storage.shape().dims();
   dims[0] = std::ssize(rows);
   Tensor result = detail::allocate_tensor(storage.dtype(), Shape::of(dims));
-  const std::shared_lock lock(state_->variables_mutex);
+  const detail::VariableLock::Shared lock(state_->variable_lock, true);
   require_initialized(storage, node);
   std::byte* to = detail::bytes_of(result);
   for (const std::int64_t row : rows) {
@@ -198,7 +213,7 @@ void Session::write(const Variable& variable, const Argument& value, Location lo
   detail::FedValue fed;
   value.match(node, 0, fed);
   const Tensor owned = value.owned(storage.dtype(), fed);
-  const std::unique_lock lock(state_->variables_mutex);
+  const detail::ChangingVariables changing(*state_);
   storage.adopt(owned);
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -28,6 +29,8 @@ struct SessionOptions {
   /// If a fetch or an update holds inf or NaN, the run throws NonFinite, which names the op that made it and the user's
   /// line. No variable changes.
   bool check_numerics = false;
+  /// Mixed into the graph's seed, so that Sessions of one graph get first values and random streams of their own.
+  std::optional<std::uint64_t> seed = {};
 };
 
 /// Settings for one run.
@@ -36,7 +39,8 @@ struct RunOptions {
   debug::DebugOptions debug_options = {};
 };
 
-/// The fastest way to repeat a run: once its shapes have been seen, a call allocates nothing.
+/// The fastest way to repeat a run: once its shapes and branches have been seen, a call allocates nothing, but for the
+/// cases in docs/limits.md.
 ///
 /// It keeps its Session alive. One thread may call it at a time; a copy is independent, and may serve another thread.
 class Callable {
@@ -49,8 +53,8 @@ class Callable {
   ///@}
   ~Callable();
 
-  /// Takes one value for each feed, in order, and returns the fetches. The vector is reused by the next call, and so is
-  /// the memory of each result that the user has not copied.
+  /// Takes one value for each feed, in order, and returns the fetches. The next call reuses the vector, and later calls
+  /// the memory of each result that the user has not copied. A call that throws leaves the results as they were.
   template <class... Arguments>
   const std::vector<Tensor>& operator()(const Arguments&... feeds) {
     const std::array<Argument, sizeof...(feeds)> arguments = {Argument(feeds)...};
@@ -68,7 +72,8 @@ class Callable {
 /// Holds the values of a graph's variables, and runs the graph. Copies are handles to the same Session.
 ///
 /// A run is a transaction: every read of a variable sees its value from before the run, and a run that throws changes
-/// nothing. Many threads may call a Session; runs that write variables take turns.
+/// nothing. Many threads may call a Session. Runs that write variables take turns; the others go on beside them, and
+/// wait only for their commits.
 class Session {
  public:
   /// The graph may keep growing.
@@ -105,7 +110,7 @@ class Session {
 
  private:
   friend struct detail::SessionAccess;
-  std::shared_ptr<detail::SessionState> state_;
+  detail::SharedState<detail::SessionState> state_;
 };
 
 }  // namespace symgrad

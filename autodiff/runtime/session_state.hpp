@@ -2,13 +2,14 @@
 
 #include <list>
 #include <mutex>
-#include <shared_mutex>
 #include <unordered_map>
 
 #include "../cpu/thread_pool.hpp"
 #include "../graph/node_data.hpp"
+#include "run_counter.hpp"
 #include "session.hpp"
 #include "storage.hpp"
+#include "variable_lock.hpp"
 
 namespace symgrad::detail {
 
@@ -19,23 +20,34 @@ struct SessionState {
   SessionState(const Graph& handle, const SessionOptions& options);
   ~SessionState();
 
-  /// The storage stays at this address. Use it under `variables_mutex`.
+  /// The storage stays at this address. Use it under `variable_lock`.
   VariableStorage& storage_of(const NodeData& variable);
+  /// The value of an initialized variable. It needs `variable_lock`.
+  Tensor read(const NodeData& variable, const VariableStorage& storage);
 
   Graph handle;
   GraphData& graph;
   SessionOptions options;
 
-  /// Shared by runs that only read variables.
-  std::shared_mutex variables_mutex;
-
-  /// A run that finds the pool taken works alone, which gives the same bits.
-  std::atomic_flag pool_is_taken;
+  VariableLock variable_lock;
+  RunCounter run_counter;
   ThreadPool pool;
 
   std::mutex lists_mutex;
   std::unordered_map<const NodeData*, VariableStorage> storages;
   std::list<Runner> idle_runners;  // Those of `Session::run`, the most recently used first.
+};
+
+/// While it lives, this thread may replace the values of variables, outside any run.
+class ChangingVariables {
+ public:
+  explicit ChangingVariables(SessionState& session) : turn_(session.variable_lock), exclusive_(session.variable_lock) {
+    session.run_counter.settle();
+  }
+
+ private:
+  VariableLock::Turn turn_;
+  VariableLock::Exclusive exclusive_;
 };
 
 struct SessionAccess {

@@ -1,5 +1,6 @@
 #include "storage.hpp"
 
+#include <atomic>
 #include <cstring>
 #include <limits>
 
@@ -29,6 +30,7 @@ void VariableStorage::fill(const std::byte* element) {
 
 void VariableStorage::adopt(const Tensor& value) {
   dense_ = TensorAccess::memory(value);
+  may_be_shared_ = true;
   drop_packed_rows();
   is_initialized_ = true;
 }
@@ -54,15 +56,20 @@ void VariableStorage::make_dense(bool lazily) {
   drop_packed_rows();
 }
 
-void VariableStorage::make_writable(bool lazily) {
-  make_dense(lazily);
-  if (dense_.use_count() == 1) return;
-  Memory copy = allocate(rows_ * row_bytes_);
-  std::memcpy(copy.get(), dense_.get(), rows_ * row_bytes_);
-  dense_ = std::move(copy);
+void VariableStorage::make_writable() {
+  if (!may_be_shared_) return;
+  // Unlike reading the count, releasing a share orders our writes after the reads of those who released theirs.
+  Memory own = dense_;
+  if (own.use_count() > 2) {
+    own = allocate(rows_ * row_bytes_);
+    std::memcpy(own.get(), dense_.get(), rows_ * row_bytes_);
+  }
+  dense_ = std::move(own);
+  may_be_shared_ = false;
 }
 
 Tensor VariableStorage::read() const {
+  std::atomic_ref(may_be_shared_).store(true, std::memory_order_relaxed);
   return TensorAccess::adopt(dtype_, shape_, is_packed() ? expand(true) : dense_);
 }
 

@@ -32,8 +32,8 @@ class VariableStorage {
 
   /// These two leave the value as it is. With `lazily`, zeros cost nothing until they are written.
   void make_dense(bool lazily);
-  /// Dense, and not shared with any tensor that was read or adopted.
-  void make_writable(bool lazily);
+  /// For dense storage: ends any sharing with a tensor that was read or adopted.
+  void make_writable();
   /// Null if it is packed.
   std::byte* data() const { return dense_.get(); }
 
@@ -74,6 +74,7 @@ class VariableStorage {
   std::int64_t row_bytes_;
   bool is_initialized_ = false;
   Memory dense_;
+  mutable bool may_be_shared_ = false;  // With a tensor. Readers set it atomically.
   alignas(8) std::array<std::byte, 8> background_ = {};
   Memory index_;
   Memory row_ids_;

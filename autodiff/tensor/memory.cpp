@@ -5,6 +5,7 @@
 
 #include <cstring>
 #include <new>
+#include <utility>
 
 #include "error.hpp"
 
@@ -50,12 +51,18 @@ Memory allocate_growing(std::int64_t bytes) {
   return bytes >= huge_page ? map_pages(bytes, MAP_NORESERVE, MADV_HUGEPAGE) : allocate(bytes);
 }
 
+std::int64_t& retained_bytes() {
+  thread_local std::int64_t bytes = 0;
+  return bytes;
+}
+
 void Arena::grow(std::int64_t bytes) {
   const std::int64_t capacity = bytes + bytes / 4;  // Headroom, so that sizes which creep up settle quickly.
   memory_.reset();
-  capacity_ = 0;
+  retained_bytes() -= std::exchange(capacity_, 0);
   memory_ = allocate(capacity);
   capacity_ = capacity;
+  retained_bytes() += capacity;
 }
 
 }  // namespace symgrad::detail

@@ -23,6 +23,9 @@ Memory allocate_zeros(std::int64_t bytes);
 /// Uninitialized memory that will be used from its start on, and costs only as far as it is. Throws ResourceExhausted.
 Memory allocate_growing(std::int64_t bytes);
 
+/// How much this thread has set aside for later runs, ever. What it grows by during a run belongs to that run's plan.
+std::int64_t& retained_bytes();
+
 /// Memory that is kept between runs and only grows.
 class Arena {
  public:

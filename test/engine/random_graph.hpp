@@ -7,12 +7,19 @@
 
 namespace symgrad::test {
 
+/// What becomes of the constants that a graph asks to have fed.
+enum class Constants {
+  keep_shapes,    // They get other values, unless shapes depend on them.
+  change_shapes,  // They all get other values.
+  placeholders    // The same, but the graph has placeholders in their place.
+};
+
 /// A graph under construction. Each of its values is a float matrix with one row for each example of the batch.
 class RandomGraph {
  public:
   /// `rows` may be `any`.
-  RandomGraph(unsigned seed, DType dtype, std::int64_t rows)
-      : graph({.seed = seed}), dtype(dtype), random_(seed), rows_(rows) {}
+  RandomGraph(unsigned seed, DType dtype, std::int64_t rows, Constants constants)
+      : graph({.seed = seed}), dtype(dtype), random_(seed), rows_(rows), constants_(constants) {}
 
   /// In [0, limit).
   int below(int limit) { return static_cast<int>(random_() % limit); }
@@ -41,6 +48,19 @@ class RandomGraph {
   Output input(std::int64_t columns) { return feed(dtype, {rows_, columns}, -1, 1); }
   /// A new input: one integer in [0, limit) for each row.
   Output indices(std::int64_t limit) { return feed(below(2) == 0 ? DType::int32 : DType::int64, {rows_}, 0, limit); }
+  /// A new input with a number of rows of its own, from 1 to 6 in each batch.
+  Output ragged(std::int64_t columns) {
+    const Output input = feed(dtype, {any, columns}, -1, 1);
+    sources_.back().is_ragged = has_ragged_inputs = true;
+    return input;
+  }
+  /// An int32 constant that is `built` in the graph, and is fed a number from `built` to `built + 2`.
+  Output fed_constant(int built, bool sets_shapes) {
+    const bool stays = sets_shapes && constants_ == Constants::keep_shapes;
+    if (constants_ == Constants::placeholders) return feed(DType::int32, {}, built, built + 3);
+    sources_.push_back({graph.constant(built), static_cast<double>(built), built + (stays ? 0.0 : 3.0)});
+    return sources_.back().placeholder;
+  }
 
   Outputs placeholders() const {
     Outputs all;
@@ -49,8 +69,10 @@ class RandomGraph {
   }
   std::vector<Argument> batch(std::int64_t rows) {
     std::vector<Argument> arguments;
-    for (const auto& [placeholder, low, high] : sources_) {
-      const Shape shape = placeholder.shape().rank() == 1 ? Shape{rows} : Shape{rows, placeholder.shape()[1]};
+    for (const auto& [placeholder, low, high, is_ragged] : sources_) {
+      detail::Dims dims = placeholder.shape().dims();
+      if (!dims.empty()) dims[0] = is_ragged ? 1 + below(6) : rows;
+      const Shape shape = Shape::of(dims);
       arguments.emplace_back(random_tensor(random_, placeholder.dtype(), shape, low, high));
     }
     return arguments;
@@ -59,11 +81,13 @@ class RandomGraph {
   Graph graph;
   DType dtype;
   Outputs values;
+  bool has_ragged_inputs = false;
 
  private:
   struct Source {
     Output placeholder;
     double low, high;
+    bool is_ragged = false;
   };
 
   Output feed(DType type, const Shape& shape, double low, double high) {
@@ -73,6 +97,7 @@ class RandomGraph {
 
   std::mt19937 random_;
   std::int64_t rows_;
+  Constants constants_;
   std::vector<Source> sources_;
 };
 

@@ -32,12 +32,13 @@ struct Problem {
   std::string recipe;
 };
 
-Problem make_problem(unsigned seed) {
+// The second op is `second`, if that is not empty.
+Problem make_problem(unsigned seed, Constants constants = Constants::keep_shapes, std::string_view second = {}) {
   // The larger sizes are cut into tiles and shared between threads. With 8 and 17, the batch equals a width.
   constexpr std::array<std::int64_t, 5> sizes = {1031, 257, 512, 17, 8};
   const std::int64_t rows = sizes[seed % sizes.size()];
   const bool is_fixed = seed % 3 == 0;
-  RandomGraph g(seed, seed % 2 == 0 ? DType::float64 : DType::float32, is_fixed ? rows : any);
+  RandomGraph g(seed, seed % 2 == 0 ? DType::float64 : DType::float32, is_fixed ? rows : any, constants);
   const Output input = g.input(g.width());
   g.values.push_back(input + g.weight({input.shape()[1]}));
 
@@ -47,7 +48,9 @@ Problem make_problem(unsigned seed) {
   std::ranges::sort(usable, {}, &Generator::name);
   Problem problem = {g.graph};
   for (int step = 0, steps = 4 + g.below(10); step < steps; ++step) {
-    const Generator& generator = usable[step == 0 ? seed / 2 % usable.size() : g.below(std::ssize(usable))];
+    const Generator& drawn = usable[step == 0 ? seed / 2 % usable.size() : g.below(std::ssize(usable))];
+    const Generator& generator =
+        step == 1 && !second.empty() ? *std::ranges::find(usable, second, &Generator::name) : drawn;
     problem.recipe += generator.name + "; ";
     g.values.push_back(generator.make(g, g.pick()));
   }
@@ -68,6 +71,8 @@ Problem make_problem(unsigned seed) {
   for (const std::int64_t size : {rows, std::int64_t{1}, rows / 2 + 3, rows}) {
     problem.batches.push_back(g.batch(is_fixed ? rows : size));
   }
+  // More patterns of equal extents than get a plan of their own.
+  for (int i = 0; g.has_ragged_inputs && !is_fixed && i < 10; ++i) problem.batches.push_back(g.batch(1 + g.below(6)));
   return problem;
 }
 
@@ -84,20 +89,23 @@ std::vector<Tensor> train(const Problem& problem, const SessionOptions& options)
   return results;
 }
 
-void check_seed(unsigned seed) {
-  const Problem problem = make_problem(seed);
-  INFO(problem.recipe);
-  const std::vector<Tensor> plain = train(problem, {.threads = 3, .optimize = false});
-  const std::vector<Tensor> alone = train(problem, {.threads = 1});
-  for (std::size_t i = 0; i < plain.size(); ++i) {
-    INFO("result " << i << " of " << problem.fetches.size() << " a step, with and without passes");
-    REQUIRE(alone[i].shape() == plain[i].shape());
-    const Doubles expected = doubles(plain[i]);
+void check_agreement(const std::vector<Tensor>& results, const std::vector<Tensor>& reference) {
+  for (std::size_t i = 0; i < reference.size(); ++i) {
+    INFO("result " << i);
+    REQUIRE(results[i].shape() == reference[i].shape());
+    const Doubles expected = doubles(reference[i]);
     double largest = 1e-3;
     for (const double value : expected) largest = std::max(largest, std::abs(value));
     REQUIRE(std::isfinite(largest));
-    check_close(alone[i], expected, 0, largest * (plain[i].dtype() == DType::float64 ? 1e-11 : 2e-4));
+    check_close(results[i], expected, 0, largest * (reference[i].dtype() == DType::float64 ? 1e-11 : 2e-4));
   }
+}
+
+void check_seed(unsigned seed) {
+  const Problem problem = make_problem(seed);
+  INFO(problem.recipe << problem.fetches.size() << " fetches a step");
+  const std::vector<Tensor> alone = train(problem, {.threads = 1});
+  check_agreement(alone, train(problem, {.threads = 3, .optimize = false}));
   for (const int threads : {2, 3, 64}) {
     const AssumedCores cores(threads);
     INFO(threads << " threads");
@@ -113,6 +121,24 @@ TEST_CASE("random graphs agree with passes on and off, and give the same bits on
   for (unsigned seed = first; seed < end; ++seed) {
     DYNAMIC_SECTION("seed " << seed) { check_seed(seed); }
   }
+}
+
+TEST_CASE("a fed constant acts as a placeholder would, or is refused") {
+  const std::string name = GENERATE("fed offset", "fed extent", "fed bound");
+  int refusals = 0;
+  for (unsigned seed = 3; seed < 40; seed += seed % 5 == 3 ? 1 : 4) {
+    const Problem problem = make_problem(seed, Constants::change_shapes, name);
+    INFO(problem.recipe << "seed " << seed);
+    const std::vector<Tensor> twin = train(make_problem(seed, Constants::placeholders, name), {.threads = 1});
+    try {
+      check_agreement(train(problem, {.threads = 1}), twin);
+    } catch (const InvalidArgument& error) {
+      CHECK_THAT(error.what(), ContainsSubstring("cannot be fed another value"));
+      CHECK_THAT(problem.recipe, ContainsSubstring("fed extent") || ContainsSubstring("fed bound"));
+      ++refusals;
+    }
+  }
+  CHECK((refusals > 0 || name == "fed offset"));
 }
 
 }  // namespace

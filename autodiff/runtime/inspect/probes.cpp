@@ -17,7 +17,7 @@ namespace {
 
 using Slots = std::vector<std::int64_t>;
 
-thread_local Observer* current_observer = nullptr;
+thread_local const ObserverScope* current_observer = nullptr;
 
 // A probe's inputs are the token of the one before, the values that it passes on, and those that it only shows.
 void infer_probe(InferContext& c) {
@@ -50,7 +50,7 @@ void prepare_probe(PrepareContext& c) {
                                      : Tensor());
       next += static_cast<int>(is_shown);
     }
-    current_observer->see({*probe->origin, slots, std::span(values).subspan(1), inputs});
+    current_observer->show({*probe->origin, slots, std::span(values).subspan(1), inputs});
   });
 }
 
@@ -173,9 +173,15 @@ class Prober {
 
 }  // namespace
 
-ObserverScope::ObserverScope(Observer* observer) : outer_(std::exchange(current_observer, observer)) {}
+ObserverScope::ObserverScope(Observer* observer, const FloatMode& kernels)
+    : observer_(observer), kernels_(kernels), outer_(std::exchange(current_observer, this)) {}
 
 ObserverScope::~ObserverScope() { current_observer = outer_; }
+
+void ObserverScope::show(const Sighting& sighting) const {
+  const FloatMode callers(kernels_.saved());
+  observer_->see(sighting);
+}
 
 bool add_probes(Program& program, const Request& request) {
   if (request.watched.empty() && !request.replays) return false;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "../../compiler/prune.hpp"
+#include "../../cpu/float_mode.hpp"
 
 namespace symgrad::detail {
 
@@ -40,16 +41,21 @@ class Observer {
   virtual void see(const Sighting& sighting) = 0;
 };
 
-/// While it lives, the probes that run on this thread report to `observer`.
+/// While it lives, the probes that run on this thread report to `observer`, in the floating-point mode
+/// that the thread had before `kernels`.
 class ObserverScope {
  public:
-  explicit ObserverScope(Observer* observer);
+  ObserverScope(Observer* observer, const FloatMode& kernels);
   ~ObserverScope();
   ObserverScope(const ObserverScope&) = delete;
   ObserverScope& operator=(const ObserverScope&) = delete;
 
+  void show(const Sighting& sighting) const;
+
  private:
-  Observer* outer_;
+  Observer* observer_;
+  const FloatMode& kernels_;
+  const ObserverScope* outer_;
 };
 
 /// Adds the probes that `request` asks for to its program, whose writes are chained. A replay gets no commits.

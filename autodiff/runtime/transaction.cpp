@@ -1,0 +1,81 @@
+#include "transaction.hpp"
+
+#include <algorithm>
+
+namespace symgrad::detail {
+namespace {
+
+bool must_unpack(const VariableUse& use) { return use.needs_dense && use.storage->is_packed(); }
+
+}  // namespace
+
+Transaction::Transaction(SessionState& session, const Variant& variant, Executable& executable,
+                         const RunPartner* partner, bool is_brief)
+    : session_(session), variant_(variant), executable_(executable), partner_(partner) {
+  if (variant.variables.empty() && !variant.run_counter) return;
+  VariableLock& lock = session.variable_lock;
+  if (variant.writes) turn_.emplace(lock);
+  // Another thread may pack a variable again between the two locks.
+  for (shared_.emplace(lock, is_brief); std::ranges::any_of(variant.variables, must_unpack);
+       shared_.emplace(lock, is_brief)) {
+    shared_.reset();
+    const VariableLock::Exclusive exclusive(lock);
+    check_variables();
+    for (const VariableUse& use : variant.variables) {
+      if (must_unpack(use)) use.storage->make_dense(!use.touches_all);
+    }
+  }
+  check_variables();
+  for (const VariableUse& use : variant.variables) {
+    executable.move_argument(use.argument, use.storage->data());
+    executable.set_storage(use.argument, use.storage);
+  }
+}
+
+Transaction::~Transaction() {
+  if (run_number_) session_.run_counter.give_back(*run_number_, variant_.writes);
+}
+
+void Transaction::check_variables() const {
+  for (const VariableUse& use : variant_.variables) {
+    if (use.reads_value) require_initialized(*use.storage, *use.node);
+    if (use.initializes && use.storage->is_initialized()) {
+      fail("{}: input is already initialized", located(use.node->location, describe(*use.node)));
+    }
+  }
+}
+
+std::int64_t Transaction::take_run_number() {
+  return run_number_.emplace(session_.run_counter.take(*variant_.run_counter.value().storage, variant_.writes));
+}
+
+// The turn alone keeps what a writer reads in its place.
+void Transaction::start() {
+  if (variant_.writes) shared_.reset();
+}
+
+// Until now, a reader could take a share of a variable, which must then stay as it is.
+void Transaction::begin() {
+  if (!variant_.writes) return;
+  exclusive_.emplace(session_.variable_lock);
+  for (const VariableUse& use : variant_.variables) {
+    if (!use.is_written || use.storage->is_packed()) continue;
+    use.storage->make_writable();
+    executable_.move_argument(use.argument, use.storage->data());
+  }
+}
+
+void Transaction::confirm() {
+  if (partner_ != nullptr) partner_->agree();
+}
+
+void Transaction::finish() {
+  run_number_.reset();
+  if (!variant_.writes) return;
+  for (const VariableUse& use : variant_.variables) {
+    if (use.is_written) use.storage->mark_initialized();
+  }
+  session_.run_counter.settle();
+}
+
+}  // namespace symgrad::detail

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "../compiler/plan.hpp"
+#include "../compiler/prune.hpp"
+#include "../graph/body.hpp"
+#include "feed_pattern.hpp"
+#include "session_state.hpp"
+
+namespace symgrad::detail {
+
+/// What a plan needs of one variable.
+struct VariableUse {
+  const NodeData* node;
+  VariableStorage* storage;
+  int argument;
+  bool reads_value = false;
+  bool is_written = false;
+  bool initializes = false;
+  bool needs_dense = false;
+  bool touches_all = false;
+};
+
+/// A request, compiled for the feeds of one pattern. It never changes.
+struct Variant {
+  FeedPattern pattern;
+  std::shared_ptr<const Plan> plan = nullptr;
+  /// See `find_shape_checks`.
+  std::optional<Body> shape_checks = {};
+  std::vector<VariableUse> variables = {};
+  /// If the plan draws random values, and so needs a number from the Session's RunCounter. It is not in `variables`.
+  std::optional<VariableUse> run_counter = {};
+  bool writes = false;
+  /// Roughly, how much memory the plan takes.
+  std::int64_t bytes = 0;
+};
+
+Variant compile_variant(SessionState& session, const Request& request, const FeedPattern& pattern);
+
+}  // namespace symgrad::detail
