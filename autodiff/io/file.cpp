@@ -5,12 +5,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cctype>
 #include <cerrno>
+#include <deque>
 #include <system_error>
 
 #include "../tensor/error.hpp"
+#include "hidden_files.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -23,13 +24,11 @@ void require_regular(const fs::path& path, const struct stat& status) {
   throw InvalidArgument(fmt::format("{}: this is {}, not a regular file", path.string(), kind));
 }
 
-// Calls `create(path)`, which returns whether it could, on hidden names in the folder until one is free. A killed
-// process with the same id may have left one taken.
+// Calls `create(path)`, which returns whether it could, on hidden names in the folder until one is free.
 template <class Create>
 fs::path create_hidden(const fs::path& folder, const fs::path& for_messages, const Create& create) {
-  static std::atomic<std::uint64_t> count = 0;
   while (true) {
-    fs::path path = folder / fmt::format(".symgrad-{}-{}.tmp", getpid(), count++);
+    fs::path path = new_hidden_name(folder);
     if (create(path.c_str())) return path;
     if (errno != EEXIST) throw_file_error(for_messages, "write", errno);
   }
@@ -37,6 +36,36 @@ fs::path create_hidden(const fs::path& folder, const fs::path& for_messages, con
 
 // The way by which a file without a name can be given one.
 std::string link_to(const Descriptor& file) { return fmt::format("/proc/self/fd/{}", file.get()); }
+
+bool is_missing(const fs::path& path) {
+  struct stat status = {};
+  return lstat(path.c_str(), &status) != 0 && errno == ENOENT;
+}
+
+// The absolute path without links. Unlike `weakly_canonical`, it also follows a link whose target does not exist.
+fs::path follow_links(const fs::path& path, std::string_view action) {
+  constexpr int most_links = 40;  // As in the kernel.
+  std::error_code error;
+  const fs::path absolute = fs::absolute(path, error);
+  if (error) throw_file_error(path, action, error.value());
+  std::deque<fs::path> parts(absolute.begin(), absolute.end());
+  fs::path followed;
+  for (int links = 0; !parts.empty();) {
+    const fs::path part = std::move(parts.front());
+    parts.pop_front();
+    if ((part.empty() || part == ".") && !parts.empty()) continue;
+    const fs::path next = part == ".." ? followed.parent_path() : followed / part;
+    const fs::path target = fs::read_symlink(next, error);
+    if (error) {
+      followed = next;
+    } else if (++links <= most_links) {
+      parts.insert(parts.begin(), target.begin(), target.end());
+    } else {
+      throw_file_error(path, action, ELOOP);
+    }
+  }
+  return followed;
+}
 
 }  // namespace
 
@@ -81,8 +110,12 @@ void write_at(const Descriptor& file, const fs::path& path, std::int64_t offset,
 
 void make_folder(const fs::path& path) {
   std::error_code error;
-  fs::create_directories(path, error);
-  if (error) throw_file_error(path, "make this folder", error.value());
+  constexpr std::string_view action = "make this folder";
+  if (fs::is_directory(path, error)) return;
+  // A link that the system refuses to follow must not be followed by hand.
+  if (error && error != std::errc::no_such_file_or_directory) throw_file_error(path, action, error.value());
+  fs::create_directories(follow_links(path, action), error);
+  if (error) throw_file_error(path, action, error.value());
 }
 
 // Without O_NONBLOCK, opening a named pipe would wait for a writer.
@@ -110,6 +143,12 @@ std::string InputFile::read(std::int64_t offset, std::int64_t bytes) const {
   return text;
 }
 
+std::string InputFile::read_all(std::int64_t max_bytes) const {
+  if (size_ <= max_bytes) return read(0, size_);
+  throw ResourceExhausted(
+      fmt::format("{}: the file has {} bytes, but the limit is {}", path_.string(), size_, max_bytes));
+}
+
 void InputFile::throw_damaged(std::string_view problem) const {
   throw DataLoss(fmt::format("{}: {}", path_.string(), problem));
 }
@@ -127,21 +166,29 @@ void InputFile::throw_truncated(std::int64_t needed) const {
 AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
   struct stat old = {};
   const bool replaces = stat(path_.c_str(), &old) == 0;
-  if (replaces) require_regular(path_, old);
-  std::error_code error;
-  destination_ = fs::absolute(path_, error);
-  if (!error) destination_ = fs::weakly_canonical(destination_, error);
-  if (error) throw_file_error(path_, "write", error.value());
+  if (replaces) {
+    require_regular(path_, old);
+  } else if (errno != ENOENT) {
+    throw_file_error(path_, "write", errno);
+  }
+  destination_ = follow_links(path_, "write");
+  const fs::path folder = destination_.parent_path();
+  remove_leftovers(folder);
 
   const mode_t mode = replaces ? 0600 : 0666;
-  descriptor_.reset(open(destination_.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
-  // Some file systems, such as NFS, have no files without names.
-  if (descriptor_.get() < 0 || access(link_to(descriptor_).c_str(), F_OK) != 0) {
-    descriptor_.reset();
-    temporary_ = create_hidden(destination_.parent_path(), path_, [&](const char* name) {
-      descriptor_.reset(open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
-      return descriptor_.get() >= 0;
-    });
+  descriptor_.reset(open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
+  if (descriptor_.get() >= 0 && access(link_to(descriptor_).c_str(), F_OK) == 0) {
+    lock_against_removal(descriptor_);
+  } else {
+    // Some file systems, such as NFS, have no files without names. Until it is locked, this one looks like a leftover.
+    do {
+      descriptor_.reset();
+      temporary_ = create_hidden(folder, path_, [&](const char* name) {
+        descriptor_.reset(open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+        return descriptor_.get() >= 0;
+      });
+      lock_against_removal(descriptor_);
+    } while (is_missing(temporary_));
   }
   if (replaces) fchmod(descriptor_.get(), old.st_mode & 0777);  // Fails only where files have no permissions.
 }
@@ -168,21 +215,14 @@ void AtomicFile::commit() {
     });
     if (fsync(descriptor_.get()) != 0) throw_file_error(path_, "write", errno);  // For its count of links.
   }
-  descriptor_.reset();
   if (rename(temporary_.c_str(), destination_.c_str()) != 0) throw_file_error(path_, "write", errno);
   temporary_.clear();
+  descriptor_.reset();
   // EINVAL comes from file systems that have nothing to flush for a folder.
   if (fsync(folder.get()) != 0 && errno != EINVAL) throw_file_error(path_, "flush its folder", errno);
 }
 
-std::string read_file(const fs::path& path, std::int64_t max_bytes) {
-  const InputFile file(path);
-  if (file.size() > max_bytes) {
-    throw ResourceExhausted(
-        fmt::format("{}: the file has {} bytes, but the limit is {}", path.string(), file.size(), max_bytes));
-  }
-  return file.read(0, file.size());
-}
+std::string read_file(const fs::path& path, std::int64_t max_bytes) { return InputFile(path).read_all(max_bytes); }
 
 void write_file(const fs::path& path, std::string_view bytes) {
   AtomicFile file(path);

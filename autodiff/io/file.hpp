@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace symgrad::detail {
 
@@ -18,8 +19,8 @@ std::string lowercase_extension(const std::filesystem::path& path);
 class Descriptor {
  public:
   explicit Descriptor(int number = -1) : number_(number) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor&&) = delete;
   ~Descriptor() { reset(); }
   int get() const { return number_; }
   void reset(int number = -1);
@@ -31,7 +32,7 @@ class Descriptor {
 /// Writes all of `bytes`. `path` is for messages.
 void write_at(const Descriptor& file, const std::filesystem::path& path, std::int64_t offset, std::string_view bytes);
 
-/// Makes the folder and those above it, unless they exist.
+/// Makes the folder and those above it, unless they exist. Of a symbolic link, it makes the target.
 void make_folder(const std::filesystem::path& path);
 
 /// A regular file that is read in pieces, in any order and from any thread.
@@ -45,6 +46,10 @@ class InputFile {
   /// Throws DataLoss if the file ends first.
   void read(std::int64_t offset, std::int64_t bytes, void* destination) const;
   std::string read(std::int64_t offset, std::int64_t bytes) const;
+  /// The first bytes, or as many as it has.
+  std::string start(std::int64_t bytes) const { return read(0, bytes < size_ ? bytes : size_); }
+  /// A file of more than `max_bytes` throws ResourceExhausted before it is read.
+  std::string read_all(std::int64_t max_bytes) const;
   /// Throws DataLoss, as "path: problem".
   [[noreturn]] void throw_damaged(std::string_view problem) const;
   /// Throws DataLoss unless the file has exactly the size that its header calls for.
@@ -60,8 +65,9 @@ class InputFile {
 /// Writes a file that appears whole or not at all, even if the process is killed or the power fails.
 ///
 /// The bytes go to a file without a name, which vanishes with its process unless `commit` has moved it into place.
-/// A file that is replaced keeps its permissions, and a symbolic link to it stays a link. A full disk throws
-/// ResourceExhausted. Nothing is buffered, so write large pieces.
+/// On the way it has a hidden name; if its process is killed then, the next writer in that folder removes it.
+/// A file that is replaced keeps its permissions. A symbolic link stays, and its target is replaced or made.
+/// A full disk throws ResourceExhausted. Nothing is buffered, so write large pieces.
 class AtomicFile {
  public:
   explicit AtomicFile(std::filesystem::path path);
@@ -83,7 +89,7 @@ class AtomicFile {
   std::int64_t size_ = 0;
 };
 
-/// The whole of a file. One of more than `max_bytes` throws ResourceExhausted before it is read.
+/// As `InputFile::read_all`.
 std::string read_file(const std::filesystem::path& path, std::int64_t max_bytes = INT64_MAX);
 
 /// Writes `bytes` through an AtomicFile.

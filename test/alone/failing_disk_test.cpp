@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <symgrad/autodiff/io/file.hpp>
 
 #include "support/files.hpp"
 #include "support/numbers.hpp"
@@ -87,10 +88,25 @@ TEST_CASE_METHOD(Disk, "each write of a save may fail or be the last, and the ol
     outcomes += left == old_bytes ? 'o' : left == new_bytes ? 'n' : '?';
     save_checkpoint(session, path);
     REQUIRE((contents_of(path) == new_bytes));
+    CHECK(target.entries() == 1);
   }
   // After the rename, only the flush of the folder is left to fail.
   REQUIRE(outcomes.size() > 8);
   CHECK(outcomes == std::string(outcomes.size() - 2, 'o') + "nn");
+}
+
+TEST_CASE("a write removes what killed writers left in its folder, but not the file of one that is at work") {
+  hides_nameless_files = true;
+  const TemporaryFolder folder;
+  detail::AtomicFile at_work(folder / "slow");
+  at_work.append("bytes");
+  folder.write(".symgrad-1-0.tmp", "left");
+  folder.write(".symgrad-notes.tmp", "the user's");
+  write_npy(folder / "other.npy", Tensor::scalar(1));
+  CHECK(!std::filesystem::exists(folder / ".symgrad-1-0.tmp"));
+  at_work.commit();
+  CHECK(contents_of(folder / "slow") == "bytes");
+  CHECK(folder.entries() == 3);
 }
 
 TEST_CASE("an entry that does not fit on the disk leaves a TensorBoard log as it was") {

@@ -97,6 +97,28 @@ TEST_CASE("replacing a file keeps its permissions and the links to it") {
   CHECK(fs::status(path).permissions() == mode);
 }
 
+TEST_CASE("writing through links whose target is not there yet makes the target") {
+  const TemporaryFolder folder;
+  fs::create_directories(folder / "disk/deep");
+  fs::create_directory_symlink("disk/deep", folder / "shortcut");
+  fs::create_symlink("../target", folder / "disk/deep/second");
+  fs::create_symlink(folder / "shortcut/second", folder / "first");
+  write_file(folder / "first", "new");
+  CHECK(contents_of(folder / "disk/target") == "new");
+  CHECK(fs::is_symlink(folder / "first"));
+  CHECK(fs::is_symlink(folder / "disk/deep/second"));
+
+  fs::create_symlink("missing/file", folder / "astray");
+  CHECK_ERROR(write_file(folder / "astray", "x"), NotFound, "/astray: cannot write");
+  fs::create_symlink("loop", folder / "loop");
+  CHECK_ERROR(write_file(folder / "loop", "x"), InvalidArgument, "/loop: cannot write", "symbolic links");
+  CHECK(fs::is_symlink(folder / "loop"));
+
+  fs::create_directory_symlink("disk/runs/", folder / "runs");
+  const TensorBoardWriter log(folder / "runs/first");
+  CHECK(fs::exists(folder / "disk/runs/first" / log.path().filename()));
+}
+
 TEST_CASE("paths that are no regular file are refused") {
   const TemporaryFolder folder;
   REQUIRE(mkfifo((folder / "pipe").c_str(), 0600) == 0);
