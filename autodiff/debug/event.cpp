@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "../io/context.hpp"
-#include "../io/file.hpp"
+#include "../io/file_kinds.hpp"
 #include "../io/formats/binary_proto.hpp"
 #include "../io/formats/tensor_proto.hpp"
 
@@ -55,7 +55,7 @@ Event Event::parse(std::string_view bytes, std::string source) {
 }
 
 Event Event::read(const std::filesystem::path& path) {
-  return parse(detail::read_file(path, detail::max_proto_bytes), path.string());
+  return parse(detail::read_file_as("an Event", path, detail::max_proto_bytes), path.string());
 }
 
 DumpedTensor load_tensor_from_event(const Event& event) {

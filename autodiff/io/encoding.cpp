@@ -23,6 +23,11 @@ float from_float16(std::uint16_t bits) {
   return std::bit_cast<float>(sign | wide_exponent << 23 | fraction << 13);
 }
 
+std::int64_t from_uint64(std::uint64_t number) {
+  if (number > INT64_MAX) throw InvalidArgument(fmt::format("the uint64 {} does not fit int64", number));
+  return static_cast<std::int64_t>(number);
+}
+
 // Goes from the last element to the first, so that a wider result never lands on an element that is still unread.
 template <class Stored, class Convert>
 void convert_in_place(std::int64_t count, std::byte* buffer, Convert convert) {
@@ -66,7 +71,6 @@ std::optional<DType> holding_dtype(Encoding encoding) {
     case signed_integer:
       return size == 8 ? DType::int64 : DType::int32;
     case unsigned_integer:
-      if (size == 8) return {};
       return size == 1 ? DType::uint8 : size == 2 ? DType::int32 : DType::int64;
     default:
       return size == 1 ? std::optional(DType::boolean) : std::nullopt;
@@ -76,7 +80,8 @@ std::optional<DType> holding_dtype(Encoding encoding) {
 DType decoded_dtype(Encoding encoding, const TensorFileOptions& options) {
   const std::optional<DType> dtype = holding_dtype(encoding);
   if (!dtype) throw InvalidArgument(fmt::format("the type {} is not supported", to_string(encoding)));
-  if (size_of(*dtype) != encoding.size && !options.widen) {
+  const Encoding held = encoding_of(*dtype);
+  if ((held.kind != encoding.kind || held.size != encoding.size) && !options.widen) {
     throw InvalidArgument(fmt::format("the type {} is read only if the option widen is set, and then as {}",
                                       to_string(encoding), to_string(*dtype)));
   }
@@ -102,17 +107,12 @@ void decode_in_place(Encoding encoding, std::int64_t count, std::byte* buffer) {
     case unsigned_integer:
       if (size == 2) cast_in_place<std::uint16_t, std::int32_t>(count, buffer);
       if (size == 4) cast_in_place<std::uint32_t, std::int64_t>(count, buffer);
+      if (size == 8) convert_in_place<std::uint64_t>(count, buffer, from_uint64);
       break;
     case boolean:  // A file may hold any byte, but a C++ bool must be 0 or 1.
       cast_in_place<std::uint8_t, bool>(count, buffer);
       break;
   }
-}
-
-void read_elements(const InputFile& file, std::int64_t offset, Encoding encoding, std::int64_t count,
-                   std::byte* destination) {
-  file.read(offset, count * encoding.size, destination);
-  decode_in_place(encoding, count, destination);
 }
 
 }  // namespace symgrad::detail

@@ -8,7 +8,6 @@
 #include <string>
 
 #include "../tensor/dtype.hpp"
-#include "file.hpp"
 #include "tensor_file_options.hpp"
 
 namespace symgrad::detail {
@@ -31,17 +30,14 @@ Encoding encoding_of(DType dtype);
 /// "float16", "uint64" and so on.
 std::string to_string(Encoding encoding);
 
-/// The narrowest dtype that holds every value of `encoding`, if one does.
+/// The narrowest dtype that holds every value of `encoding`, if one does. For uint64 it is int64.
 std::optional<DType> holding_dtype(Encoding encoding);
 
 /// The dtype that `encoding` is read as. Throws InvalidArgument if there is none, or if `options` forbid it.
 DType decoded_dtype(Encoding encoding, const TensorFileOptions& options);
 
 /// Turns `count` stored elements at the start of `buffer` into their holding dtype, for which it must have room.
+/// Throws InvalidArgument for a uint64 that does not fit.
 void decode_in_place(Encoding encoding, std::int64_t count, std::byte* buffer);
-
-/// Reads `count` elements from `offset` into `destination`, as their holding dtype.
-void read_elements(const InputFile& file, std::int64_t offset, Encoding encoding, std::int64_t count,
-                   std::byte* destination);
 
 }  // namespace symgrad::detail

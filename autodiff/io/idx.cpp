@@ -6,9 +6,13 @@
 #include <zlib.h>
 
 #include <cerrno>
+#include <memory>
+#include <vector>
 
 #include "context.hpp"
 #include "encoding.hpp"
+#include "file_kinds.hpp"
+#include "inflater.hpp"
 
 namespace symgrad {
 namespace {
@@ -43,10 +47,31 @@ class Stream {
     if (!try_read(destination, bytes)) throw_truncated();
   }
 
-  /// No more than this can come out of the file, since deflate shrinks data 1032 times at best.
-  std::int64_t most_bytes() { return gzdirect(stream_.get()) != 0 ? file_.size() : file_.size() * 1032; }
+  /// No more than this can come out of the file.
+  std::int64_t most_bytes() { return file_.size() * (gzdirect(stream_.get()) != 0 ? 1 : detail::best_deflate_ratio); }
+
+  /// Reading past the end also makes zlib check the CRC.
+  void expect_end() {
+    const bool is_all_used = gzoffset(stream_.get()) == file_.size();
+    char extra = 0;
+    if (try_read(&extra, 1) || (!is_all_used && gzdirect(stream_.get()) == 0 && has_junk_after_gzip())) {
+      file_.throw_damaged("unexpected bytes follow the data");
+    }
+  }
 
  private:
+  // A file may be several gzip streams, and zlib's reader silently passes over whatever else follows one.
+  bool has_junk_after_gzip() const {
+    std::vector<char> ignored(1 << 16);
+    std::int64_t end = 0;
+    while (end + 2 <= file_.size() && file_.read(end, 2) == "\x1F\x8B") {
+      detail::Inflater inflater(file_, end, file_.size(), detail::Inflater::Wrapping::gzip);
+      while (inflater.read(ignored.data(), std::ssize(ignored)) > 0) continue;
+      end = inflater.position();
+    }
+    return end != file_.size();
+  }
+
   [[noreturn]] void throw_truncated() const {
     file_.throw_damaged(file_.size() == 0 ? "the file is empty" : "the file is truncated");
   }
@@ -73,7 +98,7 @@ Tensor read_idx(const std::filesystem::path& path) {
   std::uint8_t magic[4] = {};
   stream.read(magic, sizeof magic);
   const std::optional<Encoding> encoding = encoding_for(magic[2]);
-  if (magic[0] != 0 || magic[1] != 0 || !encoding) file.throw_damaged("this is not an IDX file");
+  if (magic[0] != 0 || magic[1] != 0 || !encoding) detail::refuse_other_kind(file, "an IDX file");
 
   std::vector<std::int64_t> extents(magic[3]);
   stream.read(extents.data(), 4 * std::ssize(extents));
@@ -88,8 +113,7 @@ Tensor read_idx(const std::filesystem::path& path) {
   const DType dtype = *detail::holding_dtype(*encoding);
   Tensor tensor = detail::with_context(path.string(), [&] { return detail::allocate_tensor(dtype, shape); });
   stream.read(detail::bytes_of(tensor), bytes);
-  // Reading past the end also makes zlib check the CRC.
-  if (char extra = 0; stream.try_read(&extra, 1)) file.throw_damaged("unexpected bytes follow the data");
+  stream.expect_end();
   detail::decode_in_place(*encoding, tensor.size(), detail::bytes_of(tensor));
   return tensor;
 }

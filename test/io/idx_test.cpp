@@ -33,6 +33,15 @@ TEST_CASE("IDX files are read plain or gzipped") {
   CHECK(shown(read_idx_bytes("\0\0\x08\x01\0\0\0\0"s)) == "uint8[0] []");
 }
 
+TEST_CASE("a gzipped IDX file may be several streams, but nothing else may follow them") {
+  const std::string parts = gzipped(matrix.substr(0, 5)) + gzipped(matrix.substr(5)) + gzipped("");
+  CHECK(shown(read_idx_bytes(parts)) == shown(read_idx_bytes(matrix)));
+  for (const std::string& junk : {"x"s, "\x1F"s, "\0\0\0\0"s, std::string(100'000, 'x'), "x" + gzipped(matrix)}) {
+    CHECK_ERROR(read_idx_bytes(gzipped(matrix) + junk), DataLoss, "data.idx: ", "follow the data");
+    CHECK_ERROR(read_idx_bytes(parts + junk), DataLoss, "data.idx: ", "follow the data");
+  }
+}
+
 TEST_CASE("damaged IDX files are refused") {
   check_wrong_lengths(matrix, read_idx);
   std::string packed = gzipped(matrix);

@@ -6,9 +6,10 @@ using namespace std::string_literals;
 
 namespace {
 
-Tensor read_npy_with_header(const std::string& header, const std::string& data = "") {
+Tensor read_npy_with_header(const std::string& header, const std::string& data = "",
+                            const TensorFileOptions& options = {}) {
   const std::string bytes = "\x93NUMPY\x01\0"s + static_cast<char>(header.size()) + '\0' + header + data;
-  return read_npy(TemporaryFolder().write("made.npy", bytes));
+  return read_npy(TemporaryFolder().write("made.npy", bytes), options);
 }
 
 Tensor read_with_shape(const std::string& shape) {
@@ -36,6 +37,34 @@ TEST_CASE("other layouts of .npy give the same tensors") {
 
   const Tensor flags = read_npy_with_header(R"({"shape":(2L,),"fortran_order":True,"descr":"b1"})", "\0\x07"s);
   CHECK(detail::same_bits(flags, Tensor::from<bool>({false, true}, {2})));
+}
+
+TEST_CASE("every spelling of a type that NumPy reads is read") {
+  const auto read = [](const std::string& type, const std::string& data) {
+    const std::string header = "{'descr': '" + type + "', 'fortran_order': False, 'shape': ()}";
+    return shown(read_npy_with_header(header, data, {.widen = true}));
+  };
+  const auto check = [&](const std::vector<std::string>& types, const std::string& data, const std::string& expected) {
+    for (const std::string& type : types) CHECK(type + ": " + read(type, data) == type + ": " + expected);
+  };
+  check({"f", "<f", "=f", "|f4", "f4", "float32", "single"}, "\0\0\xC0\x3F"s, "float32[] 1.5");
+  check({">f", ">f4"}, "\x3F\xC0\0\0"s, "float32[] 1.5");
+  check({"d", "<d", "float64", "double", "float"}, "\0\0\0\0\0\0\xF8\x3F"s, "float64[] 1.5");
+  check({"e", "half", "float16"}, "\0\x3E"s, "float32[] 1.5");
+  check({"?", "|?", "b1", "bool", "bool_"}, "\xFF", "bool[] true");
+  check({"b", "int8", "byte"}, "\xFF", "int32[] -1");
+  check({"B", "uint8", "ubyte"}, "\xFF", "uint8[] 255");
+  check({"h", "short"}, "\xFF\xFF", "int32[] -1");
+  check({"H", "ushort"}, "\xFF\xFF", "int32[] 65535");
+  check({"i", "int32", "intc"}, "\xFF\xFF\xFF\xFF", "int32[] -1");
+  check({"I", "uintc"}, "\xFF\xFF\xFF\xFF", "int64[] 4294967295");
+  check({"l", "<q", "p", "n", "int", "int64", "longlong"}, std::string(8, '\xFF'), "int64[] -1");
+  check({"L", "<Q", "<u8", "uint", "uint64"}, std::string(7, '\xFF') + '\x7F', "int64[] 9223372036854775807");
+  CHECK_ERROR(read("<u8", "\0\0\0\0\0\0\0\x80"s), InvalidArgument, "made.npy: ", "9223372036854775808 does not fit");
+  CHECK_ERROR(read("g", std::string(16, '\0')), InvalidArgument, "float128 is not supported");
+  for (const char* type : {"", "<", "<float32", "f3", "lq", "int8 byte", "F"}) {
+    CHECK_ERROR(read(type, ""), InvalidArgument, "not NumPy's name");
+  }
 }
 
 TEST_CASE(".npy types that symgrad lacks are named") {

@@ -44,8 +44,22 @@ TEST_CASE("narrow safetensors types are widened on request") {
   CHECK(shown(tensors.at("uint16")) == "int32[2] [0, 65535]");
   CHECK(shown(tensors.at("uint32")) == "int64[2] [1, 4294967295]");
   CHECK_ERROR(read_safetensors(sample("narrow.safetensors")), InvalidArgument, "narrow.safetensors: tensor", "widen");
-  CHECK_ERROR(read_safetensors(sample("uint64.safetensors"), {.widen = true}), InvalidArgument, "\"big\"", "uint64");
+  CHECK_ERROR(read_safetensors(sample("uint64.safetensors")), InvalidArgument, "\"big\"", "uint64", "widen");
   CHECK_ERROR(read_with_header("{" + entry("a", "F8_E5M2", "1", "0,1") + "}", 1), InvalidArgument, "F8_E5M2");
+}
+
+TEST_CASE("uint64 is widened if it fits int64") {
+  CHECK(shown(read_safetensors(sample("uint64.safetensors"), {.widen = true}).tensors.at("big")) == "int64[1] [0]");
+  std::string bytes = contents_of(sample("uint64.safetensors"));
+  bytes.back() = '\x80';
+  CHECK_ERROR(read_safetensors(TemporaryFolder().write("made", bytes), {.widen = true}), InvalidArgument,
+              "/made: tensor \"big\"", "does not fit int64");
+}
+
+TEST_CASE("a header whose length looks like the start of a pickle is read") {
+  std::string header = "{" + entry("a", "U8", "1", "0,1") + "}";
+  header.resize(0x0280, ' ');
+  CHECK(read_with_header(header, 1).tensors.size() == 1);
 }
 
 TEST_CASE("safetensors are written and read in pieces") {

@@ -19,7 +19,7 @@ std::map<std::string, Tensor> read_feed(const std::string& argument) {
   if (equals == std::string::npos && extension == ".npy") {
     throw WrongCall(fmt::format("say what it feeds: --feed NAME={}", argument));
   }
-  // The path of a safetensors file may have an equals sign of its own.
+  // The path of a file of named tensors may have an equals sign of its own.
   std::error_code ignored;
   if (equals == std::string::npos || extension == ".safetensors" || std::filesystem::exists(argument, ignored)) {
     return read_safetensors(argument, {.widen = true}).tensors;

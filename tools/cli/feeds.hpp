@@ -8,7 +8,8 @@
 
 namespace symgrad::cli {
 
-inline constexpr const char* feed_help = "A .safetensors file of tensors named as in the graph, or NAME=FILE.npy";
+inline constexpr const char* feed_help =
+    "A .safetensors or .npz file of tensors named as in the graph, or NAME=FILE.npy";
 
 /// "node" for "node:0", so that a value has one name.
 std::string short_name(const std::string& name);

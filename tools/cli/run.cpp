@@ -108,7 +108,7 @@ Command run_command() {
            {"--feed", feed_help, &arguments->feeds},
            {"--fetch", "A value, as NODE or NODE:SLOT, or a node to run for its effect", &arguments->fetches, true},
            {"--out", "Save the values in this .safetensors file instead of printing them", &arguments->out},
-           {"--checkpoint", "Take the variables from this .safetensors file, not from their initializers",
+           {"--checkpoint", "Take the variables from this .safetensors or .npz file, not from their initializers",
             &arguments->checkpoint},
            {"--watch", "Dump every tensor into this folder, for the command dump", &arguments->watch},
            {"--check-numerics", "Fail if a result holds inf or NaN, and name the node that made it",

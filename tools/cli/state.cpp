@@ -24,7 +24,7 @@ Command state_command() {
   const auto arguments = std::make_shared<StateArguments>();
   return {"state",
           "Show statistics of a checkpoint's variables and optimizer slots",
-          {{"CHECKPOINT", "A checkpoint, or any other .safetensors file", &arguments->checkpoint, true},
+          {{"CHECKPOINT", "A checkpoint, or any other .safetensors or .npz file", &arguments->checkpoint, true},
            {"--diff", "Also show how each value differs from this other checkpoint", &arguments->other},
            {"--json", "As JSON", &arguments->json}},
           [arguments] { print_state(*arguments); }};

@@ -5,6 +5,7 @@
 
 #include "../context.hpp"
 #include "../file.hpp"
+#include "../file_kinds.hpp"
 #include "binary_proto.hpp"
 #include "graph_proto.hpp"
 #include "text_proto.hpp"
@@ -85,7 +86,7 @@ std::vector<GraphDef::NodeDef> GraphDef::nodes() const {
 }
 
 GraphDef read_graph_def(const std::filesystem::path& path) {
-  return detail::parse_graph_def(detail::read_file(path, detail::max_proto_bytes), path.string());
+  return detail::parse_graph_def(detail::read_file_as("a GraphDef", path, detail::max_proto_bytes), path.string());
 }
 
 void write_graph_def(const std::filesystem::path& path, const GraphDef& graph) {

@@ -1,7 +1,10 @@
 """Writes the files of this folder with the packages that own their formats."""
 
 import os
+import pickle
+import zipfile
 from pathlib import Path
+from unittest import mock
 
 import ml_dtypes
 import numpy as np
@@ -28,6 +31,24 @@ np.save("big_endian_fortran", np.asfortranarray(np.arange(12).reshape(2, 3, 2).a
 np.save("complex", np.zeros(1, "complex64"))
 np.save("structured", np.zeros(1, [("a", "f4")]))
 np.savez("archive", a=matrix)
+np.savez("plain", **plain)
+np.savez_compressed("compressed", **plain)
+np.savez_compressed(
+    "model",
+    w=np.asfortranarray(np.arange(70_000).reshape(700, 100) // 100 % 7).astype(">f4"),
+    table=(np.arange(140_000) // 1000).astype("float16"),
+    count=np.array(7, "uint64"),
+    deep=np.zeros([1] * 9),
+    words=np.array(["a"]),
+    records=np.zeros(1, [("a]", "f4", (2,))]),
+    objects=np.array([{}]),
+)
+# As an archive of over 4 GiB is written.
+with mock.patch("zipfile.ZIP64_LIMIT", 0):
+    np.savez_compressed("zip64", **plain)
+with zipfile.ZipFile("like_pytorch.pt", "w") as archive:
+    archive.writestr("model/data.pkl", pickle.dumps({}, 2))
+    archive.writestr("model/version", "3")
 for version in 2, 3:
     with open(f"version{version}.npy", "wb") as file:
         np.lib.format.write_array(file, plain["float32"], version=(version, 0))

@@ -1,5 +1,6 @@
 #include "checkpoint.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "../../../graph/core_ops.hpp"
@@ -7,6 +8,7 @@
 #include "../../context.hpp"
 #include "../../load_state.hpp"
 #include "checkpoint_file.hpp"
+#include "restore.hpp"
 
 namespace symgrad {
 namespace detail {
@@ -17,14 +19,9 @@ struct Match {
   const StoredTensor* entry;
 };
 
-std::string describe_stored(const StoredTensor& entry) {
-  const std::optional<Encoding> encoding = safetensors_encoding(entry.type);
-  return (encoding ? to_string(*encoding) : quote(entry.type)) + to_string(entry.shape);
-}
-
 bool fits(const StoredTensor& entry, const ValueType& type) {
-  const std::optional<Encoding> encoding = safetensors_encoding(entry.type);
-  if (!encoding || entry.shape != to_shape(type.shape)) return false;
+  const std::optional<Encoding>& encoding = entry.encoding;
+  if (!encoding || !std::ranges::equal(entry.extents, to_shape(type.shape))) return false;
   const std::optional<DType> dtype = holding_dtype(*encoding);
   const bool is_half = dtype == DType::float32 && encoding->size == 2;
   return is_half ? is_float(type.dtype) : dtype == type.dtype;
@@ -79,6 +76,21 @@ StateValue as_float64(StateValue value) {
 }
 
 }  // namespace
+
+void restore_verified(Session& session, const CheckpointFile& file, const RestoreOptions& options, Location location) {
+  SessionState& state = SessionAccess::state(session);
+  const std::vector<Match> matches =
+      with_context(located(location, file.path().string()), [&] { return match_names(state.graph, file, options); });
+  StagedValues staged;
+  for (const auto& [variable, entry] : matches) {
+    VariableStorage& storage = state.storage_of(*variable->node);
+    StateValue value = file.value(*entry);
+    if (value.dtype != storage.dtype()) value = as_float64(std::move(value));
+    staged.emplace_back(&storage, load(value, *variable));
+  }
+  commit(state, staged);
+}
+
 }  // namespace detail
 
 void save_checkpoint(const Session& session, const std::filesystem::path& path, Location location) {
@@ -88,19 +100,9 @@ void save_checkpoint(const Session& session, const std::filesystem::path& path, 
 
 void restore_checkpoint(Session& session, const std::filesystem::path& path, const RestoreOptions& options,
                         Location location) {
-  detail::SessionState& state = detail::SessionAccess::state(session);
   const detail::CheckpointFile file(path);
   file.verify();  // First, since damage can look like a mismatch.
-  const std::vector<detail::Match> matches = detail::with_context(
-      detail::located(location, path.string()), [&] { return detail::match_names(state.graph, file, options); });
-  detail::StagedValues staged;
-  for (const auto& [variable, entry] : matches) {
-    detail::VariableStorage& storage = state.storage_of(*variable->node);
-    detail::StateValue value = file.value(*entry);
-    if (value.dtype != storage.dtype()) value = detail::as_float64(std::move(value));
-    staged.emplace_back(&storage, detail::load(value, *variable));
-  }
-  detail::commit(state, staged);
+  detail::restore_verified(session, file, options, location);
 }
 
 }  // namespace symgrad

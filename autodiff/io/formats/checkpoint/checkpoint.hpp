@@ -25,7 +25,7 @@ struct RestoreOptions {
   std::function<std::string(const std::string&)> name_in_file = {};
 };
 
-/// Sets the variables, whether or not they had values, from a checkpoint or any other safetensors file.
+/// Sets the variables, whether or not they had values, from a checkpoint, another safetensors file or a .npz.
 /// float16 and bfloat16 are widened to the variable's dtype.
 ///
 /// If it throws, no variable has changed: DataLoss for a damaged file, NotFound for a missing one, and InvalidArgument

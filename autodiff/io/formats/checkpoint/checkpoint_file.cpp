@@ -9,6 +9,8 @@
 
 #include "../../../tensor/memory.hpp"
 #include "../../context.hpp"
+#include "../strict_json.hpp"
+#include "../tensors/safetensors_stream.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -26,7 +28,7 @@ std::uint32_t extend_checksum(std::uint32_t checksum, const void* data, std::int
 
 // A checksum starts with the type and the extents, so that it also notices the same bytes under others.
 std::uint32_t start_checksum(const StoredTensor& entry) {
-  const std::string text = fmt::format("{}[{}]", entry.type, fmt::join(entry.shape, ","));
+  const std::string text = fmt::format("{}[{}]", entry.type, fmt::join(entry.extents, ","));
   return extend_checksum(0, text.data(), std::ssize(text));
 }
 
@@ -53,9 +55,10 @@ Integer parse_hexadecimal(const std::string& text) {
 }
 
 Records parse_records(const std::string& text) try {
-  const json all = json::parse(text);
+  const std::optional<json> all = parse_json_object(text);
+  if (!all) throw DataLoss("the checkpoint's metadata are damaged");
   Records records;
-  for (const auto& [name, fields] : all.get_ref<const json::object_t&>()) {
+  for (const auto& [name, fields] : all->get_ref<const json::object_t&>()) {
     CheckpointFile::Record& record = records[name];
     record.checksum = parse_hexadecimal<std::uint32_t>(fields.at("crc32"));
     record.role = {fields.value("owner", ""), fields.value("slot", ""), fields.value("of", "")};
@@ -66,7 +69,7 @@ Records parse_records(const std::string& text) try {
   throw DataLoss("the checkpoint's metadata are damaged");
 }
 
-Records read_records(const SafetensorsReader& reader) {
+Records read_records(const TensorFile& reader) {
   const std::map<std::string, std::string>& metadata = reader.metadata();
   const std::size_t keys = metadata.count(version_key) + metadata.count(records_key);
   if (keys == 0) return {};
@@ -109,25 +112,26 @@ void write_checkpoint(const std::filesystem::path& path, const std::vector<State
 
 CheckpointFile::CheckpointFile(const std::filesystem::path& path)
     : path_(path),
-      reader_(path, {.widen = true}),
-      records_(with_context(path.string(), [&] { return read_records(reader_); })) {}
+      tensors_(open_tensor_file(path, {.widen = true})),
+      records_(with_context(path.string(), [&] { return read_records(*tensors_); })) {}
 
 StateValue CheckpointFile::value(const StoredTensor& entry) const {
   const auto read = [this, &entry](std::int64_t first, std::int64_t count, std::byte* to) {
-    reader_.read(entry, first, count, to);
+    tensors_->read(entry, first, count, to);
   };
   const Record record = records_.empty() ? Record() : records_.at(entry.name);
-  return {entry.name, reader_.dtype(entry), entry.shape, read, record.role, record.background};
+  return {entry.name, tensors_->dtype(entry), tensors_->shape(entry), read, record.role, record.background};
 }
 
 void CheckpointFile::verify() const {
   if (records_.empty()) return;
+  const auto& reader = dynamic_cast<const SafetensorsReader&>(*tensors_);  // No other format has records.
   constexpr std::int64_t piece_bytes = 1 << 18;
   const Memory buffer = allocate(piece_bytes);
   for (const StoredTensor& entry : entries()) {
     std::uint32_t checksum = start_checksum(entry);
     cut_at_multiples(entry.begin, entry.end - entry.begin, piece_bytes, [&](std::int64_t offset, std::int64_t bytes) {
-      reader_.read_raw(offset, bytes, buffer.get());
+      reader.read_raw(offset, bytes, buffer.get());
       checksum = extend_checksum(checksum, buffer.get(), bytes);
     });
     if (checksum == records_.at(entry.name).checksum) continue;

@@ -2,15 +2,16 @@
 #pragma once
 
 #include <map>
+#include <memory>
 
 #include "../../state_value.hpp"
-#include "../tensors/safetensors_stream.hpp"
+#include "../tensors/tensor_file.hpp"
 
 namespace symgrad::detail {
 
 void write_checkpoint(const std::filesystem::path& path, const std::vector<StateValue>& values);
 
-/// An open checkpoint, or any other safetensors file. Its header is checked at once.
+/// An open checkpoint, or any other file of named tensors. Its header is checked at once.
 class CheckpointFile {
  public:
   struct Record {
@@ -23,7 +24,8 @@ class CheckpointFile {
   CheckpointFile(const CheckpointFile&) = delete;
   CheckpointFile& operator=(const CheckpointFile&) = delete;
 
-  const std::vector<StoredTensor>& entries() const { return reader_.entries(); }
+  const std::filesystem::path& path() const { return path_; }
+  const std::vector<StoredTensor>& entries() const { return tensors_->entries(); }
   /// It reads from this object, widening what needs it. Throws InvalidArgument for an unsupported type.
   StateValue value(const StoredTensor& entry) const;
   /// Reads all tensors, and throws DataLoss unless they have their checksums. A file from elsewhere has none.
@@ -31,7 +33,7 @@ class CheckpointFile {
 
  private:
   std::filesystem::path path_;
-  SafetensorsReader reader_;
+  std::unique_ptr<TensorFile> tensors_;
   std::map<std::string, Record> records_;
 };
 

@@ -6,15 +6,16 @@
 #include <algorithm>
 #include <charconv>
 
+#include "../../../tensor/memory.hpp"
 #include "../../context.hpp"
+#include "npy_type.hpp"
 
 namespace symgrad::detail {
 namespace {
 
-constexpr std::pair<char, Encoding::Kind> kind_letters[] = {{'f', Encoding::Kind::ieee_float},
-                                                            {'i', Encoding::Kind::signed_integer},
-                                                            {'u', Encoding::Kind::unsigned_integer},
-                                                            {'b', Encoding::Kind::boolean}};
+constexpr std::int64_t version_bytes = 2;
+constexpr std::int64_t longest_dict = 1 << 20;
+constexpr std::int64_t data_alignment = 64;
 
 /// Takes Python literals from the front of a text.
 class Scanner {
@@ -51,6 +52,25 @@ class Scanner {
     return text;
   }
 
+  /// A list comes as it is written, with its brackets.
+  std::string_view string_or_list() {
+    skip_spaces();
+    if (!rest_.starts_with('[')) return string();
+    const std::string_view start = rest_;
+    std::int64_t depth = 0;
+    do {
+      rest_.remove_prefix(std::min(rest_.find_first_of("[]'\""), rest_.size()));
+      if (accept("[")) {
+        ++depth;
+      } else if (accept("]")) {
+        --depth;
+      } else {
+        string();
+      }
+    } while (depth > 0);
+    return start.substr(0, start.size() - rest_.size());
+  }
+
   bool boolean() {
     if (accept("True")) return true;
     if (!accept("False")) fail("True or False");
@@ -80,30 +100,16 @@ class Scanner {
   std::string_view rest_;
 };
 
-Encoding parse_type(std::string_view descr) {
-  std::string_view rest = descr;
-  if (rest.find_first_of("<>|=") == 0) rest.remove_prefix(1);
-  for (const auto& [letter, kind] : kind_letters) {
-    for (const int size : {1, 2, 4, 8, 16}) {
-      if (rest == fmt::format("{}{}", letter, size)) return {kind, size, descr.starts_with('>')};
-    }
-  }
-  throw InvalidArgument(fmt::format("the type {} is not supported: only real numbers and bools are", quote(descr)));
-}
-
-}  // namespace
-
-NpyHeader parse_npy_header(std::string_view text) {
+NpyHeader parse_npy_dict(std::string_view text) {
   Scanner scanner(text);
-  std::optional<Encoding> encoding;
+  std::optional<std::string> type;
   std::optional<bool> fortran_order;
   std::optional<std::vector<std::int64_t>> extents;
   scanner.list("{", "}", [&] {
     const std::string_view key = scanner.string();
     scanner.expect(":");
     if (key == "descr") {
-      if (scanner.accept("[")) throw InvalidArgument("structured arrays are not supported: save each field by itself");
-      encoding = parse_type(scanner.string());
+      type = scanner.string_or_list();
     } else if (key == "fortran_order") {
       fortran_order = scanner.boolean();
     } else if (key == "shape") {
@@ -114,15 +120,62 @@ NpyHeader parse_npy_header(std::string_view text) {
     }
   });
   scanner.expect_end();
-  if (!encoding || !fortran_order || !extents) throw DataLoss("the header lacks descr, fortran_order or shape");
-  return {*encoding, *fortran_order, *extents};
+  if (!type || !fortran_order || !extents) throw DataLoss("the header lacks descr, fortran_order or shape");
+  return {*type, npy_encoding(*type), *fortran_order, *extents};
+}
+
+}  // namespace
+
+NpyHeader read_npy_header(const std::function<void(void* destination, std::int64_t bytes)>& read,
+                          std::string_view context) {
+  std::string start(npy_signature.size() + version_bytes, '\0');
+  read(start.data(), std::ssize(start));
+  if (!start.starts_with(npy_signature)) throw DataLoss(fmt::format("{}: this is not a .npy file", context));
+  const int version = static_cast<std::uint8_t>(start[npy_signature.size()]);
+  if (version < 1 || version > 3) throw DataLoss(fmt::format("{}: the .npy version {} is not known", context, version));
+
+  const int length_bytes = version == 1 ? 2 : 4;
+  std::int64_t length = 0;
+  read(&length, length_bytes);
+  if (length > longest_dict) {
+    throw DataLoss(fmt::format("{}: the header claims {} bytes, but the limit is {}", context, length, longest_dict));
+  }
+  std::string text(length, '\0');
+  read(text.data(), length);
+  NpyHeader header = with_context(context, [&] { return parse_npy_dict(text); });
+  header.bytes = std::ssize(start) + length_bytes + length;
+  return header;
 }
 
 std::string format_npy_header(DType dtype, const Shape& shape) {
-  const Encoding encoding = encoding_of(dtype);
-  const char letter = std::ranges::find(kind_letters, encoding.kind, [](auto row) { return row.second; })->first;
-  return fmt::format("{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({}{}), }}", encoding.size == 1 ? '|' : '<',
-                     letter, encoding.size, fmt::join(shape, ", "), shape.rank() == 1 ? "," : "");
+  std::string dict = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}", npy_type(dtype),
+                                 fmt::join(shape, ", "), shape.rank() == 1 ? "," : "");
+  constexpr std::int64_t dict_offset = std::ssize(npy_signature) + version_bytes + 2;
+  dict.resize(round_up(dict_offset + std::ssize(dict) + 1, data_alignment) - dict_offset, ' ');
+  dict.back() = '\n';
+  const std::string version_and_length = {1, 0, static_cast<char>(dict.size()), static_cast<char>(dict.size() >> 8)};
+  return std::string(npy_signature) + version_and_length + dict;
+}
+
+Tensor from_fortran_order(const Tensor& stored) {
+  const Shape shape = stored.shape();
+  const Dims strides = row_major_strides(shape);
+  Tensor result = allocate_tensor(stored.dtype(), shape);
+  with_element(stored.dtype(), [&]<class T>(T) {
+    T* elements = elements_of<T>(result);
+    Dims position = Dims::filled(shape.rank(), 0);
+    std::int64_t target = 0;
+    for (const T value : stored.values<T>()) {
+      elements[target] = value;
+      for (int axis = 0; axis < shape.rank(); ++axis) {
+        target += strides[axis];
+        if (++position[axis] < shape[axis]) break;
+        target -= strides[axis] * shape[axis];
+        position[axis] = 0;
+      }
+    }
+  });
+  return result;
 }
 
 }  // namespace symgrad::detail

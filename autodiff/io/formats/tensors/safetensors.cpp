@@ -5,11 +5,14 @@
 namespace symgrad {
 
 Safetensors read_safetensors(const std::filesystem::path& path, const TensorFileOptions& options) {
-  const detail::SafetensorsReader reader(path, options);
-  // An unsupported type is refused before gigabytes are read.
-  for (const detail::StoredTensor& entry : reader.entries()) reader.dtype(entry);
-  Safetensors contents{.metadata = reader.metadata()};
-  for (const detail::StoredTensor& entry : reader.entries()) contents.tensors.emplace(entry.name, reader.read(entry));
+  const std::unique_ptr<detail::TensorFile> file = detail::open_tensor_file(path, options);
+  // An unsupported type or rank is refused before gigabytes are read.
+  for (const detail::StoredTensor& entry : file->entries()) {
+    file->dtype(entry);
+    file->shape(entry);
+  }
+  Safetensors contents{.metadata = file->metadata()};
+  for (const detail::StoredTensor& entry : file->entries()) contents.tensors.emplace(entry.name, file->read(entry));
   return contents;
 }
 

@@ -17,7 +17,7 @@ struct Safetensors {
   std::map<std::string, std::string> metadata = {};
 };
 
-/// Reads every tensor of a file.
+/// Reads every tensor of a safetensors file, or of a .npz archive of NumPy's, whatever the file is called.
 /// Throws NotFound, DataLoss if the file is damaged or of another kind, or InvalidArgument for an unsupported type.
 Safetensors read_safetensors(const std::filesystem::path& path, const TensorFileOptions& options = {});
 

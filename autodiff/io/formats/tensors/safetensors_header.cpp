@@ -7,6 +7,7 @@
 
 #include "../../../tensor/memory.hpp"
 #include "../../context.hpp"
+#include "../strict_json.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -24,6 +25,11 @@ constexpr std::pair<std::string_view, Encoding> types[] = {
     {"U16", {Kind::unsigned_integer, 2}}, {"U32", {Kind::unsigned_integer, 4}}, {"U64", {Kind::unsigned_integer, 8}},
     {"BOOL", {Kind::boolean, 1}}};
 
+std::optional<Encoding> safetensors_encoding(std::string_view type) {
+  const auto* row = std::ranges::find(types, type, [](const auto& entry) { return entry.first; });
+  return row == std::end(types) ? std::nullopt : std::optional(row->second);
+}
+
 std::vector<std::int64_t> sizes_at(const json& fields, const char* key) {
   const auto is_size = [](const json& item) {
     return item.is_number_unsigned() && item.get<std::uint64_t>() <= largest_number;
@@ -40,14 +46,9 @@ StoredTensor parse_entry(const std::string& name, const json& fields) {
   if (type == fields.end() || !type->is_string()) throw DataLoss("dtype is missing or is not a string");
   const std::vector<std::int64_t> offsets = sizes_at(fields, "data_offsets");
   if (offsets.size() != 2 || offsets[0] > offsets[1]) throw DataLoss("data_offsets is not a start and an end");
-  StoredTensor entry{name, type->get<std::string>(), sizes_at(fields, "shape"), offsets[0], offsets[1]};
-
-  const std::int64_t count = entry.shape.elements();
-  const std::optional<Encoding> encoding = safetensors_encoding(entry.type);
-  if (encoding && count * encoding->size != entry.end - entry.begin) {
-    throw DataLoss(fmt::format("{}{} takes {} bytes, but its offsets span {}", to_string(*encoding),
-                               to_string(entry.shape), count * encoding->size, entry.end - entry.begin));
-  }
+  StoredTensor entry{name, type->get<std::string>(), {}, sizes_at(fields, "shape"), offsets[0], offsets[1]};
+  entry.encoding = safetensors_encoding(entry.type);
+  require_fitting_span(entry);
   return entry;
 }
 
@@ -72,21 +73,15 @@ void require_no_gaps(const std::vector<StoredTensor>& entries) {
 
 }  // namespace
 
-std::optional<Encoding> safetensors_encoding(std::string_view type) {
-  const auto* row = std::ranges::find(types, type, [](const auto& entry) { return entry.first; });
-  return row == std::end(types) ? std::nullopt : std::optional(row->second);
-}
-
 std::string_view safetensors_type(DType dtype) {
   return std::ranges::find(types, encoding_of(dtype), [](const auto& entry) { return entry.second; })->first;
 }
 
 SafetensorsHeader parse_safetensors_header(std::string_view text) {
-  const json root = json::parse(text, nullptr, /*allow_exceptions=*/false);
-  // The parser takes a zero byte for the end, and would overlook what follows it.
-  if (!root.is_object() || text.find('\0') != text.npos) throw DataLoss("the header is not a valid JSON object");
+  const std::optional<json> root = parse_json_object(text);
+  if (!root) throw DataLoss("the header is not a valid JSON object");
   SafetensorsHeader header;
-  for (const auto& item : root.items()) {
+  for (const auto& item : root->items()) {
     if (item.key() == metadata_key) {
       header.metadata = parse_metadata(item.value());
     } else {
@@ -104,9 +99,8 @@ std::string format_safetensors_header(const SafetensorsHeader& header) {
   for (const StoredTensor& entry : header.entries) {
     if (entry.name == metadata_key) throw InvalidArgument(fmt::format("the name {} is reserved", quote(entry.name)));
     if (root.contains(entry.name)) throw InvalidArgument(fmt::format("two tensors are named {}", quote(entry.name)));
-    root[entry.name] = {{"dtype", entry.type},
-                        {"shape", std::vector(entry.shape.begin(), entry.shape.end())},
-                        {"data_offsets", json::array({entry.begin, entry.end})}};
+    root[entry.name] = {
+        {"dtype", entry.type}, {"shape", entry.extents}, {"data_offsets", json::array({entry.begin, entry.end})}};
   }
   if (!header.metadata.empty()) root[metadata_key] = header.metadata;
   try {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "../../context.hpp"
+#include "../../file_kinds.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -14,50 +15,32 @@ constexpr std::int64_t longest_header = 100'000'000;  // The format's own limit.
 
 }  // namespace
 
-SafetensorsReader::SafetensorsReader(const std::filesystem::path& path, const TensorFileOptions& options)
-    : file_(path), options_(options) {
+bool starts_as_safetensors(const InputFile& file) {
+  std::int64_t length = 0;
+  file.read(0, length_bytes, &length);
+  return length > 0 && length <= longest_header && file.read(length_bytes, 1).find_first_of("{ \t\r\n") == 0;
+}
+
+SafetensorsReader::SafetensorsReader(InputFile file, const TensorFileOptions& options)
+    : TensorFile(std::move(file), options) {
   std::int64_t length = 0;
   file_.read(0, length_bytes, &length);
   if (length > longest_header && length < file_.size()) {
     file_.throw_damaged(fmt::format("its header has {} bytes, but the format's limit is {}", length, longest_header));
   }
-  if (length <= 0 || length > longest_header || file_.read(length_bytes, 1).find_first_of("{ \t\r\n") != 0) {
-    file_.throw_damaged("this is not a safetensors file");
-  }
+  if (!starts_as_safetensors(file_)) refuse_other_kind(file_, "a safetensors file");
   const std::string text = file_.read(length_bytes, length);
-  header_ = with_context(path.string(), [&] { return parse_safetensors_header(text); });
+  SafetensorsHeader header = with_context(file_.path().string(), [&] { return parse_safetensors_header(text); });
   data_offset_ = length_bytes + length;
-  file_.expect_size(data_offset_ + header_.data_bytes());
+  file_.expect_size(data_offset_ + header.data_bytes());
+  entries_ = std::move(header.entries);
+  metadata_ = std::move(header.metadata);
 }
 
-std::string SafetensorsReader::context(const StoredTensor& entry) const {
-  return fmt::format("{}: tensor {}", file_.path().string(), quote(entry.name));
-}
-
-DType SafetensorsReader::dtype(const StoredTensor& entry) const {
-  return with_context(context(entry), [&] {
-    const std::optional<Encoding> encoding = safetensors_encoding(entry.type);
-    if (!encoding) throw InvalidArgument(fmt::format("the type {} is not supported", quote(entry.type)));
-    return decoded_dtype(*encoding, options_);
-  });
-}
-
-Tensor SafetensorsReader::read(const StoredTensor& entry) const {
-  const DType type = dtype(entry);
-  Tensor tensor = with_context(context(entry), [&] { return allocate_tensor(type, entry.shape); });
-  read(entry, 0, tensor.size(), bytes_of(tensor));
-  return tensor;
-}
-
-void SafetensorsReader::read(const StoredTensor& entry, std::int64_t first, std::int64_t count,
-                             std::byte* destination) const {
-  dtype(entry);
-  if (first < 0 || count < 0 || count > entry.shape.elements() - first) {
-    throw InvalidArgument(fmt::format("{}: {} elements from {} on are not within its shape {}", context(entry), count,
-                                      first, to_string(entry.shape)));
-  }
-  const Encoding encoding = *safetensors_encoding(entry.type);
-  read_elements(file_, data_offset_ + entry.begin + first * encoding.size, encoding, count, destination);
+void SafetensorsReader::read_range(const StoredTensor& entry, std::int64_t first, std::int64_t count,
+                                   std::byte* destination) const {
+  read_raw(entry.begin + first * entry.encoding->size, count * entry.encoding->size, destination);
+  with_context(context(entry), [&] { decode_in_place(*entry.encoding, count, destination); });
 }
 
 void SafetensorsReader::read_raw(std::int64_t offset, std::int64_t bytes, void* destination) const {
@@ -70,7 +53,8 @@ SafetensorsWriter::SafetensorsWriter(const std::filesystem::path& path, std::vec
   std::ranges::stable_sort(tensors, std::greater(), [](const auto& tensor) { return size_of(tensor.dtype); });
   for (TensorDeclaration& tensor : tensors) {
     const std::int64_t begin = header_.data_bytes();
-    header_.entries.push_back({std::move(tensor.name), std::string(safetensors_type(tensor.dtype)), tensor.shape, begin,
+    header_.entries.push_back({std::move(tensor.name), std::string(safetensors_type(tensor.dtype)),
+                               encoding_of(tensor.dtype), std::vector(tensor.shape.begin(), tensor.shape.end()), begin,
                                begin + byte_size(tensor.dtype, tensor.shape)});
   }
   const std::string text = header_text();

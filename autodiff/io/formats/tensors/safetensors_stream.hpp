@@ -1,34 +1,27 @@
 // Safetensors files piece by piece, for tensors too large to hold twice.
 #pragma once
 
-#include "../../../tensor/tensor.hpp"
-#include "../../file.hpp"
 #include "safetensors_header.hpp"
+#include "tensor_file.hpp"
 
 namespace symgrad::detail {
 
-/// Reads and checks the header at once, and a tensor's elements when they are asked for.
-class SafetensorsReader {
+/// True if the file starts with a header's length, within the format's limit, and the start of that header.
+/// Throws DataLoss if it is too short to tell.
+bool starts_as_safetensors(const InputFile& file);
+
+class SafetensorsReader : public TensorFile {
  public:
-  explicit SafetensorsReader(const std::filesystem::path& path, const TensorFileOptions& options = {});
+  SafetensorsReader(InputFile file, const TensorFileOptions& options);
+  explicit SafetensorsReader(const std::filesystem::path& path) : SafetensorsReader(InputFile(path), {}) {}
 
-  /// In the order of their bytes.
-  const std::vector<StoredTensor>& entries() const { return header_.entries; }
-  const std::map<std::string, std::string>& metadata() const { return header_.metadata; }
-
-  /// The dtype that `entry` is read as. Throws InvalidArgument if there is none, or if the options forbid it.
-  DType dtype(const StoredTensor& entry) const;
-  Tensor read(const StoredTensor& entry) const;
-  /// Reads `count` elements from element `first` on, as `dtype(entry)`.
-  void read(const StoredTensor& entry, std::int64_t first, std::int64_t count, std::byte* destination) const;
   /// Reads the tensors' bytes as they are stored, for a checksum. `offset` counts as `StoredTensor::begin` does.
   void read_raw(std::int64_t offset, std::int64_t bytes, void* destination) const;
 
  private:
-  std::string context(const StoredTensor& entry) const;
-  InputFile file_;
-  TensorFileOptions options_;
-  SafetensorsHeader header_;
+  void read_range(const StoredTensor& entry, std::int64_t first, std::int64_t count,
+                  std::byte* destination) const override;
+
   std::int64_t data_offset_ = 0;
 };
 
