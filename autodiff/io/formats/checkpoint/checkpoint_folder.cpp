@@ -2,10 +2,42 @@
 
 #include <algorithm>
 #include <charconv>
+#include <functional>
 
-#include "checkpoint_file.hpp"
+#include "restore.hpp"
+#include "whole_checkpoints.hpp"
 
 namespace symgrad {
+namespace {
+
+// A writer may remove a file at any time. So `use` gets it while it is open, and a search that finds nothing counts
+// only if the folder has not changed meanwhile.
+std::optional<Checkpoint> use_newest(const CheckpointFolder& folder, const std::filesystem::path& path,
+                                     const std::function<void(const detail::CheckpointFile&)>& use) {
+  const auto is_same = [](const std::vector<Checkpoint>& a, const std::vector<Checkpoint>& b) {
+    return std::ranges::equal(a, b, {}, &Checkpoint::step, &Checkpoint::step);
+  };
+  while (true) {
+    const std::vector<Checkpoint> all = folder.list();
+    std::string faults;
+    for (auto checkpoint = all.rbegin(); checkpoint != all.rend(); ++checkpoint) {
+      try {
+        use(*detail::open_whole_checkpoint(checkpoint->path));
+        return *checkpoint;
+      } catch (const DataLoss& error) {
+        faults += fmt::format("\n  {}", error.what());
+      }
+      std::error_code ignored;
+      const bool is_gone = !std::filesystem::exists(std::filesystem::symlink_status(checkpoint->path, ignored));
+      if (is_gone && !is_same(all, folder.list())) break;  // A newer one has taken its place.
+    }
+    if (!is_same(all, folder.list())) continue;
+    if (all.empty()) return {};
+    throw DataLoss(fmt::format("{}: no checkpoint here is whole{}", path.string(), faults));
+  }
+}
+
+}  // namespace
 
 CheckpointFolder::CheckpointFolder(std::filesystem::path folder, CheckpointFolderOptions options, Location location)
     : folder_(folder.empty() ? "." : std::move(folder)), options_(std::move(options)) {
@@ -28,11 +60,11 @@ std::filesystem::path CheckpointFolder::save(const Session& session, std::int64_
   save_checkpoint(session, path, location);
   std::vector<Checkpoint> earlier = list();
   std::erase_if(earlier, [&](const Checkpoint& other) { return other.step >= step; });
-  for (std::int64_t i = 0; i <= std::ssize(earlier) - options_.keep; ++i) {
-    std::error_code error;
-    std::filesystem::remove(earlier[i].path, error);
-    if (error) detail::throw_file_error(earlier[i].path, "remove this old checkpoint", error.value());
+  if (std::ssize(earlier) < options_.keep) return path;
+  for (int whole = 1; whole < options_.keep && !earlier.empty(); earlier.pop_back()) {
+    if (detail::is_whole_checkpoint(earlier.back().path)) ++whole;
   }
+  for (const Checkpoint& old : earlier) detail::remove_checkpoint(old.path);
   return path;
 }
 
@@ -51,25 +83,14 @@ std::vector<Checkpoint> CheckpointFolder::list() const {
 }
 
 std::optional<Checkpoint> CheckpointFolder::newest() const {
-  const std::vector<Checkpoint> all = list();
-  std::string faults;
-  for (auto checkpoint = all.rbegin(); checkpoint != all.rend(); ++checkpoint) {
-    try {
-      detail::CheckpointFile(checkpoint->path).verify();
-      return *checkpoint;
-    } catch (const DataLoss& error) {
-      faults += fmt::format("\n  {}", error.what());
-    }
-  }
-  if (all.empty()) return {};
-  throw DataLoss(fmt::format("{}: no checkpoint here is whole{}", folder_.string(), faults));
+  return use_newest(*this, folder_, [](const detail::CheckpointFile&) {});
 }
 
 std::optional<Checkpoint> CheckpointFolder::restore_newest(Session& session, const RestoreOptions& options,
                                                            Location location) const {
-  std::optional<Checkpoint> found = newest();
-  if (found) restore_checkpoint(session, found->path, options, location);
-  return found;
+  return use_newest(*this, folder_, [&](const detail::CheckpointFile& file) {
+    detail::restore_verified(session, file, options, location);
+  });
 }
 
 }  // namespace symgrad

@@ -10,7 +10,7 @@ namespace symgrad {
 
 /// For CheckpointFolder.
 struct CheckpointFolderOptions {
-  /// How many to keep; at least 1.
+  /// How many whole ones to keep; at least 1.
   int keep = 3;
   /// Files are called "<prefix>-<step>.safetensors". No others are ever touched.
   std::string prefix = "checkpoint";
@@ -31,7 +31,8 @@ class CheckpointFolder {
   explicit CheckpointFolder(std::filesystem::path folder, CheckpointFolderOptions options = {},
                             Location = Location::here());
 
-  /// Saves, and only then removes the earlier checkpoints that are beyond `keep`. Returns the new file's path.
+  /// Saves, and only then removes the earlier checkpoints that are older than the last `keep` whole ones.
+  /// Returns the new file's path.
   std::filesystem::path save(const Session& session, std::int64_t step, Location = Location::here()) const;
 
   /// Oldest first. The files are not opened.
@@ -39,7 +40,7 @@ class CheckpointFolder {
   /// The newest that is whole, which it reads to make sure. None if there are no checkpoints; if there are, and all are
   /// damaged, it throws DataLoss, so that a run does not quietly start again from nothing.
   std::optional<Checkpoint> newest() const;
-  /// Restores `newest()`, if there is one, and returns it.
+  /// Restores `newest()`, if there is one, and returns it. Another process may be saving meanwhile.
   std::optional<Checkpoint> restore_newest(Session& session, const RestoreOptions& options = {},
                                            Location = Location::here()) const;
 
