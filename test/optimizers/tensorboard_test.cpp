@@ -1,6 +1,8 @@
 #include <symgrad/graph.pb.h>
 
 #include <cstring>
+#include <map>
+#include <set>
 #include <symgrad/autodiff/io/formats/event_log.hpp>
 
 #include "all_optimizers.hpp"
@@ -46,6 +48,54 @@ TEST_CASE("each TensorBoard entry is a whole record as soon as its call returns"
   CHECK_ERROR(log.scalar("loss", Tensor(), 0), InvalidArgument, "one element");
   CHECK(events_in(log.path()).size() == 3);
   CHECK(TensorBoardWriter(folder / "new" / "run").path() > log.path());
+}
+
+using Curves = std::map<std::string, std::vector<std::int64_t>>;
+
+// As TensorBoard reads a folder: each start but the first drops the points from its step on.
+Curves curves_in(const TemporaryFolder& folder) {
+  const std::set<std::filesystem::path> logs(std::filesystem::directory_iterator(folder.path()), {});
+  Curves curves;
+  int starts = 0;
+  for (const std::filesystem::path& log : logs) {
+    for (const proto::Event& event : events_in(log)) {
+      if (event.session_log().status() == proto::SessionLog::START && ++starts > 1) {
+        for (auto& [tag, steps] : curves) std::erase_if(steps, [&](std::int64_t s) { return s >= event.step(); });
+      }
+      for (const proto::Summary::Value& value : event.summary().value()) curves[value.tag()].push_back(event.step());
+    }
+  }
+  return curves;
+}
+
+TEST_CASE("a job that resumes has TensorBoard drop the steps that it repeats") {
+  const TemporaryFolder folder;
+  const auto job = [&](int first, int last, const std::vector<std::string>& tags) {
+    const TensorBoardWriter log(folder.path());
+    log.scalar("parameters", 10, 0);
+    for (int step = first; step <= last; ++step) {
+      for (const std::string& tag : tags) log.scalar(tag, 1, step);
+    }
+  };
+  job(1, 5, {"loss", "rate"});
+  job(3, 4, {"new", "loss"});
+  CHECK(curves_in(folder) == Curves{{"parameters", {0, 0}}, {"loss", {1, 2, 3, 4}}, {"rate", {1, 2}}, {"new", {3, 4}}});
+  job(1, 1, {"accuracy"});
+  job(3, 3, {"rate"});
+  CHECK(curves_in(folder).at("loss") == std::vector<std::int64_t>{1, 2, 3, 4});
+  job(4, 5, {"loss"});
+  CHECK(curves_in(folder).at("loss") == std::vector<std::int64_t>{1, 2, 3, 4, 5});
+}
+
+TEST_CASE("a job resumes after a log that a kill cut off") {
+  const TemporaryFolder folder;
+  const TensorBoardWriter killed(folder.path());
+  for (const int step : {1, 2, 3}) killed.scalar("loss", 1, step);
+  std::filesystem::resize_file(killed.path(), std::filesystem::file_size(killed.path()) - 9);
+  const TensorBoardWriter log(folder.path());
+  log.histogram("loss", Tensor::scalar(1), 1);
+  CHECK(events_in(log.path()).at(1).session_log().status() == proto::SessionLog::START);
+  CHECK(events_in(log.path()).at(1).step() == 1);
 }
 
 TEST_CASE("one call logs an optimizer's state, and another its graph") {

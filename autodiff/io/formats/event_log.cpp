@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <bit>
@@ -24,6 +25,12 @@ std::string little_endian(Integer number) {
   return {reinterpret_cast<const char*>(&number), sizeof number};
 }
 
+std::string record_of(const proto::Event& event) {
+  const std::string payload = to_binary_proto(event);
+  const std::string length = little_endian<std::uint64_t>(payload.size());
+  return length + little_endian(masked_crc32c(length)) + payload + little_endian(masked_crc32c(payload));
+}
+
 }  // namespace
 
 std::uint32_t masked_crc32c(std::string_view bytes) {
@@ -41,7 +48,7 @@ std::uint32_t masked_crc32c(std::string_view bytes) {
 }
 
 // TensorBoard reads a folder's files in the order of their names, so those start with the time.
-EventLog::EventLog(const std::filesystem::path& folder) {
+EventLog::EventLog(const std::filesystem::path& folder) : earlier_(std::in_place, folder) {
   static std::atomic<int> count = 0;
   make_folder(folder);
   do {
@@ -54,13 +61,27 @@ EventLog::EventLog(const std::filesystem::path& folder) {
   append(std::move(first));
 }
 
+// TensorBoard takes the first start that it sees for the run's own, and purges only at later ones. The purge also takes
+// what this log has from that step on, so that is written again.
+std::string EventLog::restart_records(std::int64_t step) const {
+  proto::Event start;
+  start.set_step(step);
+  start.mutable_session_log()->set_status(proto::SessionLog::START);
+  start.set_wall_time(seconds_since_1970());
+  std::string records = record_of(start) + record_of(start);
+  for_each_event(path_, [&](const proto::Event& own) {
+    if (own.has_summary() && own.step() >= step) records += record_of(own);
+  });
+  return records;
+}
+
 void EventLog::append(proto::Event event) {
   event.set_wall_time(seconds_since_1970());
-  const std::string payload = to_binary_proto(event);
-  const std::string length = little_endian<std::uint64_t>(payload.size());
-  const std::string record =
-      length + little_endian(masked_crc32c(length)) + payload + little_endian(masked_crc32c(payload));
+  std::string record = record_of(event);
   const std::lock_guard lock(mutex_);
+  const auto goes_back = [&](const proto::Summary::Value& v) { return earlier_->have_passed(v.tag(), event.step()); };
+  const bool restarts = earlier_ && std::ranges::any_of(event.summary().value(), goes_back);
+  if (restarts) record.insert(0, restart_records(event.step()));
   try {
     write_at(descriptor_, path_, size_, record);
   } catch (...) {
@@ -69,6 +90,7 @@ void EventLog::append(proto::Event event) {
     throw;
   }
   size_ += std::ssize(record);
+  if (restarts) earlier_.reset();
 }
 
 }  // namespace symgrad::detail

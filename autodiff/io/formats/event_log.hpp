@@ -3,8 +3,10 @@
 #include <symgrad/event.pb.h>
 
 #include <mutex>
+#include <optional>
 
 #include "../file.hpp"
+#include "earlier_logs.hpp"
 
 namespace symgrad::detail {
 
@@ -19,9 +21,14 @@ class EventLog {
   const std::filesystem::path& path() const { return path_; }
 
   /// Gives the event its time, and hands it to the system. If that fails, the file is as it was.
+  /// The first summary that goes back on the folder's earlier logs has TensorBoard drop what they hold from its step
+  /// on.
   void append(proto::Event event);
 
  private:
+  std::string restart_records(std::int64_t step) const;
+
+  std::optional<EarlierLogs> earlier_;  // None after a restart.
   std::filesystem::path path_;
   Descriptor descriptor_;
   std::mutex mutex_;

@@ -19,6 +19,8 @@ class EventLog;
 class TensorBoardWriter {
  public:
   /// Starts a new file in `folder`, which is made if need be. The files of one folder show as one run.
+  /// If this writer logs a tag at a step that the earlier files have passed, as a job does that resumes from a
+  /// checkpoint, TensorBoard drops all that they hold from that step on.
   explicit TensorBoardWriter(const std::filesystem::path& folder);
   /// That file.
   const std::filesystem::path& path() const;
