@@ -1,3 +1,6 @@
+#include <csignal>
+#include <cstdlib>
+
 #include "support/files.hpp"
 #include "support/numbers.hpp"
 
@@ -47,6 +50,37 @@ TEST_CASE("names stay text in a picture") {
   CHECK_THAT(svg, !ContainsSubstring("<script>") && !ContainsSubstring("class=\"edge\""));
   CHECK_ERROR(draw(graph, folder / "picture.doc"), InvalidArgument, "picture.doc", ".svg");
   CHECK(folder.entries() == 1);
+}
+
+/// While it lives, SIGCHLD has that handler. Then it puts that and PATH back.
+class Surroundings {
+ public:
+  explicit Surroundings(void (*handler)(int)) : old_handler_(std::signal(SIGCHLD, handler)) {}
+  ~Surroundings() {
+    std::signal(SIGCHLD, old_handler_);
+    setenv("PATH", old_path_.c_str(), 1);
+  }
+
+ private:
+  void (*old_handler_)(int);
+  std::string old_path_ = std::getenv("PATH");
+};
+
+TEST_CASE("a failure of dot is an error, also in a program that ignores SIGCHLD") {
+  const Surroundings surroundings(GENERATE(false, true) ? SIG_IGN : SIG_DFL);
+  const Graph graph = drawn_model();
+  const TemporaryFolder folder;
+  draw(graph, folder / "picture.svg");
+  const std::string picture = contents_of(folder / "picture.svg");
+  CHECK_THAT(picture, ContainsSubstring("</svg>"));
+
+  setenv("PATH", folder.path().c_str(), 1);
+  CHECK_ERROR(draw(graph, folder / "picture.svg"), NotFound, "install graphviz");
+  for (const std::string script : {"exit 1", "echo '<svg></svg>'; exit 1", "echo '<svg>'; kill -9 $$", "exit 0"}) {
+    std::filesystem::permissions(folder.write("dot", "#!/bin/sh\n" + script), std::filesystem::perms::owner_all);
+    CHECK_ERROR(draw(graph, folder / "picture.svg"), FailedPrecondition, "picture.svg: Graphviz could not");
+  }
+  CHECK(contents_of(folder / "picture.svg") == picture);
 }
 
 }  // namespace

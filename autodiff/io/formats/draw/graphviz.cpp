@@ -5,9 +5,11 @@
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <memory>
 
+#include "../../../tensor/error.hpp"
 #include "../../file.hpp"
 #include "draw.hpp"
 
@@ -18,31 +20,59 @@ struct CloseFile {
   void operator()(std::FILE* file) const { std::fclose(file); }
 };
 
-// No shell is involved, and the graph goes in and out through files without names.
+using NamelessFile = std::unique_ptr<std::FILE, CloseFile>;
+
+std::string all_of_file(const NamelessFile& file, const std::filesystem::path& path) {
+  std::string bytes(lseek(fileno(file.get()), 0, SEEK_END), '\0');
+  if (pread(fileno(file.get()), bytes.data(), bytes.size(), 0) != std::ssize(bytes)) {
+    detail::throw_file_error(path, "read what Graphviz wrote", errno);
+  }
+  return bytes;
+}
+
+// A program that ignores SIGCHLD, or that reaps all its children, never lets us see an exit status. So a shell waits
+// for dot, and writes the status to the last of `files`. It gets no text of the user's.
+void run_dot(const std::string& format, const std::array<std::FILE*, 3>& files, const std::filesystem::path& path) {
+  std::array<std::string, 3> words = {
+      "sh", "-c",
+      fmt::format("if command -v dot >/dev/null; then dot -T{}; echo $? >&3; else echo none >&3; fi", format)};
+  const std::array<char*, 4> arguments = {words[0].data(), words[1].data(), words[2].data(), nullptr};
+  constexpr std::array<int, 3> numbers = {STDIN_FILENO, STDOUT_FILENO, 3};
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  for (std::size_t i = 0; i < files.size(); ++i)
+    posix_spawn_file_actions_adddup2(&actions, fileno(files[i]), numbers[i]);
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGCHLD);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
+  pid_t child = 0;
+  const int error = posix_spawn(&child, "/bin/sh", &actions, &attributes, arguments.data(), environ);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) detail::throw_file_error(path, "start /bin/sh for Graphviz's dot", error);
+  while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) continue;
+}
+
+// The graph goes in and out through files without names.
 std::string run_graphviz(const std::string& dot, const std::string& format, const std::filesystem::path& path) {
-  const std::unique_ptr<std::FILE, CloseFile> in(std::tmpfile());
-  const std::unique_ptr<std::FILE, CloseFile> out(std::tmpfile());
-  if (!in || !out || std::fwrite(dot.data(), 1, dot.size(), in.get()) != dot.size() ||
+  const NamelessFile in(std::tmpfile());
+  const NamelessFile out(std::tmpfile());
+  const NamelessFile report(std::tmpfile());
+  if (!in || !out || !report || std::fwrite(dot.data(), 1, dot.size(), in.get()) != dot.size() ||
       std::fseek(in.get(), 0, SEEK_SET) != 0) {
     detail::throw_file_error(path, "write a temporary file for Graphviz", errno);
   }
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, fileno(in.get()), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, fileno(out.get()), STDOUT_FILENO);
-  std::string program = "dot";
-  std::string option = "-T" + format;
-  const std::array<char*, 3> arguments = {program.data(), option.data(), nullptr};
-  pid_t child = 0;
-  const int error = posix_spawnp(&child, program.c_str(), &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0)
-    detail::throw_file_error(path, "start Graphviz's dot (install graphviz, or write a .dot file)", error);
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
-
-  std::string picture(lseek(fileno(out.get()), 0, SEEK_END), '\0');
-  if (status != 0 || pread(fileno(out.get()), picture.data(), picture.size(), 0) != std::ssize(picture)) {
+  run_dot(format, {in.get(), out.get(), report.get()}, path);
+  const std::string status = all_of_file(report, path);
+  if (status == "none\n") {
+    detail::throw_file_error(path, "start Graphviz's dot (install graphviz, or write a .dot file)", ENOENT);
+  }
+  std::string picture = all_of_file(out, path);
+  if (status != "0\n" || picture.empty()) {
     throw FailedPrecondition(path.string() + ": Graphviz could not lay the graph out; try with fewer scopes open");
   }
   return picture;
