@@ -20,6 +20,7 @@ void add_scatter_ops(OpTable& ops);
 void add_stitch_ops(OpTable& ops);
 void add_search_ops(OpTable& ops);
 void add_identity_n_ops(OpTable& ops);
+void add_placeholder_with_default_ops(OpTable& ops);
 void add_space_to_batch_ops(OpTable& ops);
 void add_sparse_tensor_ops(OpTable& ops);
 
@@ -76,6 +77,7 @@ OpTable make_standard_ops() {
   add_stitch_ops(ops);
   add_search_ops(ops);
   add_identity_n_ops(ops);
+  add_placeholder_with_default_ops(ops);
   add_space_to_batch_ops(ops);
   add_sparse_tensor_ops(ops);
 

@@ -5,6 +5,7 @@
 #include "../../ops/array/scatter.hpp"
 #include "../../ops/reduce/reduce.hpp"
 #include "../registry.hpp"
+#include "array_rules.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -29,6 +30,7 @@ void fill_empty_rows_gradient(GradientContext& c) {
 
 void add_imported_gradients(GradientRegistry& registry) {
   registry.add("IdentityN", identity_n_gradient);
+  registry.add("PlaceholderWithDefault", reshaping_gradient);
   registry.add("SpaceToBatchND", transposed_by(batch_to_space_op()));
   registry.add("BatchToSpaceND", transposed_by(space_to_batch_op()));
   registry.add("SparseFillEmptyRows", fill_empty_rows_gradient);

@@ -20,6 +20,9 @@ Output filled_rows(X x) {
 
 const AddSamples imported = {
     {"IdentityN", {{2}, {3}}, [](X x) { return op_named("IdentityN", x).node().outputs()[1]; }},
+    {"PlaceholderWithDefault",
+     {{2, 3}},
+     [](X x) { return op_named("PlaceholderWithDefault", x, {{"shape", Shape{any, 3}}}); }},
     {"SpaceToBatchND",
      {{2, 3, 2, 2}},
      [](X x) { return op_named("SpaceToBatchND", {x[0], {2, 3}, places({1, 0, 0, 1}, {2, 2})}); }},
