@@ -27,7 +27,7 @@ std::map<std::string, Outputs> gradients_by_node(const Output& y, const Outputs&
   const Graph::NameScope inner = graph.scope("gradients/dense");
   std::map<std::string, Outputs> by_node;
   for (std::size_t i = 0; i < xs.size(); ++i) {
-    Outputs& slots = by_node[request.scope + '/' + xs[i].node().name()];
+    Outputs& slots = by_node[request.scope + '/' + request.wrt[i].substr(0, request.wrt[i].find(':'))];
     while (std::ssize(slots) <= xs[i].slot()) slots.push_back(zeros_like(xs[i].node().outputs()[slots.size()]));
     slots[xs[i].slot()] = found[i].dense();
   }

@@ -1,15 +1,16 @@
-// The ops that the op table cannot import by itself: placeholders, constants and TensorFlow's two kinds of variable.
+// The ops that the op table cannot import by itself: placeholders, constants and the uses of variables.
 #include <algorithm>
 
+#include "../../autodiff/graph/body.hpp"
 #include "../../autodiff/graph/core_ops.hpp"
-#include "../array/shape.hpp"
-#include "../elementwise/check.hpp"
+#include "../array/imported/imported.hpp"
 #include "../op_table.hpp"
 #include "assertions.hpp"
 #include "functions.hpp"
 #include "importer.hpp"
 #include "resource_ops.hpp"
 #include "tensor_lists.hpp"
+#include "variables.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -29,24 +30,29 @@ std::optional<Shape> given_shape(const ImportOptions& options, const std::string
   return {};
 }
 
-Shape placeholder_shape(const Importer& importer, const proto::NodeDef& def) {
-  std::optional<Shape> stated;
-  if (def.attr().contains("shape")) {
-    stated = shape_from_proto(require_attr(def, "shape", proto::AttrValue::kShape).shape());
+std::optional<Shape> stated_shape(const proto::NodeDef& def) {
+  if (!def.attr().contains("shape")) return {};
+  return shape_from_proto(require_attr(def, "shape", proto::AttrValue::kShape).shape());
+}
+
+Shape narrowed(const Shape& stated, const Shape& given) {
+  if (!may_be_equal(stated, given)) {
+    throw InvalidArgument(fmt::format("its shape is {}, but it is given {}", to_string(stated), to_string(given)));
   }
+  Dims extents = stated.dims();
+  for (int axis = 0; axis < extents.size(); ++axis) extents[axis] = std::max(extents[axis], given[axis]);
+  return Shape::of(extents);
+}
+
+Shape placeholder_shape(const Importer& importer, const proto::NodeDef& def) {
+  const std::optional<Shape> stated = stated_shape(def);
   const std::optional<Shape> given = given_shape(importer.options(), def.name());
   if (!given && stated) return *stated;
   if (!given)
     throw InvalidArgument("its rank is unknown; give it in ImportOptions::shapes or, to the command, by a feed");
   if (!stated || (stated->rank() == 0 && importer.file().versions().producer() <= last_ambiguous_producer))
     return *given;
-  const auto may_equal = [](std::int64_t a, std::int64_t b) { return a == b || a == any || b == any; };
-  if (!std::ranges::equal(*stated, *given, may_equal)) {
-    throw InvalidArgument(fmt::format("its shape is {}, but it is given {}", to_string(*stated), to_string(*given)));
-  }
-  Dims extents = stated->dims();
-  for (int axis = 0; axis < extents.size(); ++axis) extents[axis] = std::max(extents[axis], (*given)[axis]);
-  return Shape::of(extents);
+  return narrowed(*stated, *given);
 }
 
 NodeData& import_placeholder(Importer& importer, PendingNode& node) {
@@ -54,12 +60,6 @@ NodeData& import_placeholder(Importer& importer, PendingNode& node) {
     return Attrs{{"dtype", dtype_attr(node.def, "dtype")}, {"shape", placeholder_shape(importer, node.def)}};
   };
   return importer.add(node, placeholder_op(), importer.at(node, read));
-}
-
-NodeData& add_variable(Importer& importer, const PendingNode& node, const Shape& shape, DType dtype,
-                       const Output& first) {
-  const auto initializer = [&](Graph&, const Shape&, DType) { return first; };
-  return Handles::node(importer.graph().variable(node.def.name(), dtype, shape, initializer));
 }
 
 NodeData& import_constant(Importer& importer, PendingNode& node) {
@@ -77,27 +77,6 @@ NodeData& import_constant(Importer& importer, PendingNode& node) {
   }
   const Output first = helper_constant(importer, value);
   return add_variable(importer, node, value.shape(), dtype, first);
-}
-
-Output first_value(Importer& importer, const PendingNode& node, const Shape& shape, DType dtype) {
-  const Graph::NameScope scope = importer.helper_scope();
-  if (const std::optional<Output> given = importer.initial_value(node)) {
-    return given->shape().is_known() ? *given : reshape(*given, shape);
-  }
-  const Output zero = importer.graph().constant(with_element(dtype, []<class T>(T) { return Tensor::scalar(T{}); }));
-  const std::string message = fmt::format(
-      "the file has no initializer that can be run for the variable \"{}\"; restore or write its value first",
-      node.def.name());
-  return broadcast_to(checked(zero, Input(false).output_in(importer.graph()), message), shape);
-}
-
-NodeData& import_variable(Importer& importer, PendingNode& node) {
-  importer.require_inputs(node, 0);
-  const Attrs attrs = importer.at(node, [&] { return read_attrs(node.def, variable_op(), importer.budget()); });
-  const auto dtype = std::get<DType>(attrs[0].value);
-  const auto& shape = std::get<Shape>(attrs[1].value);
-  importer.at(node, [&] { byte_size(dtype, shape); });
-  return add_variable(importer, node, shape, dtype, first_value(importer, node, shape, dtype));
 }
 
 void check_resource(const Importer& importer, const PendingNode& node) {
@@ -133,10 +112,26 @@ NodeData& import_is_initialized(Importer& importer, PendingNode& node) {
   return importer.add(node, constant_op(), {{"value", Tensor::scalar(true)}, {"dtype", DType::boolean}});
 }
 
-// Any value can be fed, so this is its default under another name.
+// With no rank declared, it has that of its default.
+Shape shape_with_default(const Importer& importer, const PendingNode& node) {
+  const std::optional<Shape> stated = stated_shape(node.def);
+  const std::optional<Shape> given = given_shape(importer.options(), node.def.name());
+  const Shape open = std::vector<std::int64_t>(node.inputs[0].type().shape.size(), any);
+  // A given shape is that of the feeds, which the default need not have.
+  const Shape usual = to_shape(node.inputs[0].type().shape);
+  const Shape declared = stated.value_or(open);
+  return given && may_be_equal(*given, usual) ? narrowed(declared, *given) : declared;
+}
+
 NodeData& import_placeholder_with_default(Importer& importer, PendingNode& node) {
   importer.require_inputs(node, 1);
-  return importer.add(node, identity_op(), {});
+  const Shape shape = importer.at(node, [&] { return shape_with_default(importer, node); });
+  const ValueType& usual = node.inputs[0].type();
+  // One that does not fit its declaration gets the op's error.
+  if (may_be_equal(shape, to_shape(usual.shape)) && !importer.hides_default(usual.dtype)) {
+    return importer.add(node, identity_op(), {});
+  }
+  return importer.add(node, placeholder_with_default_op(), {{"shape", shape}});
 }
 
 }  // namespace

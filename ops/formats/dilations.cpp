@@ -33,8 +33,11 @@ Outputs without_dilations(const Node& node) {
 
 void lower_convolution(Exporter& exporter, NodeData& node) {
   const auto is_one = [](std::int64_t step) { return step == 1; };
-  if (std::ranges::all_of(get_attr<Dilations>(node, "dilations"), is_one)) return exporter.write_as_it_is(node);
-  exporter.write_as(node, exporter.inputs_of(node), without_dilations);
+  if (std::ranges::all_of(get_attr<Dilations>(node, "dilations"), is_one)) {
+    exporter.write_as_it_is(node);
+  } else {
+    exporter.write_as(node, exporter.inputs_of(node), without_dilations);
+  }
 }
 
 }  // namespace symgrad::detail

@@ -3,6 +3,7 @@
 #include "../../autodiff/io/formats/graph_proto.hpp"
 #include "exporter.hpp"
 #include "extend.hpp"
+#include "pinned.hpp"
 #include "tensor_lists.hpp"
 
 namespace symgrad {
@@ -31,6 +32,21 @@ std::vector<NodeData*> all_but_run_counter(const Graph& graph) {
   return nodes;
 }
 
+PinnedValues pinned_values(const GraphData& graph, const std::vector<Feed>& feeds) {
+  PinnedValues pinned;
+  for (const Feed& feed : feeds) {
+    require_in_graph(feed.target, graph);
+    const NodeData& node = *Handles::value(feed.target).node;
+    if (!is_placeholder(node)) fail("ExportOptions::pinned takes placeholders, not {}", describe(node));
+    FedValue fed;
+    feed.value.match(node, 0, fed);
+    if (!pinned.emplace(&node, feed.value.owned(node.outputs[0].dtype, fed)).second) {
+      fail("{} is pinned twice", describe(node));
+    }
+  }
+  return pinned;
+}
+
 }  // namespace
 
 GraphDef extend_graph_def(const GraphDef& base, int imported_nodes, const std::vector<Node>& nodes) {
@@ -42,6 +58,7 @@ GraphDef extend_graph_def(const GraphDef& base, int imported_nodes, const std::v
     const auto found = graph.by_name.find(def.name());
     if (found == graph.by_name.end() || found->second->id >= imported_nodes || uses_lists(def)) continue;
     NodeData& node = *found->second;
+    if (node.name != def.name()) continue;  // Another name of a variable.
     exporter.adopt(node);
     if (def.op() != "VarHandleOp") continue;
     const std::string read = exporter.claim(def.name() + "/Read");
@@ -55,13 +72,16 @@ GraphDef extend_graph_def(const GraphDef& base, int imported_nodes, const std::v
 
 GraphDef to_graph_def(const Graph& graph, const ExportOptions& options, Location location) {
   detail::set_current_location(location);
-  const detail::GraphData& data = detail::Handles::graph(graph);
+  detail::GraphData& data = detail::Handles::graph(graph);
   proto::GraphDef file;
   file.mutable_versions()->set_producer(detail::producer_version);
   detail::Exporter exporter(file);
+  const detail::PinnedValues pinned = detail::pinned_values(data, options.pinned);
+  exporter.pin(pinned);
   if (options.freeze) {
     if (!(options.freeze->graph() == graph)) detail::fail("ExportOptions::freeze is a Session of another graph");
     exporter.freeze([&](const Variable& variable) { return options.freeze->read(variable); });
+    exporter.forward(detail::find_forwarded_inputs(data, pinned));
   }
   exporter.write(
       data, options.outputs.empty() ? detail::all_but_run_counter(graph) : detail::nodes_in(data, options.outputs));

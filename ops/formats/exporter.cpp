@@ -79,7 +79,7 @@ void Exporter::write(const GraphData& graph, std::vector<NodeData*> nodes, const
     if (values_.contains({node}) || !written_.insert(node).second) continue;
     needed.push_back(node);
     for (int i = 0; i < node->input_count(); ++i) {
-      if (!is_random_key(node->op->signature.input_at(i, node->input_count()))) nodes.push_back(node->inputs[i].node);
+      if (writes_input(*node, i)) nodes.push_back(node->inputs[i].node);
     }
     nodes.insert(nodes.end(), node->controls.begin(), node->controls.end());
     if (node == graph.run_counter) {
@@ -101,14 +101,32 @@ void Exporter::write(const GraphData& graph, std::vector<NodeData*> nodes, const
   graph_ = outer;
 }
 
+bool Exporter::writes_input(const NodeData& node, int input) const {
+  if (const auto kept = forwarded_.find(&node); kept != forwarded_.end()) {
+    return std::ranges::count(kept->second, input) > 0;
+  }
+  return !pinned_.contains(&node) && !is_random_key(node.op->signature.input_at(input, node.input_count()));
+}
+
+void Exporter::write_forwarded(NodeData& node, const std::vector<int>& kept) {
+  std::vector<Written> inputs(node.inputs.size());
+  for (const int i : kept) inputs[i] = (*this)[node.inputs[i]];
+  write_as(node, inputs, [&](const Node& copy) {
+    Outputs outputs;
+    for (const int i : kept) outputs.push_back(copy.inputs()[i]);
+    return outputs;
+  });
+}
+
 void Exporter::write_node(NodeData& node) {
   const OpDef& op = *node.op;
-  if (frozen_value_ && node.written_variables() > 0) {
-    throw_for_node(node, "a frozen graph cannot write a variable; list the values to keep in ExportOptions::outputs");
-  }
+  if (const auto kept = forwarded_.find(&node); kept != forwarded_.end()) return write_forwarded(node, kept->second);
+  if (frozen_value_ && node.written_variables() > 0) refuse_frozen_write(node, pinned_);
   const auto write_constant = [&](const Tensor& value) {
-    write_as(node, {}, [&](const Node& copy) { return Outputs{copy.graph().constant(value)}; });
+    const std::vector<Written> unused(node.inputs.size());
+    write_as(node, unused, [&](const Node& copy) { return Outputs{copy.graph().constant(value)}; });
   };
+  if (const auto value = pinned_.find(&node); value != pinned_.end()) return write_constant(value->second);
   // TensorFlow's random ops take no run counter, so a zero stands in for it where a body captures it.
   if (&node == graph_->run_counter) return write_constant(Tensor::scalar<std::int64_t>(0));
   if (frozen_value_ && node.variable >= 0) {
@@ -122,16 +140,16 @@ void Exporter::write_node(NodeData& node) {
   write_as_it_is(node);
 }
 
-void Exporter::write_as_it_is(NodeData& node) {
+proto::NodeDef& Exporter::write_as_it_is(NodeData& node) {
   const OpDef& op = *node.op;
   proto::NodeDef& def = add(name_of(node), op.name, {});
   for (int i = 0; i < node.input_count(); ++i) {
-    if (is_random_key(op.signature.input_at(i, node.input_count()))) continue;
-    def.add_input((*this)[node.inputs[i]].reference);
+    if (writes_input(node, i)) def.add_input((*this)[node.inputs[i]].reference);
   }
   add_controls(node, def);
   write_attrs(node, def);
   bind_outputs(node, def.name());
+  return def;
 }
 
 void Exporter::write_as(NodeData& node, const std::vector<Written>& inputs, const Build& build) {

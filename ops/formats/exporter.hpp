@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "../../autodiff/graph/node_data.hpp"
+#include "pinned.hpp"
 
 namespace symgrad::detail {
 
@@ -27,6 +28,10 @@ class Exporter {
 
   /// Has variables written as constants with these values.
   void freeze(std::function<Tensor(const Variable&)> value_of) { frozen_value_ = std::move(value_of); }
+  /// Has these placeholders written as constants.
+  void pin(PinnedValues values) { pinned_ = std::move(values); }
+  /// Has these nodes written as those of their inputs, without what the others need.
+  void forward(ForwardedInputs inputs) { forwarded_ = std::move(inputs); }
 
   /// Writes these nodes of `graph` and all that they need, but for what has been written or bound.
   void write(const GraphData& graph, std::vector<NodeData*> nodes, const std::string& prefix = {});
@@ -49,7 +54,7 @@ class Exporter {
   void add_controls(const NodeData& node, proto::NodeDef& to) const;
 
   /// Writes `node` as the op of its name in TensorFlow.
-  void write_as_it_is(NodeData& node);
+  proto::NodeDef& write_as_it_is(NodeData& node);
   /// Writes `node` as what `build` makes of a copy of it, whose inputs appear in the file as `inputs`.
   void write_as(NodeData& node, const std::vector<Written>& inputs, const Build& build);
 
@@ -60,7 +65,10 @@ class Exporter {
   const GraphData& graph() const { return *graph_; }
 
  private:
+  /// False for an input that the file does without.
+  bool writes_input(const NodeData& node, int input) const;
   void write_node(NodeData& node);
+  void write_forwarded(NodeData& node, const std::vector<int>& kept);
 
   proto::GraphDef& file_;
   const GraphData* graph_ = nullptr;
@@ -71,6 +79,8 @@ class Exporter {
   std::vector<std::shared_ptr<GraphData>> scratch_graphs_;  // The maps point into them.
   std::vector<std::string> initializers_;
   std::function<Tensor(const Variable&)> frozen_value_;
+  PinnedValues pinned_;
+  ForwardedInputs forwarded_;
 };
 
 /// Writes a node, so that one of the file has its name, and binds its outputs.
@@ -80,6 +90,7 @@ using Lowering = void (*)(Exporter& exporter, NodeData& node);
 Lowering find_lowering(std::string_view op);
 
 void lower_convolution(Exporter& exporter, NodeData& node);
+void lower_max_pool_grad_grad(Exporter& exporter, NodeData& node);
 
 /// Adds a read of the variable behind `handle`, under a claimed name.
 proto::NodeDef& add_read(Exporter& exporter, const std::string& name, const std::string& handle, DType dtype);

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <mutex>
 #include <set>
 
@@ -9,6 +10,7 @@
 #include "../state/last_write.hpp"
 #include "functions.hpp"
 #include "importer.hpp"
+#include "lenient_ops.hpp"
 #include "tensor_lists.hpp"
 
 namespace symgrad {
@@ -40,17 +42,49 @@ void remove_nodes(GraphData& graph, int first) {
   for (; std::ssize(graph.nodes) > first; graph.nodes.pop_back()) graph.by_name.erase(graph.nodes.back().name);
 }
 
+// If it throws, the graph is as it was.
+void import_nodes(const proto::GraphDef& file, const ImportOptions& options, const Graph& graph, Location origin,
+                  HiddenDefaults hidden) {
+  GraphData& data = Handles::graph(graph);
+  const auto first_node = static_cast<int>(data.nodes.size());
+  const std::int64_t random_streams = data.random_streams;
+  try {
+    Importer(file, options, graph, origin, hidden).run();
+  } catch (...) {
+    remove_nodes(data, first_node);
+    data.random_streams = random_streams;
+    throw;
+  }
+}
+
+// A default that settles an axis or a rank must be known to build the graph at all. It is then an ordinary value.
+void import_hiding_defaults(const proto::GraphDef& file, const ImportOptions& options, const Graph& graph,
+                            Location origin) {
+  if (std::ranges::count(file.node(), "PlaceholderWithDefault", &proto::NodeDef::op) > 0) {
+    for (const HiddenDefaults hidden : {HiddenDefaults::all, HiddenDefaults::all_but_integers}) {
+      try {
+        return import_nodes(file, options, graph, origin, hidden);
+      } catch (const InvalidArgument&) {
+        continue;  // If no default is the cause, the last attempt fails too.
+      }
+    }
+  }
+  import_nodes(file, options, graph, origin, HiddenDefaults::none);
+}
+
 }  // namespace
 
 bool is_supported(std::string_view op) { return find_adapter(op) != nullptr || standard_ops().find(op) != nullptr; }
 
-Importer::Importer(const proto::GraphDef& file, const ImportOptions& options, Graph graph, Location location)
+Importer::Importer(const proto::GraphDef& file, const ImportOptions& options, Graph graph, Location location,
+                   HiddenDefaults hidden)
     : file_(file),
       options_(options),
       graph_(std::move(graph)),
       data_(Handles::graph(graph_)),
       index_(file.node(), location),
       budget_(options.max_constant_bytes),
+      hidden_(hidden),
       helper_scope_(unused_scope(file)),
       initial_values_(find_initial_values(index_)),
       built_(index_.size()) {
@@ -66,7 +100,7 @@ Importer::Importer(const proto::GraphDef& file, const ImportOptions& options, Gr
 }
 
 Importer::Importer(const proto::GraphDef& function, const ImportOptions& options, Importer& outer)
-    : Importer(function, options, outer.graph_, outer.index_.location()) {
+    : Importer(function, options, outer.graph_, outer.index_.location(), HiddenDefaults::none) {
   root_ = outer.root_;
 }
 
@@ -75,6 +109,15 @@ void Importer::count_function_nodes(int count) {
   if (root_->spare_function_nodes_ >= 0) return;
   throw ResourceExhausted(fmt::format("the calls of functions may build {} nodes, and {} more for each that they hold",
                                       least_function_nodes, calls_per_function));
+}
+
+bool Importer::hides_default(DType dtype) const {
+  return hidden_ == HiddenDefaults::all || (hidden_ == HiddenDefaults::all_but_integers && !is_index(dtype));
+}
+
+void Importer::require_free_name(int node) const {
+  if (unused_name(data_, index_[node].name()) == data_.prefix + index_[node].name()) return;
+  index_.fail<InvalidArgument>(node, "the graph already has a node of this name; import within a Graph::scope");
 }
 
 void Importer::require_inputs(const PendingNode& node, std::size_t count) const {
@@ -116,6 +159,9 @@ std::vector<bool> Importer::find_needed() const {
   for (int node = 0; options_.outputs.empty() && node < index_.size(); ++node) {
     // Assertions bring string constants, some of which nothing reads. One counts only if another op needs it.
     if (!is_string_constant(index_[node])) need({node, 0});
+  }
+  for (int node = 0; node < index_.size(); ++node) {
+    for (const int alias : index_.aliases(node)) needed[alias] = false;  // It is built with its variable.
   }
   while (!pending.empty()) {
     const int node = pending.back();
@@ -165,9 +211,7 @@ std::optional<Output> Importer::initial_value(const PendingNode& variable) const
 void Importer::build(int index) {
   set_current_location(index_.location());
   PendingNode node = {index, index_[index], {}, {}};
-  if (unused_name(data_, node.def.name()) != data_.prefix + node.def.name()) {
-    index_.fail<InvalidArgument>(index, "the graph already has a node of this name; import within a Graph::scope");
-  }
+  require_free_name(index);
   for (const Edge edge : index_.inputs(index)) {
     if (edge.slot != Edge::control) {
       node.inputs.push_back(value_of(index, edge));
@@ -175,8 +219,9 @@ void Importer::build(int index) {
       node.controls.push_back(built_[edge.node]);
     }
   }
-  const Adapter adapter = find_adapter(node.def.op());
-  built_[index] = adapter != nullptr ? &adapter(*this, node) : &add(node, *standard_ops().find(node.def.op()));
+  const std::string& op = node.def.op();
+  const Adapter adapter = find_adapter(op) != nullptr ? find_adapter(op) : find_lenient_adapter(op);
+  built_[index] = adapter != nullptr ? &adapter(*this, node) : &add(node, *standard_ops().find(op));
 }
 
 NodeData& Importer::add(PendingNode& node, const OpDef& op) {
@@ -196,6 +241,21 @@ NodeData& Importer::add(PendingNode& node, const OpDef& op, Attrs attrs) {
   follows_write_[added.id] = op.writes.variables || std::ranges::any_of(added.controls, follows) ||
                              std::ranges::any_of(added.inputs, follows, &Value::node);
   return added;
+}
+
+NodeData& Importer::add_as(PendingNode& node, const std::function<Output(const Outputs&)>& build) {
+  order_after_writes(node, identity_op());
+  const Output result = at(node, [&] {
+    const Graph::NameScope scope = helper_scope();
+    return build(Handles::wrap(data_, node.inputs));
+  });
+  // Its readers come after the writes that its inputs come after.
+  follows_write_.resize(data_.nodes.size());
+  for (const Value input : node.inputs) {
+    if (follows_write_[input.node->id]) node.controls.push_back(input.node);
+  }
+  node.inputs = {Handles::value(result)};
+  return add(node, identity_op(), {});
 }
 
 // In TensorFlow a read sees the writes that edges put before it; here it would see the value from before the run.
@@ -253,18 +313,9 @@ Graph import_graph_def(const GraphDef& graph_def, const ImportOptions& options, 
   Graph graph = options.into             ? *options.into
                 : options.inputs.empty() ? Graph()
                                          : options.inputs.begin()->second.graph();
-  detail::GraphData& data = detail::Handles::graph(graph);
   const std::string_view source = detail::source_of(graph_def);
-  const auto first_node = static_cast<int>(data.nodes.size());
-  const std::int64_t random_streams = data.random_streams;
-  try {
-    const Location origin = source.empty() ? location : detail::location_of_file(source);
-    detail::Importer(detail::proto_of(graph_def), options, graph, origin).run();
-  } catch (...) {
-    detail::remove_nodes(data, first_node);
-    data.random_streams = random_streams;
-    throw;
-  }
+  const Location origin = source.empty() ? location : detail::location_of_file(source);
+  detail::import_hiding_defaults(detail::proto_of(graph_def), options, graph, origin);
   detail::set_current_location(location);
   return graph;
 }

@@ -16,11 +16,15 @@ struct PendingNode {
   bool has_assertions = false;  // In a function that it calls.
 };
 
+/// Which values of PlaceholderWithDefault the builders and shape rules do not see, so that any feed is right.
+enum class HiddenDefaults { all, all_but_integers, none };
+
 /// Builds the nodes of one file. Ops of the op table need no code here; the few that have no OpDef of their own name,
 /// or whose node needs more than the file tells, have an adapter.
 class Importer {
  public:
-  Importer(const proto::GraphDef& file, const ImportOptions& options, Graph graph, Location location);
+  Importer(const proto::GraphDef& file, const ImportOptions& options, Graph graph, Location location,
+           HiddenDefaults hidden);
   /// For the nodes of a function that a node of `outer` calls.
   Importer(const proto::GraphDef& function, const ImportOptions& options, Importer& outer);
   void run();
@@ -38,6 +42,11 @@ class Importer {
   Graph& graph() { return graph_; }
   ConstantBudget& budget() { return root_->budget_; }
 
+  /// In a function, where nothing can be fed, it is always false.
+  bool hides_default(DType dtype) const;
+
+  /// Throws InvalidArgument if the graph has a node of this one's name.
+  void require_free_name(int node) const;
   /// Throws DataLoss unless the node has that many inputs.
   void require_inputs(const PendingNode& node, std::size_t count) const;
   /// Says that computing `value` tests an Assert. A body has no control edges, so a function's results wait for these.
@@ -48,6 +57,8 @@ class Importer {
   NodeData& add(PendingNode& node, const OpDef& op, Attrs attrs);
   /// The same, with the attrs of the file.
   NodeData& add(PendingNode& node, const OpDef& op);
+  /// Adds the node as the value that `build` makes of its inputs.
+  NodeData& add_as(PendingNode& node, const std::function<Output(const Outputs&)>& build);
   /// Makes the node's reads of variables see the writes that it comes after. `add` does so too.
   void order_after_writes(PendingNode& node, const OpDef& op);
   /// For a variable, its first value, if the file has one that can be computed without feeds.
@@ -83,6 +94,7 @@ class Importer {
   GraphData& data_;
   NodeIndex index_;
   ConstantBudget budget_;
+  HiddenDefaults hidden_;
   Importer* root_ = this;
   std::int64_t spare_function_nodes_ = 0;
   std::string helper_scope_;

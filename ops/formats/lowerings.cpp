@@ -14,6 +14,7 @@
 #include "attr_proto.hpp"
 #include "exporter.hpp"
 #include "functions.hpp"
+#include "lost_rules.hpp"
 #include "resource_ops.hpp"
 
 namespace symgrad::detail {
@@ -136,6 +137,8 @@ Lowering find_lowering(std::string_view op) {
     std::map<std::string_view, Lowering> all = {{"VariableV2", lower_variable},
                                                 {"Checked", lower_checked},
                                                 {"After", lower_after},
+                                                {"CustomGradient", lower_custom_gradient},
+                                                {"MaxPoolGradGrad", lower_max_pool_grad_grad},
                                                 {"If", lower_if},
                                                 {"While", lower_while},
                                                 {"Scan", lower_scan},

@@ -12,9 +12,12 @@ bool is_string_constant(const proto::NodeDef& node) {
 }
 
 NodeIndex::NodeIndex(const Nodes& nodes, Location location)
-    : nodes_(nodes), location_(location), inputs_(size()), texts_(size()) {
+    : nodes_(nodes), location_(location), inputs_(size()), texts_(size()), aliases_(size()) {
   for (int node = 0; node < size(); ++node) {
-    if (!by_name_.emplace(nodes[node].name(), node).second) fail(node, "an earlier node has the same name");
+    const std::optional<VariableKey> key = variable_key(nodes[node]);
+    const int first = key ? variables_.try_emplace(*key, node).first->second : node;
+    if (first != node) aliases_[first].push_back(node);
+    if (!by_name_.emplace(nodes[node].name(), first).second) fail(node, "an earlier node has the same name");
   }
   for (int node = 0; node < size(); ++node) {
     for (const std::string& reference : nodes[node].input()) {
@@ -26,6 +29,25 @@ NodeIndex::NodeIndex(const Nodes& nodes, Location location)
     }
   }
   order_ = order_with(std::vector<int>(size(), -1));
+}
+
+// None for a node that is no variable, or one that nothing can share.
+std::optional<NodeIndex::VariableKey> NodeIndex::variable_key(const proto::NodeDef& node) {
+  constexpr std::string_view anonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";  // TensorFlow's mark for "not shared".
+  const bool is_resource = node.op() == "VarHandleOp";
+  if (!is_resource && node.op() != "VariableV2" && node.op() != "Variable") return {};
+  const auto text_or = [&](const char* attr, std::string_view otherwise) {
+    const auto found = node.attr().find(attr);
+    return found == node.attr().end() || found->second.s().empty() ? otherwise : std::string_view(found->second.s());
+  };
+  const std::string_view name = text_or("shared_name", is_resource ? anonymous : std::string_view(node.name()));
+  if (is_resource && name == anonymous) return {};
+  return VariableKey(is_resource, text_or("container", "localhost"), name);
+}
+
+bool NodeIndex::has_variable_of(const proto::NodeDef& node) const {
+  const std::optional<VariableKey> key = variable_key(node);
+  return key && variables_.contains(*key);
 }
 
 std::optional<Edge> NodeIndex::find(std::string_view reference) const {

@@ -5,9 +5,11 @@
 #include <symgrad/graph.pb.h>
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <unordered_map>
 #include <vector>
 
@@ -27,6 +29,7 @@ struct Edge {
 
 bool is_string_constant(const proto::NodeDef& node);
 
+/// Nodes that share a variable are one node here: the names of the later ones find the first.
 class NodeIndex {
  public:
   using Nodes = google::protobuf::RepeatedPtrField<proto::NodeDef>;
@@ -40,6 +43,10 @@ class NodeIndex {
   const std::vector<Edge>& inputs(int node) const { return inputs_[node]; }
   /// The string constants among those.
   const std::vector<int>& texts(int node) const { return texts_[node]; }
+  /// The later nodes that stand for the same variable.
+  const std::vector<int>& aliases(int node) const { return aliases_[node]; }
+  /// True if `node`, which may be from elsewhere, stands for one of the variables here.
+  bool has_variable_of(const proto::NodeDef& node) const;
   Location location() const { return location_; }
   /// For "node", "node:slot" or "^node". None if there is no such node.
   std::optional<Edge> find(std::string_view reference) const;
@@ -57,11 +64,17 @@ class NodeIndex {
   }
 
  private:
+  /// Whether it is a resource, its container and its name there.
+  using VariableKey = std::tuple<bool, std::string_view, std::string_view>;
+  static std::optional<VariableKey> variable_key(const proto::NodeDef& node);
+
   const Nodes& nodes_;
   Location location_;
   std::unordered_map<std::string_view, int> by_name_;
   std::vector<std::vector<Edge>> inputs_;
   std::vector<std::vector<int>> texts_;
+  std::vector<std::vector<int>> aliases_;
+  std::map<VariableKey, int> variables_;
   std::vector<int> order_;
 };
 

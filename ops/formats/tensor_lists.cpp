@@ -78,13 +78,7 @@ constexpr std::array<ListOp, 6> list_ops = {{{"TensorListFromTensor", 2, filled_
 NodeData& import_list_op(Importer& importer, PendingNode& node) {
   const ListOp& op = *std::ranges::find(list_ops, node.def.op(), &ListOp::name);
   importer.require_inputs(node, op.inputs);
-  importer.order_after_writes(node, identity_op());
-  const Output result = importer.at(node, [&] {
-    const Graph::NameScope scope = importer.helper_scope();
-    return op.build(node.def, Handles::wrap(Handles::graph(importer.graph()), node.inputs));
-  });
-  node.inputs = {Handles::value(result)};
-  return importer.add(node, identity_op(), {});
+  return importer.add_as(node, [&](const Outputs& inputs) { return op.build(node.def, inputs); });
 }
 
 }  // namespace

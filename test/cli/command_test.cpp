@@ -55,6 +55,33 @@ class Shell {
   Variable w = graph.variable("w", Tensor::scalar(2.0F));
 };
 
+TEST_CASE_METHOD(Shell, "a .npz serves as feeds, as a checkpoint and for a report") {
+  Graph other;
+  const Output fed = other.placeholder<float>("float32", {2, 3});
+  (reduce_sum(fed) * cast<float>(other.variable("scalar", Tensor::scalar(1.0)))).named("y");
+  write_graph_def(folder / "other.pb", to_graph_def(other));
+  std::filesystem::copy_file(data_path("io/compressed.npz"), folder / "all.npz");
+  write_npy(folder / "ones.npy", Tensor::from<float>({1, 1, 1, 1, 1, 1}, {2, 3}));
+  CHECK(succeed("run other.pb --feed float32=ones.npy --checkpoint all.npz --fetch y") == "y: float32[]\n15\n");
+  CHECK_THAT(succeed("state all.npz"), ContainsSubstring("uint8[2, 3]"));
+
+  Graph doubling;
+  (doubling.placeholder<std::int64_t>("a", {2, 3}) * 2).named("y");
+  write_graph_def(folder / "doubling.pb", to_graph_def(doubling));
+  std::filesystem::copy_file(data_path("io/archive.npz"), folder / "a=1.npz");
+  CHECK_THAT(succeed("run doubling.pb --feed a=1.npz --fetch y"), ContainsSubstring("[6, 8, 10]"));
+}
+
+TEST_CASE_METHOD(Shell, "grad warns of a custom gradient that the file lacks") {
+  const Output x = graph.output("x");
+  custom_gradient(square(x), {x}, [](GradientContext& c) { c.set(0, c.grad(0)); }).named("custom");
+  write_graph_def(folder / "custom.pb", to_graph_def(graph));
+  const Result result = call("grad custom.pb --of custom --wrt x --out out.pb");
+  CHECK(result.status == 0);
+  CHECK_THAT(result.err, ContainsSubstring("custom gradient of \"custom\""));
+  CHECK(call("grad model.pb --of y --wrt x --out out.pb").err.empty());
+}
+
 TEST_CASE_METHOD(Shell, "run prints or saves values, and takes feeds of any value and a checkpoint") {
   CHECK(succeed("run model.pb --feed x=x.npy --fetch product --fetch x:0") ==
         "product: float32[2]\n[1, 4]\nx:0: float32[2]\n[0.5, 2]\n");

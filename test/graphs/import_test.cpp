@@ -1,39 +1,11 @@
 #include <symgrad/autodiff/io/formats/graph_proto.hpp>
 
+#include "graph_text.hpp"
 #include "support/files.hpp"
 #include "support/numbers.hpp"
 
 namespace symgrad::test {
 namespace {
-
-// A node whose attr `type_attr` is float32.
-std::string node(const std::string& name, const std::string& op, const std::vector<std::string>& inputs = {},
-                 const std::string& type_attr = "T", const std::string& attrs = "") {
-  std::string text = fmt::format("node {{ name: '{}' op: '{}' {}", name, op, attrs);
-  for (const std::string& input : inputs) text += fmt::format(" input: '{}'", input);
-  return text + (type_attr.empty() ? "" : fmt::format(" attr {{ key: '{}' value {{ type: DT_FLOAT }} }}", type_attr)) +
-         " }\n";
-}
-
-std::string shaped(const std::string& name, const std::string& op, const std::string& shape = "") {
-  return node(name, op, {}, "dtype", "attr { key: 'shape' value { shape { " + shape + " } } }");
-}
-
-std::string number(const std::string& name, double value, const std::string& shape = "") {
-  return node(
-      name, "Const", {}, "dtype",
-      fmt::format(
-          "attr {{ key: 'value' value {{ tensor {{ dtype: DT_FLOAT tensor_shape {{ {} }} float_val: {} }} }} }}", shape,
-          value));
-}
-
-Graph imported(const std::string& text, const ImportOptions& options = {}) {
-  return import_graph_def(detail::parse_graph_def(text + "versions { producer: 38 }", "model.pbtxt"), options);
-}
-
-float value_in(Session& session, const std::string& name) {
-  return session.run({}, {session.graph().output(name)})[0].item<float>();
-}
 
 TEST_CASE("nodes import in any order, under their own names") {
   Session session(imported(node("y", "Mul", {"b:0", "b", "^a"}) + node("b", "Neg", {"a"}) + number("a", 3)));

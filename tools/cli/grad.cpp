@@ -1,5 +1,9 @@
+#include <fmt/format.h>
+
 #include <memory>
+#include <symgrad/autodiff/io/context.hpp>
 #include <symgrad/gradients/formats/differentiate.hpp>
+#include <symgrad/ops/formats/export.hpp>
 
 #include "command.hpp"
 #include "feeds.hpp"
@@ -21,6 +25,11 @@ void write_gradients(GradArguments& arguments) {
     arguments.request.shapes[name] = std::vector<std::int64_t>(tensor.shape().rank(), any);
   }
   write_graph_def(arguments.out, detail::differentiate(file, arguments.request));
+  const std::vector<std::string> lost = lost_gradient_rules(file);
+  if (lost.empty()) return;
+  fmt::print(stderr, "warning: {}: the file lacks the custom gradient of {}{}; gradients follow the ops of its value\n",
+             arguments.graph, detail::quote(lost[0]),
+             lost.size() > 1 ? fmt::format(" and {} more", lost.size() - 1) : "");
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-"""Writes ops/formats/tensorflow_ops.inc from the op registry of the TensorFlow that is installed."""
+"""Writes ops/formats/tensorflow_ops.inc and the tests' list of attrs, from the TensorFlow that is installed."""
 
 import re
 import textwrap
@@ -25,17 +25,26 @@ def required_input_attrs(op: op_def_pb2.OpDef) -> str:
     return " ".join(sorted(attr.name for attr in op.attr if attr.name in names and not attr.HasField("default_value")))
 
 
+def attr_line(op: op_def_pb2.OpDef) -> str:
+    """The op's name and its attrs. One that has a default ends in a question mark."""
+    return " ".join([op.name, *(attr.name + "?" * attr.HasField("default_value") for attr in op.attr)])
+
+
 def main() -> None:
     registry = op_def_pb2.OpList.FromString(pywrap_tf_session.TF_GetBuffer(pywrap_tf_session.TF_GetAllOpList()))
     groups = defaultdict(list)
-    for op in filter(is_numeric, registry.op):
-        if hasattr(tf.raw_ops, op.name) and not op.HasField("deprecation"):
-            groups[required_input_attrs(op)].append(op.name)
+    ops = [op for op in registry.op if is_numeric(op) and hasattr(tf.raw_ops, op.name)]
+    ops = [op for op in ops if not op.HasField("deprecation")]
+    for op in ops:
+        groups[required_input_attrs(op)].append(op.name)
     lines = [f"// Written by tools/tensorflow/list_ops.py from TensorFlow {tf.__version__}."]
     for attrs, names in sorted(groups.items()):
         rows = textwrap.wrap(" ".join(sorted(names)), 110 - len(attrs))
         lines += [f'{{"{attrs}", "{row}"}},' for row in rows]
-    (Path(__file__).parents[2] / "ops/formats/tensorflow_ops.inc").write_text("\n".join(lines) + "\n")
+    root = Path(__file__).parents[2]
+    (root / "ops/formats/tensorflow_ops.inc").write_text("\n".join(lines) + "\n")
+    attr_lines = [lines[0], *sorted(map(attr_line, ops))]
+    (root / "test/data/conformance/tensorflow_attrs.txt").write_text("\n".join(attr_lines) + "\n")
 
 
 if __name__ == "__main__":

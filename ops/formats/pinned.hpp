@@ -1,0 +1,25 @@
+// What follows from placeholders that have fixed values.
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "../../autodiff/graph/node_data.hpp"
+
+namespace symgrad::detail {
+
+using PinnedValues = std::unordered_map<const NodeData*, Tensor>;
+
+/// For some nodes, the inputs that their outputs equal.
+using ForwardedInputs = std::unordered_map<const NodeData*, std::vector<int>>;
+
+/// The choices that the pinned values settle, and the writes that they leave with nothing to change.
+ForwardedInputs find_forwarded_inputs(GraphData& graph, const PinnedValues& pinned);
+
+/// Throws InvalidArgument for a write that a frozen graph would need, with the flag that may turn it off.
+[[noreturn]] void refuse_frozen_write(const NodeData& write, const PinnedValues& pinned);
+
+/// True for a Placeholder or a PlaceholderWithDefault.
+bool is_placeholder(const NodeData& node);
+
+}  // namespace symgrad::detail
