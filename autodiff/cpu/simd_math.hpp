@@ -196,10 +196,20 @@ SYMGRAD_INLINE Batch<T> tanh(Batch<T> x) {
   }
 }
 
+/// 1 / (1 + e^x), which is 1 - sigmoid(x) without the cancellation. Unlike `exp`, it needs no second way for large
+/// arguments: 2^n overflows only where the result would be subnormal.
+template <class T>
+SYMGRAD_INLINE Batch<T> sigmoid_complement(Batch<T> x) {
+  using B = Batch<T>;
+  x = clamp(x, -40, sizeof(T) == 4 ? 89 : 710);
+  const B power = from_bits<T>((to_bits(shifted_quotient_by_ln2(x)) << fraction_bits<T>)+to_bits(B(1)));
+  return B(1) / multiply_add(expm1_series(split_by_ln2(x)[1]) + B(1), power, B(1));
+}
+
 /// 1 / (1 + e^-x).
 template <class T>
 SYMGRAD_INLINE Batch<T> sigmoid(Batch<T> x) {
-  return Batch<T>(1) / (Batch<T>(1) + exp(Batch<T>(0) - x));
+  return sigmoid_complement(Batch<T>(0) - x);
 }
 
 /// sin(x + Quarters π/2), from the series of sin or cos at r = |x| - k π/2.

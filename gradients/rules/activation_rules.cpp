@@ -1,4 +1,5 @@
 #include "../../autodiff/graph/node_data.hpp"
+#include "../../ops/elementwise/activation_constants.hpp"
 #include "../../ops/elementwise/apply_map.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
 #include "../registry.hpp"
@@ -27,11 +28,21 @@ void add_backward(GradientRegistry& registry, const std::string& name, bool is_e
   });
 }
 
+// y = scale (x, or alpha (e^x - 1) below 0). The slope is taken from x, since far below 0 the result has lost it.
+GradientFunction exponential_unit_gradient(double scale, double alpha) {
+  return [=](GradientContext& c) {
+    const Output x = c.input(0);
+    c.set(0, multiply_no_nan(where(x < 0, scale * alpha * exp(x), scale), c.grad(0)));
+  };
+}
+
 }  // namespace
 
 void add_activation_gradients(GradientRegistry& registry) {
   // Where the result tells the slope, reading it lets the input go.
-  for (const char* name : {"Relu", "Relu6", "Elu", "Selu"}) add_forward(registry, name, Reads::result);
+  for (const char* name : {"Relu", "Relu6"}) add_forward(registry, name, Reads::result);
+  registry.add("Elu", exponential_unit_gradient(1, 1));
+  registry.add("Selu", exponential_unit_gradient(selu_scale, selu_alpha));
   add_forward(registry, "LeakyRelu", Reads::input);
   for (const char* name : {"Relu", "Relu6", "LeakyRelu"}) add_backward(registry, name, false);
   for (const char* name : {"Elu", "Selu"}) add_backward(registry, name, true);

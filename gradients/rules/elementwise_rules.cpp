@@ -2,6 +2,7 @@
 // gradient with multiply_no_nan and divide it with xdivy.
 #include <numbers>
 
+#include "../../autodiff/graph/node_data.hpp"
 #include "../../ops/array/shape.hpp"
 #include "../../ops/elementwise/apply_map.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
@@ -50,10 +51,12 @@ void div_no_nan_gradient(GradientContext& c) {
 }
 
 // z = x - q y, for a quotient q that is constant between steps.
-void remainder_gradient(GradientContext& c, std::string_view quotient_op) {
+void remainder_gradient(GradientContext& c, Output (*quotient)(Input x, Input y)) {
   c.set(0, c.grad(0));
-  if (c.needs(1)) c.set(1, -multiply_no_nan(apply_map(quotient_op, {c.input(0), c.input(1)}), c.grad(0)));
+  if (c.needs(1)) c.set(1, -multiply_no_nan(quotient(c.input(0), c.input(1)), c.grad(0)));
 }
+
+Output truncated_quotient(Input x, Input y) { return sign(x) * sign(y) * floor_div(abs(x), abs(y)); }
 
 // z = x^y   =>   dx = y x^(y - 1) dz, which is 0 if y is,   dy = z log(x) dz, which is taken as 0 unless x > 0.
 void pow_gradient(GradientContext& c) {
@@ -98,14 +101,29 @@ void route(GradientContext& c, int first, const Output& takes_first) {
   if (c.needs(first + 1)) c.set(first + 1, where(takes_first, 0, c.grad(0)));
 }
 
-// For y = f(x) with an op z = fGrad(y, g) = s(y) g, whose own gradient is dy = s'(y) g dz and dg = s(y) dz.
-void add_pair(GradientRegistry& registry, const std::string& name, Output (*slope_derivative)(const Output& y)) {
-  const std::string grad_op = name + "Grad";
-  registry.add(name, [grad_op](GradientContext& c) { c.set(0, apply_map(grad_op, {c.output(0), c.grad(0)})); });
+// y = sigmoid(x)   =>   dx = y (1 - y) dy.   Far above 0, y has lost the digits of 1 - y, so that is taken from x. A
+// loop does without, since it would have to keep the x of every step, which slows an LSTM by 5 to 10%.
+void sigmoid_gradient(GradientContext& c) {
+  const Output y = c.output(0);
+  if (!Handles::graph(y).loop_indices.empty()) return c.set(0, apply_map("SigmoidGrad", {y, c.grad(0)}));
+  c.set(0, multiply_no_nan(sigmoid(-c.input(0)) * y, c.grad(0)));
+}
+
+using SlopeDerivative = Output (*)(const Output& y);
+
+// For an op z = fGrad(y, g) = s(y) g, whose own gradient is dy = s'(y) g dz and dg = s(y) dz.
+void add_grad_op(GradientRegistry& registry, const std::string& grad_op, SlopeDerivative slope_derivative) {
   registry.add(grad_op, [grad_op, slope_derivative](GradientContext& c) {
     if (c.needs(0)) c.set(0, multiply_no_nan(slope_derivative(c.input(0)), zero_product(c.input(1), c.grad(0))));
     if (c.needs(1)) c.set(1, apply_map(grad_op, {c.input(0), c.grad(0)}));
   });
+}
+
+// For y = f(x), whose gradient is such an op.
+void add_pair(GradientRegistry& registry, const std::string& name, SlopeDerivative slope_derivative) {
+  const std::string grad_op = name + "Grad";
+  registry.add(name, [grad_op](GradientContext& c) { c.set(0, apply_map(grad_op, {c.output(0), c.grad(0)})); });
+  add_grad_op(registry, grad_op, slope_derivative);
 }
 
 using X = const Output&;
@@ -156,7 +174,8 @@ void add_function_gradients(GradientRegistry& registry) {
   add_pair(registry, "Rsqrt", [](X y) { return -1.5 * square(y); });
   add_pair(registry, "Reciprocal", [](X y) { return -2 * y; });
   add_pair(registry, "Tanh", [](X y) { return -2 * y; });
-  add_pair(registry, "Sigmoid", [](X y) { return 1 - 2 * y; });
+  registry.add("Sigmoid", sigmoid_gradient);
+  add_grad_op(registry, "SigmoidGrad", [](X y) { return 1 - 2 * y; });
   registry.add("Polygamma",
                [](Context& c) { c.set(1, multiply_no_nan(polygamma(c.input(0) + 1, c.input(1)), c.grad(0))); });
 }
@@ -175,8 +194,8 @@ void add_elementwise_gradients(GradientRegistry& registry) {
   registry.add("Neg", [](Context& c) { c.set(0, -c.grad(0)); });
   registry.add("Div", div_gradient);
   registry.add("DivNoNan", div_no_nan_gradient);
-  registry.add("FloorMod", [](Context& c) { remainder_gradient(c, "FloorDiv"); });
-  registry.add("TruncateMod", [](Context& c) { remainder_gradient(c, "TruncateDiv"); });
+  registry.add("FloorMod", [](Context& c) { remainder_gradient(c, floor_div); });
+  registry.add("TruncateMod", [](Context& c) { remainder_gradient(c, truncated_quotient); });
   registry.add("Pow", pow_gradient);
   registry.add("Atan2", atan2_gradient);
   registry.add("Xlogy", xlogy_gradient<0>);

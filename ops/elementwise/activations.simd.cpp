@@ -82,8 +82,8 @@ struct Gelu : Activation<Floats> {
   static constexpr auto name = "Gelu";
   template <class B>
   static B gate(B x) {
-    const B inner = x * polynomial(x * x, gelu_linear, gelu_cubic);
-    return multiply_add(simd::tanh(inner), B(0.5), B(0.5));
+    // (1 + tanh(u)) / 2 is sigmoid(2 u), which does not cancel below 0.
+    return sigmoid_complement(x * polynomial(x * x, -2 * gelu_linear, -2 * gelu_cubic));
   }
   template <class B>
   static B gate_slope(B x, B gate) {

@@ -40,7 +40,12 @@ Output expand_zero_product(X x, X y) {
   return multiply_no_nan(x, where(logical_or(not_equal(x, 0), is_finite(y)), y, 0));
 }
 
-Output gelu_gate(X x) { return 0.5 + 0.5 * tanh(x * (gelu_linear + gelu_cubic * square(x))); }
+Output expand_over_root_of_squares(X x, X y) {
+  const double largest = with_float(y.dtype(), []<class T>(T) -> double { return std::numeric_limits<T>::max(); });
+  return xdivy(x, maximum(sqrt(minimum(y, largest)), abs(x)));
+}
+
+Output gelu_gate(X x) { return sigmoid(x * (2 * gelu_linear + 2 * gelu_cubic * square(x))); }
 Output gelu_gate_slope(X x, X gate) { return gate * (1 - gate) * (2 * gelu_linear + 6 * gelu_cubic * square(x)); }
 Output normal_cdf(X x) { return 0.5 * erfc(x * (-std::numbers::sqrt2 / 2)); }
 Output normal_density(X x, X /*cdf*/) { return normal_peak * exp(-0.5 * square(x)); }
@@ -92,6 +97,7 @@ constexpr std::pair<std::string_view, Formula> formulas[] = {
 
     // For the ops that TensorFlow lacks.
     {"ZeroProduct", expand_zero_product},
+    {"OverRootOfSquares", expand_over_root_of_squares},
     {"Gelu", gated<gelu_gate>},
     {"GeluGrad", gated_grad<gelu_gate, gelu_gate_slope>},
     {"GeluErf", gated<normal_cdf>},

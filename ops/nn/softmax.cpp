@@ -1,6 +1,6 @@
 #include "softmax.hpp"
 
-#include <cmath>
+#include <algorithm>
 
 #include "../../autodiff/compiler/copy_ops.hpp"
 #include "../../autodiff/cpu/dispatch.hpp"
@@ -19,18 +19,18 @@ namespace {
 
 using std::int64_t;
 
-void prepare_softmax(PrepareContext& c, bool logarithm) {
+void prepare_softmax(PrepareContext& c, SoftmaxResult result) {
   if (c.shape(0).elements() == 0) return;
   const int64_t length = c.shape(0)[-1];
   const int64_t bytes = length * size_of(c.dtype(0));
-  const SoftmaxLoop loop = kernels<SoftmaxKernels>().loop(c.dtype(0), logarithm);
+  const SoftmaxLoop loop = kernels<SoftmaxKernels>().loop(c.dtype(0), result);
   c.for_ranges(c.shape(0).elements() / length, softmax_row_cost(bytes),
                [=](const Task& task, int64_t first, int64_t last) {
                  loop(task.output(0) + first * bytes, task.input(0) + first * bytes, last - first, length, nullptr, 1);
                });
 }
 
-OpDef make_softmax(const char* name, const char* signature, bool logarithm) {
+OpDef make_softmax(const char* name, const char* signature, SoftmaxResult result) {
   const auto infer = [](InferContext& c) {
     c.require_rank_at_least(0, 1);
     same_as_input(c);
@@ -38,17 +38,17 @@ OpDef make_softmax(const char* name, const char* signature, bool logarithm) {
   return {.name = name,
           .signature = signature,
           .infer = infer,
-          .prepare = [logarithm](PrepareContext& c) { prepare_softmax(c, logarithm); },
+          .prepare = [result](PrepareContext& c) { prepare_softmax(c, result); },
           .rows = [](RowContext& c) { return rows_of_first_input(c) && c.shape(0).size() > 1; }};
 }
 
 const OpDef& softmax_op() {
-  static const OpDef op = make_softmax("Softmax", "logits: T -> softmax: T; T: float", false);
+  static const OpDef op = make_softmax("Softmax", "logits: T -> softmax: T; T: float", SoftmaxResult::probabilities);
   return op;
 }
 
 const OpDef& log_softmax_op() {
-  static const OpDef op = make_softmax("LogSoftmax", "logits: T -> logsoftmax: T; T: float", true);
+  static const OpDef op = make_softmax("LogSoftmax", "logits: T -> logsoftmax: T; T: float", SoftmaxResult::logarithms);
   return op;
 }
 
@@ -70,23 +70,26 @@ void cross_entropy_rows(const Task& task, SoftmaxLoop loop, int64_t classes, int
   T* backprop = task.output<T>(1);
   for (int64_t start = first; start < last; start += block) {
     const int64_t end = std::min(start + block, last);
-    T norms[block][2];
+    SoftmaxNorm<T> norms[block];
     loop(backprop + start * classes, logits + start * classes, end - start, classes, norms, 1);
     for (int64_t row = start; row < end; ++row) {
       if (labels[row] < 0 || labels[row] >= classes) {
         const int64_t place = row + task.bytes_before(1) / size_of(dtype_of<Label>);
         refuse_index(task, "labels", place, labels[row], classes);
       }
-      const auto [top, sum] = norms[row - start];
-      loss[row] = std::log(sum) - (logits[row * classes + labels[row]] - top);
-      backprop[row * classes + labels[row]] -= 1;
+      const auto [top, excess, log_sum] = norms[row - start];
+      const int64_t labelled = row * classes + labels[row];
+      const T below_top = top - logits[labelled];
+      loss[row] = log_sum + below_top;
+      // p - 1 would cancel for the top class, whose p is 1 / (1 + excess).
+      backprop[labelled] = below_top == 0 ? -excess * backprop[labelled] : backprop[labelled] - 1;
     }
   }
 }
 
 void prepare_sparse_cross_entropy(PrepareContext& c) {
   const int64_t classes = c.shape(0)[1];
-  const SoftmaxLoop loop = kernels<SoftmaxKernels>().loop(c.dtype(0), false);
+  const SoftmaxLoop loop = kernels<SoftmaxKernels>().loop(c.dtype(0), SoftmaxResult::probabilities_and_norms);
   const auto rows = with_float(c.dtype(0), [&]<class T>(T) {
     return with_index(c.dtype(1), []<class Label>(Label) { return &cross_entropy_rows<T, Label>; });
   });
@@ -163,8 +166,8 @@ Output sparse_softmax_cross_entropy(Input logits, Input labels) {
 }
 
 Output softmax_cross_entropy(Input logits, Input labels) {
-  const Outputs in = Inputs{logits, labels}.outputs();
-  return detail::loss_of_rows(detail::cross_entropy_op(), in[0], in[1], 1);
+  const Output scores = logits.output_in(Inputs{logits, labels}.graph());
+  return detail::loss_of_rows(detail::cross_entropy_op(), scores, labels.output_like(scores), 1);
 }
 
 }  // namespace symgrad

@@ -13,7 +13,8 @@ Output log_softmax(Input logits);
 /// `labels` has the other axes of `logits`. A label out of range is an error.
 Output sparse_softmax_cross_entropy(Input logits, Input labels);
 
-/// The same for labels that give each class a probability. Those of a row must sum to 1.
+/// The same for labels that give each class a weight: `-Σ labels * log_softmax(logits)`. They need not sum to 1, so a
+/// row of zeros has a loss and a gradient of 0.
 Output softmax_cross_entropy(Input logits, Input labels);
 
 }  // namespace symgrad

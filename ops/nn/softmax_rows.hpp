@@ -6,8 +6,18 @@
 
 namespace symgrad::detail {
 
-/// Writes the softmax of each row times a positive `scale`, or its logarithm, in place or not. Unless `norms` is null,
-/// it gets two numbers for each row: the row's maximum, and the sum of the exponentials of the row less that maximum.
+/// How the exponentials of a row, less its maximum `top`, add up.
+template <class T>
+struct SoftmaxNorm {
+  T top;
+  T excess;  // The sum less 1, with all its digits however small it is.
+  T log_sum;
+};
+
+enum class SoftmaxResult { probabilities, probabilities_and_norms, logarithms };
+
+/// Writes the softmax of each row times a positive `scale`, or its logarithm, in place or not. If the loop makes
+/// `norms`, they are one SoftmaxNorm for each row.
 using SoftmaxLoop = void (*)(void* out, const void* in, std::int64_t rows, std::int64_t length, void* norms,
                              double scale);
 
@@ -16,7 +26,7 @@ using SoftmaxBackwardLoop = void (*)(void* grad, const void* softmax, std::int64
                                      double scale);
 
 struct SoftmaxKernels {
-  SoftmaxLoop (*loop)(DType dtype, bool logarithm);
+  SoftmaxLoop (*loop)(DType dtype, SoftmaxResult result);
   SoftmaxBackwardLoop (*backward)(DType dtype);
 };
 

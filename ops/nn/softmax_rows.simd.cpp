@@ -11,15 +11,18 @@ using namespace simd;
 using std::int64_t;
 
 // Rows go through each step a vector's worth at a time, so that their latencies overlap and they share the folds.
-template <class T, bool Logarithm>
-void softmax_block(T* out, const T* in, int64_t rows, int64_t length, T* norms, Batch<T> scale) {
+template <class T, SoftmaxResult Result>
+void softmax_block(T* out, const T* in, int64_t rows, int64_t length, SoftmaxNorm<T>* norms, Batch<T> scale) {
+  constexpr bool gives_logarithms = Result == SoftmaxResult::logarithms;
+  constexpr bool needs_log_sum = Result != SoftmaxResult::probabilities;
   constexpr int64_t chain_length = 128 * lanes<T>;
   const Batch<T> lowest(-std::numeric_limits<T>::infinity());
   const auto larger = [](Batch<T> a, Batch<T> b) { return at_least(b, a); };  // A NaN shows in the sum.
   Batch<T> totals[lanes<T>];
+  Batch<T> small_totals[lanes<T>];  // Of the terms below 1, which adding them to the top's 1 would round away.
   T tops[lanes<T>];
-  T sums[lanes<T>];
   std::fill_n(totals, lanes<T>, Batch<T>(1));
+  if (needs_log_sum) std::fill_n(small_totals, lanes<T>, Batch<T>(0));
   for (int64_t row = 0; row < rows; ++row) {
     Batch<T> top = lowest;
     for_each_vector<T>(length,
@@ -32,37 +35,48 @@ void softmax_block(T* out, const T* in, int64_t rows, int64_t length, T* norms, 
     const Batch<T> top(tops[row]);
     for (int64_t start = row * length; start < (row + 1) * length; start += chain_length) {
       Batch<T> sum(0);
+      Batch<T> small_sum(0);
       for_each_vector<T>(std::min(chain_length, (row + 1) * length - start), [&](int64_t i, auto part) {
         const Batch<T> power = simd::exp((part.load(in + start + i, lowest) - top) * scale);
-        if (!Logarithm) part.store(out + start + i, power);
+        if (!gives_logarithms) part.store(out + start + i, power);
+        if (needs_log_sum) small_sum += only_where(power < Batch<T>(1), power);
         sum += power;
       });
       totals[row] += sum;
+      if (needs_log_sum) small_totals[row] += small_sum;
     }
   }
   const Batch<T> sum = fold_each<T>(totals, std::plus<>());
-  store(sums, sum);
+  T excesses[lanes<T>];
   T factors[lanes<T>];
-  store(factors, Logarithm ? xsimd::log(sum) : Batch<T>(1) / sum);
+  T log_sums[lanes<T>];
+  if constexpr (needs_log_sum) {
+    // Below 2, just one term is 1.
+    const Batch<T> excess =
+        xsimd::select(sum < Batch<T>(2), fold_each<T>(small_totals, std::plus<>()), sum - Batch<T>(1));
+    store(excesses, excess);
+    store(log_sums, simd::log1p(excess));
+  }
+  if (!gives_logarithms) store(factors, Batch<T>(1) / sum);
   for (int64_t row = 0; row < rows; ++row, in += length, out += length) {
     const Batch<T> top(tops[row]);
-    const Batch<T> factor(factors[row]);
+    const Batch<T> factor(gives_logarithms ? log_sums[row] : factors[row]);
     for_each_vector<T>(length, [&](int64_t i, auto part) {
-      part.store(out + i, Logarithm ? (part.load(in + i) - top) * scale - factor : part.load(out + i) * factor);
+      part.store(out + i, gives_logarithms ? (part.load(in + i) - top) * scale - factor : part.load(out + i) * factor);
     });
-    if (norms == nullptr) continue;
-    norms[2 * row] = tops[row];
-    norms[2 * row + 1] = sums[row];
+    if constexpr (Result == SoftmaxResult::probabilities_and_norms)
+      norms[row] = {tops[row], excesses[row], log_sums[row]};
   }
 }
 
-template <class T, bool Logarithm>
+template <class T, SoftmaxResult Result>
 void softmax_rows(void* out, const void* in, int64_t rows, int64_t length, void* norms, double scale) {
   const int64_t block = length * size_of(dtype_of<T>) > 4096 ? 1 : lanes<T>;  // Long rows would leave the first cache.
   for (int64_t row = 0; row < rows; row += block) {
-    softmax_block<T, Logarithm>(
-        static_cast<T*>(out) + row * length, static_cast<const T*>(in) + row * length, std::min(block, rows - row),
-        length, norms != nullptr ? static_cast<T*>(norms) + 2 * row : nullptr, Batch<T>(static_cast<T>(scale)));
+    softmax_block<T, Result>(static_cast<T*>(out) + row * length, static_cast<const T*>(in) + row * length,
+                             std::min(block, rows - row), length,
+                             norms != nullptr ? static_cast<SoftmaxNorm<T>*>(norms) + row : nullptr,
+                             Batch<T>(static_cast<T>(scale)));
   }
 }
 
@@ -86,8 +100,12 @@ SoftmaxBackwardLoop backward(DType dtype) {
   return with_float(dtype, []<class T>(T) { return &softmax_backward<T>; });
 }
 
-SoftmaxLoop loop(DType dtype, bool logarithm) {
-  return with_float(dtype, [&]<class T>(T) { return logarithm ? &softmax_rows<T, true> : &softmax_rows<T, false>; });
+SoftmaxLoop loop(DType dtype, SoftmaxResult result) {
+  return with_float(dtype, [&]<class T>(T) {
+    if (result == SoftmaxResult::probabilities) return &softmax_rows<T, SoftmaxResult::probabilities>;
+    if (result == SoftmaxResult::logarithms) return &softmax_rows<T, SoftmaxResult::logarithms>;
+    return &softmax_rows<T, SoftmaxResult::probabilities_and_norms>;
+  });
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "../../autodiff/graph/node_data.hpp"
+#include "../elementwise/apply_map.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
 #include "reduction.hpp"
@@ -122,7 +123,13 @@ Output reduce_logsumexp(Input x, const ReduceOptions& options) {
   if (!is_float(peak.dtype())) detail::fail("reduce_logsumexp needs floats, not {}", to_string(x.output()));
   const double most = peak.dtype() == DType::float32 ? FLT_MAX : DBL_MAX;
   const Output shift = clip_by_value(stop_gradient(peak), -most, most);
-  return log(reduce_sum(exp(x - detail::with_reduced_axes(peak.node(), shift)), options)) + shift;
+  const Output powers = exp(x - detail::with_reduced_axes(peak.node(), shift));
+  const Output sum = reduce_sum(powers, options);
+  if (peak.dtype() == DType::float64) return log(sum) + shift;
+  // What adding the small terms to the largest one, which is 1, has rounded away; a tie gives a whole number instead.
+  // Finding it takes a second sum, which the 1e-16 of a float64 is not worth.
+  const Output lost = reduce_sum(detail::apply_map("ReluGrad", {powers, 1 - powers}), options) - (sum - 1);
+  return log(sum) + stop_gradient(where(abs(lost) < 0.5, lost / sum, 0)) + shift;
 }
 
 Output norm(Input x, const NormOptions& options) {

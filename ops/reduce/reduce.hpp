@@ -51,7 +51,8 @@ Output reduce_min(Input x, const ReduceOptions& options = {});
 Output reduce_all(Input x, const ReduceOptions& options = {});
 /// True if any bool is.
 Output reduce_any(Input x, const ReduceOptions& options = {});
-/// `log(reduce_sum(exp(x)))`, without overflow. An element of -inf counts as a term of 0.
+/// `log(reduce_sum(exp(x)))`, without overflow. An element of -inf counts as a term of 0. In float64, the error
+/// of a result near 0 is about 1e-16, however small that result is.
 Output reduce_logsumexp(Input x, const ReduceOptions& options = {});
 
 /// For `norm`.
