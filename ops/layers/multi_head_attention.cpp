@@ -3,11 +3,26 @@
 #include "../../autodiff/graph/node_data.hpp"
 #include "../array/dims.hpp"
 #include "../array/shape.hpp"
+#include "../elementwise/check.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../nn/attention.hpp"
+#include "../reduce/reduce.hpp"
 #include "parts.hpp"
 
 namespace symgrad::layers {
+namespace {
+
+// Zeros for the rows of `x` that the mask pairs with nothing along `other_axis`. Padding may hold anything, and a NaN
+// would reach the gradient of a projection's weight.
+Output without_hidden_rows(const Output& x, const std::optional<Output>& mask, int other_axis) {
+  if (!mask) return x;
+  Output pairs = *mask;
+  while (pairs.shape().rank() < 3) pairs = expand_dims(pairs, 0);
+  const Output is_paired = expand_dims(reduce_any(pairs, {.axes = {other_axis}}), -1);
+  return detail::with_checked_shape(where(is_paired, x, 0), shape_of(x));
+}
+
+}  // namespace
 
 MultiHeadAttention::MultiHeadAttention(std::string name, std::int64_t heads, MultiHeadAttentionOptions options,
                                        Location location)
@@ -30,8 +45,8 @@ Output MultiHeadAttention::operator()(Input x, const AttentionInputs& inputs) co
   std::optional<Output> mask = inputs.mask;
   if (memory.shape().rank() != 3)
     detail::fail("layer \"{}\": the memory must have rank 3, unlike {}", name(), to_string(memory));
-  if (mask && mask->shape().rank() > 3)
-    detail::fail("layer \"{}\": the mask must broadcast to [batch, queries, keys], unlike {}", name(),
+  if (mask && (mask->shape().rank() > 3 || mask->dtype() != DType::boolean))
+    detail::fail("layer \"{}\": the mask must broadcast to [batch, queries, keys] and hold bools, unlike {}", name(),
                  to_string(*mask));
   if (!options_.head_width && width_of(in) % heads_ != 0)
     detail::fail("layer \"{}\": {} heads do not divide the width of {}; give head_width", name(), heads_,
@@ -43,9 +58,10 @@ Output MultiHeadAttention::operator()(Input x, const AttentionInputs& inputs) co
     const Output all = projection(part, source, heads_ * head_width);
     return transpose(reshape(all, {extents[0], extents[1], heads_, head_width}), {0, 2, 1, 3});
   };
-  const Output query = by_head("query", in);
-  const Output key = by_head("key", memory);
-  const Output value = by_head("value", memory);
+  const Output query = by_head("query", without_hidden_rows(in, mask, 2));
+  const Output shown = without_hidden_rows(memory, mask, 1);
+  const Output key = by_head("key", shown);
+  const Output value = by_head("value", shown);
   if (mask && mask->shape().rank() == 3) mask = expand_dims(*mask, 1);
   const Output mixed = transpose(attention(query, key, value, {mask, options_.causal}), {0, 2, 1, 3});
   const std::vector<Input> extents = detail::dims_of(in);

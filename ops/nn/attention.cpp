@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "../../autodiff/graph/core_ops.hpp"
 #include "../../autodiff/graph/node_data.hpp"
 #include "../array/fill.hpp"
 #include "../elementwise/elementwise.hpp"
@@ -43,6 +44,26 @@ Output scale_of(const Node& node) {
   return given != 0 ? Input(given).output_like(key) : 1 / sqrt(cast(maximum(dim(key, -1), 1), key.dtype()));
 }
 
+bool may_hide(const Node& node) { return node.attr<bool>("causal") || !is_uniformly(node.inputs()[mask_input], 1); }
+
+Output finite_part(const Output& x) { return where(is_finite(x), x, 0); }
+
+// `a b`, in which an inf or a NaN of `b` gives NaN, but only where it meets an element of `a` other than 0.
+Output guarded_matmul(const Node& node, const Output& a, const Output& b, const MatMulOptions& options = {}) {
+  if (!may_hide(node)) return matmul(a, b, options);
+  const Output meetings = matmul(cast(not_equal(a, 0), a.dtype()), cast(logical_not(is_finite(b)), a.dtype()), options);
+  return where(meetings > 0, std::numeric_limits<double>::quiet_NaN(), matmul(a, finite_part(b), options));
+}
+
+// Derivatives go through the product of the finite parts, since a hidden NaN would spread in that of the whole.
+Output scores_of(const Node& node) {
+  const Outputs in = node.inputs();
+  const Output whole = matmul(in[query_input], in[key_input], {.transpose_b = true});
+  if (!may_hide(node)) return whole * scale_of(node);
+  const Output finite = matmul(finite_part(in[query_input]), finite_part(in[key_input]), {.transpose_b = true});
+  return where(is_finite(whole), finite, stop_gradient(whole)) * scale_of(node);
+}
+
 Output weights_of(const Node& node) {
   const Outputs in = node.inputs();
   Output shown = in[mask_input];
@@ -50,20 +71,28 @@ Output weights_of(const Node& node) {
     const auto places = [](const Output& x) { return range(0, dim(x, -2)); };
     shown = logical_and(shown, places(in[key_input]) <= expand_dims(places(in[query_input]), 1));
   }
-  const Output scores = matmul(in[query_input], in[key_input], {.transpose_b = true}) * scale_of(node);
+  const Output scores = scores_of(node);
   // A finite floor keeps the softmax of a query that sees nothing free of NaN.
   const double floor =
       with_float(scores.dtype(), []<class T>(T) -> double { return std::numeric_limits<T>::lowest(); });
   return where(shown, softmax(where(shown, scores, floor)), 0);
 }
 
+Outputs expand_attention(const Node& node) {
+  return {guarded_matmul(node, weights_of(node), node.inputs()[value_input])};
+}
+
 Outputs expand_attention_grad(const Node& node) {
   const Outputs in = node.inputs();
-  const Output weights = weights_of(node);
-  const Output dw = matmul(in[result_grad_input], in[value_input], {.transpose_b = true});
-  const Output ds = weights * (dw - reduce_sum(weights * dw, {.axes = {-1}, .keep_dims = true})) * scale_of(node);
-  return {matmul(ds, in[key_input]), matmul(ds, in[query_input], {.transpose_a = true}),
-          matmul(weights, in[result_grad_input], {.transpose_a = true})};
+  const Output& dy = in[result_grad_input];
+  const ReduceOptions along_rows = {.axes = {-1}, .keep_dims = true};
+  // A query whose result has a gradient of zero passes none on, even if its weights are NaN.
+  const Output all_weights = weights_of(node);
+  const Output weights = where(reduce_any(not_equal(dy, 0), along_rows), all_weights, finite_part(all_weights));
+  const Output dw = guarded_matmul(node, dy, in[value_input], {.transpose_b = true});
+  const Output ds = zero_product(weights, dw - reduce_sum(zero_product(weights, dw), along_rows)) * scale_of(node);
+  return {guarded_matmul(node, ds, in[key_input]), guarded_matmul(node, ds, in[query_input], {.transpose_a = true}),
+          guarded_matmul(node, weights, dy, {.transpose_a = true})};
 }
 
 bool attention_rows(RowContext& c) {
@@ -77,15 +106,14 @@ bool attention_rows(RowContext& c) {
 Attrs attention_attrs() { return {{"causal", false}, {"scale", 0.0}}; }
 
 const OpDef& attention_op() {
-  static const OpDef op = {
-      .name = "Attention",
-      .signature = "query: T, key: T, value: T, mask: bool -> output: T; T: float",
-      .attrs = attention_attrs(),
-      .infer = [](InferContext& c) { c.set(0, checked_result_shape(c)); },
-      .prepare = prepare_attention,
-      .expand = [](const Node& node) { return Outputs{matmul(weights_of(node), node.inputs()[value_input])}; },
-      .strided_inputs = true,
-      .rows = attention_rows};
+  static const OpDef op = {.name = "Attention",
+                           .signature = "query: T, key: T, value: T, mask: bool -> output: T; T: float",
+                           .attrs = attention_attrs(),
+                           .infer = [](InferContext& c) { c.set(0, checked_result_shape(c)); },
+                           .prepare = prepare_attention,
+                           .expand = expand_attention,
+                           .strided_inputs = true,
+                           .rows = attention_rows};
   return op;
 }
 

@@ -18,6 +18,7 @@ struct AttentionOptions {
 
 /// `softmax(scale * query keyᵀ) value`, for operands of shapes [..., queries, width], [..., keys, width] and
 /// [..., keys, value width], with equal leading axes such as batch and head. A query that sees no key gives zeros.
+/// Keys and values that a query does not see change neither its result nor its gradients, even if they are inf or NaN.
 ///
 /// The weights are never stored whole, so it and its gradient need memory only in proportion to the operands.
 Output attention(Input query, Input key, Input value, const AttentionOptions& options = {});
