@@ -1,6 +1,7 @@
 #include "add_node.hpp"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "core_ops.hpp"
 
@@ -39,6 +40,32 @@ int first_input_with(const NodeData& node, const std::string& variable) {
   return -1;
 }
 
+// True if all the floats that go into `value` are constants.
+bool is_made_of_numbers(Value value) {
+  std::vector<Value> pending = {value};
+  std::unordered_set<const NodeData*> seen;
+  while (!pending.empty()) {
+    const Value next = pending.back();
+    pending.pop_back();
+    if (constant_of(next) != nullptr || !seen.insert(next.node).second) continue;
+    const std::size_t before = pending.size();
+    for (const Value input : next.node->inputs) {
+      if (is_float(input.type().dtype)) pending.push_back(input);
+    }
+    if (pending.size() == before) return false;
+  }
+  return true;
+}
+
+// A cast would keep the rounding of numbers that have already become float32.
+std::string_view advice_on_dtypes(Value a, Value b) {
+  if (b.type().dtype == DType::float32) std::swap(a, b);
+  if (a.type().dtype != DType::float32 || b.type().dtype != DType::float64 || !is_made_of_numbers(a))
+    return "nothing converts silently, so cast one of them";
+  return "C++ numbers are rounded to float32 where no operand has a dtype, as in where(c, 0.1, 0.2). To keep their "
+         "digits, give one as a float64 constant: where(c, Tensor::scalar<double>(0.1), 0.2)";
+}
+
 void check_input_dtypes(const NodeData& node, std::span<const Operand> operands) {
   for (int i = 0; i < node.input_count(); ++i) {
     const Argument& argument = node.op->signature.input_at(i, node.input_count());
@@ -49,11 +76,12 @@ void check_input_dtypes(const NodeData& node, std::span<const Operand> operands)
     }
     if (argument.variable.empty() || argument.is_list) continue;
     const bool continues = i > 0 && &node.op->signature.input_at(i - 1, node.input_count()) == &argument;
-    const DType first = operands[continues ? i - 1 : first_input_with(node, argument.variable)].type->dtype;
+    const Value other = node.inputs[continues ? i - 1 : first_input_with(node, argument.variable)];
+    const DType first = other.type().dtype;
     if (first == dtype) continue;
     throw_for_node(node,
-                   fmt::format("the dtypes differ ({} and {}); nothing converts silently, so cast one of them",
-                               to_string(first), to_string(dtype)),
+                   fmt::format("the dtypes differ ({} and {}); {}", to_string(first), to_string(dtype),
+                               advice_on_dtypes(other, node.inputs[i])),
                    operands);
   }
 }

@@ -20,7 +20,8 @@ Location current_location();
 }  // namespace detail
 
 /// An operand: a value of a graph, or a constant that joins the graph of the other operands.
-/// A C++ number takes the dtype of the other operands; it is an error if it does not fit.
+/// A C++ number takes the dtype of the other operands; it is an error if it does not fit. Where they are all
+/// numbers, a fraction becomes a float32; `Tensor::scalar<double>(0.1)` is a float64 anywhere.
 class Input {
  public:
   /// An Output, a Variable or a Gradient.

@@ -71,6 +71,7 @@ struct VariableData {
   Value initial;
   bool trainable;
   StateRole role = {};
+  bool is_batch_statistic = false;  // It follows the batches, so processes that share them out must average it.
 };
 
 /// A party outside this process to the runs that need `node`. They commit only if it agrees.

@@ -26,7 +26,17 @@ Output& operator-=(Output& x, Input y) { return x = x - y; }
 Output& operator*=(Output& x, Input y) { return x = x * y; }
 Output& operator/=(Output& x, Input y) { return x = x / y; }
 
-Output floor_div(Input x, Input y) { return apply_map("FloorDiv", {x, y}); }
+// FloorDiv rounds a quotient of floats before it takes the floor, so one that is just below a whole number becomes that
+// number. The remainder is exact, and is then nearly all of y.
+Output floor_div(Input x, Input y) {
+  Output quotient = apply_map("FloorDiv", {x, y});
+  if (!is_float(quotient.dtype())) return quotient;
+  const Output divisor = y.output_like(quotient);
+  const Output is_whole = logical_and(equal(x / divisor, quotient), equal(quotient - (quotient - 1), 1));
+  const Output was_rounded_up = logical_and(is_whole, 2 * abs(floor_mod(x, divisor)) >= abs(divisor));
+  return where(was_rounded_up, quotient - 1, quotient);
+}
+
 Output floor_mod(Input x, Input y) { return apply_map("FloorMod", {x, y}); }
 Output pow(Input x, Input y) { return apply_map("Pow", {x, y}); }
 Output squared_difference(Input x, Input y) { return apply_map("SquaredDifference", {x, y}); }

@@ -25,7 +25,8 @@ Output& operator/=(Output& x, Input y);
 ///@}
 
 ///@{
-/// The quotient rounded down, and the remainder that goes with it, which has the sign of `y`.
+/// The quotient rounded down, and the remainder that goes with it, which has the sign of `y`. For floats it is the
+/// exact quotient, as in Python: `floor_div(2, 0.4)` is 4, because the float nearest to 0.4 is a little larger.
 Output floor_div(Input x, Input y);
 Output floor_mod(Input x, Input y);
 ///@}

@@ -7,6 +7,7 @@
 #include "../array/dims.hpp"
 #include "../array/shape.hpp"
 #include "../elementwise/elementwise.hpp"
+#include "../nn/centering.hpp"
 #include "../nn/normalization.hpp"
 #include "../random/init.hpp"
 #include "../state/state.hpp"
@@ -23,6 +24,7 @@ void check_epsilon(const Layer& layer, double epsilon) {
 
 // As an update, so that several calls of the layer in one run all count.
 Operation move_towards(const Variable& average, const Output& value, const Output& share) {
+  detail::Handles::graph(average.graph()).variables[detail::Handles::node(average).variable].is_batch_statistic = true;
   return detail::apply_update({average}, value, {}, [&](Outputs& averages, const Output& target) {
     averages[0] += multiply_no_nan(target - averages[0], share);
   });
@@ -60,19 +62,21 @@ Output BatchNorm::operator()(Input x, Input training) const {
   const Variable bias = per_channel("bias", 0, true);
   const Variable mean = per_channel("moving_mean", 0, false);
   const Variable variance = per_channel("moving_variance", 1, false);
-  const auto normalized = [&](const Moments& by) {
-    return (in - by.mean) * (gain * rsqrt(by.variance + options_.epsilon)) + bias;
+  const auto normalized = [&](const Output& distance, const Output& mean_square) {
+    return distance * (gain * rsqrt(mean_square + options_.epsilon)) + bias;
   };
-  if (!mode.may_train()) return normalized({mean, variance});
+  if (!mode.may_train()) return normalized(in - mean, variance);
 
   std::vector<int> axes(in.shape().rank() - 1);
   std::iota(axes.begin(), axes.end(), 0);
-  const Moments batch = moments(in, {.axes = axes});
+  const auto [rough_mean, rest_of_mean, batch] = detail::centering_of(in, {.axes = axes});
   // An empty batch has no moments.
   const Output count = detail::product_of(detail::dims_of(in)).output_in(in.graph());
   const Output step = cast(count > 0, in.dtype()) * (1 - options_.momentum);
-  const Output share = mode.choose(step, Input(0).output_like(in));
-  return with_effects(normalized({mode.choose(batch.mean, mean), mode.choose(batch.variance, variance)}),
+  const Output zero = Input(0).output_like(in);
+  const Output share = mode.choose(step, zero);
+  const Output distance = in - mode.choose(rough_mean, mean) - mode.choose(rest_of_mean, zero);
+  return with_effects(normalized(distance, mode.choose(batch.variance, variance)),
                       {move_towards(mean, batch.mean, share), move_towards(variance, batch.variance, share)});
 }
 

@@ -4,6 +4,8 @@
 #include "../../autodiff/graph/node_data.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
+#include "../reduce/reduction.hpp"
+#include "centering.hpp"
 #include "standardize_rows.hpp"
 
 namespace symgrad {
@@ -51,9 +53,10 @@ const OpDef& standardize_op() {
     });
   };
   const auto expand = [](const Node& node) {
-    const Output distance = node.inputs()[0] - row_means(node.inputs()[0]);
-    const Output scale = 1 / sqrt(row_means(square(distance)) + node.attr<double>("epsilon"));
-    return Outputs{distance * scale, scale};
+    const Output x = node.inputs()[0];
+    const Centering rows = centering_of(x, {.axes = {-1}, .keep_dims = true});
+    const Output scale = 1 / sqrt(rows.moments.variance + node.attr<double>("epsilon"));
+    return Outputs{(x - rows.rough_mean - rows.rest_of_mean) * scale, scale};
   };
   static const OpDef op = {.name = "Standardize",
                            .signature = "x: T -> y: T, scale: T; T: float",
@@ -95,11 +98,22 @@ const OpDef& l2_loss_op() {
       .name = "L2Loss",
       .signature = "t: T -> output: T; T: float",
       .infer = [](InferContext& c) { c.set(0, {}); },
-      .expand = [](const Node& node) { return Outputs{reduce_sum(square(node.inputs()[0])) / 2}; }};
+      .expand = [](const Node& node) { return Outputs{reduce_sum(0.5 * node.inputs()[0] * node.inputs()[0])}; }};
   return op;
 }
 
 }  // namespace
+
+// The distances do not depend on the rough mean, so no gradient flows through it.
+Centering centering_of(const Output& x, const ReduceOptions& options) {
+  const Output plain_mean = reduce_mean(x, options);
+  const auto spread = [&](const Output& reduced) { return with_reduced_axes(plain_mean.node(), reduced); };
+  const Output rough = stop_gradient(plain_mean);
+  const Output rough_distance = x - spread(rough);
+  const Output rest = reduce_mean(rough_distance, options);
+  const Output variance = reduce_mean(square(rough_distance - spread(rest)), options);
+  return {rough, rest, {where(is_inf(rough), rough, rough + rest), variance}};
+}
 
 void add_normalization_ops(OpTable& ops) {
   for (const OpDef* op : {&standardize_op(), &standardize_grad_op(), &l2_loss_op()}) {
@@ -110,6 +124,7 @@ void add_normalization_ops(OpTable& ops) {
 }  // namespace detail
 
 Moments moments(Input x, const ReduceOptions& options) {
+  if (is_float(x.dtype())) return detail::centering_of(x.output(), options).moments;
   const Output distance = x - reduce_mean(x, {.axes = options.axes, .keep_dims = true});
   return {reduce_mean(x, options), reduce_mean(square(distance), options)};
 }

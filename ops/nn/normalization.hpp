@@ -6,7 +6,7 @@ namespace symgrad {
 
 /// What `moments` gives.
 struct Moments {
-  /// As `reduce_mean` gives it.
+  /// As `reduce_mean` gives it, but corrected for the rounding of the sum, so that equal values have a variance of 0.
   Output mean;
   /// The mean square of the distances from the mean, with no correction for a sample.
   Output variance;
