@@ -40,15 +40,16 @@ void infer_arg_extreme(InferContext& c) {
 template <class T, bool Largest, class Index>
 void find_extremes(const Task& task, Lines lines) {
   using Limits = std::numeric_limits<T>;
-  constexpr T lowest = Limits::has_infinity ? -Limits::infinity() : Limits::min();
-  constexpr T highest = Limits::has_infinity ? Limits::infinity() : Limits::max();
+  // Floats start from NaN, which every number beats, even an infinite one.
+  constexpr T worst = Limits::has_quiet_NaN ? Limits::quiet_NaN() : Largest ? Limits::min() : Limits::max();
   struct Best {
     T value;
     int64_t index;
   };
   const T* in = task.input<T>(0);
-  const auto found = walk(lines, Best{Largest ? lowest : highest, 0}, [=](Best& best, int64_t place, int64_t i) {
-    const bool is_better = Largest ? in[place] > best.value : in[place] < best.value;
+  const auto found = walk(lines, Best{worst, 0}, [=](Best& best, int64_t place, int64_t i) {
+    const bool is_no_better = Largest ? in[place] <= best.value : in[place] >= best.value;
+    const bool is_better = !is_no_better && !std::isnan(in[place]);
     best.index = is_better ? i : best.index;
     best.value = is_better ? in[place] : best.value;
   });

@@ -6,8 +6,8 @@
 namespace symgrad {
 
 ///@{
-/// The first place along `axis` of the largest or smallest element, as int64. NaNs are passed over.
-/// An empty axis is an error.
+/// The first place along `axis` of the largest or smallest element, as int64. NaNs are passed over, and a
+/// line of nothing else gives 0. An empty axis is an error.
 Output argmax(Input x, int axis);
 Output argmin(Input x, int axis);
 ///@}
