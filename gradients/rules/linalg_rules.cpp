@@ -1,5 +1,6 @@
 #include "../../ops/array/pad.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
+#include "../../ops/linalg/cofactors.hpp"
 #include "../../ops/linalg/diagonal.hpp"
 #include "../../ops/linalg/matmul.hpp"
 #include "../../ops/linalg/solve.hpp"
@@ -48,11 +49,30 @@ void triangular_solve_gradient(GradientContext& c) {
   if (c.needs(1)) c.set(1, sum_like(db, c.input(1)));
 }
 
-// z = log |det A|   =>   dA = A⁻ᵀ dz.
+Output for_each_matrix(const Output& scalars) { return expand_dims(expand_dims(scalars, -1), -1); }
+
+// z = log |det A|   =>   dA = A⁻ᵀ dz.   A singular matrix whose dz is 0 gets 0, and is not inverted.
 void log_determinant_gradient(GradientContext& c) {
   if (!c.incoming(1)) return;
-  c.set(0,
-        multiply_no_nan(matrix_transpose(symgrad::inverse(c.input(0))), expand_dims(expand_dims(c.grad(1), -1), -1)));
+  const Output a = c.input(0);
+  const Output is_left_out = for_each_matrix(logical_and(equal(c.output(0), 0), equal(c.grad(1), 0)));
+  const Output regular = where(is_left_out, eye(a.graph(), dim(a, -1), a.dtype()), a);
+  c.set(0, multiply_no_nan(matrix_transpose(symgrad::inverse(regular)), for_each_matrix(c.grad(1))));
+}
+
+void determinant_gradient(GradientContext& c) {
+  c.set(0, multiply_no_nan(cofactors({c.input(0)}), for_each_matrix(c.grad(0))));
+}
+
+// Σ C dC is a derivative of the determinant along dC and each of the directions, and their order does not matter.
+void cofactors_gradient(GradientContext& c) {
+  for (int i = 0; i < c.inputs(); ++i) {
+    if (!c.needs(i)) continue;
+    Outputs matrices = c.node().inputs();
+    if (i > 0) matrices.erase(matrices.begin() + i);
+    matrices.push_back(c.grad(0));
+    c.set(i, cofactors(matrices));
+  }
 }
 
 }  // namespace
@@ -63,7 +83,9 @@ void add_linalg_gradients(GradientRegistry& registry) {
   registry.add("MatrixSolve", solve_gradient);
   registry.add("MatrixTriangularSolve", triangular_solve_gradient);
   registry.add("LogMatrixDeterminant", log_determinant_gradient);
-  for (const char* op : {"Einsum", "MatrixDeterminant", "MatrixDiagPartV3"}) registry.add(op, gradient_of_expansion);
+  registry.add("MatrixDeterminant", determinant_gradient);
+  registry.add("MatrixCofactors", cofactors_gradient);
+  for (const char* op : {"Einsum", "MatrixDiagPartV3"}) registry.add(op, gradient_of_expansion);
 }
 
 }  // namespace symgrad::detail

@@ -5,6 +5,7 @@
 #include "../array/shape.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
+#include "cofactors.hpp"
 #include "eigen/factorize.hpp"
 
 namespace symgrad {
@@ -233,9 +234,11 @@ const OpDef& log_determinant_op() {
   return op;
 }
 
+// The exponential would magnify the rounding of a float32 logarithm.
 Outputs expand_determinant(const Node& node) {
-  const auto [sign, log_abs] = log_determinant(node.inputs()[0]);
-  return {sign * exp(log_abs)};
+  const Output a = node.inputs()[0];
+  const auto [sign, log_abs] = log_determinant(cast<double>(a));
+  return {cast(sign * exp(log_abs), a.dtype())};
 }
 
 const OpDef& determinant_op() {
@@ -258,8 +261,8 @@ Output apply_solver(const OpDef& op, const Input& a, const Input& b, Attrs attrs
 }  // namespace
 
 void add_solve_ops(OpTable& ops) {
-  for (const OpDef* op :
-       {&cholesky_op(), &inverse_op(), &solve_op(), &triangular_solve_op(), &log_determinant_op(), &determinant_op()}) {
+  for (const OpDef* op : {&cholesky_op(), &inverse_op(), &solve_op(), &triangular_solve_op(), &log_determinant_op(),
+                          &determinant_op(), &cofactors_op()}) {
     ops.add(*op);
   }
 }

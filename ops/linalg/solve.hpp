@@ -42,9 +42,10 @@ struct LogDeterminant {
   Output log_abs;
 };
 
-/// The gradient needs the inverse, so at a singular matrix it is an error.
+/// The gradient needs the inverse, so at a singular matrix it is an error, unless no gradient flows into that one.
 LogDeterminant log_determinant(Input a);
-/// As `log_determinant`, but as one number, which may overflow.
+/// As `log_determinant`, but as one number, which may overflow. Its derivatives, of any order, are right at
+/// singular matrices too.
 Output determinant(Input a);
 
 }  // namespace symgrad

@@ -29,6 +29,8 @@ const AddSamples linear_algebra = {
     triangular(false, true),
     {"LogMatrixDeterminant", {{2, 3, 3}}, [](X x) { return log_determinant(regular(x[0])).log_abs; }},
     {"MatrixDeterminant", {{3, 3}}, [](X x) { return determinant(regular(x[0]) / 5); }},
+    {"MatrixCofactors", {{2, 3, 3}}, [](X x) { return op_named("MatrixCofactors", x); }},
+    {"MatrixCofactors", {{4, 4}, {4, 4}}, [](X x) { return op_named("MatrixCofactors", {regular(x[0]) / 5, x[1]}); }},
     {"MatrixDiagPartV3", {{2, 3, 4}}, [](X x) { return diagonal(x[0], -1); }},
     {"MatrixDiagPartV3", {{2, 3, 4}, {}}, [](X x) { return op_named("MatrixDiagPartV3", {x[0], {-1, 2}, x[1]}); }},
     summed("...ij,...kj->...ki", {{2, 1, 2, 3}, {2, 2, 3}}),

@@ -1,0 +1,198 @@
+// With complete pivoting, P A Q = L D U, where D is diagonal and L and U are unit triangles with no element above 1 in
+// size. Then det(A + E) = ±det(D + L⁻¹ P E Q U⁻¹), and the derivatives of the determinant at a diagonal matrix are
+// plain products. So nothing cancels at a matrix that is singular or nearly so. With k directions, the time is about
+// n³ + (k + 1)! n^(k + 1).
+#include "cofactors_kernel.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <span>
+#include <utility>
+
+#include "../../autodiff/cpu/finite.hpp"
+#include "eigen/factorize.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+using std::int64_t;
+
+/// A product of pivots, with its zeros counted apart and an exponent that cannot overflow.
+struct PivotProduct {
+  double fraction = 1;
+  int exponent = 0;
+  int64_t zeros = 0;
+
+  /// Times `pivot` for a `power` of 1, or with that factor taken out again for -1.
+  PivotProduct with(double pivot, int power) const {
+    if (pivot == 0) return {fraction, exponent, zeros + power};
+    int own = 0;
+    int carry = 0;
+    const double part = std::frexp(pivot, &own);
+    const double joined = std::frexp(power > 0 ? fraction * part : fraction / part, &carry);
+    return {joined, exponent + power * own + carry, zeros};
+  }
+  double times(double factor) const { return zeros > 0 ? 0 : std::ldexp(fraction * factor, exponent); }
+};
+
+void transpose_square(const DenseMatrix& a) {
+  for (int64_t column = 0; column < a.columns; ++column) {
+    for (int64_t row = 0; row < column; ++row) std::swap(a.at(row, column), a.at(column, row));
+  }
+}
+
+/// The work on one matrix of the batch, in a task's scratch memory.
+class CofactorWork {
+ public:
+  static int64_t doubles_needed(int64_t order, int directions) { return (3 + directions) * order * order + order; }
+  static int64_t integers_needed(int64_t order, int directions) { return 2 * (order + directions + 1); }
+
+  CofactorWork(int64_t order, int directions, double* doubles, int64_t* integers)
+      : order_(order),
+        directions_(directions),
+        doubles_(doubles),
+        pivots_(matrix(3 + directions).data),
+        rows_(integers),
+        columns_(rows_ + order),
+        chosen_(columns_ + order),
+        matching_(chosen_ + directions + 1, directions + 1) {}
+
+  /// `input(i)` is the row-major matrix of that operand.
+  template <class T, class Source>
+  void run(const Source& input, T* out) {
+    if (!are_finite(dtype_of<T>, input(0), order_ * order_)) return std::fill(out, out + order_ * order_, T(NAN));
+    std::iota(rows_, rows_ + order_, 0);
+    std::iota(columns_, columns_ + order_, 0);
+    load(input(0), triangles());
+    const PivotProduct determinant = factor();
+    std::copy_n(triangles().data, order_ * order_, turned_triangles().data);
+    transpose_square(turned_triangles());
+    // The directions are left transposed, and so the result at the diagonal is too.
+    for (int i = 0; i < directions_; ++i) {
+      load(input(1 + i), direction(i));
+      solve_triangle(triangles(), Triangle::unit_lower, direction(i));
+      transpose_square(direction(i));
+      solve_triangle(turned_triangles(), Triangle::unit_lower, direction(i));
+    }
+    std::fill_n(result().data, order_ * order_, 0.0);
+    add_terms(0, determinant);
+    solve_triangle(triangles(), Triangle::upper, result());
+    transpose_square(result());
+    solve_triangle(turned_triangles(), Triangle::upper, result());
+    for_each_place([&](int64_t i, int64_t j, int64_t place) { out[place] = static_cast<T>(result().at(i, j)); });
+  }
+
+ private:
+  DenseMatrix matrix(int number) const { return {doubles_ + number * order_ * order_, order_, order_}; }
+  DenseMatrix triangles() const { return matrix(0); }
+  DenseMatrix turned_triangles() const { return matrix(1); }
+  DenseMatrix result() const { return matrix(2); }
+  DenseMatrix direction(int i) const { return matrix(3 + i); }
+
+  // Calls `visit(i, j, place)` with the place in an operand of each element of the permuted matrix.
+  template <class Visit>
+  void for_each_place(const Visit& visit) const {
+    for (int64_t j = 0; j < order_; ++j) {
+      for (int64_t i = 0; i < order_; ++i) visit(i, j, rows_[i] * order_ + columns_[j]);
+    }
+  }
+
+  template <class T>
+  void load(const T* from, const DenseMatrix& to) const {
+    for_each_place([&](int64_t i, int64_t j, int64_t place) { to.at(i, j) = from[place]; });
+  }
+
+  // Brings the largest element from row and column k on to (k, k). Returns the sign of the exchanges.
+  double choose_pivot(int64_t k) const {
+    const DenseMatrix a = triangles();
+    int64_t row = k;
+    int64_t column = k;
+    double largest = 0;
+    for (int64_t j = k; j < order_; ++j) {
+      for (int64_t i = k; i < order_; ++i) {
+        if (std::abs(a.at(i, j)) <= largest) continue;
+        largest = std::abs(a.at(i, j));
+        row = i;
+        column = j;
+      }
+    }
+    for (int64_t j = 0; j < order_; ++j) std::swap(a.at(k, j), a.at(row, j));
+    for (int64_t i = 0; i < order_; ++i) std::swap(a.at(i, k), a.at(i, column));
+    std::swap(rows_[k], rows_[row]);
+    std::swap(columns_[k], columns_[column]);
+    return (row == k) == (column == k) ? 1 : -1;
+  }
+
+  // Leaves L and U around a diagonal of ones, and D in `pivots_`. After a pivot of zero, all the rest is zero.
+  PivotProduct factor() const {
+    const DenseMatrix a = triangles();
+    PivotProduct determinant;
+    for (int64_t k = 0; k < order_; ++k) {
+      determinant.fraction *= choose_pivot(k);
+      const double pivot = pivots_[k] = std::exchange(a.at(k, k), 1);
+      determinant = determinant.with(pivot, 1);
+      if (pivot == 0) continue;
+      for (int64_t i = k + 1; i < order_; ++i) a.at(i, k) /= pivot;
+      for (int64_t j = k + 1; j < order_; ++j) {
+        const double above = a.at(k, j);
+        for (int64_t i = k + 1; i < order_; ++i) a.at(i, j) -= a.at(i, k) * above;
+        a.at(k, j) = above / pivot;
+      }
+    }
+    return determinant;
+  }
+
+  // Each direction, and then the result, takes a row of its own; `others` is the product of the pivots in the rest.
+  void add_terms(int taken, const PivotProduct& others) const {
+    if (others.zeros > directions_ + 1 - taken) return;
+    if (taken > directions_) return add_matchings(others);
+    for (int64_t row = 0; row < order_; ++row) {
+      if (std::find(chosen_, chosen_ + taken, row) != chosen_ + taken) continue;
+      chosen_[taken] = row;
+      add_terms(taken + 1, others.with(pivots_[row], -1));
+    }
+  }
+
+  // Leibniz's formula on the chosen rows, and the columns of the same numbers.
+  void add_matchings(const PivotProduct& others) const {
+    std::iota(matching_.begin(), matching_.end(), 0);
+    do {
+      double term = 1;
+      for (int i = 0; i < directions_; ++i) {
+        term *= direction(i).at(chosen_[i], chosen_[matching_[i]]);
+        for (int later = i + 1; later <= directions_; ++later) term = matching_[later] < matching_[i] ? -term : term;
+      }
+      result().at(chosen_[directions_], chosen_[matching_.back()]) += others.times(term);
+    } while (std::ranges::next_permutation(matching_).found);
+  }
+
+  int64_t order_;
+  int directions_;
+  double* doubles_;
+  double* pivots_;
+  int64_t* rows_;  // These two are P and Q.
+  int64_t* columns_;
+  int64_t* chosen_;
+  std::span<int64_t> matching_;
+};
+
+}  // namespace
+
+void prepare_cofactors(PrepareContext& c) {
+  if (c.shape(0).elements() == 0) return;
+  const int64_t order = c.shape(0)[-1];
+  const int directions = c.inputs() - 1;
+  const int64_t doubles = c.scratch(CofactorWork::doubles_needed(order, directions) * size_of(DType::float64));
+  const int64_t integers = c.scratch(CofactorWork::integers_needed(order, directions) * size_of(DType::int64));
+  const double cost = 500 + std::pow(order, 3) + 30 * std::pow(order, directions + 1);
+  with_float(c.dtype(0), [&]<class T>(T) {
+    c.for_ranges(c.shape(0).elements() / (order * order), cost, [=](const Task& task, int64_t first, int64_t last) {
+      CofactorWork work(order, directions, task.scratch<double>(doubles), task.scratch<int64_t>(integers));
+      for (int64_t start = first * order * order; start < last * order * order; start += order * order)
+        work.run([&](int i) { return task.input<T>(i) + start; }, task.output<T>(0) + start);
+    });
+  });
+}
+
+}  // namespace symgrad::detail
