@@ -37,6 +37,20 @@ struct SqrtGrad : FromResult {
   static auto apply(auto y, auto dy) { return unless_zero(dy, dy / (y + y)); }
 };
 
+// x / sqrt(y), for a sum of squares y that has x² among its terms. If y has overflowed, the largest root or |x| stands
+// in.
+struct OverRootOfSquares : Binary<Floats> {
+  static constexpr auto name = "OverRootOfSquares";
+  static constexpr bool is_short = true;
+  static constexpr bool is_internal = true;
+  static constexpr double cost = 0.25;
+  template <class B>
+  static B apply(B x, B y) {
+    const B root = xsimd::sqrt(at_most(y, B(std::numeric_limits<typename B::value_type>::max())));
+    return unless_zero(x, x / at_least(root, xsimd::abs(x)));
+  }
+};
+
 struct Tanh : Unary<Floats> {
   static constexpr auto name = "Tanh";
   static constexpr double cost = 0.15;
@@ -125,8 +139,9 @@ struct Pow : Binary<Floats> {
 
 template <>
 const FunctionOps& kernel_table<FunctionOps, simd::isa>() {
-  static constexpr FunctionOps table = {map_ops<Exp, Log, Sqrt, SqrtGrad, Tanh, TanhGrad, Sigmoid, SigmoidGrad, Expm1,
-                                                Log1p, Rsqrt, RsqrtGrad, ReciprocalGrad, Sin, Cos, Erf, Erfc, Pow>};
+  static constexpr FunctionOps table = {
+      map_ops<Exp, Log, Sqrt, SqrtGrad, OverRootOfSquares, Tanh, TanhGrad, Sigmoid, SigmoidGrad, Expm1, Log1p, Rsqrt,
+              RsqrtGrad, ReciprocalGrad, Sin, Cos, Erf, Erfc, Pow>};
   return table;
 }
 

@@ -25,7 +25,7 @@ struct MapOp {
   const char* arguments;   // A signature without its constraints. The loops are chosen by the dtype of the last input.
   const char* dtypes;      // What `T` may be.
   bool broadcasts = true;  // Otherwise the operands must have one shape.
-  bool is_internal = false;    // Only the compiler makes it, so it is not in the table of ops.
+  bool is_internal = false;    // It is never imported or differentiated, so it is not in the table of ops.
   double cost = 0;             // Roughly, in nanoseconds for each float32 element.
   const char* attr = nullptr;  // A float attr that the loops get as their parameter.
   double attr_default = 0;

@@ -19,9 +19,9 @@ Operation Adadelta::update(const Variable& variable, const Gradient& gradient) {
   const auto formula = [&](Output& x, Outputs& slots, const Output& g) {
     Output& a = slots[0];
     Output& d = slots[1];
-    a = detail::running_mean(a, g * g, options_.rho);
+    a = detail::running_mean_square(a, g, options_.rho);
     const Output u = xdivy(g * sqrt(d + options_.epsilon), sqrt(a + options_.epsilon));
-    d = detail::running_mean(d, u * u, options_.rho);
+    d = detail::running_mean_square(d, u, options_.rho);
     x = x - rate * u;
   };
   return apply(variable, {slot(variable, "accum"), slot(variable, "accum_update")}, gradient, options_.lazy, formula);

@@ -1,5 +1,6 @@
 #include "adagrad.hpp"
 
+#include "../../ops/elementwise/apply_map.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
 #include "../option_checks.hpp"
 
@@ -17,7 +18,7 @@ Operation Adagrad::update(const Variable& variable, const Gradient& gradient) {
   const auto formula = [&](Output& x, Outputs& slots, const Output& g) {
     Output& a = slots[0];
     a = a + g * g;
-    x = x - rate * xdivy(g, sqrt(a));
+    x = x - rate * detail::apply_map("OverRootOfSquares", {g, a});
   };
   // A zero gradient changes nothing, so the lazy update is the exact one.
   return apply(variable, {slot(variable, "accumulator", options_.initial_accumulator_value)}, gradient, true, formula);

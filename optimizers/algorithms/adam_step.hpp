@@ -28,7 +28,7 @@ class AdamStep {
   /// Takes `g` into the slots m and v, and returns their new values.
   std::pair<Output, Output> advance(Outputs& slots, const Output& g) const {
     slots[0] = running_mean(slots[0], g, beta1_);
-    slots[1] = running_mean(slots[1], g * g, beta2_);
+    slots[1] = running_mean_square(slots[1], g, beta2_);
     return {slots[0], slots[1]};
   }
 

@@ -1,5 +1,8 @@
 #include "ftrl.hpp"
 
+#include <cfloat>
+#include <cmath>
+
 #include "../../ops/elementwise/check.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
 #include "../option_checks.hpp"
@@ -21,11 +24,14 @@ Operation Ftrl::update(const Variable& variable, const Gradient& gradient) {
   const Output rate = detail::checked(given, given > 0, "the learning rate of Ftrl must be above 0");
   const double q = -options_.learning_rate_power;
   const double l1 = options_.l1_regularization_strength;
+  const double limit = variable.dtype() == DType::float32 ? std::sqrt(FLT_MAX) : std::sqrt(DBL_MAX);
   const auto power = [q](const Output& base) { return q == 0.5 ? sqrt(base) : pow(base, q); };
-  const auto formula = [&](Output& x, Outputs& slots, const Output& g) {
+  const auto formula = [&](Output& x, Outputs& slots, const Output& any_size) {
     Output& a = slots[0];
     Output& z = slots[1];
-    const Output n = a + g * g;
+    // A gradient counts for no more than the accumulator can hold. An infinite one still gives NaN.
+    const Output g = clip_by_value(any_size, -limit, limit) + 0 * any_size;
+    const Output n = minimum(a + g * g, limit * limit);
     z = z + (g + 2 * options_.l2_shrinkage_regularization_strength * x - (power(n) - power(a)) / rate * x);
     // A gradient whose square is too small for a float leaves an empty accumulator at 0.
     x = divide_no_nan(minimum(maximum(z, -l1), l1) - z, power(n) / rate + 2 * options_.l2_regularization_strength);

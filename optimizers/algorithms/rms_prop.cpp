@@ -20,7 +20,7 @@ Operation RMSProp::update(const Variable& variable, const Gradient& gradient) {
   const auto formula = [&](Output& x, Outputs& slots, const Output& g) {
     Output& r = slots.front();
     Output& p = slots.back();
-    r = detail::running_mean(r, g * g, options_.decay);
+    r = detail::running_mean_square(r, g, options_.decay);
     Output variance = r;
     if (options_.centered) {
       Output& c = slots[1];

@@ -32,14 +32,14 @@ Gradient keep_dense_sum(const Variable& sum, const Output& term, SumWrites& writ
 }
 
 Gradient keep_sparse_sum(const Variable& sum, const detail::RowSet& touched, const IndexedSlices& term,
-                         SumWrites& writes) {
+                         const Output& has_weight, SumWrites& writes) {
   const Output rows = touched.members();
   const IndexedSlices held = detail::distinct_rows(IndexedSlices{gather(sum, rows), rows, shape_of(sum)}, sum);
   writes.clear.push_back(
       detail::apply_update({sum}, zeros_like(held.values), GradientRows{held.indices, true}, overwrite));
   writes.clear.push_back(touched.clear());
   writes.add.push_back(detail::apply_update({sum}, term.values, GradientRows{term.indices, true}, add_term));
-  writes.add.push_back(touched.insert(cast<std::int64_t>(term.indices)));
+  writes.add.push_back(touched.insert(cast<std::int64_t>(term.indices), has_weight));
   return held;
 }
 
@@ -59,19 +59,23 @@ GradientAccumulator::GradientAccumulator(const std::vector<GradientAndVariable>&
   weight_ = add_state({}, "weight", DType::float64, {});
   const Output weight = options.weight.like(weight_);
   SumWrites writes = {{assign(weight_, 0)}, {}};
+  const Output is_valid = logical_and(weight >= 0, is_finite(weight));
   writes.add.emplace_back(
-      assign_add(weight_, detail::checked(weight, weight >= 0, "the weight of a batch must be 0 or more")));
+      assign_add(weight_, detail::checked(weight, is_valid, "the weight of a batch must be 0 or more, and finite")));
   for (const auto& [gradient, variable] : gradients) {
     const Variable sum = variables_.emplace_back(detail::add_slot(variable, options.name, "sum", init::zeros()));
     sums_.emplace(variable, sum);
-    const Gradient term = gradient.scaled(cast(weight, variable.dtype()));
-    if (const std::optional<Node> cause = term.made_dense_by()) {
-      means_.push_back({detail::blame_if_dense(keep_dense_sum(sum, term, writes), *cause), variable});
+    // A batch of weight 0 is often empty, and the gradient of its mean loss NaN.
+    const auto weighted = [&](const Output& values) { return multiply_no_nan(values, cast(weight, sum.dtype())); };
+    if (const std::optional<Node> cause = gradient.made_dense_by()) {
+      means_.push_back({detail::blame_if_dense(keep_dense_sum(sum, weighted(gradient), writes), *cause), variable});
       continue;
     }
     const detail::RowSet touched = {add_state(variable.name(), "rows", DType::int64, {variable.shape()[0]}),
                                     add_state(variable.name(), "row_count", DType::int64, {})};
-    means_.push_back({keep_sparse_sum(sum, touched, detail::distinct_rows(term, variable), writes), variable});
+    IndexedSlices term = detail::distinct_rows(gradient, variable);
+    term.values = weighted(term.values);
+    means_.push_back({keep_sparse_sum(sum, touched, term, weight > 0, writes), variable});
   }
   add_ = group(writes.add, "add");
 

@@ -6,7 +6,8 @@ namespace symgrad {
 
 /// For GradientAccumulator.
 struct GradientAccumulatorOptions {
-  /// The batch's weight in the mean, such as its size if the batches differ.
+  /// The batch's weight in the mean, such as its size if the batches differ. A batch of weight 0 adds nothing, not
+  /// even a NaN.
   Hyperparameter weight = 1;
   /// The last part of the names of the slots.
   std::string name = "Accumulator";

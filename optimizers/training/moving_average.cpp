@@ -44,7 +44,7 @@ Operation MovingAverage::take_in(const Outputs& values, std::vector<Operation> w
     const Output share = cast(1 - decay, values[i].dtype());
     const Output is_first = equal(count, 0);
     const auto formula = [&](Outputs& average, const Output& value) {
-      average[0] = where(is_first, value, average[0] + share * (value - average[0]));
+      average[0] = where(is_first, value, average[0] + multiply_no_nan(value - average[0], share));
     };
     writes.push_back(detail::apply_update({averages_.at(sources_[i])}, values[i], {}, formula));
   }

@@ -33,6 +33,7 @@ void prepare_insert_rows(PrepareContext& c) {
       task.fail("the accumulator's list of rows was overwritten");
   });
   c.serial(20.0 * static_cast<double>(given), [given](const Task& task) {
+    if (!*task.input<bool>(3)) return;
     unite(task.output<std::int64_t>(0), *task.output<std::int64_t>(1), {task.input<std::int64_t>(2), given});
   });
 }
@@ -44,7 +45,7 @@ const OpDef& insert_rows_op() {
   };
   static const OpDef op = {
       .name = "InsertRows",
-      .signature = "rows: int64, count: int64, indices: int64 -> new_rows: int64, new_count: int64",
+      .signature = "rows: int64, count: int64, indices: int64, is_wanted: bool -> new_rows: int64, new_count: int64",
       .infer = infer,
       .prepare = prepare_insert_rows,
       .pure = false,
@@ -56,7 +57,9 @@ const OpDef& insert_rows_op() {
 
 Output RowSet::members() const { return gather(rows, range(0, count)); }
 
-Operation RowSet::insert(const Output& indices) const { return apply_op(insert_rows_op(), {rows, count, indices})[0]; }
+Operation RowSet::insert(const Output& indices, const Output& is_wanted) const {
+  return apply_op(insert_rows_op(), {rows, count, indices, is_wanted})[0];
+}
 
 Operation RowSet::clear() const { return assign(count, 0); }
 

@@ -12,8 +12,8 @@ struct RowSet {
   Variable count;
 
   Output members() const;
-  /// `indices` are int64, distinct, ascending and rows of the table.
-  Operation insert(const Output& indices) const;
+  /// `indices` are int64, distinct, ascending and rows of the table. Nothing changes unless the bool `is_wanted` holds.
+  Operation insert(const Output& indices, const Output& is_wanted) const;
   Operation clear() const;
 };
 
