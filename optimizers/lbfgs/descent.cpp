@@ -25,8 +25,20 @@ double largest_size(const Coordinates& a) {
   return largest;
 }
 
-// The two-loop recursion: minus the gradient, times the inverse Hessian that the history implies. Without one, the
-// largest element of the direction is 1.
+// Multiplies `q` by s·y / y·y in two steps, since neither that nor y·y need fit a float. With no pair, the largest
+// element becomes 1.
+void scale_to_curvature(Coordinates& q, const std::deque<CurvaturePair>& history) {
+  const double size = largest_size(history.empty() ? q : history.back().y);
+  for (double& element : q) element /= size;
+  if (history.empty()) return;
+  const auto& [s, y] = history.back();
+  double scaled_square = 0;
+  for (const double element : y) scaled_square += element / size * element;
+  const double length = dot(s, y) / scaled_square;
+  for (double& element : q) element *= length;
+}
+
+// The two-loop recursion: minus the gradient, times the inverse Hessian that the history implies.
 Coordinates direction_for(Coordinates q, const std::deque<CurvaturePair>& history) {
   std::vector<double> weights(history.size());
   std::vector<double> curvatures(history.size());
@@ -35,8 +47,7 @@ Coordinates direction_for(Coordinates q, const std::deque<CurvaturePair>& histor
     weights[i] = dot(history[i].s, q) / curvatures[i];
     q = plus_scaled(std::move(q), -weights[i], history[i].y);
   }
-  const double scale = history.empty() ? largest_size(q) : dot(history.back().y, history.back().y) / curvatures.back();
-  for (double& element : q) element /= scale;
+  scale_to_curvature(q, history);
   for (std::size_t i = 0; i < history.size(); ++i) {
     const double correction = weights[i] - dot(history[i].y, q) / curvatures[i];
     q = plus_scaled(std::move(q), correction, history[i].s);
@@ -102,7 +113,8 @@ class Descent {
       last_step = step;
       return LinePoint{step, last.loss, dot(last.gradient, direction)};
     };
-    const double step = search_line(evaluate, {0, here_.loss, slope}, 1, options_).step;
+    const double loss_rounding = 8 * objective_.epsilon * std::abs(here_.loss);
+    const double step = search_line(evaluate, {0, here_.loss, slope}, loss_rounding, options_).step;
     if (step == 0) return {};
     if (step != last_step) evaluate(step);
     return last;

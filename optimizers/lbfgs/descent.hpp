@@ -21,6 +21,8 @@ struct Objective {
   std::function<double(const Coordinates& x, Coordinates& gradient)> evaluate;
   /// Rounds each element to the dtype in which it is stored, so that stopping and going on changes no bit.
   std::function<void(Coordinates&)> round;
+  /// The machine epsilon of the narrowest dtype among the variables and the loss.
+  double epsilon;
 };
 
 /// Moves `x` downhill and keeps `history`, oldest first, up to date.

@@ -1,6 +1,7 @@
 #include "lbfgs.hpp"
 
 #include <algorithm>
+#include <cfloat>
 
 #include "../../autodiff/io/load_state.hpp"
 #include "../../autodiff/runtime/session_state.hpp"
@@ -149,7 +150,9 @@ LBFGSResult LBFGS::minimize(Session& session, const std::vector<Feed>& feeds, Lo
     flat.write(values, point);
     values = flat.read(point);
   };
-  const LBFGSResult result = detail::descend({evaluate, round}, x, history, options_);
+  const bool is_narrow = std::ranges::count(fetches_, DType::float32, &Output::dtype) > 0;
+  const LBFGSResult result =
+      detail::descend({evaluate, round, is_narrow ? FLT_EPSILON : DBL_EPSILON}, x, history, options_);
 
   const std::vector<Tensor> steps = detail::zeros_for(steps_);
   const std::vector<Tensor> changes = detail::zeros_for(changes_);

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
+#include <numeric>
+#include <optional>
 
 namespace symgrad::detail {
 namespace {
@@ -9,43 +12,67 @@ namespace {
 // The minimum of the cubic through two points, kept between two bounds. Their middle if the cubic has none.
 double cubic_minimum(const LinePoint& a, const LinePoint& b, double bound, double other_bound) {
   const double d1 = a.slope + b.slope - 3 * (a.loss - b.loss) / (a.step - b.step);
-  const double d2 = std::copysign(std::sqrt(d1 * d1 - a.slope * b.slope), b.step - a.step);
-  const double step = b.step - (b.step - a.step) * (b.slope + d2 - d1) / (b.slope - a.slope + 2 * d2);
-  if (!std::isfinite(step)) return (bound + other_bound) / 2;
+  const double scale = std::max({std::abs(d1), std::abs(a.slope), std::abs(b.slope)});  // Keeps the squares finite.
+  const double root = scale * std::sqrt(d1 / scale * (d1 / scale) - a.slope / scale * (b.slope / scale));
+  const double d2 = std::copysign(root, b.step - a.step);
+  const double step = b.step - (b.step - a.step) * ((b.slope + d2 - d1) / (b.slope - a.slope + 2 * d2));
+  if (!std::isfinite(step)) return std::midpoint(bound, other_bound);
   return std::clamp(step, std::min(bound, other_bound), std::max(bound, other_bound));
 }
 
 bool is_finite_point(const LinePoint& point) { return std::isfinite(point.loss) && std::isfinite(point.slope); }
 
+// The usual trial changes the step by a factor of 10 at most. If that many have not found the scale of the problem,
+// the factor is squared at each further one, which covers all floats in ten trials.
+constexpr int usual_trials = 3;
+constexpr double usual_factor = 10;
+
+double longer_step(const LinePoint& before, const LinePoint& best, double factor) {
+  if (factor == usual_factor) return cubic_minimum(before, best, 2 * best.step, factor * best.step);
+  return std::min(factor * best.step, std::numeric_limits<double>::max());
+}
+
+double step_between(const LinePoint& best, const LinePoint& fence, double factor) {
+  const auto [shorter, longer] = std::minmax(best.step, fence.step);
+  if (shorter == 0 && factor > usual_factor) return std::max(longer / factor, std::numeric_limits<double>::min());
+  if (shorter > 0 && longer > usual_factor * usual_factor * shorter) return std::sqrt(shorter) * std::sqrt(longer);
+  const double margin = (fence.step - best.step) / usual_factor;
+  return is_finite_point(fence) ? cubic_minimum(best, fence, best.step + margin, fence.step - margin)
+                                : best.step + margin;
+}
+
 }  // namespace
 
-// `best` is the lowest point so far that lowers the loss enough. Once there is a `fence`, a point that meets both
-// conditions lies between the two, and each trial narrows that interval. Until then, the steps grow.
-LinePoint search_line(const std::function<LinePoint(double step)>& evaluate, const LinePoint& start, double first_step,
-                      const LBFGSOptions& options) {
+// `best` is the lowest point so far that lowers the loss enough, or a later one that is too near for the loss to show
+// the fall that its slope promises. Once there is a `fence`, a point that meets both conditions lies between the two,
+// and each trial narrows that interval. Until then, the steps grow.
+LinePoint search_line(const std::function<LinePoint(double step)>& evaluate, const LinePoint& start,
+                      double loss_rounding, const LBFGSOptions& options) {
   LinePoint best = start;
+  LinePoint lowest = start;
   std::optional<LinePoint> fence;
-  double step = first_step;
-  for (int trial = 0; trial < options.max_line_search && step != best.step; ++trial) {
+  double step = 1;
+  double factor = usual_factor;
+  for (int trial = 1; trial <= options.max_line_search && step != best.step; ++trial) {
     const LinePoint point = evaluate(step);
     const LinePoint before = best;
     const double enough = start.loss + options.sufficient_decrease * step * start.slope;
-    if (!is_finite_point(point) || point.loss > enough || point.loss > best.loss) {
-      fence = point;
-    } else {
+    const bool is_lower = point.loss <= enough && point.loss <= lowest.loss;
+    const bool is_too_near =
+        step > best.step && point.slope < options.curvature * start.slope && point.loss <= lowest.loss + loss_rounding;
+    if (is_finite_point(point) && (is_lower || is_too_near)) {
       if (std::abs(point.slope) <= -options.curvature * start.slope) return point;
-      if (point.slope * (point.step - best.step) >= 0) fence = best;
+      if ((point.slope > 0) == (point.step > best.step)) fence = best;
       best = point;
-    }
-    if (!fence) {
-      step = cubic_minimum(before, best, 2 * step, 10 * step);
+      if (point.loss < lowest.loss) lowest = point;
     } else {
-      const double margin = 0.1 * (fence->step - best.step);
-      step = is_finite_point(*fence) ? cubic_minimum(best, *fence, best.step + margin, fence->step - margin)
-                                     : best.step + margin;
+      fence = point;
     }
+    if (trial > usual_trials) factor = std::min(factor * factor, 1e100);
+    step = fence ? step_between(best, *fence, factor) : longer_step(before, best, factor);
+    if (fence && step == fence->step) break;
   }
-  return best.loss < start.loss ? best : start;
+  return lowest;
 }
 
 }  // namespace symgrad::detail

@@ -11,9 +11,10 @@ struct LinePoint {
   double step, loss, slope;
 };
 
-/// A point that meets the strong Wolfe conditions or, failing that, the lowest one found that lowers the loss enough.
+/// A point that meets the strong Wolfe conditions or, failing that, the lowest one found. The first trial is at 1.
 /// That may be `start`, whose step is 0 and whose slope is negative. A point that is not finite counts as too far.
-LinePoint search_line(const std::function<LinePoint(double step)>& evaluate, const LinePoint& start, double first_step,
-                      const LBFGSOptions& options);
+/// Losses that differ by no more than `loss_rounding` cannot be told apart.
+LinePoint search_line(const std::function<LinePoint(double step)>& evaluate, const LinePoint& start,
+                      double loss_rounding, const LBFGSOptions& options);
 
 }  // namespace symgrad::detail
