@@ -7,6 +7,7 @@
 #include "../../../runtime/session_state.hpp"
 #include "../../context.hpp"
 #include "../../load_state.hpp"
+#include "../../state_names.hpp"
 #include "checkpoint_file.hpp"
 #include "restore.hpp"
 
@@ -30,21 +31,33 @@ bool fits(const StoredTensor& entry, const ValueType& type) {
 // The run counter is no part of a model, so weights from elsewhere lack it, and a graph without random ops has none.
 std::vector<Match> match_names(const GraphData& graph, const CheckpointFile& file, const RestoreOptions& options) {
   std::map<std::string, const StoredTensor*> entries;
-  for (const StoredTensor& entry : file.entries()) entries[entry.name] = &entry;
+  std::map<std::string, StateRole> roles;
+  for (const StoredTensor& entry : file.entries()) {
+    entries[entry.name] = &entry;
+    roles[entry.name] = file.role(entry);
+  }
+  std::vector<std::string> wanted_names;
+  for (const VariableData& variable : graph.variables) {
+    const bool is_mapped = options.name_in_file && variable.node != graph.run_counter;
+    wanted_names.push_back(is_mapped ? options.name_in_file(variable.node->name) : variable.node->name);
+  }
+  const std::vector<std::optional<std::string>> stored_names = find_stored_names(graph.variables, wanted_names, roles);
   std::set<std::string> used = {std::string(run_counter_name)};
   std::vector<Match> matches;
   std::string missing;
   std::string unused;
   std::string mismatched;
-  for (const VariableData& variable : graph.variables) {
+  for (std::size_t i = 0; i < graph.variables.size(); ++i) {
+    const VariableData& variable = graph.variables[i];
     const NodeData& node = *variable.node;
     const bool is_counter = &node == graph.run_counter;
-    const std::string name = options.name_in_file && !is_counter ? options.name_in_file(node.name) : node.name;
+    const std::string name = stored_names[i].value_or(wanted_names[i]);
     if (name.empty()) continue;
-    used.insert(name);
-    const auto found = entries.find(name);
+    if (stored_names[i]) used.insert(name);
+    const auto found = stored_names[i] ? entries.find(name) : entries.end();
     if (found == entries.end()) {
       if (!options.allow_missing && !is_counter) missing += "\n    " + quote(name);
+      if (!options.allow_missing && entries.contains(name)) missing += " of " + quote(variable.role.owner);
     } else if (fits(*found->second, node.outputs[0])) {
       matches.push_back({&variable, found->second});
     } else {

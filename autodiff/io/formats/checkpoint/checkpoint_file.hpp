@@ -26,6 +26,10 @@ class CheckpointFile {
 
   const std::filesystem::path& path() const { return path_; }
   const std::vector<StoredTensor>& entries() const { return tensors_->entries(); }
+  /// Empty in a file from elsewhere.
+  StateRole role(const StoredTensor& entry) const {
+    return records_.empty() ? StateRole() : records_.at(entry.name).role;
+  }
   /// It reads from this object, widening what needs it. Throws InvalidArgument for an unsupported type.
   StateValue value(const StoredTensor& entry) const;
   /// Reads all tensors, and throws DataLoss unless they have their checksums. A file from elsewhere has none.
