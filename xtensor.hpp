@@ -11,15 +11,42 @@
 #include <xtensor/xnoalias.hpp>
 #endif
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <type_traits>
 #include <vector>
 
 #include "autodiff/tensor/tensor.hpp"
 #include "ops/custom/custom_op.hpp"
+
+namespace symgrad::detail {
+
+/// The memory of a kernel's output. Assigning one of xtensor's own buffers to another would only repoint it.
+template <class T>
+struct OutputBuffer : xt::xbuffer_adaptor<T*, xt::no_ownership> {
+  using Base = xt::xbuffer_adaptor<T*, xt::no_ownership>;
+  using Base::operator=;
+
+  explicit OutputBuffer(std::span<T> elements) : Base(elements.data(), elements.size()) {}
+  OutputBuffer(const OutputBuffer&) = default;
+  OutputBuffer& operator=(const OutputBuffer& other) {
+    this->resize(other.size());  // It throws if the sizes differ.
+    if (this->data() != other.data()) std::copy(other.begin(), other.end(), this->begin());
+    return *this;
+  }
+};
+
+}  // namespace symgrad::detail
+
+/// \cond
+template <class T>
+struct xt::temporary_container<symgrad::detail::OutputBuffer<T>>
+    : xt::temporary_container<typename symgrad::detail::OutputBuffer<T>::Base> {};
+/// \endcond
 
 namespace symgrad {
 namespace detail {
@@ -81,12 +108,16 @@ class KernelArrays {
   /// A read-only array. Name `T` for an input of another dtype.
   template <Element T = Float>
   auto input(int i) const {
-    return adapt(call_.input<T>(i), call_.shape(i));
+    const std::span<const T> elements = call_.input<T>(i);
+    return xt::adapt<xt::layout_type::row_major>(elements.data(), elements.size(), xt::no_ownership(),
+                                                 detail::xtensor_shape(call_.shape(i)));
   }
   /// An array of the shape that the shape rule gave. Assign an expression of that shape to it, or set each element.
+  /// Assigning another output to it copies the elements too.
   template <Element T = Float>
   auto output(int i) const {
-    return adapt(call_.output<T>(i), call_.output_shape(i));
+    using Array = xt::xarray_adaptor<detail::OutputBuffer<T>, xt::layout_type::row_major, std::vector<std::size_t>>;
+    return Array(detail::OutputBuffer<T>(call_.output<T>(i)), detail::xtensor_shape(call_.output_shape(i)));
   }
   /// The node's attr, or its default.
   template <class T>
@@ -95,12 +126,6 @@ class KernelArrays {
   }
 
  private:
-  template <class T>
-  static auto adapt(std::span<T> elements, const Shape& shape) {
-    return xt::adapt<xt::layout_type::row_major>(elements.data(), elements.size(), xt::no_ownership(),
-                                                 detail::xtensor_shape(shape));
-  }
-
   const KernelCall& call_;
 };
 
