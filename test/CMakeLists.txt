@@ -83,6 +83,7 @@ if(TARGET test_cli)
 endif()
 
 if(TARGET test_mpi)
+  target_link_libraries(test_alone_mpi_thread_level PRIVATE MPI::MPI_CXX)
   add_test(NAME mpi.resume
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/mpi_resume.sh ${mpirun} 3 $<TARGET_FILE:test_mpi> job)
 endif()

@@ -5,6 +5,7 @@
 #include "../../ops/elementwise/check.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
 #include "../../ops/reduce/reduce.hpp"
+#include "../../ops/state/state.hpp"
 #include "../option_checks.hpp"
 #include "../state_variables.hpp"
 #include "collective_ops.hpp"
@@ -14,24 +15,51 @@ namespace {
 
 using Pairs = std::vector<GradientAndVariable>;
 
-// Each of these replaces this rank's gradients by the weighted sums, and makes its last exchange the new `last`.
+// Each of these finds weighted sums over the ranks, and makes its last exchange the new `last`.
+
+// In one exchange. The values have one dtype, and the shapes of the variables.
+Outputs weighted_sums(Outputs values, const std::vector<Variable>& variables, const Output& share, Output& last) {
+  if (values.empty()) return {};
+  std::vector<std::int64_t> sizes;
+  for (std::size_t i = 0; i < values.size(); ++i)
+    values[i] = reshape(values[i], {sizes.emplace_back(variables[i].shape().elements())});
+  last = detail::all_sum(multiply_no_nan(concat(values, 0), cast(share, values[0].dtype())), last);
+  Outputs sums = split_sizes(last, sizes, 0);
+  for (std::size_t i = 0; i < sums.size(); ++i) sums[i] = reshape(sums[i], variables[i].shape());
+  return sums;
+}
+
+// In float64, so that a float32 statistic on which the ranks agree stays as it is.
+std::vector<Operation> average_statistics(const Graph& graph, const Output& share, Output& last) {
+  std::vector<Variable> statistics;
+  Outputs values;
+  detail::GraphData& data = detail::Handles::graph(graph);
+  for (const detail::VariableData& variable : data.variables) {
+    if (!variable.is_batch_statistic) continue;
+    statistics.push_back(detail::Handles::wrap_variable(data, *variable.node));
+    // Unlike a read, a write starts from what the earlier writes of the run have left.
+    values.push_back(cast<double>(assign_add(statistics.back(), 0)));
+  }
+  const Outputs means = weighted_sums(values, statistics, share, last);
+  std::vector<Operation> writes;
+  for (std::size_t i = 0; i < means.size(); ++i)
+    writes.emplace_back(assign(statistics[i], cast(means[i], statistics[i].dtype())));
+  return writes;
+}
 
 void sum_dense(Pairs& pairs, DType dtype, const Output& share, Output& last) {
-  std::vector<GradientAndVariable*> members;
-  Outputs parts;
-  std::vector<std::int64_t> sizes;
-  for (GradientAndVariable& pair : pairs) {
-    if (pair.gradient.is_sparse() || pair.variable.dtype() != dtype) continue;
-    members.push_back(&pair);
-    parts.push_back(reshape(pair.gradient, {sizes.emplace_back(pair.variable.shape().elements())}));
+  std::vector<Gradient*> members;
+  std::vector<Variable> variables;
+  Outputs values;
+  for (auto& [gradient, variable] : pairs) {
+    if (gradient.is_sparse() || variable.dtype() != dtype) continue;
+    members.push_back(&gradient);
+    variables.push_back(variable);
+    values.push_back(gradient.dense());
   }
-  if (members.empty()) return;
-  last = detail::all_sum(multiply_no_nan(concat(parts, 0), cast(share, dtype)), last);
-  const Outputs sums = split_sizes(last, sizes, 0);
-  for (std::size_t i = 0; i < members.size(); ++i) {
-    auto& [gradient, variable] = *members[i];
-    gradient = detail::blame_if_dense(reshape(sums[i], variable.shape()), *gradient.made_dense_by());
-  }
+  const Outputs sums = weighted_sums(values, variables, share, last);
+  for (std::size_t i = 0; i < sums.size(); ++i)
+    *members[i] = detail::blame_if_dense(sums[i], *members[i]->made_dense_by());
 }
 
 // The optimizer adds up repeated rows, in the order of the ranks.
@@ -64,19 +92,21 @@ Pairs DataParallel::average(const Pairs& gradients, Location location) const {
   const Output weight =
       detail::checked(given, logical_and(given >= 0, is_finite(given)), "a rank's weight must be finite and 0 or more");
 
-  // One small exchange tells every rank's weight and numbers of rows.
+  // One small exchange tells every rank's weight and numbers of rows. A rank of weight 0 sends no rows, since a lazy
+  // optimizer would move them.
   Pairs pairs = gradients;
   Outputs header = {weight};
   for (auto& [gradient, variable] : pairs) {
     if (!gradient.is_sparse()) continue;
     gradient = detail::distinct_rows(gradient, variable);
-    header.push_back(cast<double>(dim(gradient.slices().indices, 0)));
+    header.push_back(where(weight > 0, cast<double>(dim(gradient.slices().indices, 0)), 0));
   }
   const Output one_each = Input(std::vector<std::int64_t>(world_->size(), 1)).output_in(graph);
   Output last = detail::all_gather(expand_dims(stack(header), 0), one_each, weight);
   const Outputs columns = unstack(last, 1);
   const Output total = reduce_sum(columns[0]);
-  const Output share = weight / detail::checked(total, total > 0, "the weights of all ranks are 0");
+  Output share = weight / detail::checked(total, total > 0, "the weights of all ranks are 0");
+  share = with_effects(share, average_statistics(graph, share, last));
 
   for (const DType dtype : {DType::float32, DType::float64}) sum_dense(pairs, dtype, share, last);
   auto counts = columns.begin();

@@ -13,7 +13,8 @@ struct DataParallelOptions {
 };
 
 /// Trains with any optimizer on the mean of all ranks' gradients. Ranks that start with the same variables, as after
-/// `World::broadcast_variables`, keep the same bits in all that the optimizer writes.
+/// `World::broadcast_variables`, keep the same bits in all that the optimizer writes. A step also replaces the moving
+/// averages of the batch norms built so far by their mean over the ranks.
 ///
 /// A run that needs that mean is one transaction over all ranks: if it fails on one, all throw and none changes.
 class DataParallel {

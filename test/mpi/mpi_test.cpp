@@ -90,6 +90,50 @@ TEST_CASE("the bytes sent follow the rows touched, not the table") {
   CHECK(bytes_of_step(10, {1, 2, 3}) - bytes_of_step(10, {1, 2}) == 5 * sizeof(double) + sizeof(int));
 }
 
+TEST_CASE("a step leaves all ranks with the same moving averages of a batch norm") {
+  const DType dtype = GENERATE(DType::float32, DType::float64);
+  const bool accumulates = GENERATE(false, true);
+  Graph graph;
+  const Output x = graph.placeholder("x", dtype, {any, 1});
+  const layers::BatchNorm norm("norm", {.momentum = 0.5});
+  const Output loss = reduce_mean(exp(norm(x, true)));
+  GradientDescent descent({0.1});
+  mpi::DataParallel parallel(world(), descent, {.weight = 1 + world().rank()});
+  const GradientAccumulator sums(descent.compute_gradients(loss));
+  const Operation train =
+      accumulates ? descent.apply_gradients(parallel.average(sums.take())) : parallel.minimize(loss);
+  Session session(graph, {.threads = 1});
+  session.initialize_variables();
+
+  // Rank r has a mean of r + 1 and a variance of its square, and a weight of r + 1 too.
+  const double own = 1 + world().rank();
+  const double mean = world().sum(own * own) / world().sum(own);
+  const double variance = world().sum(own * own * own) / world().sum(own);
+  const std::vector<Feed> batch = {{x, tensor_of(dtype, {0, 2 * own}, {2, 1})}};
+  for (const double kept : {0.5, 0.25}) {
+    if (accumulates) session.run(batch, {}, {sums.add()});
+    session.run(batch, {}, {train});
+    check_close(session.read(norm.variable("moving_mean")), {(1 - kept) * mean});
+    check_close(session.read(norm.variable("moving_variance")), {kept + (1 - kept) * variance});
+    for (const Variable& variable : norm.variables()) check_same_bits_everywhere(doubles(session.read(variable)));
+  }
+}
+
+TEST_CASE("a lazy step leaves the rows of a rank of weight 0 alone") {
+  Graph graph;
+  const Output weight = graph.placeholder<double>("weight", {});
+  const Variable table = graph.variable<double>("table", {world().size()}, init::zeros());
+  Momentum momentum({.learning_rate = 1, .momentum = 0.5, .lazy = true});
+  const Operation train = mpi::DataParallel(world(), momentum, {weight}).minimize(gather(table, {world().rank()}));
+  Session session(graph, {.threads = 1});
+  session.initialize_variables();
+  session.run({{weight, 1}}, {}, {train});
+  session.run({{weight, is_last_rank() ? 1 : 0}}, {}, {train});
+  Doubles expected(world().size(), -1.0 / world().size());
+  expected.back() = 1.5 * expected.back() - 1;
+  check_close(session.read(table), expected);
+}
+
 // The last rank fails in `action`, and the others must hear why.
 void check_all_throw(const std::function<void()>& action, const char* cause) {
   if (is_last_rank()) {
