@@ -63,25 +63,28 @@ void broadcast(int root, std::byte* data, std::int64_t bytes) {
               ranks().communicator);
 }
 
-// A Session has threads of its own, though only its caller talks to MPI.
-void require_thread_support() {
+int thread_level() {
   int level = MPI_THREAD_SINGLE;
-  int is_main = 0;
   MPI_Query_thread(&level);
+  return level;
+}
+
+void require_calling_thread() {
+  int is_main = 0;
   MPI_Is_thread_main(&is_main);
-  if (level < MPI_THREAD_FUNNELED) {
-    fail<FailedPrecondition>(
-        "MPI runs at the level MPI_THREAD_SINGLE, but a Session has threads; start MPI with MPI_Init_thread and "
-        "MPI_THREAD_FUNNELED or higher, or leave that to mpi::World");
-  }
-  if (level == MPI_THREAD_FUNNELED && is_main == 0) {
-    fail<FailedPrecondition>(
-        "MPI runs at the level MPI_THREAD_FUNNELED, so only the thread that started it may make an mpi::World; "
-        "another needs MPI_THREAD_SERIALIZED");
-  }
+  if (is_main != 0 || thread_level() >= MPI_THREAD_SERIALIZED) return;
+  fail<FailedPrecondition>(
+      "only the thread that started MPI may make an mpi::World; another needs the level MPI_THREAD_SERIALIZED");
 }
 
 }  // namespace
+
+void require_thread_support() {
+  if (thread_level() >= MPI_THREAD_FUNNELED) return;
+  fail<FailedPrecondition>(
+      "MPI runs at the level MPI_THREAD_SINGLE, but this Session has threads. Start MPI with MPI_Init_thread and "
+      "MPI_THREAD_FUNNELED, leave that to mpi::World, or give the Session {{.threads = 1}}");
+}
 
 bool join_ranks() {
   Ranks& r = ranks();
@@ -93,7 +96,7 @@ bool join_ranks() {
   if (is_finalized != 0) fail<FailedPrecondition>("MPI has been finalized, and cannot be started again");
   int provided = 0;
   if (is_initialized == 0) MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
-  require_thread_support();
+  require_calling_thread();
   r = {};
   MPI_Comm_dup(MPI_COMM_WORLD, &r.communicator);
   MPI_Comm_set_errhandler(r.communicator, MPI_ERRORS_ARE_FATAL);

@@ -35,4 +35,7 @@ void gather_from_ranks(const std::byte* own, std::span<const std::int64_t> count
                        std::byte* all);
 void broadcast_from_first(void* data, std::int64_t bytes);
 
+/// Throws FailedPrecondition unless MPI allows this process other threads than the one that calls it.
+void require_thread_support();
+
 }  // namespace symgrad::detail

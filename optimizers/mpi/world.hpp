@@ -18,8 +18,7 @@ struct RankFailed : Error {
 /// the runs of a DataParallel, in the same order. If they do not, or if one ends early, the others throw RankFailed.
 class World {
  public:
-  /// Joins the job. Throws FailedPrecondition if the program has started MPI at a level that does not allow this thread
-  /// to call it beside others, as `MPI_Init` does: it needs `MPI_Init_thread` with at least `MPI_THREAD_FUNNELED`.
+  /// Joins the job. Throws FailedPrecondition if MPI's thread level does not allow this thread to call it.
   explicit World(Location = Location::here());
   World(const World&) = delete;
   World& operator=(const World&) = delete;

@@ -8,13 +8,24 @@
 namespace symgrad::test {
 namespace {
 
-TEST_CASE("a World refuses an MPI that was started for one thread, and leaves it running") {
+TEST_CASE("an MPI that was started for one thread trains only Sessions of one thread") {
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SINGLE, &provided);
-  if (provided == MPI_THREAD_SINGLE) {
-    CHECK_ERROR(mpi::World(), FailedPrecondition, this_line(), "MPI_THREAD_SINGLE", "MPI_THREAD_FUNNELED");
-  } else {  // An implementation may give more than it is asked for.
-    CHECK(mpi::World().size() > 0);
+  {
+    const mpi::World world;
+    Graph graph;
+    const Variable w = graph.variable<float>("w", {}, init::constant(3));
+    GradientDescent descent({.learning_rate = 1});
+    const Operation step = mpi::DataParallel(world, descent).minimize(w * 2);
+    const auto trained = [&](int threads) {
+      Session session(graph, {.threads = threads});
+      session.initialize_variables();
+      session.run({}, {}, {step});
+      return session.read(w).item<float>();
+    };
+    // An implementation may give more than it is asked for.
+    if (provided == MPI_THREAD_SINGLE) CHECK_ERROR(trained(2), FailedPrecondition, "MPI_THREAD_FUNNELED");
+    CHECK(trained(1) == 1);
   }
   CHECK(MPI_Finalize() == MPI_SUCCESS);
 }
