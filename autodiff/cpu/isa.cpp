@@ -5,13 +5,12 @@
 #include <strings.h>
 
 #include <algorithm>
-#include <cmath>
 #include <cstdlib>
-#include <fstream>
 #include <string>
 #include <thread>
 
 #include "../tensor/error.hpp"
+#include "cpu_quota.hpp"
 #include "dispatch.hpp"
 
 namespace symgrad {
@@ -46,17 +45,6 @@ Isa choose_isa() {
   throw InvalidArgument(fmt::format("SYMGRAD_ISA is \"{}\", but this processor can run only:{}", wanted, choices));
 }
 
-// In cores; infinite if there is none. Version 2 of cgroups writes "max" for that, and version 1 writes -1.
-double cgroup_quota() {
-  double quota = 0;
-  double period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
-  return quota > 0 && period > 0 ? std::ceil(quota / period) : HUGE_VAL;
-}
-
 }  // namespace
 
 Isa detail::active_isa() {
@@ -67,7 +55,7 @@ Isa detail::active_isa() {
 std::string_view instruction_set() { return isa_names[static_cast<int>(detail::active_isa())]; }
 
 int available_cores() {
-  static const double quota = cgroup_quota();
+  static const double quota = detail::cpu_quota("/");
   cpu_set_t mask;
   const bool has_mask = sched_getaffinity(0, sizeof mask, &mask) == 0;
   const double cores = has_mask ? CPU_COUNT(&mask) : std::thread::hardware_concurrency();
