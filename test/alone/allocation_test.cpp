@@ -1,10 +1,11 @@
-// This program replaces operator new, to count allocations and to fail them.
+// This program replaces operator new, to count allocations and to fail them. It also counts those of the C library.
 #include <atomic>
 #include <cstdlib>
 #include <new>
 #include <symgrad/autodiff/compiler/compile.hpp>
 #include <symgrad/autodiff/io/state_value.hpp>
 
+#include "counted_malloc.hpp"
 #include "support/numbers.hpp"
 
 namespace {
@@ -40,6 +41,34 @@ void operator delete(void* memory, std::size_t, std::align_val_t) noexcept { std
 
 namespace symgrad::test {
 namespace {
+
+// Above 0 if `action` takes memory from the heap in any way, on any thread.
+template <class Action>
+std::int64_t heap_uses_of(const Action& action) {
+  const std::int64_t before = allocations + malloc_calls;
+  action();
+  return allocations + malloc_calls - before;
+}
+
+TEST_CASE("malloc and its relatives are seen, also inside other libraries") {
+  void* volatile memory = nullptr;
+  const auto is_seen = [&](void* (*allocate)()) {
+    const std::int64_t uses = heap_uses_of([&] { memory = allocate(); });
+    std::free(memory);
+    return uses > 0;
+  };
+  CHECK_FALSE(is_seen([]() -> void* { return nullptr; }));
+  CHECK(is_seen([] { return std::malloc(8); }));
+  CHECK(is_seen([] { return std::calloc(1, 8); }));
+  CHECK(is_seen([] { return std::realloc(nullptr, 8); }));
+  CHECK(is_seen([]() -> void* { return realpath(".", nullptr); }));
+  if (!counts_aligned_malloc) return;
+  CHECK(is_seen([] { return std::aligned_alloc(64, 64); }));
+  CHECK(is_seen([] {
+    void* aligned = nullptr;
+    return posix_memalign(&aligned, 64, 8) == 0 ? aligned : nullptr;
+  }));
+}
 
 // Embeddings, a loop, dropout and Adam: sparse and dense updates, and extents that depend on values.
 struct Model {
@@ -78,9 +107,7 @@ struct Model {
   }
 
   std::int64_t allocations_of(const Batch& b) {
-    const std::int64_t before = allocations;
-    (*step)(b.ids, b.bags, b.labels, 0.01);
-    return allocations - before;
+    return heap_uses_of([&] { (*step)(b.ids, b.bags, b.labels, 0.01); });
   }
 
   Graph graph;
@@ -95,6 +122,58 @@ TEST_CASE_METHOD(Model, "a repeated step allocates nothing") {
   for (int round = 0; round < 3; ++round) {
     for (const Batch& b : batches) CHECK(allocations_of(b) == 0);
   }
+}
+
+TEST_CASE("a repeated call allocates nothing in any family of ops, or in their gradients") {
+  using Function = Output (*)(const Output& square);
+  static constexpr auto images = [](const Output& a) { return reshape(a, {1, -1, 4, 16}); };
+  static constexpr auto definite = [](const Output& a) { return matmul(a, a, {.transpose_b = true}); };
+  const std::pair<const char*, Function> families[] = {
+      {"solve", [](const Output& a) { return solve(a, a * a); }},
+      {"inverse", [](const Output& a) { return inverse(a); }},
+      {"log_determinant", [](const Output& a) { return log_determinant(a).log_abs; }},
+      {"determinant", [](const Output& a) { return determinant(a); }},
+      {"cholesky", [](const Output& a) { return cholesky(definite(a)); }},
+      {"triangular_solve", [](const Output& a) { return triangular_solve(a, a * a); }},
+      {"conv2d",
+       [](const Output& a) {
+         return conv2d(images(a), broadcast_to(reduce_max(a), {3, 3, 16, 16}), {.padding = Padding::same});
+       }},
+      {"max_pool", [](const Output& a) { return max_pool(images(a)); }},
+      {"attention", [](const Output& a) { return attention(a, a, standardize(a), {.causal = true}); }},
+      {"top_k", [](const Output& a) { return top_k(a, 5).values; }},
+      {"cumprod", [](const Output& a) { return cumprod(a, 1); }},
+      {"unique", [](const Output& a) { return unique(reshape(a, {-1})).values; }},
+      {"segments", [](const Output& a) { return unsorted_segment_sum(a, argmin(a, 1), dim(a, 0)); }},
+      {"scatter", [](const Output& a) { return scatter_update(a, expand_dims(argmin(a, 1), 1), a * a); }},
+      {"while_loop",
+       [](const Output& a) {
+         return while_loop([](const Outputs& c) { return reduce_max(c[0]) > 0.2; },
+                           [](const Outputs& c) { return Outputs{sin(c[0]) / 2}; }, {a})[0];
+       }},
+  };
+  const int order = GENERATE(16, 400);  // Eigen keeps small buffers on the stack.
+  std::mt19937 random(1);
+  const Tensor noise = random_tensor(random, DType::float32, {order, order}, -0.01, 0.01);
+  for (const auto& [name, function] : families) {
+    INFO(name << " of order " << order);
+    Graph graph;
+    const Output x = graph.placeholder<float>("x", {order, order});
+    const Output y = function(x + eye(graph, order));
+    Callable call = Session(graph, {.threads = 1}).prepare({x}, {y, gradients(y * y, {x})[0]});
+    call(noise);
+    CHECK(heap_uses_of([&] { call(noise); }) == 0);
+  }
+}
+
+TEST_CASE("a branch allocates only when it is first taken") {
+  Graph graph;
+  const Output x = graph.placeholder<float>("x", {});
+  const Outputs y = cond(x > 0, [&] { return Outputs{sqrt(x)}; }, [&] { return Outputs{exp(x)}; });
+  Callable call = Session(graph).prepare({x}, y);
+  call(4);
+  call(-1);
+  for (const int fed : {9, -2, 1}) CHECK(heap_uses_of([&] { call(fed); }) == 0);
 }
 
 TEST_CASE_METHOD(Model, "a new batch size compiles nothing") {
