@@ -1,19 +1,23 @@
 #!/usr/bin/env bash
 # The builds that are too slow for CI: other compilers, dependencies and processors, and each way to get the library.
-# Usage: tools/matrix.sh [ROW...]      By default all rows, which takes about an hour. Builds go to build/matrix.
+# Usage: tools/matrix.sh [ROW...]      By default all rows, which takes about two hours. Builds go to build/matrix.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=tools/packages.sh
 source tools/packages.sh
 
-rows=(gcc clang shared deb fetch budgets conda no_avx aarch64)
+rows=(gcc clang shared lto native no_unity deb fetch budgets conda no_avx aarch64)
 matrix=$PWD/build/matrix
 # Tests that start other programs, which an emulator would not reach, or that would take it too long.
-not_emulated='package|mpi|cli|optimizers|deep_chain|large_table'
+not_emulated='package|mpi|cli|released|optimizers|deep_chain|large_table'
 
-# Builds the row $1 with the CMake arguments that follow.
-build() {
+# Configures the row $1 with the CMake arguments that follow.
+configure() {
   cmake -S . -B "$matrix/$1" -G Ninja -DCMAKE_BUILD_TYPE=Release -DSYMGRAD_WERROR=ON "${@:2}"
+}
+
+build() {
+  configure "$@"
   cmake --build "$matrix/$1" --parallel "$(nproc)" -- -k 0
 }
 
@@ -47,6 +51,30 @@ row_shared() {
   need_packages g++-12
   build shared -DCMAKE_CXX_COMPILER=g++-12 -DBUILD_SHARED_LIBS=ON -DSYMGRAD_BUILD_EXAMPLES=OFF
   run_tests shared
+}
+
+# Link-time optimization as a parent project asks for it: of g++ through CMake, and of Clang through the flags.
+row_lto() {
+  need_packages g++-12 "${sanitizer_packages[@]}"
+  local programs=(--tests-regex '^(conformance|cpu|gradients|ops)[.]')
+  local targets=(test_conformance test_cpu test_gradients test_ops) row
+  configure lto_gcc -DCMAKE_CXX_COMPILER=g++-12 -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON -DSYMGRAD_WERROR=OFF
+  configure lto_clang -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_CXX_FLAGS=-flto=thin -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld
+  for row in lto_gcc lto_clang; do
+    cmake --build "$matrix/$row" --parallel "$(nproc)" --target "${targets[@]}"
+    run_tests "$row" "${programs[@]}"
+  done
+}
+
+row_native() {
+  build native -DCMAKE_CXX_FLAGS=-march=native -DSYMGRAD_BUILD_EXAMPLES=OFF
+  run_tests native
+}
+
+# Without precompiled headers too, since they would hide a missing include.
+row_no_unity() {
+  build no_unity -DSYMGRAD_UNITY=OFF -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON -DCMAKE_CXX_FLAGS_RELEASE=-O0 \
+    -DSYMGRAD_KERNEL_FLAGS=-O0
 }
 
 row_deb() {

@@ -2,6 +2,9 @@
 #   symgrad_formats  every source in a folder named `formats` or `debug`; only these may use protobuf, JSON and RE2
 #   symgrad_core     all the rest, which is enough to build a graph and train it
 include(${CMAKE_CURRENT_LIST_DIR}/link_dependencies.cmake)
+if(symgrad_missing_dependencies)
+  message(FATAL_ERROR "symgrad needs ${symgrad_missing_dependencies}. tools/packages.sh lists Debian's packages.")
+endif()
 find_package(xsimd REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(nlohmann_json REQUIRED)
@@ -29,7 +32,8 @@ function(symgrad_add_part name)
   set_property(TARGET ${name} APPEND PROPERTY INSTALL_RPATH $ORIGIN)
   target_compile_features(${name} PUBLIC cxx_std_20)
   target_compile_definitions(${name} PRIVATE SYMGRAD_INTERNAL)
-  target_compile_options(${name} PRIVATE -ffp-contract=off -fno-semantic-interposition)
+  # A parent project's -ffast-math would delete the checks for inf and NaN.
+  target_compile_options(${name} PRIVATE "SHELL:-fno-fast-math -ffp-contract=off" -fno-semantic-interposition)
   target_precompile_headers(${name} PRIVATE ${symgrad_common_headers})
   symgrad_unite_folders(${name})
 endfunction()
@@ -37,6 +41,8 @@ endfunction()
 # Without optimization, g++ rejects Eigen's intrinsics after a precompiled fmt, whose `#pragma GCC optimize` lingers.
 file(GLOB_RECURSE eigen_sources ops/linalg/eigen/*.cpp)
 set_source_files_properties(${eigen_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
+# Eigen picks its vectors by the flags, which would change the bits of results, and refuses some, such as -mavx512f.
+set_source_files_properties(${eigen_sources} PROPERTIES COMPILE_OPTIONS "${symgrad_baseline_flags}")
 
 symgrad_add_part(symgrad_core ${core_sources})
 target_link_libraries(symgrad_core PUBLIC fmt::fmt PRIVATE Threads::Threads ZLIB::ZLIB $<BUILD_INTERFACE:Eigen3::Eigen>)
