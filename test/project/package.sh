@@ -3,6 +3,7 @@
 # Usage: package.sh WAY BUILD_FOLDER [CMAKE_ARGUMENT...]
 #   prefix      find_package, on the build installed and then moved
 #   pkg-config  the same prefix, with the compiler $CXX and the flags $CXXFLAGS
+#   missing     find_package, on that prefix with each dependency hidden in turn; nothing is built
 #   deb         find_package, on what CPack's .deb holds
 #   fetch       FetchContent of the last commit, which builds the library again and ignores BUILD_FOLDER
 set -euo pipefail
@@ -47,7 +48,21 @@ check_installation() {
   [[ ! -e $prefix/include/symgrad/mpi.hpp ]] || "$root/tools/mpirun.sh" 2 "$scratch/build/ranks"
 }
 
+# Configures test/project/optional_package without the package $1.
+find_without() {
+  cmake -S "$root/test/project/optional_package" -B "$scratch/build" -Dsymgrad_ROOT="$prefix" -Dhidden="$1" \
+    "${cmake_arguments[@]}"
+}
+
 case $way in
+  missing)
+    install_and_move
+    # This comes first, since CMake remembers what pkg-config has found.
+    for package in RE2 fmt Threads ZLIB Protobuf PkgConfig ""; do
+      find_without "$package"
+    done
+    exit
+    ;;
   prefix)
     install_and_move
     build_with_cmake -Dsymgrad_ROOT="$prefix"

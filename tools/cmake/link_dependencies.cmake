@@ -1,14 +1,28 @@
 # The libraries that a program needs at link time. Both the build and the installed package include this file.
-find_package(fmt REQUIRED)
-find_package(Threads REQUIRED)
-find_package(ZLIB REQUIRED)
+# Nothing here stops CMake, since symgrad may be optional: `symgrad_missing_dependencies` names what was not found.
+find_package(fmt QUIET)
+find_package(Threads QUIET)
+find_package(ZLIB QUIET)
 
 # Only protobuf's own package knows which parts of Abseil a new release needs, but Debian 12 does not ship it.
 find_package(Protobuf CONFIG QUIET)
 if(NOT Protobuf_FOUND)
-  find_package(Protobuf MODULE REQUIRED)
+  find_package(Protobuf MODULE QUIET)
 endif()
 
+set(symgrad_missing_dependencies "")
+find_package(PkgConfig QUIET)
+foreach(symgrad_dependency fmt Threads ZLIB Protobuf PkgConfig)
+  if(NOT ${symgrad_dependency}_FOUND)
+    list(APPEND symgrad_missing_dependencies ${symgrad_dependency})
+  endif()
+endforeach()
+
 # Debian 12 describes RE2 to pkg-config alone.
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(symgrad_re2 REQUIRED QUIET IMPORTED_TARGET re2)
+if(PkgConfig_FOUND)
+  pkg_check_modules(symgrad_re2 QUIET IMPORTED_TARGET re2)
+  if(NOT symgrad_re2_FOUND)
+    list(APPEND symgrad_missing_dependencies RE2)
+  endif()
+endif()
+string(REPLACE ";" ", " symgrad_missing_dependencies "${symgrad_missing_dependencies}")

@@ -1,5 +1,10 @@
 # Read by find_package(symgrad). Defines symgrad::symgrad and, for the component `mpi`, symgrad::mpi.
 include(${CMAKE_CURRENT_LIST_DIR}/link_dependencies.cmake)
+if(symgrad_missing_dependencies)
+  set(symgrad_FOUND FALSE)
+  set(symgrad_NOT_FOUND_MESSAGE "symgrad needs ${symgrad_missing_dependencies}, which CMake did not find.")
+  return()
+endif()
 include(${CMAKE_CURRENT_LIST_DIR}/symgrad-targets.cmake)
 
 if("mpi" IN_LIST symgrad_FIND_COMPONENTS AND EXISTS ${CMAKE_CURRENT_LIST_DIR}/symgrad-mpi-targets.cmake)
