@@ -10,6 +10,8 @@ need_packages clang-format-19 clang-tidy-19 shellcheck jq git
 build=${1:?name a build folder, such as build/release}
 files=("${@:2}")
 ((${#files[@]} > 0)) || mapfile -t files < <(git ls-files --cached --others --exclude-standard)
+# The programs of releases may not be edited, so what a newer linter finds in them could not be mended.
+mapfile -t files < <(printf '%s\n' "${files[@]}" | grep -v '^test/released/programs/')
 
 # Runs a command on the files that match the pattern $1, if there are any.
 on_files() {

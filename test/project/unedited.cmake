@@ -1,0 +1,16 @@
+# Fails unless the programs and files of releases are exactly those that test/released/SHA256SUMS lists.
+cmake_minimum_required(VERSION 3.25)
+
+file(STRINGS ${root}/test/released/SHA256SUMS listed)
+file(GLOB_RECURSE files RELATIVE ${root} ${root}/test/released/programs/* ${root}/test/data/released/*)
+list(FILTER files EXCLUDE REGEX "/README[.]md$")
+foreach(file IN LISTS files)
+  file(SHA256 ${root}/${file} sum)
+  if(NOT "${sum}  ${file}" IN_LIST listed)
+    message(SEND_ERROR " ${file} is not as it was released. Undo the edit, and mend the library instead")
+  endif()
+  list(FILTER listed EXCLUDE REGEX "  ${file}$")
+endforeach()
+foreach(entry IN LISTS listed)
+  message(SEND_ERROR " this file is missing: ${entry}")
+endforeach()
