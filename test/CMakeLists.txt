@@ -96,7 +96,7 @@ set_tests_properties(layers.catches_a_breach PROPERTIES
   PASS_REGULAR_EXPRESSION "autodiff/tensor/low.hpp includes autodiff/graph/high.hpp")
 
 # tools/matrix.sh tries the other ways.
-foreach(way prefix pkg-config)
+foreach(way prefix pkg-config missing)
   add_test(NAME package.${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/package.sh ${way} ${PROJECT_BINARY_DIR}
     -G ${CMAKE_GENERATOR} "-DCMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH}")
   set_tests_properties(package.${way} PROPERTIES
@@ -104,5 +104,27 @@ foreach(way prefix pkg-config)
     RESOURCE_LOCK install_manifest)
 endforeach()
 
+# A parent project's flags, with this build's compiler and with the other one, if it is installed.
+if(NOT CMAKE_CROSSCOMPILING)
+  find_program(SYMGRAD_COMPILER_GNU g++)
+  find_program(SYMGRAD_COMPILER_Clang NAMES clang++-19)
+  set(SYMGRAD_COMPILER_${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER})
+  foreach(family GNU Clang)
+    if(SYMGRAD_COMPILER_${family})
+      add_test(NAME package.parent_flags.${family} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/in_temporary_folder.sh
+        ${CMAKE_CTEST_COMMAND} --build-and-test ${CMAKE_CURRENT_SOURCE_DIR}/project/parent_flags build
+        --build-generator ${CMAKE_GENERATOR} --build-noclean
+        --build-options -DCMAKE_CXX_COMPILER=${SYMGRAD_COMPILER_${family}} -Dxsimd_DIR=${xsimd_DIR}
+        --test-command ${CMAKE_CTEST_COMMAND} --output-on-failure --no-tests=error)
+    endif()
+  endforeach()
+endif()
+
+set(expect_output ${CMAKE_CURRENT_SOURCE_DIR}/project/expect_output.sh)
+add_test(NAME expect_output.catches_a_status COMMAND ${expect_output} "right" sh -c "echo right && exit 1")
+add_test(NAME expect_output.catches_a_result COMMAND ${expect_output} "right\nabsent" echo right)
+set_tests_properties(expect_output.catches_a_status expect_output.catches_a_result PROPERTIES WILL_FAIL ON)
+
+include(project/released.cmake)
 include(project/manual.cmake)
 include(project/examples.cmake)

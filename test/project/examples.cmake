@@ -1,18 +1,16 @@
-# Runs examples, and checks the figures that they print.
+# Runs examples, and checks their exit status and the figures that they print.
 
 # Further arguments are the program that starts it.
 function(symgrad_check_example name expected)
   if(TARGET example_${name})
-    add_test(NAME example.${name}
-      COMMAND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/in_temporary_folder.sh ${ARGN} $<TARGET_FILE:example_${name}>)
-    set_tests_properties(example.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${expected}")
+    add_test(NAME example.${name} COMMAND ${expect_output} "${expected}" ${ARGN} $<TARGET_FILE:example_${name}>)
   endif()
 endfunction()
 
 symgrad_check_example(wordnet "test accuracy: 0[.](7[2-9]|[89]).*embeddings/Adagrad")
 symgrad_check_example(fashion_mnist "test accuracy: 0[.](8[7-9]|9)")
 symgrad_check_example(gradients "y'' = 8[.]15485.*rows .7, 500000. get ..1[.]5, 1[.]5., .0[.]5, 0[.]5..")
-symgrad_check_example(resume "resuming from.*step 1000  loss 0[.][012].*250/300.*differ between the two: 0\n")
+symgrad_check_example(resume "resuming from.*step 1000  loss 0[.][012].*250/300.*differ between the two: 0\\n")
 symgrad_check_example(least_squares
   "Norris: [a-z ]+ 1[0-9][.].*Longley: [a-z ]+ (9|1[0-9])[.].*Filip: [a-z ]+ ([6-9]|1[0-9])[.]")
 symgrad_check_example(ode_fit
