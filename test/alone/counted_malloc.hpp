@@ -19,7 +19,7 @@ namespace symgrad::test {
 
 inline constinit std::atomic<std::int64_t> malloc_calls = 0;
 
-// TSan does not tell of aligned_alloc or posix_memalign.
+// TSan need not call its hooks from aligned_alloc or posix_memalign.
 #ifdef SYMGRAD_THREAD_SANITIZER
 inline constexpr bool counts_aligned_malloc = false;
 #else
