@@ -10,6 +10,12 @@ namespace symgrad {
 namespace detail {
 namespace {
 
+Output ones_as_seed(const Output& y) {
+  Output ones = y.shape().rank() == 0 ? Input(1).output_like(y) : ones_like(y);
+  Handles::value(ones).node->seeds = Handles::value(y).node;
+  return ones;
+}
+
 MaybeGradients gradients_of_sum(const Outputs& ys, const Outputs& xs, const GradientOptions& options) {
   if (options.seed && !options.seeds.empty()) fail("give either a seed or seeds, not both");
   const Outputs given = options.seed ? Outputs{*options.seed} : options.seeds;
@@ -19,8 +25,7 @@ MaybeGradients gradients_of_sum(const Outputs& ys, const Outputs& xs, const Grad
   std::vector<Seed> seeds;
   for (const Output& y : ys) {
     require_differentiable(y, {ys[0]});
-    const auto ones = [&] { return y.shape().rank() == 0 ? Input(1).output_like(y) : ones_like(y); };
-    seeds.push_back({y, given.empty() ? ones() : direction_for(y, given[seeds.size()], "seed")});
+    seeds.push_back({y, given.empty() ? ones_as_seed(y) : direction_for(y, given[seeds.size()], "seed")});
   }
   return backpropagate(seeds, xs, registry_or_standard(options.registry));
 }

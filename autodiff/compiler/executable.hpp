@@ -44,7 +44,6 @@ class Executable {
     if (has_changed) bound_segments_ = 0;
     return has_changed;
   }
-  const ValueType& argument_type(int argument) const { return values_.type_of(plan_->program.arguments[argument]); }
   /// For an argument whose shape is as it was.
   void move_argument(int argument, const std::byte* data) {
     values_.bases()[values_.argument_base(argument)] = const_cast<std::byte*>(data);

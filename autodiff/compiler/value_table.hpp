@@ -29,7 +29,6 @@ class ValueTable {
 
   Entry& operator[](int value) { return entries_[value]; }
   Entry& operator[](Value value) { return entries_[plan_.numbers(value)]; }
-  const ValueType& type_of(Value value) const { return types_[plan_.numbers(value)]; }
   std::vector<std::byte*>& bases() { return bases_; }
 
   /// Returns true if the shape, or values that shapes depend on, differ from last time.

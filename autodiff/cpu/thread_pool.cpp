@@ -6,14 +6,16 @@
 #include <memory>
 #include <utility>
 
-#include "back_off.hpp"
 #include "float_mode.hpp"
 #include "isa.hpp"
+#include "spin.hpp"
 
 namespace symgrad::detail {
 namespace {
 
 using namespace std::chrono_literals;
+
+constexpr int spins_before_yielding = 256;
 
 // A worker spins for this share of the time that it has been busy, so that a lone short run costs little more than its
 // work, while a loop of runs never has to wake it. A longer pause than `longest_spin` ends a busy time.
@@ -108,7 +110,7 @@ std::exception_ptr ThreadPool::run_round(std::int64_t tasks, Function function, 
   }
   work_on_round(0);
   for (int spins = 0; unfinished_.load(std::memory_order_acquire) > 0; spins += spins < spins_before_yielding) {
-    back_off(spins);
+    spins < spins_before_yielding ? spin_once() : std::this_thread::yield();
   }
   return std::exchange(error_, nullptr);
 }
@@ -128,7 +130,7 @@ void ThreadPool::wait_for_round(std::uint64_t seen, Clock::time_point& busy_sinc
   const auto has_come = [&] { return round_ != seen; };
   for (int spins = 0; spins < spins_before_yielding; ++spins) {
     if (has_come()) return;
-    back_off(spins);
+    spin_once();
   }
   const Clock::time_point idle_since = Clock::now();
   const auto patience = std::min<Clock::duration>((idle_since - busy_since) / busy_time_per_spin, longest_spin);

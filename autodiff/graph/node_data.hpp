@@ -44,6 +44,7 @@ struct NodeData {
   bool is_sealed = false;       // It has moved into a body, and means nothing out here.
   bool is_in_gradient = false;  // A gradient rule built it.
   Reliance reliance;
+  NodeData* seeds = nullptr;  // If it is the seed of a gradient: the node that is differentiated.
 
   int input_count() const { return static_cast<int>(inputs.size()); }
   int output_count() const { return static_cast<int>(outputs.size()); }

@@ -85,6 +85,7 @@ Runner::Runner(SessionState& session, Request request)
       request_(std::move(request)),
       partner_(find_partner(session.graph, request_)),
       relying_(find_reliance(session.graph, request_.feeds, last_needed_node(request_))),
+      shape_checks_(std::make_shared<const ShapeChecks>(request_)),
       fed_(request_.feeds.size()) {}
 
 Runner::Runner(const Runner& other)
@@ -92,12 +93,14 @@ Runner::Runner(const Runner& other)
       request_(other.request_),
       partner_(other.partner_),
       relying_(other.relying_),
+      shape_checks_(other.shape_checks_),
       fed_(other.fed_.size()),
       cache_(other.cache_) {}
 
 Runner::Runner(const Runner& original, Request replay)
     : session_(original.session_),
       request_(std::move(replay)),
+      shape_checks_(original.shape_checks_),
       fed_(original.fed_),
       run_number_(original.run_number_) {}
 
@@ -144,11 +147,7 @@ void Runner::set_feeds(VariantCache::Entry& entry) {
   for (int i = 0; i < std::ssize(fed_); ++i) {
     if (entry.executable->set_argument(i, fed_[i].data, fed_[i].shape)) entry.has_checked_shapes = false;
   }
-  const std::optional<Body>& checks = entry.variant->shape_checks;
-  if (!checks || entry.has_checked_shapes) return;
-  const ScratchList<ValueType> types(checks->arguments.size());
-  for (int i = 0; i < std::ssize(checks->arguments); ++i) types[i] = entry.executable->argument_type(i);
-  infer_body(*checks, types);
+  if (!entry.has_checked_shapes) shape_checks_->run(fed_);
   entry.has_checked_shapes = true;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "inspect/probes.hpp"
+#include "shape_checks.hpp"
 #include "variant_cache.hpp"
 
 namespace symgrad::detail {
@@ -44,6 +45,7 @@ class Runner {
   Request request_;
   std::optional<RunPartner> partner_;
   std::vector<const NodeData*> relying_;  // For each feed, what was built on its known elements, or null.
+  std::shared_ptr<const ShapeChecks> shape_checks_;
   std::vector<FedValue> fed_;
   FeedPattern pattern_;
   VariantCache cache_;

@@ -1,8 +1,9 @@
 #include "variable_lock.hpp"
 
+#include <thread>
 #include <utility>
 
-#include "../cpu/back_off.hpp"
+#include "../cpu/spin.hpp"
 #include "../graph/node_data.hpp"
 
 namespace symgrad::detail {
@@ -10,18 +11,23 @@ namespace {
 
 thread_local VariableLock::Hold* innermost_hold = nullptr;
 
-// Sleeping and waking cost more than a short commit or read, so a thread first waits awake. False if that was in vain.
+using namespace std::chrono_literals;
+
+// With more threads than cores, readers that sleep and are woken for every commit push the writer off its core, and
+// its steps fall to a tenth. So readers give way by yielding, and a writer keeps its core while it waits.
+constexpr auto reader_waits_awake = 3ms;
+constexpr auto closer_waits_awake = 200us;
+constexpr int spins_before_giving_way = 50;
+
+// False if the time ran out.
 template <class Condition>
-bool spin_until(const Condition& holds) {
-  constexpr std::chrono::microseconds longest{100};
-  for (int spins = 0; spins < spins_before_yielding; ++spins) {
-    if (holds()) return true;
-    back_off(spins);
-  }
+bool spin_until(const Condition& holds, std::chrono::microseconds longest, bool yields) {
+  if (holds()) return true;
   const auto end = std::chrono::steady_clock::now() + longest;
-  while (!holds()) {
+  for (int spins = 0; !holds(); ++spins) {
     if (std::chrono::steady_clock::now() > end) return false;
-    std::this_thread::yield();
+    if (yields && spins >= spins_before_giving_way) std::this_thread::yield();
+    spin_once();
   }
   return true;
 }
@@ -92,7 +98,8 @@ std::atomic<int>* VariableLock::try_to_enter(bool is_brief) {
 
 std::atomic<int>& VariableLock::enter(bool is_brief) {
   std::atomic<int>* count = nullptr;
-  while (!spin_until([&] { return (count = try_to_enter(is_brief)) != nullptr; })) {
+  const auto has_entered = [&] { return (count = try_to_enter(is_brief)) != nullptr; };
+  while (!spin_until(has_entered, reader_waits_awake, true)) {
     std::unique_lock lock(sleep_mutex_);
     const std::uint64_t seen = openings_;
     ++sleeping_readers_;
@@ -112,7 +119,7 @@ void VariableLock::leave(std::atomic<int>& count) {
 void VariableLock::close() {
   gate_ = Gate::closed;
   const auto is_empty = [&] { return readers_ == 0 && overtakers_ == 0; };
-  if (spin_until(is_empty)) return;
+  if (spin_until(is_empty, closer_waits_awake, false)) return;
   std::unique_lock lock(sleep_mutex_);
   closer_sleeps_ = true;
   if (!reader_left_.wait_for(lock, brief_read, is_empty)) {

@@ -4,7 +4,6 @@
 
 #include "../compiler/chain_writes.hpp"
 #include "../compiler/compile.hpp"
-#include "../compiler/shape_checks.hpp"
 #include "../graph/core_ops.hpp"
 #include "inspect/guards.hpp"
 #include "inspect/probes.hpp"
@@ -79,7 +78,6 @@ Variant compile_variant(SessionState& session, const Request& request, const Fee
   for (const NodeData& node : program.graph->nodes) {
     if (node.op->writes.kind == Writes::Kind::initialize) uses.of(program, node.inputs[0])->initializes = true;
   }
-  variant.shape_checks = find_shape_checks(program);
   const bool has_probed_bodies = add_probes(program, request);
   if (session.options.check_numerics && !request.replays) program = add_guards(program);
   variant.plan = compile(std::move(program), {.optimize = session.options.optimize && !has_probed_bodies});
@@ -97,7 +95,6 @@ Variant compile_variant(SessionState& session, const Request& request, const Fee
     variant.variables.erase(counter);
   }
   variant.bytes = rough_bytes(*variant.plan->program.graph);
-  if (variant.shape_checks) variant.bytes += rough_bytes(*variant.shape_checks->graph);
   return variant;
 }
 

@@ -6,7 +6,6 @@
 
 #include "../compiler/plan.hpp"
 #include "../compiler/prune.hpp"
-#include "../graph/body.hpp"
 #include "feed_pattern.hpp"
 #include "session_state.hpp"
 
@@ -28,8 +27,6 @@ struct VariableUse {
 struct Variant {
   FeedPattern pattern;
   std::shared_ptr<const Plan> plan = nullptr;
-  /// See `find_shape_checks`.
-  std::optional<Body> shape_checks = {};
   std::vector<VariableUse> variables = {};
   /// If the plan draws random values, and so needs a number from the Session's RunCounter. It is not in `variables`.
   std::optional<VariableUse> run_counter = {};

@@ -5,6 +5,7 @@
 
 #include "../../autodiff/graph/node_data.hpp"
 #include "../array/dims.hpp"
+#include "../array/fill.hpp"
 #include "../array/shape.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../nn/centering.hpp"
@@ -73,9 +74,8 @@ Output BatchNorm::operator()(Input x, Input training) const {
   // An empty batch has no moments.
   const Output count = detail::product_of(detail::dims_of(in)).output_in(in.graph());
   const Output step = cast(count > 0, in.dtype()) * (1 - options_.momentum);
-  const Output zero = Input(0).output_like(in);
-  const Output share = mode.choose(step, zero);
-  const Output distance = in - mode.choose(rough_mean, mean) - mode.choose(rest_of_mean, zero);
+  const Output share = mode.choose(step, Input(0).output_like(in));
+  const Output distance = in - mode.choose(rough_mean, mean) - mode.choose(rest_of_mean, zeros_like(mean));
   return with_effects(normalized(distance, mode.choose(batch.variance, variance)),
                       {move_towards(mean, batch.mean, share), move_towards(variance, batch.variance, share)});
 }

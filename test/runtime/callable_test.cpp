@@ -118,6 +118,23 @@ TEST_CASE("shapes that do not fit are an error even if only a gradient is fetche
   CHECK_THROWS_AS(Session(graph).run({{a, three}, {size, 0}}, {count}), InvalidArgument);
 }
 
+TEST_CASE("a gradient checks the feeds against its function, even where its own shapes are known") {
+  Graph graph;
+  const Output a = graph.placeholder<float>("a", {3});
+  const Output b = graph.placeholder<float>("b", {any});
+  const Output da = gradients(reduce_sum(a + b), {a})[0];
+  Session session(graph);
+  CHECK(doubles(session.run({}, {da})[0]) == Doubles(3, 1));
+  CHECK(doubles(session.run({{b, {5}}}, {da})[0]) == Doubles(3, 1));
+  CHECK_ERROR(session.run({{b, {1, 2}}}, {da}), InvalidArgument, "do not broadcast");
+
+  const Output left = graph.placeholder<float>("left", {1, any});
+  const Output right = graph.placeholder<float>("right", {any, 1});
+  const Output slope = gradients(matmul(left, right), {left})[0];
+  CHECK(doubles(session.run({{left, {1, 2}}, {right, {3, 4}}}, {slope})[0]) == Doubles{3, 4});
+  CHECK_ERROR(session.run({{left, {1, 2}}, {right, {3, 4, 5}}}, {slope}), InvalidArgument, "MatMul");
+}
+
 TEST_CASE("arithmetic on an unknown extent is exact with huge numbers") {
   constexpr std::int64_t one = 1;
   Graph graph;

@@ -1,0 +1,100 @@
+#include "shape_checks.hpp"
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+#include "../graph/add_node.hpp"
+#include "../graph/core_ops.hpp"
+#include "../graph/scratch_list.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+using ValueNumbering = std::unordered_map<Value, int, ValueHash>;
+
+bool has_unknown_extents(Value value) { return !std::ranges::all_of(value.type().shape, &Extent::is_known); }
+
+// False if all that its shape rule reads was plain numbers when it was built.
+bool has_open_checks(NodeData& node) {
+  const auto is_open = [](Value input) {
+    return has_unknown_extents(input) || !std::ranges::all_of(input.type().values, &Extent::is_known);
+  };
+  return std::ranges::any_of(node.inputs, is_open);
+}
+
+// In order, the open nodes that are not computed, and the open nodes before them.
+std::vector<NodeData*> nodes_to_check(const Request& request, const ValueNumbering& feeds, bool all_are_open) {
+  struct Need {
+    NodeData* node;
+    bool is_computed = false;
+    bool feeds_check = false;
+  };
+  std::map<int, Need> pending;
+  const auto need = [&](NodeData* node, bool is_computed, bool feeds_check) {
+    Need& known = pending.try_emplace(node->id, Need{node}).first->second;
+    known = {node, known.is_computed || is_computed, known.feeds_check || feeds_check};
+  };
+  for (const Value fetch : request.fetches) {
+    if (!feeds.contains(fetch)) need(fetch.node, true, false);
+  }
+  for (NodeData* target : request.targets) need(target, true, false);
+  std::vector<NodeData*> nodes;
+  while (!pending.empty()) {
+    const auto [node, is_computed, feeds_check] = pending.extract(std::prev(pending.end())).mapped();
+    const bool is_dropped = !is_computed && node->op->shape_only_inputs == 0;
+    const bool is_checked =
+        (feeds_check || is_dropped) && (all_are_open ? !node->inputs.empty() : has_open_checks(*node));
+    if (is_checked) nodes.push_back(node);
+    for (int i = 0; i < node->input_count(); ++i) {
+      if (!feeds.contains(node->inputs[i])) need(node->inputs[i].node, is_computed && node->reads_data(i), is_checked);
+    }
+    for (NodeData* control : node->controls) need(control, is_computed, false);
+    // What has moved into a body is checked there, if that runs at all.
+    if (node->seeds != nullptr && !node->seeds->is_sealed) need(node->seeds, false, false);
+  }
+  std::ranges::reverse(nodes);
+  return nodes;
+}
+
+}  // namespace
+
+ShapeChecks::ShapeChecks(const Request& request) : feeds_(request.feeds) {
+  // What the graph knows does not hold downstream of a fed constant.
+  const auto has_known_values = [](Value feed) { return !feed.type().values.empty(); };
+  const bool all_are_open = std::ranges::any_of(feeds_, has_known_values);
+  if (!all_are_open && std::ranges::none_of(feeds_, has_unknown_extents)) return;
+  ValueNumbering numbers;
+  for (const Value feed : feeds_) numbers.emplace(feed, values_++);
+  for (NodeData* node : nodes_to_check(request, numbers, all_are_open)) {
+    Step& step = steps_.emplace_back(Step{node, {}});
+    for (const Value input : node->inputs) step.inputs.push_back(numbers.contains(input) ? numbers[input] : -1);
+    for (const Value output : values_of(*node)) numbers.emplace(output, values_++);
+  }
+}
+
+void ShapeChecks::run(std::span<const FedValue> fed) const {
+  if (steps_.empty()) return;
+  const ScratchList<ValueType> types(values_);
+  ValueType* next = types.begin();
+  for (std::size_t i = 0; i < feeds_.size(); ++i, ++next) {
+    next->dtype = feeds_[i].type().dtype;
+    next->shape = to_extents(fed[i].shape);
+    const Ints given({next, fed[i].data}, static_cast<int>(feeds_[i].type().values.size()), 0);
+    next->values.clear();
+    for (int element = 0; element < given.size(); ++element) next->values.push_back(given[element]);
+  }
+  for (const auto& [node, inputs] : steps_) {
+    const ScratchList<Operand> operands(inputs.size());
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      const Tensor* constant = inputs[i] < 0 ? constant_of(node->inputs[i]) : nullptr;
+      operands[i] = {inputs[i] < 0 ? &node->inputs[i].type() : &types[inputs[i]],
+                     constant != nullptr ? bytes_of(*constant) : nullptr};
+    }
+    std::ranges::copy(node->outputs, next);
+    infer_node(*node, operands, {next, node->outputs.size()});
+    next += node->output_count();
+  }
+}
+
+}  // namespace symgrad::detail
