@@ -6,7 +6,6 @@
 #include <unordered_set>
 
 #include "../autodiff/graph/core_ops.hpp"
-#include "../autodiff/graph/reliance.hpp"
 
 namespace symgrad {
 namespace detail {
@@ -35,6 +34,10 @@ class Walk {
   }
 
   void run(const std::vector<Seed>& seeds) {
+    for (const Seed& seed : seeds) {
+      const NodeData* ones = seed.gradient.is_sparse() ? nullptr : Handles::value(seed.gradient.dense()).node;
+      if (ones != nullptr && ones->seeds != nullptr) first_built_ = std::min(first_built_, ones->id);
+    }
     find_dependents(seeds);
     for (const Seed& seed : seeds) add(Handles::value(seed.value), seed.gradient);
     const Location call = current_location();
@@ -51,6 +54,9 @@ class Walk {
   bool depends_on_xs(Value value) const {
     return is_float(value.type().dtype) && (dependents_.contains(value.node) || xs_.contains(value));
   }
+
+  // Rules build on the extents that are known, and on which unknown ones are equal.
+  void rely_on(NodeData& node) const { node.reliance.gradients = std::min(node.reliance.gradients, first_built_); }
 
   // Among the ancestors of the seeds. None can come before the first x.
   void find_dependents(const std::vector<Seed>& seeds) {
@@ -95,9 +101,9 @@ class Walk {
                                              describe(node), node.op->name)));
     }
     std::vector<bool> needs;
-    rely_on_shape(graph_, {&node});
+    rely_on(node);
     for (const Value input : node.inputs) {
-      rely_on_shape(graph_, input);
+      rely_on(*input.node);
       needs.push_back(depends_on_xs(input));
     }
     const Node handle = Handles::wrap(graph_, node);
@@ -119,6 +125,7 @@ class Walk {
   const GradientRegistry& registry_;
   std::unordered_set<Value, ValueHash> xs_;
   int first_id_ = std::numeric_limits<int>::max();
+  int first_built_ = static_cast<int>(graph_.nodes.size());
   std::unordered_set<const NodeData*> dependents_;
   std::unordered_map<const NodeData*, MaybeGradients> gradients_;
   std::priority_queue<int> pending_;

@@ -12,7 +12,9 @@ namespace {
 
 Output ones_as_seed(const Output& y) {
   Output ones = y.shape().rank() == 0 ? Input(1).output_like(y) : ones_like(y);
-  Handles::value(ones).node->seeds = Handles::value(y).node;
+  NodeData& node = *Handles::value(ones).node;
+  node.seeds = Handles::value(y).node;
+  node.is_in_gradient = true;
   return ones;
 }
 

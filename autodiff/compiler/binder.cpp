@@ -49,7 +49,10 @@ void Binder::bind(int segment, BoundSegment& bound) {
   for (const int step : plan_.segments[segment].steps) values_.infer(*plan_.steps[step].node);
   int phase = 0;
   for (const Plan::Level& level : plan_.segments[segment].levels) {
-    if (plan_.steps[level[0][0]].commits && check_phase_ < 0) check_phase_ = phase++;
+    if (plan_.steps[level[0][0]].commits && check_phase_ < 0) {
+      check_phase_ = phase + 1;  // The phase before it is for stages that precede the commit.
+      phase += 2;
+    }
     int end = phase;
     for (const Plan::Group& group : level) {
       for (const int step : group) values_.lay_out(*plan_.steps[step].node);
@@ -183,7 +186,7 @@ int Binder::bind_whole(const Plan::Step& step, int phase) {
   prepare(step, {});
   bound_->scratch_bytes = std::max(bound_->scratch_bytes, kernel_.scratch_bytes);
   const int last = phase + std::max(static_cast<int>(kernel_.stages.size()), 1) - 1;
-  const int first = step.commits ? check_phase_ : phase;
+  const int first = step.commits ? check_phase_ - 1 : phase;
   const int operands = add_operand(add_block(transient_pool, kernel_.workspace_bytes, first, last), last);
   for (int i = 0; i < node.input_count(); ++i) {
     add_operand(node.reads_data(i) ? place_of(plan_.numbers(node.inputs[i])) : Place(), last);
@@ -193,8 +196,9 @@ int Binder::bind_whole(const Plan::Step& step, int phase) {
     add_operand(place_of(plan_.numbers.first_of(node) + slot), last);
   }
   for (const Stage& stage : kernel_.stages) {
-    const bool is_early = step.commits && stage.kind == Stage::Kind::check;
-    bound_->jobs.push_back({stage, &node, operands, node.input_count(), is_early ? check_phase_ : phase++});
+    const bool is_early = step.commits && (stage.kind == Stage::Kind::check || stage.precedes_commit);
+    const int own_phase = !is_early ? phase++ : stage.precedes_commit ? check_phase_ - 1 : check_phase_;
+    bound_->jobs.push_back({stage, &node, operands, node.input_count(), own_phase});
   }
   note_work(bound_->jobs);
   return phase;

@@ -28,7 +28,8 @@ const OpDef& copy_op() {
                            .infer = same_as_input,
                            .prepare = prepare_whole_copy<0>,
                            .strided_inputs = true,
-                           .rows = rows_of_first_input};
+                           .rows = rows_of_first_input,
+                           .never_fails = true};
   return op;
 }
 

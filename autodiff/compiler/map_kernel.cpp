@@ -97,7 +97,8 @@ const OpDef& fused_op() {
                            .infer = infer_fused,
                            .prepare = prepare_fused,
                            .strided_inputs = true,
-                           .rows = elementwise_rows};
+                           .rows = elementwise_rows,
+                           .never_fails = true};
   return op;
 }
 

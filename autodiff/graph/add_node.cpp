@@ -118,9 +118,7 @@ void check_sizes(const NodeData& node, const GraphData& graph) {
   for (const Value input : node.inputs) {
     if (input.type().shape.size() > max_rank) rank_limit = max_internal_rank;
   }
-  for (const Attr& attr : node.attrs) {
-    if (std::holds_alternative<BodyPointer>(attr.value)) rank_limit = max_internal_rank;
-  }
+  if (node.has_body()) rank_limit = max_internal_rank;
   for (const ValueType& type : node.outputs) {
     if (type.shape.size() > rank_limit && graph.open_bodies == 0) {
       throw ResourceExhausted(fmt::format("the result has rank {}, but the limit is {}", type.shape.size(), max_rank));

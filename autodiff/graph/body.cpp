@@ -105,15 +105,15 @@ Closure BodyBuilder::finish(const Outputs& arguments, const Outputs& results) {
   const auto move = [&](Value outer) {
     outer = resolve(outer);
     if (const auto found = moved.find(outer); found != moved.end()) return found->second;
+    rely_in_body(graph_, outer);
     // Small constants are copied in, where shape rules and passes can see them, unless a gradient may be asked for.
     const Tensor* constant = constant_of(outer);
     inner.origin = outer.node->origin;
     if (constant != nullptr && constant->size() <= ValueType::most_values &&
         !(graph_.has_names && is_float(constant->dtype()))) {
-      rely_on_elements(outer);
+      outer.node->reliance.is_copied = true;
       return moved[outer] = add_constant(inner, *constant);
     }
-    rely_on_shape(graph_, outer);
     if (!is_inside(*outer.node)) closure.captures.push_back(Handles::wrap(graph_, outer));
     return moved[outer] = closure.body->arguments.emplace_back(detail::add_argument(inner, outer.type()));
   };
@@ -124,7 +124,7 @@ Closure BodyBuilder::finish(const Outputs& arguments, const Outputs& results) {
     std::vector<Value> inputs(node.inputs.size());
     std::ranges::transform(node.inputs, inputs.begin(), move);
     const std::vector<Value> outputs = clone_node(inner, node, std::move(inputs));
-    rely_on_shape(graph_, {&node});
+    rely_in_body(graph_, {&node});
     for (int slot = 0; slot < node.output_count(); ++slot) moved[{&node, slot}] = outputs[slot];
     closure.controls.insert(closure.controls.end(), node.controls.begin(), node.controls.end());
   }

@@ -1,5 +1,7 @@
 #include "node_data.hpp"
 
+#include <algorithm>
+
 namespace symgrad::detail {
 namespace {
 
@@ -19,6 +21,10 @@ void set_current_location(Location location) {
 }
 
 Location current_location() { return location_of_call; }
+
+bool NodeData::has_body() const {
+  return std::ranges::any_of(attrs, [](const Attr& attr) { return std::holds_alternative<BodyPointer>(attr.value); });
+}
 
 bool NodeData::reads_data(int input) const {
   if (input >= 64) return true;

@@ -21,10 +21,17 @@ struct Value {
   bool operator==(const Value&) const = default;
 };
 
-/// What builders have taken for granted about a node's outputs. See reliance.hpp.
+/// Which of the later nodes may take something about a node's outputs for granted: those from these ids on.
+/// See reliance.hpp.
 struct Reliance {
-  int shapes_from = std::numeric_limits<int>::max();  // Nodes from this id on may rely on their extents.
-  bool elements = false;
+  static constexpr int never = std::numeric_limits<int>::max();
+
+  int any_node = never;    // On the extents of `axes`.
+  int gradients = never;   // On all extents.
+  int bodies = never;      // On all extents and, for a constant that they have copied, on its elements.
+  std::uint32_t axes = 0;  // One bit for each.
+  bool is_copied = false;
+  bool is_read = false;  // A builder has read this constant, so anything may rely on its elements.
 };
 
 struct NodeData {
@@ -42,7 +49,7 @@ struct NodeData {
   Value same_shape;                  // The earliest ancestor that certainly has the shape of output 0.
   bool has_automatic_name = false;
   bool is_sealed = false;       // It has moved into a body, and means nothing out here.
-  bool is_in_gradient = false;  // A gradient rule built it.
+  bool is_in_gradient = false;  // A gradient rule built it, or it is a seed.
   Reliance reliance;
   NodeData* seeds = nullptr;  // If it is the seed of a gradient: the node that is differentiated.
 
@@ -50,6 +57,7 @@ struct NodeData {
   int output_count() const { return static_cast<int>(outputs.size()); }
   /// How many of its first inputs are variables that it writes.
   int written_variables() const { return op->writes.variables ? op->writes.variables(NodeContext(*this)) : 0; }
+  bool has_body() const;
   /// False if only the shape of the input is read, or values that the shape rules already know.
   bool reads_data(int input) const;
 };

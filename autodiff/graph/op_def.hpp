@@ -146,6 +146,9 @@ struct OpDef {
   detail::Writes writes = {};
   /// \private
   detail::SortedIndices sorted_indices = {};
+  /// \private
+  /// True if the kernel's stages cannot throw, as those of maps and views cannot.
+  bool never_fails = false;
 };
 
 /// Adds a node to the graph of `inputs`, and returns its outputs. The name defaults to the op's.

@@ -31,6 +31,7 @@ struct Stage {
   double cost;
   Kind kind;
   int most_parts = 1;
+  bool precedes_commit = false;
 };
 
 /// Bump allocation for what kernels keep until their next `prepare`. It keeps its blocks when it is cleared.
@@ -125,6 +126,10 @@ class PrepareContext : public NodeContext {
   /// Lets each task of the last stage run as several parts, on a machine with cores to spare. However it is divided,
   /// the results must have the same bits. See `Task::part`.
   void allow_parts() const;
+
+  /// \private
+  /// For a write: lets its first stage, which was just added and touches no variable, run before the commit.
+  void run_before_commit() const { setup_.kernel->stages.back().precedes_commit = true; }
 
   /// For a write: a call that runs before any variable changes. It alone may fail or allocate.
   template <class Function>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <unordered_set>
 
 #include "add_node.hpp"
 #include "core_ops.hpp"
@@ -41,18 +42,68 @@ void propagate(NodeData& node, VaguerTypes& vaguer) {
   }
 }
 
+/// The ids of the last nodes that a run needs, for each kind of mark.
+struct LastNeeded {
+  int any_node = -1;
+  int gradient = -1;
+  int body = -1;
+};
+
+LastNeeded find_last_needed(std::vector<const NodeData*> pending, std::span<const Value> feeds) {
+  const std::unordered_set<Value, ValueHash> fed(feeds.begin(), feeds.end());
+  std::unordered_set<const NodeData*> seen;
+  LastNeeded last;
+  while (!pending.empty()) {
+    const NodeData& node = *pending.back();
+    pending.pop_back();
+    if (!seen.insert(&node).second) continue;
+    last.any_node = std::max(last.any_node, node.id);
+    if (node.is_in_gradient) last.gradient = std::max(last.gradient, node.id);
+    if (node.has_body()) last.body = std::max(last.body, node.id);
+    for (const Value input : node.inputs) {
+      if (!fed.contains(input)) pending.push_back(input.node);
+    }
+    pending.insert(pending.end(), node.controls.begin(), node.controls.end());
+  }
+  return last;
+}
+
+// Whether a needed node may rely on what `vaguer` no longer knows about `value`.
+bool is_relied_on(Value value, const VaguerTypes& vaguer, const LastNeeded& last) {
+  const Reliance& marks = value.node->reliance;
+  const bool is_in_body = marks.bodies <= last.body;
+  if (marks.is_read || (marks.is_copied && is_in_body)) return true;
+  const bool all_axes_count = is_in_body || marks.gradients <= last.gradient;
+  const Extents& shape = vaguer.at(value).shape;
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    const bool counts = all_axes_count || (marks.any_node <= last.any_node && (marks.axes >> axis & 1) != 0);
+    if (counts && !(shape[axis] == value.type().shape[axis])) return true;
+  }
+  return all_axes_count && !infer_again(*value.node, vaguer);
+}
+
 }  // namespace
 
-void rely_on_shape(GraphData& graph, Value value) {
-  int& first = value.node->reliance.shapes_from;
+void rely_on_extents(const Output& value, int first_axis, int end_axis) {
+  Reliance& marks = Handles::value(value).node->reliance;
+  const GraphData& graph = Handles::graph(value);
+  const bool is_for_gradient = graph.open_gradient_rules > 0;
+  int& first = is_for_gradient ? marks.gradients : marks.any_node;
+  first = std::min(first, static_cast<int>(graph.nodes.size()));
+  for (int axis = first_axis; axis < end_axis && !is_for_gradient; ++axis) {
+    if (type_of(value).shape[axis].is_known()) marks.axes |= 1U << axis;
+  }
+}
+
+void rely_on_elements(Value constant) { constant.node->reliance.is_read = true; }
+
+void rely_in_body(GraphData& graph, Value value) {
+  int& first = value.node->reliance.bodies;
   first = std::min(first, static_cast<int>(graph.nodes.size()));
 }
 
-void rely_on_shape(const Output& value) { rely_on_shape(Handles::graph(value), Handles::value(value)); }
-
-void rely_on_elements(Value constant) { constant.node->reliance.elements = true; }
-
-std::vector<const NodeData*> find_reliance(GraphData& graph, std::span<const Value> feeds, int last_needed) {
+std::vector<const NodeData*> find_reliance(GraphData& graph, std::span<const Value> feeds,
+                                           std::vector<const NodeData*> roots) {
   VaguerTypes vaguer;
   for (const Value feed : feeds) {
     if (constant_of(feed) == nullptr && std::ranges::none_of(feed.type().values, &Extent::is_known)) continue;
@@ -61,16 +112,14 @@ std::vector<const NodeData*> find_reliance(GraphData& graph, std::span<const Val
   std::vector<const NodeData*> found(feeds.size());
   if (vaguer.empty()) return found;
   for (NodeData& node : graph.nodes) propagate(node, vaguer);
+  const LastNeeded last = find_last_needed(std::move(roots), feeds);
 
   // Each mark goes back to the feeds, through the values that they leave vaguer.
   std::unordered_map<Value, const NodeData*, ValueHash> relying;
   for (NodeData& node : graph.nodes | std::views::reverse) {
     for (const Value output : values_of(node)) {
-      const auto type = vaguer.find(output);
-      if (type == vaguer.end()) continue;
-      const bool loses_extents = !(type->second.shape == output.type().shape) || !infer_again(node, vaguer);
-      if (node.reliance.elements || (loses_extents && node.reliance.shapes_from <= last_needed))
-        relying[output] = &node;
+      if (!vaguer.contains(output)) continue;
+      if (is_relied_on(output, vaguer, last)) relying[output] = &node;
       if (!relying.contains(output)) continue;
       for (const Value input : node.inputs) relying.emplace(input, relying.at(output));
     }

@@ -8,16 +8,19 @@
 
 namespace symgrad::detail {
 
-/// Records that the nodes built from now on may take the known extents of `value` for granted.
-void rely_on_shape(GraphData& graph, Value value);
-void rely_on_shape(const Output& value);
+/// Records that the nodes built from now on may take the known extents of `value` on these axes for granted.
+void rely_on_extents(const Output& value, int first_axis, int end_axis);
 
 /// Records that what is built takes the elements of this constant for granted.
 void rely_on_elements(Value constant);
 
-/// For each of `feeds`, a node that was built on its known elements, or null if it may be given any others.
-/// The run needs no node after the id `last_needed`.
-std::vector<const NodeData*> find_reliance(GraphData& graph, std::span<const Value> feeds, int last_needed);
+/// Records that a loop, a branch or the like that is being built takes the type of `value` for granted.
+void rely_in_body(GraphData& graph, Value value);
+
+/// For each of `feeds`, a node that was built on its known elements, or null if it may be given any others in a run
+/// that needs `roots`.
+std::vector<const NodeData*> find_reliance(GraphData& graph, std::span<const Value> feeds,
+                                           std::vector<const NodeData*> roots);
 
 /// True if `data` agrees with all that is known about the elements of `value`.
 bool has_known_elements(Value value, const std::byte* data);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "runner.hpp"
@@ -7,44 +8,73 @@
 namespace symgrad {
 namespace detail {
 
-/// One result of a Callable. A run writes a draft, which the user gets only if the whole run succeeds. So the run may
-/// also be fed the result of the one before.
+/// Where the feeds of a call start.
+class FedPlaces {
+ public:
+  void set(std::span<const FedValue> fed) {
+    starts_.clear();
+    for (const FedValue& value : fed) starts_.push_back(value.data);
+    std::ranges::sort(starts_);
+  }
+  bool lie_in(const std::byte* first, std::int64_t bytes) const {
+    const auto start = std::ranges::lower_bound(starts_, first);
+    return start != starts_.end() && std::less<>()(*start, first + bytes);
+  }
+
+ private:
+  std::vector<const std::byte*> starts_;
+};
+
+/// One result of a Callable. It stays at its address, unless the user has copied it or feeds it back. A run that may
+/// still fail writes a draft, which the user gets only if it succeeds.
 class ResultBuffers {
  public:
-  std::byte* draft(DType dtype, const Shape& shape) {
+  /// Makes all the room that `publish` needs.
+  std::byte* place(const Tensor& result, DType dtype, const Shape& shape, const FedPlaces& fed, bool is_certain) {
     dtype_ = dtype;
     shape_ = shape;
     const std::int64_t bytes = byte_size(dtype, shape);
-    if (draft_.bytes < bytes || draft_.memory.use_count() != 1) draft_ = {allocate(bytes), bytes};
-    // The other buffer is made at once, so that the next call allocates nothing.
-    if (shown_.bytes < bytes) shown_ = {allocate(bytes), bytes};
+    std::erase_if(retired_, [&](const Buffer& buffer) { return !buffer.is_fed(fed); });
+    stays_ = shown_.is_free(bytes, bytes_of(result) == shown_.memory.get() ? 2 : 1, fed);
+    is_drafted_ = !stays_ || !is_certain;
+    if (!is_drafted_) return shown_.memory.get();
+    if (!draft_.is_free(bytes, 1, fed)) renew(draft_, bytes, fed);
+    // The next draft is made at once, so that the next call allocates nothing.
+    if (!is_certain && shown_.bytes < bytes) renew(shown_, bytes, fed);
     return draft_.memory.get();
   }
 
-  /// A small result is copied, so that it keeps its address. Otherwise the buffers change places.
   void publish(Tensor& result) {
-    constexpr std::int64_t most_copied_bytes = 16 << 10;
-    const std::int64_t bytes = byte_size(dtype_, shape_);
-    const bool is_reusable = bytes_of(result) == shown_.memory.get() && shown_.memory.use_count() == 2;
-    if (is_reusable && bytes <= most_copied_bytes) {
-      std::copy_n(draft_.memory.get(), bytes, shown_.memory.get());
-      if (TensorAccess::shape(result) == shape_) return;
-    } else {
-      std::swap(draft_, shown_);
+    if (!stays_) std::swap(draft_, shown_);
+    if (stays_ && is_drafted_) std::copy_n(draft_.memory.get(), byte_size(dtype_, shape_), shown_.memory.get());
+    if (bytes_of(result) != shown_.memory.get() || TensorAccess::shape(result) != shape_) {
+      result = TensorAccess::adopt(dtype_, shape_, shown_.memory);
     }
-    result = TensorAccess::adopt(dtype_, shape_, shown_.memory);
   }
 
  private:
   struct Buffer {
     Memory memory;
     std::int64_t bytes = -1;
+
+    bool is_fed(const FedPlaces& fed) const { return memory != nullptr && fed.lie_in(memory.get(), bytes); }
+    bool is_free(std::int64_t wanted, int owners, const FedPlaces& fed) const {
+      return bytes >= wanted && memory.use_count() == owners && !is_fed(fed);
+    }
   };
+
+  void renew(Buffer& buffer, std::int64_t bytes, const FedPlaces& fed) {
+    if (buffer.is_fed(fed)) retired_.push_back(buffer);
+    buffer = {allocate(bytes), bytes};
+  }
 
   DType dtype_ = DType::float32;
   Shape shape_;
-  Buffer draft_;
+  bool stays_ = false;
+  bool is_drafted_ = false;
   Buffer shown_;
+  Buffer draft_;
+  std::vector<Buffer> retired_;  // Kept for as long as they are fed, which may be through a bare pointer.
 };
 
 struct CallableState final : ResultSink {
@@ -55,13 +85,16 @@ struct CallableState final : ResultSink {
         results(runner.request().fetches.size()),
         buffers(results.size()) {}
 
-  std::byte* place(int index, DType dtype, const Shape& shape) override { return buffers[index].draft(dtype, shape); }
+  std::byte* place(int index, DType dtype, const Shape& shape) override {
+    return buffers[index].place(results[index], dtype, shape, fed, runner.is_certain(index));
+  }
 
   std::shared_ptr<SessionState> session;
   Runner runner;
   Location location;
   std::vector<Tensor> results;
   std::vector<ResultBuffers> buffers;
+  FedPlaces fed;
 };
 
 }  // namespace detail
@@ -105,6 +138,7 @@ const std::vector<Tensor>& Callable::call(std::span<const Argument> feeds) {
   }
   try {
     for (int i = 0; i < std::ssize(feeds); ++i) runner.match(i, feeds[i]);
+    state_->fed.set(runner.fed());
     runner.run(*state_);
   } catch (...) {
     runner.abandon();

@@ -31,8 +31,8 @@ struct WatchedTensor {
   Tensor tensor;
 };
 
-/// Called on the thread of the run, before any variable changes. What it throws fails the run. It must not use the
-/// Session that is running.
+/// Called on the thread of the run, before any variable changes. What it throws fails the run. It may `read` the
+/// variables of the Session that is running, but must not run or change it.
 using WatchCallback = std::function<void(const WatchedTensor&)>;
 
 /// One watch.

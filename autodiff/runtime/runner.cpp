@@ -33,11 +33,10 @@ std::optional<RunPartner> find_partner(const GraphData& graph, const Request& re
   return found == graph.partners.end() ? std::nullopt : std::optional(*found);
 }
 
-int last_needed_node(const Request& request) {
-  int last = -1;
-  for (const Value fetch : request.fetches) last = std::max(last, fetch.node->id);
-  for (const NodeData* target : request.targets) last = std::max(last, target->id);
-  return last;
+std::vector<const NodeData*> roots_of(const Request& request) {
+  std::vector<const NodeData*> roots(request.targets.begin(), request.targets.end());
+  for (const Value fetch : request.fetches) roots.push_back(fetch.node);
+  return roots;
 }
 
 [[noreturn]] void refuse_other_elements(const NodeData& fed, const NodeData& relying) {
@@ -84,7 +83,7 @@ Runner::Runner(SessionState& session, Request request)
     : session_(session),
       request_(std::move(request)),
       partner_(find_partner(session.graph, request_)),
-      relying_(find_reliance(session.graph, request_.feeds, last_needed_node(request_))),
+      relying_(find_reliance(session.graph, request_.feeds, roots_of(request_))),
       shape_checks_(std::make_shared<const ShapeChecks>(request_)),
       fed_(request_.feeds.size()) {}
 
@@ -180,6 +179,7 @@ std::vector<Tensor> Runner::show_arguments(const Variant& variant, Executable& e
 void Runner::execute(VariantCache::Entry& entry, ResultSink& results, Observer* observer) {
   using Clock = std::chrono::steady_clock;
   const Variant& variant = *entry.variant;
+  running_ = &variant;
   const RetainedBytes retained(entry.working_bytes);
   if (entry.executable == nullptr) entry.executable = std::make_unique<Executable>(variant.plan);
   Executable& executable = *entry.executable;

@@ -24,8 +24,11 @@ class Runner {
 
   /// `match` every feed, and then `run`.
   void match(int feed, const Argument& value);
+  std::span<const FedValue> fed() const { return fed_; }
   /// A request that watches or replays needs an observer.
   void run(ResultSink& results, Observer* observer = nullptr);
+  /// During a run: true if that can no longer fail once it has begun to write this result.
+  bool is_certain(int result) const { return !partner_ && running_->is_certain[result]; }
   /// A runner that replays this one's request, with the feeds that it has matched and the random values that it drew.
   Runner for_replay() const;
   /// To be called while the exception of `match` or `run` is being handled.
@@ -49,6 +52,7 @@ class Runner {
   std::vector<FedValue> fed_;
   FeedPattern pattern_;
   VariantCache cache_;
+  const Variant* running_ = nullptr;
   std::optional<std::int64_t> run_number_;  // Of the last run, if it drew random values.
   std::int64_t random_key_ = 0;
   bool was_brief_ = true;

@@ -53,7 +53,7 @@ class Callable {
   ///@}
   ~Callable();
 
-  /// Takes one value for each feed, in order, and returns the fetches. The next call reuses the vector, and later calls
+  /// Takes one value for each feed, in order, and returns the fetches. The vector is reused by the next call, and so is
   /// the memory of each result that the user has not copied. A call that throws leaves the results as they were.
   template <class... Arguments>
   const std::vector<Tensor>& operator()(const Arguments&... feeds) {
@@ -101,7 +101,7 @@ class Session {
   Callable prepare(const Inputs& feeds, const Inputs& fetches, const std::vector<Operation>& targets = {},
                    Location = Location::here());
 
-  /// The variable's value. It is copied only if the variable changes while the tensor is still held.
+  /// The variable's value. It is copied only if the variable changes while the tensor is still held, or is packed.
   Tensor read(const Variable& variable, Location = Location::here()) const;
   /// These rows, along axis 0, at a cost that does not depend on the variable's size.
   Tensor read_rows(const Variable& variable, const std::vector<std::int64_t>& rows, Location = Location::here()) const;

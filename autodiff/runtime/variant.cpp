@@ -1,6 +1,7 @@
 #include "variant.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "../compiler/chain_writes.hpp"
 #include "../compiler/compile.hpp"
@@ -53,6 +54,24 @@ bool may_stay_packed(Value last_link) {
   return links == 1 || keeps_other_rows;
 }
 
+std::vector<bool> find_certain_results(const Plan& plan) {
+  std::vector<bool> is_certain(plan.program.results.size());
+  const auto never_fails = [&](int step) {
+    const OpDef& op = *plan.steps[step].node->op;
+    return !plan.steps[step].commits && (op.never_fails || op.map || op.view);
+  };
+  for (const Plan::Level& level : plan.segments.back().levels | std::views::reverse) {
+    auto steps = level | std::views::join;
+    if (!std::ranges::all_of(steps, never_fails)) break;
+    for (const int step : steps) {
+      for (const Value output : values_of(plan.program.graph->nodes[step])) {
+        if (const int result = plan.values[plan.numbers(output)].result; result >= 0) is_certain[result] = true;
+      }
+    }
+  }
+  return is_certain;
+}
+
 // The constants that folding made count too. The others belong to the user's graph.
 std::int64_t rough_bytes(GraphData& graph) {
   constexpr std::int64_t bytes_per_node = 1024;
@@ -94,6 +113,7 @@ Variant compile_variant(SessionState& session, const Request& request, const Fee
     variant.run_counter = *counter;
     variant.variables.erase(counter);
   }
+  variant.is_certain = find_certain_results(*variant.plan);
   variant.bytes = rough_bytes(*variant.plan->program.graph);
   return variant;
 }

@@ -31,6 +31,8 @@ struct Variant {
   /// If the plan draws random values, and so needs a number from the Session's RunCounter. It is not in `variables`.
   std::optional<VariableUse> run_counter = {};
   bool writes = false;
+  /// For each result, whether the run can no longer fail once that is being written.
+  std::vector<bool> is_certain = {};
   /// Roughly, how much memory the plan takes.
   std::int64_t bytes = 0;
 };

@@ -101,7 +101,8 @@ const OpDef& range_op() {
   static const OpDef op = {.name = "Range",
                            .signature = "start: Tidx, limit: Tidx, delta: Tidx -> output: Tidx; Tidx: signed",
                            .infer = infer_range,
-                           .prepare = prepare_range};
+                           .prepare = prepare_range,
+                           .never_fails = true};
   return op;
 }
 

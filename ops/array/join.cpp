@@ -151,7 +151,8 @@ const OpDef& concat_op() {
                            .infer = infer_concat,
                            .prepare = prepare,
                            .strided_inputs = true,
-                           .rows = rows};
+                           .rows = rows,
+                           .never_fails = true};
   return op;
 }
 
@@ -168,7 +169,8 @@ const OpDef& pack_op() {
                            .infer = infer_pack,
                            .prepare = prepare,
                            .strided_inputs = true,
-                           .rows = rows};
+                           .rows = rows,
+                           .never_fails = true};
   return op;
 }
 

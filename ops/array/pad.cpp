@@ -40,7 +40,8 @@ OpDef padding_op(const char* name, const char* signature) {
           .infer = infer_pad,
           .prepare = prepare_pad,
           .strided_inputs = true,
-          .rows = [](RowContext& c) { return rows_of_first_input(c) && c.ints(1)[0] == 0 && c.ints(1)[1] == 0; }};
+          .rows = [](RowContext& c) { return rows_of_first_input(c) && c.ints(1)[0] == 0 && c.ints(1)[1] == 0; },
+          .never_fails = true};
 }
 
 const OpDef& pad_op() {
@@ -126,7 +127,8 @@ const OpDef& band_part_op() {
                            .signature = "input: T, num_lower: Tindex, num_upper: Tindex -> band: T; Tindex: index",
                            .infer = infer_band_part,
                            .prepare = prepare_band_part,
-                           .rows = [](RowContext& c) { return rows_of_first_input(c) && c.shape(0).size() > 2; }};
+                           .rows = [](RowContext& c) { return rows_of_first_input(c) && c.shape(0).size() > 2; },
+                           .never_fails = true};
   return op;
 }
 

@@ -44,7 +44,8 @@ const OpDef& shape_op() {
                            .infer = infer_shape,
                            .prepare = prepare_shape,
                            .simplify = simplify_shape,
-                           .shape_only_inputs = 1};
+                           .shape_only_inputs = 1,
+                           .never_fails = true};
   return op;
 }
 
@@ -69,7 +70,8 @@ const OpDef& size_op() {
                            .infer = infer_size,
                            .prepare = prepare_size,
                            .simplify = simplify_shape,
-                           .shape_only_inputs = 1};
+                           .shape_only_inputs = 1,
+                           .never_fails = true};
   return op;
 }
 
@@ -92,10 +94,11 @@ void add_shape_ops(OpTable& ops) {
 }
 
 std::vector<Input> dims_of(const Output& x, int first, int last) {
-  rely_on_shape(x);
   const Shape shape = x.shape();
+  if (last < 0) last = shape.rank();
+  rely_on_extents(x, first, last);
   std::vector<Input> dims;
-  for (int axis = first; axis < (last < 0 ? shape.rank() : last); ++axis) {
+  for (int axis = first; axis < last; ++axis) {
     dims.push_back(shape[axis] == any ? Input(dim(x, axis)) : Input(shape[axis]));
   }
   return dims;
@@ -146,7 +149,7 @@ Output ShapeInput::output_in(const Graph& graph) const {
 Output shape_of(Input x) {
   const Output value = x.output();
   if (const Shape shape = value.shape(); shape.is_known()) {
-    detail::rely_on_shape(value);
+    detail::rely_on_extents(value, 0, shape.rank());
     return value.graph().constant(Tensor::from(std::vector<std::int64_t>(shape.begin(), shape.end()), {shape.rank()}));
   }
   return apply_op(detail::shape_op(), {value}, {{"out_type", DType::int64}})[0];
@@ -158,8 +161,9 @@ Output dim(Input x, int axis) {
   const Output value = x.output();
   const Shape shape = value.shape();
   if (axis < -shape.rank() || axis >= shape.rank()) detail::fail("dim: {} has no axis {}", to_string(value), axis);
-  if (shape[axis] == any) return gather(shape_of(value), axis < 0 ? axis + shape.rank() : axis);
-  detail::rely_on_shape(value);
+  if (axis < 0) axis += shape.rank();
+  if (shape[axis] == any) return gather(shape_of(value), axis);
+  detail::rely_on_extents(value, axis, axis + 1);
   return value.graph().constant(Tensor::scalar(shape[axis]));
 }
 

@@ -287,7 +287,8 @@ const OpDef& strided_slice_grad_op() {
       .infer = infer_strided_slice_grad,
       .prepare = prepare_strided_slice_grad,
       .strided_inputs = true,
-      .rows = strided_slice_grad_rows};
+      .rows = strided_slice_grad_rows,
+      .never_fails = true};
   return op;
 }
 

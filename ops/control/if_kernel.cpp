@@ -30,11 +30,26 @@ struct Branches {
   const NodeData* node;
   bool optimizes;
   std::optional<Executable> compiled[2] = {};
+  bool is_checked[2] = {};  // For the shapes that it was given last.
 
   Executable& operator[](bool taken) {
     std::optional<Executable>& branch = compiled[taken ? 1 : 0];
     if (!branch) branch.emplace(compile(specialized_branch(*node, taken), {.optimize = optimizes}));
     return *branch;
+  }
+
+  // The plan has dropped the nodes that are only measured, and their checks with them.
+  void check_shapes(bool taken, std::span<const Shape> shapes, bool have_changed) {
+    bool& is_done = is_checked[taken ? 1 : 0];
+    is_done = is_done && !have_changed;
+    if (is_done) return;
+    const ScratchList<ValueType> types(shapes.size() - first_if_capture);
+    for (int i = first_if_capture; i < std::ssize(shapes); ++i) {
+      types[i - first_if_capture] = node->inputs[i].type();
+      types[i - first_if_capture].shape = to_extents(shapes[i]);
+    }
+    infer_body(branch_of(NodeContext(*node), taken), types);
+    is_done = true;
   }
 };
 
@@ -63,10 +78,13 @@ void prepare_if(PrepareContext& c) {
   for (int i = 0; i < c.inputs(); ++i) inputs[i] = c.shape(i);
   for (int i = 0; i < c.outputs(); ++i) outputs[i] = c.output_shape(i);
   c.drive([=](const Task& task) {
-    Executable& branch = (*branches)[*task.input<bool>(0)];
+    const bool taken = *task.input<bool>(0);
+    Executable& branch = (*branches)[taken];
+    bool have_changed = false;
     for (int i = first_if_capture; i < std::ssize(inputs); ++i) {
-      branch.set_argument(i - first_if_capture, task.input(i), inputs[i]);
+      if (branch.set_argument(i - first_if_capture, task.input(i), inputs[i])) have_changed = true;
     }
+    branches->check_shapes(taken, inputs, have_changed);
     BranchResults results(task, outputs);
     branch.run(results, task.pool());
   });

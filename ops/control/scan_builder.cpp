@@ -44,12 +44,12 @@ ScanBuilder::ScanBuilder(const Output& steps, bool reverse)
     : steps_(steps), reverse_(reverse), body_(std::in_place, steps.graph()), index_(body_->add_loop_index()) {}
 
 Output ScanBuilder::add_carry(const Output& initial) {
-  rely_on_shape(initial);
+  rely_in_body(Handles::graph(initial), Handles::value(initial));
   return carries_.emplace_back(Part{initial, body_->add_argument({initial.dtype(), type_of(initial).shape})}).inner;
 }
 
 Output ScanBuilder::add_slice(const Output& stack) {
-  rely_on_shape(stack);
+  rely_in_body(Handles::graph(stack), Handles::value(stack));
   Extents shape = type_of(stack).shape;
   if (shape.empty()) fail("scan cannot run over the scalar {}", to_string(stack));
   shape.erase(0);

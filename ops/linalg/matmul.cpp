@@ -82,7 +82,8 @@ const OpDef& matmul_op() {
       .prepare = [](PrepareContext& c) { prepare_matmul(c, product_of_inputs(c, plain_flags.of(c))); },
       .strided_inputs = true,
       .rows = matmul_rows,
-      .simplify = simplify_matmul};
+      .simplify = simplify_matmul,
+      .never_fails = true};
   return op;
 }
 
@@ -99,7 +100,8 @@ const OpDef& batch_matmul_op() {
       .infer = infer,
       .prepare = [](PrepareContext& c) { prepare_matmul(c, product_of_inputs(c, batch_flags.of(c))); },
       .strided_inputs = true,
-      .rows = batch_matmul_rows};
+      .rows = batch_matmul_rows,
+      .never_fails = true};
   return op;
 }
 

@@ -113,7 +113,8 @@ const OpDef& attention_op() {
                            .prepare = prepare_attention,
                            .expand = expand_attention,
                            .strided_inputs = true,
-                           .rows = attention_rows};
+                           .rows = attention_rows,
+                           .never_fails = true};
   return op;
 }
 
@@ -130,7 +131,8 @@ const OpDef& attention_grad_op() {
       .prepare = prepare_attention_grad,
       .expand = expand_attention_grad,
       .strided_inputs = true,
-      .rows = attention_rows};
+      .rows = attention_rows,
+      .never_fails = true};
   return op;
 }
 

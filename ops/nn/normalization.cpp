@@ -64,7 +64,8 @@ const OpDef& standardize_op() {
                            .infer = infer,
                            .prepare = prepare,
                            .expand = expand,
-                           .rows = rows_of_all_inputs};
+                           .rows = rows_of_all_inputs,
+                           .never_fails = true};
   return op;
 }
 
@@ -89,7 +90,8 @@ const OpDef& standardize_grad_op() {
                            .infer = infer,
                            .prepare = prepare,
                            .expand = expand,
-                           .rows = rows_of_all_inputs};
+                           .rows = rows_of_all_inputs,
+                           .never_fails = true};
   return op;
 }
 

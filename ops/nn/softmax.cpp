@@ -39,7 +39,8 @@ OpDef make_softmax(const char* name, const char* signature, SoftmaxResult result
           .signature = signature,
           .infer = infer,
           .prepare = [result](PrepareContext& c) { prepare_softmax(c, result); },
-          .rows = [](RowContext& c) { return rows_of_first_input(c) && c.shape(0).size() > 1; }};
+          .rows = [](RowContext& c) { return rows_of_first_input(c) && c.shape(0).size() > 1; },
+          .never_fails = true};
 }
 
 const OpDef& softmax_op() {

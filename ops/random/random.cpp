@@ -34,7 +34,8 @@ const OpDef& random_op(Distribution distribution) {
                  .signature = "shape: T, key: keys*int64 -> output: dtype; T: index, dtype: float",
                  .attrs = {required_attr<DType>("dtype"), {"seed", std::int64_t{0}}, {"seed2", std::int64_t{0}}},
                  .infer = [](InferContext& c) { c.set(0, c.extents(0)); },
-                 .prepare = [each](PrepareContext& c) { prepare_random(c, each); }};
+                 .prepare = [each](PrepareContext& c) { prepare_random(c, each); },
+                 .never_fails = true};
   };
   static const std::array ops = {make("RandomUniform", Distribution::uniform),
                                  make("RandomStandardNormal", Distribution::normal),

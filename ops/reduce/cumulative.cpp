@@ -51,7 +51,8 @@ const OpDef& cumulative_op() {
                            .attrs = {{"exclusive", false}, {"reverse", false}},
                            .infer = infer_cumulative,
                            .prepare = prepare_cumulative<Multiplies>,
-                           .rows = line_rows};
+                           .rows = line_rows,
+                           .never_fails = true};
   return op;
 }
 
@@ -102,7 +103,8 @@ const OpDef& recurrence_op() {
                            .infer = infer_cumulative,
                            .prepare = prepare_recurrence,
                            .expand = expand_recurrence,
-                           .rows = line_rows};
+                           .rows = line_rows,
+                           .never_fails = true};
   return op;
 }
 

@@ -74,7 +74,8 @@ const OpDef& arg_extreme_op() {
       .attrs = {{"output_type", DType::int64}},
       .infer = infer_arg_extreme,
       .prepare = prepare_arg_extreme<Largest>,
-      .rows = line_rows};
+      .rows = line_rows,
+      .never_fails = true};
   return op;
 }
 
@@ -144,7 +145,8 @@ const OpDef& top_k_op() {
       .attrs = {{"sorted", true}, {"index_type", DType::int32}},
       .infer = infer_top_k,
       .prepare = prepare_top_k,
-      .rows = top_k_rows};
+      .rows = top_k_rows,
+      .never_fails = true};
   return op;
 }
 

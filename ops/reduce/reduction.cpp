@@ -148,7 +148,8 @@ OpDef reduction_op(std::string name, Signature signature, Reducer reducer) {
           .infer = infer_reduction,
           .prepare = [reducer](PrepareContext& c) { prepare_reduction(c, reducer); },
           .rows = [reducer](RowContext& c) { return reduction_rows(c, reducer); },
-          .simplify = [reducer](const SimplifyContext& c) { return simplify_reduction(c, reducer); }};
+          .simplify = [reducer](const SimplifyContext& c) { return simplify_reduction(c, reducer); },
+          .never_fails = true};
 }
 
 Output apply_reduction(const OpDef& op, const Input& x, const ReduceOptions& options) {

@@ -113,6 +113,7 @@ void prepare_product_update(PrepareContext& c, const CompiledFormula& formula) {
   });
   c.allow_parts();
   if (!is_stored) return;
+  c.run_before_commit();
 
   const auto add_layers = kernels<ReduceKernels>().loops(Reducer::sum, dtype).columns;
   const int64_t length = 8 * program.tile;

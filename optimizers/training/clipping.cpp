@@ -27,15 +27,16 @@ Output scalar_bound(const Input& bound, const Graph& graph) {
   return value;
 }
 
-// `low`, if it is no more than `high`. Constants are compared now, and other values in the run.
+// `low`, if it is no more than `high`. Constants are compared now, and again in a run that feeds them.
 Output at_most(const Output& low, const Output& high, const std::string& rule) {
   const Tensor* a = detail::constant_of(low);
   const Tensor* b = detail::constant_of(high);
-  if (a == nullptr || b == nullptr) return detail::checked(low, cast<double>(low) <= cast<double>(high), rule);
-  const double lower = detail::element_as_double(*a, 0);
-  const double upper = detail::element_as_double(*b, 0);
-  if (!(lower <= upper)) detail::fail("{}, but {} <= {} does not hold", rule, lower, upper);
-  return low;
+  if (a != nullptr && b != nullptr) {
+    const double lower = detail::element_as_double(*a, 0);
+    const double upper = detail::element_as_double(*b, 0);
+    if (!(lower <= upper)) detail::fail("{}, but {} <= {} does not hold", rule, lower, upper);
+  }
+  return detail::checked(low, cast<double>(low) <= cast<double>(high), rule);
 }
 
 // It is exactly 1 where nothing has to be clipped, and NaN if the norm is.
@@ -53,7 +54,8 @@ Pairs clip_by_value(const Pairs& gradients, Input low, Input high) {
   Graph graph = detail::checked_graph_of(gradients);
   const Graph::NameScope scope = graph.scope("clip_by_value");
   const Output upper = scalar_bound(high, graph);
-  const Output lower = at_most(scalar_bound(low, graph), upper, "clip_by_value: low must not be above high");
+  const Output given_lower = scalar_bound(low, graph);
+  const Output lower = at_most(given_lower, upper, "clip_by_value: low must not be above high");
   Pairs clipped = with_merged_rows(gradients);
   for (auto& [gradient, variable] : clipped) {
     const DType dtype = variable.dtype();
@@ -64,7 +66,7 @@ Pairs clip_by_value(const Pairs& gradients, Input low, Input high) {
     const std::string rule =
         fmt::format("clip_by_value: the range must include 0 for the sparse gradient of \"{}\"", variable.name());
     const Output zero = scalar_bound(0, graph);
-    const Output floor = cast(at_most(lower, zero, rule), dtype);
+    const Output floor = cast(minimum(lower, at_most(given_lower, zero, rule)), dtype);
     const Output ceiling = maximum(cast(upper, dtype), cast(at_most(zero, upper, rule), dtype));
     IndexedSlices slices = gradient.slices();
     slices.values = minimum(maximum(slices.values, floor), ceiling);

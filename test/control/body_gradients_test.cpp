@@ -23,6 +23,22 @@ TEST_CASE_METHOD(Program, "a scan over blocks of a captured value has gradients,
   check(slope(dx, x), second, {{x, values}});
 }
 
+TEST_CASE_METHOD(Program, "a gradient through a body that runs checks the shapes in it") {
+  const Output a = vector("a");
+  const Output b = vector("b");
+  const Output go = graph.placeholder<bool>("go", {});
+  const auto sum = [&] { return Outputs{reduce_sum(a + b)}; };
+  const auto step = [&](X c) { return Outputs{c[0] + 1, c[1] + reduce_sum(a + b + cast<double>(c[0]))}; };
+  const Output chosen = slope(cond(go, sum, [&] { return Outputs{reduce_sum(a)}; })[0], a);
+  const Output inside = cond(go, [&] { return Outputs{slope(a + b, a)}; }, [&] { return Outputs{a}; })[0];
+  const Output looped = slope(while_loop([](X c) { return c[0] < 1; }, step, {0, graph.constant(0.0)})[1], a);
+  for (const Output& gradient : {chosen, inside, looped}) {
+    check(gradient, {1, 1, 1}, {{a, {1, 2, 3}}, {b, {1, 2, 3}}, {go, true}});
+    CHECK_THROWS_AS(start().run({{a, {1, 2, 3}}, {b, {1, 2}}, {go, true}}, {gradient}), InvalidArgument);
+  }
+  check(chosen, {1, 1, 1}, {{a, {1, 2, 3}}, {b, {1, 2}}, {go, false}});
+}
+
 TEST_CASE_METHOD(Program, "inside a custom rule, the output is independent of the inputs") {
   const Output x = scalar("x");
   // The implicit function theorem, for the root of F(y, x) = y² - x.

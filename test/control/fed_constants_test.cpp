@@ -32,6 +32,39 @@ TEST_CASE_METHOD(FedConstants, "builders that copy an extent refuse a feed that 
   CHECK_ERROR(run({{a, 1}, {n, 3}}, y), InvalidArgument, "\"n\"", "the shape of");
 }
 
+TEST_CASE_METHOD(FedConstants, "marks count only for the axes that were read, and for the nodes that made them") {
+  const Output x = fill({n, 3}, a);
+  slope(reduce_sum(x), a);
+  while_loop([&](X c) { return c[0] < cast<double>(n) + cast<double>(two); }, [](X c) { return Outputs{c[0] + 1}; },
+             {a});
+  while_loop([&](X c) { return c[0] < two; }, [](X c) { return Outputs{c[0] + 1}; }, {n});
+  check(reduce_sum(x) / cast<double>(dim(x, 1)), {4}, {{a, 1}, {two, 4}});
+
+  const Output limit = graph.constant(2.0);
+  const Output y = vector("y");
+  check(zeros_like(range(0, limit) + y), {0, 0, 0}, {{limit, 3}, {y, {1, 2, 3}}});
+}
+
+TEST_CASE_METHOD(FedConstants, "a gradient refuses a fed value that broadcasts where the graph's would not") {
+  const Output x = vector("x");
+  const Output h = relu(x);
+  const Output y = reduce_sum(x + h);
+  const Output dh = slope(y, h);
+  check(dh, {1, 1}, {{x, {1, 2}}, {h, {3, 4}}});
+  check(y, {9}, {{x, {1, 2}}, {h, {3}}});
+  CHECK_ERROR(run({{x, {1, 2}}, {h, {3}}}, dh), InvalidArgument, "built for equal extents");
+  const Output rows = dim(x, 0);
+  CHECK_THROWS_AS(run({{x, {1}}, {a, 0}, {rows, 4}}, slope(x + fill({rows}, a), x)), InvalidArgument);
+}
+
+TEST_CASE_METHOD(FedConstants, "a fed bound on a sparse gradient is checked as a placeholder is") {
+  const Variable table = variable("table", {1, 2, 3}, {3});
+  const Output low = graph.constant(-1.0);
+  const auto pairs = clip_by_value(Adam().compute_gradients(reduce_sum(gather(table, {1}))), low, 1);
+  check(pairs[0].gradient.dense(), {0, 1, 0}, {{low, -2}});
+  CHECK_THROWS_AS(run({{low, 0.5}}, pairs[0].gradient.dense()), InvalidArgument);
+}
+
 TEST_CASE_METHOD(FedConstants, "a gradient refuses other axes than it was built for") {
   const Output x = graph.placeholder<double>("x", {2, 2});
   const Output sums = reduce_sum(x, {.axes = {0}});

@@ -40,13 +40,19 @@ TEST_CASE("results that are copied, or fed back through a bare pointer, stay rig
     CHECK(doubles(kept[i]) == Doubles(size * size, std::max<int>(3 * i, 1)));
 }
 
-TEST_CASE("a small result keeps its address") {
+TEST_CASE("a result keeps its address, unless it is fed") {
+  const std::size_t size = GENERATE(3, 50'000);
+  const bool may_fail = GENERATE(false, true);
   Graph graph;
-  const Output x = graph.placeholder<float>("x", {});
-  Callable call = Session(graph).prepare({x}, {x + 1});
-  const float* result = call(1)[0].values<float>().data();
-  call(5);
-  CHECK(*result == 6);
+  const Output x = graph.placeholder<float>("x", {any});
+  const Output y = reverse(x, {0}) * 2;
+  Callable call = Session(graph).prepare({x}, {may_fail ? gather(y, range(0, dim(y, 0))) : y});
+  const std::span<const float> result(call(std::vector<float>(size, 1))[0].values<float>().data(), size);
+  for (const float value : {2, 3, 4}) {
+    call(std::vector<float>(size, value));
+    CHECK(result.back() == 2 * value);
+  }
+  for (int i = 0; i < 3; ++i) CHECK(doubles(call(result)[0]) == Doubles(size, 16));
 }
 
 TEST_CASE("each of thousands of results can be fed back") {

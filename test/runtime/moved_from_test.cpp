@@ -8,7 +8,7 @@ namespace {
 /// What is left of `object` when it has been moved to another, and that one is gone.
 template <class T>
 T& emptied(T&& object) {
-  const T taken = std::move(object);
+  const T taken = std::forward<T>(object);
   return object;
 }
 

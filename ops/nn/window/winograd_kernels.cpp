@@ -94,7 +94,8 @@ Output winograd_filter(const Output& filter, bool for_images_grad) {
                            .signature = "filter: T -> planes: T; T: float",
                            .attrs = {{"reverse", false}},
                            .infer = [](InferContext& c) { c.set(0, {winograd_planes, c.shape(0)[2], c.shape(0)[3]}); },
-                           .prepare = prepare_filter_planes};
+                           .prepare = prepare_filter_planes,
+                           .never_fails = true};
   return apply_op(op, {for_images_grad ? transpose(filter, {0, 1, 3, 2}) : filter}, {{"reverse", for_images_grad}})[0];
 }
 
