@@ -32,7 +32,7 @@ ScopePath split_scopes(std::string_view name) {
   return path;
 }
 
-// The scopes that symgrad and TensorFlow put gradients in.
+// The scopes that symgrad and TensorFlow put gradients in. A graph file records nothing else about them.
 bool is_gradient_scope(std::string_view scope) {
   return scope == "gradients" || scope.starts_with("gradients_") || scope == "gradient_tape" ||
          scope.ends_with("_grad");

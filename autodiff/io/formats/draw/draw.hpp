@@ -1,4 +1,4 @@
-// Pictures of graphs. A scope is a box, and the nodes that `gradients` made have their own colour.
+// Pictures of graphs. A scope is a box, and the scopes that gradients are put in have their own colour.
 #pragma once
 
 #include <filesystem>
