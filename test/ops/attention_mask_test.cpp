@@ -21,7 +21,7 @@ TEST_CASE_METHOD(Evaluation, "a masked value of NaN reaches neither the result o
 TEST_CASE_METHOD(Evaluation, "padded queries, keys and values change no bit of attention or its gradients") {
   dtype = GENERATE(DType::float32, DType::float64);
   const double largest = dtype == DType::float32 ? 3e38 : 1e308;
-  const double padding = GENERATE_COPY(not_a_number, -inf, largest);
+  const double padding = GENERATE_COPY(as<double>{}, not_a_number, -inf, largest);
   const bool causal = GENERATE(false, true);
   constexpr int length = 70;
   constexpr int real = 53;
