@@ -21,10 +21,10 @@ bool has_several_outputs(const NodeData& node) { return node.output_count() > 1;
 
 std::shared_ptr<const Plan> compile(Program program, const CompileOptions& options) {
   if (options.is_counted) ++compiled;
-  program = simplify(program, options.optimize);
+  program = simplify(program, options);
   if (options.optimize) {
     // A node that has dropped an unused output may need fewer inputs, and so leave outputs of earlier nodes unused.
-    if (std::ranges::any_of(program.graph->nodes, has_several_outputs)) program = simplify(program, true);
+    if (std::ranges::any_of(program.graph->nodes, has_several_outputs)) program = simplify(program, options);
     if (std::ranges::any_of(program.graph->nodes, can_absorb)) program = absorb(program);
     program = fuse(program);
   }

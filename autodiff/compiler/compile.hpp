@@ -3,16 +3,10 @@
 #include <memory>
 
 #include "../graph/body.hpp"
+#include "compile_options.hpp"
 #include "plan.hpp"
 
 namespace symgrad::detail {
-
-struct CompileOptions {
-  /// False leaves out every pass that is not needed to run at all.
-  bool optimize = true;
-  /// Whether it adds to `compilations()`.
-  bool is_counted = true;
-};
 
 /// Runs the passes, in order, on a program whose writes are chained.
 std::shared_ptr<const Plan> compile(Program program, const CompileOptions& options);

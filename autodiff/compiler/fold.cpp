@@ -2,11 +2,8 @@
 
 #include <algorithm>
 
-#include "../cpu/float_mode.hpp"
 #include "../graph/add_node.hpp"
 #include "../graph/core_ops.hpp"
-#include "compile.hpp"
-#include "executable.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -38,17 +35,13 @@ bool is_worth_evaluating(const NodeData& node) {
 }
 
 // Empty if the kernel fails. The node then stays, and fails in the run that needs it.
-std::vector<Tensor> evaluate(const NodeData& node) {
+std::vector<Tensor> outputs_of(const NodeData& node, Evaluator evaluate) {
   Program program = {make_unnamed_graph()};
   std::vector<Value> inputs;
   for (const Value input : node.inputs) inputs.push_back(clone_node(*program.graph, *input.node, {})[0]);
   program.results = clone_node(*program.graph, node, std::move(inputs));
   try {
-    Executable executable(compile(std::move(program), {.optimize = false, .is_counted = false}));
-    FreshResults results(node.output_count());
-    const FloatMode mode;
-    executable.run(results, nullptr);
-    return std::move(results.tensors);
+    return evaluate(std::move(program));
   } catch (const InvalidArgument&) {
     return {};
   }
@@ -56,13 +49,13 @@ std::vector<Tensor> evaluate(const NodeData& node) {
 
 }  // namespace
 
-std::optional<std::vector<Value>> fold(GraphData& graph, const NodeData& node) {
+std::optional<std::vector<Value>> fold(GraphData& graph, const NodeData& node, Evaluator evaluate) {
   if (!node.op->pure || node.inputs.empty() || node.outputs.empty()) return {};
   std::vector<Tensor> tensors;
   if (auto tensor = node.output_count() == 1 ? known_tensor(node.outputs[0]) : std::nullopt) {
     tensors.push_back(*tensor);
-  } else if (is_worth_evaluating(node)) {
-    tensors = evaluate(node);
+  } else if (evaluate != nullptr && is_worth_evaluating(node)) {
+    tensors = outputs_of(node, evaluate);
   }
   if (tensors.empty()) return {};
   std::vector<Value> constants;

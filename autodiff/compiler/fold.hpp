@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "program.hpp"
+#include "compile_options.hpp"
 
 namespace symgrad::detail {
 
@@ -10,6 +10,6 @@ namespace symgrad::detail {
 ///
 /// Gradient rules leave arithmetic on seeds and shapes behind; folding pays for it once, not at every step. Values come
 /// from the run's own kernels. A result larger than its inputs stays an op, since a constant lives as long as its plan.
-std::optional<std::vector<Value>> fold(GraphData& graph, const NodeData& node);
+std::optional<std::vector<Value>> fold(GraphData& graph, const NodeData& node, Evaluator evaluate);
 
 }  // namespace symgrad::detail

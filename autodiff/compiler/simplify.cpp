@@ -32,20 +32,20 @@ Replacement apply_rule(GraphData& graph, NodeData& node, std::vector<bool> used)
 
 }  // namespace
 
-Program simplify(const Program& program, bool optimize) {
+Program simplify(const Program& program, const CompileOptions& options) {
   Rewriter rewriter(program);
   GraphData& graph = rewriter.target();
   Merger merger;
   NodeData* being_copied = nullptr;
   graph.observer = [&](NodeData& node) -> Replacement {
     NodeData* source = std::exchange(being_copied, nullptr);
-    if (!optimize) return expand(graph, node);
+    if (!options.optimize) return expand(graph, node);
     if (const std::vector<Value>* earlier = merger.find(node)) return *earlier;
     std::vector<bool> used(node.outputs.size(), true);
     for (int slot = 0; source != nullptr && slot < node.output_count(); ++slot) {
       used[slot] = rewriter.is_used({source, slot});
     }
-    Replacement outputs = fold(graph, node);
+    Replacement outputs = fold(graph, node, options.evaluate);
     if (!outputs) outputs = apply_rule(graph, node, std::move(used));
     if (!outputs) outputs = expand(graph, node);
     merger.remember(node, outputs ? *outputs : values_of(node));

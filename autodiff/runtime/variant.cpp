@@ -5,6 +5,7 @@
 
 #include "../compiler/chain_writes.hpp"
 #include "../compiler/compile.hpp"
+#include "../compiler/evaluate.hpp"
 #include "../graph/core_ops.hpp"
 #include "inspect/guards.hpp"
 #include "inspect/probes.hpp"
@@ -99,7 +100,7 @@ Variant compile_variant(SessionState& session, const Request& request, const Fee
   }
   const bool has_probed_bodies = add_probes(program, request);
   if (session.options.check_numerics && !request.replays) program = add_guards(program);
-  variant.plan = compile(std::move(program), {.optimize = session.options.optimize && !has_probed_bodies});
+  variant.plan = compile(std::move(program), options_for_run(session.options.optimize && !has_probed_bodies));
 
   note_reads(*variant.plan, uses);
   for (const Program::Commit& commit : variant.plan->program.commits) {

@@ -1,4 +1,5 @@
 #include "../../autodiff/compiler/compile.hpp"
+#include "../../autodiff/compiler/evaluate.hpp"
 #include "../../autodiff/compiler/executable.hpp"
 #include "../../autodiff/graph/add_node.hpp"
 #include "../../autodiff/graph/core_ops.hpp"
@@ -34,7 +35,7 @@ struct Branches {
 
   Executable& operator[](bool taken) {
     std::optional<Executable>& branch = compiled[taken ? 1 : 0];
-    if (!branch) branch.emplace(compile(specialized_branch(*node, taken), {.optimize = optimizes}));
+    if (!branch) branch.emplace(compile(specialized_branch(*node, taken), options_for_run(optimizes)));
     return *branch;
   }
 

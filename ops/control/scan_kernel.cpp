@@ -1,6 +1,7 @@
 #include <cstring>
 
 #include "../../autodiff/compiler/compile.hpp"
+#include "../../autodiff/compiler/evaluate.hpp"
 #include "../../autodiff/compiler/executable.hpp"
 #include "scan_builder.hpp"
 
@@ -78,7 +79,7 @@ Port port_for(DType dtype, const Shape& whole, bool is_stack) {
 
 void prepare_scan(PrepareContext& c) {
   Executable& body = c.state(
-      [&] { return Executable(compile(as_program(*c.attr<BodyPointer>("body")), {.optimize = c.optimizes()})); });
+      [&] { return Executable(compile(as_program(*c.attr<BodyPointer>("body")), options_for_run(c.optimizes()))); });
   const ScanLayout layout(c);
   const Loop loop = {&body,
                      layout,

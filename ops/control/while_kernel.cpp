@@ -1,4 +1,5 @@
 #include "../../autodiff/compiler/compile.hpp"
+#include "../../autodiff/compiler/evaluate.hpp"
 #include "../../autodiff/compiler/executable.hpp"
 #include "scan_builder.hpp"
 
@@ -53,7 +54,7 @@ class WhileRun final : public ResultSink {
 
 void prepare_while(PrepareContext& c) {
   Executable* body = &c.state(
-      [&] { return Executable(compile(as_program(*c.attr<BodyPointer>("body")), {.optimize = c.optimizes()})); });
+      [&] { return Executable(compile(as_program(*c.attr<BodyPointer>("body")), options_for_run(c.optimizes()))); });
   const std::span<Shape> shapes = c.array<Shape>(c.inputs());
   for (int i = 0; i < c.inputs(); ++i) shapes[i] = c.shape(i);
   const std::span<CarryBuffers> carries = c.array<CarryBuffers>(ScanLayout(c).carries);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <unordered_set>
 
+#include "../../autodiff/compiler/evaluate.hpp"
 #include "../../autodiff/compiler/fold.hpp"
 #include "../../autodiff/graph/add_node.hpp"
 #include "../../autodiff/graph/body.hpp"
@@ -40,7 +41,7 @@ class Equalities {
     std::vector<Value> inputs;
     for (const Value input : node.inputs) inputs.push_back(add_constant(*constants_, *constant_of((*this)[input])));
     const Value copy = clone_node(*constants_, node, std::move(inputs))[0];
-    if (const auto folded = fold(*constants_, *copy.node)) equate({&node}, folded->front());
+    if (const auto folded = fold(*constants_, *copy.node, evaluate_program)) equate({&node}, folded->front());
   }
 
   /// For a choice whose condition is settled, the input that it takes.

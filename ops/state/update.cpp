@@ -1,6 +1,7 @@
 #include "update.hpp"
 
 #include "../../autodiff/compiler/compile.hpp"
+#include "../../autodiff/compiler/evaluate.hpp"
 #include "../../autodiff/compiler/map_kernel.hpp"
 #include "../../autodiff/compiler/simplify.hpp"
 #include "../../autodiff/graph/add_node.hpp"
@@ -17,7 +18,7 @@ int updated_variables(const NodeContext& c) { return static_cast<int>(c.attr<std
 
 const CompiledFormula& compiled_formula(const PrepareContext& c) {
   return c.state([&] {
-    const Program simple = simplify(as_program(*c.attr<BodyPointer>("formula")), c.optimizes());
+    const Program simple = simplify(as_program(*c.attr<BodyPointer>("formula")), options_for_run(c.optimizes()));
     CompiledFormula formula;
     formula.program =
         compile_map({simple.graph, simple.arguments, simple.results}, formula.constants, updated_variables(c));
