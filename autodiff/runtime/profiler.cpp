@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "../compiler/plan_text.hpp"
-#include "../compiler/recorder.hpp"
+#include "../executor/plan_text.hpp"
+#include "../executor/recorder.hpp"
 
 namespace symgrad {
 namespace {

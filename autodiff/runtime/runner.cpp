@@ -6,8 +6,8 @@
 #include <unordered_set>
 
 #include "../compiler/chain_writes.hpp"
-#include "../compiler/recorder.hpp"
 #include "../cpu/float_mode.hpp"
+#include "../executor/recorder.hpp"
 #include "../graph/reliance.hpp"
 #include "inspect/non_finite.hpp"
 #include "transaction.hpp"

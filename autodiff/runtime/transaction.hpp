@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "../compiler/executable.hpp"
+#include "../executor/executable.hpp"
 #include "variant.hpp"
 
 namespace symgrad::detail {

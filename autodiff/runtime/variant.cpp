@@ -5,7 +5,7 @@
 
 #include "../compiler/chain_writes.hpp"
 #include "../compiler/compile.hpp"
-#include "../compiler/evaluate.hpp"
+#include "../executor/evaluate.hpp"
 #include "../graph/core_ops.hpp"
 #include "inspect/guards.hpp"
 #include "inspect/probes.hpp"

@@ -3,7 +3,7 @@
 #include <list>
 #include <memory>
 
-#include "../compiler/executable.hpp"
+#include "../executor/executable.hpp"
 #include "variant.hpp"
 
 namespace symgrad::detail {

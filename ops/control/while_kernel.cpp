@@ -1,6 +1,6 @@
 #include "../../autodiff/compiler/compile.hpp"
-#include "../../autodiff/compiler/evaluate.hpp"
-#include "../../autodiff/compiler/executable.hpp"
+#include "../../autodiff/executor/evaluate.hpp"
+#include "../../autodiff/executor/executable.hpp"
 #include "scan_builder.hpp"
 
 namespace symgrad::detail {

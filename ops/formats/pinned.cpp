@@ -5,8 +5,8 @@
 #include <optional>
 #include <unordered_set>
 
-#include "../../autodiff/compiler/evaluate.hpp"
 #include "../../autodiff/compiler/fold.hpp"
+#include "../../autodiff/executor/evaluate.hpp"
 #include "../../autodiff/graph/add_node.hpp"
 #include "../../autodiff/graph/body.hpp"
 #include "../../autodiff/graph/core_ops.hpp"

@@ -1,9 +1,9 @@
 #include "update.hpp"
 
 #include "../../autodiff/compiler/compile.hpp"
-#include "../../autodiff/compiler/evaluate.hpp"
 #include "../../autodiff/compiler/map_kernel.hpp"
 #include "../../autodiff/compiler/simplify.hpp"
+#include "../../autodiff/executor/evaluate.hpp"
 #include "../../autodiff/graph/add_node.hpp"
 #include "../op_table.hpp"
 #include "../segment/grouped_sums.hpp"

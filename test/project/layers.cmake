@@ -2,8 +2,8 @@
 cmake_minimum_required(VERSION 3.25)
 include(${CMAKE_CURRENT_LIST_DIR}/../../tools/cmake/includes.cmake)
 
-set(layers autodiff/tensor autodiff/cpu autodiff/graph autodiff/compiler autodiff/runtime autodiff/io autodiff/debug
-           ops gradients optimizers)
+set(layers autodiff/tensor autodiff/cpu autodiff/graph autodiff/loops autodiff/compiler autodiff/executor
+           autodiff/runtime autodiff/io autodiff/debug ops gradients optimizers)
 
 function(layer_of file result)
   string(REGEX MATCH "^(autodiff/)?[^/]+" folder ${file})

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "../../compiler/plan_text.hpp"
-#include "../../compiler/recorder.hpp"
+#include "../../executor/plan_text.hpp"
+#include "../../executor/recorder.hpp"
 #include "../../runtime/profiler.hpp"
 #include "../file.hpp"
 

@@ -4,10 +4,10 @@
 #include <numeric>
 #include <utility>
 
+#include "../compiler/copy_ops.hpp"
+#include "../compiler/map_kernel.hpp"
 #include "../cpu/dispatch.hpp"
 #include "../cpu/reduce.hpp"
-#include "copy_ops.hpp"
-#include "map_kernel.hpp"
 
 namespace symgrad::detail {
 namespace {

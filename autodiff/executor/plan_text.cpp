@@ -2,8 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include "../compiler/map_kernel.hpp"
 #include "../graph/body.hpp"
-#include "map_kernel.hpp"
 
 namespace symgrad::detail {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compile.hpp"
+#include "../compiler/compile.hpp"
 
 namespace symgrad::detail {
 

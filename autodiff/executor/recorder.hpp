@@ -8,8 +8,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "../compiler/plan.hpp"
 #include "bound_segment.hpp"
-#include "plan.hpp"
 
 namespace symgrad::detail {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "plan.hpp"
+#include "../compiler/plan.hpp"
 
 namespace symgrad::detail {
 
