@@ -9,7 +9,7 @@ find_package(xsimd REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(nlohmann_json REQUIRED)
 
-set(library_folders autodiff ops gradients optimizers)
+set(library_folders autodiff ops gradients optimizers layers)
 list(TRANSFORM library_folders APPEND /*.cpp OUTPUT_VARIABLE patterns)
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${patterns})
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "../nn/convolution.hpp"
-#include "../random/init.hpp"
+#include "../ops/nn/convolution.hpp"
+#include "../ops/random/init.hpp"
 #include "layer.hpp"
 
 namespace symgrad::layers {

@@ -1,7 +1,7 @@
 #include "embedding.hpp"
 
-#include "../array/gather.hpp"
-#include "../segment/segment.hpp"
+#include "../ops/array/gather.hpp"
+#include "../ops/segment/segment.hpp"
 
 namespace symgrad::layers {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "../../autodiff/graph/graph.hpp"
-#include "../../autodiff/graph/input.hpp"
+#include "../autodiff/graph/graph.hpp"
+#include "../autodiff/graph/input.hpp"
 
 namespace symgrad::layers {
 

@@ -1,12 +1,12 @@
 #include "multi_head_attention.hpp"
 
-#include "../../autodiff/graph/node_data.hpp"
-#include "../array/dims.hpp"
-#include "../array/shape.hpp"
-#include "../elementwise/check.hpp"
-#include "../elementwise/elementwise.hpp"
-#include "../nn/attention.hpp"
-#include "../reduce/reduce.hpp"
+#include "../autodiff/graph/node_data.hpp"
+#include "../ops/array/dims.hpp"
+#include "../ops/array/shape.hpp"
+#include "../ops/elementwise/check.hpp"
+#include "../ops/elementwise/elementwise.hpp"
+#include "../ops/nn/attention.hpp"
+#include "../ops/reduce/reduce.hpp"
 #include "parts.hpp"
 
 namespace symgrad::layers {

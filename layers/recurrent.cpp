@@ -1,14 +1,14 @@
 #include "recurrent.hpp"
 
-#include "../../autodiff/graph/node_data.hpp"
-#include "../array/fill.hpp"
-#include "../array/join.hpp"
-#include "../array/shape.hpp"
-#include "../array/slice.hpp"
-#include "../control/scan.hpp"
-#include "../elementwise/check.hpp"
-#include "../elementwise/elementwise.hpp"
-#include "../linalg/matmul.hpp"
+#include "../autodiff/graph/node_data.hpp"
+#include "../ops/array/fill.hpp"
+#include "../ops/array/join.hpp"
+#include "../ops/array/shape.hpp"
+#include "../ops/array/slice.hpp"
+#include "../ops/control/scan.hpp"
+#include "../ops/elementwise/check.hpp"
+#include "../ops/elementwise/elementwise.hpp"
+#include "../ops/linalg/matmul.hpp"
 #include "parts.hpp"
 
 namespace symgrad::layers {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "../../autodiff/graph/input.hpp"
+#include "../autodiff/graph/input.hpp"
 
 namespace symgrad::layers {
 

@@ -1,7 +1,7 @@
 // What several layers build.
 #pragma once
 
-#include "../../autodiff/graph/input.hpp"
+#include "../autodiff/graph/input.hpp"
 
 namespace symgrad::detail {
 

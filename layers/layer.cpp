@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "../../autodiff/graph/add_node.hpp"
+#include "../autodiff/graph/add_node.hpp"
 
 namespace symgrad::layers {
 

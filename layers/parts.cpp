@@ -1,11 +1,11 @@
 #include "parts.hpp"
 
-#include "../../autodiff/graph/core_ops.hpp"
-#include "../../autodiff/graph/reliance.hpp"
-#include "../array/dims.hpp"
-#include "../array/shape.hpp"
-#include "../elementwise/elementwise.hpp"
-#include "../linalg/matmul.hpp"
+#include "../autodiff/graph/core_ops.hpp"
+#include "../autodiff/graph/reliance.hpp"
+#include "../ops/array/dims.hpp"
+#include "../ops/array/shape.hpp"
+#include "../ops/elementwise/elementwise.hpp"
+#include "../ops/linalg/matmul.hpp"
 
 namespace symgrad::detail {
 

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "../random/init.hpp"
+#include "../ops/random/init.hpp"
 #include "layer.hpp"
 
 namespace symgrad::layers {

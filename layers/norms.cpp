@@ -3,16 +3,16 @@
 #include <cmath>
 #include <numeric>
 
-#include "../../autodiff/graph/node_data.hpp"
-#include "../array/dims.hpp"
-#include "../array/fill.hpp"
-#include "../array/shape.hpp"
-#include "../elementwise/elementwise.hpp"
-#include "../nn/centering.hpp"
-#include "../nn/normalization.hpp"
-#include "../random/init.hpp"
-#include "../state/state.hpp"
-#include "../state/update.hpp"
+#include "../autodiff/graph/node_data.hpp"
+#include "../ops/array/dims.hpp"
+#include "../ops/array/fill.hpp"
+#include "../ops/array/shape.hpp"
+#include "../ops/elementwise/elementwise.hpp"
+#include "../ops/nn/centering.hpp"
+#include "../ops/nn/normalization.hpp"
+#include "../ops/random/init.hpp"
+#include "../ops/state/state.hpp"
+#include "../ops/state/update.hpp"
 #include "parts.hpp"
 
 namespace symgrad::layers {

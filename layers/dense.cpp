@@ -1,6 +1,6 @@
 #include "dense.hpp"
 
-#include "../elementwise/elementwise.hpp"
+#include "../ops/elementwise/elementwise.hpp"
 #include "parts.hpp"
 
 namespace symgrad::layers {

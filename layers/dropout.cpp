@@ -1,7 +1,7 @@
 #include "dropout.hpp"
 
-#include "../../autodiff/graph/node_data.hpp"
-#include "../random/random.hpp"
+#include "../autodiff/graph/node_data.hpp"
+#include "../ops/random/random.hpp"
 #include "parts.hpp"
 
 namespace symgrad::layers {

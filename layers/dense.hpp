@@ -1,6 +1,6 @@
 #pragma once
 
-#include "../random/init.hpp"
+#include "../ops/random/init.hpp"
 #include "layer.hpp"
 
 namespace symgrad::layers {

@@ -1,7 +1,7 @@
 // Layers that look up rows of a "table" [rows, width]. Its gradient is sparse, and an id out of range is an error.
 #pragma once
 
-#include "../random/init.hpp"
+#include "../ops/random/init.hpp"
 #include "layer.hpp"
 
 namespace symgrad::layers {

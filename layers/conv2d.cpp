@@ -1,6 +1,6 @@
 #include "conv2d.hpp"
 
-#include "../elementwise/elementwise.hpp"
+#include "../ops/elementwise/elementwise.hpp"
 
 namespace symgrad::layers {
 
