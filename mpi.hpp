@@ -1,5 +1,5 @@
 // Data-parallel training over MPI. A program that includes this links symgrad::mpi.
 #pragma once
 
-#include "optimizers/mpi/data_parallel.hpp"
-#include "optimizers/mpi/world.hpp"
+#include "optimizers/data_parallel/data_parallel.hpp"
+#include "optimizers/data_parallel/world.hpp"

@@ -8,7 +8,7 @@
 
 #include "../graph/node_data.hpp"
 #include "../io/context.hpp"
-#include "../io/formats/tensor_proto.hpp"
+#include "../io/messages/tensor_proto.hpp"
 
 namespace symgrad::detail {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "../io/context.hpp"
 #include "../io/file.hpp"
-#include "../io/formats/graph_proto.hpp"
+#include "../io/messages/graph_proto.hpp"
 #include "../runtime/inspect/guards.hpp"
 #include "dump_names.hpp"
 

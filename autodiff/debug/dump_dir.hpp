@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "../io/formats/graph_def.hpp"
+#include "../io/messages/graph_def.hpp"
 #include "event.hpp"
 
 namespace symgrad::debug {

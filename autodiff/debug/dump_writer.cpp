@@ -13,8 +13,8 @@
 
 #include "../io/context.hpp"
 #include "../io/file.hpp"
-#include "../io/formats/binary_proto.hpp"
-#include "../io/formats/tensor_proto.hpp"
+#include "../io/messages/binary_proto.hpp"
+#include "../io/messages/tensor_proto.hpp"
 #include "dump_names.hpp"
 
 namespace symgrad::detail {

@@ -7,8 +7,8 @@
 
 #include "../io/context.hpp"
 #include "../io/file_kinds.hpp"
-#include "../io/formats/binary_proto.hpp"
-#include "../io/formats/tensor_proto.hpp"
+#include "../io/messages/binary_proto.hpp"
+#include "../io/messages/tensor_proto.hpp"
 
 namespace symgrad::debug {
 namespace {

@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "../io/context.hpp"
-#include "../io/formats/graph_proto.hpp"
+#include "../io/messages/graph_proto.hpp"
 #include "dump_dir.hpp"
 #include "dump_names.hpp"
 

@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "../../autodiff/cpu/finite.hpp"
-#include "eigen/factorize.hpp"
+#include "factorize/factorize.hpp"
 
 namespace symgrad::detail {
 namespace {

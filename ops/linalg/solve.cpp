@@ -6,7 +6,7 @@
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
 #include "cofactors.hpp"
-#include "eigen/factorize.hpp"
+#include "factorize/factorize.hpp"
 
 namespace symgrad {
 namespace detail {

@@ -1,8 +1,8 @@
 // Runs test/data/conformance, with the extents that each graph leaves unknown still unknown.
 #include <cmath>
 #include <sstream>
-#include <symgrad/autodiff/io/formats/graph_proto.hpp>
-#include <symgrad/gradients/formats/differentiate.hpp>
+#include <symgrad/autodiff/io/messages/graph_proto.hpp>
+#include <symgrad/interop/tensorflow/differentiate.hpp>
 #include <symgrad/symgrad.hpp>
 
 #include "support/catch.hpp"

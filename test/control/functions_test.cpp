@@ -1,6 +1,6 @@
 // If and While in GraphDefs.
-#include <symgrad/autodiff/io/formats/graph_proto.hpp>
-#include <symgrad/gradients/formats/differentiate.hpp>
+#include <symgrad/autodiff/io/messages/graph_proto.hpp>
+#include <symgrad/interop/tensorflow/differentiate.hpp>
 
 #include "fixture.hpp"
 #include "support/files.hpp"

@@ -1,6 +1,6 @@
 #include <cstdlib>
 #include <fstream>
-#include <symgrad/autodiff/io/formats/graph_proto.hpp>
+#include <symgrad/autodiff/io/messages/graph_proto.hpp>
 
 #include "support/files.hpp"
 #include "support/json_tensors.hpp"

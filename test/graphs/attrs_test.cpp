@@ -2,8 +2,8 @@
 #include <map>
 #include <set>
 #include <sstream>
-#include <symgrad/gradients/formats/differentiate.hpp>
-#include <symgrad/ops/formats/tensorflow_ops.hpp>
+#include <symgrad/interop/tensorflow/differentiate.hpp>
+#include <symgrad/interop/tensorflow/tensorflow_ops.hpp>
 #include <symgrad/ops/nn/window/window_ops.hpp>
 #include <symgrad/ops/op_table.hpp>
 

@@ -1,6 +1,6 @@
 #include <set>
+#include <symgrad/interop/tensorflow/tensorflow_ops.hpp>
 #include <symgrad/ops/elementwise/check.hpp>
-#include <symgrad/ops/formats/tensorflow_ops.hpp>
 #include <symgrad/ops/op_table.hpp>
 
 #include "support/files.hpp"

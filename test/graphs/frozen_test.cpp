@@ -1,4 +1,4 @@
-#include <symgrad/gradients/formats/differentiate.hpp>
+#include <symgrad/interop/tensorflow/differentiate.hpp>
 
 #include "support/files.hpp"
 #include "support/numbers.hpp"

@@ -1,7 +1,7 @@
 // Small graphs in TensorFlow's text form.
 #pragma once
 
-#include <symgrad/autodiff/io/formats/graph_proto.hpp>
+#include <symgrad/autodiff/io/messages/graph_proto.hpp>
 
 #include "support/numbers.hpp"
 

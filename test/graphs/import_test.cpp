@@ -1,4 +1,4 @@
-#include <symgrad/autodiff/io/formats/graph_proto.hpp>
+#include <symgrad/autodiff/io/messages/graph_proto.hpp>
 
 #include "graph_text.hpp"
 #include "support/files.hpp"

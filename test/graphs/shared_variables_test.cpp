@@ -1,4 +1,4 @@
-#include <symgrad/gradients/formats/differentiate.hpp>
+#include <symgrad/interop/tensorflow/differentiate.hpp>
 
 #include "graph_text.hpp"
 

@@ -1,10 +1,10 @@
 #include <google/protobuf/util/message_differencer.h>
 #include <symgrad/event.pb.h>
 
-#include <symgrad/autodiff/io/formats/binary_proto.hpp>
-#include <symgrad/autodiff/io/formats/graph_proto.hpp>
-#include <symgrad/autodiff/io/formats/tensor_proto.hpp>
-#include <symgrad/autodiff/io/formats/text_proto.hpp>
+#include <symgrad/autodiff/io/messages/binary_proto.hpp>
+#include <symgrad/autodiff/io/messages/graph_proto.hpp>
+#include <symgrad/autodiff/io/messages/tensor_proto.hpp>
+#include <symgrad/autodiff/io/messages/text_proto.hpp>
 
 #include "samples.hpp"
 

@@ -1,4 +1,4 @@
-#include <symgrad/autodiff/io/formats/tensors/safetensors_stream.hpp>
+#include <symgrad/autodiff/io/tensors/safetensors_stream.hpp>
 
 #include "samples.hpp"
 

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <map>
 #include <set>
-#include <symgrad/autodiff/io/formats/event_log.hpp>
+#include <symgrad/interop/tensorboard/event_log.hpp>
 
 #include "all_optimizers.hpp"
 #include "support/files.hpp"

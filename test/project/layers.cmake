@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.25)
 include(${CMAKE_CURRENT_LIST_DIR}/../../tools/cmake/includes.cmake)
 
 set(layers autodiff/tensor autodiff/cpu autodiff/graph autodiff/loops autodiff/compiler autodiff/executor
-           autodiff/runtime autodiff/io autodiff/debug ops gradients optimizers layers)
+           autodiff/runtime autodiff/io autodiff/debug ops gradients optimizers layers interop)
 
 function(layer_of file result)
   string(REGEX MATCH "^(autodiff/)?[^/]+" folder ${file})
@@ -11,7 +11,7 @@ function(layer_of file result)
   return(PROPAGATE ${result})
 endfunction()
 
-set(patterns autodiff ops gradients optimizers layers)
+set(patterns autodiff ops gradients optimizers layers interop)
 list(TRANSFORM patterns REPLACE ".+" "${root}/\\0/*.?pp")
 file(GLOB_RECURSE files RELATIVE ${root} ${patterns})
 if(NOT files)

@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <symgrad/autodiff/io/context.hpp>
 #include <symgrad/autodiff/io/file.hpp>
-#include <symgrad/autodiff/io/formats/tensors/npy.hpp>
-#include <symgrad/autodiff/io/formats/tensors/safetensors.hpp>
+#include <symgrad/autodiff/io/tensors/npy.hpp>
+#include <symgrad/autodiff/io/tensors/safetensors.hpp>
 
 #include "command.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <memory>
 #include <symgrad/autodiff/io/context.hpp>
-#include <symgrad/gradients/formats/differentiate.hpp>
-#include <symgrad/ops/formats/export.hpp>
+#include <symgrad/interop/tensorflow/differentiate.hpp>
+#include <symgrad/interop/tensorflow/export.hpp>
 
 #include "command.hpp"
 #include "feeds.hpp"

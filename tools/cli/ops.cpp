@@ -4,7 +4,7 @@
 #include <array>
 #include <memory>
 #include <symgrad/gradients/registry.hpp>
-#include <symgrad/ops/formats/tensorflow_ops.hpp>
+#include <symgrad/interop/tensorflow/tensorflow_ops.hpp>
 #include <symgrad/ops/op_table.hpp>
 
 #include "command.hpp"

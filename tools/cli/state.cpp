@@ -1,5 +1,5 @@
 #include <memory>
-#include <symgrad/optimizers/formats/state_report.hpp>
+#include <symgrad/optimizers/report/state_report.hpp>
 
 #include "command.hpp"
 

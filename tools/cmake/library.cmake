@@ -1,5 +1,5 @@
 # symgrad::symgrad, which is two libraries, static unless BUILD_SHARED_LIBS is on:
-#   symgrad_formats  every source in a folder named `formats` or `debug`; only these may use protobuf, JSON and RE2
+#   symgrad_formats  the sources in `formats_folders`; only these may use protobuf, JSON and RE2
 #   symgrad_core     all the rest, which is enough to build a graph and train it
 include(${CMAKE_CURRENT_LIST_DIR}/link_dependencies.cmake)
 if(symgrad_missing_dependencies)
@@ -9,7 +9,12 @@ find_package(xsimd REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(nlohmann_json REQUIRED)
 
-set(library_folders autodiff ops gradients optimizers layers)
+set(library_folders autodiff ops gradients optimizers layers interop)
+# Each of these includes the folders below it.
+set(formats_folders autodiff/io/checkpoint autodiff/io/messages autodiff/io/tensors autodiff/io/trace autodiff/debug
+                    optimizers/report interop)
+set(mpi_folders optimizers/data_parallel)
+
 list(TRANSFORM library_folders APPEND /*.cpp OUTPUT_VARIABLE patterns)
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${patterns})
 
@@ -20,8 +25,10 @@ macro(symgrad_take_sources destination regex)
   list(FILTER core_sources EXCLUDE REGEX "${regex}")
 endmacro()
 symgrad_take_sources(kernel_sources "[.]simd[.]cpp$")
-symgrad_take_sources(format_sources "/(formats|debug)/")
-symgrad_take_sources(mpi_sources "/mpi/")
+list(JOIN formats_folders | formats_pattern)
+symgrad_take_sources(format_sources "^(${formats_pattern})/")
+list(JOIN mpi_folders | mpi_pattern)
+symgrad_take_sources(mpi_sources "^(${mpi_pattern})/")
 
 function(symgrad_add_part name)
   add_library(${name} ${ARGN})
@@ -39,7 +46,7 @@ function(symgrad_add_part name)
 endfunction()
 
 # Without optimization, g++ rejects Eigen's intrinsics after a precompiled fmt, whose `#pragma GCC optimize` lingers.
-file(GLOB_RECURSE eigen_sources ops/linalg/eigen/*.cpp)
+file(GLOB_RECURSE eigen_sources ops/linalg/factorize/*.cpp)
 set_source_files_properties(${eigen_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 # Eigen picks its vectors by the flags, which would change the bits of results, and refuses some, such as -mavx512f.
 set_source_files_properties(${eigen_sources} PROPERTIES COMPILE_OPTIONS "${symgrad_baseline_flags}")
@@ -66,7 +73,7 @@ set(library_targets symgrad symgrad_core)
 
 if(format_sources)
   # protobuf knows a file by its path, and a bare graph.proto would collide with another library's.
-  set(proto_root ${PROJECT_SOURCE_DIR}/autodiff/io/formats/proto)
+  set(proto_root ${PROJECT_SOURCE_DIR}/autodiff/io/messages/proto)
   set(generated ${PROJECT_BINARY_DIR}/generated)
   file(MAKE_DIRECTORY ${generated})
   file(GLOB protos CONFIGURE_DEPENDS RELATIVE ${proto_root} ${proto_root}/symgrad/*.proto)

@@ -1,4 +1,4 @@
-# symgrad::mpi, from the sources in folders named `mpi`, if MPI is installed.
+# symgrad::mpi, from the sources in `mpi_folders`, if MPI is installed.
 if(SYMGRAD_BUILD_MPI)
   set(MPI_CXX_SKIP_MPICXX ON)
   find_package(MPI QUIET COMPONENTS CXX)

@@ -1,4 +1,4 @@
-"""Writes ops/formats/tensorflow_ops.inc and the tests' list of attrs, from the TensorFlow that is installed."""
+"""Writes interop/tensorflow/tensorflow_ops.inc and the tests' list of attrs, from the installed TensorFlow."""
 
 import re
 import textwrap
@@ -42,7 +42,7 @@ def main() -> None:
         rows = textwrap.wrap(" ".join(sorted(names)), 110 - len(attrs))
         lines += [f'{{"{attrs}", "{row}"}},' for row in rows]
     root = Path(__file__).parents[2]
-    (root / "ops/formats/tensorflow_ops.inc").write_text("\n".join(lines) + "\n")
+    (root / "interop/tensorflow/tensorflow_ops.inc").write_text("\n".join(lines) + "\n")
     attr_lines = [lines[0], *sorted(map(attr_line, ops))]
     (root / "test/data/conformance/tensorflow_attrs.txt").write_text("\n".join(attr_lines) + "\n")
 

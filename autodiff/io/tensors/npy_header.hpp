@@ -1,0 +1,35 @@
+// The start of a .npy file, which ends in a Python dict: {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "../../tensor/tensor.hpp"
+#include "../encoding.hpp"
+
+namespace symgrad::detail {
+
+inline constexpr std::string_view npy_signature = "\x93NUMPY";
+
+struct NpyHeader {
+  std::string type;                  // As the file spells it. That of a structured array is a list in brackets.
+  std::optional<Encoding> encoding;  // None unless the type is a real number or a bool.
+  bool fortran_order = false;
+  std::vector<std::int64_t> extents;
+  std::int64_t bytes = 0;  // All that comes before the elements.
+};
+
+/// Takes it from `read`, which gives the next bytes or throws. Throws DataLoss, under `context`, if it is malformed.
+NpyHeader read_npy_header(const std::function<void(void* destination, std::int64_t bytes)>& read,
+                          std::string_view context);
+
+/// All that comes before the elements of a row-major tensor.
+std::string format_npy_header(DType dtype, const Shape& shape);
+
+/// The array whose elements, with the first index changing fastest, are those of `stored`.
+Tensor from_fortran_order(const Tensor& stored);
+
+}  // namespace symgrad::detail

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+
+#include "../zip.hpp"
+#include "tensor_file.hpp"
+
+namespace symgrad::detail {
+
+/// What `numpy.savez` and `numpy.savez_compressed` write: a zip archive with "NAME.npy" for each tensor.
+///
+/// Pieces that are read in order take no more memory than themselves, unless the array is in Fortran order.
+class NpzReader : public TensorFile {
+ public:
+  NpzReader(InputFile file, const TensorFileOptions& options);
+
+ private:
+  struct Array {
+    ZipMember member;
+    bool fortran_order = false;
+  };
+
+  void add(const ZipMember& member);
+  void read_range(const StoredTensor& entry, std::int64_t first, std::int64_t count,
+                  std::byte* destination) const override;
+  void read_as_stored(const StoredTensor& entry, std::int64_t first, std::int64_t count, std::byte* destination) const;
+
+  std::unordered_map<std::string, Array> arrays_;
+  // Deflated data can only be read forwards, so the place of the last read is kept.
+  mutable std::optional<ZipMemberReader> reader_;
+  // The last array in Fortran order that was read, with its name.
+  mutable std::optional<std::pair<std::string, Tensor>> rearranged_;
+};
+
+}  // namespace symgrad::detail

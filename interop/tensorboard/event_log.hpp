@@ -1,0 +1,38 @@
+#pragma once
+
+#include <symgrad/event.pb.h>
+
+#include <mutex>
+#include <optional>
+
+#include "../../autodiff/io/file.hpp"
+#include "earlier_logs.hpp"
+
+namespace symgrad::detail {
+
+/// CRC-32C, masked as TensorFlow's records have it.
+std::uint32_t masked_crc32c(std::string_view bytes);
+
+/// A new file of TensorBoard's events, which readers may follow while it grows. Any thread may append.
+class EventLog {
+ public:
+  /// Makes the folder if need be.
+  explicit EventLog(const std::filesystem::path& folder);
+  const std::filesystem::path& path() const { return path_; }
+
+  /// Gives the event its time, and hands it to the system. If that fails, the file is as it was.
+  /// The first summary that goes back on the folder's earlier logs has TensorBoard drop what they hold from its step
+  /// on.
+  void append(proto::Event event);
+
+ private:
+  std::string restart_records(std::int64_t step) const;
+
+  std::optional<EarlierLogs> earlier_;  // None after a restart.
+  std::filesystem::path path_;
+  Descriptor descriptor_;
+  std::mutex mutex_;
+  std::int64_t size_ = 0;
+};
+
+}  // namespace symgrad::detail
