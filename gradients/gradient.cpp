@@ -73,7 +73,7 @@ Gradient Gradient::plus(const Gradient& other) const {
 Gradient Gradient::merged() const {
   if (!is_sparse()) return *this;
   const auto [values, indices, shape] = slices();
-  if (indices.node().op().sorted_indices.output == indices.slot()) return *this;
+  if (indices.node().op().engine->sorted_indices.output == indices.slot()) return *this;
   const SparseSegmentGrad sums =
       sparse_segment_sum_grad_v2(values, indices, range(0, dim(indices, 0)), detail::as_table_rows(gather(shape, 0)));
   return IndexedSlices{sums.output, sums.sorted_unique_indices, shape};

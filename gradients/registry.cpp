@@ -50,7 +50,7 @@ bool GradientContext::needs(int i) const {
 void GradientContext::set(int i, const Gradient& gradient) {
   if (!needs(i)) return;
   const Output x = input(i);
-  const bool is_elementwise = node_.op().map || Handles::node(node_).dependence.broadcasts;
+  const bool is_elementwise = node_.op().engine->map || Handles::node(node_).dependence.broadcasts;
   const bool is_broadcast = !gradient.is_sparse() && is_elementwise && inputs() > 1;
   const Gradient summed = is_broadcast ? Gradient(detail::sum_like(gradient.dense(), x)) : gradient;
   const Output values = summed.is_sparse() ? summed.slices().values : summed.dense();

@@ -60,7 +60,7 @@ Graph checked_graph_of(const std::vector<GradientAndVariable>& pairs) {
 IndexedSlices distinct_rows(const Gradient& gradient, const Variable& variable) {
   const auto [values, indices, dense_shape] = gradient.slices();
   const Node source = indices.node();
-  const SortedIndices sorted = source.op().sorted_indices;
+  const SortedIndices sorted = source.op().engine->sorted_indices;
   const bool is_checked = sorted.output != indices.slot() ||
                           type_of(source.inputs()[sorted.limit]).values == std::vector<Extent>{variable.shape()[0]};
   const Output unchecked = is_checked ? indices : indices + 0;

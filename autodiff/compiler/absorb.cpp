@@ -21,11 +21,11 @@ Program absorb(const Program& program) {
   const std::vector<int> readers = count_readers(program, rewriter);
   for (NodeData* node : rewriter.nodes()) {
     rewriter.keep(*node);
-    for (int i = 0; node->op->absorb && i < node->input_count(); ++i) {
+    for (int i = 0; node->op->engine->absorb && i < node->input_count(); ++i) {
       if (readers[rewriter.numbers()(node->inputs[i])] > 1) continue;
       rewriter.target().origin = node->origin;
       const std::optional<Outputs> outputs =
-          node->op->absorb(Handles::wrap(rewriter.target(), *rewriter[{node}].node), i);
+          node->op->engine->absorb(Handles::wrap(rewriter.target(), *rewriter[{node}].node), i);
       if (!outputs) continue;
       for (int slot = 0; slot < node->output_count(); ++slot)
         rewriter.replace({node, slot}, Handles::value((*outputs)[slot]));

@@ -26,7 +26,7 @@ bool discards(const NodeData& write, Value variable, Value previous) {
 }
 
 void check_link(const NodeData& write, Value variable, Value previous) {
-  const Writes::Kind kind = write.op->writes.kind;
+  const Writes::Kind kind = write.op->engine->writes.kind;
   if (kind == Writes::Kind::update) return;
   const std::string earlier = located(previous.node->location, describe(*previous.node));
   if (kind == Writes::Kind::initialize)

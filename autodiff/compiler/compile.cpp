@@ -14,7 +14,7 @@ namespace {
 
 std::atomic<std::int64_t> compiled = 0;
 
-bool can_absorb(const NodeData& node) { return node.op->absorb != nullptr; }
+bool can_absorb(const NodeData& node) { return node.op->engine->absorb != nullptr; }
 bool has_several_outputs(const NodeData& node) { return node.output_count() > 1; }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "copy_ops.hpp"
 
+#include "../graph/engine.hpp"
+
 namespace symgrad::detail {
 namespace {
 
@@ -29,7 +31,7 @@ const OpDef& copy_op() {
                            .prepare = prepare_whole_copy<0>,
                            .strided_inputs = true,
                            .rows = rows_of_first_input,
-                           .never_fails = true};
+                           .engine = Engine{.never_fails = true}};
   return op;
 }
 
@@ -51,7 +53,7 @@ const OpDef& assign_op() {
       .prepare = prepare_whole_copy<1>,
       .strided_inputs = true,
       .pure = false,
-      .writes = {.variables = [](const NodeContext&) { return 1; }, .kind = Writes::Kind::overwrite}};
+      .engine = Engine{.writes = {.variables = [](const NodeContext&) { return 1; }, .kind = Writes::Kind::overwrite}}};
   return op;
 }
 

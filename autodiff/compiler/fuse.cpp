@@ -18,7 +18,7 @@ constexpr std::size_t most_ops_in_region = 96;
 using Region = std::span<NodeData* const>;
 
 bool can_fuse(const NodeData& producer, const NodeData& consumer) {
-  return producer.op->map && consumer.op->map && producer.outputs[0].shape == consumer.outputs[0].shape;
+  return producer.op->engine->map && consumer.op->engine->map && producer.outputs[0].shape == consumer.outputs[0].shape;
 }
 
 // Sorts the nodes so that each region is one run of them, and returns those runs.

@@ -52,7 +52,7 @@ MapProgram compile_map(const Body& body, std::vector<Tensor>& constants, int in_
     if (node.inputs.empty() || needed[node.id] == 0) continue;
     std::vector<int> operands;
     for (const Value input : node.inputs) operands.push_back(values[input.node->id]);
-    values[node.id] = builder.add_op(node.op->map(NodeContext(node)), operands, node.outputs[0].dtype);
+    values[node.id] = builder.add_op(node.op->engine->map(NodeContext(node)), operands, node.outputs[0].dtype);
   }
   std::vector<int> outputs;
   for (const Value result : body.results) outputs.push_back(values[result.node->id]);
@@ -86,7 +86,7 @@ void prepare_single_map(PrepareContext& c) {
     MapProgramBuilder builder;
     std::vector<int> operands;
     for (int i = 0; i < c.inputs(); ++i) operands.push_back(builder.add_input(c.dtype(i)));
-    return builder.finish({builder.add_op(c.node_data().op->map(c), operands, c.output_dtype(0))});
+    return builder.finish({builder.add_op(c.node_data().op->engine->map(c), operands, c.output_dtype(0))});
   }));
 }
 
@@ -98,7 +98,7 @@ const OpDef& fused_op() {
                            .prepare = prepare_fused,
                            .strided_inputs = true,
                            .rows = elementwise_rows,
-                           .never_fails = true};
+                           .engine = Engine{.never_fails = true}};
   return op;
 }
 

@@ -36,9 +36,9 @@ class Scheduler {
 
   static Plan::Strides strides_for(const NodeData& node, int input) {
     if (input < node.written_variables() || node.dependence.is_dynamic) {
-      if (!node.op->view || input > 0) return Plan::Strides::row_major;
+      if (!node.op->engine->view || input > 0) return Plan::Strides::row_major;
     }
-    if (node.op->map || node.op == &fused_op()) return Plan::Strides::adjacent_columns;
+    if (node.op->engine->map || node.op == &fused_op()) return Plan::Strides::adjacent_columns;
     return node.op->strided_inputs ? Plan::Strides::arbitrary : Plan::Strides::row_major;
   }
 
@@ -73,18 +73,18 @@ class Scheduler {
 
   static void ask_row_rule(Plan::Step& step) {
     const NodeData& node = *step.node;
-    RowContext context(node);
-    if (!context.ask_rule()) return;
+    const std::optional<RowRule> rule = row_rule_of(node);
+    if (!rule) return;
     for (const ValueType& type : node.outputs) {
       const std::int64_t elements = to_shape(type.shape).elements();
       const bool is_small =
           is_float(type.dtype) && elements != any && elements * size_of(type.dtype) <= most_summed_bytes;
-      if (context.sums_outputs ? !is_small : type.shape.empty() || type.shape[0] == 1) return;
+      if (rule->sums_outputs ? !is_small : type.shape.empty() || type.shape[0] == 1) return;
     }
     step.has_rows = true;
-    step.sums_rows = context.sums_outputs;
+    step.sums_rows = rule->sums_outputs;
     step.splits.resize(node.inputs.size());
-    for (const int input : context.split_inputs) step.splits[input] = true;
+    for (const int input : rule->split_inputs) step.splits[input] = true;
   }
 
   bool hands_rows(const Plan::Step& consumer, int input) const {
@@ -215,7 +215,7 @@ class Scheduler {
         use.leaves_group = use.leaves_group || sets_.find(producer) != sets_.find(node.id);
         use.leaves_segment = use.leaves_segment || segment_[producer] != segment_[node.id];
         for (int slot = 0; slot < node.output_count(); ++slot) {
-          if (node.op->view ? i != 0 : i != slot || i >= node.written_variables()) continue;
+          if (node.op->engine->view ? i != 0 : i != slot || i >= node.written_variables()) continue;
           const Plan::ValueUse& alias = plan_.values[plan_.numbers.first_of(node) + slot];
           use.leaves_group = use.leaves_group || alias.leaves_group;
           use.leaves_segment = use.leaves_segment || alias.leaves_segment;

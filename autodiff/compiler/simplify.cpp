@@ -18,8 +18,8 @@ std::vector<Value> unwrap(const Outputs& outputs) {
 }
 
 Replacement expand(GraphData& graph, NodeData& node) {
-  if (node.op->prepare || node.op->view || node.inputs.empty()) return {};
-  if (node.op->map && node.op->map(NodeContext(node)).loop != nullptr) return {};
+  if (node.op->prepare || node.op->engine->view || node.inputs.empty()) return {};
+  if (node.op->engine->map && node.op->engine->map(NodeContext(node)).loop != nullptr) return {};
   if (!node.op->expand) throw_for_node(node, "the op has no kernel");
   return unwrap(node.op->expand(Handles::wrap(graph, node)));
 }

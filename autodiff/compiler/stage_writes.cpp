@@ -57,13 +57,13 @@ class Stager {
   }
 
   bool lies_in_written_variable(Value value) const {
-    while (value.node->op->view) value = value.node->inputs[0];
+    while (value.node->op->engine->view) value = value.node->inputs[0];
     return written_.contains(value);
   }
 
   void rewrite_write(NodeData& node) {
     std::vector<Value> inputs = rewriter_.inputs_of(node);
-    const bool reads_old = node.op->writes.kind == Writes::Kind::update;
+    const bool reads_old = node.op->engine->writes.kind == Writes::Kind::update;
     for (int i = 0; i < node.input_count(); ++i) {
       const bool is_variable = i < node.written_variables();
       if (is_staged_[node.id]) {
@@ -86,8 +86,8 @@ class Stager {
 }  // namespace
 
 Value root_of(Value value) {
-  while (value.node->op->view || value.node->written_variables() > 0) {
-    value = value.node->inputs[value.node->op->view ? 0 : value.slot];
+  while (value.node->op->engine->view || value.node->written_variables() > 0) {
+    value = value.node->inputs[value.node->op->engine->view ? 0 : value.slot];
   }
   return value;
 }

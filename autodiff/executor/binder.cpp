@@ -92,9 +92,9 @@ void Binder::prepare(const Plan::Step& step, Rows rows) {
     if (is_tile && !step.sums_rows) set_rows(layout, rows.of(layout.shape[0]));
   }
   PrepareContext context = context_for(node, values_.operands(node));
-  if (node.op->view) {
+  if (node.op->engine->view) {
     prepare_view(node, context);
-  } else if (node.op->map) {
+  } else if (node.op->engine->map) {
     prepare_single_map(context);
   } else if (node.op->prepare) {
     node.op->prepare(context);
@@ -290,8 +290,8 @@ void Binder::add_partial_sum(const Plan::Step& step, int slot, const RowTiles& t
   const Place partials = partials_[next_partial_++];
 
   context_for(*step.node, {}).serial(0.1 * static_cast<double>(count), [=, add = reduce.accumulate](const Task& task) {
-    std::byte* partial = task.output(0) + task.tile() / tiles.tiles_per_chunk * stride;
-    if (task.tile() % tiles.tiles_per_chunk == 0) {
+    std::byte* partial = task.output(0) + tile_of(task) / tiles.tiles_per_chunk * stride;
+    if (tile_of(task) % tiles.tiles_per_chunk == 0) {
       std::memcpy(partial, task.input(0), count * size_of(dtype));
     } else {
       add(dtype, partial, task.input(0), count);

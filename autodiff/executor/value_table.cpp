@@ -104,7 +104,7 @@ void ValueTable::append_fingerprint(const NodeData& node, std::vector<std::int64
 }
 
 void ValueTable::lay_out(const NodeData& node) {
-  if (node.op->view) lay_out_view(node);
+  if (node.op->engine->view) lay_out_view(node);
   for (int i = 0; i < node.written_variables(); ++i) {
     entries_[plan_.numbers.first_of(node) + i].alias_of = plan_.numbers(node.inputs[i]);
   }
@@ -120,7 +120,7 @@ void ValueTable::lay_out_view(const NodeData& node) {
     const Shape& shape = entry.layout.shape;
     ViewContext view = {NodeContext(node),    inputs, source.shape, source.strides, slot, shape,
                         entry.layout.strides, 0,      position};
-    node.op->view(view);
+    node.op->engine->view(view);
     entry.view_offset = shape.elements() == 0 ? 0 : view.offset * size_of(source.dtype);
     entry.view_strides = view.output_strides;
     if (!satisfies(shape, view.output_strides, plan_.values[value].strides)) continue;

@@ -50,9 +50,9 @@ const OpDef& identity_op() {
   static const OpDef op = {.name = "Identity",
                            .signature = "input: T -> output: T",
                            .infer = infer_identity,
-                           .view = [](ViewContext& c) { c.output_strides = c.strides; },
                            .strided_inputs = true,
-                           .simplify = [](const SimplifyContext& c) { return c.node.inputs(); }};
+                           .simplify = [](const SimplifyContext& c) { return c.node.inputs(); },
+                           .engine = Engine{.view = [](ViewContext& c) { c.output_strides = c.strides; }}};
   return op;
 }
 
@@ -72,7 +72,7 @@ const Tensor* uniform_element(Value value) {
     return view.controls.empty() && to_shape(view.inputs[0].type().shape).is_known() &&
            std::all_of(view.inputs.begin() + 1, view.inputs.end(), is_settled);
   };
-  while (value.node->op->view && has_no_check_left(*value.node)) value = value.node->inputs[0];
+  while (value.node->op->engine->view && has_no_check_left(*value.node)) value = value.node->inputs[0];
   const Tensor* constant = constant_of(value);
   return constant != nullptr && constant->size() == 1 ? constant : nullptr;
 }

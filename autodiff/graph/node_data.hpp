@@ -8,7 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "op_def.hpp"
+#include "engine.hpp"
 
 namespace symgrad::detail {
 
@@ -56,7 +56,9 @@ struct NodeData {
   int input_count() const { return static_cast<int>(inputs.size()); }
   int output_count() const { return static_cast<int>(outputs.size()); }
   /// How many of its first inputs are variables that it writes.
-  int written_variables() const { return op->writes.variables ? op->writes.variables(NodeContext(*this)) : 0; }
+  int written_variables() const {
+    return op->engine->writes.variables ? op->engine->writes.variables(NodeContext(*this)) : 0;
+  }
   bool has_body() const;
   /// False if only the shape of the input is read, or values that the shape rules already know.
   bool reads_data(int input) const;

@@ -40,19 +40,6 @@ bool RowContext::split_unless_broadcast(int input) {
   return shape(input)[0] == output_shape()[0] || !shape(input)[0].may_be_one();
 }
 
-bool RowContext::ask_rule() {
-  const detail::NodeData& node = node_data();
-  if (node.dependence.is_dynamic || node.written_variables() > 0) return false;
-  return node.op->map ? detail::elementwise_rows(*this) : node.op->rows && node.op->rows(*this);
-}
-
-bool detail::elementwise_rows(RowContext& c) {
-  for (int i = 0; i < c.inputs(); ++i) {
-    if (!c.split_unless_broadcast(i)) return false;
-  }
-  return !c.split_inputs.empty();
-}
-
 Outputs apply_op(const OpDef& op, const Inputs& inputs, Attrs attrs, std::string_view name) {
   return apply_op(inputs.graph(), op, inputs, std::move(attrs), name);
 }

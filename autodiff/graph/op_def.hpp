@@ -1,11 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "../cpu/map_instruction.hpp"
 #include "graph.hpp"
 #include "input.hpp"
 #include "prepare_context.hpp"
@@ -14,50 +14,22 @@
 namespace symgrad {
 namespace detail {
 
-/// What `OpDef::view` gets: the layout of input 0, and the place of one output within it to fill in.
-struct ViewContext : NodeContext {
-  std::span<const Operand> operands;
-  const Shape& shape;
-  const Dims& strides;
-  int output;
-  const Shape& output_shape;
-  /// In elements of the input. They start as those of a row-major output.
-  Dims output_strides;
-  /// In elements of the input. It starts at 0.
-  std::int64_t offset = 0;
-  /// Kept from one output to the next, starting at 0, for an op that cuts its input into consecutive parts.
-  std::int64_t& position;
+struct Engine;
 
-  /// An input that the shape rule read with `InferContext::ints`; every element is known.
-  Ints ints(int input) const {
-    return {operands[input], static_cast<int>(product(operands[input].type->shape).value()), 0};
-  }
-};
+/// The `Engine` of an op. It is never null: by default it points to one with nothing set.
+class EnginePointer {
+ public:
+  EnginePointer();
+  EnginePointer(const Engine& engine);
+  // There is no move, which would leave a null pointer behind.
+  EnginePointer(const EnginePointer&) = default;
+  EnginePointer& operator=(const EnginePointer&) = default;
 
-/// How an op changes the variables that are its first inputs. Its outputs are their new values.
-struct Writes {
-  enum class Kind { update, overwrite, initialize };
+  const Engine* operator->() const { return engine_.get(); }
+  const Engine& operator*() const { return *engine_; }
 
-  /// How many variables. The kernel changes them in place, and cannot fail outside its `check` stage.
-  std::function<int(const NodeContext&)> variables = {};
-  /// An update reads the old values; the other kinds do not. To initialize a variable that has a value is an error.
-  Kind kind = Kind::update;
-  /// From this variable on, the kernel takes packed storage through `Task::storage`; negative for none.
-  int first_packed = -1;
-  /// True if the kernel may touch only a few rows, so that the pages of a zero table should stay untouched.
-  bool is_sparse = false;
-  /// For `check_numerics`: builds the write so that it throws NonFinite instead of storing inf or NaN. Returns the new
-  /// values, then any others that must be computed. Without it, the write works on a copy, which is checked.
-  std::function<Outputs(const Node&)> guarded = {};
-  /// True if the kernel changes only the packed rows that its own `check` has stored, so that several such writes to
-  /// one variable can leave it packed.
-  bool keeps_other_rows = false;
-};
-
-/// An output that holds distinct indices in ascending order, each at least 0 and below the scalar input `limit`.
-struct SortedIndices {
-  int output = -1;
-  int limit = -1;
+ private:
+  std::shared_ptr<const Engine> engine_;
 };
 
 }  // namespace detail
@@ -79,25 +51,17 @@ class RowContext : public NodeContext {
   const std::vector<Extent>& ints(int input) const;
 
   /// The kernel gets only a range of rows of this input. It gets the other inputs whole.
-  void split(int input) { split_inputs.push_back(input); }
+  void split(int input) { split_inputs_.push_back(input); }
   /// Splits an input that broadcasts against the output, if it has the output's rows. False if that cannot be told.
   bool split_unless_broadcast(int input);
   /// The outputs are sums of the kernel's results for each range. By default they are made of those results' rows.
-  void sum_outputs() { sums_outputs = true; }
+  void sum_outputs() { sums_outputs_ = true; }
 
-  /// \private
-  std::vector<int> split_inputs;
-  /// \private
-  bool sums_outputs = false;
-  /// \private
-  /// Asks the op's rule, unless the node is one that never runs in parts. The rule may count on `ints`.
-  bool ask_rule();
+ private:
+  friend struct detail::ContextAccess;
+  std::vector<int> split_inputs_;
+  bool sums_outputs_ = false;
 };
-
-namespace detail {
-/// The row rule of an elementwise op.
-bool elementwise_rows(RowContext& c);
-}  // namespace detail
 
 /// What `OpDef::simplify` gets.
 struct SimplifyContext {
@@ -121,12 +85,6 @@ struct OpDef {
   std::function<void(InferContext&)> infer = {};
   /// The kernel.
   std::function<void(PrepareContext&)> prepare = {};
-  /// \private
-  /// Instead of a kernel: the op is elementwise with broadcasting, so it can be fused with its neighbours.
-  std::function<detail::MapInstruction(const NodeContext&)> map = {};
-  /// \private
-  /// Instead of a kernel: each output is input 0 under other strides. It is copied only for a reader that needs that.
-  std::function<void(detail::ViewContext&)> view = {};
   /// The op in terms of others. The compiler uses it if there is no kernel.
   std::function<Outputs(const Node&)> expand = {};
   /// True if the kernel or the view takes inputs with any strides.
@@ -135,20 +93,13 @@ struct OpDef {
   std::function<bool(RowContext&)> rows = {};
   /// Returns cheaper outputs to use instead, if it knows any. It may change rounding, but nothing else.
   std::function<std::optional<Outputs>(const SimplifyContext&)> simplify = {};
-  /// \private
-  /// Returns outputs, if it can, that also do the work of the maker of an input that nothing else reads.
-  std::function<std::optional<Outputs>(const Node&, int input)> absorb = {};
   /// One bit for each input of which only the shape is read.
   std::uint64_t shape_only_inputs = 0;
   /// True if the outputs depend on the inputs and attrs alone, so that nodes may be merged and folded.
   bool pure = true;
   /// \private
-  detail::Writes writes = {};
-  /// \private
-  detail::SortedIndices sorted_indices = {};
-  /// \private
-  /// True if the kernel's stages cannot throw, as those of maps and views cannot.
-  bool never_fails = false;
+  /// What only the library's own ops declare. It stays the last member.
+  detail::EnginePointer engine = {};
 };
 
 /// Adds a node to the graph of `inputs`, and returns its outputs. The name defaults to the op's.

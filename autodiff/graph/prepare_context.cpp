@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "context_access.hpp"
+
 namespace symgrad {
 namespace {
 
@@ -23,17 +25,17 @@ void* detail::ClosureArena::allocate(std::int64_t bytes) {
   return blocks_[block_].data() + used_ - bytes;
 }
 
-void PrepareContext::allow_parts() const {
-  detail::Stage& stage = setup_.kernel->stages.back();
+void detail::allow_parts(const PrepareContext& c) {
+  Stage& stage = ContextAccess::setup(c).kernel->stages.back();
   const double worthwhile = stage.cost / static_cast<double>(stage.tasks) / least_task_cost;
   stage.most_parts = static_cast<int>(std::bit_floor(static_cast<unsigned>(std::clamp(worthwhile, 1.0, most_tasks))));
 }
 
-std::int64_t PrepareContext::range_length(std::int64_t count, double item_cost) {
+std::int64_t detail::range_length(std::int64_t count, double item_cost) {
   // An even number of tasks shares out well between few threads; a large one does between many.
   const double wanted = std::min(static_cast<double>(count) * item_cost / least_task_cost, most_tasks);
   const auto tasks = static_cast<std::int64_t>(wanted) / 2 * 2;
-  return std::max<std::int64_t>(1, detail::ceil_div(count, std::max<std::int64_t>(1, tasks)));
+  return std::max<std::int64_t>(1, ceil_div(count, std::max<std::int64_t>(1, tasks)));
 }
 
 }  // namespace symgrad

@@ -54,6 +54,9 @@ struct PreparedKernel {
   double flops = 0;
 };
 
+/// How many items `PrepareContext::for_ranges` gives to each call.
+std::int64_t range_length(std::int64_t count, double item_cost);
+
 }  // namespace detail
 
 /// What `OpDef::prepare` gets. It sees shapes but no data, and lays down the kernel as stages that run in order.
@@ -96,9 +99,6 @@ class PrepareContext : public NodeContext {
   /// An input that the shape rule read with `InferContext::ints`; every element is known. In a row phase these are
   /// still the values for the whole, so take extents from `output_shape`.
   Ints ints(int input) const { return {setup_.operands[input], static_cast<int>(shape(input).elements()), 0}; }
-  /// \private
-  /// False if the Session runs without compiler passes.
-  bool optimizes() const { return setup_.optimizes; }
 
   /// A stage of `tasks` calls of `function(task)`, which cost `cost` together.
   template <class Function>
@@ -113,34 +113,16 @@ class PrepareContext : public NodeContext {
   /// A stage that covers `count` items with calls of `function(task, first, last)`.
   template <class Function>
   void for_ranges(std::int64_t count, double item_cost, const Function& function) {
-    const std::int64_t length = range_length(count, item_cost);
+    const std::int64_t length = detail::range_length(count, item_cost);
     parallel(detail::ceil_div(count, length), static_cast<double>(count) * item_cost, [=](const Task& task) {
       function(task, task.index() * length, std::min(count, (task.index() + 1) * length));
     });
   }
-  /// \private
-  /// How many items `for_ranges` gives to each call.
-  static std::int64_t range_length(std::int64_t count, double item_cost);
-
-  /// \private
-  /// Lets each task of the last stage run as several parts, on a machine with cores to spare. However it is divided,
-  /// the results must have the same bits. See `Task::part`.
-  void allow_parts() const;
-
-  /// \private
-  /// For a write: lets its first stage, which was just added and touches no variable, run before the commit.
-  void run_before_commit() const { setup_.kernel->stages.back().precedes_commit = true; }
 
   /// For a write: a call that runs before any variable changes. It alone may fail or allocate.
   template <class Function>
   void check(const Function& function) {
     add_stage(detail::Stage::Kind::check, 1, 0, function);
-  }
-  /// \private
-  /// A call on the Session's calling thread that may use `Task::pool`, to run a body.
-  template <class Function>
-  void drive(const Function& function) {
-    add_stage(detail::Stage::Kind::drive, 1, 0, function);
   }
 
   /// Reserves memory that the node's stages share during a run. Returns the offset for `Task::workspace`.
@@ -168,6 +150,8 @@ class PrepareContext : public NodeContext {
   }
 
  private:
+  friend struct detail::ContextAccess;
+
   static std::int64_t reserve(std::int64_t& total, std::int64_t bytes) {
     total += detail::round_up(bytes, detail::alignment);
     return total - detail::round_up(bytes, detail::alignment);

@@ -9,6 +9,7 @@ namespace symgrad {
 
 namespace detail {
 
+struct ContextAccess;
 class ThreadPool;
 class VariableStorage;
 
@@ -47,7 +48,7 @@ class Task {
   std::int64_t index() const { return index_; }
   /// Which of the task's `parts()` to do.
   int part() const { return frame_.part; }
-  /// A power of two. It is 1 unless `PrepareContext::allow_parts` was called.
+  /// A power of two. It is 1 in the kernels of users' ops.
   int parts() const { return frame_.parts; }
 
   /// The first element of an input.
@@ -72,27 +73,15 @@ class Task {
     return reinterpret_cast<T*>(frame_.scratch + offset);
   }
 
-  /// \private
-  /// In a row phase, the number of the tile; otherwise 0.
-  std::int64_t tile() const { return frame_.tile; }
-  /// \private
-  /// In a row phase, how many bytes of an input come before this tile; otherwise 0. For messages.
-  std::int64_t bytes_before(int input) const { return frame_.tile * operands_[input].tile_step; }
-
   /// Throws InvalidArgument with the op, the node and the user's line.
   template <class... Arguments>
   [[noreturn]] void fail(fmt::format_string<Arguments...> cause, Arguments&&... arguments) const {
     detail::throw_for_node(node_, fmt::format(cause, std::forward<Arguments>(arguments)...));
   }
 
-  /// \private
-  /// The variable that a write changes in place through this input, or null if it works on a staged copy.
-  detail::VariableStorage* storage(int input) const { return frame_.storages[operands_[input].base]; }
-  /// \private
-  /// The threads that a `drive` stage may use, or null.
-  detail::ThreadPool* pool() const { return frame_.pool; }
-
  private:
+  friend struct detail::ContextAccess;
+
   template <class T>
   T* at(const detail::Address& address) const {
     std::byte* base = address.base == detail::Address::tile_memory

@@ -95,7 +95,7 @@ ShapeChecks::ShapeChecks(const Request& request) : feeds_(request.feeds) {
   for (const Value feed : feeds_) numbers.emplace(feed, values_++);
   const auto [nodes, last_gradient] = nodes_to_check(request, numbers, all_are_open);
   for (NodeData* node : nodes) {
-    const bool may_broadcast = node->op->map || node->dependence.broadcasts;
+    const bool may_broadcast = node->op->engine->map || node->dependence.broadcasts;
     Step& step = steps_.emplace_back(Step{node, {}, may_broadcast && node->reliance.gradients <= last_gradient});
     for (const Value input : node->inputs) step.inputs.push_back(numbers.contains(input) ? numbers[input] : -1);
     for (const Value output : values_of(*node)) numbers.emplace(output, values_++);

@@ -32,7 +32,7 @@ class VariableUses {
 
 void note_reads(const Plan& plan, const VariableUses& uses) {
   for (const Plan::Step& step : plan.steps) {
-    const Writes& writes = step.node->op->writes;
+    const Writes& writes = step.node->op->engine->writes;
     for (int i = 0; i < step.node->input_count(); ++i) {
       VariableUse* use = uses.of(plan.program, step.node->inputs[i]);
       if (use == nullptr || !(step.runs || step.node->dependence.is_dynamic) || !step.node->reads_data(i)) continue;
@@ -50,7 +50,7 @@ bool may_stay_packed(Value last_link) {
   bool keeps_other_rows = true;
   for (Value link = last_link; link.node->written_variables() > 0; link = link.node->inputs[link.slot]) {
     ++links;
-    keeps_other_rows = keeps_other_rows && link.node->op->writes.keeps_other_rows;
+    keeps_other_rows = keeps_other_rows && link.node->op->engine->writes.keeps_other_rows;
   }
   return links == 1 || keeps_other_rows;
 }
@@ -59,7 +59,7 @@ std::vector<bool> find_certain_results(const Plan& plan) {
   std::vector<bool> is_certain(plan.program.results.size());
   const auto never_fails = [&](int step) {
     const OpDef& op = *plan.steps[step].node->op;
-    return !plan.steps[step].commits && (op.never_fails || op.map || op.view);
+    return !plan.steps[step].commits && (op.engine->never_fails || op.engine->map || op.engine->view);
   };
   for (const Plan::Level& level : plan.segments.back().levels | std::views::reverse) {
     auto steps = level | std::views::join;
@@ -96,7 +96,7 @@ Variant compile_variant(SessionState& session, const Request& request, const Fee
   }
   const VariableUses uses(variant.variables);
   for (const NodeData& node : program.graph->nodes) {
-    if (node.op->writes.kind == Writes::Kind::initialize) uses.of(program, node.inputs[0])->initializes = true;
+    if (node.op->engine->writes.kind == Writes::Kind::initialize) uses.of(program, node.inputs[0])->initializes = true;
   }
   const bool has_probed_bodies = add_probes(program, request);
   if (session.options.check_numerics && !request.replays) program = add_guards(program);

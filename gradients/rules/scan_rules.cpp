@@ -45,14 +45,15 @@ bool is_worth_stacking(ScanBuilder& loop, const Output& value, const Output& sum
 std::optional<Deferred> sum_after_loop(ScanBuilder& loop, const Output& term) {
   const Node node = term.node();
   const Outputs inputs = node.inputs();
-  RowContext rows(Handles::node(node));
-  if (!loop.body().is_inside(term) || !rows.ask_rule() || !rows.sums_outputs) return {};
+  if (!loop.body().is_inside(term)) return {};
+  const std::optional<RowRule> rows = row_rule_of(Handles::node(node));
+  if (!rows || !rows->sums_outputs) return {};
   std::vector<int> stacks(inputs.size(), -1);
   for (int i = 0; i < std::ssize(inputs); ++i) {
-    const bool is_split = std::ranges::count(rows.split_inputs, i) > 0;
+    const bool is_split = std::ranges::count(rows->split_inputs, i) > 0;
     if (is_split ? !is_worth_stacking(loop, inputs[i], term) : loop.body().is_inside(inputs[i])) return {};
   }
-  for (const int i : rows.split_inputs) stacks[i] = loop.add_stack(inputs[i]);
+  for (const int i : rows->split_inputs) stacks[i] = loop.add_stack(inputs[i]);
   return [=, &loop]() -> Gradient {
     Outputs whole = inputs;
     for (std::size_t i = 0; i < stacks.size(); ++i) {

@@ -238,7 +238,7 @@ NodeData& Importer::add(PendingNode& node, const OpDef& op, Attrs attrs) {
   NodeData& added = create_node(data_, {&op, node.inputs, std::move(attrs), node.controls, node.def.name()});
   follows_write_.resize(data_.nodes.size());
   const auto follows = [&](const NodeData* earlier) { return follows_write_[earlier->id]; };
-  follows_write_[added.id] = op.writes.variables || std::ranges::any_of(added.controls, follows) ||
+  follows_write_[added.id] = op.engine->writes.variables || std::ranges::any_of(added.controls, follows) ||
                              std::ranges::any_of(added.inputs, follows, &Value::node);
   return added;
 }
@@ -260,7 +260,7 @@ NodeData& Importer::add_as(PendingNode& node, const std::function<Output(const O
 
 // In TensorFlow a read sees the writes that edges put before it; here it would see the value from before the run.
 void Importer::order_after_writes(PendingNode& node, const OpDef& op) {
-  const bool writes = op.writes.variables && !node.inputs.empty();
+  const bool writes = op.engine->writes.variables && !node.inputs.empty();
   if (writes) {
     Value& target = node.inputs[0];
     for (; target.slot < target.node->written_variables(); target = target.node->inputs[target.slot]) {

@@ -38,7 +38,7 @@ void lower_after(Exporter& exporter, NodeData& node) {
 // A graph that was imported has the assignments of its initializers as nodes.
 bool is_initializer(const GraphData& graph, const NodeData& write) {
   const NodeData& variable = *write.inputs[0].node;
-  return write.op->writes.kind == Writes::Kind::overwrite && variable.variable >= 0 &&
+  return write.op->engine->writes.kind == Writes::Kind::overwrite && variable.variable >= 0 &&
          graph.variables[variable.variable].initial == write.inputs[1] && write.name == variable.name + "/Assign";
 }
 
@@ -70,12 +70,12 @@ void lower_write(Exporter& exporter, NodeData& node) {
   const std::string_view op = std::ranges::find(resource_ops, node.op->name, &ResourceOp::plain)->resource;
   proto::NodeDef& write = exporter.add(is_first ? name : other_name, op, {inputs[0].handle});
   for (std::size_t i = 1; i < inputs.size(); ++i) write.add_input(inputs[i].reference);
-  if (!is_first && node.origin->op->writes.kind != Writes::Kind::initialize) {
+  if (!is_first && node.origin->op->engine->writes.kind != Writes::Kind::initialize) {
     write.add_input(as_control(inputs[0].reference));
   }
   exporter.add_controls(node, write);
   set_type(write, "dtype", dtype);
-  if (node.op->writes.is_sparse) set_type(write, "Tindices", node.inputs[1].type().dtype);
+  if (node.op->engine->writes.is_sparse) set_type(write, "Tindices", node.inputs[1].type().dtype);
   proto::NodeDef& read = add_read(exporter, is_first ? other_name : name, inputs[0].handle, dtype);
   read.add_input(as_control(write.name()));
   exporter.bind({&node}, {read.name()});
@@ -95,7 +95,7 @@ void lower_zero_initializer(Exporter& exporter, NodeData& node) {
 Outputs build_update(const Node& update) {
   const Outputs inputs = update.inputs();
   const int count = Handles::node(update).written_variables();
-  const bool is_sparse = update.op().writes.is_sparse;
+  const bool is_sparse = update.op().engine->writes.is_sparse;
   const bool is_lazy = is_sparse && update.attr<bool>("lazy");
   const Output& indices = inputs.back();
   Outputs arguments(inputs.begin(), inputs.end() - (is_sparse ? 1 : 0));

@@ -37,7 +37,7 @@ class Equalities {
       const Tensor* constant = constant_of((*this)[input]);
       return constant != nullptr && constant->shape().rank() == 0;
     };
-    if (!node.op->map || !std::ranges::all_of(node.inputs, is_scalar)) return;
+    if (!node.op->engine->map || !std::ranges::all_of(node.inputs, is_scalar)) return;
     std::vector<Value> inputs;
     for (const Value input : node.inputs) inputs.push_back(add_constant(*constants_, *constant_of((*this)[input])));
     const Value copy = clone_node(*constants_, node, std::move(inputs))[0];

@@ -102,7 +102,7 @@ const OpDef& range_op() {
                            .signature = "start: Tidx, limit: Tidx, delta: Tidx -> output: Tidx; Tidx: signed",
                            .infer = infer_range,
                            .prepare = prepare_range,
-                           .never_fails = true};
+                           .engine = Engine{.never_fails = true}};
   return op;
 }
 

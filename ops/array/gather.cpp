@@ -55,7 +55,8 @@ void gather_slices(const Task& task, const GatherExtents e, std::int64_t first, 
     const std::int64_t end = std::min(e.count, last - block * e.count);
     for (std::int64_t i = std::max<std::int64_t>(0, first - block * e.count); i < end; ++i) {
       if (indices[i] < 0 || indices[i] >= e.limit) {
-        const std::int64_t place = indices + i - task.input<Index>(1) + task.bytes_before(1) / size_of(dtype_of<Index>);
+        const std::int64_t place =
+            indices + i - task.input<Index>(1) + bytes_before_tile(task, 1) / size_of(dtype_of<Index>);
         refuse_index(task, "indices", place, indices[i], e.limit);
       }
       if (Bytes == 0 && i + prefetch_distance < end) {

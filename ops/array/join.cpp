@@ -152,7 +152,7 @@ const OpDef& concat_op() {
                            .prepare = prepare,
                            .strided_inputs = true,
                            .rows = rows,
-                           .never_fails = true};
+                           .engine = Engine{.never_fails = true}};
   return op;
 }
 
@@ -170,7 +170,7 @@ const OpDef& pack_op() {
                            .prepare = prepare,
                            .strided_inputs = true,
                            .rows = rows,
-                           .never_fails = true};
+                           .engine = Engine{.never_fails = true}};
   return op;
 }
 
@@ -184,9 +184,9 @@ const OpDef& equal_parts_op() {
                            .signature = "value: T, split_dim: int32 -> output: num_split*T",
                            .attrs = {required_attr<std::int64_t>("num_split")},
                            .infer = [](InferContext& c) { infer_split(c, 0, 1); },
-                           .view = [](ViewContext& c) { view_part(c, 1); },
                            .strided_inputs = true,
-                           .rows = [](RowContext& c) { return rows_unless_cut(c, c.ints(1)[0].value()); }};
+                           .rows = [](RowContext& c) { return rows_unless_cut(c, c.ints(1)[0].value()); },
+                           .engine = Engine{.view = [](ViewContext& c) { view_part(c, 1); }}};
   return op;
 }
 
@@ -208,9 +208,9 @@ const OpDef& split_sizes_op() {
       .signature = "value: T, size_splits: Tlen, split_dim: int32 -> output: num_split*T; Tlen: index",
       .attrs = {required_attr<std::int64_t>("num_split")},
       .infer = infer_split_sizes,
-      .view = [](ViewContext& c) { view_part(c, 2); },
       .strided_inputs = true,
-      .rows = [](RowContext& c) { return rows_unless_cut(c, c.ints(2)[0].value()); }};
+      .rows = [](RowContext& c) { return rows_unless_cut(c, c.ints(2)[0].value()); },
+      .engine = Engine{.view = [](ViewContext& c) { view_part(c, 2); }}};
   return op;
 }
 
@@ -219,9 +219,9 @@ const OpDef& unpack_op() {
                            .signature = "value: T -> output: num*T",
                            .attrs = {required_attr<std::int64_t>("num"), {"axis", std::int64_t{0}}},
                            .infer = infer_unpack,
-                           .view = view_unpacked,
                            .strided_inputs = true,
-                           .rows = [](RowContext& c) { return rows_unless_cut(c, c.attr<std::int64_t>("axis")); }};
+                           .rows = [](RowContext& c) { return rows_unless_cut(c, c.attr<std::int64_t>("axis")); },
+                           .engine = Engine{.view = view_unpacked}};
   return op;
 }
 

@@ -41,7 +41,7 @@ OpDef padding_op(const char* name, const char* signature) {
           .prepare = prepare_pad,
           .strided_inputs = true,
           .rows = [](RowContext& c) { return rows_of_first_input(c) && c.ints(1)[0] == 0 && c.ints(1)[1] == 0; },
-          .never_fails = true};
+          .engine = Engine{.never_fails = true}};
 }
 
 const OpDef& pad_op() {
@@ -128,7 +128,7 @@ const OpDef& band_part_op() {
                            .infer = infer_band_part,
                            .prepare = prepare_band_part,
                            .rows = [](RowContext& c) { return rows_of_first_input(c) && c.shape(0).size() > 2; },
-                           .never_fails = true};
+                           .engine = Engine{.never_fails = true}};
   return op;
 }
 

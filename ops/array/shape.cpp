@@ -45,7 +45,7 @@ const OpDef& shape_op() {
                            .prepare = prepare_shape,
                            .simplify = simplify_shape,
                            .shape_only_inputs = 1,
-                           .never_fails = true};
+                           .engine = Engine{.never_fails = true}};
   return op;
 }
 
@@ -71,7 +71,7 @@ const OpDef& size_op() {
                            .prepare = prepare_size,
                            .simplify = simplify_shape,
                            .shape_only_inputs = 1,
-                           .never_fails = true};
+                           .engine = Engine{.never_fails = true}};
   return op;
 }
 

@@ -250,9 +250,9 @@ const OpDef& block_op() {
   static const OpDef op = {.name = "Slice",
                            .signature = "input: T, begin: Index, size: Index -> output: T; Index: index",
                            .infer = infer_block,
-                           .view = view_block,
                            .strided_inputs = true,
-                           .rows = block_rows};
+                           .rows = block_rows,
+                           .engine = Engine{.view = view_block}};
   return op;
 }
 
@@ -260,9 +260,9 @@ const OpDef& reverse_op() {
   static const OpDef op = {.name = "ReverseV2",
                            .signature = "tensor: T, axis: Tidx -> output: T; Tidx: index",
                            .infer = infer_reverse,
-                           .view = view_reversed,
                            .strided_inputs = true,
-                           .rows = reversed_rows};
+                           .rows = reversed_rows,
+                           .engine = Engine{.view = view_reversed}};
   return op;
 }
 
@@ -273,9 +273,9 @@ const OpDef& strided_slice_op() {
                            .signature = "input: T, begin: Index, end: Index, strides: Index -> output: T; Index: index",
                            .attrs = slice_masks(),
                            .infer = infer_strided_slice,
-                           .view = view_strided_slice,
                            .strided_inputs = true,
-                           .rows = strided_slice_rows};
+                           .rows = strided_slice_rows,
+                           .engine = Engine{.view = view_strided_slice}};
   return op;
 }
 
@@ -288,7 +288,7 @@ const OpDef& strided_slice_grad_op() {
       .prepare = prepare_strided_slice_grad,
       .strided_inputs = true,
       .rows = strided_slice_grad_rows,
-      .never_fails = true};
+      .engine = Engine{.never_fails = true}};
   return op;
 }
 

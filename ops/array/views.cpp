@@ -126,14 +126,15 @@ const OpDef& squeeze_op() {
 }
 
 const OpDef& broadcast_to_op() {
-  static const OpDef op = {
-      .name = "BroadcastTo",
-      .signature = "input: T, shape: Tidx -> output: T; Tidx: index",
-      .infer = infer_broadcast_to,
-      .view = [](ViewContext& c) { c.output_strides = broadcast_strides(c.shape, c.strides, c.output_shape); },
-      .strided_inputs = true,
-      .rows = [](RowContext& c) { return c.split_unless_broadcast(0) && !c.split_inputs.empty(); },
-      .simplify = skip_if_unchanged};
+  static const OpDef op = {.name = "BroadcastTo",
+                           .signature = "input: T, shape: Tidx -> output: T; Tidx: index",
+                           .infer = infer_broadcast_to,
+                           .strided_inputs = true,
+                           .rows = [](RowContext& c) { return c.split_unless_broadcast(0) && splits_any_input(c); },
+                           .simplify = skip_if_unchanged,
+                           .engine = Engine{.view = [](ViewContext& c) {
+                             c.output_strides = broadcast_strides(c.shape, c.strides, c.output_shape);
+                           }}};
   return op;
 }
 
@@ -141,9 +142,9 @@ const OpDef& transpose_op() {
   static const OpDef op = {.name = "Transpose",
                            .signature = "x: T, perm: Tperm -> y: T; Tperm: index",
                            .infer = infer_transpose,
-                           .view = view_transposed,
                            .strided_inputs = true,
-                           .rows = [](RowContext& c) { return rows_of_first_input(c) && c.ints(1)[0] == 0; }};
+                           .rows = [](RowContext& c) { return rows_of_first_input(c) && c.ints(1)[0] == 0; },
+                           .engine = Engine{.view = view_transposed}};
   return op;
 }
 
@@ -167,9 +168,9 @@ OpDef reshaping_op(std::string name, Signature signature, std::function<Extents(
           .signature = std::move(signature),
           .attrs = std::move(attrs),
           .infer = infer,
-          .view = [](ViewContext&) {},
           .rows = reshaping_rows,
-          .simplify = skip_if_unchanged};
+          .simplify = skip_if_unchanged,
+          .engine = Engine{.view = [](ViewContext&) {}}};
 }
 
 void add_view_ops(OpTable& ops) {

@@ -21,8 +21,8 @@ const OpDef& after_op() {
   static const OpDef op = {.name = "After",
                            .signature = "input: T, earlier: list(Tearlier) -> output: T",
                            .infer = identity_op().infer,
-                           .view = identity_op().view,
-                           .strided_inputs = true};
+                           .strided_inputs = true,
+                           .engine = Engine{.view = identity_op().engine->view}};
   return op;
 }
 

@@ -9,11 +9,11 @@ namespace symgrad::detail {
 namespace {
 
 bool may_fail(const NodeData* node) {
-  if (node->op->map) return node->op->map(NodeContext(*node)).loop == nullptr;
+  if (node->op->engine->map) return node->op->engine->map(NodeContext(*node)).loop == nullptr;
   const bool is_shape_arithmetic = node->output_count() == 1 && !node->outputs[0].values.empty();
   const auto is_known = [](Value input) { return to_shape(input.type().shape).is_known(); };
   const bool is_checked_view =
-      node->op->view && !node->dependence.is_dynamic && std::ranges::all_of(node->inputs, is_known);
+      node->op->engine->view && !node->dependence.is_dynamic && std::ranges::all_of(node->inputs, is_known);
   return !is_shape_arithmetic && !is_checked_view && node->op->shape_only_inputs == 0;
 }
 

@@ -73,12 +73,12 @@ class BranchResults final : public ResultSink {
 }  // namespace
 
 void prepare_if(PrepareContext& c) {
-  Branches* branches = &c.state([&] { return Branches{&c.node_data(), c.optimizes()}; });
+  Branches* branches = &c.state([&] { return Branches{&c.node_data(), is_optimizing(c)}; });
   const std::span<Shape> inputs = c.array<Shape>(c.inputs());
   const std::span<Shape> outputs = c.array<Shape>(c.outputs());
   for (int i = 0; i < c.inputs(); ++i) inputs[i] = c.shape(i);
   for (int i = 0; i < c.outputs(); ++i) outputs[i] = c.output_shape(i);
-  c.drive([=](const Task& task) {
+  drive(c, [=](const Task& task) {
     const bool taken = *task.input<bool>(0);
     Executable& branch = (*branches)[taken];
     bool have_changed = false;
@@ -87,7 +87,7 @@ void prepare_if(PrepareContext& c) {
     }
     branches->check_shapes(taken, inputs, have_changed);
     BranchResults results(task, outputs);
-    branch.run(results, task.pool());
+    branch.run(results, pool_of(task));
   });
 }
 

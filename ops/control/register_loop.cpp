@@ -110,11 +110,12 @@ class RegisterLoop {
 
 // If all values that are not single have one count, broadcasting repeats only single ones.
 bool fits_registers(const PrepareContext& c) {
-  if (!c.optimizes()) return false;
+  if (!is_optimizing(c)) return false;
   const Body& body = *c.attr<BodyPointer>("body");
   int64_t lanes = 1;
   return std::ranges::all_of(body.graph->nodes, [&](const NodeData& node) {
-    if (!node.inputs.empty() && (!node.op->map || node.op->map(NodeContext(node)).loop == nullptr)) return false;
+    if (!node.inputs.empty() && (!node.op->engine->map || node.op->engine->map(NodeContext(node)).loop == nullptr))
+      return false;
     const int64_t count = product(node.outputs[0].shape).value();
     if (lanes == 1) lanes = count;
     return count >= 1 && count <= map_lanes && (count == 1 || count == lanes);

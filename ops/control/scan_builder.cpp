@@ -145,8 +145,8 @@ void ScanBuilder::add_residuals(Body& body, int carries) const {
   };
   std::for_each_n(body.arguments.begin() + ScanLayout::first_carry, carries, add);
   for (NodeData& node : body.graph->nodes) {
-    if (node.inputs.empty() || node.op->view || node.op == &scan_op()) continue;
-    if (!node.op->prepare && !node.op->map) continue;
+    if (node.inputs.empty() || node.op->engine->view || node.op == &scan_op()) continue;
+    if (!node.op->prepare && !node.op->engine->map) continue;
     for (const Value value : values_of(node)) {
       if (value.type().values.empty() && has_only_extents_of(value.type().shape, body.arguments)) add(value);
     }

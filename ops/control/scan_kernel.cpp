@@ -42,7 +42,7 @@ class Stepper final : public ResultSink {
       for (int i = layout.first_slice; i < layout.first_capture; ++i) {
         loop_.body->move_argument(i, task_.input(i) + index_ * loop_.inputs[i].step_bytes);
       }
-      loop_.body->run(*this, task_.pool());
+      loop_.body->run(*this, pool_of(task_));
       for (int carry = 0; carry < layout.carries; ++carry)
         loop_.body->move_argument(ScanLayout::first_carry + carry, destination(carry));
     }
@@ -79,7 +79,7 @@ Port port_for(DType dtype, const Shape& whole, bool is_stack) {
 
 void prepare_scan(PrepareContext& c) {
   Executable& body = c.state(
-      [&] { return Executable(compile(as_program(*c.attr<BodyPointer>("body")), options_for_run(c.optimizes()))); });
+      [&] { return Executable(compile(as_program(*c.attr<BodyPointer>("body")), options_for_run(is_optimizing(c)))); });
   const ScanLayout layout(c);
   const Loop loop = {&body,
                      layout,
@@ -94,7 +94,7 @@ void prepare_scan(PrepareContext& c) {
     loop.outputs[i] = port_for(c.output_dtype(i), c.output_shape(i), i >= layout.carries);
     if (i < layout.carries) loop.outputs[i].buffers = c.workspace(2 * round_up(loop.outputs[i].bytes, alignment));
   }
-  c.drive([loop](const Task& task) {
+  drive(c, [loop](const Task& task) {
     if (loop.steps > 0) return Stepper(loop, task).run();
     for (int carry = 0; carry < loop.layout.carries; ++carry) {
       std::copy_n(task.input(ScanLayout::first_carry + carry), loop.outputs[carry].bytes, task.output(carry));

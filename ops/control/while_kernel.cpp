@@ -23,7 +23,7 @@ class WhileRun final : public ResultSink {
     for (int i = 1; i < std::ssize(shapes_); ++i) body.set_argument(i, task_.input(i), shapes_[i]);
     while (*reinterpret_cast<const bool*>(current(0))) {
       require_within_bound(task_, step_);
-      body.run(*this, task_.pool());
+      body.run(*this, pool_of(task_));
       ++step_;
       for (int i = 0; i < carries; ++i) body.move_argument(ScanLayout::first_carry + i, current(i));
     }
@@ -54,7 +54,7 @@ class WhileRun final : public ResultSink {
 
 void prepare_while(PrepareContext& c) {
   Executable* body = &c.state(
-      [&] { return Executable(compile(as_program(*c.attr<BodyPointer>("body")), options_for_run(c.optimizes()))); });
+      [&] { return Executable(compile(as_program(*c.attr<BodyPointer>("body")), options_for_run(is_optimizing(c)))); });
   const std::span<Shape> shapes = c.array<Shape>(c.inputs());
   for (int i = 0; i < c.inputs(); ++i) shapes[i] = c.shape(i);
   const std::span<CarryBuffers> carries = c.array<CarryBuffers>(ScanLayout(c).carries);
@@ -62,7 +62,7 @@ void prepare_while(PrepareContext& c) {
     const std::int64_t bytes = byte_size(c.output_dtype(i), c.output_shape(i));
     carries[i] = {bytes, {c.workspace(bytes), c.workspace(bytes)}};
   }
-  c.drive([=](const Task& task) { WhileRun(task, shapes, carries).run(*body); });
+  drive(c, [=](const Task& task) { WhileRun(task, shapes, carries).run(*body); });
 }
 
 }  // namespace symgrad::detail

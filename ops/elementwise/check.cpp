@@ -48,10 +48,10 @@ const OpDef& checked_shape_op() {
       .name = "CheckedShape",
       .signature = "input: T, shape: Tidx -> output: T; Tidx: index",
       .infer = [](InferContext& c) { c.set(0, c.same(c.extents(1), c.shape(0), "the shapes")); },
-      .view = [](ViewContext& c) { c.output_strides = c.strides; },
       .expand = [](const Node& node) { return Outputs{reshape(node.inputs()[0], node.inputs()[1])}; },
       .strided_inputs = true,
-      .simplify = simplify_checked_shape};
+      .simplify = simplify_checked_shape,
+      .engine = Engine{.view = [](ViewContext& c) { c.output_strides = c.strides; }}};
   return op;
 }
 

@@ -37,9 +37,9 @@ OpDef make_op(const MapOp& op) {
           .signature = fmt::format("{}; T: {}", op.arguments, op.dtypes).c_str(),
           .attrs = std::move(attrs),
           .infer = [&op](InferContext& c) { infer_map(c, op); },
-          .map = [&op](const NodeContext& c) { return instruction_for(c, op); },
           .expand = expansion_for(op),
-          .simplify = simplify_rule_for(op.name)};
+          .simplify = simplify_rule_for(op.name),
+          .engine = Engine{.map = [&op](const NodeContext& c) { return instruction_for(c, op); }}};
 }
 
 OpDef make_cast() {
@@ -54,8 +54,8 @@ OpDef make_cast() {
           .signature = "x: SrcT -> y: DstT",
           .attrs = {required_attr<DType>("DstT"), {"Truncate", false}},
           .infer = infer,
-          .map = instruction,
-          .simplify = simplify_rule_for("Cast")};
+          .simplify = simplify_rule_for("Cast"),
+          .engine = Engine{.map = instruction}};
 }
 
 struct Entry {

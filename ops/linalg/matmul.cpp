@@ -51,7 +51,7 @@ bool matmul_rows(RowContext& c) {
 
 bool batch_matmul_rows(RowContext& c) {
   return c.output_shape().size() > 2 && c.split_unless_broadcast(0) && c.split_unless_broadcast(1) &&
-         !c.split_inputs.empty();
+         splits_any_input(c);
 }
 
 // The kernel would lay a small `b` out again for every tile of rows and every step of a loop. This does it once.
@@ -83,7 +83,7 @@ const OpDef& matmul_op() {
       .strided_inputs = true,
       .rows = matmul_rows,
       .simplify = simplify_matmul,
-      .never_fails = true};
+      .engine = Engine{.never_fails = true}};
   return op;
 }
 
@@ -101,7 +101,7 @@ const OpDef& batch_matmul_op() {
       .prepare = [](PrepareContext& c) { prepare_matmul(c, product_of_inputs(c, batch_flags.of(c))); },
       .strided_inputs = true,
       .rows = batch_matmul_rows,
-      .never_fails = true};
+      .engine = Engine{.never_fails = true}};
   return op;
 }
 

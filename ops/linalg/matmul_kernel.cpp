@@ -108,7 +108,7 @@ void prepare_matmul(PrepareContext& c, const Gemm& whole, int right) {
                out + (matrix * whole.m * whole.n + block.c_offset) * size, task.scratch());
     }
   });
-  c.allow_parts();
+  allow_parts(c);
   if (layers == 1) return;
   const auto add_layers = kernels<ReduceKernels>().loops(Reducer::sum, dtype).columns;
   c.for_ranges(elements, 0.1 * static_cast<double>(layers), [=](const Task& task, int64_t first, int64_t last) {

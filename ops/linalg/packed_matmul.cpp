@@ -67,14 +67,14 @@ Output packed_matmul(const Output& a, const Output& b) {
                                .infer = infer_panels,
                                .prepare = prepare_panels,
                                .strided_inputs = true,
-                               .never_fails = true};
+                               .engine = Engine{.never_fails = true}};
   static const OpDef product = {.name = "PackedMatMul",
                                 .signature = "a: T, b: T, rows: int64, panels: T -> product: T; T: float",
                                 .infer = infer_packed_product,
                                 .prepare = prepare_packed_product,
                                 .strided_inputs = true,
                                 .rows = rows_of_left_operand,
-                                .never_fails = true};
+                                .engine = Engine{.never_fails = true}};
   // Inside a body the count must not depend on `a`, or the panels could not move out of the loop.
   const bool is_repeated = Handles::graph(a).open_bodies > 0 || a.shape()[0] >= many_rows;
   const Output rows = is_repeated ? a.graph().constant(Tensor::scalar(many_rows)) : dim(a, 0);

@@ -114,7 +114,7 @@ const OpDef& attention_op() {
                            .expand = expand_attention,
                            .strided_inputs = true,
                            .rows = attention_rows,
-                           .never_fails = true};
+                           .engine = Engine{.never_fails = true}};
   return op;
 }
 
@@ -132,7 +132,7 @@ const OpDef& attention_grad_op() {
       .expand = expand_attention_grad,
       .strided_inputs = true,
       .rows = attention_rows,
-      .never_fails = true};
+      .engine = Engine{.never_fails = true}};
   return op;
 }
 

@@ -65,7 +65,7 @@ const OpDef& standardize_op() {
                            .prepare = prepare,
                            .expand = expand,
                            .rows = rows_of_all_inputs,
-                           .never_fails = true};
+                           .engine = Engine{.never_fails = true}};
   return op;
 }
 
@@ -91,7 +91,7 @@ const OpDef& standardize_grad_op() {
                            .prepare = prepare,
                            .expand = expand,
                            .rows = rows_of_all_inputs,
-                           .never_fails = true};
+                           .engine = Engine{.never_fails = true}};
   return op;
 }
 

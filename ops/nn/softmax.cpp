@@ -40,7 +40,7 @@ OpDef make_softmax(const char* name, const char* signature, SoftmaxResult result
           .infer = infer,
           .prepare = [result](PrepareContext& c) { prepare_softmax(c, result); },
           .rows = [](RowContext& c) { return rows_of_first_input(c) && c.shape(0).size() > 1; },
-          .never_fails = true};
+          .engine = Engine{.never_fails = true}};
 }
 
 const OpDef& softmax_op() {
@@ -75,7 +75,7 @@ void cross_entropy_rows(const Task& task, SoftmaxLoop loop, int64_t classes, int
     loop(backprop + start * classes, logits + start * classes, end - start, classes, norms, 1);
     for (int64_t row = start; row < end; ++row) {
       if (labels[row] < 0 || labels[row] >= classes) {
-        const int64_t place = row + task.bytes_before(1) / size_of(dtype_of<Label>);
+        const int64_t place = row + bytes_before_tile(task, 1) / size_of(dtype_of<Label>);
         refuse_index(task, "labels", place, labels[row], classes);
       }
       const auto [top, excess, log_sum] = norms[row - start];

@@ -35,7 +35,7 @@ const OpDef& random_op(Distribution distribution) {
                  .attrs = {required_attr<DType>("dtype"), {"seed", std::int64_t{0}}, {"seed2", std::int64_t{0}}},
                  .infer = [](InferContext& c) { c.set(0, c.extents(0)); },
                  .prepare = [each](PrepareContext& c) { prepare_random(c, each); },
-                 .never_fails = true};
+                 .engine = Engine{.never_fails = true}};
   };
   static const std::array ops = {make("RandomUniform", Distribution::uniform),
                                  make("RandomStandardNormal", Distribution::normal),

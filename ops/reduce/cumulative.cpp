@@ -1,5 +1,6 @@
 #include "cumulative.hpp"
 
+#include "../../autodiff/graph/engine.hpp"
 #include "../array/dims.hpp"
 #include "../array/fill.hpp"
 #include "../array/gather.hpp"
@@ -52,7 +53,7 @@ const OpDef& cumulative_op() {
                            .infer = infer_cumulative,
                            .prepare = prepare_cumulative<Multiplies>,
                            .rows = line_rows,
-                           .never_fails = true};
+                           .engine = Engine{.never_fails = true}};
   return op;
 }
 
@@ -104,7 +105,7 @@ const OpDef& recurrence_op() {
                            .prepare = prepare_recurrence,
                            .expand = expand_recurrence,
                            .rows = line_rows,
-                           .never_fails = true};
+                           .engine = Engine{.never_fails = true}};
   return op;
 }
 

@@ -75,7 +75,7 @@ const OpDef& arg_extreme_op() {
       .infer = infer_arg_extreme,
       .prepare = prepare_arg_extreme<Largest>,
       .rows = line_rows,
-      .never_fails = true};
+      .engine = Engine{.never_fails = true}};
   return op;
 }
 
@@ -146,7 +146,7 @@ const OpDef& top_k_op() {
       .infer = infer_top_k,
       .prepare = prepare_top_k,
       .rows = top_k_rows,
-      .never_fails = true};
+      .engine = Engine{.never_fails = true}};
   return op;
 }
 

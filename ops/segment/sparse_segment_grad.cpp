@@ -29,7 +29,7 @@ const OpDef& sparse_grad_op(SegmentScale scale) {
                      "sorted_unique_indices: Tidx; T: float, Tidx: index, Tsegmentids: index",
                  .infer = infer_sparse_grad,
                  .expand = [each](const Node& node) { return expand_sparse_grad(node, each); },
-                 .sorted_indices = {.output = 1, .limit = 3}};
+                 .engine = Engine{.sorted_indices = {.output = 1, .limit = 3}}};
   };
   static const std::array ops = {make(segment_scales[0]), make(segment_scales[1]), make(segment_scales[2])};
   return ops[static_cast<int>(scale)];

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "../../autodiff/graph/engine.hpp"
 #include "../../autodiff/runtime/storage.hpp"
 #include "../array/indices.hpp"
 #include "../op_table.hpp"
@@ -38,7 +39,8 @@ auto row_writer(DType dtype) {
 }
 
 VariableStorage* packed_variable(const Task& task) {
-  return task.storage(0) != nullptr && task.storage(0)->is_packed() ? task.storage(0) : nullptr;
+  return written_storage(task, 0) != nullptr && written_storage(task, 0)->is_packed() ? written_storage(task, 0)
+                                                                                      : nullptr;
 }
 
 void prepare_row_write(PrepareContext& c, RowWrite how) {
@@ -60,7 +62,7 @@ void prepare_row_write(PrepareContext& c, RowWrite how) {
   });
   c.serial(static_cast<double>(count * (10 + length)), [=, write = row_writer(c.dtype(0))](const Task& task) {
     const VariableStorage* packed = packed_variable(task);
-    std::byte* dense = task.storage(0) != nullptr ? task.storage(0)->data() : task.output(0);
+    std::byte* dense = written_storage(task, 0) != nullptr ? written_storage(task, 0)->data() : task.output(0);
     for (std::int64_t i = 0; i < count; ++i) {
       const std::int64_t index = index_at(task.input(1), index_dtype, i);
       std::byte* row = packed != nullptr ? packed->find(index) : dense + index * bytes;
@@ -77,10 +79,10 @@ const OpDef& row_write_op(RowWrite how) {
                  .infer = infer_row_write,
                  .prepare = [each](PrepareContext& c) { prepare_row_write(c, each); },
                  .pure = false,
-                 .writes = {.variables = [](const NodeContext&) { return 1; },
-                            .first_packed = 0,
-                            .is_sparse = true,
-                            .keeps_other_rows = true}};
+                 .engine = Engine{.writes = {.variables = [](const NodeContext&) { return 1; },
+                                             .first_packed = 0,
+                                             .is_sparse = true,
+                                             .keeps_other_rows = true}}};
   };
   static const std::array ops = {make("ScatterUpdate", RowWrite::replace), make("ScatterAdd", RowWrite::add),
                                  make("ScatterSub", RowWrite::subtract)};

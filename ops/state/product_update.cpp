@@ -111,9 +111,9 @@ void prepare_product_update(PrepareContext& c, const CompiledFormula& formula) {
     multiply(block.product, task.input(f.variables) + block.a_offset * f.size,
              task.input(f.dy_input) + block.b_offset * f.size, out, task.scratch());
   });
-  c.allow_parts();
+  allow_parts(c);
   if (!is_stored) return;
-  c.run_before_commit();
+  run_before_commit(c);
 
   const auto add_layers = kernels<ReduceKernels>().loops(Reducer::sum, dtype).columns;
   const int64_t length = 8 * program.tile;

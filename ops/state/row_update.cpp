@@ -47,7 +47,7 @@ class RowUpdater {
         indices_(task.input(setup.indices_input)),
         machine_(setup.formula->machine(task, task.scratch())) {
     for (int i = 0; i < s_.variables; ++i) {
-      VariableStorage* storage = task.storage(i);
+      VariableStorage* storage = written_storage(task, i);
       packed_[i] = storage != nullptr && storage->is_packed() ? storage : nullptr;
       dense_[i] = storage != nullptr ? storage->data() : task.output(i);
     }
@@ -162,13 +162,14 @@ void align_stored_rows(const Setup& s, const RowUpdater& updater) {
 
 // Storing a row as its background changes no value, so it may come before the commit.
 void make_room(const Setup& s, const Task& task, bool lazy, Outlook& outlook) {
-  for (int i = 1; i < s.variables && task.storage(i) != nullptr; ++i) task.storage(i)->reserve_rows();
+  for (int i = 1; i < s.variables && written_storage(task, i) != nullptr; ++i) written_storage(task, i)->reserve_rows();
   RowUpdater updater(s, task);
   bool is_all_packed = true;
   for (int i = 1; i < s.variables; ++i) is_all_packed = is_all_packed && updater.packed(i) != nullptr;
   const std::span<Dependence> dependences(task.scratch<Dependence>(s.dependences), s.formula->program.slots);
   if (!lazy && !(is_all_packed && updater.foresee(outlook, dependences))) {
-    for (int i = 1; i < s.variables && task.storage(i) != nullptr; ++i) task.storage(i)->make_dense(false);
+    for (int i = 1; i < s.variables && written_storage(task, i) != nullptr; ++i)
+      written_storage(task, i)->make_dense(false);
     outlook.visits_all = true;
     return;
   }
@@ -213,7 +214,7 @@ void rehearse(Setup s, const NodeData& node, const Task& task, bool lazy, const 
   if (lazy) return;
   update_other_rows(s, task, outlook, 1);
   for (int i = 1; i < s.variables; ++i) {
-    const bool is_packed = task.storage(i) != nullptr && task.storage(i)->is_packed();
+    const bool is_packed = written_storage(task, i) != nullptr && written_storage(task, i)->is_packed();
     if (is_packed && !are_finite(s.dtype, outlook.backgrounds[i], 1)) throw_non_finite(node);
   }
 }
@@ -247,13 +248,14 @@ void prepare_row_update(PrepareContext& c, const CompiledFormula& formula, bool 
   c.for_ranges(s.given_rows, row_cost,
                [=](const Task& task, int64_t first, int64_t last) { update_given_rows(s, task, first, last); });
   if (lazy) return;
-  const int64_t tasks = ceil_div(s.table_rows, PrepareContext::range_length(s.table_rows, row_cost));
+  const int64_t tasks = ceil_div(s.table_rows, range_length(s.table_rows, row_cost));
   c.parallel(tasks, row_cost * static_cast<double>(s.table_rows),
              [=](const Task& task) { update_other_rows(s, task, *task.workspace<Outlook>(outlook), tasks); });
   c.serial(0, [=](const Task& task) {
     for (int i = 1; i < s.variables; ++i) {
-      if (task.storage(i) == nullptr || !task.storage(i)->is_packed()) continue;
-      std::memcpy(task.storage(i)->background(), task.workspace<Outlook>(outlook)->backgrounds[i], size_of(s.dtype));
+      if (written_storage(task, i) == nullptr || !written_storage(task, i)->is_packed()) continue;
+      std::memcpy(written_storage(task, i)->background(), task.workspace<Outlook>(outlook)->backgrounds[i],
+                  size_of(s.dtype));
     }
   });
 }

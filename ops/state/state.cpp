@@ -23,7 +23,7 @@ OpDef accumulating_op(const char* name, const char* combine) {
     prepare_map(c, c.state([&] {
       MapProgramBuilder builder;
       const std::array operands = {builder.add_input(c.dtype(0)), builder.add_input(c.dtype(1))};
-      return builder.finish({builder.add_op(map_op(combine).map(c), operands, c.dtype(0))}, 1);
+      return builder.finish({builder.add_op(map_op(combine).engine->map(c), operands, c.dtype(0))}, 1);
     }));
   };
   return {.name = name,
@@ -32,7 +32,7 @@ OpDef accumulating_op(const char* name, const char* combine) {
           .prepare = prepare,
           .strided_inputs = true,
           .pure = false,
-          .writes = {.variables = one_variable}};
+          .engine = Engine{.writes = {.variables = one_variable}}};
 }
 
 const OpDef& assign_add_op() {
@@ -48,18 +48,20 @@ const OpDef& assign_sub_op() {
 void prepare_zero_initializer(PrepareContext& c) {
   c.serial(0, [bytes = byte_size(c.dtype(0), c.shape(0))](const Task& task) {
     constexpr std::array<std::byte, 8> zero = {};
-    if (task.storage(0) != nullptr && task.storage(0)->is_packed()) return task.storage(0)->fill(zero.data());
+    if (written_storage(task, 0) != nullptr && written_storage(task, 0)->is_packed())
+      return written_storage(task, 0)->fill(zero.data());
     std::memset(task.output(0), 0, bytes);
   });
 }
 
 const OpDef& zero_initializer_op() {
-  static const OpDef op = {.name = "ZeroInitializer",
-                           .signature = "ref: T -> output_ref: T",
-                           .infer = same_as_input,
-                           .prepare = prepare_zero_initializer,
-                           .pure = false,
-                           .writes = {.variables = one_variable, .kind = Writes::Kind::initialize, .first_packed = 0}};
+  static const OpDef op = {
+      .name = "ZeroInitializer",
+      .signature = "ref: T -> output_ref: T",
+      .infer = same_as_input,
+      .prepare = prepare_zero_initializer,
+      .pure = false,
+      .engine = Engine{.writes = {.variables = one_variable, .kind = Writes::Kind::initialize, .first_packed = 0}}};
   return op;
 }
 

@@ -18,7 +18,7 @@ int updated_variables(const NodeContext& c) { return static_cast<int>(c.attr<std
 
 const CompiledFormula& compiled_formula(const PrepareContext& c) {
   return c.state([&] {
-    const Program simple = simplify(as_program(*c.attr<BodyPointer>("formula")), options_for_run(c.optimizes()));
+    const Program simple = simplify(as_program(*c.attr<BodyPointer>("formula")), options_for_run(is_optimizing(c)));
     CompiledFormula formula;
     formula.program =
         compile_map({simple.graph, simple.arguments, simple.results}, formula.constants, updated_variables(c));
@@ -45,7 +45,7 @@ Outputs guarded_update(const Node& update) {
                               .prepare = prepare,
                               .pure = false};
   Attrs attrs = Handles::node(update).attrs;
-  if (update.op().writes.is_sparse) {
+  if (update.op().engine->writes.is_sparse) {
     attrs.push_back({"guarded", true});
     return apply_op(update.op(), update.inputs(), attrs);
   }
@@ -59,7 +59,7 @@ Outputs guarded_update(const Node& update) {
 std::optional<Outputs> absorb_gradient(const Node& update, int input) {
   if (input != std::ssize(update.outputs()) || update.attr<bool>("makes_gradient")) return {};
   Outputs inputs = update.inputs();
-  const bool is_sparse = update.op().writes.is_sparse;
+  const bool is_sparse = update.op().engine->writes.is_sparse;
   // Terms do not tell how many rows they make, so only a stored gradient can be checked against other indices.
   if (is_sparse && !(type_of(inputs[input]).shape[0] == type_of(inputs.back()).shape[0])) return {};
   const Outputs operands = is_sparse ? terms_of_sums(inputs[input]) : factors_of(inputs[input]);
@@ -95,12 +95,12 @@ OpDef update_op(const char* name, bool is_sparse) {
           .attrs = update_attrs(),
           .infer = infer,
           .prepare = prepare,
-          .absorb = absorb_gradient,
           .pure = false,
-          .writes = {.variables = updated_variables,
-                     .first_packed = is_sparse ? 1 : -1,
-                     .is_sparse = is_sparse,
-                     .guarded = guarded_update}};
+          .engine = Engine{.absorb = absorb_gradient,
+                           .writes = {.variables = updated_variables,
+                                      .first_packed = is_sparse ? 1 : -1,
+                                      .is_sparse = is_sparse,
+                                      .guarded = guarded_update}}};
 }
 
 const OpDef& dense_update_op() {
@@ -124,7 +124,7 @@ Closure close_over(const Variable& variable, std::size_t count, const UpdateForm
   }
   Closure closure = builder.finish(arguments, values);
   for (const NodeData& node : closure.body->graph->nodes) {
-    if ((node.op->map || node.inputs.empty()) && node.outputs[0].shape.empty()) continue;
+    if ((node.op->engine->map || node.inputs.empty()) && node.outputs[0].shape.empty()) continue;
     throw_for_node(node, "an update formula may use only elementwise ops and scalars");
   }
   return closure;

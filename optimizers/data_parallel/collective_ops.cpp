@@ -15,12 +15,12 @@ std::uint64_t node_subject(const PrepareContext& c) {
 }
 
 void meet(const Task& task, std::uint64_t subject) {
-  if (task.pool() != nullptr) require_thread_support();
+  if (pool_of(task) != nullptr) require_thread_support();
   vote(subject);
 }
 
 void prepare_all_sum(PrepareContext& c) {
-  c.drive([subject = node_subject(c), dtype = c.dtype(0), count = c.shape(0).elements()](const Task& task) {
+  drive(c, [subject = node_subject(c), dtype = c.dtype(0), count = c.shape(0).elements()](const Task& task) {
     std::copy_n(task.input(0), count * size_of(dtype), task.output(0));
     meet(task, subject);
     sum_over_ranks(task.output(0), count, dtype);
@@ -39,7 +39,7 @@ void prepare_all_gather(PrepareContext& c) {
   const std::span<std::int64_t> counts = c.array<std::int64_t>(rank_count());
   for (int i = 0; i < rank_count(); ++i) counts[i] = c.ints(1)[i].value();
   const std::int64_t row_bytes = product(c.shape(0), 1, c.shape(0).rank()) * size_of(c.dtype(0));
-  c.drive([=, subject = node_subject(c)](const Task& task) {
+  drive(c, [=, subject = node_subject(c)](const Task& task) {
     meet(task, subject);
     gather_from_ranks(task.input(0), counts, row_bytes, task.output(0));
   });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "../../autodiff/graph/engine.hpp"
 #include "../../autodiff/graph/op_def.hpp"
 #include "../../ops/array/fill.hpp"
 #include "../../ops/array/gather.hpp"
@@ -49,7 +50,7 @@ const OpDef& insert_rows_op() {
       .infer = infer,
       .prepare = prepare_insert_rows,
       .pure = false,
-      .writes = {.variables = [](const NodeContext&) { return 2; }, .is_sparse = true}};
+      .engine = Engine{.writes = {.variables = [](const NodeContext&) { return 2; }, .is_sparse = true}}};
   return op;
 }
 

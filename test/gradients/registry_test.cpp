@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <random>
 #include <set>
+#include <symgrad/autodiff/graph/engine.hpp>
 #include <symgrad/ops/op_table.hpp>
 
 #include "samples.hpp"
@@ -216,7 +217,7 @@ TEST_CASE("every op that has both a kernel and an expansion agrees with its expa
     Session session(graph, {.optimize = false});
     session.initialize_variables();
     for (const Node& node : graph.nodes()) {
-      if (!node.op().expand || !(node.op().prepare || node.op().map)) continue;
+      if (!node.op().expand || !(node.op().prepare || node.op().engine->map)) continue;
       const Outputs expanded = node.op().expand(node);
       for (std::size_t slot = 0; slot < expanded.size(); ++slot) {
         INFO(node.op_type() << ":" << slot);

@@ -1,6 +1,7 @@
 // Every rank of a job runs these tests, in the same order.
 #include <csignal>
 #include <cstdlib>
+#include <symgrad/autodiff/graph/engine.hpp>
 #include <symgrad/mpi.hpp>
 
 #include "support/numbers.hpp"
@@ -156,7 +157,7 @@ const OpDef& refusing_write() {
                            .infer = same_as_input,
                            .prepare = prepare,
                            .pure = false,
-                           .writes = {.variables = [](const NodeContext&) { return 1; }}};
+                           .engine = detail::Engine{.writes = {.variables = [](const NodeContext&) { return 1; }}}};
   return op;
 }
 

@@ -55,7 +55,7 @@ std::string input_line(const NonFiniteSource& source, int input) {
   const Tensor& tensor = source.inputs[input];
   std::string line = fmt::format("\n  {} \"{}\": {}", node.op->signature.input_at(input, node.input_count()).name,
                                  node.inputs[input].node->name, summary_of(tensor));
-  if (!node.op->map || tensor.size() == 1) return line;
+  if (!node.op->engine->map || tensor.size() == 1) return line;
   return line + "; at that element " +
          number_text(tensor, broadcast_element(tensor.shape(), source.tensor.shape(), source.element));
 }

@@ -38,13 +38,13 @@ Program add_guards(const Program& program) {
   for (NodeData* node : rewriter.nodes()) {
     rewriter.keep(*node);
     const int written = node->written_variables();
-    if (!node->op->writes.guarded) {
+    if (!node->op->engine->writes.guarded) {
       // Reading a new value makes its write work on a copy.
       for (int slot = 0; slot < written; ++slot) guard(rewriter[{node, slot}]);
       continue;
     }
     graph.origin = node->origin;
-    const Outputs outputs = node->op->writes.guarded(Handles::wrap(graph, *rewriter[{node}].node));
+    const Outputs outputs = node->op->engine->writes.guarded(Handles::wrap(graph, *rewriter[{node}].node));
     for (int i = 0; i < std::ssize(outputs); ++i) {
       if (i < written) rewriter.replace({node, i}, Handles::value(outputs[i]));
       if (i >= written) guards.push_back(Handles::value(outputs[i]));

@@ -84,7 +84,7 @@ class Trial final : public Observer {
     for (std::size_t i = 0; i < sighting.values.size() && running_bodies(node).empty(); ++i) {
       const Tensor& value = sighting.values[i];
       const auto slot = static_cast<int>(sighting.slots[i]);
-      judge({const_cast<NodeData*>(&node), slot}, value, sighting.inputs, node.op->map != nullptr);
+      judge({const_cast<NodeData*>(&node), slot}, value, sighting.inputs, node.op->engine->map != nullptr);
       const bool follows_inf = source_.value.node != nullptr && source_.made_nan == nullptr && is_inf_;
       if (follows_inf && has_nan(value) && std::ranges::none_of(sighting.inputs, has_nan)) source_.made_nan = &node;
       if (slot >= node.written_variables()) continue;

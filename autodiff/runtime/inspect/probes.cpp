@@ -35,7 +35,7 @@ struct ProbedLayout {
 void prepare_probe(PrepareContext& c) {
   const std::span<ProbedLayout> layouts = c.array<ProbedLayout>(c.inputs());
   for (int i = 0; i < c.inputs(); ++i) layouts[i] = {c.dtype(i), c.shape(i)};
-  c.drive([layouts, outputs = c.outputs(), probe = &c.node_data()](const Task& task) {
+  drive(c, [layouts, outputs = c.outputs(), probe = &c.node_data()](const Task& task) {
     std::vector<Tensor> values;
     for (int i = 0; i < outputs; ++i) {
       values.push_back(borrow_bytes(layouts[i].dtype, layouts[i].shape, task.output(i)));
@@ -152,7 +152,7 @@ class Prober {
     Slots shown_inputs;
     std::vector<Value> shown;
     for (int i = 0; i < node.input_count() && choice_.replays; ++i) {
-      const bool is_overwritten = i < node.written_variables() && node.op->writes.kind != Writes::Kind::update;
+      const bool is_overwritten = i < node.written_variables() && node.op->engine->writes.kind != Writes::Kind::update;
       const bool is_only_measured = i < 64 && (node.op->shape_only_inputs >> i & 1) != 0;
       shown_inputs.push_back(is_overwritten || is_only_measured ? 0 : 1);
       if (shown_inputs.back() != 0) shown.push_back(inputs[i]);

@@ -281,7 +281,7 @@ struct Twins {
         winograd(outer) {
     outer.expand = [&op, this](const Node& node) { return expand_window(node, op, kernel); };
     kernel.name += "Kernel";
-    kernel.never_fails = true;
+    kernel.engine = Engine{.never_fails = true};
     kernel.prepare = [&op](PrepareContext& c) { prepare_window(c, op, op.kernel); };
     kernel.rows = [&op](RowContext& c) { return window_rows(c, op); };
     if (op.winograd == nullptr) return;

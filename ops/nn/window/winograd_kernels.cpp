@@ -2,6 +2,7 @@
 
 #include "../../../autodiff/cpu/dispatch.hpp"
 #include "../../../autodiff/cpu/gemm.hpp"
+#include "../../../autodiff/graph/engine.hpp"
 #include "../../array/shape.hpp"
 #include "filter_sums.hpp"
 #include "winograd.hpp"
@@ -95,7 +96,7 @@ Output winograd_filter(const Output& filter, bool for_images_grad) {
                            .attrs = {{"reverse", false}},
                            .infer = [](InferContext& c) { c.set(0, {winograd_planes, c.shape(0)[2], c.shape(0)[3]}); },
                            .prepare = prepare_filter_planes,
-                           .never_fails = true};
+                           .engine = Engine{.never_fails = true}};
   return apply_op(op, {for_images_grad ? transpose(filter, {0, 1, 3, 2}) : filter}, {{"reverse", for_images_grad}})[0];
 }
 

@@ -1,0 +1,82 @@
+// The part of an OpDef that only the library's own ops fill in. This header is not installed, so it may change freely.
+#pragma once
+
+#include "../cpu/map_instruction.hpp"
+#include "context_access.hpp"
+#include "op_def.hpp"
+
+namespace symgrad::detail {
+
+/// What `Engine::view` gets: the layout of input 0, and the place of one output within it to fill in.
+struct ViewContext : NodeContext {
+  std::span<const Operand> operands;
+  const Shape& shape;
+  const Dims& strides;
+  int output;
+  const Shape& output_shape;
+  /// In elements of the input. They start as those of a row-major output.
+  Dims output_strides;
+  /// In elements of the input. It starts at 0.
+  std::int64_t offset = 0;
+  /// Kept from one output to the next, starting at 0, for an op that cuts its input into consecutive parts.
+  std::int64_t& position;
+
+  /// An input that the shape rule read with `InferContext::ints`; every element is known.
+  Ints ints(int input) const {
+    return {operands[input], static_cast<int>(product(operands[input].type->shape).value()), 0};
+  }
+};
+
+/// How an op changes the variables that are its first inputs. Its outputs are their new values.
+struct Writes {
+  enum class Kind { update, overwrite, initialize };
+
+  /// How many variables. The kernel changes them in place, and cannot fail outside its `check` stage.
+  std::function<int(const NodeContext&)> variables = {};
+  /// An update reads the old values; the other kinds do not. To initialize a variable that has a value is an error.
+  Kind kind = Kind::update;
+  /// From this variable on, the kernel takes packed storage through `written_storage`; negative for none.
+  int first_packed = -1;
+  /// True if the kernel may touch only a few rows, so that the pages of a zero table should stay untouched.
+  bool is_sparse = false;
+  /// For `check_numerics`: builds the write so that it throws NonFinite instead of storing inf or NaN. Returns the new
+  /// values, then any others that must be computed. Without it, the write works on a copy, which is checked.
+  std::function<Outputs(const Node&)> guarded = {};
+  /// True if the kernel changes only the packed rows that its own `check` has stored, so that several such writes to
+  /// one variable can leave it packed.
+  bool keeps_other_rows = false;
+};
+
+/// An output that holds distinct indices in ascending order, each at least 0 and below the scalar input `limit`.
+struct SortedIndices {
+  int output = -1;
+  int limit = -1;
+};
+
+/// An op says `.engine = Engine{...}`, and a pass reads `op->engine->view`.
+struct Engine {
+  /// Instead of a kernel: the op is elementwise with broadcasting, so it can be fused with its neighbours.
+  std::function<MapInstruction(const NodeContext&)> map = {};
+  /// Instead of a kernel: each output is input 0 under other strides. It is copied only for a reader that needs that.
+  std::function<void(ViewContext&)> view = {};
+  /// Returns outputs, if it can, that also do the work of the maker of an input that nothing else reads.
+  std::function<std::optional<Outputs>(const Node&, int input)> absorb = {};
+  Writes writes = {};
+  SortedIndices sorted_indices = {};
+  /// True if the kernel's stages cannot throw, as those of maps and views cannot.
+  bool never_fails = false;
+};
+
+/// How a node runs on a range of rows at a time.
+struct RowRule {
+  std::vector<int> split_inputs;
+  bool sums_outputs;
+};
+
+/// Asks the op's rule, unless the node is one that never runs in parts. The rule may count on `RowContext::ints`.
+std::optional<RowRule> row_rule_of(const NodeData& node);
+
+/// The row rule of an elementwise op.
+bool elementwise_rows(RowContext& c);
+
+}  // namespace symgrad::detail
