@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
+#include "../cpu/costs.hpp"
 #include "../graph/add_node.hpp"
 #include "../graph/core_ops.hpp"
 
 namespace symgrad::detail {
 namespace {
-
-constexpr std::int64_t most_folded_elements = 1 << 16;
 
 std::optional<Tensor> known_tensor(const ValueType& type) {
   const bool is_empty_list = is_index(type.dtype) && type.shape == Extents{0};
@@ -30,7 +29,7 @@ bool is_worth_evaluating(const NodeData& node) {
   }
   return std::ranges::all_of(node.outputs, [&](const ValueType& type) {
     const std::int64_t elements = to_shape(type.shape).elements();
-    return elements != any && elements <= std::min(largest_input, most_folded_elements);
+    return elements != any && elements <= std::min(largest_input, costs::most_folded_elements);
   });
 }
 

@@ -3,17 +3,13 @@
 #include <algorithm>
 #include <ranges>
 
+#include "../cpu/costs.hpp"
 #include "../graph/core_ops.hpp"
 #include "disjoint_sets.hpp"
 #include "map_kernel.hpp"
 
 namespace symgrad::detail {
 namespace {
-
-// Each tile has its own copy of a sum, so a large one is cheaper in a phase of its own, split by output.
-constexpr std::int64_t most_summed_bytes = 16 << 10;
-// The regions of a long sum stay apart. In one group, all of its terms would have to exist at once.
-constexpr int most_joined_inputs = 32;
 
 class Scheduler {
  public:
@@ -78,7 +74,7 @@ class Scheduler {
     for (const ValueType& type : node.outputs) {
       const std::int64_t elements = to_shape(type.shape).elements();
       const bool is_small =
-          is_float(type.dtype) && elements != any && elements * size_of(type.dtype) <= most_summed_bytes;
+          is_float(type.dtype) && elements != any && elements * size_of(type.dtype) <= costs::most_summed_bytes;
       if (rule->sums_outputs ? !is_small : type.shape.empty() || type.shape[0] == 1) return;
     }
     step.has_rows = true;
@@ -89,7 +85,7 @@ class Scheduler {
 
   bool hands_rows(const Plan::Step& consumer, int input) const {
     const Plan::Step& producer = plan_.steps[consumer.node->inputs[input].node->id];
-    if (std::min(consumer.node->input_count(), producer.node->input_count()) > most_joined_inputs) return false;
+    if (std::min(consumer.node->input_count(), producer.node->input_count()) > costs::most_joined_inputs) return false;
     return consumer.has_rows && consumer.splits[input] && producer.has_rows && !producer.sums_rows;
   }
 
@@ -130,8 +126,7 @@ class Scheduler {
       if (hands_rows(step, i)) wanted = std::max(wanted, level_[step.node->inputs[i].node->id]);
     }
     if (wanted < 0 || wanted == level_[step.node->id]) return;
-    constexpr int most_moved = 4;
-    if (move_up(step, wanted, most_moved, false)) move_up(step, wanted, most_moved, true);
+    if (move_up(step, wanted, costs::most_moved_steps, false)) move_up(step, wanted, costs::most_moved_steps, true);
   }
 
   bool move_up(const Plan::Step& step, int level, int reach, bool for_real) {

@@ -6,6 +6,7 @@
 
 #include "../compiler/copy_ops.hpp"
 #include "../compiler/map_kernel.hpp"
+#include "../cpu/costs.hpp"
 #include "../cpu/dispatch.hpp"
 #include "../cpu/reduce.hpp"
 
@@ -289,23 +290,25 @@ void Binder::add_partial_sum(const Plan::Step& step, int slot, const RowTiles& t
   if (is_first) partials_.push_back(add_block(transient_pool, stride * tiles.chunks, phase, phase + 1));
   const Place partials = partials_[next_partial_++];
 
-  context_for(*step.node, {}).serial(0.1 * static_cast<double>(count), [=, add = reduce.accumulate](const Task& task) {
-    std::byte* partial = task.output(0) + tile_of(task) / tiles.tiles_per_chunk * stride;
-    if (tile_of(task) % tiles.tiles_per_chunk == 0) {
-      std::memcpy(partial, task.input(0), count * size_of(dtype));
-    } else {
-      add(dtype, partial, task.input(0), count);
-    }
-  });
+  context_for(*step.node, {})
+      .serial(costs::partial_sum_cost * static_cast<double>(count), [=, add = reduce.accumulate](const Task& task) {
+        std::byte* partial = task.output(0) + tile_of(task) / tiles.tiles_per_chunk * stride;
+        if (tile_of(task) % tiles.tiles_per_chunk == 0) {
+          std::memcpy(partial, task.input(0), count * size_of(dtype));
+        } else {
+          add(dtype, partial, task.input(0), count);
+        }
+      });
   bound_->tile_jobs.push_back({kernel_.stages[0], step.node, add_operand({}, phase), 1});
   add_operand(term, phase);
   add_operand(partials, phase);
   if (!is_first) return;
 
   const auto add_columns = reduce.loops(Reducer::sum, dtype).columns;
-  context_for(*step.node, {}).serial(0.1 * static_cast<double>(count * tiles.chunks), [=](const Task& task) {
-    add_columns(task.output(0), task.input(0), count, tiles.chunks, stride / size_of(dtype));
-  });
+  context_for(*step.node, {})
+      .serial(costs::partial_sum_cost * static_cast<double>(count * tiles.chunks), [=](const Task& task) {
+        add_columns(task.output(0), task.input(0), count, tiles.chunks, stride / size_of(dtype));
+      });
   bound_->jobs.push_back({kernel_.stages[0], step.node, add_operand({}, phase), 1, phase + 1});
   add_operand(partials, phase + 1);
   add_operand(place_of(value), phase + 1);

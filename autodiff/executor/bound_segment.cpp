@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <tuple>
 
+#include "../cpu/costs.hpp"
+
 namespace symgrad::detail {
 namespace {
-
-// Below this, in nanoseconds, waking a thread and moving data to its cache costs more than it saves.
-constexpr double least_shared_cost = 7000;
 
 float place_of(int task, std::int64_t tasks) { return (static_cast<float>(task) + 0.5F) / static_cast<float>(tasks); }
 
@@ -22,7 +21,7 @@ void add_tickets(BoundSegment& segment, Phase& phase) {
     if (stage.tasks == 1 && stage.kind == Stage::Kind::plain) ++singles;
     longest_task = std::max(longest_task, stage.cost / static_cast<double>(stage.tasks));
   }
-  if (cost < least_shared_cost || cost - longest_task < least_shared_cost / 4) return;
+  if (cost < costs::least_shared_cost || cost - longest_task < costs::least_offloaded_cost) return;
   for (int j = phase.first_job; j < phase.end_of_jobs; ++j) {
     const Stage& stage = segment.jobs[j].stage;
     const double share = stage.cost / static_cast<double>(stage.tasks) / cost;

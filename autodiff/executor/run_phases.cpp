@@ -4,13 +4,11 @@
 #include <bit>
 #include <cmath>
 
+#include "../cpu/costs.hpp"
 #include "../cpu/thread_pool.hpp"
 
 namespace symgrad::detail {
 namespace {
-
-// In nanoseconds. A job that costs less on one tile is not worth a round of the threads to itself.
-constexpr double least_spread_cost = 10'000;
 
 /// Into how many parts a task with this share of a round is cut, so that no core waits long for it.
 int parts_for(double share, int cores) {
@@ -98,14 +96,17 @@ bool is_spread(const Run& run, const Job& job) {
   if (job.row_phase < 0) return false;
   const RowPhase& rows = run.segment.row_phases[job.row_phase];
   if (rows.tiles_per_chunk > 1 || 2 * rows.tiles > run.frame.pool->cores()) return false;
-  return std::ranges::any_of(run.jobs_of(rows, 0), [](const Job& j) { return j.stage.cost >= least_spread_cost; });
+  return std::ranges::any_of(run.jobs_of(rows, 0),
+                             [](const Job& j) { return j.stage.cost >= costs::least_spread_cost; });
 }
 
 // The tiles advance together. A costly job gets a round, task by task; cheap neighbours share one, tile by tile.
 void spread_tiles(const Run& run, const RowPhase& rows) {
   const std::span<const Job> whole = run.jobs_of(rows, 0);
   const std::size_t count = std::max(whole.size(), run.jobs_of(rows, rows.tiles - 1).size());
-  const auto is_costly = [&](std::size_t j) { return j < whole.size() && whole[j].stage.cost >= least_spread_cost; };
+  const auto is_costly = [&](std::size_t j) {
+    return j < whole.size() && whole[j].stage.cost >= costs::least_spread_cost;
+  };
   for (std::size_t first = 0, end = 1; first < count; first = end++) {
     while (end < count && !is_costly(first) && !is_costly(end)) ++end;
     const std::int64_t tasks = is_costly(first) ? whole[first].stage.tasks : 1;

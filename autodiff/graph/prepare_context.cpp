@@ -2,14 +2,13 @@
 
 #include <bit>
 
+#include "../cpu/costs.hpp"
 #include "context_access.hpp"
 
 namespace symgrad {
 namespace {
 
 constexpr std::int64_t closure_block_bytes = 32 << 10;
-constexpr double least_task_cost = 4000;
-constexpr double most_tasks = 128;
 
 }  // namespace
 
@@ -27,13 +26,14 @@ void* detail::ClosureArena::allocate(std::int64_t bytes) {
 
 void detail::allow_parts(const PrepareContext& c) {
   Stage& stage = ContextAccess::setup(c).kernel->stages.back();
-  const double worthwhile = stage.cost / static_cast<double>(stage.tasks) / least_task_cost;
-  stage.most_parts = static_cast<int>(std::bit_floor(static_cast<unsigned>(std::clamp(worthwhile, 1.0, most_tasks))));
+  const double worthwhile = stage.cost / static_cast<double>(stage.tasks) / costs::least_task_cost;
+  stage.most_parts =
+      static_cast<int>(std::bit_floor(static_cast<unsigned>(std::clamp(worthwhile, 1.0, costs::most_tasks))));
 }
 
 std::int64_t detail::range_length(std::int64_t count, double item_cost) {
   // An even number of tasks shares out well between few threads; a large one does between many.
-  const double wanted = std::min(static_cast<double>(count) * item_cost / least_task_cost, most_tasks);
+  const double wanted = std::min(static_cast<double>(count) * item_cost / costs::least_task_cost, costs::most_tasks);
   const auto tasks = static_cast<std::int64_t>(wanted) / 2 * 2;
   return std::max<std::int64_t>(1, ceil_div(count, std::max<std::int64_t>(1, tasks)));
 }

@@ -1,0 +1,67 @@
+// The thresholds by which work is cut, joined and shared. Costs are rough nanoseconds on one core.
+//
+// They are constants, never measured at run time: the cuts decide the order of sums, and so the bits of results.
+#pragma once
+
+#include <cstdint>
+
+namespace symgrad::detail::costs {
+
+// Constant folding.
+
+/// Elements. A larger result stays an op, since a constant lives as long as its plan.
+inline constexpr std::int64_t most_folded_elements = 1 << 16;
+
+// The scheduler.
+
+/// Bytes. Each tile has its own copy of a sum over rows, so a larger one gets a phase of its own, split by output.
+inline constexpr std::int64_t most_summed_bytes = 16 << 10;
+/// Inputs. Two steps that both have more stay in separate groups: in one, all terms of a long sum would exist at once.
+inline constexpr int most_joined_inputs = 32;
+/// Steps. How far back the search goes for producers that must move with a step into an earlier row phase.
+inline constexpr int most_moved_steps = 4;
+
+// The tiles of a row phase.
+
+/// Nanoseconds. A cheaper tile is not worth handing to a thread.
+inline constexpr double least_tile_cost = 5000;
+/// Nanoseconds, for the average stage on one tile. Calling a stage costs a tenth of this.
+inline constexpr double least_stage_cost = 500;
+/// Nanoseconds, for the average stage on one tile. A few tiles of costlier stages would leave threads idle that the
+/// steps could use on their own.
+inline constexpr double huge_stage_cost = 200'000;
+/// Tiles. With fewer than this, `huge_stage_cost` applies.
+inline constexpr std::int64_t least_huge_tiles = 4;
+/// Bytes. The values that one tile computes stay in the cache up to this size.
+inline constexpr double cached_tile_bytes = 192 << 10;
+/// Bytes. What every tile reads in full, such as weights, stays in the second cache up to this size.
+inline constexpr double cached_whole_bytes = 576 << 10;
+/// Rows. A product reuses its other operand once for each row, so it is slow on shorter tiles.
+inline constexpr double least_tile_rows = 16;
+/// Tiles. Enough to share out evenly. More are made only so that each fits in the cache.
+inline constexpr double wanted_tiles = 64;
+/// Tiles. Fewer are made equal. From this many on, their length is a power of two, which suits the kernels.
+inline constexpr std::int64_t least_rounded_tiles = 8;
+/// Bytes. The partial sums of all chunks should still be in the cache when they are added up.
+inline constexpr double cached_partial_bytes = 256 << 10;
+/// Chunks. So many are made even of large sums, since a chunk runs on one thread.
+inline constexpr std::int64_t least_chunks = 8;
+/// Tiles. A chunk adds its tiles' sums one by one, which loses accuracy.
+inline constexpr std::int64_t most_tiles_per_chunk = 64;
+/// Nanoseconds to add one element of a partial sum.
+inline constexpr double partial_sum_cost = 0.1;
+
+// Tasks and phases.
+
+/// Nanoseconds. A stage is not cut into cheaper tasks, since claiming them would take too much of their time.
+inline constexpr double least_task_cost = 4000;
+/// Tasks of one stage, or parts of one task. Enough to share out evenly between many threads.
+inline constexpr double most_tasks = 128;
+/// Nanoseconds. A cheaper phase runs on the caller: waking a thread and moving data to its cache would cost more.
+inline constexpr double least_shared_cost = 7000;
+/// Nanoseconds. A phase also runs on the caller if the tasks beside its longest one cost less than this together.
+inline constexpr double least_offloaded_cost = least_shared_cost / 4;
+/// Nanoseconds, for a job on one tile. When a few tiles advance together, a cheaper job is not shared between threads.
+inline constexpr double least_spread_cost = 10'000;
+
+}  // namespace symgrad::detail::costs
