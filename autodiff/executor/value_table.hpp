@@ -6,6 +6,8 @@
 
 namespace symgrad::detail {
 
+inline std::int64_t bytes_in(const Layout& layout) { return byte_size(layout.dtype, layout.shape); }
+
 /// The plain extents, strides and addresses that the values of a plan have in one executable.
 class ValueTable {
  public:
