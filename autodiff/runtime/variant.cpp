@@ -13,46 +13,21 @@
 namespace symgrad::detail {
 namespace {
 
-/// Finds the use of a variable from its argument in any pass's graph.
-class VariableUses {
- public:
-  explicit VariableUses(std::vector<VariableUse>& uses) {
-    for (VariableUse& use : uses) by_node_[use.node] = &use;
-  }
-
-  /// Null for any other value.
-  VariableUse* of(const Program& program, Value value) const {
-    const auto found = value.node->op == &placeholder_op() ? by_node_.find(value.node->origin) : by_node_.end();
-    return found != by_node_.end() && program.arguments[found->second->argument] == value ? found->second : nullptr;
-  }
-
- private:
-  std::unordered_map<const NodeData*, VariableUse*> by_node_;
-};
-
-void note_reads(const Plan& plan, const VariableUses& uses) {
-  for (const Plan::Step& step : plan.steps) {
-    const Writes& writes = step.node->op->engine->writes;
-    for (int i = 0; i < step.node->input_count(); ++i) {
-      VariableUse* use = uses.of(plan.program, step.node->inputs[i]);
-      if (use == nullptr || !(step.runs || step.node->dependence.is_dynamic) || !step.node->reads_data(i)) continue;
-      const bool is_target = i < step.node->written_variables();
-      use->reads_value = use->reads_value || !is_target || writes.kind == Writes::Kind::update;
-      use->needs_dense = use->needs_dense || !is_target || writes.first_packed < 0 || i < writes.first_packed;
-      use->touches_all = use->touches_all || (is_target && !writes.is_sparse);
-    }
-  }
+std::shared_ptr<const Plan> compile_with_checks(Program program, const Request& request,
+                                                const SessionOptions& options) {
+  const bool has_probed_bodies = add_probes(program, request);
+  if (options.check_numerics && !request.replays) program = add_guards(program);
+  return compile(std::move(program), options_for_run(options.optimize && !has_probed_bodies));
 }
 
-// In general, a later link of a chain could not tell, before the commit, what the earlier ones leave in packed storage.
-bool may_stay_packed(Value last_link) {
-  int links = 0;
-  bool keeps_other_rows = true;
-  for (Value link = last_link; link.node->written_variables() > 0; link = link.node->inputs[link.slot]) {
-    ++links;
-    keeps_other_rows = keeps_other_rows && link.node->op->engine->writes.keeps_other_rows;
-  }
-  return links == 1 || keeps_other_rows;
+// Removes the counter of random runs from `uses`, and returns its use, if it has one.
+std::optional<VariableUse> take_run_counter(const GraphData& graph, std::vector<VariableUse>& uses) {
+  const auto found = std::ranges::find(uses, graph.run_counter, &VariableUse::node);
+  if (found == uses.end()) return {};
+  if (found->is_written) fail("a run cannot write \"{}\"; use Session::write", found->node->name);
+  const VariableUse counter = *found;
+  uses.erase(found);
+  return counter;
 }
 
 std::vector<bool> find_certain_results(const Plan& plan) {
@@ -87,33 +62,13 @@ std::int64_t rough_bytes(GraphData& graph) {
 }  // namespace
 
 Variant compile_variant(SessionState& session, const Request& request, const FeedPattern& pattern) {
-  auto [program, variables] = prune(request, pattern.types_of(request.feeds));
-  chain_writes(program);
-  Variant variant = {pattern};
-  const int first_variable = static_cast<int>(request.feeds.size());
-  for (int i = 0; i < std::ssize(variables); ++i) {
-    variant.variables.push_back({variables[i], &session.storage_of(*variables[i]), first_variable + i});
-  }
-  const VariableUses uses(variant.variables);
-  for (const NodeData& node : program.graph->nodes) {
-    if (node.op->engine->writes.kind == Writes::Kind::initialize) uses.of(program, node.inputs[0])->initializes = true;
-  }
-  const bool has_probed_bodies = add_probes(program, request);
-  if (session.options.check_numerics && !request.replays) program = add_guards(program);
-  variant.plan = compile(std::move(program), options_for_run(session.options.optimize && !has_probed_bodies));
-
-  note_reads(*variant.plan, uses);
-  for (const Program::Commit& commit : variant.plan->program.commits) {
-    VariableUse& use = variant.variables[commit.argument - first_variable];
-    use.is_written = variant.writes = true;
-    use.needs_dense = use.needs_dense || !may_stay_packed(commit.value);
-  }
-  const auto counter = std::ranges::find(variant.variables, session.graph.run_counter, &VariableUse::node);
-  if (counter != variant.variables.end()) {
-    if (counter->is_written) fail("a run cannot write \"{}\"; use Session::write", counter->node->name);
-    variant.run_counter = *counter;
-    variant.variables.erase(counter);
-  }
+  Pruned pruned = prune(request, pattern.types_of(request.feeds));
+  chain_writes(pruned.program);
+  Variant variant = {.pattern = pattern, .variables = list_variable_uses(session, pruned)};
+  variant.plan = compile_with_checks(std::move(pruned.program), request, session.options);
+  note_reads_and_writes(*variant.plan, variant.variables);
+  variant.run_counter = take_run_counter(session.graph, variant.variables);
+  variant.writes = !variant.plan->program.commits.empty();
   variant.is_certain = find_certain_results(*variant.plan);
   variant.bytes = rough_bytes(*variant.plan->program.graph);
   return variant;

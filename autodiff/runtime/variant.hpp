@@ -8,20 +8,9 @@
 #include "../compiler/prune.hpp"
 #include "feed_pattern.hpp"
 #include "session_state.hpp"
+#include "variable_uses.hpp"
 
 namespace symgrad::detail {
-
-/// What a plan needs of one variable.
-struct VariableUse {
-  const NodeData* node;
-  VariableStorage* storage;
-  int argument;
-  bool reads_value = false;
-  bool is_written = false;
-  bool initializes = false;
-  bool needs_dense = false;
-  bool touches_all = false;
-};
 
 /// A request, compiled for the feeds of one pattern. It never changes.
 struct Variant {
