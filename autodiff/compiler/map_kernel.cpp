@@ -38,18 +38,18 @@ void prepare_fused(PrepareContext& c) {
 }  // namespace
 
 MapProgram compile_map(const Body& body, std::vector<Tensor>& constants, int in_place) {
-  const ScratchList<char> needed = needed_nodes(body);
+  const NeededNodes needed = needed_nodes(body);
   MapProgramBuilder builder;
   std::vector<int> values(body.graph->nodes.size());
   for (const Value argument : body.arguments) values[argument.node->id] = builder.add_input(argument.type().dtype);
   for (NodeData& node : body.graph->nodes) {
     const Tensor* constant = constant_of({&node});
-    if (constant == nullptr || needed[node.id] == 0) continue;
+    if (constant == nullptr || !needed.contains(node)) continue;
     values[node.id] = builder.add_input(constant->dtype());
     constants.push_back(*constant);
   }
   for (const NodeData& node : body.graph->nodes) {
-    if (node.inputs.empty() || needed[node.id] == 0) continue;
+    if (node.inputs.empty() || !needed.contains(node)) continue;
     std::vector<int> operands;
     for (const Value input : node.inputs) operands.push_back(values[input.node->id]);
     values[node.id] = builder.add_op(node.op->engine->map(NodeContext(node)), operands, node.outputs[0].dtype);

@@ -20,6 +20,14 @@ struct Program {
   std::vector<Value> results = {};
   std::vector<Value> kept = {};  // Computed for their checks or effects, and then dropped.
   std::vector<Commit> commits = {};
+
+  /// Calls `visit(value)` for all that a run wants: the results, the kept values and the committed ones.
+  template <class Visit>
+  void for_each_root(const Visit& visit) const {
+    for (const Value result : results) visit(result);
+    for (const Value value : kept) visit(value);
+    for (const Commit& commit : commits) visit(commit.value);
+  }
 };
 
 /// Numbers the values of a graph from 0, in the order of its nodes.

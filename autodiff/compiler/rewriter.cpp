@@ -4,6 +4,7 @@
 
 #include "../graph/add_node.hpp"
 #include "../graph/core_ops.hpp"
+#include "../graph/liveness.hpp"
 
 namespace symgrad::detail {
 
@@ -13,17 +14,17 @@ Rewriter::Rewriter(const Program& source)
       used_(numbers_.count()),
       mapped_(numbers_.count()),
       target_{make_unnamed_graph()} {
-  const auto use = [&](Value value) { used_[numbers_(value)] = true; };
-  std::ranges::for_each(source.results, use);
-  std::ranges::for_each(source.kept, use);
-  std::ranges::for_each(source.commits, use, &Program::Commit::value);
-  for (auto node = source.graph->nodes.rbegin(); node != source.graph->nodes.rend(); ++node) {
-    const auto first = used_.begin() + numbers_.first_of(*node);
-    const auto last = first + node->output_count();
-    if (node->op == &placeholder_op() || std::find(first, last, true) == last) continue;
-    nodes_.push_back(&*node);
-    std::ranges::for_each(node->inputs, use);
-  }
+  NeededNodes needed(*source.graph);
+  const auto use = [&](Value value) {
+    used_[numbers_(value)] = true;
+    needed.add(*value.node);
+  };
+  source.for_each_root(use);
+  needed.sweep([&](NodeData& node) {
+    if (node.op == &placeholder_op()) return;
+    nodes_.push_back(&node);
+    std::ranges::for_each(node.inputs, use);
+  });
   std::ranges::reverse(nodes_);
   for (const Value argument : source.arguments) {
     target().origin = argument.node->origin;

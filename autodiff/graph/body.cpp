@@ -71,26 +71,24 @@ Value BodyBuilder::resolve(Value value) const {
   return found == substitutes_.end() ? value : found->second;
 }
 
-std::vector<bool> BodyBuilder::needed_for(const Outputs& results) {
-  std::vector<bool> needed(graph_.nodes.size() - first_node_);
+NeededNodes BodyBuilder::needed_for(const Outputs& results) {
+  NeededNodes needed(graph_, first_node_);
   const auto need = [&](Value value) {
     const NodeData& node = *resolve(value).node;
-    if (is_inside(node)) needed[node.id - first_node_] = true;
+    if (is_inside(node)) needed.add(node);
   };
   for (const Output& result : results) {
     require_in_graph(result, graph_);
     need(Handles::value(result));
   }
-  for (auto i = std::ssize(needed) - 1; i >= 0; --i) {
-    if (needed[i]) std::ranges::for_each(graph_.nodes[first_node_ + i].inputs, need);
-  }
+  needed.sweep([&](const NodeData& node) { std::ranges::for_each(node.inputs, need); });
   return needed;
 }
 
 std::vector<bool> BodyBuilder::are_used(const Outputs& arguments, const Outputs& results) {
-  const std::vector<bool> needed = needed_for(results);
+  const NeededNodes needed = needed_for(results);
   std::vector<bool> used;
-  for (const Output& argument : arguments) used.push_back(needed[Handles::value(argument).node->id - first_node_]);
+  for (const Output& argument : arguments) used.push_back(needed.contains(*Handles::value(argument).node));
   return used;
 }
 
@@ -98,7 +96,7 @@ Closure BodyBuilder::finish(const Outputs& arguments, const Outputs& results) {
   for (auto node = graph_.nodes.begin() + first_node_; node != graph_.nodes.end(); ++node) {
     if (node->written_variables() > 0) throw_for_node(*node, "a variable cannot be written inside a body");
   }
-  const std::vector<bool> needed = needed_for(results);
+  const NeededNodes needed = needed_for(results);
   Closure closure = {std::make_shared<Body>(Body{make_unnamed_graph(), {}, {}}), {}, {}};
   GraphData& inner = *closure.body->graph;
   std::unordered_map<Value, Value, ValueHash> moved;
@@ -118,9 +116,9 @@ Closure BodyBuilder::finish(const Outputs& arguments, const Outputs& results) {
     return moved[outer] = closure.body->arguments.emplace_back(detail::add_argument(inner, outer.type()));
   };
   for (const Output& argument : arguments) move(Handles::value(argument));
-  for (std::size_t i = 0; i < needed.size(); ++i) {
-    NodeData& node = graph_.nodes[first_node_ + i];
-    if (!needed[i] || node.inputs.empty()) continue;
+  for (std::size_t id = first_node_; id < graph_.nodes.size(); ++id) {
+    NodeData& node = graph_.nodes[id];
+    if (!needed.contains(node) || node.inputs.empty()) continue;
     std::vector<Value> inputs(node.inputs.size());
     std::ranges::transform(node.inputs, inputs.begin(), move);
     const std::vector<Value> outputs = clone_node(inner, node, std::move(inputs));
@@ -137,14 +135,10 @@ bool may_be_equal(const Shape& a, const Shape& b) {
   return std::ranges::equal(a, b, [](std::int64_t m, std::int64_t n) { return m == n || m == any || n == any; });
 }
 
-ScratchList<char> needed_nodes(const Body& body) {
-  ScratchList<char> needed(body.graph->nodes.size());
-  std::ranges::fill(needed, 0);
-  const auto need = [&](Value value) { needed[value.node->id] = 1; };
-  std::ranges::for_each(body.results, need);
-  for (auto node = body.graph->nodes.rbegin(); node != body.graph->nodes.rend(); ++node) {
-    if (needed[node->id] != 0) std::ranges::for_each(node->inputs, need);
-  }
+NeededNodes needed_nodes(const Body& body) {
+  NeededNodes needed(*body.graph);
+  for (const Value result : body.results) needed.add(*result.node);
+  needed.add_inputs();
   return needed;
 }
 
@@ -153,9 +147,9 @@ InlinedBody::InlinedBody(const Graph& graph, const Body& body, const Outputs& ar
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     values_[body.arguments[i].node->id] = {Handles::value(arguments[i])};
   }
-  const ScratchList<char> needed = needed_nodes(body);
+  const NeededNodes needed = needed_nodes(body);
   for (const NodeData& node : body.graph->nodes) {
-    if (node.op == &placeholder_op() || needed[node.id] == 0) continue;
+    if (node.op == &placeholder_op() || !needed.contains(node)) continue;
     std::vector<Value> inputs;
     for (const Value input : node.inputs) inputs.push_back(values_[input.node->id][input.slot]);
     values_[node.id] = clone_node(graph_, node, std::move(inputs));
@@ -176,9 +170,9 @@ ScratchList<ValueType> infer_body(const Body& body, std::span<const ValueType> a
     return std::span(types[node.id]).first(node.outputs.size());
   };
   for (std::size_t i = 0; i < arguments.size(); ++i) outputs_of(*body.arguments[i].node)[0] = arguments[i];
-  const ScratchList<char> needed = needed_nodes(body);
+  const NeededNodes needed = needed_nodes(body);
   for (const NodeData& node : body.graph->nodes) {
-    if (node.op == &placeholder_op() || needed[node.id] == 0) continue;
+    if (node.op == &placeholder_op() || !needed.contains(node)) continue;
     const ScratchList<Operand> operands(node.inputs.size());
     std::ranges::transform(node.inputs, operands.begin(), [&](Value input) {
       const Tensor* constant = constant_of(input);

@@ -3,6 +3,7 @@
 
 #include <unordered_map>
 
+#include "liveness.hpp"
 #include "node_data.hpp"
 #include "scratch_list.hpp"
 
@@ -55,7 +56,7 @@ class BodyBuilder {
  private:
   bool is_inside(const NodeData& node);
   Value resolve(Value value) const;
-  std::vector<bool> needed_for(const Outputs& results);
+  NeededNodes needed_for(const Outputs& results);
   void unseal_initializers();
 
   Graph handle_;
@@ -70,8 +71,8 @@ class BodyBuilder {
 /// False if the ranks differ, or two extents that are both known.
 bool may_be_equal(const Shape& a, const Shape& b);
 
-/// For each node of a body, whether its results need it.
-ScratchList<char> needed_nodes(const Body& body);
+/// The nodes of a body that its results need.
+NeededNodes needed_nodes(const Body& body);
 
 /// Builds the needed nodes of `body` in `graph`, on these arguments, and tells where each of its values went.
 class InlinedBody {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <ranges>
-#include <unordered_set>
 
 #include "add_node.hpp"
 #include "core_ops.hpp"
+#include "liveness.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -49,22 +49,13 @@ struct LastNeeded {
   int body = -1;
 };
 
-LastNeeded find_last_needed(std::vector<const NodeData*> pending, std::span<const Value> feeds) {
-  const std::unordered_set<Value, ValueHash> fed(feeds.begin(), feeds.end());
-  std::unordered_set<const NodeData*> seen;
+LastNeeded find_last_needed(NeededNodes needed) {
   LastNeeded last;
-  while (!pending.empty()) {
-    const NodeData& node = *pending.back();
-    pending.pop_back();
-    if (!seen.insert(&node).second) continue;
+  needed.sweep([&](const NodeData& node) {
     last.any_node = std::max(last.any_node, node.id);
     if (node.is_in_gradient) last.gradient = std::max(last.gradient, node.id);
     if (node.has_body()) last.body = std::max(last.body, node.id);
-    for (const Value input : node.inputs) {
-      if (!fed.contains(input)) pending.push_back(input.node);
-    }
-    pending.insert(pending.end(), node.controls.begin(), node.controls.end());
-  }
+  });
   return last;
 }
 
@@ -103,7 +94,7 @@ void rely_in_body(GraphData& graph, Value value) {
 }
 
 std::vector<const NodeData*> find_reliance(GraphData& graph, std::span<const Value> feeds,
-                                           std::vector<const NodeData*> roots) {
+                                           std::span<const NodeData* const> roots) {
   VaguerTypes vaguer;
   for (const Value feed : feeds) {
     if (constant_of(feed) == nullptr && std::ranges::none_of(feed.type().values, &Extent::is_known)) continue;
@@ -112,7 +103,7 @@ std::vector<const NodeData*> find_reliance(GraphData& graph, std::span<const Val
   std::vector<const NodeData*> found(feeds.size());
   if (vaguer.empty()) return found;
   for (NodeData& node : graph.nodes) propagate(node, vaguer);
-  const LastNeeded last = find_last_needed(std::move(roots), feeds);
+  const LastNeeded last = find_last_needed(needed_by_run(graph, roots, feeds));
 
   // Each mark goes back to the feeds, through the values that they leave vaguer.
   std::unordered_map<Value, const NodeData*, ValueHash> relying;

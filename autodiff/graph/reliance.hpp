@@ -20,7 +20,7 @@ void rely_in_body(GraphData& graph, Value value);
 /// For each of `feeds`, a node that was built on its known elements, or null if it may be given any others in a run
 /// that needs `roots`.
 std::vector<const NodeData*> find_reliance(GraphData& graph, std::span<const Value> feeds,
-                                           std::vector<const NodeData*> roots);
+                                           std::span<const NodeData* const> roots);
 
 /// True if `data` agrees with all that is known about the elements of `value`.
 bool has_known_elements(Value value, const std::byte* data);

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
-#include <unordered_set>
 
 #include "../compiler/chain_writes.hpp"
 #include "../cpu/float_mode.hpp"
 #include "../executor/recorder.hpp"
+#include "../graph/liveness.hpp"
 #include "../graph/reliance.hpp"
 #include "inspect/non_finite.hpp"
 #include "transaction.hpp"
@@ -15,21 +15,15 @@
 namespace symgrad::detail {
 namespace {
 
-std::optional<RunPartner> find_partner(const GraphData& graph, const Request& request) {
+std::optional<RunPartner> find_partner(GraphData& graph, const Request& request) {
   if (graph.partners.empty()) return {};
-  std::vector<bool> is_needed(graph.nodes.size());
-  const std::unordered_set<Value, ValueHash> feeds(request.feeds.begin(), request.feeds.end());
-  const auto need = [&](Value value) {
-    if (!feeds.contains(value)) is_needed[value.node->id] = true;
-  };
-  std::ranges::for_each(request.fetches, need);
-  for (const NodeData* target : request.targets) is_needed[target->id] = true;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (!is_needed[node->id]) continue;
-    std::ranges::for_each(node->inputs, need);
-    for (const NodeData* control : node->controls) is_needed[control->id] = true;
+  std::vector<const NodeData*> roots(request.targets.begin(), request.targets.end());
+  for (const Value fetch : request.fetches) {
+    if (std::ranges::count(request.feeds, fetch) == 0) roots.push_back(fetch.node);
   }
-  const auto found = std::ranges::find_if(graph.partners, [&](const RunPartner& p) { return is_needed[p.node->id]; });
+  const NeededNodes needed = needed_by_run(graph, roots, request.feeds);
+  const auto found =
+      std::ranges::find_if(graph.partners, [&](const RunPartner& p) { return needed.contains(*p.node); });
   return found == graph.partners.end() ? std::nullopt : std::optional(*found);
 }
 

@@ -44,8 +44,9 @@ std::optional<Outputs> without_unused(const SimplifyContext& c) {
     for (std::size_t i = 0; i < results.size(); ++i) {
       if (c.used[i]) body.results.push_back(results[i]);
     }
-    const ScratchList<char> needed = needed_nodes(body);
-    for (std::size_t i = 0; i < is_read.size(); ++i) is_read[i] = is_read[i] || needed[body.arguments[i].node->id] != 0;
+    const NeededNodes needed = needed_nodes(body);
+    for (std::size_t i = 0; i < is_read.size(); ++i)
+      is_read[i] = is_read[i] || needed.contains(*body.arguments[i].node);
   }
   if (std::ranges::all_of(c.used, std::identity()) && std::ranges::all_of(is_read, std::identity())) return {};
   Outputs inputs = c.node.inputs();

@@ -36,7 +36,7 @@ class RegisterLoop {
     const Body& body = *c.attr<BodyPointer>("body");
     std::vector<Tensor> constants;
     program_ = compile_map(body, constants);
-    reads_index_ = needed_nodes(body)[body.arguments[0].node->id] != 0;
+    reads_index_ = needed_nodes(body).contains(*body.arguments[0].node);
     for (const Value argument : body.arguments) arguments_.emplace_back(argument.type());
     for (const Value result : body.results) results_.emplace_back(result.type());
     registers_.resize(program_.slots);
