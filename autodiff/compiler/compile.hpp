@@ -5,10 +5,14 @@
 #include "../graph/body.hpp"
 #include "compile_options.hpp"
 #include "plan.hpp"
+#include "prune.hpp"
 
 namespace symgrad::detail {
 
-/// Runs the passes, in order, on a program whose writes are chained.
+/// The part of a user's graph that a request needs, with its writes chained.
+Pruned program_for(const Request& request, const std::vector<ValueType>& feed_types);
+
+/// Runs the other passes, in order, on a program whose writes are chained.
 std::shared_ptr<const Plan> compile(Program program, const CompileOptions& options);
 
 /// A body as a program, for `compile` or for a single pass.

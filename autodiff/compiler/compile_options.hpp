@@ -14,8 +14,8 @@ struct CompileOptions {
   bool optimize = true;
   /// Without it, only the values that shape rules know are folded.
   Evaluator evaluate = nullptr;
-  /// Whether it adds to `compilations()`.
-  bool is_counted = true;
+  /// Whether it adds to `compilations()`, and is printed for SYMGRAD_PRINT_AFTER.
+  bool is_reported = true;
 };
 
 }  // namespace symgrad::detail

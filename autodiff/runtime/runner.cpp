@@ -4,7 +4,7 @@
 #include <chrono>
 #include <cstring>
 
-#include "../compiler/chain_writes.hpp"
+#include "../compiler/compile.hpp"
 #include "../cpu/float_mode.hpp"
 #include "../executor/recorder.hpp"
 #include "../graph/liveness.hpp"
@@ -103,8 +103,7 @@ void Runner::check() {
     cache_.find(session_, request_, pattern_);
     return;
   }
-  Pruned pruned = prune(request_, FeedPattern().types_of(request_.feeds));
-  chain_writes(pruned.program);
+  program_for(request_, FeedPattern().types_of(request_.feeds));
 }
 
 void Runner::match(int feed, const Argument& value) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <ranges>
 
-#include "../compiler/chain_writes.hpp"
 #include "../compiler/compile.hpp"
 #include "../executor/evaluate.hpp"
 #include "../graph/core_ops.hpp"
@@ -62,8 +61,7 @@ std::int64_t rough_bytes(GraphData& graph) {
 }  // namespace
 
 Variant compile_variant(SessionState& session, const Request& request, const FeedPattern& pattern) {
-  Pruned pruned = prune(request, pattern.types_of(request.feeds));
-  chain_writes(pruned.program);
+  Pruned pruned = program_for(request, pattern.types_of(request.feeds));
   Variant variant = {.pattern = pattern, .variables = list_variable_uses(session, pruned)};
   variant.plan = compile_with_checks(std::move(pruned.program), request, session.options);
   note_reads_and_writes(*variant.plan, variant.variables);
