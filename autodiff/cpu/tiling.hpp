@@ -6,6 +6,7 @@
 
 #include "../tensor/memory.hpp"
 #include "../tensor/shape.hpp"
+#include "offsets.hpp"
 
 namespace symgrad::detail {
 
@@ -35,10 +36,8 @@ class Tiling {
   /// Where `tile` starts in an operand with these strides.
   std::int64_t offset(const Tile& tile, const Dims& strides) const {
     const int last = extents_.size() - 1;
-    std::int64_t offset = tile.row * strides[last - 1] + tile.column * strides[last];
-    std::int64_t outer = tile.outer;
-    for (int axis = last - 2; axis > 0; outer /= extents_[axis--]) offset += outer % extents_[axis] * strides[axis];
-    return offset + outer * strides[0];
+    return offset_of(tile.outer, extents_, last - 1, strides) + tile.row * strides[last - 1] +
+           tile.column * strides[last];
   }
 
   /// Calls `visit(tile)` for the tiles from `first` up to `last`.

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "../../autodiff/cpu/offsets.hpp"
 #include "../array/shape.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
@@ -78,12 +79,7 @@ struct MatrixSource {
   }
 
   void load(const System& system, int input, const DenseMatrix& target) const {
-    int64_t offset = 0;
-    int64_t rest = system.number;
-    for (int axis = batch.size() - 1; axis >= 0; --axis) {
-      offset += rest % batch[axis] * steps[axis];
-      rest /= batch[axis];
-    }
+    const int64_t offset = offset_of(system.number, batch, batch.size(), steps);
     with_float(system.dtype, [&]<class T>(T) {
       const T* in = system.task.input<T>(input) + offset;
       for (int64_t column = 0; column < target.columns; ++column) {

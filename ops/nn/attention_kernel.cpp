@@ -14,6 +14,7 @@
 #include "../../autodiff/cpu/dispatch.hpp"
 #include "../../autodiff/cpu/finite.hpp"
 #include "../../autodiff/cpu/gemm.hpp"
+#include "../../autodiff/cpu/offsets.hpp"
 #include "softmax_rows.hpp"
 
 namespace symgrad::detail {
@@ -140,10 +141,7 @@ class Attention {
   template <class Element = T>
   Matrix<const Element> input(const Task& task, int i, int64_t matrix) const {
     const Dims& strides = strides_[i];
-    const Element* data = task.input<Element>(i);
-    for (int axis = extents_.size() - 3; axis >= 0; matrix /= extents_[axis--]) {
-      data += matrix % extents_[axis] * strides[axis];
-    }
+    const Element* data = task.input<Element>(i) + offset_of(matrix, extents_, extents_.size() - 2, strides);
     return {data, strides[strides.size() - 2], strides.back()};
   }
 

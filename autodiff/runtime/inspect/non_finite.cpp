@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "../../compiler/map_kernel.hpp"
+#include "../../cpu/offsets.hpp"
 #include "guards.hpp"
 
 namespace symgrad::detail {
@@ -122,10 +123,7 @@ class Trial final : public Observer {
 
 std::int64_t broadcast_element(const Shape& input, const Shape& output, std::int64_t element) {
   const Dims strides = broadcast_strides(input, row_major_strides(input), output);
-  std::int64_t place = 0;
-  for (int axis = output.rank() - 1; axis >= 0; element /= output[axis--])
-    place += element % output[axis] * strides[axis];
-  return place;
+  return offset_of(element, output.dims(), output.rank(), strides);
 }
 
 std::optional<NonFiniteSource> find_non_finite_source(const Runner& runner) {
