@@ -6,6 +6,7 @@
 #include "../cpu/costs.hpp"
 #include "../cpu/dispatch.hpp"
 #include "../cpu/reduce.hpp"
+#include "../graph/partial_sums.hpp"
 
 namespace symgrad::detail {
 
@@ -120,31 +121,28 @@ void RowPhaseBinder::add_partial_sum(const Plan::Step& step, int slot, const Row
   const int value = plan_.numbers.first_of(*step.node) + slot;
   const DType dtype = values_[value].layout.dtype;
   const std::int64_t count = values_[value].layout.shape.elements();
-  const std::int64_t stride = round_up(count * size_of(dtype), alignment);
-  const ReduceKernels& reduce = kernels<ReduceKernels>();
+  const PartialSums sums(dtype, tiles.chunks, count, alignment);
+  const auto add = kernels<ReduceKernels>().accumulate;
   if (is_first)
-    partials_.push_back(addresses_.add_block(AddressPlanner::transient_pool, stride * tiles.chunks, phase, phase + 1));
+    partials_.push_back(addresses_.add_block(AddressPlanner::transient_pool, sums.bytes(), phase, phase + 1));
   const Place partials = partials_[next_partial_++];
 
-  preparer_.context_for(*step.node)
-      .serial(costs::partial_sum_cost * static_cast<double>(count), [=, add = reduce.accumulate](const Task& task) {
-        std::byte* partial = task.output(0) + tile_of(task) / tiles.tiles_per_chunk * stride;
-        if (tile_of(task) % tiles.tiles_per_chunk == 0) {
-          std::memcpy(partial, task.input(0), count * size_of(dtype));
-        } else {
-          add(dtype, partial, task.input(0), count);
-        }
-      });
+  preparer_.context_for(*step.node).serial(costs::partial_sum_cost * static_cast<double>(count), [=](const Task& task) {
+    std::byte* partial = task.output(0) + sums.offset(tile_of(task) / tiles.tiles_per_chunk);
+    if (tile_of(task) % tiles.tiles_per_chunk == 0) {
+      std::memcpy(partial, task.input(0), count * size_of(dtype));
+    } else {
+      add(dtype, partial, task.input(0), count);
+    }
+  });
   bound_->tile_jobs.push_back({preparer_.kernel().stages[0], step.node, addresses_.add_operand({}, phase), 1});
   addresses_.add_operand(term, phase);
   addresses_.add_operand(partials, phase);
   if (!is_first) return;
 
-  const auto add_columns = reduce.loops(Reducer::sum, dtype).columns;
-  preparer_.context_for(*step.node)
-      .serial(costs::partial_sum_cost * static_cast<double>(count * tiles.chunks), [=](const Task& task) {
-        add_columns(task.output(0), task.input(0), count, tiles.chunks, stride / size_of(dtype));
-      });
+  preparer_.context_for(*step.node).serial(sums.element_cost() * static_cast<double>(count), [sums](const Task& task) {
+    sums.add(task.output(0), task.input(0), 0, sums.elements());
+  });
   bound_->jobs.push_back({preparer_.kernel().stages[0], step.node, addresses_.add_operand({}, phase), 1, phase + 1});
   addresses_.add_operand(partials, phase + 1);
   addresses_.add_operand(addresses_.place_of(value), phase + 1);

@@ -3,8 +3,9 @@
 #include "../../autodiff/compiler/map_kernel.hpp"
 #include "../../autodiff/cpu/dispatch.hpp"
 #include "../../autodiff/cpu/gemm.hpp"
-#include "../../autodiff/cpu/reduce.hpp"
+#include "../../autodiff/cpu/offsets.hpp"
 #include "../../autodiff/graph/node_data.hpp"
+#include "../../autodiff/graph/partial_sums.hpp"
 #include "product_cut.hpp"
 
 namespace symgrad::detail {
@@ -30,14 +31,8 @@ void multiply_integers(const Gemm& g, const void* a, const void* b, void* c, std
 struct Batches {
   Dims extents, a_strides, b_strides;
 
-  std::pair<int64_t, int64_t> offsets(int64_t index) const {
-    std::pair<int64_t, int64_t> result;
-    if (extents.size() < 3) return result;
-    for (int axis = extents.size() - 3; axis > 0; index /= extents[axis--]) {
-      result.first += index % extents[axis] * a_strides[axis];
-      result.second += index % extents[axis] * b_strides[axis];
-    }
-    return {result.first + index * a_strides[0], result.second + index * b_strides[0]};
+  std::array<int64_t, 2> offsets(int64_t index) const {
+    return offsets_of(index, extents, extents.size() - 2, a_strides, b_strides);
   }
 };
 
@@ -73,9 +68,8 @@ void prepare_matmul(PrepareContext& c, const Gemm& whole, int right) {
   if (shape.elements() == 0) return;
   const DType dtype = c.dtype(0);
   const int64_t size = size_of(dtype);
-  const GemmFunction multiply = is_float(dtype)         ? kernels<GemmKernels>().for_dtype(dtype)
-                                : dtype == DType::int32 ? &multiply_integers<std::int32_t>
-                                                        : &multiply_integers<int64_t>;
+  const GemmFunction multiply = is_float(dtype) ? kernels<GemmKernels>().for_dtype(dtype)
+                                                : with_index(dtype, []<class T>(T) { return &multiply_integers<T>; });
   const int64_t batch = product(shape, 0, shape.rank() - 2);
   const ProductCut cut(whole, dtype, batch);
   c.scratch(gemm_scratch_bytes);
@@ -87,9 +81,7 @@ void prepare_matmul(PrepareContext& c, const Gemm& whole, int right) {
     return;
   }
 
-  const int64_t elements = shape.elements();
-  const int64_t layers = cut.layers();
-  const int64_t partials = layers > 1 ? c.workspace(layers * elements * size) : 0;
+  const SummedOutput layers(c, cut.layers());
   const Batches batches = {shape.dims(), broadcast_strides(c.shape(0), c.strides(0), shape),
                            broadcast_strides(c.shape(1), c.strides(1), shape)};
   c.for_ranges(batch * cut.blocks(), cut.block_cost(), [=](const Task& task, int64_t first, int64_t last) {
@@ -102,18 +94,14 @@ void prepare_matmul(PrepareContext& c, const Gemm& whole, int right) {
       }
       if (item == first || cut.blocks() > 1) block = cut.block(index, task);
       const auto [a, b] = batches.offsets(matrix);
-      std::byte* out = layers > 1 ? task.workspace(partials) + block.layer * elements * size : task.output(0);
+      std::byte* out = layers.part(task, block.layer);
       multiply(block.product, task.input(0) + (a + block.a_offset) * size,
                task.input(right) + (b + block.b_offset) * size,
                out + (matrix * whole.m * whole.n + block.c_offset) * size, task.scratch());
     }
   });
   allow_parts(c);
-  if (layers == 1) return;
-  const auto add_layers = kernels<ReduceKernels>().loops(Reducer::sum, dtype).columns;
-  c.for_ranges(elements, 0.1 * static_cast<double>(layers), [=](const Task& task, int64_t first, int64_t last) {
-    add_layers(task.output(0) + first * size, task.workspace(partials) + first * size, last - first, layers, elements);
-  });
+  layers.add_total_stage(c);
 }
 
 }  // namespace symgrad::detail
