@@ -78,7 +78,7 @@ struct GemmKernels {
   GemmFunction float32, float64;
   std::int64_t panel_bytes;  // Of one row of a packed operand's panel.
 
-  GemmFunction for_dtype(DType dtype) const { return dtype == DType::float32 ? float32 : float64; }
+  GemmFunction for_dtype(DType dtype) const { return by_float(dtype, float32, float64); }
 };
 
 }  // namespace symgrad::detail

@@ -10,7 +10,7 @@
 namespace symgrad {
 namespace {
 
-constexpr unsigned all_dtypes = (1U << detail::dtype_count) - 1;
+using DTypes = Signature::Argument::DTypes;
 
 // Removes and returns the text before `separator`, or all of it.
 std::string_view take(std::string_view& text, std::string_view separator) {
@@ -20,19 +20,16 @@ std::string_view take(std::string_view& text, std::string_view separator) {
   return head;
 }
 
-// Zero if `name` is neither a dtype nor a class of them.
-unsigned dtypes_named(std::string_view name) {
-  unsigned bits = 0;
-  for (int i = 0; i < detail::dtype_count; ++i) {
-    const auto dtype = static_cast<DType>(i);
-    const bool is_number = dtype != DType::boolean;
-    const bool matches = name == to_string(dtype) || (name == "float" && is_float(dtype)) ||
-                         (name == "index" && detail::is_index(dtype)) || (name == "number" && is_number) ||
-                         (name == "integer" && is_number && !is_float(dtype)) ||
-                         (name == "signed" && is_number && dtype != DType::uint8);
-    if (matches) bits |= 1U << i;
+// None if `name` is neither a dtype nor a class of them.
+DTypes dtypes_named(std::string_view name) {
+  DTypes named;
+  for (const DType dtype : detail::all_dtypes) {
+    named[detail::dtype_index(dtype)] =
+        name == to_string(dtype) || (name == "float" && is_float(dtype)) ||
+        (name == "index" && detail::is_index(dtype)) || (name == "number" && detail::is_number_dtype(dtype)) ||
+        (name == "integer" && detail::is_integer_dtype(dtype)) || (name == "signed" && detail::is_signed_dtype(dtype));
   }
-  return bits;
+  return named;
 }
 
 std::vector<Signature::Argument> parse_arguments(std::string_view text) {
@@ -46,9 +43,9 @@ std::vector<Signature::Argument> parse_arguments(std::string_view text) {
     if (argument.is_list) type = type.substr(5, type.size() - 6);
     if (type.empty()) throw InvalidArgument(fmt::format("\"{}\" in an op's signature has no type", argument.name));
     argument.allowed = dtypes_named(type);
-    if (argument.allowed != 0) continue;
+    if (argument.allowed.any()) continue;
     argument.variable = type;
-    argument.allowed = all_dtypes;
+    argument.allowed.set();
   }
   return arguments;
 }
@@ -57,8 +54,8 @@ std::vector<Signature::Argument> parse_arguments(std::string_view text) {
 
 std::vector<DType> Signature::Argument::dtypes() const {
   std::vector<DType> result;
-  for (int i = 0; i < detail::dtype_count; ++i) {
-    if (allows(static_cast<DType>(i))) result.push_back(static_cast<DType>(i));
+  for (const DType dtype : detail::all_dtypes) {
+    if (allows(dtype)) result.push_back(dtype);
   }
   return result;
 }
@@ -74,9 +71,9 @@ Signature::Signature(const char* text) {
   while (!rest.empty()) {
     std::string_view classes = take(rest, ",");
     const std::string_view variable = take(classes, ":");
-    unsigned allowed = 0;
+    DTypes allowed;
     while (!classes.empty()) allowed |= dtypes_named(take(classes, "|"));
-    if (allowed == 0) throw InvalidArgument(fmt::format("{} allows no dtype in signature \"{}\"", variable, text));
+    if (allowed.none()) throw InvalidArgument(fmt::format("{} allows no dtype in signature \"{}\"", variable, text));
     for (auto* arguments : {&inputs_, &outputs_}) {
       for (Argument& argument : *arguments) {
         if (argument.variable == variable) argument.allowed = allowed;

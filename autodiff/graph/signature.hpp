@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,14 +21,16 @@ class Signature {
  public:
   /// \private
   struct Argument {
+    using DTypes = std::bitset<detail::dtype_count>;  // By `dtype_index`.
+
     std::string name;
     std::string variable;  // Empty if the dtype is fixed.
     std::string count;     // The N of `N*type`, or empty.
     bool is_list = false;
-    unsigned allowed = 0;  // One bit per DType.
+    DTypes allowed;
 
     bool is_repeated() const { return is_list || !count.empty(); }
-    bool allows(DType dtype) const { return (allowed >> static_cast<int>(dtype) & 1) != 0; }
+    bool allows(DType dtype) const { return allowed[detail::dtype_index(dtype)]; }
     /// The allowed dtypes, in the order of DType.
     std::vector<DType> dtypes() const;
   };

@@ -48,9 +48,19 @@ void cast_in_place(std::int64_t count, std::byte* buffer) {
 
 Encoding encoding_of(DType dtype) {
   const auto size = static_cast<int>(size_of(dtype));
-  if (is_float(dtype)) return {ieee_float, size};
-  if (is_index(dtype)) return {signed_integer, size};
-  return {dtype == DType::boolean ? boolean : unsigned_integer, size};
+  switch (dtype) {
+    case DType::float32:
+    case DType::float64:
+      return {ieee_float, size};
+    case DType::int32:
+    case DType::int64:
+      return {signed_integer, size};
+    case DType::uint8:
+      return {unsigned_integer, size};
+    case DType::boolean:
+      return {boolean, size};
+  }
+  throw_unexpected_dtype();
 }
 
 std::string to_string(Encoding encoding) {
@@ -72,9 +82,10 @@ std::optional<DType> holding_dtype(Encoding encoding) {
       return size == 8 ? DType::int64 : DType::int32;
     case unsigned_integer:
       return size == 1 ? DType::uint8 : size == 2 ? DType::int32 : DType::int64;
-    default:
+    case boolean:
       return size == 1 ? std::optional(DType::boolean) : std::nullopt;
   }
+  return {};
 }
 
 DType decoded_dtype(Encoding encoding, const TensorFileOptions& options) {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstdint>
+#include <stdexcept>
 #include <string_view>
 #include <type_traits>
 
@@ -19,40 +21,61 @@ concept Element = std::same_as<T, float> || std::same_as<T, double> || std::same
 template <class T>
 concept Number = std::is_arithmetic_v<T>;
 
-/// The dtype whose elements are `T`.
-template <Element T>
-inline constexpr DType dtype_of = std::same_as<T, float>          ? DType::float32
-                                  : std::same_as<T, double>       ? DType::float64
-                                  : std::same_as<T, std::int32_t> ? DType::int32
-                                  : std::same_as<T, std::int64_t> ? DType::int64
-                                  : std::same_as<T, std::uint8_t> ? DType::uint8
-                                                                  : DType::boolean;
-
-/// True for float32 and float64, the dtypes that have gradients.
-constexpr bool is_float(DType dtype) { return dtype == DType::float32 || dtype == DType::float64; }
-
-/// The bytes that one element takes.
-constexpr std::int64_t size_of(DType dtype) {
-  if (dtype == DType::float64 || dtype == DType::int64) return 8;
-  return dtype == DType::float32 || dtype == DType::int32 ? 4 : 1;
-}
-
-/// "float32", "float64", "int32", "int64", "uint8" or "bool".
-constexpr std::string_view to_string(DType dtype) {
-  constexpr std::string_view names[] = {"float32", "float64", "int32", "int64", "uint8", "bool"};
-  return names[static_cast<int>(dtype)];
-}
-
 namespace detail {
 
-inline constexpr int dtype_count = 6;
+enum class DTypeKind { floating, signed_integer, unsigned_integer, boolean };
 
-/// True for the dtypes that indices and extents may have.
-constexpr bool is_index(DType dtype) { return dtype == DType::int32 || dtype == DType::int64; }
+struct DTypeTraits {
+  std::string_view name;
+  DTypeKind kind = DTypeKind::boolean;
+  std::int64_t size = 0;  // In bytes.
+};
+
+// No switch over a DType has a default case, so the compiler names each one that a new dtype must join.
+constexpr DTypeTraits declared_traits(DType dtype) {
+  switch (dtype) {
+    case DType::float32:
+      return {"float32", DTypeKind::floating, 4};
+    case DType::float64:
+      return {"float64", DTypeKind::floating, 8};
+    case DType::int32:
+      return {"int32", DTypeKind::signed_integer, 4};
+    case DType::int64:
+      return {"int64", DTypeKind::signed_integer, 8};
+    case DType::uint8:
+      return {"uint8", DTypeKind::unsigned_integer, 1};
+    case DType::boolean:
+      return {"bool", DTypeKind::boolean, 1};
+  }
+  return {};
+}
+
+inline constexpr int dtype_count = [] {
+  int count = 0;
+  while (declared_traits(static_cast<DType>(count)).size > 0) ++count;
+  return count;
+}();
+
+/// An array with `entry_for(dtype)` at the `dtype_index` of each dtype.
+template <class F>
+constexpr auto dtype_table(const F& entry_for) {
+  std::array<decltype(entry_for(DType())), dtype_count> table = {};
+  for (int i = 0; i < dtype_count; ++i) table[i] = entry_for(static_cast<DType>(i));
+  return table;
+}
+constexpr int dtype_index(DType dtype) { return static_cast<int>(dtype); }
+
+inline constexpr std::array all_dtypes = dtype_table([](DType dtype) { return dtype; });
+inline constexpr std::array dtype_traits = dtype_table(declared_traits);
+
+constexpr const DTypeTraits& traits_of(DType dtype) { return dtype_traits[dtype_index(dtype)]; }
+
+/// For a dtype that a signature or an earlier check should have refused.
+[[noreturn]] inline void throw_unexpected_dtype() { throw std::logic_error("symgrad has no code for this dtype here"); }
 
 /// Calls `f(T{})` with the C++ type of `dtype`.
 template <class F>
-decltype(auto) with_element(DType dtype, F&& f) {
+constexpr decltype(auto) with_element(DType dtype, F&& f) {
   switch (dtype) {
     case DType::float32:
       return f(float{});
@@ -64,21 +87,88 @@ decltype(auto) with_element(DType dtype, F&& f) {
       return f(std::int64_t{});
     case DType::uint8:
       return f(std::uint8_t{});
-    default:
+    case DType::boolean:
       return f(bool{});
   }
+  throw_unexpected_dtype();
 }
 
 /// As `with_element`, for a dtype that is known to be a float.
 template <class F>
 decltype(auto) with_float(DType dtype, F&& f) {
-  return dtype == DType::float32 ? f(float{}) : f(double{});
+  switch (dtype) {
+    case DType::float32:
+      return f(float{});
+    case DType::float64:
+      return f(double{});
+    case DType::int32:
+    case DType::int64:
+    case DType::uint8:
+    case DType::boolean:
+      break;
+  }
+  throw_unexpected_dtype();
 }
 
 /// As `with_element`, for a dtype that is known to be int32 or int64.
 template <class F>
 decltype(auto) with_index(DType dtype, F&& f) {
-  return dtype == DType::int32 ? f(std::int32_t{}) : f(std::int64_t{});
+  switch (dtype) {
+    case DType::int32:
+      return f(std::int32_t{});
+    case DType::int64:
+      return f(std::int64_t{});
+    case DType::float32:
+    case DType::float64:
+    case DType::uint8:
+    case DType::boolean:
+      break;
+  }
+  throw_unexpected_dtype();
+}
+
+/// One of two choices, for a dtype that is known to be a float.
+template <class Choice>
+const Choice& by_float(DType dtype, const Choice& for_float32, const Choice& for_float64) {
+  return *with_float(dtype, [&]<class T>(T) {
+    static_assert(std::same_as<T, float> || std::same_as<T, double>, "a new float needs a choice of its own");
+    return std::same_as<T, float> ? &for_float32 : &for_float64;
+  });
+}
+
+template <Element T>
+constexpr DType find_dtype() {
+  for (const DType dtype : all_dtypes) {
+    if (with_element(dtype, []<class Held>(Held) { return std::same_as<Held, T>; })) return dtype;
+  }
+  throw_unexpected_dtype();
+}
+
+}  // namespace detail
+
+/// The dtype whose elements are `T`.
+template <Element T>
+inline constexpr DType dtype_of = detail::find_dtype<T>();
+
+/// True for float32 and float64, the dtypes that have gradients.
+constexpr bool is_float(DType dtype) { return detail::traits_of(dtype).kind == detail::DTypeKind::floating; }
+
+/// The bytes that one element takes.
+constexpr std::int64_t size_of(DType dtype) { return detail::traits_of(dtype).size; }
+
+/// "float32", "float64", "int32", "int64", "uint8" or "bool".
+constexpr std::string_view to_string(DType dtype) { return detail::traits_of(dtype).name; }
+
+namespace detail {
+
+// With `is_float`, these are the classes of dtypes that a signature can name.
+
+/// True for the dtypes that indices and extents may have.
+constexpr bool is_index(DType dtype) { return dtype == DType::int32 || dtype == DType::int64; }
+constexpr bool is_number_dtype(DType dtype) { return traits_of(dtype).kind != DTypeKind::boolean; }
+constexpr bool is_integer_dtype(DType dtype) { return is_number_dtype(dtype) && !is_float(dtype); }
+constexpr bool is_signed_dtype(DType dtype) {
+  return is_float(dtype) || traits_of(dtype).kind == DTypeKind::signed_integer;
 }
 
 }  // namespace detail

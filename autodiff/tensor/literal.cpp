@@ -13,8 +13,10 @@ bool Literal::fits(DType dtype) const {
   if (kind_ == DType::boolean || dtype == DType::boolean) return kind_ == dtype;
   if (is_float(dtype)) return true;
   if (is_float(kind_) && (real_ != std::floor(real_) || std::abs(real_) >= 0x1p63)) return false;
-  if (dtype == DType::int32) return std::in_range<std::int32_t>(as_integer());
-  return dtype == DType::int64 || std::in_range<std::uint8_t>(as_integer());
+  return with_element(dtype, [&]<class T>(T) {
+    if constexpr (std::integral<T> && !std::same_as<T, bool>) return std::in_range<T>(as_integer());
+    return false;
+  });
 }
 
 void Literal::store(DType dtype, void* element) const {

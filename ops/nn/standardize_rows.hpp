@@ -15,7 +15,7 @@ struct StandardizeLoops {
 struct StandardizeKernels {
   StandardizeLoops float32, float64;
 
-  const StandardizeLoops& for_dtype(DType dtype) const { return dtype == DType::float32 ? float32 : float64; }
+  const StandardizeLoops& for_dtype(DType dtype) const { return by_float(dtype, float32, float64); }
 };
 
 }  // namespace symgrad::detail

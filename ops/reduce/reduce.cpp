@@ -121,7 +121,7 @@ Output reduce_any(Input x, const ReduceOptions& options) {
 Output reduce_logsumexp(Input x, const ReduceOptions& options) {
   const Output peak = reduce_max(x, options);
   if (!is_float(peak.dtype())) detail::fail("reduce_logsumexp needs floats, not {}", to_string(x.output()));
-  const double most = peak.dtype() == DType::float32 ? FLT_MAX : DBL_MAX;
+  const double most = detail::by_float<double>(peak.dtype(), FLT_MAX, DBL_MAX);
   const Output shift = clip_by_value(stop_gradient(peak), -most, most);
   const Output powers = exp(x - detail::with_reduced_axes(peak.node(), shift));
   const Output sum = reduce_sum(powers, options);
@@ -142,10 +142,9 @@ Output norm(Input x, const NormOptions& options) {
   if (std::isinf(options.order)) return maximum(peak, 0);
   // Scaling keeps the powers within the floats. Narrower bounds on the scale do the same for the gradient's products,
   // but leave room only for squares.
-  const bool is_narrow = peak.dtype() == DType::float32;
   using Bounds = std::pair<double, double>;
-  const Bounds for_squares = is_narrow ? Bounds{0x1p-80, 0x1p90} : Bounds{0x1p-600, 0x1p700};
-  const Bounds widest = is_narrow ? Bounds{FLT_MIN, FLT_MAX} : Bounds{DBL_MIN, DBL_MAX};
+  const Bounds for_squares = detail::by_float(peak.dtype(), Bounds{0x1p-80, 0x1p90}, Bounds{0x1p-600, 0x1p700});
+  const Bounds widest = detail::by_float(peak.dtype(), Bounds{FLT_MIN, FLT_MAX}, Bounds{DBL_MIN, DBL_MAX});
   const auto [least, most] = options.order <= 2 ? for_squares : widest;
   const Output scale = clip_by_value(stop_gradient(peak), least, most);
   const Output scaled = x / detail::with_reduced_axes(peak.node(), scale);

@@ -108,7 +108,9 @@ Pairs DataParallel::average(const Pairs& gradients, Location location) const {
   Output share = weight / detail::checked(total, total > 0, "the weights of all ranks are 0");
   share = with_effects(share, average_statistics(graph, share, last));
 
-  for (const DType dtype : {DType::float32, DType::float64}) sum_dense(pairs, dtype, share, last);
+  for (const DType dtype : detail::all_dtypes) {
+    if (is_float(dtype)) sum_dense(pairs, dtype, share, last);
+  }
   auto counts = columns.begin();
   for (auto& [gradient, variable] : pairs) {
     if (gradient.is_sparse()) sum_sparse(gradient, cast<std::int64_t>(*++counts), share, last);

@@ -156,7 +156,7 @@ void report_failure() noexcept {
 // MPI_Allreduce does not promise equal bits everywhere, so each part is summed by one rank alone.
 void sum_over_ranks(std::byte* numbers, std::int64_t count, DType dtype) {
   Ranks& r = ranks();
-  MPI_Datatype type = dtype == DType::float32 ? MPI_FLOAT : MPI_DOUBLE;
+  MPI_Datatype type = by_float<MPI_Datatype>(dtype, MPI_FLOAT, MPI_DOUBLE);
   const std::int64_t size = size_of(dtype);
   r.contributed += count * size;
   for (std::int64_t done = 0; done < count; done += longest_message / size) {

@@ -112,3 +112,22 @@ TEST_CASE("zeroed memory is aligned and zero") {
   CHECK(reinterpret_cast<std::uintptr_t>(memory.get()) % detail::alignment == 0);
   CHECK(std::count(memory.get(), memory.get() + bytes, std::byte{0}) == bytes);
 }
+
+TEST_CASE("the traits of each dtype are those of its C++ type") {
+  std::string names;
+  for (const DType dtype : detail::all_dtypes) {
+    names += fmt::format("{} ", to_string(dtype));
+    detail::with_element(dtype, [&]<class T>(T) {
+      CHECK(dtype_of<T> == dtype);
+      CHECK(size_of(dtype) == sizeof(T));
+      CHECK(is_float(dtype) == std::floating_point<T>);
+      CHECK(detail::is_signed_dtype(dtype) == std::is_signed_v<T>);
+      CHECK(detail::is_integer_dtype(dtype) == (std::integral<T> && !std::same_as<T, bool>));
+    });
+    if (!is_float(dtype)) CHECK_THROWS_AS(detail::by_float(dtype, 32, 64), std::logic_error);
+    if (!detail::is_index(dtype)) CHECK_THROWS_AS(detail::with_index(dtype, [](auto) {}), std::logic_error);
+  }
+  CHECK(names == "float32 float64 int32 int64 uint8 bool ");
+  CHECK(detail::by_float(DType::float32, 32, 64) == 32);
+  CHECK(detail::by_float(DType::float64, 32, 64) == 64);
+}

@@ -11,9 +11,6 @@
 namespace symgrad::detail {
 namespace {
 
-// In the order of DType.
-constexpr proto::DataType proto_types[dtype_count] = {proto::DT_FLOAT, proto::DT_DOUBLE, proto::DT_INT32,
-                                                      proto::DT_INT64, proto::DT_UINT8,  proto::DT_BOOL};
 constexpr int reference_offset = proto::DT_FLOAT_REF - proto::DT_FLOAT;
 
 template <Element T>
@@ -27,6 +24,7 @@ const auto& listed_values(const proto::TensorProto& tensor) {
   } else if constexpr (std::same_as<T, bool>) {
     return tensor.bool_val();
   } else {
+    static_assert(std::same_as<T, std::int32_t> || std::same_as<T, std::uint8_t>);
     return tensor.int_val();
   }
 }
@@ -45,7 +43,23 @@ Tensor from_listed_values(const proto::TensorProto& tensor, const Shape& shape) 
 
 }  // namespace
 
-proto::DataType to_proto(DType dtype) { return proto_types[static_cast<int>(dtype)]; }
+proto::DataType to_proto(DType dtype) {
+  switch (dtype) {
+    case DType::float32:
+      return proto::DT_FLOAT;
+    case DType::float64:
+      return proto::DT_DOUBLE;
+    case DType::int32:
+      return proto::DT_INT32;
+    case DType::int64:
+      return proto::DT_INT64;
+    case DType::uint8:
+      return proto::DT_UINT8;
+    case DType::boolean:
+      return proto::DT_BOOL;
+  }
+  throw_unexpected_dtype();
+}
 
 proto::TensorShapeProto to_proto(const Shape& shape) {
   proto::TensorShapeProto result;
@@ -64,8 +78,8 @@ proto::TensorProto to_proto(const Tensor& tensor) {
 }
 
 std::optional<DType> dtype_from_proto(proto::DataType type) {
-  for (int i = 0; i < dtype_count; ++i) {
-    if (type == proto_types[i] || type == proto_types[i] + reference_offset) return static_cast<DType>(i);
+  for (const DType dtype : all_dtypes) {
+    if (type == to_proto(dtype) || type == to_proto(dtype) + reference_offset) return dtype;
   }
   return {};
 }

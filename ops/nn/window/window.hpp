@@ -55,7 +55,7 @@ struct WindowKernels {
   WindowLoops float32, float64;
   WindowLoop max_of_int64;
 
-  const WindowLoops& for_dtype(DType dtype) const { return dtype == DType::float32 ? float32 : float64; }
+  const WindowLoops& for_dtype(DType dtype) const { return by_float(dtype, float32, float64); }
 };
 
 }  // namespace symgrad::detail

@@ -31,7 +31,7 @@ struct WinogradLoops {
 struct WinogradKernels {
   WinogradLoops float32, float64;
 
-  const WinogradLoops& for_dtype(DType dtype) const { return dtype == DType::float32 ? float32 : float64; }
+  const WinogradLoops& for_dtype(DType dtype) const { return by_float(dtype, float32, float64); }
 };
 
 }  // namespace symgrad::detail
