@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
+#include <unordered_set>
 
 #include "../compiler/compile.hpp"
 #include "../cpu/float_mode.hpp"
