@@ -1,134 +1,186 @@
 #include "backpropagate.hpp"
 
 #include <algorithm>
-#include <queue>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "../autodiff/graph/core_ops.hpp"
+#include "../autodiff/graph/node_map.hpp"
 
 namespace symgrad {
 namespace detail {
 namespace {
 
-/// While it lives, new nodes count as part of a gradient.
+/// While it lives, new nodes count as part of a gradient, and are in the scope of the gradient of `node`.
 class GradientRuleScope {
  public:
-  explicit GradientRuleScope(GraphData& graph) : graph_(graph) { ++graph_.open_gradient_rules; }
-  ~GradientRuleScope() { --graph_.open_gradient_rules; }
+  GradientRuleScope(GraphData& graph, const NodeData& node) : graph_(graph), outer_length_(graph.prefix.size()) {
+    // A twin's name already starts with the current prefix. Repeating that would double names at each level of nesting.
+    const std::string_view name = node.origin->name;
+    graph_.prefix.append(name.substr(name.starts_with(graph_.prefix) ? outer_length_ : 0)).append("_grad/");
+    ++graph_.open_gradient_rules;
+  }
+  ~GradientRuleScope() {
+    --graph_.open_gradient_rules;
+    graph_.prefix.resize(outer_length_);
+  }
   GradientRuleScope(const GradientRuleScope&) = delete;
   GradientRuleScope& operator=(const GradientRuleScope&) = delete;
 
  private:
   GraphData& graph_;
+  std::size_t outer_length_;
 };
+
+// No node that depends on `xs` can come before the first of them.
+int first_id_among(const Outputs& xs, const GraphData& graph) {
+  int first = static_cast<int>(graph.nodes.size());
+  for (const Output& x : xs) {
+    require_in_graph(x, graph);
+    first = std::min(first, Handles::value(x).node->id);
+  }
+  return first;
+}
 
 class Walk {
  public:
-  Walk(GraphData& graph, const Outputs& xs, const GradientRegistry& registry) : graph_(graph), registry_(registry) {
+  Walk(GraphData& graph, const Outputs& xs, const GradientRegistry& registry)
+      : graph_(graph),
+        registry_(registry),
+        first_id_(first_id_among(xs, graph)),
+        first_built_(static_cast<int>(graph.nodes.size())),
+        states_(first_id_, first_built_) {
     for (const Output& x : xs) {
-      require_in_graph(x, graph);
       xs_.insert(Handles::value(x));
-      first_id_ = std::min(first_id_, Handles::value(x).node->id);
+      states_[*Handles::value(x).node].has_x = true;
     }
   }
 
   void run(const std::vector<Seed>& seeds) {
     for (const Seed& seed : seeds) {
+      if (&Handles::graph(seed.value) != &graph_) require_in_graph(seed.value, graph_);
       const NodeData* ones = seed.gradient.is_sparse() ? nullptr : Handles::value(seed.gradient.dense()).node;
       if (ones != nullptr && ones->seeds != nullptr) first_built_ = std::min(first_built_, ones->id);
     }
     find_dependents(seeds);
     for (const Seed& seed : seeds) add(Handles::value(seed.value), seed.gradient);
     const Location call = current_location();
-    for (; !pending_.empty(); pending_.pop()) visit(graph_.nodes[pending_.top()]);
+    states_.sweep([&](NodeData& node, const State& state) {
+      if (state.is_dependent && state.totals >= 0) visit(node, state);
+    });
     set_current_location(call);
   }
 
-  std::optional<Gradient> gradient_of(Value value) const {
-    const auto found = gradients_.find(value.node);
-    return found == gradients_.end() ? std::nullopt : found->second[value.slot];
+  std::optional<Gradient> gradient_of(Value x) const {
+    const int totals = states_.find(*x.node)->totals;
+    return totals < 0 ? std::nullopt : totals_[totals][x.slot];
   }
 
  private:
+  struct State {
+    bool has_x = false;        // Among its outputs.
+    bool is_ancestor = false;  // Of a seed.
+    bool is_dependent = false;
+    int totals = -1;  // Its place in `totals_`, once a gradient has reached it.
+  };
+
   bool depends_on_xs(Value value) const {
-    return is_float(value.type().dtype) && (dependents_.contains(value.node) || xs_.contains(value));
+    const State* state = states_.find(*value.node);
+    if (state == nullptr || !is_float(value.type().dtype)) return false;
+    return state->is_dependent || (state->has_x && xs_.contains(value));
+  }
+
+  // As `GradientRegistry::find`, which compares names.
+  const GradientFunction* rule_for(const OpDef& op) {
+    const auto [entry, is_new] = rules_.try_emplace(&op);
+    if (is_new) entry->second = registry_.find(op.name);
+    return entry->second;
   }
 
   // Rules build on the extents that are known, and on which unknown ones are equal.
   void rely_on(NodeData& node) const { node.reliance.gradients = std::min(node.reliance.gradients, first_built_); }
 
-  // Among the ancestors of the seeds. None can come before the first x.
+  // Among the ancestors of the seeds.
   void find_dependents(const std::vector<Seed>& seeds) {
-    std::vector<const NodeData*> ancestors;
-    std::unordered_set<const NodeData*> seen;
     const auto reach = [&](Value value) {
-      if (value.node->id > first_id_ && is_float(value.type().dtype) && seen.insert(value.node).second)
-        ancestors.push_back(value.node);
+      if (value.node->id > first_id_ && is_float(value.type().dtype)) states_[*value.node].is_ancestor = true;
     };
     for (const Seed& seed : seeds) reach(Handles::value(seed.value));
-    for (std::size_t next = 0; next < ancestors.size(); ++next) std::ranges::for_each(ancestors[next]->inputs, reach);
-    std::ranges::sort(ancestors, {}, &NodeData::id);
-    for (const NodeData* node : ancestors) {
-      const GradientFunction* rule = registry_.find(node->op->name);
-      if (rule != nullptr && !*rule) continue;
-      if (std::ranges::any_of(node->inputs, [&](Value input) { return depends_on_xs(input); }))
-        dependents_.insert(node);
+    states_.sweep([&](const NodeData& node, const State& state) {
+      if (state.is_ancestor) std::ranges::for_each(node.inputs, reach);
+    });
+    states_.for_each([&](const NodeData& node, State& state) {
+      if (!state.is_ancestor) return;
+      const GradientFunction* rule = rule_for(*node.op);
+      if (rule != nullptr && !*rule) return;
+      state.is_dependent = std::ranges::any_of(node.inputs, [&](Value input) { return depends_on_xs(input); });
+    });
+  }
+
+  int unused_totals() {
+    if (free_totals_.empty()) {
+      totals_.emplace_back();
+      return static_cast<int>(totals_.size()) - 1;
     }
+    const int place = free_totals_.back();
+    free_totals_.pop_back();
+    return place;
   }
 
-  void add(Value value, const Gradient& term) {
+  void add(Value value, Gradient term) {
     if (!depends_on_xs(value)) return;
-    const auto [entry, is_new] = gradients_.try_emplace(value.node, value.node->outputs.size());
-    if (is_new && dependents_.contains(value.node)) pending_.push(value.node->id);
-    std::optional<Gradient>& total = entry->second[value.slot];
-    total = total ? total->plus(term) : term;
+    State& state = states_[*value.node];
+    if (state.totals < 0) {
+      state.totals = unused_totals();
+      totals_[state.totals] = MaybeGradients(value.node->outputs.size());
+    }
+    std::optional<Gradient>& total = totals_[state.totals][value.slot];
+    total = total ? total->plus(term) : std::move(term);
   }
 
-  // A twin's name already starts with the current prefix. Repeating that would double names at each level of nesting.
-  std::string scope_for(const NodeData& node) const {
-    const std::string& name = node.origin->name;
-    return name.substr(name.starts_with(graph_.prefix) ? graph_.prefix.size() : 0) + "_grad";
+  // Those of an x are still needed after its node's visit.
+  MaybeGradients take_totals(const State& state) {
+    if (state.has_x) return totals_[state.totals];
+    free_totals_.push_back(state.totals);
+    return std::move(totals_[state.totals]);
   }
 
   // All of the node's readers come later in the graph, so their gradients have been added by now.
-  void visit(NodeData& node) {
-    const GradientFunction* rule = registry_.find(node.op->name);
+  void visit(NodeData& node, const State& state) {
+    const GradientFunction* rule = rule_for(*node.op);
     if (rule == nullptr) {
       throw NotFound(
           located(node.location, fmt::format("{}: the op {} has no gradient. Add a rule for it to a GradientRegistry, "
                                              "mark it as not differentiable there, or use stop_gradient",
                                              describe(node), node.op->name)));
     }
-    std::vector<bool> needs;
+    std::vector<bool> needs(node.inputs.size());
     rely_on(node);
-    for (const Value input : node.inputs) {
-      rely_on(*input.node);
-      needs.push_back(depends_on_xs(input));
+    for (int i = 0; i < node.input_count(); ++i) {
+      rely_on(*node.inputs[i].node);
+      needs[i] = depends_on_xs(node.inputs[i]);
     }
     const Node handle = Handles::wrap(graph_, node);
-    GradientContext context(handle, gradients_.at(&node), std::move(needs), registry_);
+    GradientContext context(handle, take_totals(state), std::move(needs), registry_);
     set_current_location(node.location);
-    const Graph::NameScope scope = handle.graph().scope(scope_for(node));
-    const GradientRuleScope in_rule(graph_);
+    const GradientRuleScope in_rule(graph_, node);
     (*rule)(context);
     set_current_location(node.location);
     for (int i = 0; i < node.input_count(); ++i) {
       if (const std::optional<Gradient>& result = context.results()[i])
         add(node.inputs[i], blame_if_dense(*result, handle));
     }
-    if (std::ranges::none_of(values_of(node), [&](Value output) { return xs_.contains(output); }))
-      gradients_.erase(&node);
   }
 
   GraphData& graph_;
   const GradientRegistry& registry_;
+  int first_id_;
+  int first_built_;
+  NodeMap<State> states_;
   std::unordered_set<Value, ValueHash> xs_;
-  int first_id_ = std::numeric_limits<int>::max();
-  int first_built_ = static_cast<int>(graph_.nodes.size());
-  std::unordered_set<const NodeData*> dependents_;
-  std::unordered_map<const NodeData*, MaybeGradients> gradients_;
-  std::priority_queue<int> pending_;
+  std::unordered_map<const OpDef*, const GradientFunction*> rules_;
+  std::vector<MaybeGradients> totals_;  // For each output of a node, the sum of what has reached it.
+  std::vector<int> free_totals_;
 };
 
 }  // namespace

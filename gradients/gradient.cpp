@@ -10,16 +10,17 @@
 
 namespace symgrad {
 
-struct Gradient::Parts {
-  Output values;
-  std::optional<IndexedSlices> sparse = {};
+using detail::Handles;
+
+/// Copies share it, so that they build the conversion only once.
+struct Gradient::Sparse {
+  IndexedSlices slices;
   std::optional<Output> dense = {};
-  std::optional<Node> made_dense_by = {};
 };
 
-Gradient::Gradient(Output dense) : parts_(std::make_shared<Parts>(Parts{dense, {}, dense})) { dense.node(); }
+Gradient::Gradient(Output dense) : values_(std::move(dense)) { Handles::value(values_); }
 
-Gradient::Gradient(IndexedSlices sparse) : parts_(std::make_shared<Parts>(Parts{sparse.values, sparse})) {
+Gradient::Gradient(IndexedSlices sparse) : values_(sparse.values), sparse_(std::make_shared<Sparse>(Sparse{sparse})) {
   Inputs{sparse.values, sparse.indices, sparse.dense_shape}.outputs();
   const Shape values = sparse.values.shape();
   const Shape indices = sparse.indices.shape();
@@ -33,24 +34,33 @@ Gradient::Gradient(IndexedSlices sparse) : parts_(std::make_shared<Parts>(Parts{
   }
 }
 
-bool Gradient::is_sparse() const { return parts_->sparse.has_value(); }
+const Output& Gradient::values() const {
+  if (Handles::is_empty(values_)) detail::throw_moved_from();
+  return values_;
+}
 
-Graph Gradient::graph() const { return parts_->values.graph(); }
+bool Gradient::is_sparse() const {
+  values();
+  return sparse_ != nullptr;
+}
 
-DType Gradient::dtype() const { return parts_->values.dtype(); }
+Graph Gradient::graph() const { return values().graph(); }
+
+DType Gradient::dtype() const { return values().dtype(); }
 
 IndexedSlices Gradient::slices() const {
-  if (!parts_->sparse) detail::fail("the gradient {} is dense, and has no slices", to_string(parts_->values));
-  return *parts_->sparse;
+  if (!is_sparse()) detail::fail("the gradient {} is dense, and has no slices", to_string(values_));
+  return sparse_->slices;
 }
 
 Output Gradient::dense() const {
+  if (!is_sparse()) return values_;
   // A conversion that was built inside a branch has moved there.
-  if (!parts_->dense || (is_sparse() && detail::Handles::value(*parts_->dense).node->is_sealed)) {
+  if (!sparse_->dense || Handles::value(*sparse_->dense).node->is_sealed) {
     const auto [values, indices, shape] = slices();
-    parts_->dense = unsorted_segment_sum(values, indices, gather(shape, 0));
+    sparse_->dense = unsorted_segment_sum(values, indices, gather(shape, 0));
   }
-  return *parts_->dense;
+  return *sparse_->dense;
 }
 
 Gradient Gradient::scaled(Input factor) const {
@@ -61,8 +71,11 @@ Gradient Gradient::scaled(Input factor) const {
 }
 
 Gradient Gradient::plus(const Gradient& other) const {
-  if (const std::optional<Node> cause = (is_sparse() ? other : *this).made_dense_by())
-    return detail::blame_if_dense(dense() + other.dense(), *cause);
+  if (const Gradient& first_dense = is_sparse() ? other : *this; !first_dense.is_sparse()) {
+    Gradient sum = dense() + other.dense();
+    sum.made_dense_by_ = &first_dense.dense_cause();
+    return sum;
+  }
   const IndexedSlices a = slices();
   const IndexedSlices b = other.slices();
   const DType dtype = a.indices.dtype() == b.indices.dtype() ? a.indices.dtype() : DType::int64;
@@ -79,15 +92,18 @@ Gradient Gradient::merged() const {
   return IndexedSlices{sums.output, sums.sorted_unique_indices, shape};
 }
 
+detail::NodeData& Gradient::dense_cause() const {
+  return made_dense_by_ != nullptr ? *made_dense_by_ : *Handles::value(values_).node;
+}
+
 std::optional<Node> Gradient::made_dense_by() const {
   if (is_sparse()) return {};
-  return parts_->made_dense_by.value_or(parts_->values.node());
+  return Handles::wrap(Handles::graph(values_), dense_cause());
 }
 
 Gradient detail::blame_if_dense(const Gradient& gradient, const Node& node) {
-  if (gradient.is_sparse() || gradient.parts_->made_dense_by) return gradient;
-  const Gradient blamed = gradient.dense();
-  blamed.parts_->made_dense_by = node;
+  Gradient blamed = gradient;
+  if (!blamed.is_sparse() && blamed.made_dense_by_ == nullptr) blamed.made_dense_by_ = &Handles::node(node);
   return blamed;
 }
 

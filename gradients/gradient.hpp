@@ -10,7 +10,7 @@ namespace symgrad {
 class Gradient;
 
 namespace detail {
-/// The gradient with `node` as its `made_dense_by`, unless it is sparse or has been given one.
+/// The gradient with `node`, of the same graph, as its `made_dense_by`, unless it is sparse or has been given one.
 Gradient blame_if_dense(const Gradient& gradient, const Node& node);
 }  // namespace detail
 
@@ -58,8 +58,14 @@ class Gradient {
 
  private:
   friend Gradient detail::blame_if_dense(const Gradient& gradient, const Node& node);
-  struct Parts;
-  detail::SharedState<Parts> parts_;
+  struct Sparse;
+
+  const Output& values() const;
+  detail::NodeData& dense_cause() const;
+
+  Output values_;                   // The whole, or the values of the slices.
+  std::shared_ptr<Sparse> sparse_;  // Null if it is dense.
+  detail::NodeData* made_dense_by_ = nullptr;
 };
 
 }  // namespace symgrad

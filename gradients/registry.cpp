@@ -49,23 +49,23 @@ bool GradientContext::needs(int i) const {
 
 void GradientContext::set(int i, const Gradient& gradient) {
   if (!needs(i)) return;
-  const Output x = input(i);
-  const bool is_elementwise = node_.op().engine->map || Handles::node(node_).dependence.broadcasts;
-  const bool is_broadcast = !gradient.is_sparse() && is_elementwise && inputs() > 1;
-  const Gradient summed = is_broadcast ? Gradient(detail::sum_like(gradient.dense(), x)) : gradient;
-  const Output values = summed.is_sparse() ? summed.slices().values : summed.dense();
+  const detail::NodeData& node = Handles::node(node_);
+  const detail::ValueType& wanted = node.inputs[i].type();
+  const bool is_sparse = gradient.is_sparse();
+  const bool is_broadcast = !is_sparse && (node.op->engine->map || node.dependence.broadcasts) && inputs() > 1;
+  Output values = is_sparse ? gradient.slices().values : gradient.dense();
+  if (is_broadcast && !(detail::type_of(values).shape == wanted.shape)) values = detail::sum_like(values, input(i));
   detail::require_in_graph(values, Handles::graph(node_));
-  const Extents& wanted = detail::type_of(x).shape;
-  const Extents& given = detail::type_of(values).shape;
-  bool fits = values.dtype() == x.dtype() && given.size() == wanted.size();
-  for (int axis = summed.is_sparse() ? 1 : 0; fits && axis < given.size(); ++axis) {
-    fits = !known_less(given[axis], wanted[axis]) && !known_less(wanted[axis], given[axis]);
+  const detail::ValueType& given = detail::type_of(values);
+  bool fits = given.dtype == wanted.dtype && given.shape.size() == wanted.shape.size();
+  for (int axis = is_sparse ? 1 : 0; fits && axis < given.shape.size(); ++axis) {
+    fits = !known_less(given.shape[axis], wanted.shape[axis]) && !known_less(wanted.shape[axis], given.shape[axis]);
   }
   if (!fits) {
-    detail::throw_for_node(Handles::node(node_), fmt::format("its gradient rule gives {} for input {}, {}",
-                                                             to_string(values), i, to_string(x)));
+    detail::throw_for_node(
+        node, fmt::format("its gradient rule gives {} for input {}, {}", to_string(values), i, to_string(input(i))));
   }
-  results_[i] = summed;
+  results_[i] = is_broadcast ? Gradient(std::move(values)) : gradient;
 }
 
 void GradientRegistry::add_entry(std::string_view op_type, GradientFunction rule, Location location) {

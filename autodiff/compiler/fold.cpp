@@ -10,7 +10,7 @@ namespace symgrad::detail {
 namespace {
 
 std::optional<Tensor> known_tensor(const ValueType& type) {
-  const bool is_empty_list = is_index(type.dtype) && type.shape == Extents{0};
+  const bool is_empty_list = is_index(type.dtype) && type.shape.size() == 1 && type.shape[0] == 0;
   if ((type.values.empty() && !is_empty_list) || !std::ranges::all_of(type.values, &Extent::is_known)) return {};
   const Tensor tensor = allocate_tensor(type.dtype, to_shape(type.shape));
   with_index(type.dtype, [&]<class T>(T) {

@@ -37,29 +37,58 @@ bool same_value(const AttrValue& a, const AttrValue& b) {
   return std::visit(same_as_b, a);
 }
 
-}  // namespace
-
-std::size_t Merger::Hash::operator()(const NodeData* node) const {
-  std::uint64_t hash = std::hash<const OpDef*>()(node->op);
-  for (const Value input : node->inputs) hash = mix(hash) + ValueHash()(input);
-  for (const Attr& attr : node->op->attrs) hash = mix(hash) + hash_of(find_attr(*node, attr.name));
+std::uint64_t hash_of(const NodeData& node, std::span<const Value> inputs) {
+  constexpr std::uint64_t odd_factor = 0x9E3779B97F4A7C15;
+  std::uint64_t hash = std::hash<const OpDef*>()(node.op);
+  for (const Value input : inputs) hash = std::rotl(hash * odd_factor, 32) + ValueHash()(input);
+  for (const Attr& attr : node.op->attrs) hash = mix(hash) + hash_of(find_attr(node, attr.name));
   return mix(hash);
 }
 
-bool Merger::Equal::operator()(const NodeData* a, const NodeData* b) const {
-  return a->op == b->op && a->inputs == b->inputs && std::ranges::all_of(a->op->attrs, [&](const Attr& attr) {
-           return same_value(find_attr(*a, attr.name), find_attr(*b, attr.name));
-         });
+bool same_op_and_attrs(const NodeData& a, const NodeData& b) {
+  const auto is_same = [&](const Attr& attr) { return same_value(find_attr(a, attr.name), find_attr(b, attr.name)); };
+  return a.op == b.op && std::ranges::all_of(a.op->attrs, is_same);
 }
 
-const std::vector<Value>* Merger::find(const NodeData& node) const {
-  const auto found = node.op->pure ? known_.find(&node) : known_.end();
-  return found == known_.end() ? nullptr : &found->second;
+}  // namespace
+
+Merger::Merger(std::size_t expected_nodes) {
+  index_.reserve(expected_nodes);
+  // Rules add some nodes, and the memory of a vector costs nothing until it is used.
+  known_.reserve(2 * expected_nodes);
+  outputs_.reserve(2 * expected_nodes);
 }
 
-void Merger::remember(const NodeData& node, std::vector<Value> outputs) {
-  const bool is_whole = std::ranges::none_of(outputs, [](Value output) { return output.node == nullptr; });
-  if (node.op->pure && is_whole) known_.emplace(&node, std::move(outputs));
+std::optional<std::span<const Value>> Merger::find(const NodeData& node, std::span<const Value> inputs) const {
+  if (!node.op->pure || known_.empty()) return {};
+  const int found = index_.find(hash_of(node, inputs), [&](int i) {
+    return std::ranges::equal(known_[i].node->inputs, inputs) && same_op_and_attrs(*known_[i].node, node);
+  });
+  if (found == HashIndex::none) return {};
+  return std::span(outputs_).subspan(known_[found].first_output, node.outputs.size());
+}
+
+void Merger::prefetch(const NodeData& node, std::span<const Value> inputs) const {
+  // Attrs can take longer to hash than the load does.
+  if (node.op->attrs.empty()) index_.prefetch(hash_of(node, inputs));
+}
+
+void Merger::add(const NodeData& node) {
+  index_.insert(hash_of(node, node.inputs), static_cast<int>(known_.size()));
+  known_.push_back({&node, outputs_.size()});
+}
+
+void Merger::remember(NodeData& node) {
+  if (!node.op->pure) return;
+  add(node);
+  for (int slot = 0; slot < node.output_count(); ++slot) outputs_.push_back({&node, slot});
+}
+
+void Merger::remember(const NodeData& node, std::span<const Value> outputs) {
+  const bool is_whole = outputs.size() == node.outputs.size() && std::ranges::all_of(outputs, &Value::node);
+  if (!node.op->pure || !is_whole) return;
+  add(node);
+  outputs_.insert(outputs_.end(), outputs.begin(), outputs.end());
 }
 
 }  // namespace symgrad::detail

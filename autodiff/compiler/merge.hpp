@@ -1,7 +1,10 @@
 #pragma once
 
-#include <unordered_map>
+#include <optional>
+#include <span>
+#include <vector>
 
+#include "../graph/hash_index.hpp"
 #include "program.hpp"
 
 namespace symgrad::detail {
@@ -11,20 +14,31 @@ namespace symgrad::detail {
 /// Random ops take part: separately built ones differ in their stream attr, and their clones should merge.
 class Merger {
  public:
-  /// The outputs that were remembered for a node equal to this one, or null.
-  const std::vector<Value>* find(const NodeData& node) const;
-  /// `node` must stay in its graph.
-  void remember(const NodeData& node, std::vector<Value> outputs);
+  /// Makes room for about that many nodes.
+  explicit Merger(std::size_t expected_nodes);
+
+  /// The outputs that were remembered for a node like `node` on these inputs, if any. They last until the next
+  /// `remember`.
+  std::optional<std::span<const Value>> find(const NodeData& node, std::span<const Value> inputs) const;
+  /// Starts to load what `find` will read, for a node whose turn comes soon.
+  void prefetch(const NodeData& node, std::span<const Value> inputs) const;
+  ///@{
+  /// Notes that `node`, which must stay in its graph, stands for itself or has been replaced by `outputs`.
+  void remember(NodeData& node);
+  void remember(const NodeData& node, std::span<const Value> outputs);
+  ///@}
 
  private:
-  struct Hash {
-    std::size_t operator()(const NodeData* node) const;
-  };
-  struct Equal {
-    bool operator()(const NodeData* a, const NodeData* b) const;
+  struct Known {
+    const NodeData* node;
+    std::size_t first_output;
   };
 
-  std::unordered_map<const NodeData*, std::vector<Value>, Hash, Equal> known_;
+  void add(const NodeData& node);
+
+  HashIndex index_;  // Of `known_`.
+  std::vector<Known> known_;
+  std::vector<Value> outputs_;
 };
 
 }  // namespace symgrad::detail

@@ -19,6 +19,9 @@ struct Request {
   bool operator==(const Request&) const = default;
 };
 
+/// One more than the largest id of a node that the request names or can need.
+int end_of_ids(const Request& request);
+
 struct Pruned {
   /// Its arguments are the feeds, then the variables. Every write is among its kept values.
   Program program;

@@ -5,6 +5,7 @@
 #include "../graph/add_node.hpp"
 #include "../graph/core_ops.hpp"
 #include "../graph/liveness.hpp"
+#include "../graph/look_ahead.hpp"
 
 namespace symgrad::detail {
 
@@ -39,7 +40,18 @@ std::vector<Value> Rewriter::inputs_of(const NodeData& node) const {
   return inputs;
 }
 
-void Rewriter::keep(NodeData& node) { replace(node, clone_node(target(), node, inputs_of(node))); }
+std::span<const Value> Rewriter::borrow_inputs_of(const NodeData& node) {
+  if (borrowed_.size() < node.inputs.size()) borrowed_.resize(node.inputs.size());
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) borrowed_[i] = (*this)[node.inputs[i]];
+  return std::span(borrowed_).first(node.inputs.size());
+}
+
+NodeData& Rewriter::keep(NodeData& node) {
+  prefetch_beyond(*source_.graph, node, 1);
+  NodeData& copy = copy_node(target(), node, borrow_inputs_of(node));
+  for (int slot = 0; slot < node.output_count(); ++slot) replace(Value{&node, slot}, Value{&copy, slot});
+  return copy;
+}
 
 void Rewriter::replace(NodeData& node, const std::vector<Value>& outputs) {
   std::ranges::copy(outputs, mapped_.begin() + numbers_.first_of(node));

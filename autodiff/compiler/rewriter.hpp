@@ -21,8 +21,11 @@ class Rewriter {
   /// What an old value has become.
   Value operator[](Value value) const { return mapped_[numbers_(value)]; }
   std::vector<Value> inputs_of(const NodeData& node) const;
+  /// The same list without an allocation. It lasts until the next call of this or of `keep`.
+  std::span<const Value> borrow_inputs_of(const NodeData& node);
 
-  void keep(NodeData& node);
+  /// Copies the node, and returns the copy. The target's observer does not see it.
+  NodeData& keep(NodeData& node);
   void replace(NodeData& node, const std::vector<Value>& outputs);
   void replace(Value value, Value replacement) { mapped_[numbers_(value)] = replacement; }
 
@@ -34,6 +37,7 @@ class Rewriter {
   std::vector<bool> used_;
   std::vector<NodeData*> nodes_;
   std::vector<Value> mapped_;
+  std::vector<Value> borrowed_;
   Program target_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "../graph/look_ahead.hpp"
 #include "fold.hpp"
 #include "merge.hpp"
 #include "rewriter.hpp"
@@ -24,38 +25,90 @@ Replacement expand(GraphData& graph, NodeData& node) {
   return unwrap(node.op->expand(Handles::wrap(graph, node)));
 }
 
-Replacement apply_rule(GraphData& graph, NodeData& node, std::vector<bool> used) {
-  if (!node.op->simplify) return {};
-  const std::optional<Outputs> outputs = node.op->simplify({Handles::wrap(graph, node), std::move(used)});
-  return outputs ? Replacement(unwrap(*outputs)) : std::nullopt;
-}
+class Simplifier {
+ public:
+  Simplifier(const Program& program, const CompileOptions& options)
+      : options_(options),
+        rewriter_(program),
+        graph_(rewriter_.target()),
+        merger_(options.optimize ? rewriter_.nodes().size() : 0) {}
+
+  Program run() {
+    graph_.observer = [this](NodeData& node) { return treat_new(node); };
+    const std::vector<NodeData*>& nodes = rewriter_.nodes();
+    for (std::size_t i = 0; i < nodes.size(); ++i) {
+      if (i + 1 < nodes.size()) prefetch_for(*nodes[i + 1]);
+      copy_and_treat(*nodes[i]);
+    }
+    graph_.is_simplified = options_.optimize && !may_drop_outputs_;
+    return rewriter_.finish();
+  }
+
+ private:
+  // Some of its inputs may not have been copied yet.
+  void prefetch_for(const NodeData& source) {
+    const std::span<const Value> inputs = rewriter_.borrow_inputs_of(source);
+    merger_.prefetch(source, inputs);
+    for (const Value input : inputs) {
+      if (input.node != nullptr) prefetch_node(*input.node);
+    }
+  }
+
+  // A node that equals an earlier one is not even copied.
+  void copy_and_treat(NodeData& source) {
+    if (const auto earlier = merger_.find(source, rewriter_.borrow_inputs_of(source))) {
+      for (int slot = 0; slot < source.output_count(); ++slot) rewriter_.replace({&source, slot}, (*earlier)[slot]);
+      return;
+    }
+    graph_.origin = source.origin;
+    if (const Replacement outputs = treat(rewriter_.keep(source), &source)) rewriter_.replace(source, *outputs);
+  }
+
+  // For a node that a rule or an expansion has built.
+  Replacement treat_new(NodeData& node) {
+    const auto earlier = merger_.find(node, node.inputs);
+    return earlier ? std::vector(earlier->begin(), earlier->end()) : treat(node, nullptr);
+  }
+
+  // `source` is the node of which `node` is a copy, if there is one.
+  Replacement treat(NodeData& node, NodeData* source) {
+    if (!options_.optimize) return expand(graph_, node);
+    Replacement outputs = fold(graph_, node, options_.evaluate);
+    if (!outputs) outputs = apply_rule(node, source);
+    if (!outputs) outputs = expand(graph_, node);
+    if (outputs) {
+      merger_.remember(node, *outputs);
+    } else {
+      merger_.remember(node);
+    }
+    return outputs;
+  }
+
+  Replacement apply_rule(NodeData& node, NodeData* source) {
+    if (!node.op->simplify) return {};
+    may_drop_outputs_ = may_drop_outputs_ || node.output_count() > 1;
+    SimplifyContext context = {Handles::wrap(graph_, node), std::move(spare_flags_)};
+    context.used.clear();
+    for (int slot = 0; slot < node.output_count(); ++slot) {
+      context.used.push_back(source == nullptr || rewriter_.is_used({source, slot}));
+    }
+    const std::optional<Outputs> outputs = node.op->simplify(context);
+    spare_flags_ = std::move(context.used);
+    return outputs ? Replacement(unwrap(*outputs)) : std::nullopt;
+  }
+
+  const CompileOptions& options_;
+  Rewriter rewriter_;
+  GraphData& graph_;
+  Merger merger_;
+  bool may_drop_outputs_ = false;  // Another sweep could tell some rule of more outputs that nothing reads.
+  std::vector<bool> spare_flags_;  // Saves an allocation for each node.
+};
 
 }  // namespace
 
 Program simplify(const Program& program, const CompileOptions& options) {
-  Rewriter rewriter(program);
-  GraphData& graph = rewriter.target();
-  Merger merger;
-  NodeData* being_copied = nullptr;
-  graph.observer = [&](NodeData& node) -> Replacement {
-    NodeData* source = std::exchange(being_copied, nullptr);
-    if (!options.optimize) return expand(graph, node);
-    if (const std::vector<Value>* earlier = merger.find(node)) return *earlier;
-    std::vector<bool> used(node.outputs.size(), true);
-    for (int slot = 0; source != nullptr && slot < node.output_count(); ++slot) {
-      used[slot] = rewriter.is_used({source, slot});
-    }
-    Replacement outputs = fold(graph, node, options.evaluate);
-    if (!outputs) outputs = apply_rule(graph, node, std::move(used));
-    if (!outputs) outputs = expand(graph, node);
-    merger.remember(node, outputs ? *outputs : values_of(node));
-    return outputs;
-  };
-  for (NodeData* node : rewriter.nodes()) {
-    being_copied = node;
-    rewriter.keep(*node);
-  }
-  return rewriter.finish();
+  return program.graph->is_simplified ? program : Simplifier(program, options).run();
 }
 
 }  // namespace symgrad::detail

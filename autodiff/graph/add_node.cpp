@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <unordered_set>
+#include <utility>
 
+#include "../tensor/hash.hpp"
 #include "core_ops.hpp"
+#include "scratch_list.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -86,15 +89,17 @@ void check_input_dtypes(const NodeData& node, std::span<const Operand> operands)
   }
 }
 
-void add_outputs(NodeData& node, const Argument& argument) {
+// Calls `visit(dtype, count)` for each run of outputs that belongs to `argument`.
+template <class Visit>
+void visit_outputs(const NodeData& node, const Argument& argument, const Visit& visit) {
   const int source = argument.variable.empty() ? -1 : first_input_with(node, argument.variable);
   if (argument.is_list && source < 0) {
-    for (const DType dtype : get_attr<std::vector<DType>>(node, argument.variable)) node.outputs.push_back({dtype});
+    for (const DType dtype : get_attr<std::vector<DType>>(node, argument.variable)) visit(dtype, 1);
     return;
   }
   if (argument.is_list) {
     const int count = node.op->signature.repeats(node.input_count()).value_or(0);
-    for (int i = 0; i < count; ++i) node.outputs.push_back({node.inputs[source + i].type().dtype});
+    for (int i = 0; i < count; ++i) visit(node.inputs[source + i].type().dtype, 1);
     return;
   }
   const DType dtype = argument.variable.empty() ? argument.dtypes()[0]
@@ -109,51 +114,150 @@ void add_outputs(NodeData& node, const Argument& argument) {
   if (count < 0 || count > most_outputs) {
     throw_for_node(node, fmt::format("{} must be from 0 to {}, not {}", argument.count, most_outputs, count));
   }
-  node.outputs.insert(node.outputs.end(), count, {dtype});
+  visit(dtype, count);
+}
+
+/// The outputs of a node whose shape rule has yet to run. One output needs no allocation.
+class NewOutputs {
+ public:
+  explicit NewOutputs(const NodeData& node) {
+    for (const Argument& argument : node.op->signature.outputs()) {
+      visit_outputs(node, argument, [&](DType dtype, std::int64_t count) { add(dtype, count); });
+    }
+  }
+
+  std::span<ValueType> types() { return count_ == 1 ? std::span(&only_, 1) : several_; }
+
+ private:
+  void add(DType dtype, std::int64_t count) {
+    if (count_ == 0 && count == 1) {
+      only_.dtype = dtype;
+    } else if (count > 0) {
+      if (count_ == 1) several_.push_back(only_);
+      several_.insert(several_.end(), count, {dtype});
+    }
+    count_ += count;
+  }
+
+  std::int64_t count_ = 0;
+  ValueType only_;
+  std::vector<ValueType> several_;
+};
+
+// A result may exceed the limit only by the axes that loops have added to its inputs.
+bool may_have_extra_axes(const NodeData& node, const GraphData& graph) {
+  const auto has_extra_axes = [](Value input) { return input.type().shape.size() > max_rank; };
+  return !graph.has_names || node.origin != &node || graph.open_bodies > 0 || node.has_body() ||
+         std::ranges::any_of(node.inputs, has_extra_axes);
 }
 
 void check_sizes(const NodeData& node, const GraphData& graph) {
-  // A result may exceed the limit only by the axes that loops have added to its inputs.
-  int rank_limit = graph.has_names && node.origin == &node ? max_rank : max_internal_rank;
-  for (const Value input : node.inputs) {
-    if (input.type().shape.size() > max_rank) rank_limit = max_internal_rank;
-  }
-  if (node.has_body()) rank_limit = max_internal_rank;
   for (const ValueType& type : node.outputs) {
-    if (type.shape.size() > rank_limit && graph.open_bodies == 0) {
+    if (type.shape.size() > max_rank && !may_have_extra_axes(node, graph)) {
       throw ResourceExhausted(fmt::format("the result has rank {}, but the limit is {}", type.shape.size(), max_rank));
     }
-    to_shape(type.shape).elements();
+    if (type.shape.size() > 0) to_shape(type.shape).elements();
   }
 }
 
-void complete(NodeData& node, const GraphData& graph) {
+void check_and_infer(NodeData& node, GraphData& graph) {
   if (!node.op->infer) throw_for_node(node, "the op has no shape rule");
   if (!node.op->signature.repeats(node.input_count())) {
     throw_for_node(node, fmt::format("the op cannot take {} inputs", node.input_count()));
   }
   check_attrs(node);
-  std::vector<Operand> operands;
-  operands.reserve(node.inputs.size());
-  for (const Value input : node.inputs) {
+  const ScratchList<Operand> operands(node.inputs.size());
+  std::ranges::transform(node.inputs, operands.begin(), [](Value input) {
     const Tensor* constant = constant_of(input);
-    operands.push_back({&input.type(), constant != nullptr ? bytes_of(*constant) : nullptr});
-  }
+    return Operand{&input.type(), constant != nullptr ? bytes_of(*constant) : nullptr};
+  });
   check_input_dtypes(node, operands);
-  for (const Argument& argument : node.op->signature.outputs()) add_outputs(node, argument);
+  NewOutputs outputs(node);
+  node.outputs = {outputs.types()};
   try {
-    node.dependence = infer_node(node, operands, node.outputs);
+    node.dependence = infer_node(node, operands, outputs.types());
     check_sizes(node, graph);
   } catch (const ResourceExhausted& error) {
     throw ResourceExhausted(located(node.location, fmt::format("{}: {}", describe(node), error.what())));
   }
-  node.same_shape = {&node};
-  for (const Value input : node.inputs) {
-    if (node.outputs.empty() || !(input.type().shape == node.outputs[0].shape)) continue;
-    node.same_shape = input.slot == 0 ? input.node->same_shape : input;
-    break;
-  }
+  node.outputs = graph.memory.keep_types(node.outputs, node.inputs);
 }
+
+// True if the checks and the shape rule of `node` would see the same on these inputs, and so give the same.
+bool keeps_its_types(const NodeData& node, std::span<const Value> inputs) {
+  const ShapeDependence& reads = node.dependence;
+  // The masks tell nothing about inputs beyond their bits.
+  if (inputs.size() != node.inputs.size() || inputs.size() > 64) return false;
+  if (reads.through_ints != 0 || reads.through_data != 0) return false;
+  bool has_type_of_input = false;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const ValueType& type = node.inputs[i].type();
+    if (!same_type(type, inputs[i].type())) return false;
+    has_type_of_input = has_type_of_input || (node.outputs.size() == 1 && &type == node.outputs.data());
+  }
+  // A symbol that the rule has made up stands for an extent of this node alone, so a copy needs another.
+  return has_type_of_input || std::ranges::all_of(node.outputs, is_plain);
+}
+
+// An earlier node that differs from `node` only in its inputs, or null. Scalar code repeats a few ops on one type.
+const NodeData* recent_map_like(const NodeData& node, GraphData& graph) {
+  if (!node.op->engine->map || !node.attrs.empty()) return nullptr;
+  const std::size_t place = mix(std::hash<const OpDef*>()(node.op)) % graph.recent_maps.size();
+  const int id = std::exchange(graph.recent_maps[place], node.id);
+  if (id >= node.id) return nullptr;
+  const NodeData& recent = graph.nodes[id];
+  return recent.op == node.op && recent.attrs.empty() ? &recent : nullptr;
+}
+
+Value earliest_with_shape_of(NodeData& node) {
+  if (node.outputs.empty()) return {&node};
+  for (const Value input : node.inputs) {
+    if (input.type().shape == node.outputs[0].shape) return input.slot == 0 ? input.node->same_shape : input;
+  }
+  return {&node};
+}
+
+// Adds a node that still needs its attrs, its origin and its line, and then `finish_node`.
+NodeData& start_node(GraphData& graph, const OpDef& op, std::span<const Value> inputs) {
+  graph.is_simplified = false;
+  return graph.nodes.emplace_back(op, static_cast<int>(graph.nodes.size()), graph.memory.keep_inputs(inputs));
+}
+
+// Names the node and finds its types, or else removes it. `original` is the node of which it is a copy, if any.
+void finish_node(GraphData& graph, NodeData& node, std::string_view name, const NodeData* original) {
+  node.has_automatic_name = name.empty();
+  node.is_in_gradient = graph.open_gradient_rules > 0;
+  try {
+    if (original != nullptr && !original->attrs.empty()) node.attrs = original->attrs;
+    if (graph.has_names) give_name(graph, node, name.empty() ? std::string_view(node.op->name) : name);
+    const NodeData* model = original != nullptr ? original : recent_map_like(node, graph);
+    if (model != nullptr && keeps_its_types(*model, node.inputs)) {
+      node.outputs = graph.memory.keep_types(model->outputs, node.inputs);
+      node.dependence = model->dependence;
+    } else {
+      check_and_infer(node, graph);
+    }
+  } catch (...) {
+    graph.names.release(node);
+    graph.nodes.pop_back();
+    throw;
+  }
+  node.same_shape = earliest_with_shape_of(node);
+}
+
+/// While it lives, new nodes stand for the user's node that `node` does.
+class OriginScope {
+ public:
+  OriginScope(GraphData& graph, const NodeData& node)
+      : graph_(graph), outer_(std::exchange(graph.origin, node.origin)) {}
+  ~OriginScope() { graph_.origin = outer_; }
+  OriginScope(const OriginScope&) = delete;
+  OriginScope& operator=(const OriginScope&) = delete;
+
+ private:
+  GraphData& graph_;
+  const NodeData* outer_;
+};
 
 }  // namespace
 
@@ -172,59 +276,52 @@ void require_valid_name(std::string_view name) {
 
 std::string unused_name(GraphData& graph, std::string_view name) {
   require_valid_name(name);
-  const std::string wanted = graph.prefix + std::string(name);
-  if (!graph.by_name.contains(wanted)) return wanted;
-  for (int& suffix = graph.last_suffix.try_emplace(wanted, 1).first->second;; ++suffix) {
-    std::string candidate = wanted + '_' + std::to_string(suffix);
-    if (!graph.by_name.contains(candidate)) return candidate;
-  }
+  return graph.names.unused(graph.prefix, name);
 }
 
 void give_name(GraphData& graph, NodeData& node, std::string_view name) {
-  std::string unique = unused_name(graph, name);
-  graph.by_name.erase(node.name);
-  node.name = std::move(unique);
-  graph.by_name.emplace(node.name, &node);
+  require_valid_name(name);
+  graph.names.give(node, graph.prefix, name);
 }
 
-NodeData& create_node(GraphData& graph, NodeSpec spec) {
-  NodeData& node = graph.nodes.emplace_back();
-  node.op = spec.op;
-  node.id = static_cast<int>(graph.nodes.size()) - 1;
-  node.inputs = std::move(spec.inputs);
-  node.controls = std::move(spec.controls);
-  node.attrs = std::move(spec.attrs);
+NodeData& create_node(GraphData& graph, const OpDef& op, std::span<const Value> inputs, Attrs&& attrs,
+                      std::string_view name) {
+  NodeData& node = start_node(graph, op, inputs);
+  node.attrs.swap(attrs);
   node.origin = graph.origin != nullptr ? graph.origin : &node;
   node.location = graph.origin != nullptr ? graph.origin->location : current_location();
-  node.has_automatic_name = spec.name.empty();
-  node.is_in_gradient = graph.open_gradient_rules > 0;
-  try {
-    if (graph.has_names) give_name(graph, node, spec.name.empty() ? std::string_view(spec.op->name) : spec.name);
-    complete(node, graph);
-  } catch (...) {
-    graph.by_name.erase(node.name);
-    graph.nodes.pop_back();
-    throw;
-  }
+  finish_node(graph, node, name, nullptr);
   return node;
 }
 
-std::vector<Value> add_node(GraphData& graph, NodeSpec spec) {
-  NodeData& node = create_node(graph, std::move(spec));
+NodeData& create_node(GraphData& graph, NodeSpec spec) {
+  NodeData& node = create_node(graph, *spec.op, spec.inputs, std::move(spec.attrs), spec.name);
+  node.controls = std::move(spec.controls);
+  return node;
+}
+
+std::vector<Value> observed_outputs(GraphData& graph, NodeData& node) {
   if (graph.observer) {
     if (auto replacement = graph.observer(node)) return std::move(*replacement);
   }
   return values_of(node);
 }
 
+std::vector<Value> add_node(GraphData& graph, NodeSpec spec) {
+  return observed_outputs(graph, create_node(graph, std::move(spec)));
+}
+
+NodeData& copy_node(GraphData& graph, const NodeData& node, std::span<const Value> inputs) {
+  NodeData& copy = start_node(graph, *node.op, inputs);
+  copy.origin = node.origin;
+  copy.location = node.location;
+  finish_node(graph, copy, {}, &node);
+  return copy;
+}
+
 std::vector<Value> clone_node(GraphData& graph, const NodeData& node, std::vector<Value> inputs) {
-  struct Restore {
-    GraphData& graph;
-    const NodeData* origin;
-    ~Restore() { graph.origin = origin; }
-  } const restore{graph, graph.origin};
-  graph.origin = node.origin;
-  return add_node(graph, {.op = node.op, .inputs = std::move(inputs), .attrs = node.attrs});
+  const OriginScope scope(graph, node);
+  return observed_outputs(graph, copy_node(graph, node, inputs));
 }
 
 std::shared_ptr<GraphData> make_unnamed_graph() {

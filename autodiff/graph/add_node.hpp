@@ -14,12 +14,27 @@ struct NodeSpec {
 
 /// Checks the inputs and attrs, runs the shape rule and adds the node. If it throws, the graph is as it was.
 NodeData& create_node(GraphData& graph, NodeSpec spec);
+/// The same, for a node without control inputs.
+NodeData& create_node(GraphData& graph, const OpDef& op, std::span<const Value> inputs, Attrs&& attrs,
+                      std::string_view name);
+
+/// Shows a new node to the graph's observer, and returns its outputs or what has replaced them.
+std::vector<Value> observed_outputs(GraphData& graph, NodeData& node);
 
 /// As `create_node`, but returns the outputs, which the graph's observer may have replaced.
 std::vector<Value> add_node(GraphData& graph, NodeSpec spec);
 
+/// `apply_op(op, inputs)[0]`, without the lists that make that slow for a small op.
+Output apply_for_value(const OpDef& op, std::span<const Input* const> inputs);
+
+/// Throws the error for operands that are all constants, and so have no graph.
+[[noreturn]] void refuse_only_constants();
+
 /// Adds a node like `node`, with its line and origin, on other inputs and without its control inputs.
 std::vector<Value> clone_node(GraphData& graph, const NodeData& node, std::vector<Value> inputs);
+
+/// As `clone_node`, but the graph's observer does not see the copy.
+NodeData& copy_node(GraphData& graph, const NodeData& node, std::span<const Value> inputs);
 
 /// Gives `node` that name within the current scope, with a suffix if it is taken.
 void give_name(GraphData& graph, NodeData& node, std::string_view name);

@@ -4,9 +4,20 @@
 
 #include "add_node.hpp"
 #include "core_ops.hpp"
+#include "look_ahead.hpp"
+#include "node_map.hpp"
 #include "reliance.hpp"
 
 namespace symgrad::detail {
+namespace {
+
+// True if the body was built on these types, and its results hold no symbol that its rules would make up anew.
+bool was_built_for(const Body& body, std::span<const ValueType> arguments) {
+  return std::ranges::equal(body.arguments, arguments, same_type, &Value::type) &&
+         std::ranges::all_of(body.results, is_plain, &Value::type);
+}
+
+}  // namespace
 
 BodyBuilder::BodyBuilder(const Graph& graph, Takes takes)
     : handle_(graph),
@@ -99,9 +110,11 @@ Closure BodyBuilder::finish(const Outputs& arguments, const Outputs& results) {
   const NeededNodes needed = needed_for(results);
   Closure closure = {std::make_shared<Body>(Body{make_unnamed_graph(), {}, {}}), {}, {}};
   GraphData& inner = *closure.body->graph;
-  std::unordered_map<Value, Value, ValueHash> moved;
+  NodeMap<NodeData*> copies(first_node_, static_cast<int>(graph_.nodes.size()));
+  std::unordered_map<Value, Value, ValueHash> moved;  // The arguments, the captures and the constants.
   const auto move = [&](Value outer) {
     outer = resolve(outer);
+    if (NodeData** copy = copies.find(*outer.node)) return Value{*copy, outer.slot};
     if (const auto found = moved.find(outer); found != moved.end()) return found->second;
     rely_in_body(graph_, outer);
     // Small constants are copied in, where shape rules and passes can see them, unless a gradient may be asked for.
@@ -116,14 +129,15 @@ Closure BodyBuilder::finish(const Outputs& arguments, const Outputs& results) {
     return moved[outer] = closure.body->arguments.emplace_back(detail::add_argument(inner, outer.type()));
   };
   for (const Output& argument : arguments) move(Handles::value(argument));
+  std::vector<Value> inputs;
   for (std::size_t id = first_node_; id < graph_.nodes.size(); ++id) {
     NodeData& node = graph_.nodes[id];
     if (!needed.contains(node) || node.inputs.empty()) continue;
-    std::vector<Value> inputs(node.inputs.size());
+    prefetch_beyond(graph_, node, 1);
+    inputs.resize(node.inputs.size());
     std::ranges::transform(node.inputs, inputs.begin(), move);
-    const std::vector<Value> outputs = clone_node(inner, node, std::move(inputs));
+    copies[node] = &copy_node(inner, node, inputs);
     rely_in_body(graph_, {&node});
-    for (int slot = 0; slot < node.output_count(); ++slot) moved[{&node, slot}] = outputs[slot];
     closure.controls.insert(closure.controls.end(), node.controls.begin(), node.controls.end());
   }
   for (const Output& result : results) closure.body->results.push_back(move(Handles::value(result)));
@@ -163,6 +177,11 @@ Outputs InlinedBody::results() const {
 }
 
 ScratchList<ValueType> infer_body(const Body& body, std::span<const ValueType> arguments) {
+  ScratchList<ValueType> results(body.results.size());
+  if (was_built_for(body, arguments)) {
+    std::ranges::transform(body.results, results.begin(), &Value::type);
+    return results;
+  }
   const ScratchList<std::vector<ValueType>> types(body.graph->nodes.size());
   // These lists only grow, so that their items keep their memory.
   const auto outputs_of = [&](const NodeData& node) {
@@ -181,7 +200,6 @@ ScratchList<ValueType> infer_body(const Body& body, std::span<const ValueType> a
     std::ranges::copy(node.outputs, outputs_of(node).begin());
     infer_node(node, operands, outputs_of(node));
   }
-  ScratchList<ValueType> results(body.results.size());
   for (std::size_t i = 0; i < body.results.size(); ++i)
     results[i] = types[body.results[i].node->id][body.results[i].slot];
   return results;

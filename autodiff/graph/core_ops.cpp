@@ -56,10 +56,6 @@ const OpDef& identity_op() {
   return op;
 }
 
-const Tensor* constant_of(Value value) {
-  return value.node->op == &constant_op() ? &get_attr<Tensor>(*value.node, "value") : nullptr;
-}
-
 const Tensor* constant_of(const Output& output) { return constant_of(Handles::value(output)); }
 
 const Tensor* uniform_element(Value value) {
@@ -93,7 +89,7 @@ Value add_constant(GraphData& graph, const Tensor& value) {
 Value add_argument(GraphData& graph, const ValueType& type) {
   const Attrs attrs = {{"dtype", type.dtype}, {"shape", to_shape(type.shape)}};
   NodeData& node = create_node(graph, {.op = &placeholder_op(), .attrs = attrs, .name = "argument"});
-  node.outputs[0] = type;
+  node.outputs = graph.memory.keep_types({&type, 1}, {});
   return {&node};
 }
 

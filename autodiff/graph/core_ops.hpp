@@ -11,7 +11,10 @@ const OpDef& variable_op();
 const OpDef& identity_op();
 
 /// The value of a constant node, or null for any other.
-const Tensor* constant_of(Value value);
+inline const Tensor* constant_of(Value value) {
+  const NodeData& node = *value.node;
+  return node.inputs.empty() && node.op == &constant_op() ? &get_attr<Tensor>(node, "value") : nullptr;
+}
 const Tensor* constant_of(const Output& output);
 
 /// The one element of which `value` is made, if it is a constant of one element or a view of one; otherwise null.

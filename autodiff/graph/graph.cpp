@@ -14,7 +14,7 @@ using detail::Handles;
 void require_unused(detail::GraphData& graph, std::string_view name) {
   const std::string wanted = graph.prefix + std::string(name);
   if (detail::unused_name(graph, name) == wanted) return;
-  const detail::NodeData& holder = *graph.by_name.at(wanted);
+  const detail::NodeData& holder = *graph.names.find(wanted);
   detail::fail("the name \"{}\" is taken by {}", wanted, detail::located(holder.location, holder.op->name));
 }
 
@@ -71,18 +71,16 @@ Output Graph::constant(const Tensor& value, Location location) {
 
 Node Graph::node(std::string_view name, Location location) const {
   detail::set_current_location(location);
-  const auto found = data_->by_name.find(name);
-  if (found == data_->by_name.end()) detail::fail<NotFound>("the graph has no node \"{}\"", name);
-  return Handles::wrap(*data_, *found->second);
+  detail::NodeData* found = data_->names.find(name);
+  if (found == nullptr) detail::fail<NotFound>("the graph has no node \"{}\"", name);
+  return Handles::wrap(*data_, *found);
 }
 
 Variable Graph::variable(std::string_view name, Location location) const {
   detail::set_current_location(location);
-  const auto found = data_->by_name.find(name);
-  if (found == data_->by_name.end() || found->second->variable < 0) {
-    detail::fail<NotFound>("the graph has no variable \"{}\"", name);
-  }
-  return Handles::wrap_variable(*data_, *found->second);
+  detail::NodeData* found = data_->names.find(name);
+  if (found == nullptr || found->variable < 0) detail::fail<NotFound>("the graph has no variable \"{}\"", name);
+  return Handles::wrap_variable(*data_, *found);
 }
 
 Output Graph::output(std::string_view name, Location location) const {

@@ -1,5 +1,6 @@
 #include "input.hpp"
 
+#include "add_node.hpp"
 #include "core_ops.hpp"
 
 namespace symgrad {
@@ -64,12 +65,14 @@ Inputs::Inputs(std::vector<Input> inputs) : inputs_(std::move(inputs)) {}
 
 void Inputs::push_back(Input input) { inputs_.push_back(std::move(input)); }
 
+void detail::refuse_only_constants() { fail("no operand belongs to a graph; make one of them with Graph::constant"); }
+
 Graph Inputs::graph() const {
   for (const Input& input : inputs_) detail::set_current_location(input.location());
   for (const Input& input : inputs_) {
     if (input.value() != nullptr) return input.value()->graph();
   }
-  detail::fail("no operand belongs to a graph; make one of them with Graph::constant");
+  detail::refuse_only_constants();
 }
 
 Outputs Inputs::outputs() const {

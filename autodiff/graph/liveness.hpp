@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <span>
 
-#include "node_data.hpp"
+#include "look_ahead.hpp"
 #include "scratch_list.hpp"
 
 namespace symgrad::detail {
@@ -25,7 +25,10 @@ class NeededNodes {
   template <class Visit>
   void sweep(const Visit& visit) {
     for (auto i = marks_.end() - marks_.begin() - 1; i >= 0; --i) {
-      if (marks_[i] != 0) visit(graph_.nodes[first_ + i]);
+      if (marks_[i] == 0) continue;
+      NodeData& node = graph_.nodes[first_ + i];
+      prefetch_beyond(graph_, node, -1);
+      visit(node);
     }
   }
 

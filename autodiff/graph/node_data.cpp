@@ -45,15 +45,7 @@ void throw_wrong_attr_type(const NodeData& node, std::string_view name) {
   throw_for_node(node, fmt::format("the attr \"{}\" has another type", name));
 }
 
-Value Handles::value(const Output& output) {
-  if (is_empty(output)) fail("an empty Output or Variable was used");
-  return {output.node_, output.slot_};
-}
-
-GraphData& Handles::graph(const Output& output) {
-  value(output);
-  return *output.graph_;
-}
+void Handles::refuse_empty() { fail("an empty Output or Variable was used"); }
 
 Output Handles::wrap(GraphData& graph, Value value) {
   Output output;
@@ -63,7 +55,7 @@ Output Handles::wrap(GraphData& graph, Value value) {
   return output;
 }
 
-Outputs Handles::wrap(GraphData& graph, const std::vector<Value>& values) {
+Outputs Handles::wrap(GraphData& graph, std::span<const Value> values) {
   Outputs outputs;
   outputs.reserve(values.size());
   for (const Value value : values) outputs.push_back(wrap(graph, value));

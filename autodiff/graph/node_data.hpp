@@ -1,14 +1,18 @@
 // The graph as the engine sees it, behind the users' handles.
 #pragma once
 
+#include <array>
 #include <deque>
 #include <limits>
 #include <optional>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 #include "engine.hpp"
+#include "node_memory.hpp"
+#include "node_names.hpp"
 
 namespace symgrad::detail {
 
@@ -34,24 +38,27 @@ struct Reliance {
   bool is_read = false;  // A builder has read this constant, so anything may rely on its elements.
 };
 
+/// What every pass reads comes first, so that a walk over a large graph touches one cache line of each node.
 struct NodeData {
   const OpDef* op = nullptr;
   int id = 0;         // Its place in its graph. Inputs come earlier.
   int variable = -1;  // For a variable, its place in GraphData::variables.
-  std::string name;
-  std::vector<Value> inputs;
+  NodeItems<Value> inputs;
+  NodeItems<const ValueType> outputs;  // Other nodes may share them.
+  const NodeData* origin = nullptr;    // The user's node that it stands for in messages; itself, in a user's graph.
   std::vector<NodeData*> controls;
   Attrs attrs;  // Those that were given.
-  std::vector<ValueType> outputs;
+  std::string name;
   ShapeDependence dependence;
   Location location;
-  const NodeData* origin = nullptr;  // The user's node that it stands for in messages; itself, in a user's graph.
-  Value same_shape;                  // The earliest ancestor that certainly has the shape of output 0.
+  Value same_shape;  // The earliest ancestor that certainly has the shape of output 0.
   bool has_automatic_name = false;
   bool is_sealed = false;       // It has moved into a body, and means nothing out here.
   bool is_in_gradient = false;  // A gradient rule built it, or it is a seed.
   Reliance reliance;
   NodeData* seeds = nullptr;  // If it is the seed of a gradient: the node that is differentiated.
+
+  NodeData(const OpDef& op, int id, std::span<Value> inputs) : op(&op), id(id), inputs(inputs) {}
 
   int input_count() const { return static_cast<int>(inputs.size()); }
   int output_count() const { return static_cast<int>(outputs.size()); }
@@ -98,14 +105,15 @@ struct RunPartner {
 using NodeObserver = std::function<std::optional<std::vector<Value>>(NodeData&)>;
 
 struct GraphData : std::enable_shared_from_this<GraphData> {
+  NodeMemory memory;
   std::deque<NodeData> nodes;
   std::vector<VariableData> variables;
   std::vector<RunPartner> partners;
+  std::array<int, 16> recent_maps = {};  // Ids of elementwise nodes, by a hash of their op. They may be out of date.
 
   bool has_names = true;  // False in the compiler's graphs and in bodies.
   std::string prefix;
-  std::unordered_map<std::string_view, NodeData*> by_name;
-  std::unordered_map<std::string, int> last_suffix;
+  NodeNames names{nodes};
 
   std::uint64_t seed = 0;
   std::int64_t random_streams = 0;
@@ -116,12 +124,19 @@ struct GraphData : std::enable_shared_from_this<GraphData> {
 
   const NodeData* origin = nullptr;  // Given to new nodes in a graph without names.
   NodeObserver observer;
+  bool is_simplified = false;  // `simplify` would find nothing more to do. A new node ends that.
 };
 
 /// Converts between handles and what is behind them. Unwrapping an empty handle is an error.
 struct Handles {
-  static Value value(const Output& output);
-  static GraphData& graph(const Output& output);
+  static Value value(const Output& output) {
+    if (is_empty(output)) refuse_empty();
+    return {output.node_, output.slot_};
+  }
+  static GraphData& graph(const Output& output) {
+    if (is_empty(output)) refuse_empty();
+    return *output.graph_;
+  }
   static GraphData& graph(const Node& node) { return *node.graph_; }
   static GraphData& graph(const Graph& graph) { return *graph.data_; }
   static NodeData& node(const Node& node) { return node.data(); }
@@ -131,13 +146,16 @@ struct Handles {
   static Graph wrap(GraphData& graph) { return Graph(graph.shared_from_this(), nullptr); }
   static Node wrap(GraphData& graph, NodeData& node) { return {graph.shared_from_this(), &node}; }
   static Output wrap(GraphData& graph, Value value);
-  static Outputs wrap(GraphData& graph, const std::vector<Value>& values);
+  static Outputs wrap(GraphData& graph, std::span<const Value> values);
   static Variable wrap_variable(GraphData& graph, NodeData& node);
 
   /// A scope whose prefix replaces the current one.
   static Graph::NameScope absolute_scope(const Graph& graph, std::string prefix) {
     return {graph.data_.share(), std::move(prefix)};
   }
+
+ private:
+  [[noreturn]] static void refuse_empty();
 };
 
 inline const ValueType& type_of(const Output& output) { return Handles::value(output).type(); }

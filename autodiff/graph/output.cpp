@@ -24,7 +24,11 @@ const OpDef& Node::op() const { return *data().op; }
 
 Outputs Node::inputs() const { return Handles::wrap(*graph_, data().inputs); }
 
-Outputs Node::outputs() const { return Handles::wrap(*graph_, detail::values_of(data())); }
+Outputs Node::outputs() const {
+  Outputs outputs(data().outputs.size());
+  for (int slot = 0; slot < node_->output_count(); ++slot) outputs[slot] = Handles::wrap(*graph_, {node_, slot});
+  return outputs;
+}
 
 std::vector<Node> Node::control_inputs() const {
   std::vector<Node> nodes;

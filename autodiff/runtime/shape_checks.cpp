@@ -1,11 +1,11 @@
 #include "shape_checks.hpp"
 
 #include <algorithm>
-#include <map>
 #include <unordered_map>
 
 #include "../graph/add_node.hpp"
 #include "../graph/core_ops.hpp"
+#include "../graph/node_map.hpp"
 #include "../graph/scratch_list.hpp"
 
 namespace symgrad::detail {
@@ -52,36 +52,35 @@ struct CheckedNodes {
 // The open nodes that a plan may drop, whole or in part, and the open nodes before them.
 CheckedNodes nodes_to_check(const Request& request, const ValueNumbering& feeds, bool all_are_open) {
   struct Need {
-    NodeData* node;
     bool is_computed = false;
     bool feeds_check = false;
   };
-  std::map<int, Need> pending;
+  NodeMap<Need> needs(0, end_of_ids(request));
   const auto need = [&](NodeData* node, bool is_computed, bool feeds_check) {
-    Need& known = pending.try_emplace(node->id, Need{node}).first->second;
-    known = {node, known.is_computed || is_computed, known.feeds_check || feeds_check};
+    Need& known = needs[*node];
+    known = {known.is_computed || is_computed, known.feeds_check || feeds_check};
   };
   for (const Value fetch : request.fetches) {
     if (!feeds.contains(fetch)) need(fetch.node, true, false);
   }
   for (NodeData* target : request.targets) need(target, true, false);
   CheckedNodes checked;
-  while (!pending.empty()) {
-    const auto [node, is_computed, feeds_check] = pending.extract(std::prev(pending.end())).mapped();
-    if (node->is_in_gradient) checked.last_gradient = std::max(checked.last_gradient, node->id);
-    const bool is_differentiated = node->reliance.gradients <= checked.last_gradient;
+  needs.sweep([&](NodeData& node, Need of_node) {
+    const auto [is_computed, feeds_check] = of_node;
+    if (node.is_in_gradient) checked.last_gradient = std::max(checked.last_gradient, node.id);
+    const bool is_differentiated = node.reliance.gradients <= checked.last_gradient;
     const bool is_dropped =
-        (!is_computed && node->op->shape_only_inputs == 0) || (is_differentiated && (all_are_open || node->has_body()));
+        (!is_computed && node.op->shape_only_inputs == 0) || (is_differentiated && (all_are_open || node.has_body()));
     const bool is_checked =
-        (feeds_check || is_dropped) && (all_are_open ? !node->inputs.empty() : has_open_checks(*node));
-    if (is_checked) checked.nodes.push_back(node);
-    for (int i = 0; i < node->input_count(); ++i) {
-      if (!feeds.contains(node->inputs[i])) need(node->inputs[i].node, is_computed && node->reads_data(i), is_checked);
+        (feeds_check || is_dropped) && (all_are_open ? !node.inputs.empty() : has_open_checks(node));
+    if (is_checked) checked.nodes.push_back(&node);
+    for (int i = 0; i < node.input_count(); ++i) {
+      if (!feeds.contains(node.inputs[i])) need(node.inputs[i].node, is_computed && node.reads_data(i), is_checked);
     }
-    for (NodeData* control : node->controls) need(control, is_computed, false);
+    for (NodeData* control : node.controls) need(control, is_computed, false);
     // What has moved into a branch is checked when that is taken.
-    if (node->seeds != nullptr && !node->seeds->is_sealed) need(node->seeds, false, false);
-  }
+    if (node.seeds != nullptr && !node.seeds->is_sealed) need(node.seeds, false, false);
+  });
   std::ranges::reverse(checked.nodes);
   return checked;
 }

@@ -53,8 +53,7 @@ GraphDef differentiate(const GraphDef& file, const FileGradients& request) {
     if (taken.contains(name)) fail("the graph already has a node {}; choose another scope", quote(name));
     if (!is_exportable_name(name)) fail("TensorFlow would refuse the name {}", quote(name));
     // A node on the way may have been given this name by chance.
-    if (const auto holder = data.by_name.find(name); holder != data.by_name.end())
-      give_name(data, *holder->second, name);
+    if (NodeData* holder = data.names.find(name)) give_name(data, *holder, name);
     results.emplace_back(apply_op(slots.size() == 1 ? identity_op() : identity_n_op(), slots, {}, name)[0]);
   }
   return extend_graph_def(file, imported_nodes, results);

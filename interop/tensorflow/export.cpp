@@ -55,9 +55,9 @@ GraphDef extend_graph_def(const GraphDef& base, int imported_nodes, const std::v
   proto::GraphDef file = proto_of(base);
   Exporter exporter(file);
   for (const proto::NodeDef& def : proto_of(base).node()) {
-    const auto found = graph.by_name.find(def.name());
-    if (found == graph.by_name.end() || found->second->id >= imported_nodes || uses_lists(def)) continue;
-    NodeData& node = *found->second;
+    NodeData* found = graph.names.find(def.name());
+    if (found == nullptr || found->id >= imported_nodes || uses_lists(def)) continue;
+    NodeData& node = *found;
     if (node.name != def.name()) continue;  // Another name of a variable.
     exporter.adopt(node);
     if (def.op() != "VarHandleOp") continue;

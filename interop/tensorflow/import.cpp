@@ -39,7 +39,7 @@ std::string unused_scope(const proto::GraphDef& file) {
 void remove_nodes(GraphData& graph, int first) {
   std::erase_if(graph.variables, [&](const VariableData& variable) { return variable.node->id >= first; });
   if (graph.run_counter != nullptr && graph.run_counter->id >= first) graph.run_counter = nullptr;
-  for (; std::ssize(graph.nodes) > first; graph.nodes.pop_back()) graph.by_name.erase(graph.nodes.back().name);
+  for (; std::ssize(graph.nodes) > first; graph.nodes.pop_back()) graph.names.release(graph.nodes.back());
 }
 
 // If it throws, the graph is as it was.

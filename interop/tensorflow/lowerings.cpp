@@ -51,9 +51,9 @@ void lower_variable(Exporter& exporter, NodeData& node) {
   exporter.bind({&node}, {add_read(exporter, exporter.claim(name + "/Read"), name, dtype).name(), name});
 
   const GraphData& graph = exporter.graph();
-  const auto own = graph.by_name.find(node.name + "/Assign");
-  if (own != graph.by_name.end() && own->second->written_variables() == 1 && is_initializer(graph, *own->second)) {
-    if (exporter.is_named(*own->second)) return;
+  const NodeData* own = graph.names.find(node.name + "/Assign");
+  if (own != nullptr && own->written_variables() == 1 && is_initializer(graph, *own)) {
+    if (exporter.is_named(*own)) return;
   }
   const std::string& first_value = exporter[graph.variables[node.variable].initial].reference;
   const std::string& assignment = exporter.initializers().emplace_back(exporter.claim(name + "/Assign"));

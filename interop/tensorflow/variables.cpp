@@ -58,7 +58,7 @@ void add_other_name(Importer& importer, int alias, NodeData& variable) {
   GraphData& graph = Handles::graph(importer.graph());
   const NodeData& holder =
       create_node(graph, {.op = &identity_op(), .inputs = {{&variable}}, .name = importer.index()[alias].name()});
-  graph.by_name[holder.name] = &variable;
+  graph.names.redirect(holder, variable);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "views.hpp"
 
+#include <algorithm>
 #include <numeric>
 #include <utility>
 
@@ -109,6 +110,20 @@ void view_transposed(ViewContext& c) {
   }
 }
 
+// A transpose of a transpose is one transpose, and one that moves no axis is none.
+std::optional<Outputs> simplify_transpose(const SimplifyContext& c) {
+  NodeData& node = Handles::node(c.node);
+  std::vector<int> permutation = permutation_of({&node}).value();
+  Value source = node.inputs[0];
+  if (const std::optional<std::vector<int>> inner = permutation_of(source)) {
+    for (int& axis : permutation) axis = (*inner)[axis];
+    source = source.node->inputs[0];
+  }
+  const Output x = Handles::wrap(Handles::graph(c.node), source);
+  if (std::ranges::is_sorted(permutation)) return Outputs{x};
+  return source == node.inputs[0] ? std::nullopt : std::optional(Outputs{transpose(x, permutation)});
+}
+
 const OpDef& reshape_op() {
   static const OpDef op = reshaping_op("Reshape", "tensor: T, shape: Tshape -> output: T; Tshape: index", reshaped);
   return op;
@@ -144,6 +159,7 @@ const OpDef& transpose_op() {
                            .infer = infer_transpose,
                            .strided_inputs = true,
                            .rows = [](RowContext& c) { return rows_of_first_input(c) && c.ints(1)[0] == 0; },
+                           .simplify = simplify_transpose,
                            .engine = Engine{.view = view_transposed}};
   return op;
 }
@@ -171,6 +187,32 @@ OpDef reshaping_op(std::string name, Signature signature, std::function<Extents(
           .rows = reshaping_rows,
           .simplify = skip_if_unchanged,
           .engine = Engine{.view = [](ViewContext&) {}}};
+}
+
+bool is_broadcast(Value value) { return value.node->op == &broadcast_to_op(); }
+
+bool only_rearranges(Value value) {
+  const OpDef* op = value.node->op;
+  if (!op->engine->view) return false;
+  const Extents& from = value.node->inputs[0].type().shape;
+  const Extents& to = value.type().shape;
+  if (is_broadcast(value)) {
+    const auto fits = [](Extent a, Extent b) { return a == 1 || a == b; };
+    return std::equal(from.begin(), from.end(), to.end() - from.size(), fits);
+  }
+  const bool keeps_elements =
+      op == &reshape_op() || op == &expand_dims_op() || op == &squeeze_op() || op == &transpose_op();
+  return keeps_elements && product(from) == product(to);
+}
+
+std::optional<std::vector<int>> permutation_of(Value value) {
+  if (value.node->op != &transpose_op()) return {};
+  const int rank = value.type().shape.size();
+  std::vector<int> permutation;
+  for (const Extent axis : value.node->inputs[1].type().values) {
+    permutation.push_back(static_cast<int>(axis.value() + rank) % rank);
+  }
+  return permutation;
 }
 
 void add_view_ops(OpTable& ops) {

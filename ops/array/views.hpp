@@ -1,12 +1,24 @@
-// Pieces from which view ops are made.
+// Pieces from which view ops are made, and how `simplify` rules recognise them.
 #pragma once
 
-#include "../../autodiff/graph/op_def.hpp"
+#include <optional>
+#include <vector>
+
+#include "../../autodiff/graph/node_data.hpp"
 
 namespace symgrad::detail {
 
 /// An op that keeps its input's elements in their order. `shape` works out the new extents.
 OpDef reshaping_op(std::string name, Signature signature, std::function<Extents(InferContext&)> shape,
                    Attrs attrs = {});
+
+/// True if `broadcast_to` made the value.
+bool is_broadcast(Value value);
+
+/// True for a view that makes no check in the run, whatever its unknown extents turn out to be.
+bool only_rearranges(Value value);
+
+/// If `transpose` made the value: for each of its axes, which axis of the input that is, counted from 0.
+std::optional<std::vector<int>> permutation_of(Value value);
 
 }  // namespace symgrad::detail

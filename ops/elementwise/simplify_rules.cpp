@@ -8,64 +8,79 @@
 
 #include "../../autodiff/graph/core_ops.hpp"
 #include "../array/shape.hpp"
+#include "../array/views.hpp"
 #include "elementwise.hpp"
+#include "map_ops.hpp"
 
 namespace symgrad::detail {
 namespace {
 
-using Rule = std::optional<Output> (*)(const Outputs& in, const Output& out);
+/// The node that a rule looks at. Most rules find nothing to do, so they look at plain values, and make handles only to
+/// build something.
+struct MapNode {
+  GraphData& graph;
+  NodeData& node;
 
-// True for a view that makes no check in the run, whatever its unknown extents turn out to be.
-bool only_rearranges(const Output& value) {
-  const Node node = value.node();
-  const std::string& op = node.op_type();
-  if (op != "BroadcastTo" && op != "Reshape" && op != "ExpandDims" && op != "Squeeze" && op != "Transpose")
-    return false;
-  const Extents& from = type_of(node.inputs()[0]).shape;
-  const Extents& to = type_of(value).shape;
-  if (op != "BroadcastTo") return product(from) == product(to);
-  const auto fits = [](Extent a, Extent b) { return a == 1 || a == b; };
-  return std::equal(from.begin(), from.end(), to.end() - from.size(), fits);
+  Value in(int i) const { return node.inputs[i]; }
+  const ValueType& type() const { return node.outputs[0]; }
+  Output handle(Value value) const { return Handles::wrap(graph, value); }
+  Output operand(int i) const { return handle(in(i)); }
+};
+
+using Rule = std::optional<Output> (*)(const MapNode& map);
+
+bool is_negation(Value value) {
+  static const OpDef& op = map_op("Neg");
+  return value.node->op == &op;
 }
+
+bool is_plain_product(Value value) {
+  static const OpDef& op = map_op("Mul");
+  return value.node->op == &op;
+}
+
+Value first_operand_of(Value value) { return value.node->inputs[0]; }
 
 // As `is_uniformly`, also for unknown extents, which the seed of a gradient often has.
-bool repeats_number(Output value, double number) {
-  while (only_rearranges(value)) value = value.node().inputs()[0];
-  return is_uniformly(value, number);
+bool repeats_number(Value value, double number) {
+  if (!value.node->inputs.empty() && !value.node->op->engine->view) return false;
+  while (only_rearranges(value)) value = first_operand_of(value);
+  const Tensor* element = uniform_element(value);
+  return element != nullptr && element_as_double(*element, 0) == number;
 }
 
-// `operand`, if `other` is `neutral` everywhere and broadcasting adds nothing to it.
-std::optional<Output> unless_neutral(const Output& operand, const Output& other, double neutral, const Output& out) {
-  if (!repeats_number(other, neutral) || !(type_of(operand).shape == type_of(out).shape)) return {};
-  return other.shape().elements() == 1 || type_of(other).shape == type_of(out).shape ? std::optional(operand)
-                                                                                     : std::nullopt;
-}
-
-template <int Neutral>
-std::optional<Output> drop_right(const Outputs& in, const Output& out) {
-  return unless_neutral(in[0], in[1], Neutral, out);
+// True if operand `i` is `number` everywhere, and broadcasting adds nothing to the other one.
+bool is_just(const MapNode& map, int i, double number) {
+  if (!repeats_number(map.in(i), number) || !(map.in(1 - i).type().shape == map.type().shape)) return false;
+  const Extents& shape = map.in(i).type().shape;
+  return to_shape(shape).elements() == 1 || shape == map.type().shape;
 }
 
 template <int Neutral>
-std::optional<Output> drop_either(const Outputs& in, const Output& out) {
-  const std::optional<Output> left = drop_right<Neutral>(in, out);
-  return left ? left : unless_neutral(in[1], in[0], Neutral, out);
+std::optional<Output> drop_right(const MapNode& map) {
+  return is_just(map, 1, Neutral) ? std::optional(map.operand(0)) : std::nullopt;
 }
 
-std::optional<Output> simplify_add(const Outputs& in, const Output& out) {
-  if (in[1].node().op_type() == "Neg") return in[0] - in[1].node().inputs()[0];
-  if (in[0].node().op_type() == "Neg") return in[1] - in[0].node().inputs()[0];
-  return drop_either<0>(in, out);
+template <int Neutral>
+std::optional<Output> drop_either(const MapNode& map) {
+  if (is_just(map, 1, Neutral)) return map.operand(0);
+  return is_just(map, 0, Neutral) ? std::optional(map.operand(1)) : std::nullopt;
 }
 
-std::optional<Output> simplify_sub(const Outputs& in, const Output& out) {
-  if (in[1].node().op_type() == "Neg") return in[0] + in[1].node().inputs()[0];
-  return drop_right<0>(in, out);
+std::optional<Output> simplify_add(const MapNode& map) {
+  if (is_negation(map.in(1))) return map.operand(0) - map.handle(first_operand_of(map.in(1)));
+  if (is_negation(map.in(0))) return map.operand(1) - map.handle(first_operand_of(map.in(0)));
+  return drop_either<0>(map);
 }
 
-std::optional<double> finite_scalar(const Output& x) {
+std::optional<Output> simplify_sub(const MapNode& map) {
+  if (is_negation(map.in(1))) return map.operand(0) + map.handle(first_operand_of(map.in(1)));
+  return drop_right<0>(map);
+}
+
+std::optional<double> finite_scalar(Value x) {
   const Tensor* constant = constant_of(x);
-  if (constant == nullptr || constant->shape().rank() > 0 || !is_float(x.dtype())) return {};
+  if (constant == nullptr || !x.type().shape.empty() || !is_float(x.type().dtype)) return {};
   const double value = element_as_double(*constant, 0);
   return std::isfinite(value) ? std::optional(value) : std::nullopt;
 }
@@ -73,49 +88,47 @@ std::optional<double> finite_scalar(const Output& x) {
 /// A value as a constant times another.
 struct Scaled {
   double factor;
-  Output rest;
+  Value rest;
 };
 
-Scaled as_scaled(const Output& x) {
-  const Node node = x.node();
-  if (node.op_type() == "Neg") return {-1, node.inputs()[0]};
-  for (int i = 0; i < 2 && node.op_type() == "Mul"; ++i) {
-    if (const std::optional<double> factor = finite_scalar(node.inputs()[i])) return {*factor, node.inputs()[1 - i]};
+Scaled as_scaled(Value x) {
+  if (is_negation(x)) return {-1, first_operand_of(x)};
+  for (int i = 0; i < 2 && is_plain_product(x); ++i) {
+    if (const std::optional<double> factor = finite_scalar(x.node->inputs[i])) return {*factor, x.node->inputs[1 - i]};
   }
   return {1, x};
 }
 
 // Gradients leave signs, and constants that cancel, such as the 2 and the half from x² / 2. A sign moves outwards until
 // a constant, a sum or another sign takes it. Other factors stay where they are, since they may prevent an overflow.
-std::optional<Output> simplify_product(const Outputs& in, const Output& out) {
-  if (const std::optional<Output> rest = drop_either<1>(in, out); rest || !is_float(out.dtype())) return rest;
-  const std::array parts = {as_scaled(in[0]), as_scaled(in[1])};
-  const bool is_guarded = out.node().op_type() != "Mul";
-  if (is_guarded && finite_scalar(in[0])) return in[0] * in[1];
+std::optional<Output> simplify_product(const MapNode& map) {
+  if (std::optional<Output> rest = drop_either<1>(map); rest || !is_float(map.type().dtype)) return rest;
+  const bool is_guarded = !is_plain_product({&map.node});
+  if (is_guarded && finite_scalar(map.in(0))) return map.operand(0) * map.operand(1);
+  const std::array parts = {as_scaled(map.in(0)), as_scaled(map.in(1))};
   for (int i = 0; i < 2 && !is_guarded; ++i) {
-    if (finite_scalar(in[i]) && parts[1 - i].factor == -1) return -in[i] * parts[1 - i].rest;
+    if (parts[1 - i].factor == -1 && finite_scalar(map.in(i))) return -map.operand(i) * map.handle(parts[1 - i].rest);
   }
   const double factor = parts[0].factor * parts[1].factor;
-  const auto is_plain = [](const Output& x) { return as_scaled(x).factor == 1; };
-  const bool cancels = std::abs(factor) == 1 && !std::ranges::all_of(in, is_plain);
-  if (!cancels || !is_plain(parts[0].rest) || !is_plain(parts[1].rest)) return {};
-  const Output product = apply_op(out.node().op(), {parts[0].rest, parts[1].rest})[0];
+  const bool cancels = std::abs(factor) == 1 && (parts[0].factor != 1 || parts[1].factor != 1);
+  if (!cancels || as_scaled(parts[0].rest).factor != 1 || as_scaled(parts[1].rest).factor != 1) return {};
+  const Output product = apply_op(*map.node.op, {map.handle(parts[0].rest), map.handle(parts[1].rest)})[0];
   return factor < 0 ? -product : product;
 }
 
-std::optional<Output> simplify_neg(const Outputs& in, const Output& /*out*/) {
-  return in[0].node().op_type() == "Neg" ? std::optional(in[0].node().inputs()[0]) : std::nullopt;
+std::optional<Output> simplify_neg(const MapNode& map) {
+  return is_negation(map.in(0)) ? std::optional(map.handle(first_operand_of(map.in(0)))) : std::nullopt;
 }
 
-std::optional<Output> simplify_cast(const Outputs& in, const Output& out) {
-  return in[0].dtype() == out.dtype() ? std::optional(in[0]) : std::nullopt;
+std::optional<Output> simplify_cast(const MapNode& map) {
+  return map.in(0).type().dtype == map.type().dtype ? std::optional(map.operand(0)) : std::nullopt;
 }
 
 // Small constant exponents, which are also what the gradient of such a power has.
-std::optional<Output> simplify_pow(const Outputs& in, const Output& out) {
-  const Output& x = in[0];
+std::optional<Output> simplify_pow(const MapNode& map) {
+  const Output x = map.operand(0);
   if (!is_float(x.dtype())) return {};
-  const auto is_exponent = [&](double exponent) { return unless_neutral(x, in[1], exponent, out).has_value(); };
+  const auto is_exponent = [&](double exponent) { return is_just(map, 1, exponent); };
   constexpr double infinity = std::numeric_limits<double>::infinity();
   const auto root = [&] { return where(equal(x, -infinity), infinity, abs(sqrt(x))); };
   if (is_exponent(1)) return x;
@@ -129,19 +142,45 @@ std::optional<Output> simplify_pow(const Outputs& in, const Output& out) {
   return {};
 }
 
+bool is_scalar(Value value) { return value.type().shape.empty(); }
+
+// The same op, with each operand that is not a scalar replaced by what it is a view of.
+Output apply_before_views(const MapNode& map) {
+  Inputs sources;
+  for (const Value input : map.node.inputs) {
+    sources.push_back(map.handle(is_scalar(input) ? input : first_operand_of(input)));
+  }
+  return apply_op(*map.node.op, sources, map.node.attrs)[0];
+}
+
 // An op whose operands are all repeated scalars does its work once, and repeats the result.
-std::optional<Output> hoist_above_broadcast(const Node& node) {
-  Inputs scalars;
-  std::optional<Output> shape;
-  for (const Output& input : node.inputs()) {
-    const bool is_spread = input.node().op_type() == "BroadcastTo" && input.node().inputs()[0].shape().rank() == 0;
-    if (!is_spread && input.shape().rank() > 0) return {};
-    if (is_spread && !(type_of(input).shape == type_of(node.outputs()[0]).shape)) return {};
-    if (is_spread) shape = input.node().inputs()[1];
-    scalars.push_back(is_spread ? input.node().inputs()[0] : input);
+std::optional<Output> hoist_above_broadcast(const MapNode& map) {
+  std::optional<Value> shape;
+  for (const Value input : map.node.inputs) {
+    if (is_scalar(input)) continue;
+    const bool is_spread = is_broadcast(input) && is_scalar(first_operand_of(input));
+    if (!is_spread || !(input.type().shape == map.type().shape)) return {};
+    shape = input.node->inputs[1];
   }
   if (!shape) return {};
-  return broadcast_to(apply_op(node.op(), scalars, Handles::node(node).attrs)[0], *shape);
+  return broadcast_to(apply_before_views(map), map.handle(*shape));
+}
+
+// An op whose operands, scalars apart, are all transposed alike works on them as they lie, and its result is
+// transposed. That transpose may then meet another and cancel.
+std::optional<Output> sink_transposes(const MapNode& map) {
+  std::optional<std::vector<int>> shared;
+  for (const Value input : map.node.inputs) {
+    if (is_scalar(input)) continue;
+    const std::optional<std::vector<int>> permutation = permutation_of(input);
+    if (!permutation || (shared && shared != permutation)) return {};
+    // If the run could still find that the shapes do not fit, its error must show them as the user has them.
+    const auto fits = [](Extent own, Extent whole) { return own == 1 || own == whole; };
+    if (!std::ranges::equal(input.type().shape, map.type().shape, fits)) return {};
+    shared = permutation;
+  }
+  if (!shared) return {};
+  return transpose(apply_before_views(map), *shared);
 }
 
 }  // namespace
@@ -154,8 +193,10 @@ std::function<std::optional<Outputs>(const SimplifyContext&)> simplify_rule_for(
       {"Pow", simplify_pow}};
   const auto found = rules.find(op_name);
   return [rule = found == rules.end() ? nullptr : found->second](const SimplifyContext& c) -> std::optional<Outputs> {
-    std::optional<Output> result = rule != nullptr ? rule(c.node.inputs(), c.node.outputs()[0]) : std::nullopt;
-    if (!result) result = hoist_above_broadcast(c.node);
+    const MapNode map = {Handles::graph(c.node), Handles::node(c.node)};
+    std::optional<Output> result = rule != nullptr ? rule(map) : std::nullopt;
+    if (!result) result = hoist_above_broadcast(map);
+    if (!result) result = sink_transposes(map);
     return result ? std::optional(Outputs{*result}) : std::nullopt;
   };
 }

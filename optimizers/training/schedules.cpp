@@ -15,9 +15,9 @@ Variable global_step(const Graph& graph, Location location) {
   detail::set_current_location(location);
   const std::string name = "global_step";
   detail::GraphData& data = detail::Handles::graph(graph);
-  const auto found = data.by_name.find(name);
-  if (found == data.by_name.end()) return detail::add_state(graph, name, DType::int64, {}, init::zeros(), {});
-  detail::NodeData& node = *found->second;
+  detail::NodeData* found = data.names.find(name);
+  if (found == nullptr) return detail::add_state(graph, name, DType::int64, {}, init::zeros(), {});
+  detail::NodeData& node = *found;
   if (node.variable < 0 || node.outputs[0].dtype != DType::int64 || !node.outputs[0].shape.empty()) {
     detail::fail("the global step is an int64 scalar variable, but its name is taken by {}",
                  detail::located(node.location, detail::describe(node)));
