@@ -10,10 +10,13 @@
 #include "absorb.hpp"
 #include "chain_writes.hpp"
 #include "fuse.hpp"
+#include "fusion_roles.hpp"
+#include "overwrite.hpp"
 #include "program_text.hpp"
 #include "schedule.hpp"
 #include "simplify.hpp"
 #include "stage_writes.hpp"
+#include "straighten.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -48,12 +51,20 @@ constexpr Pass neutral_passes[] = {
     {.name = "simplify_again", .run = simplify, .applies_to = has_several_outputs},
 };
 
+constexpr Pass fuse_pass = {.name = "fuse", .run = without_options<fuse>, .applies_to = may_fuse};
+constexpr Pass overwrite_pass = {.name = "overwrite", .run = without_options<overwrite>, .applies_to = may_overwrite};
+
 // These choose the CPU's kernels and copies. `schedule` comes after them, and changes no node.
 constexpr Pass lowering_passes[] = {
     {.name = "absorb", .run = without_options<absorb>, .applies_to = can_absorb},
-    {.name = "fuse", .run = without_options<fuse>},
+    {.name = "straighten", .run = without_options<straighten>, .applies_to = is_straight},
+    fuse_pass,
     {.name = "stage_writes", .run = without_options<stage_writes>, .is_required = true},
+    overwrite_pass,
 };
+
+// For a body that becomes part of a serial kernel, these take the place of all the above and of `schedule`.
+constexpr Pass kernel_passes[] = {fuse_pass, overwrite_pass};
 
 /// Prints programs to standard error, as SYMGRAD_PRINT_AFTER asks.
 class PassPrinter {
@@ -109,6 +120,13 @@ std::shared_ptr<const Plan> compile(Program program, const CompileOptions& optio
   run_passes(neutral_passes, program, options, printer);
   run_passes(lowering_passes, program, options, printer);
   return std::make_shared<const Plan>(schedule(std::move(program), options.optimize));
+}
+
+Program program_for_kernel(Program program, const std::optional<CompileOptions>& options) {
+  const PassPrinter printer(true);
+  if (options) run_passes(neutral_passes, program, *options, printer);
+  run_passes(kernel_passes, program, {}, printer);
+  return program;
 }
 
 Program as_program(const Body& body) { return {body.graph, body.arguments, body.results}; }

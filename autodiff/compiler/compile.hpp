@@ -15,6 +15,9 @@ Pruned program_for(const Request& request, const std::vector<ValueType>& feed_ty
 /// Runs the other passes, in order, on a program whose writes are chained.
 std::shared_ptr<const Plan> compile(Program program, const CompileOptions& options);
 
+/// Runs the passes for a body that becomes part of a serial kernel. Without `options`, it has been simplified.
+Program program_for_kernel(Program program, const std::optional<CompileOptions>& options);
+
 /// A body as a program, for `compile` or for a single pass.
 Program as_program(const Body& body);
 

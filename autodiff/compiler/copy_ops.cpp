@@ -1,5 +1,7 @@
 #include "copy_ops.hpp"
 
+#include "kernels/lowering.hpp"
+
 #include "../graph/engine.hpp"
 
 namespace symgrad::detail {
@@ -10,7 +12,16 @@ void prepare_whole_copy(PrepareContext& c) {
   prepare_copy(c, {c.dtype(0), c.shape(Input), row_major_strides(c.shape(Input)), c.strides(Input)}, Input, 0);
 }
 
+bool lower_copy(LowerContext& c) {
+  c.set_copy(c.input(0));
+  return true;
+}
+
 }  // namespace
+
+void prepare_first_input(PrepareContext& c) {
+  if (!is_in_place(c)) prepare_whole_copy<0>(c);
+}
 
 void prepare_copy(PrepareContext& c, const StridedCopy& copy, int input, int output, std::int64_t from_offset,
                   std::int64_t to_offset) {
@@ -31,7 +42,7 @@ const OpDef& copy_op() {
                            .prepare = prepare_whole_copy<0>,
                            .strided_inputs = true,
                            .rows = rows_of_first_input,
-                           .engine = Engine{.never_fails = true}};
+                           .engine = Engine{.lower = lower_copy, .never_fails = true}};
   return op;
 }
 

@@ -19,6 +19,9 @@ const OpDef& assign_op();
 void prepare_copy(PrepareContext& c, const StridedCopy& copy, int input, int output, std::int64_t from_offset = 0,
                   std::int64_t to_offset = 0);
 
+/// For an op that `updates_first_input`: adds a stage that copies that input to the output, unless it lies there.
+void prepare_first_input(PrepareContext& c);
+
 /// The row rule of an op whose outputs have the rows of input 0, and which needs its other inputs whole.
 bool rows_of_first_input(RowContext& c);
 

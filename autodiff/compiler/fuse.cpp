@@ -1,115 +1,210 @@
 #include "fuse.hpp"
 
 #include <algorithm>
+#include <map>
+#include <ranges>
 #include <tuple>
 
-#include "../graph/add_node.hpp"
-#include "../graph/core_ops.hpp"
+#include "../graph/forms.hpp"
 #include "disjoint_sets.hpp"
-#include "map_kernel.hpp"
-#include "rewriter.hpp"
+#include "fused_op.hpp"
+#include "fusion_roles.hpp"
+#include "joined_node.hpp"
 
 namespace symgrad::detail {
 namespace {
 
-// Keeps the registers of a region within the caches.
-constexpr std::size_t most_ops_in_region = 96;
+/// Nodes that are stored or joined, and the inlined ones that they read.
+struct Region {
+  std::vector<NodeData*> members;
+  std::vector<NodeData*> inlined;
+  int borders = 0;
+};
 
-using Region = std::span<NodeData* const>;
-
-bool can_fuse(const NodeData& producer, const NodeData& consumer) {
-  return producer.op->engine->map && consumer.op->engine->map && producer.outputs[0].shape == consumer.outputs[0].shape;
-}
-
-// Sorts the nodes so that each region is one run of them, and returns those runs.
-//
 // A node's depth is the most unfusable edges on a path from it to the end. Only nodes of equal depth are joined, so no
 // path can leave a region and come back.
-std::vector<Region> find_regions(std::vector<NodeData*>& nodes, std::size_t graph_size) {
-  std::vector<int> depth(graph_size);
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    for (const Value input : (*node)->inputs) {
-      const int through_node = depth[(*node)->id] + (can_fuse(*input.node, **node) ? 0 : 1);
-      depth[input.node->id] = std::max(depth[input.node->id], through_node);
-    }
-  }
-  DisjointSets sets(graph_size);
-  for (const NodeData* node : nodes) {
-    for (const Value input : node->inputs) {
-      if (depth[input.node->id] == depth[node->id]) sets.join(input.node->id, node->id);
-    }
-  }
-  std::ranges::sort(nodes, {},
-                    [&](NodeData* node) { return std::tuple(-depth[node->id], sets.find(node->id), node->id); });
-  std::vector<Region> regions;
-  for (std::size_t first = 0, last = 1; first < nodes.size(); ++last) {
-    const bool continues = last < nodes.size() && sets.find(nodes[last]->id) == sets.find(nodes[first]->id);
-    if (continues && last - first < most_ops_in_region) continue;
-    regions.emplace_back(nodes.data() + first, last - first);
-    first = last;
-  }
-  return regions;
-}
+class Fuser {
+ public:
+  explicit Fuser(const Program& program)
+      : program_(program),
+        rewriter_(program),
+        roles_(program, rewriter_.nodes()),
+        depth_(program.graph->nodes.size()),
+        sets_(depth_.size()),
+        visitor_(depth_.size(), -1) {}
 
-std::vector<bool> find_escaping(const Program& program, const std::vector<Region>& regions) {
-  std::vector<const Region*> region_of(program.graph->nodes.size());
-  std::vector<bool> escapes(region_of.size());
-  for (const Region& region : regions) {
-    for (const NodeData* node : region) {
-      region_of[node->id] = &region;
-      for (const Value input : node->inputs) {
-        if (region_of[input.node->id] != &region) escapes[input.node->id] = true;
+  Program run() {
+    find_depths();
+    hoist_sums_over_rows();
+    join_neighbours();
+    form_regions();
+    const std::vector<bool> escapes = find_escaping();
+    for (Region& region : regions_) {
+      if (region.members.size() + region.inlined.size() == 1) {
+        rewriter_.keep(*region.members[0]);
+      } else {
+        replace(region, escapes);
+      }
+    }
+    return rewriter_.finish();
+  }
+
+ private:
+  bool is_inlined(Value value) const { return roles_.is_inlined(*value.node); }
+  bool computes(const NodeData& node) const { return roles_[node] == Role::map || roles_[node] == Role::pieces; }
+  bool can_join(const NodeData& node) const { return computes(node) || roles_[node] == Role::reduction; }
+
+  // 0 if the input may be made in the region that reads it.
+  int distance(const NodeData& node, int input) const {
+    if (is_inlined(node.inputs[input])) return 0;
+    const bool is_inside = can_join(node) || roles_.is_inlined(node);
+    return is_inside && !is_displaced_[node.id] && roles_.is_aligned(node, input) && computes(*node.inputs[input].node)
+               ? 0
+               : 1;
+  }
+
+  void find_depths() {
+    is_displaced_.resize(depth_.size());
+    for (const NodeData* node : rewriter_.nodes() | std::views::reverse) {
+      for (int i = 0; i < node->input_count(); ++i) {
+        const int made = node->inputs[i].node->id;
+        depth_[made] = std::max(depth_[made], depth_[node->id] + distance(*node, i));
+        if (is_inlined(node->inputs[i]) && (is_displaced_[node->id] || !roles_.is_aligned(*node, i)))
+          is_displaced_[made] = true;
       }
     }
   }
-  for (const Value result : program.results) escapes[result.node->id] = true;
-  for (const Value kept : program.kept) escapes[kept.node->id] = true;
-  return escapes;
-}
 
-void replace_region(Rewriter& rewriter, Region region, const std::vector<bool>& escapes) {
-  const auto body = std::make_shared<Body>(Body{make_unnamed_graph(), {}, {}});
-  std::unordered_map<Value, Value, ValueHash> inner;
-  std::vector<Value> inputs;
-  std::vector<Value> escaping;
-  std::vector<DType> dtypes;
-  for (NodeData* node : region) {
-    std::vector<Value> operands;
-    for (const Value input : node->inputs) {
-      if (!inner.contains(input)) {
-        body->graph->origin = input.node->origin;
-        inner[input] = body->arguments.emplace_back(add_argument(*body->graph, input.type()));
-        inputs.push_back(rewriter[input]);
+  // The gradient of a gain or a bias is wanted only at the end, but its terms are at hand much earlier. So such a sum
+  // moves up as far as its inputs allow, with the maps that only it reads.
+  void hoist_sums_over_rows() {
+    std::vector<int> earliest(depth_.size(), std::numeric_limits<int>::max());
+    const auto is_private = [&](const NodeData& node, int i) {
+      return distance(node, i) == 0 && roles_.has_one_reader(*node.inputs[i].node);
+    };
+    for (const NodeData* node : rewriter_.nodes()) {
+      for (int i = 0; i < node->input_count(); ++i) {
+        const NodeData& made = *node->inputs[i].node;
+        if (made.inputs.empty() && !roles_.is_aligned(*node, i)) continue;
+        const int limit =
+            is_private(*node, i) || roles_.is_inlined(made) ? earliest[made.id] : depth_[made.id] - distance(*node, i);
+        earliest[node->id] = std::min(earliest[node->id], limit);
       }
-      operands.push_back(inner[input]);
     }
-    inner[{node}] = clone_node(*body->graph, *node, std::move(operands))[0];
-    if (!escapes[node->id]) continue;
-    body->results.push_back(inner[{node}]);
-    escaping.push_back({node});
-    dtypes.push_back(node->outputs[0].dtype);
+    for (const NodeData* node : rewriter_.nodes() | std::views::reverse) {
+      const bool is_sum = roles_[*node] == Role::reduction && row_rule_of(*node)->is_summed(0);
+      if (is_sum && earliest[node->id] < std::numeric_limits<int>::max())
+        depth_[node->id] = std::max(depth_[node->id], earliest[node->id]);
+      for (int i = 0; i < node->input_count(); ++i) {
+        int& made = depth_[node->inputs[i].node->id];
+        made = std::max(made, depth_[node->id] + distance(*node, i));
+      }
+    }
   }
-  rewriter.target().origin = region.back()->origin;
-  const Attrs attrs = {{"body", BodyPointer(body)}, {"Tout", dtypes}};
-  const std::vector<Value> outputs = add_node(rewriter.target(), {&fused_op(), inputs, attrs});
-  for (std::size_t i = 0; i < outputs.size(); ++i) rewriter.replace(escaping[i], outputs[i]);
-}
+
+  // Calls `visit(reader, i)` for the inputs of `node`, and for those of the inlined nodes that it reaches.
+  template <class Visit>
+  void walk_tree(const NodeData& node, int visitor, const Visit& visit) {
+    for (std::vector<const NodeData*> pending = {&node}; !pending.empty();) {
+      const NodeData& reader = *pending.back();
+      pending.pop_back();
+      for (int i = 0; i < reader.input_count(); ++i) {
+        const Value input = reader.inputs[i];
+        if (is_inlined(input) && std::exchange(visitor_[input.node->id], visitor) == visitor) continue;
+        if (visit(reader, i) && is_inlined(input)) pending.push_back(input.node);
+      }
+    }
+  }
+
+  // Joins a node with what it reads, and with siblings that read the same.
+  void join_neighbours() {
+    std::map<std::pair<int, int>, int> first_reader;  // By value and depth.
+    for (const NodeData* node : rewriter_.nodes()) {
+      if (!can_join(*node) || roles_.is_inlined(*node)) continue;
+      walk_tree(*node, node->id, [&](const NodeData& reader, int i) {
+        const Value input = reader.inputs[i];
+        if (!roles_.is_aligned(reader, i) || is_inlined(input)) return roles_.is_aligned(reader, i);
+        const bool is_made_here = depth_[input.node->id] == depth_[node->id];
+        const std::pair key(rewriter_.numbers()(input), depth_[node->id]);
+        if (is_made_here || !may_fail(*node))
+          sets_.join(node->id, is_made_here ? input.node->id : first_reader.try_emplace(key, node->id).first->second);
+        return true;
+      });
+    }
+  }
+
+  void add_member(Region& region, NodeData& node) {
+    const auto count_borders = [&](const NodeData& each) {
+      if (roles_[each] == Role::pieces) region.borders += 1 + each.op->engine->borders(each);
+    };
+    region.members.push_back(&node);
+    count_borders(node);
+    walk_tree(node, static_cast<int>(depth_.size() + regions_.size()), [&](const NodeData& reader, int i) {
+      if (is_inlined(reader.inputs[i])) count_borders(*region.inlined.emplace_back(reader.inputs[i].node));
+      return true;
+    });
+  }
+
+  // Reductions come last in their set, and start a region of their own if the others cut the space.
+  void form_regions() {
+    std::vector<NodeData*> nodes = rewriter_.nodes();
+    std::erase_if(nodes, [&](const NodeData* node) { return roles_.is_inlined(*node); });
+    const auto is_reduction = [&](const NodeData* node) { return roles_[*node] == Role::reduction; };
+    std::ranges::sort(nodes, {}, [&](NodeData* node) {
+      return std::tuple(-depth_[node->id], sets_.find(node->id), is_reduction(node), node->id);
+    });
+    for (NodeData* node : nodes) {
+      const Region* last = regions_.empty() ? nullptr : &regions_.back();
+      const bool continues = last != nullptr && sets_.find(last->members[0]->id) == sets_.find(node->id) &&
+                             std::ssize(last->members) + std::ssize(last->inlined) < costs::most_region_nodes &&
+                             last->borders <= (is_reduction(node) ? 0 : costs::most_borders);
+      add_member(continues ? regions_.back() : regions_.emplace_back(), *node);
+    }
+  }
+
+  std::vector<bool> find_escaping() const {
+    std::vector<const Region*> region_of(depth_.size());
+    std::vector<bool> escapes(depth_.size());
+    for (const Region& region : regions_) {
+      for (const NodeData* node : region.members) region_of[node->id] = &region;
+      for (const auto* nodes : {&region.members, &region.inlined}) {
+        for (const NodeData* node : *nodes) {
+          for (const Value input : node->inputs)
+            escapes[input.node->id] = escapes[input.node->id] || region_of[input.node->id] != &region;
+        }
+      }
+    }
+    program_.for_each_root([&](Value root) { escapes[root.node->id] = true; });
+    return escapes;
+  }
+
+  // Sums over rows are the last outputs, as row phases want them.
+  void replace(Region& region, const std::vector<bool>& escapes) {
+    std::vector<Value> results;
+    for (NodeData* node : region.members) {
+      if (escapes[node->id]) results.push_back({node});
+    }
+    std::ranges::stable_partition(results, [&](Value result) {
+      return roles_[*result.node] != Role::reduction || !row_rule_of(*result.node)->is_summed(0);
+    });
+    std::vector<NodeData*>& nodes = region.members;
+    nodes.insert(nodes.end(), region.inlined.begin(), region.inlined.end());
+    std::ranges::sort(nodes, {}, &NodeData::id);
+    join_nodes(rewriter_, fused_op(), nodes, results, 1);
+  }
+
+  const Program& program_;
+  Rewriter rewriter_;
+  FusionRoles roles_;
+  std::vector<int> depth_;
+  std::vector<bool> is_displaced_;  // An inlined node that some region computes at other positions than its own.
+  DisjointSets sets_;
+  std::vector<int> visitor_;
+  std::vector<Region> regions_;
+};
 
 }  // namespace
 
-Program fuse(const Program& program) {
-  Rewriter rewriter(program);
-  std::vector<NodeData*> nodes = rewriter.nodes();
-  const std::vector<Region> regions = find_regions(nodes, program.graph->nodes.size());
-  const std::vector<bool> escapes = find_escaping(program, regions);
-  for (const Region region : regions) {
-    if (region.size() == 1) {
-      rewriter.keep(*region[0]);
-    } else {
-      replace_region(rewriter, region, escapes);
-    }
-  }
-  return rewriter.finish();
-}
+Program fuse(const Program& program) { return Fuser(program).run(); }
 
 }  // namespace symgrad::detail

@@ -4,7 +4,8 @@
 
 namespace symgrad::detail {
 
-/// Joins connected map ops of one shape into Fused nodes, whose intermediate values never reach memory.
+/// Joins maps over one space into Fused nodes, with the reductions of them and the views and pieces between them, so
+/// that their intermediate values never reach memory.
 Program fuse(const Program& program);
 
 }  // namespace symgrad::detail

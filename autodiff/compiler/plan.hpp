@@ -25,8 +25,10 @@ struct Plan {
     bool runs = false;         // False for arguments, constants and nodes of which only the shapes are needed.
     bool commits = false;      // It changes a variable.
     bool has_rows = false;     // It can run on a range of rows at a time.
-    bool sums_rows = false;    // If so: its outputs are sums over the ranges.
+    int first_summed = 0;      // If so: the outputs from here on are sums over the ranges.
     std::vector<bool> splits;  // If so: the inputs of which it gets only the range.
+
+    bool is_summed(int output) const { return output >= first_summed; }
   };
 
   /// One step, or several that hand rows to each other and so may run together, tile by tile.

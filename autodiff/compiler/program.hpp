@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "../graph/node_data.hpp"
@@ -15,11 +16,23 @@ struct Program {
     Value value;
   };
 
+  /// In the step of a loop: an argument whose memory may be changed, and the result that takes its place.
+  struct Carry {
+    int argument;
+    int result;
+    bool is_in_place = false;  // The result lies in the argument's memory.
+  };
+
   std::shared_ptr<GraphData> graph;
   std::vector<Value> arguments = {};
   std::vector<Value> results = {};
   std::vector<Value> kept = {};  // Computed for their checks or effects, and then dropped.
   std::vector<Commit> commits = {};
+  std::vector<Carry> carries = {};  // By their results, which are the first.
+  std::set<int> overwriters = {};   // The ids of the nodes whose output lies in the memory of their input 0.
+
+  bool overwrites(const NodeData& node) const { return overwriters.contains(node.id); }
+  bool is_in_place(int result) const { return result < std::ssize(carries) && carries[result].is_in_place; }
 
   /// Calls `visit(value)` for all that a run wants: the results, the kept values and the committed ones.
   template <class Visit>

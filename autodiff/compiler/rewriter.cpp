@@ -61,6 +61,7 @@ Program Rewriter::finish() {
   for (const Value result : source_.results) target_.results.push_back((*this)[result]);
   for (const Value kept : source_.kept) target_.kept.push_back((*this)[kept]);
   for (const auto& [argument, value] : source_.commits) target_.commits.push_back({argument, (*this)[value]});
+  target_.carries = source_.carries;
   target().observer = nullptr;
   return std::move(target_);
 }

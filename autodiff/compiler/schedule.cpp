@@ -6,7 +6,7 @@
 #include "../cpu/costs.hpp"
 #include "../graph/core_ops.hpp"
 #include "disjoint_sets.hpp"
-#include "map_kernel.hpp"
+#include "fused_op.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -40,7 +40,9 @@ class Scheduler {
 
   void find_what_runs() {
     const Program& program = plan_.program;
-    for (int i = 0; i < std::ssize(program.results); ++i) use_of(program.results[i]) = {.result = i, .is_read = true};
+    for (int i = 0; i < std::ssize(program.results); ++i) {
+      use_of(program.results[i]) = {.result = program.is_in_place(i) ? -1 : i, .is_read = true};
+    }
     for (const Value kept : program.kept) use_of(kept).is_read = true;
     for (const Program::Commit& commit : program.commits) {
       use_of(commit.value).is_read = true;
@@ -71,14 +73,15 @@ class Scheduler {
     const NodeData& node = *step.node;
     const std::optional<RowRule> rule = row_rule_of(node);
     if (!rule) return;
-    for (const ValueType& type : node.outputs) {
+    for (int slot = 0; slot < node.output_count(); ++slot) {
+      const ValueType& type = node.outputs[slot];
       const std::int64_t elements = to_shape(type.shape).elements();
       const bool is_small =
           is_float(type.dtype) && elements != any && elements * size_of(type.dtype) <= costs::most_summed_bytes;
-      if (rule->sums_outputs ? !is_small : type.shape.empty() || type.shape[0] == 1) return;
+      if (rule->is_summed(slot) ? !is_small : type.shape.empty() || type.shape[0] == 1) return;
     }
     step.has_rows = true;
-    step.sums_rows = rule->sums_outputs;
+    step.first_summed = rule->first_summed;
     step.splits.resize(node.inputs.size());
     for (const int input : rule->split_inputs) step.splits[input] = true;
   }
@@ -86,7 +89,8 @@ class Scheduler {
   bool hands_rows(const Plan::Step& consumer, int input) const {
     const Plan::Step& producer = plan_.steps[consumer.node->inputs[input].node->id];
     if (std::min(consumer.node->input_count(), producer.node->input_count()) > costs::most_joined_inputs) return false;
-    return consumer.has_rows && consumer.splits[input] && producer.has_rows && !producer.sums_rows;
+    return consumer.has_rows && consumer.splits[input] && producer.has_rows &&
+           !producer.is_summed(consumer.node->inputs[input].slot);
   }
 
   // How many levels a step must come after the producer of an input.
@@ -109,6 +113,7 @@ class Scheduler {
           int& producer = depth[step->node->inputs[i].node->id];
           producer = std::max(producer, own + distance(*step, i));
         }
+        for (const NodeData* control : step->node->controls) depth[control->id] = std::max(depth[control->id], own + 1);
       }
     }
     const int deepest = depth.empty() ? 0 : std::ranges::max(depth);
@@ -132,6 +137,7 @@ class Scheduler {
   bool move_up(const Plan::Step& step, int level, int reach, bool for_real) {
     if (level_[step.node->id] <= level) return true;
     if (level < 0 || (reach == 0 && !step.node->inputs.empty()) || step.node->dependence.is_dynamic) return false;
+    if (!step.node->controls.empty()) return false;
     for (int i = 0; i < step.node->input_count(); ++i) {
       const Plan::Step& producer = plan_.steps[step.node->inputs[i].node->id];
       const int needed = level - distance(step, i);
@@ -175,7 +181,8 @@ class Scheduler {
       if (!levels[level].empty()) plan_.segments[segment_of_level[level]].levels.push_back(std::move(levels[level]));
     }
     for (int i = 0; i < std::ssize(plan_.program.results); ++i) {
-      plan_.segments[segment_[plan_.program.results[i].node->id]].results.push_back(i);
+      if (!plan_.program.is_in_place(i))
+        plan_.segments[segment_[plan_.program.results[i].node->id]].results.push_back(i);
     }
   }
 
@@ -210,7 +217,9 @@ class Scheduler {
         use.leaves_group = use.leaves_group || sets_.find(producer) != sets_.find(node.id);
         use.leaves_segment = use.leaves_segment || segment_[producer] != segment_[node.id];
         for (int slot = 0; slot < node.output_count(); ++slot) {
-          if (node.op->engine->view ? i != 0 : i != slot || i >= node.written_variables()) continue;
+          if (node.op->engine->view || plan_.program.overwrites(node) ? i != 0
+                                                                      : i != slot || i >= node.written_variables())
+            continue;
           const Plan::ValueUse& alias = plan_.values[plan_.numbers.first_of(node) + slot];
           use.leaves_group = use.leaves_group || alias.leaves_group;
           use.leaves_segment = use.leaves_segment || alias.leaves_segment;

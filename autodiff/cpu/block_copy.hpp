@@ -14,12 +14,8 @@ struct Block {
 
 using BlockCopy = void (*)(void* to, const void* from, const Block& block);
 
-/// Fills `most_chain_block_bytes` with copies of a shorter pattern, whose length is a power of two.
-using RepeatPattern = void (*)(std::byte* to, const std::byte* pattern, std::int64_t bytes);
-
 struct CopyKernels {
   BlockCopy of_1_byte, of_4_bytes, of_8_bytes;
-  RepeatPattern repeat;
 
   /// Copies, repeats or transposes elements of that size, as the strides say.
   BlockCopy for_size(std::int64_t size) const { return size == 4 ? of_4_bytes : size == 8 ? of_8_bytes : of_1_byte; }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "map_chain.hpp"
 #include "simd.hpp"
 
 namespace symgrad::detail {
@@ -116,39 +115,11 @@ void copy_bytes(void* destination, const void* source, const Block& b) {
   }
 }
 
-template <class T>
-SYMGRAD_INLINE void repeat_element(std::byte* to, const std::byte* pattern) {
-  T element;
-  std::memcpy(&element, pattern, sizeof(T));
-  SYMGRAD_UNROLL
-  for (std::size_t at = 0; at < most_chain_block_bytes; at += sizeof(Batch<T>)) {
-    store(reinterpret_cast<T*>(to + at), Batch<T>(element));
-  }
-}
-
-void repeat_pattern(std::byte* to, const std::byte* pattern, std::int64_t bytes) {
-  if (bytes == 4) return repeat_element<float>(to, pattern);
-  if (bytes == 8) return repeat_element<double>(to, pattern);
-  if (bytes >= std::int64_t{sizeof(Batch<float>)}) {
-    for (std::int64_t at = 0; at < most_chain_block_bytes; at += sizeof(Batch<float>)) {
-      store(reinterpret_cast<float*>(to + at), load(reinterpret_cast<const float*>(pattern + (at & (bytes - 1)))));
-    }
-    return;
-  }
-  if (bytes >= 16) {
-    for (std::int64_t at = 0; at < most_chain_block_bytes; at += 16)
-      std::memcpy(to + at, pattern + (at & (bytes - 1)), 16);
-    return;
-  }
-  const std::byte word[] = {pattern[0], pattern[bytes - 1], pattern[0], pattern[bytes - 1]};
-  repeat_element<float>(to, word);
-}
-
 }  // namespace
 
 template <>
 const CopyKernels& kernel_table<CopyKernels, simd::isa>() {
-  static constexpr CopyKernels table = {copy_bytes, copy_wide<float>, copy_wide<double>, repeat_pattern};
+  static constexpr CopyKernels table = {copy_bytes, copy_wide<float>, copy_wide<double>};
   return table;
 }
 

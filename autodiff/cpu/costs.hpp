@@ -21,6 +21,52 @@ inline constexpr int most_joined_inputs = 32;
 /// Steps. How far back the search goes for producers that must move with a step into an earlier row phase.
 inline constexpr int most_moved_steps = 4;
 
+// Regions.
+
+/// Nodes. A larger region would spill its values from the registers, or the interpreter's from the cache.
+inline constexpr std::int64_t most_region_nodes = 96;
+/// Nodes. A larger tree of inlined nodes is stored, so that copies of it stay few.
+inline constexpr int most_inlined_nodes = 24;
+/// Nanoseconds for each byte of a value: four cheap ops. Each reader computes such a value again instead of loading it.
+inline constexpr double most_repeated_byte_cost = 0.021;
+/// Borders between pieces, in one region. Each may cut its space into more boxes, and each box has its own code.
+inline constexpr int most_borders = 16;
+
+// The tiles of a nest.
+
+/// Elements. Enough to hide the call of the kernel, and few enough to share out between threads.
+inline constexpr std::int64_t tile_elements = 8192;
+/// Terms that go through one accumulator, after which a float32 sum is still accurate to about 1e-6.
+inline constexpr std::int64_t most_chained_terms = 64;
+/// Nanoseconds to call the kernel for a tile, to start a row in it, and to join the lanes of a row's reduction.
+inline constexpr double tile_cost = 15;
+inline constexpr double row_cost = 1;
+inline constexpr double fold_cost = 2;
+/// Nanoseconds to load or store a byte that is in the cache.
+inline constexpr double accessed_byte_cost = 0.008;
+/// Nanoseconds to copy an element between a strided array and a buffer.
+inline constexpr double buffered_element_cost = 0.35;
+
+// Serial kernels.
+
+/// Elements. A value of up to this size may be held as scalars. A larger product is faster on vectors, call included.
+inline constexpr std::int64_t most_small_elements = 36;
+/// Elements. Up to this size scalars beat a vector that goes through memory, whatever the op.
+inline constexpr std::int64_t most_tiny_elements = 4;
+/// Multiplications in a product or a factorisation that is written out.
+inline constexpr std::int64_t most_unrolled_products = 256;
+/// Nanoseconds, at the speed of vectors. A costlier map on a small value is worth moving its scalars through memory.
+inline constexpr double most_scalar_map_cost = 4;
+/// Nanoseconds for an op on scalars, and for calling an op's own kernel.
+inline constexpr double scalar_op_cost = 0.3;
+inline constexpr double call_cost = 15;
+/// Nanoseconds. A loop with a costlier step is split by rows or, failing that, shares each step between threads.
+inline constexpr double most_serial_step_cost = 15'000;
+/// Nanoseconds, for one step on the rows of one task. Fewer rows would spend too much of it on calls.
+inline constexpr double least_split_step_cost = 1000;
+/// The factor by which a value must be larger than a part of it for the part to be stacked, or added, by itself.
+inline constexpr std::int64_t least_whole_to_part = 8;
+
 // The tiles of a row phase.
 
 /// Nanoseconds. A cheaper tile is not worth handing to a thread.

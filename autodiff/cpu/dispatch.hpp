@@ -7,6 +7,9 @@ enum class Isa { baseline, avx2, avx512 };
 
 Isa active_isa();
 
+/// Of the vectors of the active instruction set.
+inline int vector_bytes() { return active_isa() == Isa::avx512 ? 64 : active_isa() == Isa::avx2 ? 32 : 16; }
+
 /// A struct of function pointers. A *.simd.cpp file specialises this for its `Table` and `simd::isa`; the
 /// specialisations are the only symbols that such files export.
 template <class Table, Isa>

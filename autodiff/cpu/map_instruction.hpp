@@ -5,32 +5,37 @@
 
 namespace symgrad::detail {
 
-/// Loops get a multiple of this many elements, so they have no ragged end.
+/// A loop may run on to the next multiple of this many elements, so it has no ragged end.
 inline constexpr std::int64_t map_lanes = 16;
 
-/// Where a value of a map program lies during one tile.
+/// An operand of a loop.
 struct MapSlot {
-  std::byte* data;
-  // All ones or, for a scalar or a row that repeats, its bytes less one. `data` then holds enough copies of it.
-  std::int64_t mask;
+  const std::byte* data;
+  std::int64_t mask;  // All ones or, for a scalar, zero. `data` then holds `map_lanes` copies of it.
 
   /// The elements from `index`, which is a multiple of the number to be read.
   template <class T>
-  T* at(std::int64_t index) const {
-    return reinterpret_cast<T*>(data + (index * std::int64_t{sizeof(T)} & mask));
+  const T* at(std::int64_t index) const {
+    return reinterpret_cast<const T*>(data + (index * std::int64_t{sizeof(T)} & mask));
   }
 };
 
-struct ChainSteps;
+/// One element of any dtype, in the low bytes.
+using Word = std::uint64_t;
+
 struct MapInstruction;
+struct NodeData;
 
-/// Applies one elementwise op to `count` elements. The output may be the same memory as an input.
-using MapLoop = void (*)(const MapInstruction& instruction, const MapSlot* slots, std::int64_t count);
+/// Applies an op to `count` elements. The output may be the same memory as an input.
+using MapLoop = void (*)(const MapInstruction& op, const MapSlot* in, std::byte* out, std::int64_t count);
+/// Applies an op to one element.
+using MapScalar = Word (*)(const MapInstruction& op, Word x, Word y, Word z);
+/// Records what an op does to the traced values `in`, and returns its result. See loops/trace.hpp.
+using MapTrace = int (*)(const MapInstruction& op, const int* in);
 
-/// The laws that an op obeys, for reasoning about a program without knowing all of its inputs.
+/// The laws that an op obeys, for reasoning about a formula without knowing all of its inputs.
 enum class MapAlgebra : std::uint8_t {
   none,
-  copy,
   sum,         // x + 0 and 0 + x are x.
   difference,  // x - 0 is x.
   product,     // x * 1 and 1 * x are x. With a finite x, x * 0 and 0 * x are 0.
@@ -38,16 +43,21 @@ enum class MapAlgebra : std::uint8_t {
   choice       // Operand 1 if the bool operand 0 is true, and otherwise operand 2.
 };
 
-/// One elementwise op, with the numbers of the slots that it reads and writes.
+/// One elementwise op for one dtype. All its functions give the same bits.
 struct MapInstruction {
-  MapLoop loop = nullptr;
-  double parameter = 0;               // The op's attr, if it has one.
-  double cost = 0.02;                 // Roughly, in nanoseconds per element.
-  const ChainSteps* chain = nullptr;  // Set if the op is cheap enough to run in a chain.
+  const char* name = nullptr;
+  MapLoop loop = nullptr;      // Null if the op must be expanded.
+  MapScalar scalar = nullptr;  // Optional: quicker than a loop over one element.
+  MapTrace trace = nullptr;    // Null if the op calls a function for each element.
+  double parameter = 0;        // The op's attr, if it has one.
+  double cost = 0.02;          // Roughly, in nanoseconds per element.
   MapAlgebra algebra = MapAlgebra::none;
-  int out = 0;
-  int in[3] = {};
-  int arity = 0;
+  /// For a user's op, whose loop may throw and never runs past `count`: its node, and its function.
+  const NodeData* node = nullptr;
+  const void* function = nullptr;
+
+  bool may_fail() const { return node != nullptr; }
+  bool operator==(const MapInstruction&) const = default;
 };
 
 }  // namespace symgrad::detail

@@ -56,6 +56,10 @@ inline constexpr int registers = 32;
 template <class T>
 using Batch = xsimd::batch<T, Arch>;
 
+/// A Batch, or a traced value that stands for one. Formulas find the functions of either by argument-dependent lookup.
+template <class V>
+concept OfFloats = std::floating_point<typename V::value_type>;
+
 template <class T>
 inline constexpr int lanes = static_cast<int>(Batch<T>::size);
 
@@ -202,15 +206,15 @@ SYMGRAD_INLINE V at_most(V x, V bound) {
 /// The larger value, or NaN if either is.
 template <class V>
 SYMGRAD_INLINE V maximum(V a, V b) {
-  if constexpr (std::integral<V>) return at_least(b, a);
-  if constexpr (!std::integral<V>) return xsimd::select(xsimd::isnan(a), a, at_least(b, a));
+  if constexpr (!OfFloats<V>) return at_least(b, a);
+  if constexpr (OfFloats<V>) return select(isnan(a), a, at_least(b, a));
 }
 
 /// The smaller value, or NaN if either is.
 template <class V>
 SYMGRAD_INLINE V minimum(V a, V b) {
-  if constexpr (std::integral<V>) return at_most(b, a);
-  if constexpr (!std::integral<V>) return xsimd::select(xsimd::isnan(a), a, at_most(b, a));
+  if constexpr (!OfFloats<V>) return at_most(b, a);
+  if constexpr (OfFloats<V>) return select(isnan(a), a, at_most(b, a));
 }
 
 /// `value`, but zero where `drops` holds. For a `select`, g++ 12 would test the mask a second time.
@@ -235,10 +239,16 @@ SYMGRAD_INLINE Batch<T> only_where(xsimd::batch_bool<T, Arch> keeps, Batch<T> va
 #endif
 }
 
-/// Limits `x` to [low, high], and keeps a NaN.
+/// `value`, except for zero where `guard` is zero.
 template <class T>
-SYMGRAD_INLINE Batch<T> clamp(Batch<T> x, std::type_identity_t<T> low, std::type_identity_t<T> high) {
-  return at_most(at_least(x, Batch<T>(low)), Batch<T>(high));
+SYMGRAD_INLINE Batch<T> unless_zero(Batch<T> guard, Batch<T> value) {
+  return zero_where(guard == Batch<T>(0), value);
+}
+
+/// Limits `x` to [low, high], and keeps a NaN.
+template <OfFloats V>
+SYMGRAD_INLINE V clamp(V x, typename V::value_type low, typename V::value_type high) {
+  return at_most(at_least(x, V(low)), V(high));
 }
 
 /// Lane `i` of the result is lane `Pick::lane(i, lanes)` of `a` followed by `b`.

@@ -1,4 +1,5 @@
-// Elementary functions on vectors, right over the whole range, given that subnormals are flushed.
+// Elementary functions on vectors, right over the whole range, given that subnormals are flushed. They take traced
+// values too, except where they call `each_lane`. Call them as simd::exp, or xsimd's own functions would be chosen.
 #pragma once
 
 #include <array>
@@ -10,19 +11,56 @@
 
 namespace symgrad::detail::simd {
 
-/// The bits of a vector's lanes.
+/// The bits of an element.
 template <class T>
-using Bits = xsimd::batch<std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>, Arch>;
+using Unsigned = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
 
 template <class T>
-SYMGRAD_INLINE Bits<T> to_bits(Batch<T> x) {
-  return std::bit_cast<Bits<T>>(x);
+SYMGRAD_INLINE xsimd::batch<Unsigned<T>, Arch> to_bits(Batch<T> x) {
+  return std::bit_cast<xsimd::batch<Unsigned<T>, Arch>>(x);
 }
 
-template <class T>
-SYMGRAD_INLINE Batch<T> from_bits(Bits<T> bits) {
-  return std::bit_cast<Batch<T>>(bits);
+template <std::unsigned_integral U>
+SYMGRAD_INLINE auto from_bits(xsimd::batch<U, Arch> bits) {
+  return std::bit_cast<Batch<std::conditional_t<sizeof(U) == 4, float, double>>>(bits);
 }
+
+template <class B>
+using Bits = decltype(to_bits(std::declval<B>()));
+
+/// `function(x, y)` of each pair of lanes. A pair that repeats the one before, as those of a scalar do, costs no call.
+template <class T>
+__attribute__((noinline)) Batch<T> each_lane(T (*function)(T, T), Batch<T> x, Batch<T> y = Batch<T>(0)) {
+  T xs[lanes<T>];
+  T ys[lanes<T>];
+  T results[lanes<T>];
+  store(xs, x);
+  store(ys, y);
+  const auto repeats = [](const T* lane) {
+    return std::bit_cast<Unsigned<T>>(lane[0]) == std::bit_cast<Unsigned<T>>(lane[-1]);
+  };
+  SYMGRAD_ROLLED
+  for (int i = 0; i < lanes<T>; ++i) {
+    results[i] = i > 0 && repeats(xs + i) && repeats(ys + i) ? results[i - 1] : function(xs[i], ys[i]);
+  }
+  return load(results);
+}
+
+/// `usual`, but `function` of `x` in the lanes where `is_rare` holds.
+template <class T>
+SYMGRAD_INLINE Batch<T> with_rare_lanes(xsimd::batch_bool<T, Arch> is_rare, Batch<T> usual, T (*function)(T, T),
+                                        Batch<T> x) {
+  return xsimd::any(is_rare) ? xsimd::select(is_rare, each_lane(function, x), usual) : usual;
+}
+
+#ifdef __AVX512F__
+/// x 2^n, for a whole n.
+template <class T>
+SYMGRAD_INLINE Batch<T> scale(Batch<T> x, Batch<T> n) {
+  if constexpr (sizeof(T) == 4) return _mm512_scalef_ps(x, n);
+  if constexpr (sizeof(T) == 8) return _mm512_scalef_pd(x, n);
+}
+#endif
 
 template <class T>
 inline constexpr int fraction_bits = std::numeric_limits<T>::digits - 1;
@@ -31,30 +69,19 @@ template <class T>
 inline constexpr T infinity = std::numeric_limits<T>::infinity();
 
 /// `x`, negated where the sign bit of `sign` is set.
-template <class T>
-SYMGRAD_INLINE Batch<T> flip_sign(Batch<T> x, Batch<T> sign) {
-  return x ^ (sign & Batch<T>(T(-0.0)));
-}
-
-/// `function(x, y)` of each pair of lanes.
-template <class T>
-__attribute__((noinline)) Batch<T> each_lane(T (*function)(T, T), Batch<T> x, Batch<T> y = Batch<T>(0)) {
-  T xs[lanes<T>];
-  T ys[lanes<T>];
-  store(xs, x);
-  store(ys, y);
-  SYMGRAD_ROLLED
-  for (int i = 0; i < lanes<T>; ++i) xs[i] = function(xs[i], ys[i]);
-  return load(xs);
+template <OfFloats B, class T = typename B::value_type>
+SYMGRAD_INLINE B flip_sign(B x, B sign) {
+  return x ^ (sign & B(T(-0.0)));
 }
 
 /// c0 + x (c1 + x (c2 + ...)).
-template <class T, class... Rest>
-SYMGRAD_INLINE Batch<T> polynomial(Batch<T> x, double c0, Rest... rest) {
+template <OfFloats B, class... Rest>
+SYMGRAD_INLINE B polynomial(B x, double c0, Rest... rest) {
+  using T = typename B::value_type;
   if constexpr (sizeof...(rest) == 0) {
-    return Batch<T>(static_cast<T>(c0));
+    return B(static_cast<T>(c0));
   } else {
-    return multiply_add(polynomial(x, rest...), x, Batch<T>(static_cast<T>(c0)));
+    return multiply_add(polynomial(x, rest...), x, B(static_cast<T>(c0)));
   }
 }
 
@@ -63,23 +90,22 @@ template <class T>
 inline constexpr T rounding_shift = sizeof(T) == 4 ? 0x1.8p23 : 0x1.8p52;
 
 /// The nearest whole number; at a tie, the even one.
-template <class T>
-SYMGRAD_INLINE Batch<T> round_to_even(Batch<T> x) {
-  const Batch<T> all_whole(1 / std::numeric_limits<T>::epsilon());
-  const Batch<T> size = xsimd::abs(x);
-  return xsimd::select(size < all_whole, flip_sign(size + all_whole - all_whole, x), x);
+template <OfFloats B, class T = typename B::value_type>
+SYMGRAD_INLINE B round_to_even(B x) {
+  const B all_whole(1 / std::numeric_limits<T>::epsilon());
+  const B size = abs(x);
+  return select(size < all_whole, flip_sign(size + all_whole - all_whole, x), x);
 }
 
 /// x 2^n, for a whole n that may lie somewhat outside the range of exponents.
-template <class T>
-SYMGRAD_INLINE Batch<T> scale_by_power_of_two(Batch<T> x, Batch<T> n) {
+template <OfFloats B, class T = typename B::value_type>
+SYMGRAD_INLINE B scale_by_power_of_two(B x, B n) {
 #ifdef __AVX512F__
-  if constexpr (sizeof(T) == 4) return _mm512_scalef_ps(x, n);
-  if constexpr (sizeof(T) == 8) return _mm512_scalef_pd(x, n);
+  return scale(x, n);
 #else
-  const Batch<T> shift(rounding_shift<T> + (std::numeric_limits<T>::max_exponent - 1));
-  const auto power = [](Batch<T> shifted) { return from_bits<T>(to_bits(shifted) << fraction_bits<T>); };
-  const Batch<T> half = multiply_add(n, Batch<T>(0.5), shift);
+  const B shift(rounding_shift<T> + (std::numeric_limits<T>::max_exponent - 1));
+  const auto power = [](B shifted) { return from_bits(to_bits(shifted) << fraction_bits<T>); };
+  const B half = multiply_add(n, B(0.5), shift);
   return x * power(half) * power(n - (half - shift) + shift);
 #endif
 }
@@ -90,72 +116,72 @@ inline constexpr T ln2_high = sizeof(T) == 4 ? 0x1.63p-1 : 0x1.62e42fee00000p-1;
 template <class T>
 inline constexpr T ln2_low = sizeof(T) == 4 ? std::numbers::ln2 - 0x1.63p-1 : 0x1.a39ef35793c76p-33;
 
-/// x / log(2), rounded to a whole number, in the low bits.
-template <class T>
-SYMGRAD_INLINE Batch<T> shifted_quotient_by_ln2(Batch<T> x) {
-  return multiply_add(x, Batch<T>(std::numbers::log2e_v<T>), Batch<T>(rounding_shift<T>));
-}
-
 /// A whole n and an r, with x = n log(2) + r and |r| <= log(2) / 2.
-template <class T>
-SYMGRAD_INLINE std::array<Batch<T>, 2> split_by_ln2(Batch<T> x) {
-  using B = Batch<T>;
-  const B n = shifted_quotient_by_ln2(x) - B(rounding_shift<T>);
-  return {n, multiply_add(n, B(-ln2_low<T>), multiply_add(n, B(-ln2_high<T>), x))};
+template <class B>
+struct SplitByLn2 {
+  B n, r;
+  B shifted;  // Has n in its low bits.
+};
+
+template <OfFloats B, class T = typename B::value_type>
+SYMGRAD_INLINE SplitByLn2<B> split_by_ln2(B x) {
+  const B shifted = multiply_add(x, B(std::numbers::log2e_v<T>), B(rounding_shift<T>));
+  const B n = shifted - B(rounding_shift<T>);
+  return {n, multiply_add(n, B(-ln2_low<T>), multiply_add(n, B(-ln2_high<T>), x)), shifted};
 }
 
 /// e^r - 1 for such an r. The polynomial interpolates (e^r - 1 - r) / r² at Chebyshev's points.
-template <class T>
-SYMGRAD_INLINE Batch<T> expm1_series(Batch<T> r) {
-  const Batch<T> r2 = r * r;
+template <OfFloats B, class T = typename B::value_type>
+SYMGRAD_INLINE B expm1_series(B r) {
+  const B r2 = r * r;
   if constexpr (sizeof(T) == 4) {
     return multiply_add(polynomial(r, 0.5, 0.16666577, 0.0416665546, 0.00836317905, 0.00139261836), r2, r);
   } else {
     // Two chains of half the length keep more multipliers busy.
-    const Batch<T> even = polynomial(r2, 0.5000000000000001, 0.04166666666662413, 0.0013888888917213717,
-                                     2.4801521295954376e-05, 2.7620088445409746e-07);
-    const Batch<T> odd = polynomial(r2, 0.16666666666666669, 0.008333333333330062, 0.00019841269863053618,
-                                    2.7557268459997064e-06, 2.510038549551032e-08);
+    const B even = polynomial(r2, 0.5000000000000001, 0.04166666666662413, 0.0013888888917213717,
+                              2.4801521295954376e-05, 2.7620088445409746e-07);
+    const B odd = polynomial(r2, 0.16666666666666669, 0.008333333333330062, 0.00019841269863053618,
+                             2.7557268459997064e-06, 2.510038549551032e-08);
     return multiply_add(multiply_add(odd, r, even), r2, r);
   }
 }
 
 /// e^x = 2^n e^r. Within about one ulp.
-template <class T>
-SYMGRAD_INLINE Batch<T> exp(Batch<T> x) {
+template <OfFloats B, class T = typename B::value_type>
+SYMGRAD_INLINE B exp(B x) {
 #ifndef __AVX512F__
-  // Where all results are normal numbers, n can simply be added to their exponents.
-  if (xsimd::all(xsimd::abs(x) < Batch<T>(sizeof(T) == 4 ? 86 : 700))) [[likely]] {
-    const Batch<T> r = split_by_ln2(x)[1];
-    const Bits<T> exponent = to_bits(shifted_quotient_by_ln2(x)) << fraction_bits<T>;
-    return from_bits<T>(to_bits(expm1_series(r) + Batch<T>(1)) + exponent);
+  // Where all results are normal numbers, n can simply be added to their exponents. That gives the same bits.
+  if constexpr (std::same_as<B, Batch<T>>) {
+    if (xsimd::all(abs(x) < B(sizeof(T) == 4 ? 86 : 700))) [[likely]] {
+      const auto [n, r, shifted] = split_by_ln2(x);
+      return from_bits(to_bits(expm1_series(r) + B(1)) + (to_bits(shifted) << fraction_bits<T>));
+    }
   }
 #endif
   constexpr T limit = sizeof(T) == 4 ? 120 : 800;  // Past both ends of the finite, nonzero results.
-  const auto [n, r] = split_by_ln2(clamp(x, -limit, limit));
-  return scale_by_power_of_two(expm1_series(r) + Batch<T>(1), n);
+  const auto [n, r, shifted] = split_by_ln2(clamp(x, -limit, limit));
+  return scale_by_power_of_two(expm1_series(r) + B(1), n);
 }
 
 /// e^x - 1 = 2^n (e^r - 1) + (2^n - 1). It works with halves, since 2^n may overflow where the result does not.
-template <class T>
-SYMGRAD_INLINE Batch<T> expm1(Batch<T> x) {
-  using B = Batch<T>;
-  const auto [n, r] = split_by_ln2(clamp(x, -40, sizeof(T) == 4 ? 89 : 710));
-  const B shifted = n + B(rounding_shift<T> + (std::numeric_limits<T>::max_exponent - 2));
-  const B half_power = from_bits<T>(to_bits(shifted) << fraction_bits<T>);
+template <OfFloats B, class T = typename B::value_type>
+SYMGRAD_INLINE B expm1(B x) {
+  const auto [n, r, shifted] = split_by_ln2(clamp(x, -40, sizeof(T) == 4 ? 89 : 710));
+  const B biased = n + B(rounding_shift<T> + (std::numeric_limits<T>::max_exponent - 2));
+  const B half_power = from_bits(to_bits(biased) << fraction_bits<T>);
   const B half = multiply_add(half_power, expm1_series(r), half_power - B(0.5));
-  return xsimd::select(xsimd::abs(x) < B(T(1e-20)), x, half + half);
+  return select(abs(x) < B(T(1e-20)), x, half + half);
 }
 
 /// log(2^n m) = n log(2) + 2 atanh(s), with m within a factor of √2 from 1, and s = (m - 1) / (m + 1).
-template <class T>
-SYMGRAD_INLINE Batch<T> log(Batch<T> x) {
-  using B = Batch<T>;
-  const Bits<T> least_m = to_bits(B(std::numbers::sqrt2_v<T> / 2));
-  const Bits<T> biased = (to_bits(x) + (to_bits(B(1)) - least_m)) >> fraction_bits<T>;
-  const B f = from_bits<T>(to_bits(x) - (biased << fraction_bits<T>)+to_bits(B(1))) - B(1);
+template <OfFloats B, class T = typename B::value_type>
+SYMGRAD_INLINE B log(B x) {
+  constexpr auto above_least_m =
+      std::bit_cast<Unsigned<T>>(T(1)) - std::bit_cast<Unsigned<T>>(std::numbers::sqrt2_v<T> / 2);
+  const Bits<B> biased = (to_bits(x) + Bits<B>(above_least_m)) >> fraction_bits<T>;
+  const B f = from_bits(to_bits(x) - (biased << fraction_bits<T>)+to_bits(B(1))) - B(1);
   const B n =
-      (from_bits<T>(biased) | B(rounding_shift<T>)) - B(rounding_shift<T> + (std::numeric_limits<T>::max_exponent - 1));
+      (from_bits(biased) | B(rounding_shift<T>)) - B(rounding_shift<T> + (std::numeric_limits<T>::max_exponent - 1));
   const B s = f / (f + B(2));
   const B z = s * s;
   B series;
@@ -167,55 +193,52 @@ SYMGRAD_INLINE Batch<T> log(Batch<T> x) {
   }
   // 2 s = f - s f, which leaves the rounding error of s in the small terms.
   const B small = multiply_add(s, series * z - f, n * B(ln2_low<T>));
-  const B result = xsimd::select(x < B(infinity<T>), multiply_add(n, B(ln2_high<T>), f + small), x);
-  const B outside = xsimd::select(x == B(0), B(-infinity<T>), B(std::numeric_limits<T>::quiet_NaN()));
-  return xsimd::select(x > B(0), result, outside);
+  const B result = select(x < B(infinity<T>), multiply_add(n, B(ln2_high<T>), f + small), x);
+  const B outside = select(x == B(0), B(-infinity<T>), B(std::numeric_limits<T>::quiet_NaN()));
+  return select(x > B(0), result, outside);
 }
 
 /// log(u) for the rounded u = 1 + x, and a first-order term for what the rounding lost.
-template <class T>
-SYMGRAD_INLINE Batch<T> log1p(Batch<T> x) {
-  using B = Batch<T>;
+template <OfFloats B, class T = typename B::value_type>
+SYMGRAD_INLINE B log1p(B x) {
   const B u = x + B(1);
   const B lost = (x - (u - B(1))) / u;
-  return xsimd::select(u == B(1), x, log(u) + xsimd::select(xsimd::isnan(lost), B(0), lost));
+  return select(u == B(1), x, simd::log(u) + select(isnan(lost), B(0), lost));
 }
 
 /// For float32, x times a ratio of quartics in x², fitted on [0, 9] for least relative error. Within six ulp.
-template <class T>
-SYMGRAD_INLINE Batch<T> tanh(Batch<T> x) {
+template <OfFloats B, class T = typename B::value_type>
+SYMGRAD_INLINE B tanh(B x) {
   if constexpr (sizeof(T) == 8) {
-    const Batch<T> t = expm1(Batch<T>(2) * clamp(xsimd::abs(x), 0, 20));
-    return flip_sign(t / (t + Batch<T>(2)), x);
+    const B t = simd::expm1(B(2) * clamp(abs(x), 0, 20));
+    return flip_sign(t / (t + B(2)), x);
   } else {
     x = clamp(x, -10, 10);
-    const Batch<T> x2 = x * x;
-    const Batch<T> top = polynomial(x2, 1, 0.133839787, 0.00349899415, 2.06612307e-05, 1.34197772e-08);
-    const Batch<T> bottom = polynomial(x2, 1, 0.467173001, 0.0258901991, 0.000329103522, 7.80471121e-07);
+    const B x2 = x * x;
+    const B top = polynomial(x2, 1, 0.133839787, 0.00349899415, 2.06612307e-05, 1.34197772e-08);
+    const B bottom = polynomial(x2, 1, 0.467173001, 0.0258901991, 0.000329103522, 7.80471121e-07);
     return clamp(x * top / bottom, -1, 1);
   }
 }
 
 /// 1 / (1 + e^x), which is 1 - sigmoid(x) without the cancellation. Unlike `exp`, it needs no second way for large
 /// arguments: 2^n overflows only where the result would be subnormal.
-template <class T>
-SYMGRAD_INLINE Batch<T> sigmoid_complement(Batch<T> x) {
-  using B = Batch<T>;
-  x = clamp(x, -40, sizeof(T) == 4 ? 89 : 710);
-  const B power = from_bits<T>((to_bits(shifted_quotient_by_ln2(x)) << fraction_bits<T>)+to_bits(B(1)));
-  return B(1) / multiply_add(expm1_series(split_by_ln2(x)[1]) + B(1), power, B(1));
+template <OfFloats B, class T = typename B::value_type>
+SYMGRAD_INLINE B sigmoid_complement(B x) {
+  const auto [n, r, shifted] = split_by_ln2(clamp(x, -40, sizeof(T) == 4 ? 89 : 710));
+  const B power = from_bits((to_bits(shifted) << fraction_bits<T>)+to_bits(B(1)));
+  return B(1) / multiply_add(expm1_series(r) + B(1), power, B(1));
 }
 
 /// 1 / (1 + e^-x).
-template <class T>
-SYMGRAD_INLINE Batch<T> sigmoid(Batch<T> x) {
-  return sigmoid_complement(Batch<T>(0) - x);
+template <OfFloats B, class T = typename B::value_type>
+SYMGRAD_INLINE B sigmoid(B x) {
+  return sigmoid_complement(B(0) - x);
 }
 
 /// sin(x + Quarters π/2), from the series of sin or cos at r = |x| - k π/2.
-template <int Quarters, class T>
-SYMGRAD_INLINE Batch<T> shifted_sine(Batch<T> x) {
-  using B = Batch<T>;
+template <int Quarters, OfFloats B, class T = typename B::value_type>
+SYMGRAD_INLINE B shifted_sine(B x) {
   // π/2 in parts whose products with k are exact, up to `limit`. Past it, the C library has all the digits of π.
   constexpr T limit = sizeof(T) == 4 ? 1e5 : 1e8;
   constexpr auto parts = [] {
@@ -223,10 +246,11 @@ SYMGRAD_INLINE Batch<T> shifted_sine(Batch<T> x) {
     if constexpr (sizeof(T) == 8)
       return std::array{0x1.921fb58p0, -0x1.dde974p-27, 0x1.1a6263p-54, 0x1.8a2e03707344ap-81};
   }();
-  const B size = xsimd::abs(x);
+  const B size = abs(x);
   const B shifted = multiply_add(size, B(2 * std::numbers::inv_pi_v<T>), B(rounding_shift<T>));
+  const B k = shifted - B(rounding_shift<T>);
   B r = size;
-  for (const T part : parts) r = multiply_add(shifted - B(rounding_shift<T>), B(-part), r);
+  for (const T part : parts) r = multiply_add(k, B(-part), r);
   const B z = r * r;
   B odd;
   B even;
@@ -240,56 +264,52 @@ SYMGRAD_INLINE Batch<T> shifted_sine(Batch<T> x) {
                       1. / 20922789888000);
   }
   constexpr int sign_bit = 8 * sizeof(T) - 1;
-  const Bits<T> quadrant = to_bits(shifted + B(Quarters));
-  const auto takes_even = (from_bits<T>(quadrant << sign_bit) | B(1)) < B(0);
-  B result =
-      flip_sign(xsimd::select(takes_even, even, multiply_add(odd * z, r, r)), from_bits<T>(quadrant << (sign_bit - 1)));
+  const Bits<B> quadrant = to_bits(shifted + B(Quarters));
+  const auto takes_even = (from_bits(quadrant << sign_bit) | B(1)) < B(0);
+  B result = flip_sign(select(takes_even, even, multiply_add(odd * z, r, r)), from_bits(quadrant << (sign_bit - 1)));
   if constexpr (Quarters == 0) result = flip_sign(result, x);
-  if (!xsimd::any(size > B(limit))) return result;
-  const auto exact = [](T angle, T /*unused*/) { return Quarters == 0 ? std::sin(angle) : std::cos(angle); };
-  return xsimd::select(size > B(limit), each_lane<T>(exact, x), result);
+  const auto exact = [](T angle, T /*unused*/) -> T { return Quarters == 0 ? std::sin(angle) : std::cos(angle); };
+  return with_rare_lanes(size > B(limit), result, +exact, x);
 }
 
-template <class T>
-SYMGRAD_INLINE Batch<T> sin(Batch<T> x) {
+template <OfFloats B, class T = typename B::value_type>
+SYMGRAD_INLINE B sin(B x) {
   return shifted_sine<0>(x);
 }
 
-template <class T>
-SYMGRAD_INLINE Batch<T> cos(Batch<T> x) {
+template <OfFloats B, class T = typename B::value_type>
+SYMGRAD_INLINE B cos(B x) {
   return shifted_sine<1>(x);
 }
 
 /// For float32 and x >= 0, e^-x² t p(t) with t = 2 / (2 + x), fitted on [0, 10.2] for least relative error.
-template <class T>
-SYMGRAD_INLINE Batch<T> erfc(Batch<T> x) {
-  using B = Batch<T>;
+template <OfFloats B, class T = typename B::value_type>
+SYMGRAD_INLINE B erfc(B x) {
   if constexpr (sizeof(T) == 8) {
     return each_lane<T>([](T value, T /*unused*/) { return std::erfc(value); }, x);
   } else {
-    const B size = clamp(xsimd::abs(x), 0, 10.2F);
+    const B size = clamp(abs(x), 0, 10.2F);
     const B t = B(2) / (B(2) + size);
     const B p = polynomial(t - B(0.5), 0.510791356, 0.687160946, 0.558943333, 0.145742166, -0.172033686, -0.102932253,
                            0.0975040656, 0.0462015018, -0.0682030128, 0.0129315484);
     // The exponential would magnify the rounding error of x², so that is worked out from a short part of x.
     const B square = size * size;
-    const B high = from_bits<T>(to_bits(size) >> 12 << 12);
+    const B high = from_bits(to_bits(size) >> 12 << 12);
     const B lost = (high * high - square) + (size - high) * (size + high);
-    const B tail = exp(B(0) - square) * (t * p * (B(1) - lost));
-    return xsimd::select(x < B(0), B(2) - tail, tail);
+    const B tail = simd::exp(B(0) - square) * (t * p * (B(1) - lost));
+    return select(x < B(0), B(2) - tail, tail);
   }
 }
 
 /// For float32, x p(x²), fitted on [0, 1], and 1 - erfc(x) beyond.
-template <class T>
-SYMGRAD_INLINE Batch<T> erf(Batch<T> x) {
-  using B = Batch<T>;
+template <OfFloats B, class T = typename B::value_type>
+SYMGRAD_INLINE B erf(B x) {
   if constexpr (sizeof(T) == 8) {
     return each_lane<T>([](T value, T /*unused*/) { return std::erf(value); }, x);
   } else {
     const B p = polynomial(x * x, 1.12837917, -0.376126256, 0.112835822, -0.0268536911, 0.00518809889, -0.000800818932,
                            7.84725912e-05);
-    return xsimd::select(xsimd::abs(x) < B(1), x * p, flip_sign(B(1) - erfc(xsimd::abs(x)), x));
+    return select(abs(x) < B(1), x * p, flip_sign(B(1) - simd::erfc(abs(x)), x));
   }
 }
 
@@ -309,7 +329,7 @@ SYMGRAD_INLINE Batch<T> pow(Batch<T> x, Batch<T> y) {
     for (int i = 0; i < 2 * lanes<T>; ++i) wide[i] = narrow[i];
     SYMGRAD_ROLLED
     for (int i = 0; i < lanes<T>; i += lanes<double>)
-      store(wide + i, exp(load(wide + lanes<T> + i) * log(load(wide + i))));
+      store(wide + i, simd::exp(load(wide + lanes<T> + i) * simd::log(load(wide + i))));
     for (int i = 0; i < lanes<T>; ++i) narrow[i] = static_cast<T>(wide[i]);
     const auto is_plain = (x > B(0)) & (x + xsimd::abs(y) < B(infinity<T>));
     return xsimd::all(is_plain) ? load(narrow) : xsimd::select(is_plain, load(narrow), each_lane<T>(exact, x, y));

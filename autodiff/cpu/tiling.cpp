@@ -20,6 +20,14 @@ void coalesce(Dims& extents, std::span<Dims> strides) {
   }
 }
 
+Dims broadcast_strides(const Shape& input_shape, const Dims& input_strides, const Shape& shape) {
+  Dims strides = Dims::filled(shape.rank() - input_shape.rank(), 0);
+  for (int axis = 0; axis < input_shape.rank(); ++axis) {
+    strides.push_back(input_shape.dims()[axis] == 1 ? 0 : input_strides[axis]);
+  }
+  return strides;
+}
+
 Tiling::Tiling(const Dims& extents, std::int64_t tile_rows, std::int64_t tile_columns)
     : extents_(extents),
       tile_rows_(std::min(tile_rows, rows())),

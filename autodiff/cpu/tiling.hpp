@@ -14,6 +14,9 @@ namespace symgrad::detail {
 /// and neighbours join where every operand steps through them as through one axis.
 void coalesce(Dims& extents, std::span<Dims> strides);
 
+/// The strides with which an input is read when it is broadcast to `shape`.
+Dims broadcast_strides(const Shape& input_shape, const Dims& input_strides, const Shape& shape);
+
 /// One rectangle in the last two axes of an iteration.
 struct Tile {
   std::int64_t outer;  // The position in the other axes, row-major.

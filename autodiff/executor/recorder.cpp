@@ -25,6 +25,7 @@ Recorder::Segment& Recorder::begin(const std::shared_ptr<const Plan>& plan, int 
   }
   segment->phase_times.resize(std::max(segment->phase_times.size(), bound.phases.size()));
   while (std::ssize(segment->totals) < threads) segment->totals.emplace_back(plan->steps.size());
+  segment->called.resize(segment->totals.size());
   events.resize(std::max<std::size_t>(events.size(), threads));
   for (std::vector<Event>& log : events) log.reserve(most_events_per_thread);
   std::int64_t& bytes = plan_bytes[plan.get()];
@@ -41,6 +42,17 @@ void Recorder::add(Segment& segment, int thread, const Job& job, int parts, int 
   totals.phase = totals.phase < 0 || job.bytes > 0 ? phase : totals.phase;
   totals.runs_body = totals.runs_body || job.stage.kind == Stage::Kind::drive;
   if (events[thread].size() < most_events_per_thread) events[thread].push_back({job.node, start, end});
+}
+
+void Recorder::Calls::stop(const NodeData& node, double flops, double bytes) {
+  const Clock::duration time = Clock::now() - start_;
+  std::unordered_map<const NodeData*, Called>& called = segment_.called[thread_];
+  if (!called.contains(&node)) called.emplace(&node, Called{describe_op(node), node.origin});
+  Totals& totals = called.at(&node).totals;
+  totals.time += time;
+  totals.flops += flops;
+  totals.bytes += bytes;
+  segment_.totals[thread_][caller_.id].time -= time;
 }
 
 RecordedRun::RecordedRun(const GraphData& graph) : outer_(std::exchange(running_recorder, attached_recorder)) {

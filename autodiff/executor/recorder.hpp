@@ -13,7 +13,8 @@
 
 namespace symgrad::detail {
 
-/// All memory is taken before a segment runs, so that recording cannot fail in the middle of a commit.
+/// All memory is taken before a segment runs, so that recording cannot fail in the middle of a commit. Only `Calls`
+/// allocates, and no write makes any.
 class Recorder {
  public:
   using Clock = std::chrono::steady_clock;
@@ -25,6 +26,13 @@ class Recorder {
     double bytes = 0;
     int phase = -1;
     bool runs_body = false;
+  };
+
+  /// An op that a serial kernel has called. Its node may not outlive the run.
+  struct Called {
+    std::string type;
+    const NodeData* origin;
+    Totals totals = {};
   };
 
   struct Event {
@@ -39,7 +47,22 @@ class Recorder {
     bool is_body;
     std::string text;
     std::vector<Clock::duration> phase_times;
-    std::vector<std::vector<Totals>> totals;  // By thread, and then by node.
+    std::vector<std::vector<Totals>> totals;                               // By thread, and then by node.
+    std::vector<std::unordered_map<const NodeData*, Called>> called = {};  // By thread.
+  };
+
+  /// Moves the time of the calls that a task makes from its own node to theirs.
+  class Calls final : public CallTimer {
+   public:
+    Calls(Segment& segment, int thread, const NodeData& caller) : segment_(segment), thread_(thread), caller_(caller) {}
+    void start() override { start_ = Clock::now(); }
+    void stop(const NodeData& node, double flops, double bytes) override;
+
+   private:
+    Segment& segment_;
+    int thread_;
+    const NodeData& caller_;
+    Clock::time_point start_;
   };
 
   /// The recorder of the calling thread's run, or null.

@@ -29,9 +29,10 @@ GroupProfile RowPhaseBinder::profile(const Plan::Group& group) {
         (step.splits[i] ? profile.split_bytes : profile.whole_bytes) += distinct_bytes(preparer_.layouts()[i]);
     }
     for (std::size_t i = step.splits.size(); i < preparer_.layouts().size(); ++i) {
-      if (!step.sums_rows) count_rows(preparer_.layouts()[i]);
+      const bool is_summed = step.is_summed(static_cast<int>(i - step.splits.size()));
+      if (!is_summed) count_rows(preparer_.layouts()[i]);
       if (!preparer_.kernel().stages.empty())
-        (step.sums_rows ? profile.summed_bytes : profile.made_bytes) += distinct_bytes(preparer_.layouts()[i]);
+        (is_summed ? profile.summed_bytes : profile.made_bytes) += distinct_bytes(preparer_.layouts()[i]);
     }
   }
   return is_empty ? GroupProfile() : profile;
@@ -47,9 +48,9 @@ int RowPhaseBinder::bind(const Plan::Group& group, const RowTiles& tiles, int ph
     for (int slot = 0; slot < step.node->output_count(); ++slot) {
       const int value = plan_.numbers.first_of(*step.node) + slot;
       ValueTable::Entry& entry = values_[value];
-      if (step.sums_rows || entry.alias_of >= 0 || plan_.values[value].leaves_group ||
+      if (step.is_summed(slot) || entry.alias_of >= 0 || plan_.values[value].leaves_group ||
           plan_.values[value].result >= 0) {
-        addresses_.place_output(value, phase + (step.sums_rows ? 1 : 0), phase);
+        addresses_.place_output(value, phase + (step.is_summed(slot) ? 1 : 0), phase);
       } else {
         entry.address = {};
         entry.block = addresses_.add_block(pool, whole_tile.of(bytes_in(entry.layout)), time, time).block;
@@ -99,7 +100,7 @@ void RowPhaseBinder::bind_step(const Plan::Step& step, const RowTiles& tiles, Ro
     }
   }
   for (int value = plan_.numbers.first_of(node); value < plan_.numbers.first_of(node) + node.output_count(); ++value) {
-    if (step.sums_rows) {
+    if (step.is_summed(value - plan_.numbers.first_of(node))) {
       addresses_.add_operand(addresses_.add_block(pool, bytes_in(values_[value].layout), time, time), phase, time);
     } else {
       add_split(value);
@@ -108,7 +109,7 @@ void RowPhaseBinder::bind_step(const Plan::Step& step, const RowTiles& tiles, Ro
   for (const Stage& stage : preparer_.kernel().stages)
     bound_->tile_jobs.push_back({stage, &node, operands, node.input_count()});
   preparer_.note_work(bound_->tile_jobs);
-  for (int slot = 0; step.sums_rows && slot < node.output_count(); ++slot) {
+  for (int slot = step.first_summed; slot < node.output_count(); ++slot) {
     const int term = operands + node.input_count() + slot;
     add_partial_sum(step, slot, tiles, {{}, addresses_.block_of_operand(term)}, phase,
                     rows.share == tiles.units_per_tile);

@@ -68,20 +68,23 @@ class Worker {
     if (part < frame_.parts) run_task(job, task);
   }
 
-  void run_jobs(std::span<const Job> jobs) const {
+  void run_jobs(std::span<const Job> jobs) {
     for (const Job& job : jobs) {
       for (std::int64_t task = 0; task < job.stage.tasks; ++task) call(job, task);
     }
   }
 
  private:
-  void call(const Job& job, std::int64_t index) const {
+  void call(const Job& job, std::int64_t index) {
     const Task task(frame_, *job.node, run_.segment.addresses.data() + job.operands, job.inputs, index);
     if (run_.record == nullptr) return job.stage.call(job.stage.closure, task);
+    Recorder::Calls calls(*run_.record, thread_, *job.node);
+    frame_.timer = &calls;
     const bool runs_body = job.stage.kind == Stage::Kind::drive;
     const auto start = Recorder::Clock::now();
     if (runs_body) ++run_.recorder->open_bodies;
     job.stage.call(job.stage.closure, task);
+    frame_.timer = nullptr;
     if (runs_body) --run_.recorder->open_bodies;
     run_.recorder->add(*run_.record, thread_, job, frame_.parts, run_.phase, start);
   }

@@ -1,7 +1,7 @@
 #include "step_preparer.hpp"
 
 #include "../compiler/copy_ops.hpp"
-#include "../compiler/map_kernel.hpp"
+#include "../compiler/kernels/sweep.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -14,19 +14,13 @@ void set_rows(Layout& layout, std::int64_t rows) {
 
 }  // namespace
 
-double distinct_bytes(const Layout& layout) {
-  auto bytes = static_cast<double>(size_of(layout.dtype));
-  for (int axis = 0; axis < layout.shape.rank(); ++axis) {
-    if (layout.strides[axis] != 0) bytes *= static_cast<double>(layout.shape[axis]);
-  }
-  return bytes;
-}
-
 PrepareContext StepPreparer::context_for(const NodeData& node, std::span<const Operand> operands) {
   kernel_.stages.clear();
   kernel_.workspace_bytes = kernel_.scratch_bytes = 0;
   kernel_.flops = 0;
-  return {node, {operands, layouts_, &kernel_, closures_, &states_[node.id], plan_.is_optimized}};
+  return {
+      node,
+      {operands, layouts_, &kernel_, closures_, &states_[node.id], plan_.is_optimized, plan_.program.overwrites(node)}};
 }
 
 void StepPreparer::prepare(const Plan::Step& step, RowShare rows) {
@@ -39,13 +33,13 @@ void StepPreparer::prepare(const Plan::Step& step, RowShare rows) {
   }
   for (int slot = 0; slot < node.output_count(); ++slot) {
     Layout& layout = layouts_.emplace_back(values_[plan_.numbers.first_of(node) + slot].layout);
-    if (is_tile && !step.sums_rows) set_rows(layout, rows.of(layout.shape[0]));
+    if (is_tile && !step.is_summed(slot)) set_rows(layout, rows.of(layout.shape[0]));
   }
   PrepareContext context = context_for(node, values_.operands(node));
   if (node.op->engine->view) {
     prepare_view(node, context);
   } else if (node.op->engine->map) {
-    prepare_single_map(context);
+    prepare_map(context, node.op->engine->map(context));
   } else if (node.op->prepare) {
     node.op->prepare(context);
   } else {

@@ -15,9 +15,6 @@ struct RowShare {
   std::int64_t of(std::int64_t rows) const { return rows / units * share; }
 };
 
-/// The bytes that are really read: a broadcast axis repeats its memory.
-double distinct_bytes(const Layout& layout);
-
 /// Gets the kernels of a plan's steps from their ops, one at a time, and keeps the ops' state between bindings.
 class StepPreparer {
  public:

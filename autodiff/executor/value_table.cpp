@@ -105,6 +105,7 @@ void ValueTable::append_fingerprint(const NodeData& node, std::vector<std::int64
 
 void ValueTable::lay_out(const NodeData& node) {
   if (node.op->engine->view) lay_out_view(node);
+  if (plan_.program.overwrites(node)) entries_[plan_.numbers.first_of(node)].alias_of = plan_.numbers(node.inputs[0]);
   for (int i = 0; i < node.written_variables(); ++i) {
     entries_[plan_.numbers.first_of(node) + i].alias_of = plan_.numbers(node.inputs[i]);
   }

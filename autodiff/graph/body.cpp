@@ -103,6 +103,24 @@ std::vector<bool> BodyBuilder::are_used(const Outputs& arguments, const Outputs&
   return used;
 }
 
+std::vector<bool> BodyBuilder::are_read(const Outputs& arguments, const Outputs& results) {
+  NeededNodes read(graph_, first_node_);
+  const auto add = [&](Value value) {
+    if (is_inside(*resolve(value).node)) read.add(*resolve(value).node);
+  };
+  for (const Output& result : results) add(Handles::value(result));
+  needed_for(results).sweep([&](const NodeData& node) {
+    // Even to measure a node may take elements, though never those of which it is a part.
+    if (!read.contains(node) && !node.dependence.is_dynamic) return;
+    for (int i = !read.contains(node) && node.op->engine->is_part ? 1 : 0; i < node.input_count(); ++i) {
+      if (node.reads_data(i)) add(node.inputs[i]);
+    }
+  });
+  std::vector<bool> flags;
+  for (const Output& argument : arguments) flags.push_back(read.contains(*Handles::value(argument).node));
+  return flags;
+}
+
 Closure BodyBuilder::finish(const Outputs& arguments, const Outputs& results) {
   for (auto node = graph_.nodes.begin() + first_node_; node != graph_.nodes.end(); ++node) {
     if (node->written_variables() > 0) throw_for_node(*node, "a variable cannot be written inside a body");

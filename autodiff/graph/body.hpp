@@ -48,6 +48,8 @@ class BodyBuilder {
   void substitute(const Output& value, const Output& replacement);
   /// For each of `arguments`, whether `results` need it.
   std::vector<bool> are_used(const Outputs& arguments, const Outputs& results);
+  /// The same, for their elements and not only their shapes.
+  std::vector<bool> are_read(const Outputs& arguments, const Outputs& results);
 
   /// `arguments` lists, in the order wanted, at least those that the results need.
   /// Throws if a variable was written since the builder was made.

@@ -8,7 +8,7 @@ namespace symgrad::detail {
 /// The private parts of the contexts.
 struct ContextAccess {
   static std::vector<int>& split_inputs(RowContext& c) { return c.split_inputs_; }
-  static bool sums_outputs(const RowContext& c) { return c.sums_outputs_; }
+  static int& first_summed(RowContext& c) { return c.first_summed_; }
 
   static const PrepareContext::Setup& setup(const PrepareContext& c) { return c.setup_; }
   template <class Function>
@@ -25,6 +25,27 @@ inline bool splits_any_input(RowContext& c) { return !ContextAccess::split_input
 
 /// False if the Session runs without compiler passes.
 inline bool is_optimizing(const PrepareContext& c) { return ContextAccess::setup(c).optimizes; }
+
+/// True if output 0 lies in the memory of input 0. See `Engine::updates_first_input`.
+inline bool is_in_place(const PrepareContext& c) { return ContextAccess::setup(c).is_in_place; }
+
+/// Tells the profiler which kernel the last stage runs.
+inline void show_in_plan(const PrepareContext& c, const loops::CompiledKernel* kernel) {
+  ContextAccess::setup(c).kernel->stages.back().kernel = kernel;
+}
+
+/// What is really read or written: a broadcast axis repeats its memory.
+double distinct_bytes(const Layout& layout);
+
+/// Times the kernels that a task calls for other nodes, such as those in the step of a loop.
+class CallTimer {
+ public:
+  virtual void start() = 0;
+  virtual void stop(const NodeData& node, double flops, double bytes) = 0;
+
+ protected:
+  ~CallTimer() = default;
+};
 
 /// Lets each task of the last stage run as several parts, on a machine with cores to spare. However it is divided,
 /// the results must have the same bits. See `Task::part`.

@@ -15,7 +15,15 @@ std::optional<RowRule> row_rule_of(const NodeData& node) {
   if (node.dependence.is_dynamic || node.written_variables() > 0) return {};
   RowContext c(node);
   if (!(node.op->engine->map ? elementwise_rows(c) : node.op->rows && node.op->rows(c))) return {};
-  return RowRule{std::move(ContextAccess::split_inputs(c)), ContextAccess::sums_outputs(c)};
+  return RowRule{std::move(ContextAccess::split_inputs(c)), ContextAccess::first_summed(c)};
+}
+
+double distinct_bytes(const Layout& layout) {
+  auto bytes = static_cast<double>(size_of(layout.dtype));
+  for (int axis = 0; axis < layout.shape.rank(); ++axis) {
+    if (layout.strides[axis] != 0) bytes *= static_cast<double>(layout.shape[axis]);
+  }
+  return bytes;
 }
 
 bool elementwise_rows(RowContext& c) {

@@ -1,7 +1,11 @@
 // The part of an OpDef that only the library's own ops fill in. This header is not installed, so it may change freely.
 #pragma once
 
+#include <limits>
+
 #include "../cpu/map_instruction.hpp"
+#include "../cpu/reduce.hpp"
+#include "../tensor/list.hpp"
 #include "context_access.hpp"
 #include "op_def.hpp"
 
@@ -26,6 +30,26 @@ struct ViewContext : NodeContext {
     return {operands[input], static_cast<int>(product(operands[input].type->shape).value()), 0};
   }
 };
+
+/// What `Engine::pieces` gets and fills in: the blocks of the output that are inputs.
+struct Pieces : NodeContext {
+  /// Holds the elements of an input in their row-major order.
+  struct Piece {
+    int input;
+    Dims starts, extents;
+  };
+
+  std::span<const Operand> operands;
+  Shape shape;
+  List<Piece> list = {};
+  /// The scalar input that is everywhere else, or -1 for zero.
+  int filler = -1;
+
+  Shape shape_of(int input) const { return to_shape(operands[input].type->shape); }
+  Ints ints(int input) const { return {operands[input], static_cast<int>(shape_of(input).elements()), 0}; }
+};
+
+class LowerContext;
 
 /// How an op changes the variables that are its first inputs. Its outputs are their new values.
 struct Writes {
@@ -59,6 +83,22 @@ struct Engine {
   std::function<MapInstruction(const NodeContext&)> map = {};
   /// Instead of a kernel: each output is input 0 under other strides. It is copied only for a reader that needs that.
   std::function<void(ViewContext&)> view = {};
+  /// True for a view whose outputs are blocks of its input, which share no element.
+  bool is_part = false;
+  /// The op joins the elements of input 0 along the axes that input 1 lists.
+  std::optional<Reducer> reducer = {};
+  /// The output is made of its inputs side by side, and a filler.
+  std::function<void(Pieces&)> pieces = {};
+  /// With `pieces`: at most how many borders they make along all axes, or -1 if they are not solid blocks.
+  int (*borders)(const NodeData&) = nullptr;
+  /// Builds the op into a serial kernel, and returns true; or returns false, and the kernel calls `prepare`'s stages.
+  std::function<bool(LowerContext&)> lower = {};
+  /// The output is input 0 with some elements changed. Where `is_in_place`, the kernel finds them in the output.
+  bool updates_first_input = false;
+  /// True for such an op that adds to those elements.
+  bool adds_to_first_input = false;
+  /// For an op whose output is mostly zeros: an op of that kind which adds the output to `base`, if that is cheaper.
+  std::function<std::optional<Output>(const Node&, const Output& base)> add_to = {};
   /// Returns outputs, if it can, that also do the work of the maker of an input that nothing else reads.
   std::function<std::optional<Outputs>(const Node&, int input)> absorb = {};
   Writes writes = {};
@@ -70,7 +110,9 @@ struct Engine {
 /// How a node runs on a range of rows at a time.
 struct RowRule {
   std::vector<int> split_inputs;
-  bool sums_outputs;
+  int first_summed = std::numeric_limits<int>::max();  // The outputs from here on are sums over the ranges.
+
+  bool is_summed(int output) const { return output >= first_summed; }
 };
 
 /// Asks the op's rule, unless the node is one that never runs in parts. The rule may count on `RowContext::ints`.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
@@ -55,12 +56,12 @@ class RowContext : public NodeContext {
   /// Splits an input that broadcasts against the output, if it has the output's rows. False if that cannot be told.
   bool split_unless_broadcast(int input);
   /// The outputs are sums of the kernel's results for each range. By default they are made of those results' rows.
-  void sum_outputs() { sums_outputs_ = true; }
+  void sum_outputs() { first_summed_ = 0; }
 
  private:
   friend struct detail::ContextAccess;
   std::vector<int> split_inputs_;
-  bool sums_outputs_ = false;
+  int first_summed_ = std::numeric_limits<int>::max();
 };
 
 /// What `OpDef::simplify` gets.

@@ -5,12 +5,13 @@
 
 namespace symgrad::detail {
 
-PartialSums::PartialSums(DType dtype, std::int64_t parts, std::int64_t elements, std::int64_t part_alignment)
+PartialSums::PartialSums(DType dtype, std::int64_t parts, std::int64_t elements, std::int64_t part_alignment,
+                         Reducer reducer)
     : parts_(parts),
       elements_(elements),
       size_(size_of(dtype)),
       stride_(round_up(elements * size_, part_alignment) / size_),
-      add_(kernels<ReduceKernels>().loops(Reducer::sum, dtype).columns) {}
+      add_(kernels<ReduceKernels>().loops(reducer, dtype).columns) {}
 
 double PartialSums::element_cost() const { return costs::partial_sum_cost * static_cast<double>(parts_); }
 

@@ -11,7 +11,8 @@ namespace symgrad::detail {
 class PartialSums {
  public:
   /// Each part starts at a multiple of `part_alignment` bytes.
-  PartialSums(DType dtype, std::int64_t parts, std::int64_t elements, std::int64_t part_alignment = 1);
+  PartialSums(DType dtype, std::int64_t parts, std::int64_t elements, std::int64_t part_alignment = 1,
+              Reducer reducer = Reducer::sum);
 
   std::int64_t parts() const { return parts_; }
   std::int64_t elements() const { return elements_; }

@@ -13,6 +13,9 @@
 namespace symgrad {
 
 namespace detail {
+namespace loops {
+class CompiledKernel;
+}
 
 /// An operand with plain extents. Strides count elements.
 struct Layout {
@@ -32,6 +35,7 @@ struct Stage {
   Kind kind;
   int most_parts = 1;
   bool precedes_commit = false;
+  const loops::CompiledKernel* kernel = nullptr;
 };
 
 /// Bump allocation for what kernels keep until their next `prepare`. It keeps its blocks when it is cleared.
@@ -75,6 +79,7 @@ class PrepareContext : public NodeContext {
     detail::ClosureArena* closures;
     std::shared_ptr<void>* state;
     bool optimizes;
+    bool is_in_place = false;
   };
   /// \private
   PrepareContext(const detail::NodeData& node, const Setup& setup) : NodeContext(node), setup_(setup) {}

@@ -10,6 +10,7 @@ namespace symgrad {
 namespace detail {
 
 struct ContextAccess;
+class CallTimer;
 class ThreadPool;
 class VariableStorage;
 
@@ -32,6 +33,7 @@ struct TaskFrame {
   ThreadPool* pool = nullptr;
   int part = 0;
   int parts = 1;
+  CallTimer* timer = nullptr;  // Set while the profiler records.
 };
 
 }  // namespace detail

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "../executor/plan_text.hpp"
@@ -44,6 +45,22 @@ void add_ops(Profile& profile, const Recorder::Segment& segment, int first_phase
     op.node = node.origin->name;
     op.location = node.origin->location;
     profile.ops.push_back(op);
+  }
+}
+
+void add_called_ops(Profile& profile, const Recorder::Segment& segment) {
+  const auto runs = static_cast<double>(profile.runs);
+  std::unordered_map<const detail::NodeData*, std::size_t> places;
+  for (const auto& [node, called] : segment.called | std::views::join) {
+    const auto [place, is_new] = places.try_emplace(node, profile.ops.size());
+    Profile::Op& op = is_new ? profile.ops.emplace_back() : profile.ops[place->second];
+    op.type = called.type;
+    op.node = called.origin->name;
+    op.location = called.origin->location;
+    op.phase = -1;
+    op.seconds += std::chrono::duration<double>(called.totals.time).count() / runs;
+    op.flops += called.totals.flops / runs;
+    op.bytes += called.totals.bytes / runs;
   }
 }
 
@@ -90,6 +107,7 @@ Profile Profiler::profile() const {
   profile.seconds = per_run(recorder_->time);
   for (const Recorder::Segment& segment : recorder_->segments) {
     add_ops(profile, segment, static_cast<int>(profile.phases.size()));
+    add_called_ops(profile, segment);
     if (segment.is_body) continue;
     for (const Recorder::Clock::duration time : segment.phase_times) profile.phases.push_back(per_run(time));
   }

@@ -6,6 +6,7 @@
 #include "../compiler/compile.hpp"
 #include "../executor/evaluate.hpp"
 #include "../graph/core_ops.hpp"
+#include "../graph/forms.hpp"
 #include "inspect/guards.hpp"
 #include "inspect/probes.hpp"
 
@@ -31,10 +32,7 @@ std::optional<VariableUse> take_run_counter(const GraphData& graph, std::vector<
 
 std::vector<bool> find_certain_results(const Plan& plan) {
   std::vector<bool> is_certain(plan.program.results.size());
-  const auto never_fails = [&](int step) {
-    const OpDef& op = *plan.steps[step].node->op;
-    return !plan.steps[step].commits && (op.engine->never_fails || op.engine->map || op.engine->view);
-  };
+  const auto never_fails = [&](int step) { return !plan.steps[step].commits && !may_fail(*plan.steps[step].node); };
   for (const Plan::Level& level : plan.segments.back().levels | std::views::reverse) {
     auto steps = level | std::views::join;
     if (!std::ranges::all_of(steps, never_fails)) break;

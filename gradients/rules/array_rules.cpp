@@ -68,6 +68,13 @@ Output dense_gather_gradient(const GradientContext& c, int axis, int batch_axes)
   const Input limit = extent(params, axis, axis + 1);
   const Input after = extent(params, axis + 1, -1);
   const Input count = extent(c.input(1), batch_axes, -1);
+  // In a loop, the table has the layout of `params`, so that the slices can be added to a carry where it lies.
+  if (!Handles::graph(params).loop_indices.empty()) {
+    const Output firsts = reshape(range(0, batch * between) * limit, {batch, between, 1});
+    const Output places = firsts + reshape(cast<std::int64_t>(c.input(1)), {batch, 1, count});
+    const Output terms = reshape(c.grad(0), {batch, between, count, after});
+    return reshape(unsorted_segment_sum(terms, places, batch * between * limit), shape_of(params));
+  }
   Output rows = reshape(cast<std::int64_t>(c.input(1)), {batch, count});
   if (batch_axes > 0) rows = rows + expand_dims(range(0, batch) * limit, 1);
   const Output slices = transpose(reshape(c.grad(0), {batch, between, count, after}), {0, 2, 1, 3});

@@ -4,6 +4,8 @@
 
 #include "../../ops/array/dims.hpp"
 #include "../../ops/array/fill.hpp"
+#include "../../ops/array/gradient_ops.hpp"
+#include "../../ops/control/carry_updates.hpp"
 #include "../../ops/control/scan_builder.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
 #include "../../ops/elementwise/map_ops.hpp"
@@ -47,7 +49,7 @@ std::optional<Deferred> sum_after_loop(ScanBuilder& loop, const Output& term) {
   const Outputs inputs = node.inputs();
   if (!loop.body().is_inside(term)) return {};
   const std::optional<RowRule> rows = row_rule_of(Handles::node(node));
-  if (!rows || !rows->sums_outputs) return {};
+  if (!rows || !rows->is_summed(0)) return {};
   std::vector<int> stacks(inputs.size(), -1);
   for (int i = 0; i < std::ssize(inputs); ++i) {
     const bool is_split = std::ranges::count(rows->split_inputs, i) > 0;
@@ -100,20 +102,49 @@ std::vector<Deferred> sum_over_steps(ScanBuilder& loop, const Output& capture, c
   return parts;
 }
 
+// The output of the forward node that stacks a value of its step, or `outputs()` if none does.
+int stack_number(const GradientContext& c, const ScanLayout& layout, Value inner) {
+  const std::vector<Value>& results = c.node().attr<BodyPointer>("body")->results;
+  return static_cast<int>(std::find(results.begin() + layout.carries, results.end(), inner) - results.begin());
+}
+
+// Returns a carry as it was before a step. Notes in `versions` what it was after each update that has been undone.
+Output carry_before_step(GradientContext& c, const ScanLayout& layout, ScanBuilder& loop, int carry,
+                         std::vector<std::pair<Value, Output>>& versions) {
+  const Body& body = *c.node().attr<BodyPointer>("body");
+  const auto slice_of = [&](Value inner) { return loop.add_slice(c.output(stack_number(c, layout, inner))); };
+  const std::vector<NodeData*> updates = updates_of_carry(body, carry);
+  const auto can_undo = [&](const NodeData* update) {
+    const std::optional<Value> old = find_overwritten(body, *update);
+    return old && std::max(stack_number(c, layout, *old), stack_number(c, layout, update->inputs[1])) < c.outputs();
+  };
+  if (updates.empty() || !std::ranges::all_of(updates, can_undo)) {
+    return slice_of(body.arguments[ScanLayout::first_carry + carry]);
+  }
+  const Output after = loop.add_carry(c.output(carry));
+  Output value = after;
+  for (NodeData* update : updates) {
+    versions.emplace_back(Value{update}, value);
+    const Output places = slice_of(update->inputs[1]);
+    value = apply_op(scatter_update_op(), {value, places, slice_of(*find_overwritten(body, *update))})[0];
+  }
+  loop.set_next(after, value, false);
+  return value;
+}
+
 // Builds one forward step in the backward loop. `arguments` starts as the node's inputs.
 Outputs replay_step(GradientContext& c, const ScanLayout& layout, ScanBuilder& loop, Outputs& arguments) {
   const BodyPointer body = c.node().attr<BodyPointer>("body");
-  const auto stack_of = [&](Value inner) {
-    return c.output(static_cast<int>(std::find(body->results.begin() + layout.carries, body->results.end(), inner) -
-                                     body->results.begin()));
-  };
+  std::vector<std::pair<Value, Output>> versions;
   arguments[0] = loop.index();
   for (int i = ScanLayout::first_carry; i < c.inputs(); ++i) {
-    if (i < layout.first_capture)
-      arguments[i] = loop.add_slice(i < layout.first_slice ? stack_of(body->arguments[i]) : c.input(i));
+    if (i < layout.first_slice)
+      arguments[i] = carry_before_step(c, layout, loop, i - ScanLayout::first_carry, versions);
+    if (layout.is_slice(i)) arguments[i] = loop.add_slice(c.input(i));
     if (i >= layout.first_capture && c.needs(i)) arguments[i] = fresh_alias(arguments[i]);
   }
   const InlinedBody step(c.node().graph(), *body, arguments);
+  for (const auto& [inner, version] : versions) loop.body().substitute(step[inner], version);
   for (int i = layout.carries; i < c.outputs(); ++i) {
     if (!body->results[i].node->inputs.empty())
       loop.body().substitute(step[body->results[i]], loop.add_slice(c.output(i)));

@@ -25,6 +25,12 @@ void same_op_on_gradient(GradientContext& c) {
 
 void block_gradient(GradientContext& c) {
   const Output before = cast<std::int64_t>(c.input(1));
+  // Paddings that only the run can tell would hide the shape of the result.
+  if (Handles::node(c.node()).dependence.is_dynamic) {
+    const Inputs inputs = {shape_of(c.input(0)), before, before + shape_of(c.output(0)),
+                           std::vector<std::int64_t>(c.input(0).shape().rank(), 1), c.grad(0)};
+    return c.set(0, apply_op(strided_slice_grad_op(), inputs)[0]);
+  }
   c.set(0, pad(c.grad(0), stack({before, shape_of(c.input(0)) - shape_of(c.output(0)) - before}, 1)));
 }
 
@@ -56,27 +62,21 @@ void gather_nd_gradient(GradientContext& c) {
   c.set(0, IndexedSlices{reshape(c.grad(0), extents), reshape(indices, {extents[0]}), shape_of(params)});
 }
 
-// `first`, `first + 1` and so on, under these extents.
-Output numbered(const Output& first, const std::vector<Input>& extents) {
-  return reshape(range(first, first + product_of(extents)), extents);
-}
-
 // `slices`, but zero where `keep`, which has their first axes, is false.
 Output only_where(Output keep, const Output& slices) {
   while (keep.shape().rank() < slices.shape().rank()) keep = expand_dims(keep, -1);
   return where(keep, slices, 0);
 }
 
-// Writing the updates' own numbers shows which of them survive.
 void scatter_update_gradient(GradientContext& c) {
   const Output indices = c.input(1);
+  if (c.needs(2)) {
+    const Output slices = gather_nd(c.grad(0), indices);
+    const bool is_one_place =
+        product(type_of(indices).shape) == type_of(indices).shape.back() && indices.shape()[-1] > 0;
+    c.set(2, is_one_place ? slices : only_where(is_last_update(indices, shape_of(c.input(0))), slices));
+  }
   if (c.needs(0)) c.set(0, scatter_update(c.grad(0), indices, zeros_like(c.input(2))));
-  if (!c.needs(2)) return;
-  const Output zero = Input(0).output_in(indices.graph(), DType::int64);
-  const Output numbers = numbered(zero, dims_of(indices, 0, indices.shape().rank() - 1));
-  const Output blank = fill(dims_of(c.input(0), 0, static_cast<int>(indices.shape()[-1])), zero);
-  const Output winners = gather_nd(scatter_update(blank, indices, numbers), indices);
-  c.set(2, only_where(equal(winners, numbers), gather_nd(c.grad(0), indices)));
 }
 
 void stitch_gradient(GradientContext& c) {
@@ -119,6 +119,7 @@ void add_slice_gradients(GradientRegistry& registry) {
   registry.add("DynamicStitch", stitch_gradient);
   registry.add("Unique", unique_gradient);
   registry.add_non_differentiable("Where");
+  registry.add_non_differentiable("IsLastUpdate");
 }
 
 }  // namespace symgrad::detail

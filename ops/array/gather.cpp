@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "../../autodiff/compiler/kernels/lowering.hpp"
 #include "../../autodiff/graph/core_ops.hpp"
 #include "../op_table.hpp"
 #include "gradient_ops.hpp"
@@ -85,6 +86,30 @@ void prepare_gather(PrepareContext& c) {
                [=](const Task& task, std::int64_t first, std::int64_t last) { copy(task, e, first, last); });
 }
 
+bool lower_gather(LowerContext& c) {
+  const Shape& params = c.shape(0);
+  const auto axis = static_cast<int>((c.ints(2)[0].value() + params.rank()) % params.rank());
+  const std::int64_t count = c.shape(1).elements();
+  Dims slice = params.dims();
+  slice[axis] = 1;
+  if (batch_axes(c, c.shape(1).rank()) > 0 || params.elements() == 0 || !is_worth_unrolling(count, Shape::of(slice)))
+    return false;
+  Dims slices = slice;
+  slices[axis] = count;
+  const KernelValues::Id all =
+      c.to.blank(c.dtype(0), Shape::of(slices), {c.memory().address, row_major_strides(Shape::of(slices))});
+  KernelValues::Starts starts = c.to.origin(params.rank());
+  for (std::int64_t i = 0; i < count; ++i) {
+    starts[axis] = c.index(1, i);
+    c.require(starts[axis], params[axis], "indices[{1}] = {0} is not in [0, {2})", {i, params[axis]});
+    const KernelValues::Id picked = c.to.read(c.input(0), starts, Shape::of(slice));
+    starts[axis] = c.to.code.index(i);
+    c.to.write(all, starts, picked);
+  }
+  c.results[0] = c.to.reshaped(all, c.output_shape(0));
+  return true;
+}
+
 bool gather_rows(RowContext& c) {
   const bool is_on_rows = c.ints(2)[0] == 0 || c.ints(2)[0] == -c.shape(0).size();
   if (!is_on_rows) c.split(0);
@@ -99,7 +124,8 @@ const OpDef& gather_op() {
       .attrs = {{"batch_dims", std::int64_t{0}}},
       .infer = infer_gather,
       .prepare = prepare_gather,
-      .rows = gather_rows};
+      .rows = gather_rows,
+      .engine = Engine{.lower = lower_gather}};
   return op;
 }
 

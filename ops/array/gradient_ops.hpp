@@ -10,5 +10,13 @@ Output lower_bound(const Output& sorted, const Output& values);
 
 const OpDef& strided_slice_op();
 const OpDef& strided_slice_grad_op();
+const OpDef& gather_nd_op();
+const OpDef& scatter_update_op();
+
+/// `first`, `first + 1` and so on, under these extents.
+Output numbered(const Output& first, const std::vector<Input>& extents);
+
+/// For each place that `scatter_update` would write in a value of that shape: true unless a later one is the same.
+Output is_last_update(const Output& indices, const Output& shape);
 
 }  // namespace symgrad::detail

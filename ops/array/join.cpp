@@ -65,6 +65,30 @@ void prepare_join(PrepareContext& c, int count, int axis, bool is_new_axis) {
   prepare_copies(c, parts);
 }
 
+void pieces_along(Pieces& c, int count, int axis, bool is_new_axis) {
+  Dims starts = Dims::filled(c.shape.rank(), 0);
+  for (int i = 0; i < count; ++i) {
+    Dims extents = c.shape_of(i).dims();
+    if (is_new_axis) extents.insert(axis, 1);
+    c.list.push_back({i, starts, extents});
+    starts[axis] += extents[axis];
+  }
+}
+
+void pieces_of_concat(Pieces& c) {
+  const int count = c.node_data().input_count() - 1;
+  pieces_along(c, count, from_start(c.ints(count)[0].value(), c.shape.rank()), false);
+}
+
+void pieces_of_pack(Pieces& c) {
+  pieces_along(c, c.node_data().input_count(), from_start(c.attr<std::int64_t>("axis"), c.shape.rank()), true);
+}
+
+template <int OtherInputs>
+int borders_between_inputs(const NodeData& node) {
+  return node.input_count() - OtherInputs - 1;
+}
+
 bool rows_of_inputs(RowContext& c, int count, int axis) {
   for (int i = 0; i < count; ++i) c.split(i);
   return axis != 0;
@@ -146,13 +170,14 @@ const OpDef& concat_op() {
   const auto rows = [](RowContext& c) {
     return rows_of_inputs(c, c.inputs() - 1, from_start(c.ints(c.inputs() - 1)[0].value(), c.shape(0).size()));
   };
-  static const OpDef op = {.name = "ConcatV2",
-                           .signature = "values: N*T, axis: Tidx -> output: T; Tidx: index",
-                           .infer = infer_concat,
-                           .prepare = prepare,
-                           .strided_inputs = true,
-                           .rows = rows,
-                           .engine = Engine{.never_fails = true}};
+  static const OpDef op = {
+      .name = "ConcatV2",
+      .signature = "values: N*T, axis: Tidx -> output: T; Tidx: index",
+      .infer = infer_concat,
+      .prepare = prepare,
+      .strided_inputs = true,
+      .rows = rows,
+      .engine = Engine{.pieces = pieces_of_concat, .borders = borders_between_inputs<1>, .never_fails = true}};
   return op;
 }
 
@@ -163,14 +188,15 @@ const OpDef& pack_op() {
   const auto rows = [](RowContext& c) {
     return rows_of_inputs(c, c.inputs(), from_start(c.attr<std::int64_t>("axis"), c.output_shape().size()));
   };
-  static const OpDef op = {.name = "Pack",
-                           .signature = "values: N*T -> output: T",
-                           .attrs = {{"axis", std::int64_t{0}}},
-                           .infer = infer_pack,
-                           .prepare = prepare,
-                           .strided_inputs = true,
-                           .rows = rows,
-                           .engine = Engine{.never_fails = true}};
+  static const OpDef op = {
+      .name = "Pack",
+      .signature = "values: N*T -> output: T",
+      .attrs = {{"axis", std::int64_t{0}}},
+      .infer = infer_pack,
+      .prepare = prepare,
+      .strided_inputs = true,
+      .rows = rows,
+      .engine = Engine{.pieces = pieces_of_pack, .borders = borders_between_inputs<0>, .never_fails = true}};
   return op;
 }
 
@@ -186,7 +212,7 @@ const OpDef& equal_parts_op() {
                            .infer = [](InferContext& c) { infer_split(c, 0, 1); },
                            .strided_inputs = true,
                            .rows = [](RowContext& c) { return rows_unless_cut(c, c.ints(1)[0].value()); },
-                           .engine = Engine{.view = [](ViewContext& c) { view_part(c, 1); }}};
+                           .engine = Engine{.view = [](ViewContext& c) { view_part(c, 1); }, .is_part = true}};
   return op;
 }
 
@@ -210,7 +236,7 @@ const OpDef& split_sizes_op() {
       .infer = infer_split_sizes,
       .strided_inputs = true,
       .rows = [](RowContext& c) { return rows_unless_cut(c, c.ints(2)[0].value()); },
-      .engine = Engine{.view = [](ViewContext& c) { view_part(c, 2); }}};
+      .engine = Engine{.view = [](ViewContext& c) { view_part(c, 2); }, .is_part = true}};
   return op;
 }
 
@@ -221,7 +247,7 @@ const OpDef& unpack_op() {
                            .infer = infer_unpack,
                            .strided_inputs = true,
                            .rows = [](RowContext& c) { return rows_unless_cut(c, c.attr<std::int64_t>("axis")); },
-                           .engine = Engine{.view = view_unpacked}};
+                           .engine = Engine{.view = view_unpacked, .is_part = true}};
   return op;
 }
 

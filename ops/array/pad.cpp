@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "../../autodiff/compiler/copy_ops.hpp"
+#include "../../autodiff/compiler/kernels/lowering.hpp"
 #include "../../autodiff/graph/core_ops.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
@@ -34,6 +35,18 @@ void prepare_pad(PrepareContext& c) {
   prepare_embedding(c, window, 0, c.strides(0), c.inputs() > 2 ? 2 : zero_input);
 }
 
+void pieces_of_pad(Pieces& c) {
+  Dims starts;
+  for (int axis = 0; axis < c.shape.rank(); ++axis) starts.push_back(c.ints(1)[2 * axis].value());
+  c.list.push_back({0, starts, c.shape_of(0).dims()});
+  if (c.operands.size() > 2) c.filler = 2;
+}
+
+int borders_of_pad(const NodeData& node) {
+  return static_cast<int>(
+      std::ranges::count_if(node.inputs[1].type().values, [](Extent padding) { return !(padding == 0); }));
+}
+
 OpDef padding_op(const char* name, const char* signature) {
   return {.name = name,
           .signature = signature,
@@ -41,7 +54,7 @@ OpDef padding_op(const char* name, const char* signature) {
           .prepare = prepare_pad,
           .strided_inputs = true,
           .rows = [](RowContext& c) { return rows_of_first_input(c) && c.ints(1)[0] == 0 && c.ints(1)[1] == 0; },
-          .engine = Engine{.never_fails = true}};
+          .engine = Engine{.pieces = pieces_of_pad, .borders = borders_of_pad, .never_fails = true}};
 }
 
 const OpDef& pad_op() {
@@ -122,13 +135,27 @@ void prepare_band_part(PrepareContext& c) {
   });
 }
 
+bool lower_band_part(LowerContext& c) {
+  if (!c.to.is_small(c.input(0)) || c.node_data().dependence.is_dynamic) return false;
+  const int64_t below = c.ints(1)[0].value();
+  const int64_t above = c.ints(2)[0].value();
+  List<Ref> elements = c.to.elements(c.input(0));
+  for (int64_t i = 0; i < std::ssize(elements); ++i) {
+    const int64_t diagonal = i % c.shape(0)[-1] - i / c.shape(0)[-1] % c.shape(0)[-2];
+    if ((below >= 0 && diagonal < -below) || (above >= 0 && diagonal > above))
+      elements[i] = c.to.code.constant(c.dtype(0), 0);
+  }
+  c.set(elements);
+  return true;
+}
+
 const OpDef& band_part_op() {
   static const OpDef op = {.name = "MatrixBandPart",
                            .signature = "input: T, num_lower: Tindex, num_upper: Tindex -> band: T; Tindex: index",
                            .infer = infer_band_part,
                            .prepare = prepare_band_part,
                            .rows = [](RowContext& c) { return rows_of_first_input(c) && c.shape(0).size() > 2; },
-                           .engine = Engine{.never_fails = true}};
+                           .engine = Engine{.lower = lower_band_part, .never_fails = true}};
   return op;
 }
 

@@ -1,15 +1,21 @@
 #include "scatter.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "../../autodiff/compiler/copy_ops.hpp"
+#include "../../autodiff/compiler/kernels/lowering.hpp"
 #include "../../autodiff/graph/core_ops.hpp"
+#include "../../autodiff/tensor/hash.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
 #include "../segment/segment.hpp"
 #include "dims.hpp"
+#include "fill.hpp"
 #include "gather.hpp"
+#include "gradient_ops.hpp"
 #include "indices.hpp"
+#include "slice.hpp"
 
 namespace symgrad {
 namespace detail {
@@ -57,12 +63,48 @@ class SliceFinder {
     return number;
   }
 
+  /// Checks the coordinates of an entry, and gives them for a value of that rank.
+  KernelValues::Starts lower(const LowerContext& c, int64_t entry, int rank) const {
+    KernelValues::Starts starts = c.to.origin(rank);
+    for (int axis = 0; axis < depth(); ++axis) {
+      starts[axis] = c.index(input_, entry * depth() + axis);
+      c.require(starts[axis], limits_[axis], "indices[{1}, {2}] = {0} is not in [0, {3})",
+                {entry, axis, limits_[axis]});
+    }
+    return starts;
+  }
+
  private:
   Dims limits_;
   int64_t count_;
   int input_;
   DType dtype_;
 };
+
+Dims extents_in(const Ints& values) {
+  Dims extents;
+  for (int axis = 0; axis < values.size(); ++axis) extents.push_back(values[axis].value());
+  return extents;
+}
+
+bool lower_slice_numbers(LowerContext& c) {
+  if (!c.to.is_small(c.input(0)) || c.output_shape(0).elements() > costs::most_small_elements ||
+      c.node_data().dependence.is_dynamic)
+    return false;
+  const Dims whole = extents_in(c.ints(1));
+  const SliceFinder finder(c, 0, whole);
+  loops::Builder& code = c.to.code;
+  List<Ref> numbers;
+  for (int64_t entry = 0; entry < finder.count(); ++entry) {
+    Ref number = code.index(0);
+    const KernelValues::Starts starts = finder.lower(c, entry, finder.depth());
+    for (int axis = 0; axis < finder.depth(); ++axis)
+      number = code.add(code.multiply(number, c.to.number(whole[axis])), starts[axis]);
+    numbers.push_back(code.from_index(number));
+  }
+  c.set(numbers);
+  return true;
+}
 
 // Only for expansions. It takes a scatter's updates to check their shape, which the reshapes around it would not.
 const OpDef& slice_numbers_op() {
@@ -72,9 +114,7 @@ const OpDef& slice_numbers_op() {
     c.set(0, Extents(c.shape(0).begin(), c.shape(0).end() - 1));
   };
   const auto prepare = [](PrepareContext& c) {
-    Dims whole;
-    for (int axis = 0; axis < c.ints(1).size(); ++axis) whole.push_back(c.ints(1)[axis].value());
-    const SliceFinder finder(c, 0, whole);
+    const SliceFinder finder(c, 0, extents_in(c.ints(1)));
     c.for_ranges(finder.count(), 1 + finder.depth(), [=](const Task& task, int64_t first, int64_t last) {
       for (int64_t i = first; i < last; ++i) task.output<int64_t>(0)[i] = finder.find(task, i);
     });
@@ -83,7 +123,8 @@ const OpDef& slice_numbers_op() {
                            .signature = "indices: Tindices, shape: Tshape, updates: list(T) -> numbers: int64",
                            .infer = infer,
                            .prepare = prepare,
-                           .shape_only_inputs = 1 << 2};
+                           .shape_only_inputs = 1 << 2,
+                           .engine = Engine{.lower = lower_slice_numbers}};
   return op;
 }
 
@@ -95,14 +136,6 @@ Outputs expand_gather_nd(const Node& node) {
   std::vector<Input> as_rows = dims_of(params, depth_of(indices));
   as_rows.insert(as_rows.begin(), product_of(dims_of(params, 0, depth_of(indices))));
   return {gather(reshape(params, as_rows), apply_op(slice_numbers_op(), {indices, shape_of(params)})[0])};
-}
-
-const OpDef& gather_nd_op() {
-  static const OpDef op = {.name = "GatherNd",
-                           .signature = "params: Tparams, indices: Tindices -> output: Tparams; Tindices: index",
-                           .infer = [](InferContext& c) { c.set(0, slices_shape(c, 1, c.shape(0))); },
-                           .expand = expand_gather_nd};
-  return op;
 }
 
 void infer_scatter_nd(InferContext& c) {
@@ -135,7 +168,7 @@ void infer_scatter_update(InferContext& c) {
 }
 
 void prepare_scatter_update(PrepareContext& c) {
-  prepare_copy(c, {c.dtype(0), c.shape(0), c.strides(0), c.strides(0)}, 0, 0);
+  prepare_first_input(c);
   const SliceFinder finder(c, 1, c.shape(0).dims());
   const int64_t bytes = product(c.shape(0), finder.depth(), c.shape(0).rank()) * size_of(c.dtype(0));
   c.serial(static_cast<double>(finder.count()) * (5 + 0.05 * static_cast<double>(bytes)), [=](const Task& task) {
@@ -145,11 +178,54 @@ void prepare_scatter_update(PrepareContext& c) {
   });
 }
 
-const OpDef& scatter_update_op() {
-  static const OpDef op = {.name = "TensorScatterUpdate",
-                           .signature = "tensor: T, indices: Tindices, updates: T -> output: T; Tindices: index",
-                           .infer = infer_scatter_update,
-                           .prepare = prepare_scatter_update};
+bool lower_scatter_update(LowerContext& c) {
+  const SliceFinder finder(c, 1, c.shape(0).dims());
+  Dims slice = c.shape(0).dims();
+  std::fill_n(slice.begin(), finder.depth(), 1);
+  if (!c.to.is_small(c.input(1)) || c.shape(0).elements() == 0 || !is_worth_unrolling(finder.count(), Shape::of(slice)))
+    return false;
+  const int64_t width = Shape::of(slice).elements();
+  const KernelValues::Id updates = c.to.reshaped(c.input(2), {finder.count(), width});
+  const KernelValues::Id output = c.updated();
+  for (int64_t entry = 0; entry < finder.count(); ++entry) {
+    const KernelValues::Id row = c.to.read(updates, {c.to.code.index(entry), c.to.code.index(0)}, {1, width});
+    c.to.write(output, finder.lower(c, entry, slice.size()), c.to.reshaped(row, Shape::of(slice)));
+  }
+  return true;
+}
+
+// Going backwards, the first entry to reach a place in a hash table is the one that stays.
+void prepare_is_last_update(PrepareContext& c) {
+  const SliceFinder finder(c, 0, extents_in(c.ints(1)));
+  const auto slots = static_cast<int64_t>(std::bit_ceil<std::uint64_t>(2 * finder.count()));
+  const int64_t table = c.workspace(slots * size_of(DType::int64));
+  c.serial(10 * static_cast<double>(finder.count()), [=](const Task& task) {
+    auto* places = task.workspace<int64_t>(table);
+    std::fill_n(places, slots, -1);
+    for (int64_t entry = finder.count() - 1; entry >= 0; --entry) {
+      const int64_t place = finder.find(task, entry);
+      std::uint64_t slot = mix(place) & (slots - 1);
+      while (places[slot] >= 0 && places[slot] != place) slot = (slot + 1) & (slots - 1);
+      task.output<bool>(0)[entry] = std::exchange(places[slot], place) < 0;
+    }
+  });
+}
+
+// Writing the updates' own numbers shows which of them survive.
+Outputs expand_is_last_update(const Node& node) {
+  const Output indices = node.inputs()[0];
+  const Output zero = Input(0).output_in(indices.graph(), DType::int64);
+  const Output numbers = numbered(zero, dims_of(indices, 0, indices.shape().rank() - 1));
+  const Output blank = fill(block(node.inputs()[1], {0}, {depth_of(indices)}), zero);
+  return {equal(gather_nd(scatter_update(blank, indices, numbers), indices), numbers)};
+}
+
+const OpDef& is_last_update_op() {
+  static const OpDef op = {.name = "IsLastUpdate",
+                           .signature = "indices: Tindices, shape: int64 -> is_last: bool; Tindices: index",
+                           .infer = slice_numbers_op().infer,
+                           .prepare = prepare_is_last_update,
+                           .expand = expand_is_last_update};
   return op;
 }
 
@@ -161,8 +237,33 @@ Inputs places_and_updates(const Output& places, const Input& updates, std::optio
 
 }  // namespace
 
+const OpDef& gather_nd_op() {
+  static const OpDef op = {.name = "GatherNd",
+                           .signature = "params: Tparams, indices: Tindices -> output: Tparams; Tindices: index",
+                           .infer = [](InferContext& c) { c.set(0, slices_shape(c, 1, c.shape(0))); },
+                           .expand = expand_gather_nd};
+  return op;
+}
+
+const OpDef& scatter_update_op() {
+  static const OpDef op = {.name = "TensorScatterUpdate",
+                           .signature = "tensor: T, indices: Tindices, updates: T -> output: T; Tindices: index",
+                           .infer = infer_scatter_update,
+                           .prepare = prepare_scatter_update,
+                           .engine = Engine{.lower = lower_scatter_update, .updates_first_input = true}};
+  return op;
+}
+
+Output numbered(const Output& first, const std::vector<Input>& extents) {
+  return reshape(range(first, first + product_of(extents)), extents);
+}
+
+Output is_last_update(const Output& indices, const Output& shape) {
+  return apply_op(is_last_update_op(), {indices, shape})[0];
+}
+
 void add_scatter_ops(OpTable& ops) {
-  for (const OpDef* op : {&gather_nd_op(), &scatter_nd_op(), &scatter_update_op()}) ops.add(*op);
+  for (const OpDef* op : {&gather_nd_op(), &scatter_nd_op(), &scatter_update_op(), &is_last_update_op()}) ops.add(*op);
 }
 
 }  // namespace detail

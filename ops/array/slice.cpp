@@ -1,13 +1,12 @@
 #include "slice.hpp"
 
-#include <bit>
-
 #include "../../autodiff/compiler/copy_ops.hpp"
 #include "../../autodiff/graph/core_ops.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
-#include "copies.hpp"
 #include "gradient_ops.hpp"
+#include "selection.hpp"
+#include "slice_forms.hpp"
 
 namespace symgrad {
 namespace detail {
@@ -55,97 +54,6 @@ bool block_rows(RowContext& c) {
   return rows_of_first_input(c) && c.ints(1)[0] == 0 && c.shape(0)[0] == c.output_shape()[0];
 }
 
-// What the subscripts of a StridedSlice pick along each axis of the input.
-struct Selection {
-  Extents starts, steps, extents;
-  Dims sources;  // For each axis of the result, its axis of the input, or -1 for a new one.
-
-  Extents shape() const {
-    Extents result;
-    for (const int64_t axis : sources) result.push_back(axis < 0 ? 1 : extents[static_cast<int>(axis)]);
-    return result;
-  }
-  bool keeps_rows(const Extents& input) const {
-    return !sources.empty() && sources[0] == 0 && starts[0] == 0 && steps[0] == 1 && extents[0] == input[0];
-  }
-  Window window() const { return {to_shape(starts).dims(), to_shape(steps).dims(), to_shape(extents).dims()}; }
-
-  void add(Extent start, Extent step, Extent extent, bool is_kept) {
-    if (is_kept) sources.push_back(starts.size());
-    starts.push_back(extent == 0 ? 0 : start);
-    steps.push_back(known_less(extent, 2) ? 1 : step);
-    extents.push_back(extent);
-  }
-
-  // A bound that is absent reaches the end of the axis.
-  void add_range(Extent extent, std::optional<Extent> begin, std::optional<Extent> end, Extent step) {
-    if (!step.is_known() || !begin.value_or(0).is_known() || !end.value_or(0).is_known()) {
-      return add(Extent::symbol(), step, Extent::symbol(), true);
-    }
-    const bool rises = step.value() > 0;
-    const Extent low = rises ? 0 : -1;
-    const Extent high = extent + low;
-    const auto clamp = [&](Extent bound) {
-      return bound == 0 && rises ? bound : bound.value() < 0 ? max(extent + bound, low) : min(bound, high);
-    };
-    const Extent first = begin ? clamp(*begin) : rises ? low : high;
-    const Extent stop = end ? clamp(*end) : rises ? high : low;
-    const Extent distance = rises ? stop - first : first - stop;
-    const Extent span = distance == extent ? extent : max(distance, 0);
-    const int64_t length = std::abs(step.value());
-    add(first, step, length == 1 ? span : 0 - floor_div(0 - span, length), true);
-  }
-};
-
-// Inputs 1 to 3 of both StridedSlice and its gradient.
-struct Bounds {
-  Ints begin, end, strides;
-};
-
-Selection select(const NodeContext& c, const Extents& shape, const Bounds& bounds) {
-  const int count = bounds.begin.size();
-  const auto mask = [&](const char* name) { return c.attr<std::uint64_t>(name) & ((std::uint64_t{1} << count) - 1); };
-  const auto fail = [&](const std::string& cause) { throw_for_node(c.node_data(), cause); };
-  const std::uint64_t ellipses = mask("ellipsis_mask");
-  const std::uint64_t new_axes = mask("new_axis_mask") & ~ellipses;
-  const int spare = shape.size() - (count - std::popcount(ellipses | new_axes));
-  if (std::popcount(ellipses) > 1) fail("there may be only one ellipsis");
-  if (spare < 0)
-    fail(fmt::format("there are {} subscripts for a value of rank {}", shape.size() - spare, shape.size()));
-
-  Selection result;
-  const auto add_whole_axes = [&](int axes) {
-    for (int i = 0; i < axes; ++i) result.add(0, 1, shape[result.starts.size()], true);
-  };
-  for (int i = 0; i < count; ++i) {
-    const auto has = [i](std::uint64_t bits) { return (bits >> i & 1) != 0; };
-    if (has(ellipses)) add_whole_axes(spare);
-    if (has(new_axes)) result.sources.push_back(-1);
-    if (has(ellipses | new_axes)) continue;
-    const int axis = result.starts.size();
-    const Extent begin = bounds.begin[i];
-    if (bounds.strides[i] == 0) fail(fmt::format("the step on axis {} is 0", axis));
-    if (!has(mask("shrink_axis_mask"))) {
-      result.add_range(shape[axis], has(mask("begin_mask")) ? std::nullopt : std::optional(begin),
-                       has(mask("end_mask")) ? std::nullopt : std::optional(bounds.end[i]), bounds.strides[i]);
-      continue;
-    }
-    const Extent index = known_less(begin, 0) ? begin + shape[axis] : begin;
-    if (known_less(index, 0) || known_less(shape[axis] - 1, index)) {
-      fail(fmt::format("index {} is out of range for axis {}, of extent {}", to_string(begin), axis,
-                       to_string(shape[axis])));
-    }
-    result.add(index, 1, 1, false);
-  }
-  add_whole_axes(shape.size() - result.starts.size());
-  return result;
-}
-
-template <class Context>
-Bounds bounds_of(Context& c) {
-  return {c.ints(1), c.ints(2), c.ints(3)};
-}
-
 Selection checked_selection(InferContext& c, const Extents& shape) {
   for (int input = 1; input <= 3; ++input) {
     c.require_rank(input, 1);
@@ -154,15 +62,6 @@ Selection checked_selection(InferContext& c, const Extents& shape) {
   const Bounds bounds = bounds_of(c);
   if (bounds.begin.size() > most_subscripts) c.fail("there are more than {} subscripts", most_subscripts);
   return select(c, shape, bounds);
-}
-
-// The selection from the types in the graph, as a row rule sees them.
-Selection planned_selection(const RowContext& c, const Extents& shape) {
-  const auto ints = [&](int input) {
-    return Ints({&c.node_data().inputs[input].type(), nullptr}, static_cast<int>(c.shape(input)[0].value()),
-                Extent::symbol());
-  };
-  return select(c, shape, {ints(1), ints(2), ints(3)});
 }
 
 void infer_strided_slice(InferContext& c) {
@@ -181,7 +80,7 @@ void view_strided_slice(ViewContext& c) {
 }
 
 bool strided_slice_rows(RowContext& c) {
-  return rows_of_first_input(c) && planned_selection(c, c.shape(0)).keeps_rows(c.shape(0));
+  return rows_of_first_input(c) && planned_selection(c.node_data(), c.shape(0)).keeps_rows(c.shape(0));
 }
 
 void infer_strided_slice_grad(InferContext& c) {
@@ -207,15 +106,7 @@ void prepare_strided_slice_grad(PrepareContext& c) {
 
 bool strided_slice_grad_rows(RowContext& c) {
   c.split(4);
-  return planned_selection(c, c.output_shape()).keeps_rows(c.output_shape());
-}
-
-Attrs slice_masks() {
-  Attrs masks;
-  for (const char* name : {"begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"}) {
-    masks.push_back({name, int64_t{0}});
-  }
-  return masks;
+  return planned_selection(c.node_data(), c.output_shape()).keeps_rows(c.output_shape());
 }
 
 void infer_reverse(InferContext& c) {
@@ -252,7 +143,7 @@ const OpDef& block_op() {
                            .infer = infer_block,
                            .strided_inputs = true,
                            .rows = block_rows,
-                           .engine = Engine{.view = view_block}};
+                           .engine = Engine{.view = view_block, .is_part = true, .lower = lower_block}};
   return op;
 }
 
@@ -262,7 +153,7 @@ const OpDef& reverse_op() {
                            .infer = infer_reverse,
                            .strided_inputs = true,
                            .rows = reversed_rows,
-                           .engine = Engine{.view = view_reversed}};
+                           .engine = Engine{.view = view_reversed, .is_part = true}};
   return op;
 }
 
@@ -275,7 +166,7 @@ const OpDef& strided_slice_op() {
                            .infer = infer_strided_slice,
                            .strided_inputs = true,
                            .rows = strided_slice_rows,
-                           .engine = Engine{.view = view_strided_slice}};
+                           .engine = Engine{.view = view_strided_slice, .is_part = true, .lower = lower_strided_slice}};
   return op;
 }
 
@@ -288,7 +179,11 @@ const OpDef& strided_slice_grad_op() {
       .prepare = prepare_strided_slice_grad,
       .strided_inputs = true,
       .rows = strided_slice_grad_rows,
-      .engine = Engine{.never_fails = true}};
+      .engine = Engine{.pieces = pieces_of_slice_grad,
+                       .borders = borders_of_slice_grad,
+                       .lower = lower_slice_grad,
+                       .add_to = add_slice_grad_to,
+                       .never_fails = true}};
   return op;
 }
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "../../autodiff/compiler/copy_ops.hpp"
-#include "../../autodiff/compiler/map_kernel.hpp"
+#include "../../autodiff/cpu/tiling.hpp"
 #include "../../autodiff/graph/core_ops.hpp"
 #include "../op_table.hpp"
 #include "shape.hpp"
@@ -145,7 +145,7 @@ const OpDef& broadcast_to_op() {
                            .signature = "input: T, shape: Tidx -> output: T; Tidx: index",
                            .infer = infer_broadcast_to,
                            .strided_inputs = true,
-                           .rows = [](RowContext& c) { return c.split_unless_broadcast(0) && splits_any_input(c); },
+                           .rows = [](RowContext& c) { return c.split_unless_broadcast(0); },
                            .simplify = skip_if_unchanged,
                            .engine = Engine{.view = [](ViewContext& c) {
                              c.output_strides = broadcast_strides(c.shape, c.strides, c.output_shape);

@@ -93,7 +93,8 @@ const OpDef& if_op() {
                 required_attr<std::vector<std::int64_t>>("open")},
       .infer = infer_if,
       .prepare = prepare_if,
-      .simplify = simplify_if};
+      .simplify = simplify_if,
+      .engine = Engine{.lower = lower_if}};
   return op;
 }
 

@@ -3,13 +3,14 @@
 #include <set>
 
 #include "../../autodiff/graph/add_node.hpp"
+#include "../../autodiff/graph/forms.hpp"
 #include "cond.hpp"
 
 namespace symgrad::detail {
 namespace {
 
-bool may_fail(const NodeData* node) {
-  if (node->op->engine->map) return node->op->engine->map(NodeContext(*node)).loop == nullptr;
+bool needs_guard(const NodeData* node) {
+  if (node->op->engine->map) return !is_map(*node) || may_fail(*node);
   const bool is_shape_arithmetic = node->output_count() == 1 && !node->outputs[0].values.empty();
   const auto is_known = [](Value input) { return to_shape(input.type().shape).is_known(); };
   const bool is_checked_view =
@@ -34,7 +35,7 @@ std::vector<NodeData*> nodes_built_for(const BuiltLoop& loop) {
 
 Outputs guard_hoisted_work(const BuiltLoop& loop) {
   const std::vector<NodeData*> nodes = nodes_built_for(loop);
-  if (std::none_of(nodes.begin(), nodes.end() - 1, may_fail)) return loop.last;
+  if (std::none_of(nodes.begin(), nodes.end() - 1, needs_guard)) return loop.last;
   GraphData& graph = Handles::graph(loop.node);
   std::unordered_map<const NodeData*, NodeData*> copies;
   const auto copy_of = [&](Value value) {

@@ -18,6 +18,7 @@ inline const Body& branch_of(const NodeContext& c, bool taken) {
 }
 
 void prepare_if(PrepareContext& c);
+bool lower_if(LowerContext& c);
 
 /// Builds an If node: first both branches, and then the node.
 class IfBuilder {

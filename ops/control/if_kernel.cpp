@@ -1,4 +1,5 @@
 #include "../../autodiff/compiler/compile.hpp"
+#include "../../autodiff/compiler/kernels/lowering.hpp"
 #include "../../autodiff/executor/evaluate.hpp"
 #include "../../autodiff/executor/executable.hpp"
 #include "../../autodiff/graph/add_node.hpp"
@@ -71,6 +72,46 @@ class BranchResults final : public ResultSink {
 };
 
 }  // namespace
+
+// A branch is a loop that runs once or not at all, and whose carries are its small results.
+bool lower_if(LowerContext& c) {
+  Lowering& to = c.to;
+  const auto is_small = [&](int i) { return c.output_shape(i).elements() <= costs::most_small_elements; };
+  List<Ref> carries;
+  List<KernelValues::Array> memory;
+  for (int i = 0; i < c.outputs(); ++i) {
+    memory.push_back(is_small(i) ? KernelValues::Array() : c.output_array(i));
+    if (is_small(i))
+      carries.insert(carries.end(), c.output_shape(i).elements(), to.code.constant(c.output_dtype(i), 0));
+  }
+  const Ref holds = c.index(0, 0);
+  for (const bool taken : {true, false}) {
+    const Program& branch =
+        to.body_of(c.node_data(), taken ? 1 : 0, [&] { return specialized_branch(c.node_data(), taken); });
+    List<KernelValues::Id> captures;
+    for (int i = first_if_capture; i < c.inputs(); ++i) captures.push_back(to.capture(c.input(i)));
+    const ScratchList<ValueType> types(captures.size());
+    std::ranges::transform(c.types().subspan(first_if_capture), types.begin(), [](Operand each) { return *each.type; });
+    infer_body(branch_of(c, taken), types);
+    to.code.begin_loop(taken ? holds : to.code.advance(to.code.index(1), holds, -1), carries, true);
+    const auto results = to.lower_body(branch, c.types().subspan(first_if_capture), captures, memory);
+    carries.clear();
+    for (int i = 0; i < c.outputs(); ++i) {
+      if (!results || to.shape((*results)[i]) != c.output_shape(i)) return false;
+      if (!is_small(i)) to.deliver(memory[i], (*results)[i]);
+      if (is_small(i)) std::ranges::copy(to.elements((*results)[i]), std::back_inserter(carries));
+    }
+    to.code.end_loop(carries);
+  }
+  for (int i = 0, first = 0; i < c.outputs(); ++i) {
+    const Shape& shape = c.output_shape(i);
+    c.results[i] = is_small(i)
+                       ? to.from_scalars(c.output_dtype(i), shape, std::span(carries).subspan(first, shape.elements()))
+                       : to.in_memory(c.output_dtype(i), shape, memory[i]);
+    if (is_small(i)) first += static_cast<int>(shape.elements());
+  }
+  return true;
+}
 
 void prepare_if(PrepareContext& c) {
   Branches* branches = &c.state([&] { return Branches{&c.node_data(), is_optimizing(c)}; });

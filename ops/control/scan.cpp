@@ -4,7 +4,7 @@
 
 #include "../array/shape.hpp"
 #include "../op_table.hpp"
-#include "register_loop.hpp"
+#include "loop_kernel.hpp"
 #include "scan_builder.hpp"
 
 namespace symgrad {
@@ -47,14 +47,15 @@ std::optional<Outputs> simplify_scan(const SimplifyContext& c) {
 
 }  // namespace
 
+void ScanLayout::narrow_to_step(int input, ValueType& type) const {
+  if (input < first_capture) type.values.clear();
+  if (is_slice(input)) type.shape.erase(0);
+}
+
 ScratchList<ValueType> infer_step(InferContext& c) {
   const ScanLayout layout(c);
   const ScratchList<ValueType> arguments(c.inputs());
-  for (int i = 0; i < c.inputs(); ++i) {
-    ValueType& type = arguments[i] = c.type(i);
-    if (i < layout.first_capture) type.values.clear();
-    if (i >= layout.first_slice && i < layout.first_capture) type.shape.erase(0);
-  }
+  for (int i = 0; i < c.inputs(); ++i) layout.narrow_to_step(i, arguments[i] = c.type(i));
   ScratchList<ValueType> results = infer_body(*c.attr<BodyPointer>("body"), arguments);
   for (int i = 0; i < layout.carries; ++i) {
     const int input = ScanLayout::first_carry + i;
@@ -79,9 +80,10 @@ const OpDef& scan_op() {
                 {"residuals", std::int64_t{0}},  // How many of the last outputs only gradients read.
                 {"is_simplified", false}},
       .infer = infer_scan,
-      .prepare = [](PrepareContext& c) { (fits_registers(c) ? prepare_register_loop : prepare_scan)(c); },
+      .prepare = prepare_loop,
       .expand = expand_scan,
-      .simplify = simplify_scan};
+      .simplify = simplify_scan,
+      .engine = Engine{.lower = lower_loop}};
   return op;
 }
 

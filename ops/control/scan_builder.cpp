@@ -6,7 +6,9 @@
 
 #include "../../autodiff/graph/add_node.hpp"
 #include "../../autodiff/graph/core_ops.hpp"
+#include "../../autodiff/graph/forms.hpp"
 #include "../../autodiff/graph/reliance.hpp"
+#include "carry_updates.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -24,6 +26,19 @@ bool has_only_extents_of(const Extents& shape, const Values& values) {
                         return std::ranges::find(value.type().shape, extent) != value.type().shape.end();
                       });
              });
+}
+
+// For each node, whether its shapes may depend on the data of a step.
+std::vector<bool> find_varying_shapes(const Body& body) {
+  std::vector<bool> varies;
+  for (const NodeData& node : body.graph->nodes) {
+    const auto passes_on = [&](Value input) {
+      return varies[input.node->id] &&
+             !(has_only_extents_of(input.type().shape, body.arguments) && input.type().values.empty());
+    };
+    varies.push_back(node.dependence.is_dynamic || node.has_body() || std::ranges::any_of(node.inputs, passes_on));
+  }
+  return varies;
 }
 
 }  // namespace
@@ -45,7 +60,9 @@ ScanBuilder::ScanBuilder(const Output& steps, bool reverse)
 
 Output ScanBuilder::add_carry(const Output& initial) {
   rely_in_body(Handles::graph(initial), Handles::value(initial));
-  return carries_.emplace_back(Part{initial, body_->add_argument({initial.dtype(), type_of(initial).shape})}).inner;
+  const Output carry = body_->add_argument({initial.dtype(), type_of(initial).shape});
+  Handles::value(carry).node->same_shape = Handles::value(initial);
+  return carries_.emplace_back(Part{initial, carry}).inner;
 }
 
 Output ScanBuilder::add_slice(const Output& stack) {
@@ -137,18 +154,55 @@ Outputs ScanBuilder::keep_needed() {
   }
 }
 
-// Views cost nothing to compute again. Inner scans are computed again too, so that their stacks are not stacked.
+// A gradient often wants no more of a carry's stack than the shape of a slice, which its own carry has too.
+void ScanBuilder::replace_measured_slices(const Outputs& results) {
+  Outputs arguments;
+  for (const Part& slice : slices_) arguments.push_back(slice.inner);
+  const std::vector<bool> is_read = body_->are_read(arguments, results);
+  for (std::size_t i = 0; i < slices_.size(); ++i) {
+    const Output& inner = slices_[i].inner;
+    const auto alike = std::ranges::find_if(carries_, [&](const Part& carry) {
+      return carry.inner.dtype() == inner.dtype() && type_of(carry.inner).shape == type_of(inner).shape;
+    });
+    if (is_read[i] || alike == carries_.end()) continue;
+    body_->substitute(inner, alike->outer);
+    slices_[i].is_kept = false;
+  }
+}
+
+// Views and expansions are computed again, but a small part of a value is far cheaper to stack than the whole.
+// Inner scans are computed again too, so that their stacks are not stacked.
 void ScanBuilder::add_residuals(Body& body, int carries) const {
   std::unordered_set<Value, ValueHash> stacked(body.results.begin() + carries, body.results.end());
   const auto add = [&](Value value) {
     if (stacked.insert(value).second) body.results.push_back(value);
   };
   std::for_each_n(body.arguments.begin() + ScanLayout::first_carry, carries, add);
+  // Slices and captures are at hand in the backward loop anyway.
+  const auto changes = [&](Value value) {
+    while (value.node->op->engine->view) value = value.node->inputs[0];
+    return std::find(body.arguments.begin() + ScanLayout::first_carry + carries, body.arguments.end(), value) ==
+           body.arguments.end();
+  };
+  const std::vector<bool> may_vary = find_varying_shapes(body);
+  const auto is_stackable = [&](Value value) {
+    const Extents& shape = value.type().shape;
+    const bool is_steady = value.node->id < std::ssize(may_vary) && !may_vary[value.node->id];
+    return (is_steady && shape.size() < max_internal_rank - 1) || has_only_extents_of(shape, body.arguments);
+  };
   for (NodeData& node : body.graph->nodes) {
-    if (node.inputs.empty() || node.op->engine->view || node.op == &scan_op()) continue;
-    if (!node.op->prepare && !node.op->engine->map) continue;
+    if (node.inputs.empty() || node.op == &scan_op()) continue;
+    const bool is_computed = (node.op->prepare || node.op->engine->map) && !node.op->engine->is_part;
     for (const Value value : values_of(node)) {
-      if (value.type().values.empty() && has_only_extents_of(value.type().shape, body.arguments)) add(value);
+      if (!is_computed && !(is_much_smaller(value.type(), node.inputs[0].type()) && changes(node.inputs[0]))) continue;
+      if (value.type().values.empty() && is_stackable(value)) add(value);
+    }
+  }
+  for (int carry = 0; carry < carries; ++carry) {
+    for (const NodeData* update : updates_of_carry(body, carry)) {
+      if (!is_stackable(update->inputs[1])) break;
+      add(update->inputs[1]);
+      if (const Value old = add_overwritten(body, *update); is_stackable(old)) add(old);
     }
   }
 }
@@ -162,6 +216,7 @@ Output ScanBuilder::finish_while(Attrs attrs) { return add_loop(while_op(), fals
 // Returns the node's last output, if there is a node.
 Output ScanBuilder::add_loop(const OpDef& op, bool stacks_residuals, Attrs attrs) {
   const Outputs results = keep_needed();
+  if (!stacks_residuals) replace_measured_slices(results);
   Outputs arguments = {index_};
   NodeSpec spec = {&op, {Handles::value(steps_)}, std::move(attrs)};
   for (const auto* parts : {&carries_, &slices_}) {

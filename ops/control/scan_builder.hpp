@@ -21,18 +21,14 @@ struct ScanLayout {
         first_slice(first_carry + carries),
         first_capture(first_slice + c.attr<int>("slices")) {}
 
+  bool is_slice(int input) const { return input >= first_slice && input < first_capture; }
+  /// Turns the type of an input into that of the body's argument.
+  void narrow_to_step(int input, ValueType& type) const;
+
   int carries;
   int first_slice;
   int first_capture;
 };
-
-void prepare_scan(PrepareContext& c);
-void prepare_while(PrepareContext& c);
-
-/// For the kernel of a While that is about to take this step.
-inline void require_within_bound(const Task& task, std::int64_t step) {
-  if (step == *task.input<std::int64_t>(0)) task.fail("the condition still holds after max_iterations, {} steps", step);
-}
 
 /// The inputs of a loop as values. C++ floats take the dtype of the first float that has one.
 Outputs loop_inputs(const Inputs& inputs);
@@ -86,6 +82,7 @@ class ScanBuilder {
   };
 
   Outputs keep_needed();
+  void replace_measured_slices(const Outputs& results);
   void add_residuals(Body& body, int carries) const;
   Output add_loop(const OpDef& op, bool stacks_residuals, Attrs attrs);
 

@@ -5,7 +5,7 @@
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
 #include "hoisting_guard.hpp"
-#include "register_loop.hpp"
+#include "loop_kernel.hpp"
 #include "scan_builder.hpp"
 
 namespace symgrad {
@@ -81,8 +81,9 @@ const OpDef& while_op() {
                 {"stacks", std::int64_t{0}},
                 {"reverse", false}},
       .infer = [](InferContext& c) { infer_step(c); },
-      .prepare = [](PrepareContext& c) { (fits_registers(c) ? prepare_register_loop : prepare_while)(c); },
-      .simplify = simplify_while};
+      .prepare = prepare_loop,
+      .simplify = simplify_while,
+      .engine = Engine{.lower = lower_loop}};
   return op;
 }
 

@@ -1,7 +1,6 @@
 #include "custom_op.hpp"
 
 #include <array>
-#include <cstring>
 
 #include "../../autodiff/graph/node_data.hpp"
 
@@ -12,19 +11,18 @@ namespace {
 using std::int64_t;
 
 constexpr int most_element_operands = 3;
-constexpr int64_t elements_per_call = 256;
 
 // Whatever a user's function throws becomes an error that names the node and its line.
 template <class Function>
-void call_users(const Task& task, const Function& function) {
+void call_users(const NodeData& node, const Function& function) {
   try {
     function();
   } catch (const std::bad_alloc&) {
     throw;
   } catch (const std::exception& error) {
-    task.fail("its kernel failed: {}", error.what());
+    throw_for_node(node, fmt::format("its kernel failed: {}", error.what()));
   } catch (...) {
-    task.fail("its kernel threw something that is no std::exception");
+    throw_for_node(node, "its kernel threw something that is no std::exception");
   }
 }
 
@@ -35,41 +33,20 @@ std::span<const Layout> kept_layouts(const PrepareContext& c) {
   return layouts;
 }
 
-// Copies the elements of an operand that meet the elements of the result from `first` on.
-void repeat_elements(const Layout& operand, const std::byte* data, const Shape& result, int64_t first, int64_t count,
-                     std::byte* out) {
-  const int64_t size = size_of(operand.dtype);
-  for (int64_t i = 0; i < count; ++i) {
-    int64_t rest = first + i;
-    int64_t offset = 0;
-    for (int axis = -1; axis >= -operand.shape.rank(); --axis) {
-      if (operand.shape[axis] > 1) offset += rest % result[axis] * operand.strides[operand.shape.rank() + axis];
-      rest /= result[axis];
-    }
-    std::memcpy(out + i * size, data + offset * size, size);
+// A scalar operand holds only `map_lanes` copies of itself.
+void apply_users(const MapInstruction& op, const MapSlot* in, std::byte* out, int64_t count) {
+  const NodeData& node = *op.node;
+  const DType dtype = node.outputs[0].dtype;
+  const bool has_scalars = std::any_of(in, in + node.input_count(), [](MapSlot slot) { return slot.mask == 0; });
+  const int64_t length = has_scalars ? map_lanes : count;
+  for (int64_t first = 0; first < count; first += length) {
+    std::array<const void*, most_element_operands> operands = {};
+    for (int i = 0; i < node.input_count(); ++i) operands[i] = in[i].at<std::byte>(first * size_of(dtype));
+    call_users(node, [&] {
+      (*static_cast<const ElementLoop*>(op.function))(dtype, operands.data(), out + first * size_of(dtype),
+                                                      std::min(length, count - first));
+    });
   }
-}
-
-// It is no map, which would be fused, because the loop of a map also runs on padding, and must not fail.
-void prepare_elements(PrepareContext& c, const ElementLoop* loop) {
-  const std::span<const Layout> layouts = kept_layouts(c);
-  const int inputs = c.inputs();
-  const int64_t size = size_of(c.dtype(0));
-  const int64_t elements = c.output_shape(0).elements();
-  c.scratch(inputs * elements_per_call * size);
-  c.for_ranges(elements, 5, [=](const Task& task, int64_t first, int64_t last) {
-    for (; first < last; first += elements_per_call) {
-      const int64_t count = std::min(elements_per_call, last - first);
-      std::array<const void*, most_element_operands> operands = {};
-      for (int i = 0; i < inputs; ++i) {
-        const bool is_whole = layouts[i].shape.elements() == elements;
-        std::byte* repeated = task.scratch(i * elements_per_call * size);
-        if (!is_whole) repeat_elements(layouts[i], task.input(i), layouts.back().shape, first, count, repeated);
-        operands[i] = is_whole ? task.input(i) + first * size : repeated;
-      }
-      call_users(task, [&] { (*loop)(layouts[0].dtype, operands.data(), task.output(0) + first * size, count); });
-    }
-  });
 }
 
 }  // namespace
@@ -77,10 +54,15 @@ void prepare_elements(PrepareContext& c, const ElementLoop* loop) {
 OpDef make_elementwise_op(std::string name, int operands, ElementLoop loop) {
   constexpr std::array<const char*, most_element_operands> signatures = {
       "x: T -> output: T; T: float", "x: T, y: T -> output: T; T: float", "x: T, y: T, z: T -> output: T; T: float"};
+  const auto map = [loop = std::move(loop)](const NodeContext& c) {
+    const NodeData& node = c.node_data();
+    return MapInstruction{
+        .name = node.op->name.c_str(), .loop = apply_users, .cost = 5, .node = &node, .function = &loop};
+  };
   return {.name = std::move(name),
           .signature = signatures.at(operands - 1),
           .infer = broadcast_inputs,
-          .prepare = [loop = std::move(loop)](PrepareContext& c) { prepare_elements(c, &loop); }};
+          .engine = Engine{.map = map}};
 }
 
 }  // namespace detail
@@ -112,7 +94,7 @@ std::function<void(PrepareContext&)> plain_kernel(std::function<void(const Kerne
     for (const detail::Layout& layout : layouts) cost += static_cast<double>(layout.shape.elements());
     c.serial(cost,
              [call = &function, node = NodeContext(c.node_data()), layouts, inputs = c.inputs()](const Task& task) {
-               detail::call_users(task, [&] { (*call)(KernelCall(task, node, layouts, inputs)); });
+               detail::call_users(node.node_data(), [&] { (*call)(KernelCall(task, node, layouts, inputs)); });
              });
   };
 }

@@ -47,24 +47,24 @@ struct LeakyRelu : Activation<Floats> {
   static constexpr double cost = 0.03;
   static constexpr auto attr = "alpha";
   static constexpr double attr_default = 0.2F;  // TensorFlow's attrs are float32.
-  static auto apply(auto x, auto alpha) { return xsimd::select(x > decltype(x)(0), x, x * alpha); }
+  static auto apply(auto x, auto alpha) { return select(x > decltype(x)(0), x, x * alpha); }
 };
 
 struct LeakyReluGrad : FromFeatures {
   static constexpr auto name = "LeakyReluGrad";
   static constexpr auto attr = LeakyRelu::attr;
   static constexpr double attr_default = LeakyRelu::attr_default;
-  static auto apply(auto dy, auto x, auto alpha) { return xsimd::select(x > decltype(x)(0), dy, dy * alpha); }
+  static auto apply(auto dy, auto x, auto alpha) { return select(x > decltype(x)(0), dy, dy * alpha); }
 };
 
 struct Elu : Activation<Floats> {
   static constexpr auto name = "Elu";
-  static auto apply(auto x) { return xsimd::select(x < decltype(x)(0), simd::expm1(x), x); }
+  static auto apply(auto x) { return select(x < decltype(x)(0), simd::expm1(x), x); }
 };
 
 struct EluGrad : FromOutputs {
   static constexpr auto name = "EluGrad";
-  static auto apply(auto dy, auto y) { return xsimd::select(y < decltype(y)(0), (y + decltype(y)(1)) * dy, dy); }
+  static auto apply(auto dy, auto y) { return select(y < decltype(y)(0), (y + decltype(y)(1)) * dy, dy); }
 };
 
 struct Softplus : Activation<Floats> {
@@ -72,7 +72,7 @@ struct Softplus : Activation<Floats> {
   static constexpr double cost = 0.6;
   template <class B>
   static B apply(B x) {
-    return maximum(x, B(0)) + simd::log1p(simd::exp(B(0) - xsimd::abs(x)));
+    return maximum(x, B(0)) + simd::log1p(simd::exp(B(0) - abs(x)));
   }
 };
 
@@ -94,6 +94,8 @@ struct Gelu : Activation<Floats> {
 struct GeluErf : Activation<Floats> {
   static constexpr auto name = "GeluErf";
   static constexpr double cost = 0.6;
+  template <class T>
+  static constexpr bool is_traced = sizeof(T) == 4;
   template <class B>
   static B gate(B x) {
     return B(0.5) * simd::erfc(x * all<B>(-std::numbers::sqrt2 / 2));
@@ -121,6 +123,8 @@ struct Gated : F {
 template <class F>
 struct GatedGrad : FromFeatures {
   static constexpr double cost = F::cost + 0.1;
+  template <class T>
+  static constexpr bool is_traced = F::template is_traced<T>;
   static auto apply(auto dy, auto features) {
     const auto x = clamp(features, -gate_limit, gate_limit);
     const auto gate = F::gate(x);

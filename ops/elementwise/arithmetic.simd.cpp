@@ -38,11 +38,15 @@ struct RealDiv : Binary<Floats> {
   static auto apply(auto x, auto y) { return x / y; }
 };
 
-// A product, not a subtraction from zero, so that the sign of a zero flips too.
+// Not a subtraction from zero, so that the sign of a zero flips too.
 struct Neg : Unary<Signed> {
   static constexpr auto name = "Neg";
   static constexpr bool is_short = true;
-  static auto apply(auto x) { return x * decltype(x)(-1); }
+  template <class V>
+  static V apply(V x) {
+    if constexpr (OfFloats<V>) return x ^ V(-0.0F);
+    if constexpr (!OfFloats<V>) return V(0) - x;
+  }
 };
 
 struct Square : Unary<Numbers> {
@@ -87,6 +91,15 @@ struct Xdivy : Binary<Floats> {
   static auto apply(auto x, auto y) { return unless_zero(x, x / y); }
 };
 
+// x y + z, rounded once where the instruction set can. Small products are made of it.
+struct MultiplyAdd : MapDefaults<Floats, 3> {
+  static constexpr auto name = "MultiplyAdd";
+  static constexpr auto arguments = "x: T, y: T, z: T -> sum: T";
+  static constexpr bool is_short = true;
+  static constexpr bool is_internal = true;
+  static auto apply(auto x, auto y, auto z) { return multiply_add(x, y, z); }
+};
+
 struct DivNoNan : Binary<Floats> {
   static constexpr auto name = "DivNoNan";
   static constexpr auto algebra = MapAlgebra::quotient;
@@ -98,7 +111,7 @@ struct Abs : Unary<Floats> {
   static constexpr auto name = "Abs";
   static constexpr bool is_short = true;
   static constexpr auto dtypes = "signed";
-  static auto apply(auto x) { return xsimd::abs(x); }
+  static auto apply(auto x) { return abs(x); }
 };
 
 struct Sign : Unary<Floats> {
@@ -106,7 +119,7 @@ struct Sign : Unary<Floats> {
   static constexpr auto dtypes = "signed";
   template <class B>
   static B apply(B x) {
-    return xsimd::select(x > B(0), B(1), xsimd::select(x < B(0), B(-1), x));
+    return select(x > B(0), B(1), select(x < B(0), B(-1), x));
   }
 };
 
@@ -123,7 +136,7 @@ struct Floor : Unary<Floats> {
   template <class B>
   static B apply(B x) {
     const B nearest = round_to_even(x);
-    return xsimd::select(nearest > x, nearest - B(1), nearest);
+    return select(nearest > x, nearest - B(1), nearest);
   }
 };
 
@@ -132,7 +145,7 @@ struct Floor : Unary<Floats> {
 template <>
 const ArithmeticOps& kernel_table<ArithmeticOps, simd::isa>() {
   static constexpr ArithmeticOps table = {map_ops<AddV2, Sub, Mul, RealDiv, Neg, Square, Maximum, Minimum, MulNoNan,
-                                                  ZeroProduct, Xdivy, DivNoNan, Abs, Sign, Round, Floor>};
+                                                  ZeroProduct, Xdivy, MultiplyAdd, DivNoNan, Abs, Sign, Round, Floor>};
   return table;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "../../autodiff/compiler/copy_ops.hpp"
+#include "../../autodiff/compiler/kernels/lowering.hpp"
 #include "../../autodiff/graph/core_ops.hpp"
 #include "../op_table.hpp"
 
@@ -18,6 +19,17 @@ void prepare_checked(PrepareContext& c) {
   prepare_copy(c, {c.dtype(0), c.shape(0), c.strides(0), c.strides(0)}, 0, 0);
 }
 
+bool lower_checked(LowerContext& c) {
+  if (!c.to.is_small(c.input(1))) return false;
+  for (std::int64_t i = 0; i < c.shape(1).elements(); ++i) {
+    const Ref is_false = c.to.code.advance(c.index(1, i), -1);
+    c.to.kernel.add_check(c.to, is_false, 1,
+                          {.node = &c.node_data(), .message = "{4}", .text = c.attr<std::string>("message")});
+  }
+  c.set_copy(c.input(0));
+  return true;
+}
+
 std::optional<Outputs> simplify_checked(const SimplifyContext& c) {
   const Outputs inputs = c.node.inputs();
   return is_uniformly(inputs[1], 1) ? std::optional(Outputs{inputs[0]}) : std::nullopt;
@@ -30,7 +42,8 @@ const OpDef& checked_op() {
                            .infer = same_as_input,
                            .prepare = prepare_checked,
                            .expand = [](const Node& node) { return Outputs{node.inputs()[0]}; },
-                           .simplify = simplify_checked};
+                           .simplify = simplify_checked,
+                           .engine = Engine{.lower = lower_checked}};
   return op;
 }
 

@@ -28,7 +28,7 @@ struct Sqrt : Unary<Floats> {
   static constexpr auto name = "Sqrt";
   static constexpr bool is_short = true;
   static constexpr double cost = 0.15;
-  static auto apply(auto x) { return xsimd::sqrt(x); }
+  static auto apply(auto x) { return sqrt(x); }
 };
 
 struct SqrtGrad : FromResult {
@@ -46,8 +46,8 @@ struct OverRootOfSquares : Binary<Floats> {
   static constexpr double cost = 0.25;
   template <class B>
   static B apply(B x, B y) {
-    const B root = xsimd::sqrt(at_most(y, B(std::numeric_limits<typename B::value_type>::max())));
-    return unless_zero(x, x / at_least(root, xsimd::abs(x)));
+    const B root = sqrt(at_most(y, B(std::numeric_limits<typename B::value_type>::max())));
+    return unless_zero(x, x / at_least(root, abs(x)));
   }
 };
 
@@ -91,7 +91,7 @@ struct Rsqrt : Unary<Floats> {
   static constexpr auto name = "Rsqrt";
   static constexpr bool is_short = true;
   static constexpr double cost = 0.25;
-  static auto apply(auto x) { return decltype(x)(1) / xsimd::sqrt(x); }
+  static auto apply(auto x) { return decltype(x)(1) / sqrt(x); }
 };
 
 struct RsqrtGrad : FromResult {
@@ -119,12 +119,16 @@ struct Cos : Unary<Floats> {
 struct Erf : Unary<Floats> {
   static constexpr auto name = "Erf";
   static constexpr double cost = 0.6;
+  template <class T>
+  static constexpr bool is_traced = sizeof(T) == 4;
   static auto apply(auto x) { return simd::erf(x); }
 };
 
 struct Erfc : Unary<Floats> {
   static constexpr auto name = "Erfc";
   static constexpr double cost = 0.5;
+  template <class T>
+  static constexpr bool is_traced = sizeof(T) == 4;
   static auto apply(auto x) { return simd::erfc(x); }
 };
 
@@ -132,6 +136,8 @@ struct Pow : Binary<Floats> {
   static constexpr auto name = "Pow";
   static constexpr auto dtypes = "signed";
   static constexpr double cost = 3;
+  template <class T>
+  static constexpr bool is_traced = false;
   static auto apply(auto x, auto y) { return simd::pow(x, y); }
 };
 

@@ -7,32 +7,32 @@ using namespace simd;
 
 struct Less : Comparison<Numbers> {
   static constexpr auto name = "Less";
-  static bool apply(auto x, auto y) { return x < y; }
+  static auto apply(auto x, auto y) { return x < y; }
 };
 
 struct LessEqual : Comparison<Numbers> {
   static constexpr auto name = "LessEqual";
-  static bool apply(auto x, auto y) { return x <= y; }
+  static auto apply(auto x, auto y) { return x <= y; }
 };
 
 struct Greater : Comparison<Numbers> {
   static constexpr auto name = "Greater";
-  static bool apply(auto x, auto y) { return x > y; }
+  static auto apply(auto x, auto y) { return x > y; }
 };
 
 struct GreaterEqual : Comparison<Numbers> {
   static constexpr auto name = "GreaterEqual";
-  static bool apply(auto x, auto y) { return x >= y; }
+  static auto apply(auto x, auto y) { return x >= y; }
 };
 
 struct Equal : Comparison<AllDTypes> {
   static constexpr auto name = "Equal";
-  static bool apply(auto x, auto y) { return x == y; }
+  static auto apply(auto x, auto y) { return x == y; }
 };
 
 struct NotEqual : Comparison<AllDTypes> {
   static constexpr auto name = "NotEqual";
-  static bool apply(auto x, auto y) { return x != y; }
+  static auto apply(auto x, auto y) { return x != y; }
 };
 
 struct LogicalAnd : Binary<Bools> {
@@ -50,7 +50,7 @@ struct LogicalOr : Binary<Bools> {
 struct LogicalNot : Unary<Bools> {
   static constexpr auto name = "LogicalNot";
   static constexpr auto arguments = "x: bool -> y: bool";
-  static auto apply(auto x) { return x ^ 1; }
+  static auto apply(auto x) { return x ^ decltype(x)(1); }
 };
 
 struct SelectV2 : MapDefaults<AllDTypes, 3> {
@@ -60,6 +60,9 @@ struct SelectV2 : MapDefaults<AllDTypes, 3> {
   static constexpr bool on_scalars = true;
   static constexpr bool takes_condition = true;
   static auto apply(Bool condition, auto then, auto otherwise) { return condition != 0 ? then : otherwise; }
+  static auto apply(loops::Traced<bool> condition, auto then, auto otherwise) {
+    return select(condition, then, otherwise);
+  }
 };
 
 // A float beyond an integer's range becomes the nearest integer, and NaN becomes 0, on every processor.
@@ -76,22 +79,53 @@ To convert(From x) {
   }
 }
 
-template <class From, class To>
-void cast_loop(const MapInstruction& instruction, const MapSlot* slots, std::int64_t count) {
-  using In = std::conditional_t<std::same_as<From, bool>, Bool, From>;
-  using Out = std::conditional_t<std::same_as<To, bool>, Bool, To>;
-  const MapSlot in = slots[instruction.in[0]];
-  Out* to = slots[instruction.out].at<Out>(0);
-  for (std::int64_t i = 0; i < count; i += map_lanes) {
-    const In* from = in.at<In>(i);
-    SYMGRAD_INDEPENDENT
-    for (int lane = 0; lane < map_lanes; ++lane) to[i + lane] = convert<To>(from[lane]);
+template <class To, class From>
+loops::Traced<To> convert(loops::Traced<From> x) {
+  using In = loops::Traced<From>;
+  using Out = loops::Traced<To>;
+  if constexpr (std::same_as<From, bool>) {
+    return select(x, Out(1), Out(0));
+  } else if constexpr (std::same_as<To, bool>) {
+    return x != In(0);
+  } else if constexpr (std::same_as<To, std::uint8_t>) {
+    return Out::of((convert<std::int32_t>(x) & loops::Traced<std::int32_t>(0xFF)).id);
+  } else if constexpr (std::floating_point<From> && std::signed_integral<To>) {
+    // The instruction gives the least integer for all that is out of range.
+    const Out whole = only_where(x == x, Out::make(loops::Primitive::convert, x));
+    return select(x >= In(-static_cast<From>(std::numeric_limits<To>::min())), Out(std::numeric_limits<To>::max()),
+                  whole);
+  } else {
+    return Out::make(loops::Primitive::convert, x);
   }
 }
 
-MapLoop cast_between(DType from, DType to) {
+template <class From, class To>
+struct Cast {
+  using In = std::conditional_t<std::same_as<From, bool>, Bool, From>;
+  using Out = std::conditional_t<std::same_as<To, bool>, Bool, To>;
+
+  static void loop(const MapInstruction& /*op*/, const MapSlot* slots, std::byte* results, std::int64_t count) {
+    const MapSlot in = slots[0];
+    Out* to = reinterpret_cast<Out*>(results);
+    for (std::int64_t i = 0; i < count; i += map_lanes) {
+      const In* from = in.at<In>(i);
+      SYMGRAD_INDEPENDENT
+      for (int lane = 0; lane < map_lanes; ++lane) to[i + lane] = convert<To>(from[lane]);
+    }
+  }
+  static Word scalar(const MapInstruction& /*op*/, Word x, Word /*y*/, Word /*z*/) {
+    return to_word<Out>(convert<To>(from_word<In>(x)));
+  }
+  static int trace(const MapInstruction& /*op*/, const int* in) {
+    return convert<To>(loops::Traced<From>::of(in[0])).id;
+  }
+};
+
+MapInstruction cast_between(DType from, DType to) {
   return with_element(from, [&]<class From>(From) {
-    return with_element(to, []<class To>(To) -> MapLoop { return cast_loop<From, To>; });
+    return with_element(to, []<class To>(To) {
+      return MapInstruction{"Cast", Cast<From, To>::loop, Cast<From, To>::scalar, Cast<From, To>::trace};
+    });
   });
 }
 

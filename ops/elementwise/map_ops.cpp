@@ -4,6 +4,7 @@
 
 #include "../../autodiff/cpu/dispatch.hpp"
 #include "../../autodiff/graph/node_data.hpp"
+#include "../array/add_in_place.hpp"
 #include "../op_table.hpp"
 #include "expansions.hpp"
 #include "simplify_rules.hpp"
@@ -21,13 +22,20 @@ void infer_map(InferContext& c, const MapOp& op) {
 }
 
 MapInstruction instruction_for(const NodeContext& c, const MapOp& op) {
-  const DType dtype = c.node_data().inputs.back().type().dtype;
-  const MapOp::Loop& loop = op.loops[static_cast<int>(dtype)];
-  return {.loop = loop.run,
-          .parameter = op.attr != nullptr ? c.attr<double>(op.attr) : 0,
-          .cost = op.cost * (size_of(dtype) == 8 ? 3 : 1),
-          .chain = loop.chain != nullptr ? loop.chain() : nullptr,
-          .algebra = op.algebra};
+  if (op.instruction == nullptr) return {};
+  MapInstruction instruction = op.instruction(c.node_data().inputs.back().type().dtype);
+  if (op.attr != nullptr) instruction.parameter = c.attr<double>(op.attr);
+  return instruction;
+}
+
+// A sum also tries to add a term that is mostly zeros to the other in place.
+std::function<std::optional<Outputs>(const SimplifyContext&)> simplifier_for(const MapOp& op) {
+  if (op.instruction == nullptr || op.instruction(DType::float32).algebra != MapAlgebra::sum)
+    return simplify_rule_for(op.name);
+  return [rule = simplify_rule_for(op.name)](const SimplifyContext& c) {
+    std::optional<Outputs> outputs = rule(c);
+    return outputs ? outputs : add_in_place(c.node);
+  };
 }
 
 OpDef make_op(const MapOp& op) {
@@ -38,7 +46,7 @@ OpDef make_op(const MapOp& op) {
           .attrs = std::move(attrs),
           .infer = [&op](InferContext& c) { infer_map(c, op); },
           .expand = expansion_for(op),
-          .simplify = simplify_rule_for(op.name),
+          .simplify = simplifier_for(op),
           .engine = Engine{.map = [&op](const NodeContext& c) { return instruction_for(c, op); }}};
 }
 
@@ -48,7 +56,7 @@ OpDef make_cast() {
     if (c.has_known_values(0)) c.set_values(0, [&](int i) { return c.known_value(0, i); });
   };
   const auto instruction = [](const NodeContext& c) {
-    return MapInstruction{kernels<LogicOps>().cast(c.node_data().inputs[0].type().dtype, c.attr<DType>("DstT"))};
+    return cast_instruction(c.node_data().inputs[0].type().dtype, c.attr<DType>("DstT"));
   };
   return {.name = "Cast",
           .signature = "x: SrcT -> y: DstT",
@@ -60,14 +68,14 @@ OpDef make_cast() {
 
 struct Entry {
   OpDef op;
-  bool is_internal = false;
+  const MapOp* row = nullptr;
 };
 
 std::unordered_map<std::string_view, Entry> make_map_ops() {
   std::unordered_map<std::string_view, Entry> made = {{"Cast", {make_cast()}}};
   for (const auto table : {kernels<ArithmeticOps>().ops, kernels<FunctionOps>().ops, kernels<ActivationOps>().ops,
                            kernels<LogicOps>().ops, scalar_ops(), expanded_ops()}) {
-    for (const MapOp& op : table) made.emplace(op.name, Entry{make_op(op), op.is_internal});
+    for (const MapOp& op : table) made.emplace(op.name, Entry{make_op(op), &op});
   }
   for (const auto& [synonym, name] : map_synonyms) made.emplace(synonym, made.at(name)).first->second.op.name = synonym;
   // A result's rank cannot depend on the run, so shapes that do not broadcast are an error whatever this says.
@@ -84,9 +92,15 @@ const std::unordered_map<std::string_view, Entry>& all_map_ops() {
 
 const OpDef& map_op(std::string_view name) { return all_map_ops().at(name).op; }
 
+MapInstruction map_instruction(std::string_view name, DType dtype) {
+  return all_map_ops().at(name).row->instruction(dtype);
+}
+
+MapInstruction cast_instruction(DType from, DType to) { return kernels<LogicOps>().cast(from, to); }
+
 void add_elementwise_ops(OpTable& ops) {
   for (const auto& [name, entry] : all_map_ops()) {
-    if (!entry.is_internal) ops.add(entry.op);
+    if (entry.row == nullptr || !entry.row->is_internal) ops.add(entry.op);
   }
 }
 

@@ -1,7 +1,6 @@
 // The tables through which the structs of map_structs.hpp become ops.
 #pragma once
 
-#include <array>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -16,22 +15,15 @@ struct OpDef;
 namespace symgrad::detail {
 
 struct MapOp {
-  struct Loop {
-    MapLoop run = nullptr;
-    const ChainSteps* (*chain)() = nullptr;
-  };
-
   const char* name;
   const char* arguments;   // A signature without its constraints. The loops are chosen by the dtype of the last input.
   const char* dtypes;      // What `T` may be.
   bool broadcasts = true;  // Otherwise the operands must have one shape.
   bool is_internal = false;    // It is never imported or differentiated, so it is not in the table of ops.
-  double cost = 0;             // Roughly, in nanoseconds for each float32 element.
   const char* attr = nullptr;  // A float attr that the loops get as their parameter.
   double attr_default = 0;
   Extent (*on_extents)(Extent, Extent) = nullptr;  // For shape arithmetic.
-  MapAlgebra algebra = MapAlgebra::none;
-  std::array<Loop, dtype_count> loops = {};  // Where one is null, the op's expansion runs.
+  MapInstruction (*instruction)(DType) = nullptr;  // Where there is no loop, the op's expansion runs.
 };
 
 struct ArithmeticOps {
@@ -48,7 +40,7 @@ struct ActivationOps {
 
 struct LogicOps {
   std::span<const MapOp> ops;
-  MapLoop (*cast)(DType from, DType to);
+  MapInstruction (*cast)(DType from, DType to);
 };
 
 /// The ops that take one element at a time, and so are compiled only once.
@@ -63,5 +55,9 @@ inline constexpr std::pair<const char*, const char*> map_synonyms[] = {
 
 /// The elementwise op of that name, which must exist.
 const OpDef& map_op(std::string_view name);
+
+/// The instruction of an op that has no attr, for operands of that dtype.
+MapInstruction map_instruction(std::string_view name, DType dtype);
+MapInstruction cast_instruction(DType from, DType to);
 
 }  // namespace symgrad::detail

@@ -8,12 +8,16 @@
 namespace symgrad::detail {
 namespace {
 
-template <class F, class T, int... I>
-struct ScalarLoop {
-  static void run(const MapInstruction& instruction, const MapSlot* slots, std::int64_t count) {
-    T* out = slots[instruction.out].at<T>(0);
-    for (std::int64_t i = 0; i < count; ++i) out[i] = static_cast<T>(F::apply(*slots[instruction.in[I]].at<T>(i)...));
+template <class F, class T>
+struct ScalarFunctions {
+  static void loop(const MapInstruction& /*op*/, const MapSlot* in, std::byte* results, std::int64_t count) {
+    T* out = reinterpret_cast<T*>(results);
+    for (std::int64_t i = 0; i < count; ++i) {
+      if constexpr (F::arity == 1) out[i] = static_cast<T>(F::apply(*in[0].at<T>(i)));
+      if constexpr (F::arity == 2) out[i] = static_cast<T>(F::apply(*in[0].at<T>(i), *in[1].at<T>(i)));
+    }
   }
+  static constexpr MapInstruction instruction() { return {.name = F::name, .loop = loop, .cost = F::cost}; }
 };
 
 struct Function : Unary<Floats> {
@@ -148,7 +152,7 @@ struct UncheckedPow : Unchecked {
 Extent floor_quotient(Extent x, Extent y) { return known_less(0, y) ? floor_div(x, y) : Extent::opaque(); }
 
 std::span<const MapOp> scalar_ops() {
-  return map_table<ScalarLoop, Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh, Atanh, Lgamma, Digamma, Polygamma,
+  return map_table<ScalarFunctions, Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh, Atanh, Lgamma, Digamma, Polygamma,
                    Atan2, TruncateMod, FloorMod, UncheckedDiv, UncheckedFloorDiv, UncheckedPow>;
 }
 

@@ -28,7 +28,7 @@ std::string labels_where(const std::string& labels, const std::function<bool(cha
 }
 
 /// A value with a label for each axis.
-struct Term {
+struct Factor {
   Output value;
   std::string labels;
 
@@ -58,10 +58,10 @@ struct Term {
 };
 
 // Takes the diagonals of repeated labels, and sums over the axes that are not `needed`.
-Term reduced(Term term, const std::string& needed) {
+Factor reduced(Factor term, const std::string& needed) {
   for (const char label : std::string(term.labels)) {
     if (std::ranges::count(term.labels, label) < 2) continue;
-    const std::string rest = Term{{}, term.others(label)}.others(label);
+    const std::string rest = Factor{{}, term.others(label)}.others(label);
     term = {diagonal(term.arranged(rest + label + label)), rest + label};
   }
   std::vector<int> axes;
@@ -74,14 +74,14 @@ Term reduced(Term term, const std::string& needed) {
 }
 
 // One product of [batch..., own axes of a, summed axes] and [batch..., summed axes, own axes of b].
-Term contracted(const Term& a, const Term& b, const std::string& needed) {
+Factor contracted(const Factor& a, const Factor& b, const std::string& needed) {
   const auto is_shared = [&](char label) { return has_label(a.labels, label) && has_label(b.labels, label); };
   const std::string batch =
       labels_where(a.labels, [&](char each) { return is_shared(each) && has_label(needed, each); });
   const std::string inner = labels_where(a.labels, [&](char each) { return !has_label(needed, each); });
   const std::string rows = labels_where(a.labels, std::not_fn(is_shared));
   const std::string columns = labels_where(b.labels, std::not_fn(is_shared));
-  const auto as_matrices = [&](const Term& term, const std::string& first, const std::string& second) {
+  const auto as_matrices = [&](const Factor& term, const std::string& first, const std::string& second) {
     std::vector<Input> shape = term.extents(batch);
     shape.push_back(product_of(term.extents(first)));
     shape.push_back(product_of(term.extents(second)));
@@ -97,7 +97,7 @@ Term contracted(const Term& a, const Term& b, const std::string& needed) {
 }
 
 // A label that the result repeats puts the values on a diagonal.
-Output finished(Term term, const std::string& output) {
+Output finished(Factor term, const std::string& output) {
   for (const char label : output) {
     if (std::ranges::count(term.labels, label) == std::ranges::count(output, label)) continue;
     const std::string rest = term.others(label);
@@ -107,9 +107,9 @@ Output finished(Term term, const std::string& output) {
 }
 
 // Each letter takes its extent from its first axis, so that a run in which another differs is an error.
-std::vector<Term> checked_terms(const Outputs& operands, const EinsumEquation& equation) {
+std::vector<Factor> checked_terms(const Outputs& operands, const EinsumEquation& equation) {
   std::map<char, Input> extents;
-  std::vector<Term> terms;
+  std::vector<Factor> terms;
   for (std::size_t i = 0; i < operands.size(); ++i) {
     std::vector<Input> shape = dims_of(operands[i]);
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
@@ -129,13 +129,13 @@ EinsumEquation equation_of(const NodeContext& c) {
 
 Outputs expand_einsum(const Node& node) {
   const EinsumEquation equation = equation_of(NodeContext(Handles::node(node)));
-  const std::vector<Term> terms = checked_terms(node.inputs(), equation);
+  const std::vector<Factor> terms = checked_terms(node.inputs(), equation);
   const auto needed_after = [&](std::size_t last) {
     std::string needed = equation.output;
     for (std::size_t i = last + 1; i < terms.size(); ++i) needed += terms[i].labels;
     return needed;
   };
-  Term total = reduced(terms[0], needed_after(0));
+  Factor total = reduced(terms[0], needed_after(0));
   for (std::size_t i = 1; i < terms.size(); ++i) {
     total = contracted(total, reduced(terms[i], needed_after(i) + total.labels), needed_after(i));
   }
@@ -197,7 +197,7 @@ Output einsum(std::string_view equation, const Inputs& operands) {
     return apply_op(detail::einsum_op(), inputs, {{"equation", detail::plain_equation(terms, result)}})[0];
   };
   if (values.size() == 1) return apply(values, parsed.inputs, parsed.output);
-  detail::Term total = {values[0], parsed.inputs[0]};
+  detail::Factor total = {values[0], parsed.inputs[0]};
   for (std::size_t i = 1; i < values.size(); ++i) {
     std::string later = parsed.output;
     for (std::size_t next = i + 1; next < values.size(); ++next) later += parsed.inputs[next];

@@ -1,11 +1,13 @@
 #include "matmul.hpp"
 
-#include "../../autodiff/graph/node_data.hpp"
+#include "../../autodiff/compiler/kernels/lowering.hpp"
+#include "../../autodiff/graph/forms.hpp"
 #include "../array/dims.hpp"
 #include "../array/shape.hpp"
 #include "../op_table.hpp"
 #include "matmul_kernel.hpp"
 #include "packed_matmul.hpp"
+#include "small_matrices.hpp"
 
 namespace symgrad {
 namespace detail {
@@ -65,6 +67,7 @@ std::optional<Outputs> simplify_matmul(const SimplifyContext& c) {
     return is_strided ? std::optional(Outputs{packed_matmul(a, b)}) : std::nullopt;
   }
   if (b.shape()[0] == 1 || b.shape()[1] == 1) return Outputs{matmul(a, reshape(b, {b.shape()[1], b.shape()[0]}))};
+  if (has_at_most(type_of(b), costs::most_small_elements)) return Outputs{matmul(a, transpose(b))};
   return Outputs{packed_matmul(a, transpose(b))};
 }
 
@@ -83,7 +86,8 @@ const OpDef& matmul_op() {
       .strided_inputs = true,
       .rows = matmul_rows,
       .simplify = simplify_matmul,
-      .engine = Engine{.never_fails = true}};
+      .engine =
+          Engine{.lower = [](LowerContext& c) { return lower_product(c, plain_flags.of(c)); }, .never_fails = true}};
   return op;
 }
 
@@ -101,7 +105,8 @@ const OpDef& batch_matmul_op() {
       .prepare = [](PrepareContext& c) { prepare_matmul(c, product_of_inputs(c, batch_flags.of(c))); },
       .strided_inputs = true,
       .rows = batch_matmul_rows,
-      .engine = Engine{.never_fails = true}};
+      .engine =
+          Engine{.lower = [](LowerContext& c) { return lower_product(c, batch_flags.of(c)); }, .never_fails = true}};
   return op;
 }
 

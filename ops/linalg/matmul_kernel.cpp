@@ -1,9 +1,9 @@
 #include "matmul_kernel.hpp"
 
-#include "../../autodiff/compiler/map_kernel.hpp"
 #include "../../autodiff/cpu/dispatch.hpp"
 #include "../../autodiff/cpu/gemm.hpp"
 #include "../../autodiff/cpu/offsets.hpp"
+#include "../../autodiff/cpu/tiling.hpp"
 #include "../../autodiff/graph/node_data.hpp"
 #include "../../autodiff/graph/partial_sums.hpp"
 #include "product_cut.hpp"

@@ -8,6 +8,7 @@
 #include "../op_table.hpp"
 #include "cofactors.hpp"
 #include "factorize/factorize.hpp"
+#include "small_matrices.hpp"
 
 namespace symgrad {
 namespace detail {
@@ -181,7 +182,8 @@ const OpDef& cholesky_op() {
                            .signature = "input: T -> output: T; T: float",
                            .infer = infer_square,
                            .prepare = [](PrepareContext& c) { prepare_systems(c, {run_cholesky, false, false}); },
-                           .strided_inputs = true};
+                           .strided_inputs = true,
+                           .engine = Engine{.lower = lower_cholesky}};
   return op;
 }
 
@@ -213,7 +215,8 @@ const OpDef& triangular_solve_op() {
                            .attrs = {{"lower", true}, {"adjoint", false}},
                            .infer = [](InferContext& c) { infer_system(c, true); },
                            .prepare = prepare_triangular_solve,
-                           .strided_inputs = true};
+                           .strided_inputs = true,
+                           .engine = Engine{.lower = lower_triangular_solve}};
   return op;
 }
 

@@ -9,12 +9,12 @@
 #include <cmath>
 #include <limits>
 
-#include "../../autodiff/compiler/map_kernel.hpp"
 #include "../../autodiff/cpu/block_copy.hpp"
 #include "../../autodiff/cpu/dispatch.hpp"
 #include "../../autodiff/cpu/finite.hpp"
 #include "../../autodiff/cpu/gemm.hpp"
 #include "../../autodiff/cpu/offsets.hpp"
+#include "../../autodiff/cpu/tiling.hpp"
 #include "softmax_rows.hpp"
 
 namespace symgrad::detail {

@@ -149,7 +149,7 @@ OpDef reduction_op(std::string name, Signature signature, Reducer reducer) {
           .prepare = [reducer](PrepareContext& c) { prepare_reduction(c, reducer); },
           .rows = [reducer](RowContext& c) { return reduction_rows(c, reducer); },
           .simplify = [reducer](const SimplifyContext& c) { return simplify_reduction(c, reducer); },
-          .engine = Engine{.never_fails = true}};
+          .engine = Engine{.reducer = reducer, .never_fails = true}};
 }
 
 Output apply_reduction(const OpDef& op, const Input& x, const ReduceOptions& options) {

@@ -1,6 +1,9 @@
 #include <numeric>
 
+#include "../../autodiff/compiler/copy_ops.hpp"
+#include "../../autodiff/compiler/kernels/lowering.hpp"
 #include "../../autodiff/cpu/dispatch.hpp"
+#include "../elementwise/map_ops.hpp"
 #include "../op_table.hpp"
 #include "segment.hpp"
 #include "segment_parts.hpp"
@@ -51,13 +54,97 @@ void prepare_unsorted_sum(PrepareContext& c) {
   });
 }
 
+// Adds the rows of input `data` to those of `target` that the ids in input 1 name. A row with a negative id adds zeros.
+void lower_row_sums(LowerContext& c, KernelValues::Id target, int data) {
+  Lowering& to = c.to;
+  const int64_t rows = c.output_shape(0)[0];
+  Dims row = c.output_shape(0).dims();
+  row[0] = 1;
+  const int64_t width = Shape::of(row).elements();
+  const KernelValues::Id terms = to.reshaped(c.input(data), {c.shape(1).elements(), width});
+  KernelValues::Starts starts = to.origin(row.size());
+  for (int64_t i = 0; i < c.shape(1).elements(); ++i) {
+    const Ref zero = to.code.constant(c.dtype(1), 0);
+    const Ref id = to.element(c.input(1), i);
+    const Ref counts = to.apply(map_instruction("GreaterEqual", c.dtype(1)), {id, zero}, DType::boolean);
+    starts[0] = to.code.to_index(to.apply(map_instruction("Maximum", c.dtype(1)), {id, zero}));
+    c.require(starts[0], rows, "segment_ids[{1}] = {0} is not in [0, {2})", {i, rows});
+    const KernelValues::Id given = to.read(terms, {to.code.index(i), to.code.index(0)}, {1, width});
+    if (!to.is_small(given)) {
+      to.code.begin_loop(to.code.to_index(counts), {}, true);
+      to.write(target, starts, to.reshaped(given, Shape::of(row)), true);
+      to.code.end_loop();
+      continue;
+    }
+    List<Ref> kept = to.elements(given);
+    for (Ref& term : kept)
+      term = to.apply(map_instruction("SelectV2", c.dtype(0)), {counts, term, to.code.constant(c.dtype(0), 0)});
+    to.write(target, starts, to.from_scalars(c.dtype(0), Shape::of(row), kept), true);
+  }
+}
+
+bool has_few_rows_to_add(const LowerContext& c) {
+  const Shape& shape = c.output_shape(0);
+  return is_float(c.dtype(0)) && shape.elements() > 0 &&
+         is_worth_unrolling(c.shape(1).elements(), {shape.elements() / shape[0]});
+}
+
+bool lower_unsorted_sum(LowerContext& c) {
+  if (!has_few_rows_to_add(c) || c.node_data().dependence.is_dynamic) return false;
+  c.set_copy(c.to.broadcast(c.to.scalar(c.dtype(0), c.to.code.constant(c.dtype(0), 0)), c.output_shape(0)));
+  lower_row_sums(c, c.results[0], 0);
+  return true;
+}
+
+void infer_add_to_rows(InferContext& c) {
+  Extents shape = c.shape(1);
+  shape.append(c.shape(0), 1);
+  c.same(shape, c.shape(2), "the shapes of the ids' rows and of data");
+  same_as_input(c);
+}
+
+void prepare_add_to_rows(PrepareContext& c) {
+  prepare_first_input(c);
+  const DType dtype = c.dtype(0);
+  const int64_t count = c.shape(1).elements();
+  const int64_t rows = c.shape(0)[0];
+  const int64_t width = product(c.shape(0), 1, c.shape(0).rank());
+  const double cost = static_cast<double>(count) * (4 + costs::partial_sum_cost * static_cast<double>(width));
+  c.serial(cost, [=, id_dtype = c.dtype(1), add = kernels<ReduceKernels>().accumulate](const Task& task) {
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t id = index_at(task.input(1), id_dtype, i);
+      if (id >= rows) refuse_index(task, "segment_ids", i, id, rows);
+      if (id >= 0)
+        add(dtype, task.output(0) + id * width * size_of(dtype), task.input(2) + i * width * size_of(dtype), width);
+    }
+  });
+}
+
+bool lower_add_to_rows(LowerContext& c) {
+  if (has_few_rows_to_add(c)) lower_row_sums(c, c.updated(), 2);
+  return has_few_rows_to_add(c);
+}
+
+// Outside a loop the sum's own kernel is as good, and threads can share it.
+std::optional<Output> add_unsorted_sum_to(const Node& node, const Output& base) {
+  static const OpDef op = {
+      .name = "AddToRows",
+      .signature = "base: T, segment_ids: Tindices, data: T -> output: T; T: float, Tindices: index",
+      .infer = infer_add_to_rows,
+      .prepare = prepare_add_to_rows,
+      .engine = Engine{.lower = lower_add_to_rows, .updates_first_input = true, .adds_to_first_input = true}};
+  if (Handles::graph(node).loop_indices.empty()) return {};
+  return apply_op(op, {base, node.inputs()[1], node.inputs()[0]})[0];
+}
+
 const OpDef& unsorted_sum_op() {
   static const OpDef op = {.name = "UnsortedSegmentSum",
                            .signature =
                                "data: T, segment_ids: Tindices, num_segments: Tnumsegments -> output: T; "
                                "T: number, Tindices: index, Tnumsegments: index",
                            .infer = infer_unsorted_sum,
-                           .prepare = prepare_unsorted_sum};
+                           .prepare = prepare_unsorted_sum,
+                           .engine = Engine{.lower = lower_unsorted_sum, .add_to = add_unsorted_sum_to}};
   return op;
 }
 

@@ -1,33 +1,61 @@
 #pragma once
 
-#include "../../autodiff/cpu/map_machine.hpp"
-#include "../../autodiff/graph/task.hpp"
-#include "../../autodiff/tensor/tensor.hpp"
+#include "../../autodiff/compiler/kernels/sweep.hpp"
+#include "../../autodiff/loops/compiled_kernel.hpp"
 
 namespace symgrad::detail {
 
 /// A variable and its slots.
 inline constexpr int most_updated_variables = 8;
 
-/// The formula of an update, as all its kernels run it.
-///
-/// The program's first inputs are the node's: the variables, the gradient and some scalars. Its last are `constants`.
+/// The formula of an update. It reads the node's first inputs: the variables, the gradient and some scalars.
 struct CompiledFormula {
-  std::vector<Tensor> constants;
-  MapProgram program;
+  /// If `has_runs`, it gets a kernel for a `FormulaRunner`.
+  CompiledFormula(const Body& body, bool has_runs, bool may_emit);
 
-  int variables() const { return static_cast<int>(program.outputs.size()); }
-  /// How many of the node's inputs the program reads. Any others tell a kernel how to find or make the gradient.
-  int node_inputs() const { return static_cast<int>(program.inputs.size() - constants.size()); }
+  int variables() const { return static_cast<int>(formula.results.size()); }
+  /// Any later inputs of the node tell a kernel how to find or make the gradient.
+  int node_inputs() const { return formula.reads; }
 
-  /// A machine in `scratch` that lacks only the variables and the gradient.
-  MapMachine machine(const Task& task, std::byte* scratch) const {
-    MapMachine made(program, scratch);
-    for (int i = variables() + 1, given = node_inputs(); i < std::ssize(program.inputs); ++i) {
-      made.repeat(i, i < given ? task.input(i) : bytes_of(constants[i - given]), size_of(program.inputs[i]));
-    }
-    return made;
+  Formula formula;
+  KeptKernels kept;
+  const loops::CompiledKernel* kernel = nullptr;
+};
+
+/// Applies a formula to one run of adjacent elements after another, on one thread.
+class FormulaRunner {
+ public:
+  /// Elements. Buffers of this length stay in the first cache.
+  static constexpr std::int64_t buffer_length = 512;
+
+  static std::int64_t scratch_bytes(const CompiledFormula& f) { return argument_bytes(f) + f.kernel->frame_bytes(); }
+
+  FormulaRunner(const CompiledFormula& f, const Task& task, std::byte* scratch)
+      : kernel_(*f.kernel),
+        reads_(f.node_inputs()),
+        arguments_(reinterpret_cast<Word*>(scratch)),
+        frame_(scratch + argument_bytes(f)) {
+    for (int i = f.variables() + 1; i < reads_; ++i) read(i, task.input(i));
   }
+
+  /// Where a variable or, after those, the gradient is read, and where a variable is written.
+  void read(int input, const std::byte* elements) { arguments_[1 + input] = reinterpret_cast<Word>(elements); }
+  void write(int variable, std::byte* elements) { read(reads_ + variable, elements); }
+
+  void run(std::int64_t count) {
+    arguments_[0] = count;
+    kernel_.run(arguments_, frame_);
+  }
+
+ private:
+  static std::int64_t argument_bytes(const CompiledFormula& f) {
+    return round_up(8 * (1 + f.node_inputs() + f.variables()), alignment);
+  }
+
+  const loops::CompiledKernel& kernel_;
+  int reads_;
+  Word* arguments_;
+  std::byte* frame_;
 };
 
 }  // namespace symgrad::detail

@@ -1,24 +1,27 @@
 #include "formula_analysis.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 namespace symgrad::detail {
 namespace {
 
-Dependence dependence_of(const MapInstruction& op, const MapSlot* values, DType dtype,
-                         std::span<const Dependence> slots) {
-  const auto operand = [&](int i) { return slots[op.in[i]]; };
+using Dependence = TermFacts::Dependence;
+
+Dependence dependence_of(const Term& term, std::span<const TermFacts> facts) {
+  const auto operand = [&](int i) { return facts[term.operands[i]].dependence; };
   // True if operand `i` is this number and the other is the variable, whose dtype both then have.
   const auto is_beside_variable = [&](int i, double number) {
     if (operand(i) != Dependence::none || operand(1 - i) != Dependence::equals_variable) return false;
-    return with_float(dtype, [&]<class T>(T) { return *values[op.in[i]].at<T>(0) == number; });
+    return with_float(term.dtype, [&]<class T>(T value) {
+      std::memcpy(&value, &facts[term.operands[i]].value, sizeof(T));
+      return value == number;
+    });
   };
   const auto has_beside_variable = [&](double number) {
     return is_beside_variable(0, number) || is_beside_variable(1, number);
   };
-  switch (op.algebra) {
-    case MapAlgebra::copy:
-      return operand(0);
+  switch (term.op.algebra) {
     case MapAlgebra::sum:
       if (has_beside_variable(0)) return Dependence::equals_variable;
       break;
@@ -33,26 +36,31 @@ Dependence dependence_of(const MapInstruction& op, const MapSlot* values, DType 
       if (is_beside_variable(1, 1)) return Dependence::equals_variable;
       break;
     case MapAlgebra::choice:
-      if (operand(0) == Dependence::none) return operand(*values[op.in[0]].at<std::uint8_t>(0) != 0 ? 1 : 2);
+      if (operand(0) == Dependence::none) return operand((facts[term.operands[0]].value & 0xFF) != 0 ? 1 : 2);
       break;
     case MapAlgebra::none:
       break;
   }
-  const auto is_settled = [&](int slot) { return slots[slot] == Dependence::none; };
-  return std::all_of(op.in, op.in + op.arity, is_settled) ? Dependence::none : Dependence::unknown;
+  const auto is_settled = [&](int number) { return facts[number].dependence == Dependence::none; };
+  return std::ranges::all_of(term.operands, is_settled) ? Dependence::none : Dependence::unknown;
 }
 
 }  // namespace
 
-void analyze_formula(const MapProgram& program, MapMachine& machine, DType dtype, std::span<Dependence> slots) {
+void analyze_formula(const Formula& formula, std::span<TermFacts> facts) {
   // Any finite number can stand for the variable, since only the values that do not depend on it are read.
-  with_float(dtype, [&]<class T>(T) { std::fill_n(reinterpret_cast<T*>(machine.register_of(0)), map_lanes, T(1)); });
-  machine.point(0, machine.register_of(0));
-  std::ranges::fill(slots, Dependence::none);
-  slots[0] = Dependence::equals_variable;
-  for (const MapInstruction& op : program.instructions) {
-    slots[op.out] = dependence_of(op, machine.slots(), dtype, slots);
-    op.loop(op, machine.slots(), map_lanes);
+  facts[0] = {Dependence::equals_variable, loops::word_of(1, formula.terms[0].dtype)};
+  for (std::size_t t = formula.reads; t < formula.terms.size(); ++t) {
+    const Term& term = formula.terms[t];
+    std::array<Word, 3> operands = {};
+    std::array<std::int64_t, 3> sizes = {};
+    for (int i = 0; i < term.operands.size(); ++i) {
+      operands[i] = facts[term.operands[i]].value;
+      sizes[i] = size_of(formula.terms[term.operands[i]].dtype);
+    }
+    const bool is_constant = term.source == Term::Source::constant;
+    facts[t] = {dependence_of(term, facts),
+                is_constant ? term.number : loops::apply_to_scalars(term.op, operands, sizes)};
   }
 }
 

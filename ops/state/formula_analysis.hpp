@@ -2,15 +2,19 @@
 
 #include <span>
 
-#include "../../autodiff/cpu/map_machine.hpp"
+#include "../../autodiff/compiler/kernels/formula.hpp"
 
 namespace symgrad::detail {
 
-/// How a value of a formula depends on its input 0, the variable.
-enum class Dependence : std::uint8_t { none, equals_variable, unknown };
+/// What is known about a term of a formula, whatever finite value its first read, the variable, has.
+struct TermFacts {
+  enum class Dependence : std::uint8_t { none, equals_variable, unknown };
 
-/// Runs `program` on the other inputs that `machine` has, and proves what it can about each slot for every finite
-/// variable of that dtype. Where the dependence is `none`, the slot then holds its value.
-void analyze_formula(const MapProgram& program, MapMachine& machine, DType dtype, std::span<Dependence> slots);
+  Dependence dependence = Dependence::none;
+  Word value = 0;  // Where there is no dependence.
+};
+
+/// `facts` has an entry for each term, and those of the other reads have their values. Fills in the rest.
+void analyze_formula(const Formula& formula, std::span<TermFacts> facts);
 
 }  // namespace symgrad::detail

@@ -20,14 +20,14 @@ struct ProductFormula {
   const CompiledFormula* formula;
   int variables, dy_input;
   int64_t size, columns;
-  int64_t machine, buffer;  // In scratch.
+  int64_t runner, buffer;  // In scratch.
 };
 
 /// Updates the variables by pieces of a gradient. Positions count from its element `origin`.
 class PieceUpdater final : public GemmEpilogue {
  public:
   PieceUpdater(const ProductFormula& f, const Task& task, int64_t origin)
-      : f_(f), program_(f.formula->program), machine_(f.formula->machine(task, task.scratch(f.machine))) {
+      : f_(f), runner_(*f.formula, task, task.scratch(f.runner)) {
     for (int i = 0; i < f.variables; ++i) arrays_[i] = task.output(i) + origin * f.size;
     companions = std::span(arrays_).first(f.variables);
   }
@@ -41,28 +41,17 @@ class PieceUpdater final : public GemmEpilogue {
   }
 
   void update(int64_t first, int64_t count, const std::byte* gradient) {
-    for (int64_t done = 0, length = 0; done < count; done += length) {
-      // Only the last few elements have to pass through registers.
-      length = std::min(program_.tile, count - done < map_lanes ? count - done : (count - done) & -map_lanes);
-      const bool is_ragged = length < map_lanes;
-      const int64_t offset = (first + done) * f_.size;
-      for (int i = 0; i < f_.variables; ++i) {
-        const int out = program_.output_slot(i);
-        machine_.load(i, arrays_[i] + offset, length, f_.size);
-        machine_.point(out, is_ragged ? machine_.register_of(out) : arrays_[i] + offset);
-      }
-      machine_.load(f_.variables, gradient + done * f_.size, length, f_.size);
-      machine_.run(length);
-      for (int i = 0; is_ragged && i < f_.variables; ++i) {
-        std::memcpy(arrays_[i] + offset, machine_.register_of(program_.output_slot(i)), length * f_.size);
-      }
+    for (int i = 0; i < f_.variables; ++i) {
+      runner_.read(i, arrays_[i] + first * f_.size);
+      runner_.write(i, arrays_[i] + first * f_.size);
     }
+    runner_.read(f_.variables, gradient);
+    runner_.run(count);
   }
 
  private:
   const ProductFormula& f_;
-  const MapProgram& program_;
-  MapMachine machine_;
+  FormulaRunner runner_;
   std::array<std::byte*, most_updated_variables> arrays_;
 };
 
@@ -82,7 +71,6 @@ Extents shape_of_product(InferContext& c) {
 
 void prepare_product_update(PrepareContext& c, const CompiledFormula& formula) {
   if (c.shape(0).elements() == 0) return;
-  const MapProgram& program = formula.program;
   const DType dtype = c.dtype(0);
   const int64_t m = c.shape(0)[0];
   const int64_t n = c.shape(0)[1];
@@ -93,7 +81,7 @@ void prepare_product_update(PrepareContext& c, const CompiledFormula& formula) {
                             .dy_input = formula.node_inputs(),
                             .size = size_of(dtype),
                             .columns = n,
-                            .machine = c.scratch(MapMachine::scratch_bytes(program)),
+                            .runner = c.scratch(FormulaRunner::scratch_bytes(formula)),
                             .buffer = c.scratch(GemmEpilogue::buffer_bytes)};
   c.count_flops(2 * static_cast<double>(m * n) * static_cast<double>(whole.k));
 
@@ -116,9 +104,9 @@ void prepare_product_update(PrepareContext& c, const CompiledFormula& formula) {
   run_before_commit(c);
 
   const auto add_layers = kernels<ReduceKernels>().loops(Reducer::sum, dtype).columns;
-  const int64_t length = 8 * program.tile;
+  const int64_t length = GemmEpilogue::buffer_bytes / f.size;
   const double cost =
-      (program.cost + 0.1 * static_cast<double>(f.variables + cut.layers())) * static_cast<double>(length);
+      (formula.formula.cost + 0.1 * static_cast<double>(f.variables + cut.layers())) * static_cast<double>(length);
   c.for_ranges(ceil_div(m * n, length), cost, [=](const Task& task, int64_t first, int64_t last) {
     PieceUpdater updater(f, task, 0);
     for (int64_t start = first * length; start < std::min(last * length, m * n); start += length) {

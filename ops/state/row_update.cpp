@@ -17,7 +17,6 @@ using std::int64_t;
 using Rows = std::array<std::byte*, most_updated_variables>;
 
 constexpr int64_t prefetch_distance = 6;
-alignas(8) constexpr std::array<std::byte, 8> zero = {};
 
 struct Setup {
   const CompiledFormula* formula;
@@ -27,7 +26,8 @@ struct Setup {
   int64_t table_rows, width, given_rows;
   RowSumLoop add_terms = nullptr;  // If set, it makes each row of the gradient, at `summed_row` in scratch.
   int64_t summed_row = 0;
-  int64_t dependences = 0;              // In scratch, one for each slot of the formula.
+  int64_t buffers = 0;                  // In scratch: one for each array that the formula reads or writes.
+  int64_t facts = 0;                    // In scratch, one for each term of the formula.
   const NodeData* rehearsed = nullptr;  // If set, results are not stored but checked for inf and NaN.
 };
 
@@ -42,10 +42,10 @@ class RowUpdater {
  public:
   RowUpdater(const Setup& setup, const Task& task)
       : s_(setup),
-        program_(setup.formula->program),
+        task_(task),
         size_(size_of(setup.dtype)),
         indices_(task.input(setup.indices_input)),
-        machine_(setup.formula->machine(task, task.scratch())) {
+        runner_(*setup.formula, task, task.scratch()) {
     for (int i = 0; i < s_.variables; ++i) {
       VariableStorage* storage = written_storage(task, i);
       packed_[i] = storage != nullptr && storage->is_packed() ? storage : nullptr;
@@ -99,52 +99,61 @@ class RowUpdater {
 
   /// A null `gradient` is zeros. A slot that does not store the row reads as its background, and is not written.
   void update(const Rows& rows, const std::byte* gradient) {
-    for (int64_t column = 0; column < s_.width; column += program_.tile) {
-      const int64_t count = std::min(program_.tile, s_.width - column);
-      const bool uses_registers = count % map_lanes != 0 || s_.rehearsed != nullptr;
+    for (int64_t column = 0; column < s_.width; column += FormulaRunner::buffer_length) {
+      const int64_t count = std::min(FormulaRunner::buffer_length, s_.width - column);
       for (int i = 0; i < s_.variables; ++i) {
-        load(i, rows[i], column, count);
-        const int out = program_.output_slot(i);
-        machine_.point(out,
-                       uses_registers || rows[i] == nullptr ? machine_.register_of(out) : rows[i] + column * size_);
+        runner_.read(i, rows[i] != nullptr ? rows[i] + column * size_ : backgrounds(i));
+        runner_.write(i, rows[i] != nullptr && s_.rehearsed == nullptr ? rows[i] + column * size_ : result(i));
       }
-      load(s_.variables, gradient, column, count);
-      machine_.run(count);
-      for (int i = 0; uses_registers && i < s_.variables; ++i) {
-        if (s_.rehearsed != nullptr && !are_finite(s_.dtype, result(i), count)) throw_non_finite(*s_.rehearsed);
-        if (s_.rehearsed == nullptr && rows[i] != nullptr)
-          std::memcpy(rows[i] + column * size_, result(i), count * size_);
+      runner_.read(s_.variables, gradient != nullptr ? gradient + column * size_ : backgrounds(s_.variables));
+      runner_.run(count);
+      for (int i = 0; s_.rehearsed != nullptr && i < s_.variables; ++i) {
+        if (!are_finite(s_.dtype, result(i), count)) throw_non_finite(*s_.rehearsed);
       }
     }
   }
 
   /// Finds what a zero gradient does to a row whose slots are their backgrounds. Returns false if the slots may come
   /// out depending on the variable, so that they cannot keep one background.
-  bool foresee(Outlook& outlook, std::span<Dependence> slots) {
-    for (int i = 1; i <= s_.variables; ++i) load(i, nullptr, 0, map_lanes);
-    analyze_formula(program_, machine_, s_.dtype, slots);
-    outlook.visits_all = slots[program_.output_slot(0)] != Dependence::equals_variable;
+  bool foresee(Outlook& outlook) {
+    const Formula& formula = s_.formula->formula;
+    const std::span<TermFacts> facts(task_.scratch<TermFacts>(s_.facts), formula.terms.size());
+    std::ranges::fill(facts, TermFacts());
+    for (int i = 1; i < formula.reads; ++i) {
+      std::memcpy(&facts[i].value, i <= s_.variables ? backgrounds(i) : task_.input(i),
+                  size_of(formula.terms[i].dtype));
+    }
+    analyze_formula(formula, facts);
+    outlook.visits_all = facts[formula.results[0]].dependence != TermFacts::Dependence::equals_variable;
     for (int i = 1; i < s_.variables; ++i) {
-      if (slots[program_.output_slot(i)] != Dependence::none) return false;
-      std::memcpy(outlook.backgrounds[i], result(i), size_);
+      if (facts[formula.results[i]].dependence != TermFacts::Dependence::none) return false;
+      std::memcpy(outlook.backgrounds[i], &facts[formula.results[i]].value, size_);
     }
     return true;
   }
 
  private:
-  const std::byte* result(int variable) const { return machine_.register_of(program_.output_slot(variable)); }
+  std::byte* buffer(int number) const {
+    return task_.scratch(s_.buffers + number * FormulaRunner::buffer_length * size_);
+  }
+  std::byte* result(int variable) const { return buffer(s_.variables + 1 + variable); }
 
-  void load(int input, const std::byte* row, int64_t column, int64_t count) {
-    if (row == nullptr)
-      return machine_.repeat(input, input < s_.variables ? packed_[input]->background() : zero.data(), size_);
-    machine_.load(input, row + column * size_, count, size_);
+  // A row of a slot's background or, for the gradient, of zeros.
+  const std::byte* backgrounds(int input) {
+    if ((std::exchange(filled_, filled_ | 1U << input) >> input & 1) != 0) return buffer(input);
+    with_float(s_.dtype, [&]<class T>(T element) {
+      if (input < s_.variables) std::memcpy(&element, packed_[input]->background(), sizeof(T));
+      std::fill_n(reinterpret_cast<T*>(buffer(input)), std::min(FormulaRunner::buffer_length, s_.width), element);
+    });
+    return buffer(input);
   }
 
   const Setup& s_;
-  const MapProgram& program_;
+  const Task& task_;
   int64_t size_;
   const std::byte* indices_;
-  MapMachine machine_;
+  FormulaRunner runner_;
+  unsigned filled_ = 0;  // A bit for each input whose buffer holds its background.
   std::array<VariableStorage*, most_updated_variables> packed_ = {};
   Rows dense_ = {};
 };
@@ -166,8 +175,7 @@ void make_room(const Setup& s, const Task& task, bool lazy, Outlook& outlook) {
   RowUpdater updater(s, task);
   bool is_all_packed = true;
   for (int i = 1; i < s.variables; ++i) is_all_packed = is_all_packed && updater.packed(i) != nullptr;
-  const std::span<Dependence> dependences(task.scratch<Dependence>(s.dependences), s.formula->program.slots);
-  if (!lazy && !(is_all_packed && updater.foresee(outlook, dependences))) {
+  if (!lazy && !(is_all_packed && updater.foresee(outlook))) {
     for (int i = 1; i < s.variables && written_storage(task, i) != nullptr; ++i)
       written_storage(task, i)->make_dense(false);
     outlook.visits_all = true;
@@ -223,7 +231,6 @@ void rehearse(Setup s, const NodeData& node, const Task& task, bool lazy, const 
 
 void prepare_row_update(PrepareContext& c, const CompiledFormula& formula, bool lazy) {
   if (c.shape(0).elements() == 0) return;
-  const MapProgram& program = formula.program;
   const int indices = formula.node_inputs();
   Setup s = {.formula = &formula,
              .variables = formula.variables(),
@@ -234,9 +241,10 @@ void prepare_row_update(PrepareContext& c, const CompiledFormula& formula, bool 
              .width = c.shape(0).elements() / c.shape(0)[0],
              .given_rows = c.shape(indices)[0]};
   const int64_t outlook = c.workspace(sizeof(Outlook));
-  const double row_cost = 40 + (program.cost + 0.2 * s.variables) * static_cast<double>(s.width);
-  c.scratch(MapMachine::scratch_bytes(program));
-  s.dependences = c.scratch(program.slots);
+  const double row_cost = 40 + (formula.formula.cost + 0.2 * s.variables) * static_cast<double>(s.width);
+  c.scratch(FormulaRunner::scratch_bytes(formula));
+  s.buffers = c.scratch((2 * s.variables + 1) * FormulaRunner::buffer_length * size_of(s.dtype));
+  s.facts = c.scratch(std::ssize(formula.formula.terms) * int64_t{sizeof(TermFacts)});
   if (c.attr<bool>("makes_gradient")) {
     s.add_terms = kernels<RowSumKernels>().for_dtype(s.dtype);
     s.summed_row = c.scratch(s.width * size_of(s.dtype));

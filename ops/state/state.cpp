@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "../../autodiff/compiler/copy_ops.hpp"
-#include "../../autodiff/compiler/map_kernel.hpp"
+#include "../../autodiff/compiler/kernels/sweep.hpp"
 #include "../../autodiff/graph/add_node.hpp"
 #include "../../autodiff/graph/core_ops.hpp"
 #include "../../autodiff/runtime/storage.hpp"
@@ -19,13 +19,7 @@ namespace {
 int one_variable(const NodeContext& /*c*/) { return 1; }
 
 OpDef accumulating_op(const char* name, const char* combine) {
-  const auto prepare = [combine](PrepareContext& c) {
-    prepare_map(c, c.state([&] {
-      MapProgramBuilder builder;
-      const std::array operands = {builder.add_input(c.dtype(0)), builder.add_input(c.dtype(1))};
-      return builder.finish({builder.add_op(map_op(combine).engine->map(c), operands, c.dtype(0))}, 1);
-    }));
-  };
+  const auto prepare = [combine](PrepareContext& c) { prepare_map(c, map_instruction(combine, c.dtype(0))); };
   return {.name = name,
           .signature = "ref: T, value: T -> output_ref: T; T: number",
           .infer = assign_op().infer,

@@ -1,10 +1,10 @@
 #include "update.hpp"
 
 #include "../../autodiff/compiler/compile.hpp"
-#include "../../autodiff/compiler/map_kernel.hpp"
 #include "../../autodiff/compiler/simplify.hpp"
 #include "../../autodiff/executor/evaluate.hpp"
 #include "../../autodiff/graph/add_node.hpp"
+#include "../../autodiff/graph/forms.hpp"
 #include "../op_table.hpp"
 #include "../segment/grouped_sums.hpp"
 #include "product_update.hpp"
@@ -16,13 +16,10 @@ namespace {
 
 int updated_variables(const NodeContext& c) { return static_cast<int>(c.attr<std::vector<DType>>("Tout").size()); }
 
-const CompiledFormula& compiled_formula(const PrepareContext& c) {
+CompiledFormula& compiled_formula(const PrepareContext& c, bool has_runs) {
   return c.state([&] {
     const Program simple = simplify(as_program(*c.attr<BodyPointer>("formula")), options_for_run(is_optimizing(c)));
-    CompiledFormula formula;
-    formula.program =
-        compile_map({simple.graph, simple.arguments, simple.results}, formula.constants, updated_variables(c));
-    return formula;
+    return CompiledFormula({simple.graph, simple.arguments, simple.results}, has_runs, is_optimizing(c));
   });
 }
 
@@ -37,7 +34,7 @@ Attrs update_attrs() {
 // A dense update gets a guard beside it, which all threads share. A sparse one needs its packed slots, and so checks
 // itself.
 Outputs guarded_update(const Node& update) {
-  const auto prepare = [](PrepareContext& c) { prepare_update_guard(c, compiled_formula(c)); };
+  const auto prepare = [](PrepareContext& c) { prepare_update_guard(c, compiled_formula(c, true)); };
   static const OpDef guard = {.name = "RequireFiniteUpdate",
                               .signature = "inputs: list(Tin) -> nothing: bool",
                               .attrs = update_attrs(),
@@ -85,10 +82,10 @@ OpDef update_op(const char* name, bool is_sparse) {
     same_as_input(c);
   };
   const auto prepare = [is_sparse](PrepareContext& c) {
-    const CompiledFormula& formula = compiled_formula(c);
+    CompiledFormula& formula = compiled_formula(c, is_sparse || c.attr<bool>("makes_gradient"));
     if (is_sparse) return prepare_row_update(c, formula, c.attr<bool>("lazy"));
     if (c.attr<bool>("makes_gradient")) return prepare_product_update(c, formula);
-    prepare_map(c, formula.program, formula.constants);
+    prepare_formula(c, formula.formula, formula.kept);
   };
   return {.name = name,
           .signature = "inputs: list(Tin) -> outputs: list(Tout)",
@@ -124,7 +121,7 @@ Closure close_over(const Variable& variable, std::size_t count, const UpdateForm
   }
   Closure closure = builder.finish(arguments, values);
   for (const NodeData& node : closure.body->graph->nodes) {
-    if ((node.op->engine->map || node.inputs.empty()) && node.outputs[0].shape.empty()) continue;
+    if ((node.inputs.empty() || (node.op->engine->map && !may_fail(node))) && node.outputs[0].shape.empty()) continue;
     throw_for_node(node, "an update formula may use only elementwise ops and scalars");
   }
   return closure;

@@ -49,13 +49,12 @@ TEST_CASE("the graph is printed after the pass that is named, with its bodies an
   CHECK(printed.nodes() == R"(after fuse:
   arguments %0
   %0 = Placeholder() -> float64[?]
-  %1 = Const() {value: [3], dtype: float64} -> float64[]
-  %2 = Fused(%0, %1) {body: below, Tout: [float64]} -> float64[?]
+  %2 = Fused(%0) {body: below, Tout: [float64], shape_inputs: 0} -> float64[?]
     body:
-      arguments %0, %2
+      arguments %0
       %0 = Placeholder() -> float64[?]
       %1 = Exp(%0) -> float64[?]
-      %2 = Placeholder() -> float64[]
+      %2 = Const() {value: [3], dtype: float64} -> float64[]
       %3 = Mul(%1, %2) -> float64[?]
       results %3
   results %2
@@ -68,7 +67,7 @@ TEST_CASE("`all` prints each pass once, and nothing for the programs that fold c
   run_small_model();
   CHECK(std::regex_replace(printed.text(), std::regex(" {2}.*\n"), "") ==
         "after prune:\nafter chain_writes:\nafter input:\nafter simplify:\nafter simplify_again:\nafter absorb:\n"
-        "after fuse:\nafter stage_writes:\n");
+        "after straighten:\nafter fuse:\nafter stage_writes:\nafter overwrite:\n");
 }
 
 TEST_CASE("writes are printed with their commits") {

@@ -6,6 +6,7 @@
 #include <symgrad/symgrad.hpp>
 
 #include "support/catch.hpp"
+#include "support/emitter.hpp"
 #include "support/files.hpp"
 #include "support/json_tensors.hpp"
 
@@ -55,6 +56,9 @@ void expect_values(const GraphDef& file, const Json& feeds, const Json& expected
       INFO(prefix << entry.key() << ", passes " << optimize);
       CHECK(difference(*result++, entry.value()) == "");
     }
+    if (!optimize || !has_emitter()) continue;
+    const WithoutEmitter interpreted;
+    CHECK(std::ranges::equal(run_file(file, feeds, names, true), results, detail::same_bits));
   }
 }
 

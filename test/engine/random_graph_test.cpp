@@ -1,10 +1,11 @@
 // SYMGRAD_TEST_SEEDS=FIRST,END runs other seeds than the usual ones.
 #include "random_graph.hpp"
 
-#include <cstdlib>
 #include <memory>
 
 #include "support/cores.hpp"
+#include "support/emitter.hpp"
+#include "support/seeds.hpp"
 
 namespace symgrad::test {
 namespace {
@@ -111,14 +112,13 @@ void check_seed(unsigned seed) {
     INFO(threads << " threads");
     CHECK(std::ranges::equal(train(problem, {.threads = threads}), alone, detail::same_bits));
   }
+  const WithoutEmitter interpreted;
+  CHECK(std::ranges::equal(train(problem, {.threads = 2}), alone, detail::same_bits));
 }
 
-TEST_CASE("random graphs agree with passes on and off, and give the same bits on 1, 2, 3 and 64 cores") {
+TEST_CASE("random graphs agree with passes on and off, and give the same bits interpreted and on more cores") {
   // Each generator comes first in one graph of each dtype.
-  unsigned first = 0;
-  unsigned end = 2 * generators().size();
-  if (const char* range = std::getenv("SYMGRAD_TEST_SEEDS")) REQUIRE(std::sscanf(range, "%u,%u", &first, &end) == 2);
-  for (unsigned seed = first; seed < end; ++seed) {
+  for (const unsigned seed : seeds(2 * generators().size())) {
     DYNAMIC_SECTION("seed " << seed) { check_seed(seed); }
   }
 }

@@ -53,6 +53,10 @@ set_source_files_properties(${eigen_sources} PROPERTIES COMPILE_OPTIONS "${symgr
 
 symgrad_add_part(symgrad_core ${core_sources})
 target_link_libraries(symgrad_core PUBLIC fmt::fmt PRIVATE Threads::Threads ZLIB::ZLIB $<BUILD_INTERFACE:Eigen3::Eigen>)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  find_package(xbyak REQUIRED)
+  target_link_libraries(symgrad_core PRIVATE $<BUILD_INTERFACE:xbyak::xbyak>)
+endif()
 if(kernel_sources)
   symgrad_add_kernels(symgrad_core ${kernel_sources})
 endif()

@@ -8,8 +8,8 @@
 #include <map>
 #include <unordered_map>
 
-#include "../../compiler/map_kernel.hpp"
 #include "../../cpu/offsets.hpp"
+#include "../../cpu/tiling.hpp"
 #include "guards.hpp"
 
 namespace symgrad::detail {

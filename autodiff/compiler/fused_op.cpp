@@ -1,0 +1,90 @@
+#include "fused_op.hpp"
+
+#include "kernels/body_rows.hpp"
+#include "kernels/region_nests.hpp"
+#include "kernels/serial_kernel.hpp"
+#include "kernels/sweep.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+void infer_from_body(InferContext& c) {
+  const Body& body = *c.attr<BodyPointer>("body");
+  for (int i = 0; i < c.attr<int>("shape_inputs"); ++i) c.ints(i);
+  const auto is_known = [](Value value) {
+    return std::ranges::all_of(value.type().shape, &Extent::is_known) &&
+           std::ranges::all_of(value.type().values, &Extent::is_known);
+  };
+  if (std::ranges::all_of(body.arguments, is_known)) {
+    for (int i = 0; i < c.outputs(); ++i) c.set(i, body.results[i].type().shape);
+    return;
+  }
+  const ScratchList<ValueType> arguments(c.inputs());
+  for (int i = 0; i < c.inputs(); ++i) arguments[i] = c.type(i);
+  const ScratchList<ValueType> results = infer_body(body, arguments);
+  for (int i = 0; i < c.outputs(); ++i) c.set(i, results[i].shape);
+}
+
+// Over an empty space, only reductions have elements.
+void prepare_empty_region(PrepareContext& c) {
+  for (int output = 0; output < c.outputs(); ++output) {
+    const std::int64_t count = c.output_shape(output).elements();
+    if (count == 0) continue;
+    const DType dtype = c.output_dtype(output);
+    const Word identity =
+        loops::identity_of(*c.attr<BodyPointer>("body")->results[output].node->op->engine->reducer, dtype);
+    c.serial(static_cast<double>(count), [=](const Task& task) {
+      for (std::int64_t i = 0; i < count; ++i)
+        std::memcpy(task.output(output) + i * size_of(dtype), &identity, size_of(dtype));
+    });
+  }
+}
+
+void prepare_region(PrepareContext& c) {
+  List<Nest> nests = nests_of_region(c);
+  if (nests.empty()) return prepare_empty_region(c);
+  prepare_nests(c, nests, c.state([] { return KeptKernels(); }));
+}
+
+bool region_rows(RowContext& c) {
+  const Body& body = *c.attr<BodyPointer>("body");
+  const std::optional<BodyRows> rows = split_rows(body);
+  if (!rows) return false;
+  for (int i = 0; i < c.inputs(); ++i) {
+    if (rows->is_split(body.arguments[i])) c.split(i);
+  }
+  ContextAccess::first_summed(c) = rows->first_summed;
+  return splits_any_input(c);
+}
+
+Attrs body_attrs() {
+  return {
+      required_attr<BodyPointer>("body"), required_attr<std::vector<DType>>("Tout"), {"shape_inputs", std::int64_t{0}}};
+}
+
+}  // namespace
+
+const OpDef& fused_op() {
+  static const OpDef op = {.name = "Fused",
+                           .signature = "inputs: list(Tin) -> outputs: list(Tout)",
+                           .attrs = body_attrs(),
+                           .infer = infer_from_body,
+                           .prepare = prepare_region,
+                           .strided_inputs = true,
+                           .rows = region_rows,
+                           .engine = Engine{.never_fails = true}};
+  return op;
+}
+
+const OpDef& straight_op() {
+  static const OpDef op = {.name = "Straight",
+                           .signature = "inputs: list(Tin) -> outputs: list(Tout)",
+                           .attrs = body_attrs(),
+                           .infer = infer_from_body,
+                           .prepare = prepare_straight,
+                           .strided_inputs = true,
+                           .engine = Engine{.never_fails = true}};
+  return op;
+}
+
+}  // namespace symgrad::detail

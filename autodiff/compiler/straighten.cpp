@@ -1,0 +1,93 @@
+#include "straighten.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "../graph/forms.hpp"
+#include "disjoint_sets.hpp"
+#include "fused_op.hpp"
+#include "joined_node.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+bool is_small(const ValueType& type) { return has_at_most(type, costs::most_small_elements); }
+
+bool is_static(const ValueType& type) {
+  return std::ranges::all_of(type.shape, &Extent::is_known) && std::ranges::all_of(type.values, &Extent::is_known);
+}
+
+}  // namespace
+
+// A view may take scalars out of a large value, and a join may put them into one.
+bool is_straight(const NodeData& node) {
+  const Engine& engine = *node.op->engine;
+  if (node.dependence.is_dynamic || node.inputs.empty() || node.outputs.empty()) return false;
+  if (!engine.map && !engine.view && !engine.reducer && !engine.pieces && !(engine.lower && !node.has_body()))
+    return false;
+  std::int64_t given = 0;
+  for (int i = 0; i < node.input_count(); ++i) {
+    const ValueType& type = node.inputs[i].type();
+    if (!is_static(type) || !(is_small(type) || engine.view || !node.reads_data(i))) return false;
+    if (engine.pieces && node.reads_data(i)) given += product(type.shape).value();
+  }
+  const auto fits = [&](const ValueType& type) {
+    return is_static(type) && (is_small(type) || has_at_most(type, given));
+  };
+  return std::ranges::all_of(node.outputs, fits);
+}
+
+// As in `fuse`, only nodes with the same number of other nodes between them and the end are joined.
+Program straighten(const Program& program) {
+  Rewriter rewriter(program);
+  const std::size_t count = program.graph->nodes.size();
+  std::vector<char> joins(count);
+  std::vector<int> depth(count);
+  for (const NodeData* node : rewriter.nodes()) joins[node->id] = is_straight(*node) ? 1 : 0;
+  const auto can_join = [&](const NodeData& node, Value input) {
+    return joins[node.id] != 0 && joins[input.node->id] != 0 && is_small(input.type());
+  };
+  for (const NodeData* node : rewriter.nodes() | std::views::reverse) {
+    for (const Value input : node->inputs) {
+      depth[input.node->id] = std::max(depth[input.node->id], depth[node->id] + (can_join(*node, input) ? 0 : 1));
+    }
+  }
+  DisjointSets sets(count);
+  std::vector<char> escapes(rewriter.numbers().count());
+  program.for_each_root([&](Value root) { escapes[rewriter.numbers()(root)] = 1; });
+  for (const NodeData* node : rewriter.nodes()) {
+    for (const Value input : node->inputs) {
+      if (depth[input.node->id] == depth[node->id]) {
+        sets.join(input.node->id, node->id);
+      } else {
+        escapes[rewriter.numbers()(input)] = 1;
+      }
+    }
+  }
+  std::vector<std::vector<NodeData*>> groups;
+  std::vector<int> group_of(count, -1);
+  for (NodeData* node : rewriter.nodes()) {
+    int& group = group_of[sets.find(node->id)];
+    if (group < 0) group = static_cast<int>(groups.size());
+    (group == std::ssize(groups) ? groups.emplace_back() : groups[group]).push_back(node);
+  }
+  std::ranges::stable_sort(groups, std::greater(),
+                           [&](const std::vector<NodeData*>& group) { return depth[group[0]->id]; });
+  for (const std::vector<NodeData*>& group : groups) {
+    const auto computes = [](const NodeData* node) { return !node->op->engine->view; };
+    if (std::ranges::count_if(group, computes) < 2) {
+      for (NodeData* node : group) rewriter.keep(*node);
+      continue;
+    }
+    std::vector<Value> results;
+    for (NodeData* node : group) {
+      for (int slot = 0; slot < node->output_count(); ++slot) {
+        if (escapes[rewriter.numbers()({node, slot})] != 0) results.push_back({node, slot});
+      }
+    }
+    join_nodes(rewriter, straight_op(), group, results, costs::most_small_elements);
+  }
+  return rewriter.finish();
+}
+
+}  // namespace symgrad::detail

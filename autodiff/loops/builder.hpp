@@ -1,0 +1,93 @@
+#pragma once
+
+#include <optional>
+
+#include "../tensor/list.hpp"
+#include "kernel.hpp"
+
+namespace symgrad::detail::loops {
+
+/// Builds a kernel in order. It folds constants, gives one value for equal expressions, moves what a loop does not
+/// change out of it, and drops what nothing needs.
+class Builder {
+ public:
+  Builder();
+
+  Ref argument(int number) { return pure({.opcode = Opcode::argument, .immediate = number}); }
+  Ref index(std::int64_t number) { return pure({.opcode = Opcode::constant, .immediate = number}); }
+  Ref constant(DType dtype, Word bits);
+  Ref number(DType dtype, double value) { return constant(dtype, word_of(value, dtype)); }
+
+  Ref add(Ref a, Ref b);
+  Ref multiply(Ref a, Ref b);
+  /// address + bytes, and address + count × bytes.
+  Ref advance(Ref address, std::int64_t bytes) { return add(address, index(bytes)); }
+  Ref advance(Ref address, Ref count, std::int64_t bytes) { return add(address, multiply(count, index(bytes))); }
+  Ref to_index(Ref scalar);
+  Ref from_index(Ref index);
+
+  /// `dtype` is the result's.
+  Ref map(const MapInstruction& op, DType dtype, std::span<const Ref> operands);
+  /// `earlier` and `term` joined as a `fold` would join them.
+  Ref join(Reducer reducer, Ref earlier, Ref term);
+
+  /// These stay where they are, in order. Inside `lanes` they are for vectors.
+  Ref load(DType dtype, Ref address);
+  void store(Ref address, Ref value);
+  Ref fold(Reducer reducer, Ref value);
+  void check(Ref index, Ref limit, int failure);
+  /// Calls a new function of the host. They are numbered from 0.
+  void call(std::string_view name);
+
+  /// Opens a loop, and returns its counter. Each of `carries` is replaced by its value at the start of an iteration.
+  /// Nothing moves out of a loop that `is_branch`, since it may well not run.
+  Ref begin_loop(Ref count, std::span<Ref> carries = {}, bool is_branch = false);
+  void leave_unless(Ref index);
+  /// `carries` has the values for the next iteration, and gets those after the loop. Returns how many iterations ran.
+  Ref end_loop(std::span<Ref> carries = {});
+  void begin_lanes(Ref count);
+  void end_lanes();
+
+  const Instruction& operator[](Ref value) const { return instructions_[value]; }
+  /// The value of an index, or of an integer or bool scalar, if it is a constant.
+  std::optional<std::int64_t> known(Ref value) const;
+
+  /// The result is valid while the builder lives.
+  Kernel finish();
+
+ private:
+  /// The kernel itself, or the body of a loop.
+  struct Block {
+    int depth = 0;
+    int floor = 0;  // The least depth to which its instructions may move.
+    Ref head = none;
+    int carries = 0;  // They have the numbers just before the head's.
+    bool is_open = true;
+    List<Ref> order = {};
+  };
+
+  Block& innermost() { return blocks_[open_.back()]; }
+  bool is_in_lanes() { return innermost().head != none && instructions_[innermost().head].opcode == Opcode::lanes; }
+  bool is_constant(Ref value, double number) const;
+  std::optional<Ref> simplify(const MapInstruction& op, DType dtype, std::span<const Ref> operands);
+  Instruction access(Opcode opcode, DType dtype, Ref address);
+
+  Ref create(const Instruction& instruction, int block);
+  Ref append(const Instruction& instruction);
+  Ref pure(const Instruction& instruction);
+  Ref& entry_for(const Instruction& instruction);
+  void open(Ref head, int carries, bool is_branch);
+  void close();
+
+  List<Instruction> instructions_;  // In the order in which they were made.
+  List<int> block_of_;
+  List<MapInstruction> maps_;
+  List<std::string_view> callees_;
+  List<Block> blocks_;
+  List<int> open_;
+  List<Ref> table_;  // The pure instructions by their contents, with open addressing.
+  std::size_t entries_ = 0;
+  List<Instruction> finished_;
+};
+
+}  // namespace symgrad::detail::loops

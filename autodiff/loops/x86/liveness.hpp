@@ -1,0 +1,27 @@
+#pragma once
+
+#include <limits>
+
+#include "steps.hpp"
+
+namespace symgrad::detail::loops::x86 {
+
+/// When the values of some steps are used. A time is a place in `order`.
+struct Liveness {
+  static constexpr int never = std::numeric_limits<int>::max();
+
+  struct Life {
+    int birth = -1;  // Before all steps, for a constant or an argument.
+    int death = -1;  // Its last use or, if that is in a loop that it comes from outside of, the end of that loop.
+    int next_use = never;
+  };
+
+  explicit Liveness(const Steps& steps);
+
+  std::vector<int> order;  // Without the steps that nothing needs.
+  std::vector<Life> lives;
+  std::vector<std::array<int, 4>> later_uses;  // For each time: when each operand is used next.
+  std::vector<int> loop_ends;                  // For each loop, in order.
+};
+
+}  // namespace symgrad::detail::loops::x86

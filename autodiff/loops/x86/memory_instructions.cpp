@@ -1,0 +1,101 @@
+#ifdef __x86_64__
+#include "instructions.hpp"
+
+namespace symgrad::detail::loops::x86 {
+
+Xbyak::RegExp Instructions::memory_for(const Step& step, const std::array<Place, 4>& in) {
+  const Xbyak::RegExp start = Xbyak::Reg64(in[0].number) + step.immediate;
+  return in[1] ? start + Xbyak::Reg64(in[1].number) * static_cast<int>(size_of(step.dtype)) : start;
+}
+
+void Instructions::copy_bytes(int bytes, const Xbyak::RegExp& to, const Xbyak::RegExp& from) {
+  const Xbyak::Xmm spare = vector(spare_vector, std::max(bytes, 16));
+  if (bytes >= 16) {
+    vmovups(spare, ptr[from]);
+    vmovups(ptr[to], spare);
+  } else if (bytes == 8) {
+    vmovsd(spare, ptr[from]);
+    vmovsd(ptr[to], spare);
+  } else if (bytes == 4) {
+    vmovss(spare, ptr[from]);
+    vmovss(ptr[to], spare);
+  } else {
+    for (int i = 0; i < bytes; ++i) {
+      vpinsrb(spare, spare, ptr[from + i], 0);
+      vpextrb(ptr[to + i], spare, 0);
+    }
+  }
+}
+
+// In pieces, because AVX2 has no masks for bytes, and its masked store is ten times slower on AMD's processors.
+void Instructions::copy_first(const Step& step, const Place& count, const Xbyak::RegExp& to,
+                              const Xbyak::RegExp& from) {
+  const auto size = static_cast<int>(size_of(step.dtype));
+  if (count.kind == Place::Kind::constant) {
+    for (auto rest = static_cast<int>(count.value->immediate) * size; rest > 0; rest &= rest - 1) {
+      copy_bytes(rest & -rest, to + (rest & (rest - 1)), from + (rest & (rest - 1)));
+    }
+    return;
+  }
+  imul(rax, as_general(count), size);
+  for (int piece = size; piece <= step.lanes * size; piece *= 2) {
+    Xbyak::Label skip;
+    test(al, piece);
+    jz(skip);
+    sub(eax, piece);
+    copy_bytes(piece, to + rax, from + rax);
+    L(skip);
+  }
+}
+
+void Instructions::load(const Step& step, const Place& result, const std::array<Place, 4>& in) {
+  const Xbyak::Xmm d = vector(result.number, step.bytes());
+  const std::int64_t size = size_of(step.dtype);
+  Xbyak::Address source = ptr[memory_for(step, in)];
+  if (step.lanes == 1) {
+    if (size > 1) return size == 8 ? vmovsd(d, source) : vmovss(d, source);
+    movzx(eax, byte[source.getRegExp()]);
+    return vmovd(d, eax);
+  }
+  if (in[2] && !has_avx512) {
+    if (size > 1) return vmaskmovps(d, vector(in[2].number, step.bytes()), source);
+    lea(rdx, source);
+    copy_first(step, in[2], rsp, rdx);
+    source = ptr[rsp];
+  }
+  const Xbyak::Xmm target = in[2] && has_avx512 ? d | Xbyak::Opmask(in[2].number) | T_z : d;
+  size == 1 ? vpmovzxbd(target, source) : size == 8 ? vmovupd(target, source) : vmovups(target, source);
+}
+
+void Instructions::store(const Step& step, const std::array<Place, 4>& in) {
+  const Xbyak::RegExp memory = memory_for(step, in);
+  if (in[3].value->bank == Bank::general) return mov(ptr[memory], Xbyak::Reg64(in[3].number));
+  const Xbyak::Xmm value = vector(in[3].number, step.bytes());
+  const std::int64_t size = size_of(step.dtype);
+  if (step.lanes == 1) {
+    if (size > 1) return size == 8 ? vmovsd(ptr[memory], value) : vmovss(ptr[memory], value);
+    vmovd(eax, value);
+    return mov(ptr[memory], al);
+  }
+  const bool is_in_pieces = in[2] && !has_avx512;
+  const Xbyak::Address target = is_in_pieces ? ptr[rsp]
+                                : in[2]      ? ptr[memory] | Xbyak::Opmask(in[2].number)
+                                             : ptr[memory];
+  if (size > 1) {
+    size == 8 ? vmovupd(target, value) : vmovups(target, value);
+  } else if (has_avx512) {
+    vpmovdb(target, value);
+  } else {
+    const Xbyak::Xmm spare(spare_vector);
+    vextractf128(spare, Xbyak::Ymm(in[3].number), 1);
+    vpackusdw(spare, Xbyak::Xmm(in[3].number), spare);
+    vpackuswb(spare, spare, spare);
+    step.lanes == 8 ? vmovsd(target, spare) : vmovss(target, spare);
+  }
+  if (!is_in_pieces) return;
+  lea(rdx, ptr[memory]);
+  copy_first(step, in[2], rdx, rsp);
+}
+
+}  // namespace symgrad::detail::loops::x86
+#endif

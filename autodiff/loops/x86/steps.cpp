@@ -1,0 +1,299 @@
+#include "steps.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "../../cpu/dispatch.hpp"
+#include "../joins.hpp"
+#include "step_builder.hpp"
+
+namespace symgrad::detail::loops::x86 {
+namespace {
+
+// Two vectors side by side hide the latency of long formulas. Past this many ops, they would fight over registers.
+constexpr Ref most_interleaved_ops = 48;
+// A row of up to this many vectors, whose length is a constant, has no loop.
+constexpr std::int64_t most_unrolled_vectors = 4;
+
+/// Where one copy of the body of a `lanes` works.
+struct Part {
+  int counter = -1;        // In elements, if there is one.
+  std::int64_t first = 0;  // More elements to skip.
+  int count = -1;          // Of its lanes, unless it has them all.
+  int mask = -1;
+};
+
+class Selector {
+ public:
+  Selector(const Kernel& kernel, bool has_avx512)
+      : kernel_(kernel), code_(kernel.instructions), b_(has_avx512), values_(code_.size()) {
+    b_.steps.by_value.reserve(2 * code_.size());
+    b_.steps.order.reserve(2 * code_.size());
+  }
+
+  Steps run() {
+    for (Ref value = 0; value < std::ssize(code_); ++value) {
+      if (code_[value].opcode == Opcode::lanes) {
+        select_lanes(value);
+        value = static_cast<Ref>(code_[value].immediate);
+      } else {
+        values_[value] = select(code_[value]);
+      }
+    }
+    return std::move(b_.steps);
+  }
+
+ private:
+  int effect(Action action, int a, int b, std::int64_t immediate = 0) {
+    const int step = b_.add({.action = action, .in = {a, b, -1, -1}, .immediate = immediate});
+    if (action != Action::check) b_.first_reusable = b_.steps.order.size();
+    return step;
+  }
+
+  int begin_loop(int start, int bound, std::int64_t stride) {
+    const int counter = b_.add_like(start, Action::carry, start);
+    open_.push_back(effect(Action::loop, counter, bound, stride));
+    return counter;
+  }
+
+  int end_loop() {
+    const Step loop = b_[open_.back()];
+    open_.pop_back();
+    return effect(Action::end, loop.in[0], loop.in[1], loop.immediate);
+  }
+
+  // Without AVX-512, only loads of floats and of wide integers take a mask.
+  int lanes_of_access(const Instruction& op, const Part& part) {
+    if (part.count < 0) return -1;
+    const bool takes_mask = b_.has_avx512 || (op.opcode == Opcode::load && size_of(op.dtype) > 1);
+    return takes_mask ? b_.mask_for(op.dtype, part.mask) : part.count;
+  }
+
+  int access(const Instruction& op, int stored, const Part& part) {
+    const bool is_bool = op.dtype == DType::boolean;
+    Step step = {.action = Action::load, .bank = Bank::vector, .dtype = is_bool ? DType::uint8 : op.dtype};
+    step.in = {values_[op.in[0]], part.counter, lanes_of_access(op, part), -1};
+    step.immediate = op.immediate + part.first * size_of(op.dtype);
+    if (stored < 0) {
+      const int loaded = b_.add(step);
+      if (step.dtype != DType::uint8) return loaded;
+      const int numbers =
+          b_.add({.action = Action::copy, .bank = Bank::vector, .dtype = DType::int32, .in = {loaded, -1, -1, -1}});
+      return is_bool ? b_.to_mask(numbers) : numbers;
+    }
+    step.action = Action::store;
+    step.bank = Bank::none;
+    step.in[3] = is_bool ? b_.to_numbers(stored) : stored;
+    return b_.add(step);
+  }
+
+  int select(const Instruction& op) {
+    std::array<int, 3> in = {};
+    std::ranges::transform(op.in, in.begin(), [&](Ref operand) { return operand == none ? -1 : values_[operand]; });
+    const auto is_bool = [&](int i) { return code_[op.in[i]].dtype == DType::boolean; };
+    // A bool that lasts from one iteration to the next must keep one form.
+    const auto carried = [&](int i) { return is_bool(i) ? b_.mask_for(DType::int32, in[i]) : in[i]; };
+    switch (op.opcode) {
+      case Opcode::argument:
+        return b_.add({.action = Action::argument, .bank = Bank::general, .immediate = op.immediate});
+      case Opcode::constant:
+        return op.kind == Kind::index ? b_.index_constant(op.immediate) : b_.constant(op.dtype, op.immediate);
+      case Opcode::add:
+        return b_.on_indices(Primitive::add, in[0], in[1]);
+      case Opcode::multiply:
+        return b_.on_indices(Primitive::multiply, in[0], in[1]);
+      case Opcode::to_index: {
+        const int number = is_bool(0) ? b_.to_numbers(in[0]) : in[0];
+        return b_.add({Action::to_index, {}, Bank::general, 1, DType::int64, {number, -1, -1, -1}});
+      }
+      case Opcode::from_index:
+        return b_.add({Action::from_index, {}, Bank::vector, 1, DType::int64, {in[0], -1, -1, -1}});
+      case Opcode::copy:
+        return b_.add_like(in[0], Action::copy, in[0]);
+      case Opcode::map:
+        if (kernel_.maps[op.immediate].trace != nullptr) return b_.trace(kernel_.maps[op.immediate], in);
+        b_.first_reusable = b_.steps.order.size();
+        return b_.add({Action::call_map,
+                       {},
+                       Bank::vector,
+                       1,
+                       op.dtype == DType::uint8 ? DType::int32 : op.dtype,
+                       {in[0], in[1], in[2], -1},
+                       &op - code_.data()});
+      case Opcode::load:
+        return access(op, -1, {});
+      case Opcode::store:
+        return access(op, in[1], {});
+      case Opcode::carry: {
+        const int initial = carried(0);
+        return b_.add_like(initial, Action::carry, initial);
+      }
+      case Opcode::loop:
+        return begin_loop(b_.index_constant(0), in[0], 1);
+      case Opcode::leave_unless:
+        return effect(Action::leave_unless, in[0], -1);
+      case Opcode::next:
+        return effect(Action::next, in[0], carried(1));
+      case Opcode::end:
+        return end_loop();
+      case Opcode::check:
+        return effect(Action::check, in[0], in[1], op.immediate);
+      case Opcode::call:
+        return effect(Action::call_host, -1, -1, op.immediate);
+      case Opcode::fold:
+      case Opcode::lanes:
+        break;
+    }
+    return -1;
+  }
+
+  // Gives each scalar that the body uses a vector of its copies.
+  void splat_scalars(Ref lanes, int width) {
+    splats_.clear();
+    for (Ref value = lanes + 1; value < code_[lanes].immediate; ++value) {
+      for (const Ref operand : code_[value].in) {
+        if (operand == none || code_[operand].kind != Kind::scalar || splats_.contains(operand)) continue;
+        const Instruction& made = code_[operand];
+        const bool is_bool = made.dtype == DType::boolean;
+        b_.lanes = 1;
+        const int scalar =
+            is_bool && made.opcode != Opcode::constant ? b_.to_numbers(values_[operand]) : values_[operand];
+        b_.lanes = width;
+        if (made.opcode == Opcode::constant) {
+          splats_[operand] = b_.constant(made.dtype, made.immediate);
+        } else {
+          const int vector = b_.add_like(scalar, Action::splat, scalar);
+          splats_[operand] = is_bool ? b_.to_mask(vector) : vector;
+        }
+      }
+    }
+    b_.lanes = width;
+  }
+
+  int join(const Instruction& fold, int earlier, int term) {
+    return b_.trace(kernels<Joins>().op(static_cast<Reducer>(fold.immediate), fold.dtype), {earlier, term, -1});
+  }
+
+  void select_body(Ref lanes, Part part) {
+    b_.first_reusable = b_.steps.order.size();
+    if (part.count >= 0) {
+      part.mask = b_.add({Action::first_lanes, {}, b_.mask_bank(), 1, code_[lanes].dtype, {part.count, -1, -1, -1}});
+    }
+    for (Ref value = lanes + 1; value < code_[lanes].immediate; ++value) {
+      const Instruction& op = code_[value];
+      std::array<int, 3> in = {};
+      std::ranges::transform(op.in, in.begin(), [&](Ref operand) {
+        return operand == none ? -1 : code_[operand].kind == Kind::scalar ? splats_.at(operand) : values_[operand];
+      });
+      if (op.opcode == Opcode::map) {
+        values_[value] = b_.trace(kernel_.maps[op.immediate], in);
+      } else if (op.opcode == Opcode::fold) {
+        const int joined = join(op, values_[value], in[0]);
+        values_[value] =
+            part.mask < 0 ? joined : b_.record(Primitive::select, op.dtype, {part.mask, joined, values_[value]}, 0);
+      } else {
+        values_[value] = access(op, in[1], part);
+      }
+    }
+  }
+
+  // Two copies of the body, whose steps take turns.
+  void select_pair(Ref lanes, Part part) {
+    std::vector<int>& order = b_.steps.order;
+    const std::size_t start = order.size();
+    select_body(lanes, part);
+    const std::vector<int> first(order.begin() + static_cast<std::ptrdiff_t>(start), order.end());
+    part.first += b_.lanes;
+    select_body(lanes, part);
+    const std::vector<int> second(order.begin() + static_cast<std::ptrdiff_t>(start) + std::ssize(first), order.end());
+    order.resize(start);
+    auto next = second.begin();
+    for (const int step : first) {
+      order.push_back(step);
+      // A fold in the second copy needs the result of that in the first.
+      const auto is_pending = [&](int operand) { return operand > step && operand <= first.back(); };
+      if (next != second.end() && std::ranges::none_of(b_[*next].in, is_pending)) order.push_back(*next++);
+    }
+    order.insert(order.end(), next, second.end());
+  }
+
+  // A loop that carries the partial results of the folds.
+  template <class Body>
+  void select_loop(std::span<const Ref> folds, int start, int bound, std::int64_t stride, const Body& body) {
+    std::vector<int> carries;
+    for (const Ref fold : folds)
+      carries.push_back(values_[fold] = b_.add_like(values_[fold], Action::carry, values_[fold]));
+    body(begin_loop(start, bound, stride));
+    for (std::size_t i = 0; i < folds.size(); ++i)
+      effect(Action::next, carries[i], std::exchange(values_[folds[i]], carries[i]));
+    end_loop();
+  }
+
+  void select_vectors(Ref lanes, std::span<const Ref> folds) {
+    const Instruction& count = code_[code_[lanes].in[0]];
+    const int width = b_.lanes;
+    const bool is_paired = code_[lanes].immediate - lanes <= most_interleaved_ops;
+    const std::int64_t stride = is_paired ? 2 * width : width;
+    const auto whole = [&](Part part) { is_paired ? select_pair(lanes, part) : select_body(lanes, part); };
+    const auto select_bulk = [&](int bound) {
+      select_loop(folds, b_.index_constant(0), bound, stride, [&](int counter) { whole({counter}); });
+    };
+    if (count.opcode == Opcode::constant) {
+      std::int64_t done = count.immediate > most_unrolled_vectors * width ? count.immediate & -stride : 0;
+      if (done > 0) select_bulk(b_.index_constant(done));
+      for (; done + stride <= count.immediate; done += stride) whole({-1, done});
+      for (; done < count.immediate; done += width) {
+        select_body(lanes,
+                    {-1, done, done + width <= count.immediate ? -1 : b_.index_constant(count.immediate - done)});
+      }
+      return;
+    }
+    const int total = values_[code_[lanes].in[0]];
+    const int bulk = b_.on_indices(Primitive::bit_and, total, b_.index_constant(-stride));
+    select_bulk(bulk);
+    select_loop(folds, bulk, total, width, [&](int counter) {
+      const int rest = b_.on_indices(Primitive::subtract, total, counter);
+      select_body(lanes, {counter, 0, b_.on_indices(Primitive::smaller, rest, b_.index_constant(width))});
+    });
+  }
+
+  void select_lanes(Ref lanes) {
+    const int width = width_of(code_[lanes]);
+    splat_scalars(lanes, width);
+    std::vector<Ref> folds;
+    for (Ref value = lanes + 1; value < code_[lanes].immediate; ++value) {
+      const Instruction& op = code_[value];
+      if (op.opcode != Opcode::fold) continue;
+      folds.push_back(value);
+      values_[value] = b_.constant(op.dtype, identity_of(static_cast<Reducer>(op.immediate), op.dtype));
+    }
+    select_vectors(lanes, folds);
+    while (b_.lanes > 1) {
+      b_.lanes /= 2;
+      b_.first_reusable = b_.steps.order.size();
+      for (const Ref fold : folds) {
+        const int upper = b_.add_like(values_[fold], Action::upper_half, values_[fold]);
+        values_[fold] = join(code_[fold], values_[fold], upper);
+      }
+    }
+  }
+
+  const Kernel& kernel_;
+  std::span<const Instruction> code_;
+  StepBuilder b_;
+  std::vector<int> values_;
+  std::map<Ref, int> splats_;
+  std::vector<int> open_;
+};
+
+}  // namespace
+
+std::optional<Steps> select_steps(const Kernel& kernel, bool has_avx512) {
+  const auto needs_loop = [&](const Instruction& op) {
+    return op.opcode == Opcode::map && op.kind == Kind::vector && kernel.maps[op.immediate].trace == nullptr;
+  };
+  if (std::ranges::any_of(kernel.instructions, needs_loop)) return {};
+  return Selector(kernel, has_avx512).run();
+}
+
+}  // namespace symgrad::detail::loops::x86

@@ -1,0 +1,18 @@
+// A large carry that each step changes in a few places is never stacked. The loop stacks the places and what they held,
+// and its gradient gets each earlier value of the carry by putting that back.
+#pragma once
+
+#include "../../autodiff/graph/body.hpp"
+
+namespace symgrad::detail {
+
+/// The `scatter_update` nodes that make the next value of a carry from its last, the latest first. Empty if anything
+/// else changes the carry, or if it is cheap to stack.
+std::vector<NodeData*> updates_of_carry(const Body& step, int carry);
+
+/// Adds to the step a node that reads what `update` is about to overwrite.
+Value add_overwritten(const Body& step, const NodeData& update);
+/// The result of the step that holds this, if it has one.
+std::optional<Value> find_overwritten(const Body& step, const NodeData& update);
+
+}  // namespace symgrad::detail
