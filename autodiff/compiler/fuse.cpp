@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
+#include <set>
 #include <tuple>
 
 #include "../graph/forms.hpp"
@@ -30,12 +31,15 @@ class Fuser {
         rewriter_(program),
         roles_(program, rewriter_.nodes()),
         depth_(program.graph->nodes.size()),
+        greatest_(depth_.size(), std::numeric_limits<int>::max()),
         sets_(depth_.size()),
         visitor_(depth_.size(), -1) {}
 
   Program run() {
     find_depths();
-    hoist_sums_over_rows();
+    join_neighbours();
+    move_up_to_siblings();
+    sets_ = DisjointSets(depth_.size());
     join_neighbours();
     form_regions();
     const std::vector<bool> escapes = find_escaping();
@@ -52,11 +56,12 @@ class Fuser {
  private:
   bool is_inlined(Value value) const { return roles_.is_inlined(*value.node); }
   bool computes(const NodeData& node) const { return roles_[node] == Role::map || roles_[node] == Role::pieces; }
-  bool can_join(const NodeData& node) const { return computes(node) || roles_[node] == Role::reduction; }
+  bool is_reduction(const NodeData& node) const { return roles_[node] == Role::reduction; }
+  bool can_join(const NodeData& node) const { return computes(node) || is_reduction(node); }
 
-  // 0 if the input may be made in the region that reads it.
+  // 0 if the input may be made in the region that reads it. A view that stays a node just follows its input.
   int distance(const NodeData& node, int input) const {
-    if (is_inlined(node.inputs[input])) return 0;
+    if (is_inlined(node.inputs[input]) || (node.op->engine->view && !roles_.is_inlined(node))) return 0;
     const bool is_inside = can_join(node) || roles_.is_inlined(node);
     return is_inside && !is_displaced_[node.id] && roles_.is_aligned(node, input) && computes(*node.inputs[input].node)
                ? 0
@@ -75,42 +80,16 @@ class Fuser {
     }
   }
 
-  // The gradient of a gain or a bias is wanted only at the end, but its terms are at hand much earlier. So such a sum
-  // moves up as far as its inputs allow, with the maps that only it reads.
-  void hoist_sums_over_rows() {
-    std::vector<int> earliest(depth_.size(), std::numeric_limits<int>::max());
-    const auto is_private = [&](const NodeData& node, int i) {
-      return distance(node, i) == 0 && roles_.has_one_reader(*node.inputs[i].node);
-    };
-    for (const NodeData* node : rewriter_.nodes()) {
-      for (int i = 0; i < node->input_count(); ++i) {
-        const NodeData& made = *node->inputs[i].node;
-        if (made.inputs.empty() && !roles_.is_aligned(*node, i)) continue;
-        const int limit =
-            is_private(*node, i) || roles_.is_inlined(made) ? earliest[made.id] : depth_[made.id] - distance(*node, i);
-        earliest[node->id] = std::min(earliest[node->id], limit);
-      }
-    }
-    for (const NodeData* node : rewriter_.nodes() | std::views::reverse) {
-      const bool is_sum = roles_[*node] == Role::reduction && row_rule_of(*node)->is_summed(0);
-      if (is_sum && earliest[node->id] < std::numeric_limits<int>::max())
-        depth_[node->id] = std::max(depth_[node->id], earliest[node->id]);
-      for (int i = 0; i < node->input_count(); ++i) {
-        int& made = depth_[node->inputs[i].node->id];
-        made = std::max(made, depth_[node->id] + distance(*node, i));
-      }
-    }
-  }
-
   // Calls `visit(reader, i)` for the inputs of `node`, and for those of the inlined nodes that it reaches.
+  // Each inlined node is entered once until `visitor_number_` changes.
   template <class Visit>
-  void walk_tree(const NodeData& node, int visitor, const Visit& visit) {
+  void walk_tree(const NodeData& node, const Visit& visit) {
     for (std::vector<const NodeData*> pending = {&node}; !pending.empty();) {
       const NodeData& reader = *pending.back();
       pending.pop_back();
       for (int i = 0; i < reader.input_count(); ++i) {
         const Value input = reader.inputs[i];
-        if (is_inlined(input) && std::exchange(visitor_[input.node->id], visitor) == visitor) continue;
+        if (is_inlined(input) && std::exchange(visitor_[input.node->id], visitor_number_) == visitor_number_) continue;
         if (visit(reader, i) && is_inlined(input)) pending.push_back(input.node);
       }
     }
@@ -121,7 +100,8 @@ class Fuser {
     std::map<std::pair<int, int>, int> first_reader;  // By value and depth.
     for (const NodeData* node : rewriter_.nodes()) {
       if (!can_join(*node) || roles_.is_inlined(*node)) continue;
-      walk_tree(*node, node->id, [&](const NodeData& reader, int i) {
+      ++visitor_number_;
+      walk_tree(*node, [&](const NodeData& reader, int i) {
         const Value input = reader.inputs[i];
         if (!roles_.is_aligned(reader, i) || is_inlined(input)) return roles_.is_aligned(reader, i);
         const bool is_made_here = depth_[input.node->id] == depth_[node->id];
@@ -133,31 +113,86 @@ class Fuser {
     }
   }
 
+  // Those that are not inlined, producers first. Reductions come last in their set.
+  std::vector<NodeData*> nodes_by_set() {
+    std::vector<NodeData*> nodes = rewriter_.nodes();
+    std::erase_if(nodes, [&](const NodeData* node) { return roles_.is_inlined(*node); });
+    std::ranges::sort(nodes, {}, [&](NodeData* node) {
+      return std::tuple(-depth_[node->id], sets_.find(node->id), is_reduction(*node), node->id);
+    });
+    return nodes;
+  }
+
+  // A view can move up with its readers, and a node without inputs is there from the start.
+  int greatest_depth(const NodeData& node) const {
+    if (!node.op->engine->view && !node.inputs.empty()) return depth_[node.id];
+    int greatest = std::numeric_limits<int>::max();
+    for (const Value input : node.inputs) greatest = std::min(greatest, greatest_[input.node->id]);
+    return greatest;
+  }
+
+  // Depths count from the end, so the gradient of a gain, say, starts far from the other readers of its terms. A set
+  // moves up, as far as its inputs allow, to the depth at which most of what it reads is at hand.
+  void move_up_to_siblings() {
+    std::multimap<int, int> depths_of_use;  // By value.
+    const std::vector<NodeData*> nodes = nodes_by_set();
+    for (auto first = nodes.begin(), last = first; first != nodes.end(); first = last) {
+      const int set = sets_.find((*first)->id);
+      last = std::find_if(first, nodes.end(), [&](const NodeData* node) { return sets_.find(node->id) != set; });
+      greatest_[set] = greatest_depth(**first);
+      if (!can_join(**first)) continue;
+      int deepest = std::numeric_limits<int>::max();
+      std::set<int> shared;
+      ++visitor_number_;
+      for (const NodeData* node : std::span(first, last)) {
+        walk_tree(*node, [&](const NodeData& reader, int i) {
+          const Value input = reader.inputs[i];
+          if (is_inlined(input) || sets_.find(input.node->id) == set) return true;
+          if (roles_.is_aligned(reader, i) && !is_displaced_[reader.id]) shared.insert(rewriter_.numbers()(input));
+          deepest = std::min(deepest, greatest_[input.node->id] - distance(reader, i));
+          return true;
+        });
+      }
+      std::map<int, int> votes = {{depth_[set], 0}};
+      for (const int value : shared) {
+        const auto [begin, end] = depths_of_use.equal_range(value);
+        for (const auto& [number, depth] : std::ranges::subrange(begin, end)) {
+          if (depth >= depth_[set] && depth <= deepest) ++votes[depth];
+        }
+      }
+      const int depth = std::ranges::max_element(votes, {}, &std::pair<const int, int>::second)->first;
+      for (NodeData* node : std::span(first, last)) {
+        greatest_[node->id] = depth_[node->id] = depth;
+        if (computes(*node)) depths_of_use.emplace(rewriter_.numbers()({node}), depth);
+      }
+      for (const int value : shared) {
+        if (depths_of_use.count(value) == costs::most_sibling_depths) depths_of_use.erase(depths_of_use.find(value));
+        depths_of_use.emplace(value, depth);
+      }
+    }
+    find_depths();
+  }
+
   void add_member(Region& region, NodeData& node) {
     const auto count_borders = [&](const NodeData& each) {
       if (roles_[each] == Role::pieces) region.borders += 1 + each.op->engine->borders(each);
     };
     region.members.push_back(&node);
     count_borders(node);
-    walk_tree(node, static_cast<int>(depth_.size() + regions_.size()), [&](const NodeData& reader, int i) {
+    walk_tree(node, [&](const NodeData& reader, int i) {
       if (is_inlined(reader.inputs[i])) count_borders(*region.inlined.emplace_back(reader.inputs[i].node));
       return true;
     });
   }
 
-  // Reductions come last in their set, and start a region of their own if the others cut the space.
+  // Reductions start a region of their own if the others cut the space.
   void form_regions() {
-    std::vector<NodeData*> nodes = rewriter_.nodes();
-    std::erase_if(nodes, [&](const NodeData* node) { return roles_.is_inlined(*node); });
-    const auto is_reduction = [&](const NodeData* node) { return roles_[*node] == Role::reduction; };
-    std::ranges::sort(nodes, {}, [&](NodeData* node) {
-      return std::tuple(-depth_[node->id], sets_.find(node->id), is_reduction(node), node->id);
-    });
-    for (NodeData* node : nodes) {
+    for (NodeData* node : nodes_by_set()) {
       const Region* last = regions_.empty() ? nullptr : &regions_.back();
       const bool continues = last != nullptr && sets_.find(last->members[0]->id) == sets_.find(node->id) &&
                              std::ssize(last->members) + std::ssize(last->inlined) < costs::most_region_nodes &&
-                             last->borders <= (is_reduction(node) ? 0 : costs::most_borders);
+                             last->borders <= (is_reduction(*node) ? 0 : costs::most_borders);
+      if (!continues) ++visitor_number_;
       add_member(continues ? regions_.back() : regions_.emplace_back(), *node);
     }
   }
@@ -197,9 +232,11 @@ class Fuser {
   Rewriter rewriter_;
   FusionRoles roles_;
   std::vector<int> depth_;
+  std::vector<int> greatest_;  // The depth to which each node could move up.
   std::vector<bool> is_displaced_;  // An inlined node that some region computes at other positions than its own.
   DisjointSets sets_;
   std::vector<int> visitor_;
+  int visitor_number_ = 0;
   std::vector<Region> regions_;
 };
 

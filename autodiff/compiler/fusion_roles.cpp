@@ -136,7 +136,9 @@ void FusionRoles::choose_inlined(const std::vector<NodeData*>& nodes) {
       own.is_inlined = made.is_inlined;
     } else if (own.role == Role::reshape) {
       const bool is_computed = made.is_inlined || made.role == Role::map || made.role == Role::pieces;
-      own.is_inlined = is_computed && (!is_real_reshape(*node) || chains.add(*node));
+      // Regions that read a value under several shapes can then be siblings.
+      const bool splits_rows = is_real_reshape(*node) && row_rule_of(*node).has_value();
+      own.is_inlined = (is_computed || splits_rows) && (!is_real_reshape(*node) || chains.add(*node));
     } else {
       const bool is_cheap = own.source && own.cost <= costs::most_repeated_byte_cost;
       own.is_inlined = own.size <= costs::most_inlined_nodes && (is_cheap || own.is_displaced);

@@ -13,11 +13,6 @@
 namespace symgrad::detail {
 namespace {
 
-Value before_reshapes(Value value) {
-  while (is_reshape(*value.node)) value = value.node->inputs[0];
-  return value;
-}
-
 Value before_views(Value value) {
   while (value.node->op->engine->view) value = value.node->inputs[0];
   return value;
@@ -151,7 +146,7 @@ class Overwriter {
       if (carry.is_in_place) in_place.insert(carry.result);
     }
     for (int i = 0; i < std::ssize(program.results); ++i) {
-      if (!in_place.contains(i)) program.overwriters.erase(program.results[i].node->id);
+      if (!in_place.contains(i)) program.overwriters.erase(before_reshapes(program.results[i]).node->id);
     }
   }
 

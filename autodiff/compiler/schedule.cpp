@@ -5,6 +5,7 @@
 
 #include "../cpu/costs.hpp"
 #include "../graph/core_ops.hpp"
+#include "../graph/forms.hpp"
 #include "disjoint_sets.hpp"
 #include "fused_op.hpp"
 
@@ -41,7 +42,8 @@ class Scheduler {
   void find_what_runs() {
     const Program& program = plan_.program;
     for (int i = 0; i < std::ssize(program.results); ++i) {
-      use_of(program.results[i]) = {.result = program.is_in_place(i) ? -1 : i, .is_read = true};
+      use_of(program.results[i]).is_read = true;
+      if (!program.is_in_place(i)) use_of(before_reshapes(program.results[i])).result = i;
     }
     for (const Value kept : program.kept) use_of(kept).is_read = true;
     for (const Program::Commit& commit : program.commits) {
@@ -141,7 +143,8 @@ class Scheduler {
     for (int i = 0; i < step.node->input_count(); ++i) {
       const Plan::Step& producer = plan_.steps[step.node->inputs[i].node->id];
       const int needed = level - distance(step, i);
-      if (producer.has_rows && producer.runs && level_[producer.node->id] > needed) return false;
+      const bool may_join_rows = producer.has_rows && producer.runs && !producer.node->op->engine->view;
+      if (may_join_rows && level_[producer.node->id] > needed) return false;
       if (!move_up(producer, needed, reach - 1, for_real)) return false;
     }
     if (for_real) level_[step.node->id] = level;

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "../graph/add_node.hpp"
+#include "../graph/forms.hpp"
 #include "copy_ops.hpp"
 #include "rewriter.hpp"
 
@@ -95,8 +96,12 @@ Value root_of(Value value) {
 Program stage_writes(const Program& program) {
   Program staged = Stager(program).run();
   ValueSet taken;
+  // A value can be made in the memory of its reshape if the extents of both are known by then.
+  const bool has_early_extents =
+      std::ranges::none_of(staged.graph->nodes, [](const NodeData& node) { return node.dependence.is_dynamic; });
   for (Value& result : staged.results) {
-    if (!result.node->inputs.empty() && root_of(result) == result && taken.insert(result).second) continue;
+    const Value made = has_early_extents ? before_reshapes(result) : result;
+    if (!made.node->inputs.empty() && root_of(made) == made && taken.insert(made).second) continue;
     staged.graph->origin = result.node->origin;
     result = add_node(*staged.graph, {&copy_op(), {result}})[0];
   }

@@ -17,6 +17,21 @@ bool is_static(const ValueType& type) {
   return std::ranges::all_of(type.shape, &Extent::is_known) && std::ranges::all_of(type.values, &Extent::is_known);
 }
 
+bool keeps_rows_apart(const NodeData& node) {
+  const std::optional<RowRule> rule = row_rule_of(node);
+  return rule && !rule->is_summed(0) && !node.outputs[0].shape.empty() && !(node.outputs[0].shape[0] == 1);
+}
+
+// A few ops on the totals of long rows, as in a norm, would end the row phase that makes and uses those.
+bool belongs_to_rows(const std::vector<NodeData*>& group) {
+  const auto is_total = [](Value input) {
+    const NodeData& made = *input.node;
+    return made.op->engine->reducer && !is_small(made.inputs[0].type()) && keeps_rows_apart(made);
+  };
+  const auto reads_total = [&](const NodeData* node) { return std::ranges::any_of(node->inputs, is_total); };
+  return std::ssize(group) <= costs::most_region_nodes && std::ranges::any_of(group, reads_total);
+}
+
 }  // namespace
 
 // A view may take scalars out of a large value, and a join may put them into one.
@@ -75,7 +90,7 @@ Program straighten(const Program& program) {
                            [&](const std::vector<NodeData*>& group) { return depth[group[0]->id]; });
   for (const std::vector<NodeData*>& group : groups) {
     const auto computes = [](const NodeData* node) { return !node->op->engine->view; };
-    if (std::ranges::count_if(group, computes) < 2) {
+    if (std::ranges::count_if(group, computes) < 2 || belongs_to_rows(group)) {
       for (NodeData* node : group) rewriter.keep(*node);
       continue;
     }

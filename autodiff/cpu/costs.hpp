@@ -12,6 +12,15 @@ namespace symgrad::detail::costs {
 /// Elements. A larger result stays an op, since a constant lives as long as its plan.
 inline constexpr std::int64_t most_folded_elements = 1 << 16;
 
+// Rewrites of broadcasts and sums.
+
+/// Elements. Up to this size a map or a sum stays as it was written, since another op would cost more than it saves.
+inline constexpr std::int64_t most_unarranged_elements = 4096;
+/// Elements. A shorter run along which an operand stays the same spends most of its time on starting and ending.
+inline constexpr std::int64_t least_row_elements = 64;
+/// How often each element of a broadcast operand must be used for work on that operand to count as free.
+inline constexpr std::int64_t least_repeats = 16;
+
 // The scheduler.
 
 /// Bytes. Each tile has its own copy of a sum over rows, so a larger one gets a phase of its own, split by output.
@@ -29,6 +38,8 @@ inline constexpr std::int64_t most_region_nodes = 96;
 inline constexpr int most_inlined_nodes = 24;
 /// Nanoseconds for each byte of a value: four cheap ops. Each reader computes such a value again instead of loading it.
 inline constexpr double most_repeated_byte_cost = 0.021;
+/// Regions that read one value. Only so many are tried as siblings of the next, which keeps compiling linear.
+inline constexpr std::size_t most_sibling_depths = 8;
 /// Borders between pieces, in one region. Each may cut its space into more boxes, and each box has its own code.
 inline constexpr int most_borders = 16;
 
@@ -38,6 +49,9 @@ inline constexpr int most_borders = 16;
 inline constexpr std::int64_t tile_elements = 8192;
 /// Terms that go through one accumulator, after which a float32 sum is still accurate to about 1e-6.
 inline constexpr std::int64_t most_chained_terms = 64;
+/// Rows that run side by side if they share operands, and the most terms for which the registers suffice.
+inline constexpr int joined_rows = 4;
+inline constexpr std::int64_t most_joined_row_terms = 32;
 /// Nanoseconds to call the kernel for a tile, to start a row in it, and to join the lanes of a row's reduction.
 inline constexpr double tile_cost = 15;
 inline constexpr double row_cost = 1;

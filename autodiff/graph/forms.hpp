@@ -11,7 +11,12 @@ bool is_map(const NodeData& node);
 
 /// True for a view that keeps all elements in their row-major order.
 inline bool is_reshape(const NodeData& node) { return node.op->engine->view && !node.op->strided_inputs; }
-/// True for such a view that does more than add or drop axes of extent 1.
+/// The value of which this one is a reshape, or else itself.
+inline Value before_reshapes(Value value) {
+  while (is_reshape(*value.node)) value = value.node->inputs[0];
+  return value;
+}
+/// True for a reshape that does more than add or drop axes of extent 1.
 bool is_real_reshape(const NodeData& node);
 
 /// False if the node's kernel cannot throw.

@@ -92,6 +92,11 @@ Ref Builder::multiply(Ref a, Ref b) {
   return known(b) == 1 ? a : pure({.opcode = Opcode::multiply, .in = {a, b, none}});
 }
 
+Ref Builder::shift_right(Ref a, int bits) {
+  if (known(a)) return index(*known(a) >> bits);
+  return pure({.opcode = Opcode::shift_right, .in = {a, none, none}, .immediate = bits});
+}
+
 Ref Builder::to_index(Ref scalar) {
   if (const std::optional<std::int64_t> value = known(scalar)) return index(*value);
   if (instructions_[scalar].opcode == Opcode::from_index) return instructions_[scalar].in[0];

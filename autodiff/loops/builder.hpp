@@ -20,6 +20,7 @@ class Builder {
 
   Ref add(Ref a, Ref b);
   Ref multiply(Ref a, Ref b);
+  Ref shift_right(Ref a, int bits);
   /// address + bytes, and address + count × bytes.
   Ref advance(Ref address, std::int64_t bytes) { return add(address, index(bytes)); }
   Ref advance(Ref address, Ref count, std::int64_t bytes) { return add(address, multiply(count, index(bytes))); }

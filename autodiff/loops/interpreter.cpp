@@ -181,6 +181,9 @@ void Interpreter::run(const Word* arguments, std::byte* memory, Host* host) cons
       case Opcode::multiply:
         values[value] = in(0) * in(1);
         break;
+      case Opcode::shift_right:
+        values[value] = in(0) >> op.immediate;
+        break;
       case Opcode::to_index:
         values[value] = as_index(in(0), code[op.in[0]].dtype);
         break;

@@ -49,6 +49,8 @@ std::string instruction_text(const Kernel& kernel, Ref value) {
       return defines + in[0] + " + " + in[1];
     case Opcode::multiply:
       return defines + in[0] + " * " + in[1];
+    case Opcode::shift_right:
+      return fmt::format("{}{} / {}", defines, in[0], 1 << op.immediate);
     case Opcode::to_index:
     case Opcode::from_index:
     case Opcode::copy:

@@ -26,6 +26,7 @@ enum class Opcode : std::uint8_t {
   constant,      // The bits in `immediate`.
   add,           // a + b, for indices.
   multiply,      // a b, for indices.
+  shift_right,   // a / 2^`immediate`, for an index that is not negative.
   to_index,      // An integer or bool scalar as an index.
   from_index,    // An index as an int64 scalar.
   copy,          // a, as it is now.

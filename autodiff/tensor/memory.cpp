@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <sys/mman.h>
 
+#include <atomic>
 #include <cstring>
 #include <new>
 #include <utility>
@@ -19,21 +20,27 @@ constexpr std::int64_t smallest_lazy_block = 64 << 10;
   throw ResourceExhausted(fmt::format("out of memory: cannot map {} bytes", bytes));
 }
 
-Memory map_pages(std::int64_t bytes, int flags, int advice) {
+Memory map_pages(std::int64_t bytes, int flags, int advice, std::int64_t offset = 0) {
   // One spare huge page lets the block start on a boundary. Pages that are never touched cost nothing.
-  const std::size_t length = round_up(bytes, huge_page) + huge_page;
+  const std::size_t length = round_up(offset + bytes, huge_page) + huge_page;
   void* mapping = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
   if (mapping == MAP_FAILED) throw_out_of_memory(bytes);
   madvise(mapping, length, advice);
   const auto address = reinterpret_cast<std::int64_t>(mapping);
-  std::byte* start = static_cast<std::byte*>(mapping) + (round_up(address, huge_page) - address);
+  std::byte* start = static_cast<std::byte*>(mapping) + (round_up(address, huge_page) - address) + offset;
   return {start, [mapping, length](std::byte*) { munmap(mapping, length); }};
+}
+
+// Arrays that all start on a boundary share their cache sets, and a load from one then waits for a store to another.
+std::int64_t next_offset() {
+  static std::atomic<unsigned> blocks = 0;
+  return blocks++ % 16 * (4096 + 7 * 256);
 }
 
 }  // namespace
 
 Memory allocate(std::int64_t bytes) {
-  if (bytes >= huge_page) return map_pages(bytes, 0, MADV_HUGEPAGE);
+  if (bytes >= huge_page) return map_pages(bytes, 0, MADV_HUGEPAGE, next_offset());
   constexpr std::align_val_t aligned{alignment};
   void* block = ::operator new(std::max<std::int64_t>(bytes, 1), aligned, std::nothrow);
   if (block == nullptr) throw_out_of_memory(bytes);

@@ -6,7 +6,10 @@
 #include <limits>
 #include <unordered_map>
 
+#include "../../autodiff/compiler/copy_ops.hpp"
 #include "../../autodiff/graph/core_ops.hpp"
+#include "../../autodiff/graph/forms.hpp"
+#include "../array/dims.hpp"
 #include "../array/shape.hpp"
 #include "../array/views.hpp"
 #include "elementwise.hpp"
@@ -183,6 +186,43 @@ std::optional<Output> sink_transposes(const MapNode& map) {
   return transpose(apply_before_views(map), *shared);
 }
 
+// An operand that stays the same along a short last axis, as a group's mean does along its channels, would end the rows
+// there. If it is small, it is written out along that axis.
+std::optional<Output> widen_operand(const MapNode& map, int i) {
+  const bool is_view = is_broadcast(map.in(i)) && only_rearranges(map.in(i));
+  const Value source = is_view ? first_operand_of(map.in(i)) : map.in(i);
+  const Extents& whole = map.type().shape;
+  Extents wide = source.type().shape;
+  const int skipped = whole.size() - wide.size();
+  int axis = wide.size() - 1;
+  for (; axis >= 0 && wide[axis] == 1; --axis) wide[axis] = whole[skipped + axis];
+  const Extent row = product(wide, axis + 1);
+  if (axis < 0 || !known_less(1, row) || !known_less(row, costs::least_row_elements)) return {};
+  Extent repeats = product(Extents(whole.begin(), whole.begin() + skipped));
+  for (int outer = 0; outer <= axis; ++outer) {
+    if (!(wide[outer] == 1) && !(wide[outer] == whole[skipped + outer])) return {};
+    if (wide[outer] == 1) repeats = repeats * whole[skipped + outer];
+  }
+  if (known_less(repeats, costs::least_repeats)) return {};
+  const Output operand = map.handle(source);
+  std::vector<Input> extents = dims_of(operand, 0, axis + 1);
+  for (++axis; axis < wide.size(); ++axis) extents.emplace_back(wide[axis].value());
+  const Output copy = apply_op(copy_op(), {broadcast_to(operand, extents)})[0];
+  return is_view ? broadcast_to(copy, map.handle(map.in(i).node->inputs[1])) : copy;
+}
+
+std::optional<Output> widen_operands(const MapNode& map) {
+  if (has_at_most(map.type(), costs::most_unarranged_elements)) return {};
+  for (int i = 0; i < map.node.input_count(); ++i) {
+    const std::optional<Output> wide = widen_operand(map, i);
+    if (!wide) continue;
+    Outputs operands = Handles::wrap(map.graph, map.node.inputs);
+    operands[i] = *wide;
+    return apply_op(*map.node.op, operands, map.node.attrs)[0];
+  }
+  return {};
+}
+
 }  // namespace
 
 std::function<std::optional<Outputs>(const SimplifyContext&)> simplify_rule_for(std::string_view op_name) {
@@ -197,6 +237,7 @@ std::function<std::optional<Outputs>(const SimplifyContext&)> simplify_rule_for(
     std::optional<Output> result = rule != nullptr ? rule(map) : std::nullopt;
     if (!result) result = hoist_above_broadcast(map);
     if (!result) result = sink_transposes(map);
+    if (!result) result = widen_operands(map);
     return result ? std::optional(Outputs{*result}) : std::nullopt;
   };
 }

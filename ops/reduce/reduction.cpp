@@ -8,6 +8,7 @@
 #include "../../autodiff/graph/node_data.hpp"
 #include "../array/dims.hpp"
 #include "../elementwise/elementwise.hpp"
+#include "sum_rules.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -132,7 +133,11 @@ std::optional<Outputs> simplify_reduction(const SimplifyContext& c, Reducer redu
     return Outputs{0 - apply_op(c.node.op(), inputs, Handles::node(c.node).attrs)[0]};
   }
   const std::vector<int> axes = reduced_axes(c.node);
-  if (!std::ranges::all_of(axes, [&](int axis) { return x.shape()[axis] == 1; })) return {};
+  if (!std::ranges::all_of(axes, [&](int axis) { return x.shape()[axis] == 1; })) {
+    std::optional<Output> result = reducer == Reducer::sum ? take_factors_out(c.node) : std::nullopt;
+    if (!result) result = reduce_last_axis_last(c.node);
+    return result ? std::optional(Outputs{*result}) : std::nullopt;
+  }
   if (c.node.attr<bool>("keep_dims")) return Outputs{x};
   std::vector<Input> extents = dims_of(x);
   for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) extents.erase(extents.begin() + *axis);

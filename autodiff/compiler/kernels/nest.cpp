@@ -1,5 +1,7 @@
 #include "nest.hpp"
 
+#include <bit>
+
 #include "../../cpu/costs.hpp"
 #include "../../cpu/tiling.hpp"
 
@@ -23,8 +25,7 @@ class NestBuilder {
       : code_(code),
         nest_(nest),
         extents_(extents),
-        last_(nest.extents.size() - 1),
-        values_(nest.terms.size(), loops::none) {
+        last_(nest.extents.size() - 1) {
     for (const Access& access : nest.accesses) {
       for (int axis = 0; axis < last_; ++axis) {
         steps_.push_back(access.strides[axis] == 0 ? code.index(0)
@@ -37,10 +38,19 @@ class NestBuilder {
     for (int i = 0; i < std::ssize(addresses); ++i) {
       if (accumulates(nest_.accesses[i])) clear(i, 0, addresses[i]);
     }
-    build_axis(0, {addresses.begin(), addresses.end()});
+    Place start = {{addresses.begin(), addresses.end()}, List<Ref>(nest_.terms.size(), loops::none)};
+    load_invariants(0, start);
+    build_axis(0, std::move(start));
   }
 
  private:
+  /// A position on the outer axes: the address of each access there, and the terms that are at hand.
+  struct Place {
+    List<Ref> addresses;
+    List<Ref> values;
+    List<Ref> folds = {};  // For each access.
+  };
+
   // True for a reduction that meets an element of its result more than once.
   bool accumulates(const Access& access) const {
     return access.reducer && std::find(access.strides.begin(), access.strides.end() - 1, 0) != access.strides.end() - 1;
@@ -68,46 +78,103 @@ class NestBuilder {
                 accumulates(access) ? code_.join(*access.reducer, code_.load(access.dtype, address), value) : value);
   }
 
-  void build_axis(int axis, List<Ref> addresses) {
-    for (std::size_t t = 0; t < values_.size(); ++t) {
+  // Loads what stays the same along all axes from this one on.
+  void load_invariants(int axis, Place& place) {
+    for (std::size_t t = 0; t < place.values.size(); ++t) {
       const Term& term = nest_.terms[t];
-      if (term.source != Term::Source::read || values_[t] != loops::none) continue;
+      if (term.source != Term::Source::read || place.values[t] != loops::none) continue;
       const Dims& strides = nest_.accesses[term.number].strides;
-      const bool stays =
-          std::all_of(strides.begin() + axis, strides.end(), [](std::int64_t stride) { return stride == 0; });
-      if (stays) values_[t] = code_.load(term.dtype, addresses[term.number]);
+      if (std::all_of(strides.begin() + axis, strides.end(), std::logical_not())) {
+        place.values[t] = code_.load(term.dtype, place.addresses[term.number]);
+      }
     }
-    if (axis == last_) return build_lanes(addresses);
-    const Ref counter = code_.begin_loop(extents_[axis]);
-    for (int i = 0; i < std::ssize(addresses); ++i) addresses[i] = advance(i, axis, addresses[i], counter);
-    build_axis(axis + 1, std::move(addresses));
+  }
+
+  Place moved(Place place, int axis, Ref count) {
+    for (int i = 0; i < std::ssize(place.addresses); ++i) {
+      place.addresses[i] = advance(i, axis, place.addresses[i], count);
+    }
+    load_invariants(axis + 1, place);
+    return place;
+  }
+
+  // True for an array of which every row of the nest meets the same row.
+  bool is_shared(const Access& access) const {
+    return last_ > 0 && access.strides[last_ - 1] == 0 && access.strides[last_] != 0;
+  }
+
+  // Rows that run side by side load such an array once, and add to it once.
+  bool joins_rows() const {
+    int saved = 0;
+    for (const Access& access : nest_.accesses) saved += !is_shared(access) ? 0 : access.is_write() ? 2 : 1;
+    return saved >= 2 && std::ssize(nest_.terms) <= costs::most_joined_row_terms;
+  }
+
+  void build_axis(int axis, Place place) {
+    if (axis == last_) return build_lanes({&place, 1});
+    Ref done = code_.index(0);
+    if (axis == last_ - 1 && joins_rows()) {
+      const Ref blocks = code_.shift_right(extents_[axis], std::countr_zero<unsigned>(costs::joined_rows));
+      const Ref first = code_.multiply(code_.begin_loop(blocks), code_.index(costs::joined_rows));
+      List<Place> rows = {moved(place, axis, first)};
+      for (int row = 1; row < costs::joined_rows; ++row) {
+        rows.push_back(moved({rows[0].addresses, place.values}, axis, code_.index(row)));
+      }
+      build_lanes(rows);
+      code_.end_loop();
+      done = code_.multiply(blocks, code_.index(costs::joined_rows));
+    }
+    const Ref rest = code_.advance(extents_[axis], done, -1);
+    if (code_.known(rest) == 0) return;
+    const Ref counter = code_.begin_loop(rest);
+    build_axis(axis + 1, moved(std::move(place), axis, code_.add(counter, done)));
     code_.end_loop();
   }
 
   // A term is stored as soon as it is made, which frees its register, but not before the reads that follow it directly.
-  void build_lanes(const List<Ref>& addresses) {
-    List<Ref> folds(addresses.size(), loops::none);
-    code_.begin_lanes(extents_[last_]);
-    for (int t = 0, stored = 0; t < std::ssize(values_); ++t) {
+  void build_row(Place& row, const Place& first_row) {
+    List<Ref>& values = row.values;
+    row.folds.assign(row.addresses.size(), loops::none);
+    for (int t = 0, stored = 0; t < std::ssize(values); ++t) {
       const Term& term = nest_.terms[t];
-      if (term.source != Term::Source::read) values_[t] = build_term(code_, term, values_);
-      if (values_[t] == loops::none) values_[t] = code_.load(term.dtype, addresses[term.number]);
-      const bool is_reading = term.source == Term::Source::read && t + 1 < std::ssize(values_);
+      if (term.source != Term::Source::read) values[t] = build_term(code_, term, values);
+      if (values[t] == loops::none && is_shared(nest_.accesses[term.number])) values[t] = first_row.values[t];
+      if (values[t] == loops::none) values[t] = code_.load(term.dtype, row.addresses[term.number]);
+      const bool is_reading = term.source == Term::Source::read && t + 1 < std::ssize(values);
       if (is_reading && nest_.terms[t + 1].source == Term::Source::read) continue;
-      for (std::size_t i = 0; i < addresses.size(); ++i) {
+      for (std::size_t i = 0; i < row.addresses.size(); ++i) {
         const Access& access = nest_.accesses[i];
         if (access.term < stored || access.term > t) continue;
         if (access.reducer && access.strides[last_] == 0) {
-          folds[i] = code_.fold(*access.reducer, values_[access.term]);
-        } else {
-          write(access, addresses[i], values_[access.term]);
+          row.folds[i] = code_.fold(*access.reducer, values[access.term]);
+        } else if (!access.reducer || !is_shared(access)) {
+          write(access, row.addresses[i], values[access.term]);
         }
       }
       stored = t + 1;
     }
+  }
+
+  void build_lanes(std::span<Place> rows) {
+    List<Ref> totals(nest_.accesses.size(), loops::none);
+    code_.begin_lanes(extents_[last_]);
+    for (Place& row : rows) {
+      build_row(row, rows[0]);
+      for (std::size_t i = 0; i < totals.size(); ++i) {
+        const Access& access = nest_.accesses[i];
+        if (!access.reducer || !is_shared(access)) continue;
+        const Ref term = row.values[access.term];
+        totals[i] = totals[i] == loops::none ? term : code_.join(*access.reducer, totals[i], term);
+      }
+    }
+    write_all(rows[0], totals);
     code_.end_lanes();
-    for (std::size_t i = 0; i < addresses.size(); ++i) {
-      if (folds[i] != loops::none) write(nest_.accesses[i], addresses[i], folds[i]);
+    for (const Place& row : rows) write_all(row, row.folds);
+  }
+
+  void write_all(const Place& place, const List<Ref>& values) {
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      if (values[i] != loops::none) write(nest_.accesses[i], place.addresses[i], values[i]);
     }
   }
 
@@ -115,7 +182,6 @@ class NestBuilder {
   const Nest& nest_;
   std::span<const Ref> extents_;
   int last_;
-  List<Ref> values_;
   List<Ref> steps_;  // In bytes, for each access and each axis but the last.
 };
 

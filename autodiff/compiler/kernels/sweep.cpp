@@ -1,5 +1,7 @@
 #include "sweep.hpp"
 
+#include <numeric>
+
 #include "../../cpu/block_copy.hpp"
 #include "../../cpu/costs.hpp"
 #include "../../cpu/dispatch.hpp"
@@ -147,7 +149,7 @@ class SweepBuilder {
       refs[tile.extents.size() - 1] = code.index(columns);
     List<Word> arguments(refs.size());
     const auto number = [&](int64_t bytes) {
-      if (bytes % 8 == 0 && is_fixed(bytes / 8)) return code.index(bytes);
+      if (is_fixed(bytes / std::gcd(bytes, 8))) return code.index(bytes);
       arguments.push_back(bytes);
       return code.argument(static_cast<int>(arguments.size()) - 1);
     };

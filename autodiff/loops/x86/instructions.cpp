@@ -72,6 +72,7 @@ void Instructions::on_indices(const Step& step, const Place& result, const std::
   if (step.is(Primitive::subtract)) sub(target, second);
   if (step.is(Primitive::multiply)) imul(target, second);
   if (step.is(Primitive::bit_and)) and_(target, second);
+  if (step.is(Primitive::shift_right)) shr(target, static_cast<int>(in[1].value->immediate));
   if (step.is(Primitive::smaller)) {
     cmp(target, second);
     cmovg(target, second);

@@ -102,6 +102,8 @@ class Selector {
         return b_.on_indices(Primitive::add, in[0], in[1]);
       case Opcode::multiply:
         return b_.on_indices(Primitive::multiply, in[0], in[1]);
+      case Opcode::shift_right:
+        return b_.on_indices(Primitive::shift_right, in[0], b_.index_constant(op.immediate));
       case Opcode::to_index: {
         const int number = is_bool(0) ? b_.to_numbers(in[0]) : in[0];
         return b_.add({Action::to_index, {}, Bank::general, 1, DType::int64, {number, -1, -1, -1}});
