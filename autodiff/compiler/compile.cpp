@@ -104,9 +104,10 @@ std::atomic<std::int64_t> compiled = 0;
 
 }  // namespace
 
-Pruned program_for(const Request& request, const std::vector<ValueType>& feed_types) {
+Pruned program_for(const Request& request, const std::vector<ValueType>& feed_types, bool optimize) {
   const PassPrinter printer(true);
-  Pruned pruned = prune(request, feed_types);
+  // The debugger needs a node for each value that it looks at.
+  Pruned pruned = prune(request, feed_types, optimize && request.watched.empty() && !request.replays);
   printer.after(pruned_name, pruned.program);
   chain_writes(pruned.program);
   printer.after(chained_name, pruned.program);

@@ -10,7 +10,7 @@
 namespace symgrad::detail {
 
 /// The part of a user's graph that a request needs, with its writes chained.
-Pruned program_for(const Request& request, const std::vector<ValueType>& feed_types);
+Pruned program_for(const Request& request, const std::vector<ValueType>& feed_types, bool optimize = true);
 
 /// Runs the other passes, in order, on a program whose writes are chained.
 std::shared_ptr<const Plan> compile(Program program, const CompileOptions& options);

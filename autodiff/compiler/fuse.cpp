@@ -29,6 +29,7 @@ class Fuser {
   explicit Fuser(const Program& program)
       : program_(program),
         rewriter_(program),
+        joiner_(rewriter_, fused_op(), 1),
         roles_(program, rewriter_.nodes()),
         depth_(program.graph->nodes.size()),
         greatest_(depth_.size(), std::numeric_limits<int>::max()),
@@ -225,11 +226,12 @@ class Fuser {
     std::vector<NodeData*>& nodes = region.members;
     nodes.insert(nodes.end(), region.inlined.begin(), region.inlined.end());
     std::ranges::sort(nodes, {}, &NodeData::id);
-    join_nodes(rewriter_, fused_op(), nodes, results, 1);
+    joiner_.join(nodes, results);
   }
 
   const Program& program_;
   Rewriter rewriter_;
+  NodeJoiner joiner_;
   FusionRoles roles_;
   std::vector<int> depth_;
   std::vector<int> greatest_;  // The depth to which each node could move up.

@@ -1,8 +1,9 @@
 #include "fused_op.hpp"
 
+#include "compile.hpp"
 #include "kernels/body_rows.hpp"
+#include "kernels/lowering.hpp"
 #include "kernels/region_nests.hpp"
-#include "kernels/serial_kernel.hpp"
 #include "kernels/sweep.hpp"
 
 namespace symgrad::detail {
@@ -46,6 +47,12 @@ void prepare_region(PrepareContext& c) {
   prepare_nests(c, nests, c.state([] { return KeptKernels(); }));
 }
 
+bool lower_straight(LowerContext& c) {
+  const Program& program = c.to.body_of(c.node_data(), 0, [&] { return as_program(*c.attr<BodyPointer>("body")); });
+  c.results = c.to.lower_body(program, c.types(), c.all_inputs(), c.all_memory()).value();
+  return true;
+}
+
 bool region_rows(RowContext& c) {
   const Body& body = *c.attr<BodyPointer>("body");
   const std::optional<BodyRows> rows = split_rows(body);
@@ -83,7 +90,7 @@ const OpDef& straight_op() {
                            .infer = infer_from_body,
                            .prepare = prepare_straight,
                            .strided_inputs = true,
-                           .engine = Engine{.never_fails = true}};
+                           .engine = Engine{.lower = lower_straight, .never_fails = true}};
   return op;
 }
 

@@ -4,24 +4,28 @@
 #include <ranges>
 #include <unordered_map>
 
+#include "../cpu/costs.hpp"
 #include "../graph/add_node.hpp"
 #include "../graph/core_ops.hpp"
 #include "../graph/node_map.hpp"
+#include "scalar_tape.hpp"
 
 namespace symgrad::detail {
 namespace {
 
 class Pruner {
  public:
-  explicit Pruner(const Request& request) : request_(request), states_(0, end_of_ids(request)) {}
+  Pruner(const Request& request, bool makes_tapes)
+      : request_(request), makes_tapes_(makes_tapes), states_(0, end_of_ids(request)) {}
 
   Pruned run(const std::vector<ValueType>& feed_types) && {
     add_feeds(feed_types);
     find_needed();
     refuse_missing_feeds();
     states_.for_each([&](NodeData& node, State& state) {
-      if (state.is_needed) state.copy = copy(node);
+      if (state.is_needed) take(node, state);
     });
+    end_tape(by_the_run);
     Program& program = pruned_.program;
     for (const Value fetch : request_.fetches)
       program.results.push_back(is_fed(fetch) ? feeds_[fetch] : copy_of(fetch));
@@ -32,8 +36,12 @@ class Pruner {
   }
 
  private:
+  static constexpr int by_the_run = std::numeric_limits<int>::max();
+
   struct State {
-    NodeData* copy = nullptr;
+    Value copy = {};  // Of its first output.
+    int last_reader = 0;
+    bool is_on_tape = false;
     bool is_needed = false;
     bool has_feed = false;  // For one of its outputs.
   };
@@ -48,7 +56,11 @@ class Pruner {
     return is_fed(node.inputs[input]) && input >= node.written_variables();
   }
 
-  Value copy_of(Value value) const { return {states_.find(*value.node)->copy, value.slot}; }
+  Value copy_of(Value value) {
+    Value& first = states_.find(*value.node)->copy;
+    if (first.node == nullptr) first = {&copy_node(*pruned_.program.graph, *value.node, {})};  // A constant.
+    return {first.node, first.slot + value.slot};
+  }
 
   Value add_argument_for(const NodeData& origin, const ValueType& type) {
     Program& program = pruned_.program;
@@ -66,7 +78,11 @@ class Pruner {
   }
 
   void find_needed() {
-    const auto need = [&](NodeData* node) { states_[*node].is_needed = true; };
+    const auto need = [&](NodeData* node, int reader = by_the_run) {
+      State& state = states_[*node];
+      state.is_needed = true;
+      state.last_reader = std::max(state.last_reader, reader);
+    };
     const auto run = [&](NodeData* node) {
       if (node->output_count() == 1 && is_fed({node})) return;
       need(node);
@@ -79,8 +95,9 @@ class Pruner {
     states_.sweep([&](NodeData& node, const State& state) {
       if (!state.is_needed) return;
       for (int i = 0; i < node.input_count(); ++i) {
-        if (!reads_feed(node, i)) need(node.inputs[i].node);
+        if (!reads_feed(node, i)) need(node.inputs[i].node, node.id);
       }
+      ++needed_count_;
       std::ranges::for_each(node.controls, run);
       if (node.written_variables() > 0) run_for_effect_.push_back(&node);
       if (node.op == &placeholder_op()) unfed_.push_back(&node);
@@ -95,6 +112,35 @@ class Pruner {
       missing += "\n  " + located(node->location, what);
     }
     if (!missing.empty()) fail<FailedPrecondition>("the run needs a feed for each of these placeholders:{}", missing);
+  }
+
+  // A tape grows until some other node reads from it. A constant may only be needed on tapes, so it waits for a reader.
+  void take(NodeData& node, State& state) {
+    if (makes_tapes_ && needed_count_ >= costs::least_tape_ops) {
+      if (node.op == &constant_op()) return;
+      state.is_on_tape = !state.has_feed && tape_.try_add(node, unfed_constant_);
+      if (state.is_on_tape) return;
+      const auto is_on_tape = [&](Value input) { return !is_fed(input) && states_.find(*input.node)->is_on_tape; };
+      if (std::ranges::any_of(node.inputs, is_on_tape)) end_tape(node.id);
+    }
+    state.copy = {copy(node)};
+  }
+
+  void end_tape(int first_reader) {
+    const bool is_long = tape_.nodes().size() >= costs::least_tape_ops;
+    std::vector<NodeData*> results;
+    for (NodeData* node : tape_.nodes()) {
+      State& state = *states_.find(*node);
+      state.is_on_tape = false;
+      if (!is_long) state.copy = {copy(*node)};
+      if (is_long && state.last_reader >= first_reader) results.push_back(node);
+    }
+    if (is_long) {
+      const auto outer = [&](Value value) { return is_fed(value) ? feeds_[value] : copy_of(value); };
+      NodeData& made = tape_.add_node(*pruned_.program.graph, results, outer, unfed_constant_);
+      for (int slot = 0; slot < made.output_count(); ++slot) states_.find(*results[slot])->copy = {&made, slot};
+    }
+    tape_.clear();
   }
 
   // Null for a node without outputs, which only names other nodes to run.
@@ -112,7 +158,13 @@ class Pruner {
   }
 
   const Request& request_;
+  bool makes_tapes_;
   NodeMap<State> states_;
+  std::size_t needed_count_ = 0;
+  ScalarTape tape_;
+  std::function<const Tensor*(Value)> unfed_constant_ = [this](Value value) {
+    return is_fed(value) ? nullptr : constant_of(value);
+  };
   std::unordered_map<Value, Value, ValueHash> feeds_;
   std::vector<NodeData*> run_for_effect_;
   std::vector<const NodeData*> unfed_;  // The last first.
@@ -130,8 +182,8 @@ int end_of_ids(const Request& request) {
   return last + 1;
 }
 
-Pruned prune(const Request& request, const std::vector<ValueType>& feed_types) {
-  return Pruner(request).run(feed_types);
+Pruned prune(const Request& request, const std::vector<ValueType>& feed_types, bool makes_tapes) {
+  return Pruner(request, makes_tapes).run(feed_types);
 }
 
 }  // namespace symgrad::detail

@@ -31,6 +31,7 @@ struct Pruned {
 /// Copies the nodes that a request needs, in their order, with the feeds narrowed to `feed_types`.
 ///
 /// Any value may be fed, and then hides its producer. A placeholder that is needed but not fed is a FailedPrecondition.
-Pruned prune(const Request& request, const std::vector<ValueType>& feed_types);
+/// If `makes_tapes`, each long run of ops on scalars becomes one node.
+Pruned prune(const Request& request, const std::vector<ValueType>& feed_types, bool makes_tapes);
 
 }  // namespace symgrad::detail

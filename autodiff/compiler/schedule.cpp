@@ -232,7 +232,7 @@ class Scheduler {
   }
 
   Plan& plan_;
-  std::deque<NodeData>& nodes_;
+  NodeList& nodes_;
   DisjointSets sets_;
   std::vector<int> level_;
   std::vector<int> segment_;

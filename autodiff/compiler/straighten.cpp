@@ -17,6 +17,11 @@ bool is_static(const ValueType& type) {
   return std::ranges::all_of(type.shape, &Extent::is_known) && std::ranges::all_of(type.values, &Extent::is_known);
 }
 
+bool has_several_ops(const std::vector<NodeData*>& group) {
+  auto ops = group | std::views::filter([](const NodeData* node) { return !node->op->engine->view; });
+  return std::ranges::next(ops.begin(), 1, ops.end()) != ops.end();
+}
+
 bool keeps_rows_apart(const NodeData& node) {
   const std::optional<RowRule> rule = row_rule_of(node);
   return rule && !rule->is_summed(0) && !node.outputs[0].shape.empty() && !(node.outputs[0].shape[0] == 1);
@@ -38,7 +43,7 @@ bool belongs_to_rows(const std::vector<NodeData*>& group) {
 bool is_straight(const NodeData& node) {
   const Engine& engine = *node.op->engine;
   if (node.dependence.is_dynamic || node.inputs.empty() || node.outputs.empty()) return false;
-  if (!engine.map && !engine.view && !engine.reducer && !engine.pieces && !(engine.lower && !node.has_body()))
+  if (!engine.map && !engine.view && !engine.reducer && !engine.pieces && !(engine.lower && (engine.never_fails || !node.has_body())))
     return false;
   std::int64_t given = 0;
   for (int i = 0; i < node.input_count(); ++i) {
@@ -88,9 +93,9 @@ Program straighten(const Program& program) {
   }
   std::ranges::stable_sort(groups, std::greater(),
                            [&](const std::vector<NodeData*>& group) { return depth[group[0]->id]; });
+  NodeJoiner joiner(rewriter, straight_op(), costs::most_small_elements);
   for (const std::vector<NodeData*>& group : groups) {
-    const auto computes = [](const NodeData* node) { return !node->op->engine->view; };
-    if (std::ranges::count_if(group, computes) < 2 || belongs_to_rows(group)) {
+    if (!has_several_ops(group) || belongs_to_rows(group)) {
       for (NodeData* node : group) rewriter.keep(*node);
       continue;
     }
@@ -100,7 +105,7 @@ Program straighten(const Program& program) {
         if (escapes[rewriter.numbers()({node, slot})] != 0) results.push_back({node, slot});
       }
     }
-    join_nodes(rewriter, straight_op(), group, results, costs::most_small_elements);
+    joiner.join(group, results);
   }
   return rewriter.finish();
 }

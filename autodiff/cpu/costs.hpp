@@ -12,6 +12,15 @@ namespace symgrad::detail::costs {
 /// Elements. A larger result stays an op, since a constant lives as long as its plan.
 inline constexpr std::int64_t most_folded_elements = 1 << 16;
 
+// Tapes.
+
+/// Ops. A shorter run stays nodes, so that it gets all the rules of `simplify`.
+inline constexpr std::size_t least_tape_ops = 1000;
+/// Ops that differ in more than their operands. Each new op is compared with all of those.
+inline constexpr std::int64_t most_tape_kinds = 128;
+/// Nanoseconds for each element. A costlier op with a constant operand stays a node.
+inline constexpr double most_taped_constant_cost = 1;
+
 // Rewrites of broadcasts and sums.
 
 /// Elements. Up to this size a map or a sum stays as it was written, since another op would cost more than it saves.

@@ -35,4 +35,11 @@ inline std::span<const Value> first_inputs(const NodeData& node) {
   prefetch_producers(graph.nodes[node.id + look_ahead * direction]);
 }
 
+/// For a walk forwards through a list that is at `place`.
+[[gnu::always_inline]] inline void prefetch_beyond(std::span<NodeData* const> nodes, std::size_t place) {
+  if (place + 2 * look_ahead >= nodes.size()) return;
+  prefetch_node(*nodes[place + 2 * look_ahead]);
+  prefetch_producers(*nodes[place + look_ahead]);
+}
+
 }  // namespace symgrad::detail

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <deque>
 #include <limits>
 #include <optional>
 #include <span>
@@ -106,7 +105,7 @@ using NodeObserver = std::function<std::optional<std::vector<Value>>(NodeData&)>
 
 struct GraphData : std::enable_shared_from_this<GraphData> {
   NodeMemory memory;
-  std::deque<NodeData> nodes;
+  NodeList nodes{memory.arena()};
   std::vector<VariableData> variables;
   std::vector<RunPartner> partners;
   std::array<int, 16> recent_maps = {};  // Ids of elementwise nodes, by a hash of their op. They may be out of date.

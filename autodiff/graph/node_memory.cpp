@@ -19,14 +19,8 @@ bool is_plain(const ValueType& type) {
 
 std::span<Value> NodeMemory::keep_inputs(std::span<const Value> inputs) {
   if (inputs.empty()) return {};
-  if (inputs_.empty() || inputs_.back().capacity() - inputs_.back().size() < inputs.size()) {
-    // Blocks double, from a size that suits the smallest bodies.
-    const std::size_t capacity = std::size_t{16} << std::min<std::size_t>(inputs_.size(), 10);
-    inputs_.emplace_back().reserve(std::max(capacity, inputs.size()));
-  }
-  std::vector<Value>& block = inputs_.back();
-  for (const Value& input : inputs) block.push_back(input);
-  return std::span(block).last(inputs.size());
+  Value* kept = std::pmr::polymorphic_allocator<Value>(&arena_).allocate(inputs.size());
+  return {kept, std::uninitialized_copy(inputs.begin(), inputs.end(), kept)};
 }
 
 std::span<const ValueType> NodeMemory::keep_types(std::span<const ValueType> types, std::span<const Value> inputs) {

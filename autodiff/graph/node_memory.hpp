@@ -1,13 +1,19 @@
 #pragma once
 
+#include <deque>
+#include <memory_resource>
 #include <span>
 #include <vector>
 
+#include "../tensor/memory.hpp"
 #include "extent.hpp"
 
 namespace symgrad::detail {
 
+struct NodeData;
 struct Value;
+
+using NodeList = std::pmr::deque<NodeData>;
 
 /// The slow part of `same_type`.
 bool same_extents_and_values(const ValueType& a, const ValueType& b);
@@ -29,18 +35,31 @@ struct NodeItems : std::span<T> {
   operator std::vector<std::remove_const_t<T>>() const { return {this->begin(), this->end()}; }
 };
 
-/// Holds the inputs and the output types of a graph's nodes for as long as the graph lives.
+/// Holds a graph's nodes, with their inputs and output types, for as long as the graph lives.
 ///
 /// Most nodes have the type of one of their inputs, and share it. So a node seldom needs an allocation of its own.
 class NodeMemory {
  public:
+  /// Hands out parts of blocks that grow, so that the nodes of a large graph lie in order, on huge pages.
+  std::pmr::memory_resource* arena() { return &arena_; }
   /// A lasting copy of `inputs`.
   std::span<Value> keep_inputs(std::span<const Value> inputs);
   /// A lasting copy of `types`, which are the outputs of a node with these inputs.
   std::span<const ValueType> keep_types(std::span<const ValueType> types, std::span<const Value> inputs);
 
  private:
-  std::vector<std::vector<Value>> inputs_;  // Blocks, which never grow beyond their first capacity.
+  class Blocks final : public std::pmr::memory_resource {
+    void* do_allocate(std::size_t bytes, std::size_t /*alignment*/) override {
+      return blocks_.emplace_back(detail::allocate(static_cast<std::int64_t>(bytes))).get();
+    }
+    void do_deallocate(void* /*block*/, std::size_t /*bytes*/, std::size_t /*alignment*/) override {}
+    bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
+
+    std::vector<Memory> blocks_;
+  };
+
+  Blocks blocks_;
+  std::pmr::monotonic_buffer_resource arena_{&blocks_};
   std::vector<std::vector<ValueType>> types_;
 };
 

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <deque>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 
 #include "hash_index.hpp"
+#include "node_memory.hpp"
 
 namespace symgrad::detail {
 
@@ -14,7 +14,7 @@ struct NodeData;
 /// Keeps the names of a graph's nodes unique, and finds nodes by them.
 class NodeNames {
  public:
-  explicit NodeNames(std::deque<NodeData>& nodes) : nodes_(nodes) {}
+  explicit NodeNames(NodeList& nodes) : nodes_(nodes) {}
 
   /// The node that a name stands for, or null.
   NodeData* find(std::string_view name) const;
@@ -32,7 +32,7 @@ class NodeNames {
   int holder_of(std::string_view name, std::uint64_t hash) const;
   bool candidate_is_taken();
 
-  std::deque<NodeData>& nodes_;
+  NodeList& nodes_;
   HashIndex ids_;
   std::unordered_map<const NodeData*, NodeData*> redirected_;
   std::unordered_map<std::string, int> last_suffix_;  // Where the search for a suffix starts, unless that is at 1.

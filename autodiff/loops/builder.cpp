@@ -1,6 +1,8 @@
 #include "builder.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <utility>
 
 #include "../cpu/dispatch.hpp"
@@ -24,6 +26,13 @@ std::int64_t wrapping(Word bits) { return static_cast<std::int64_t>(bits); }
 
 Builder::Builder() : blocks_(1), open_(1), table_(first_table_size, none) {}
 
+void Builder::reserve(std::size_t count) {
+  const std::size_t total = std::bit_ceil(instructions_.size() + count);
+  instructions_.reserve(total);
+  block_of_.reserve(total);
+  first_readers_.reserve(total);
+}
+
 Ref Builder::create(const Instruction& instruction, int block) {
   instructions_.push_back(instruction);
   block_of_.push_back(block);
@@ -35,27 +44,41 @@ Ref Builder::append(const Instruction& instruction) {
 }
 
 Ref& Builder::entry_for(const Instruction& op) {
+  const auto fits = [&](Ref entry) { return entry == none || instructions_[entry] == op; };
+  // Most values have few readers, so the first of those are found without a miss in the cache.
+  if (const Ref latest = std::ranges::max(op.in); latest != none) {
+    for (Ref& entry : first_readers_[latest]) {
+      if (fits(entry)) return entry;
+    }
+  }
+  if (2 * entries_ > table_.size()) grow_table();
+  Ref& entry = table_entry_for(op);
+  if (entry == none) ++entries_;
+  return entry;
+}
+
+void Builder::grow_table() {
+  for (const Ref value : std::exchange(table_, List<Ref>(4 * table_.size(), none))) {
+    if (value != none) table_entry_for(instructions_[value]) = value;
+  }
+}
+
+Ref& Builder::table_entry_for(const Instruction& op) {
   const auto operands = static_cast<Word>(op.in[0]) << 32 ^ static_cast<Word>(op.in[1]) ^ Word(op.in[2]) << 16;
-  std::size_t place = mix(mix(operands + static_cast<Word>(op.opcode)) + op.immediate);
-  for (;; ++place) {
+  for (std::size_t place = mix(mix(operands + static_cast<Word>(op.opcode)) + op.immediate);; ++place) {
     Ref& entry = table_[place & (table_.size() - 1)];
     if (entry == none || instructions_[entry] == op) return entry;
   }
 }
 
 Ref Builder::pure(const Instruction& instruction) {
-  if (2 * entries_ > table_.size()) {
-    for (const Ref value : std::exchange(table_, List<Ref>(4 * table_.size(), none))) {
-      if (value != none) entry_for(instructions_[value]) = value;
-    }
-  }
+  first_readers_.resize(instructions_.size(), {none, none});
   Ref& entry = entry_for(instruction);
   if (entry != none && blocks_[block_of_[entry]].is_open) return entry;
   int depth = instruction.in[0] == none ? 0 : innermost().floor;
   for (const Ref operand : instruction.in) {
     if (operand != none) depth = std::max(depth, blocks_[block_of_[operand]].depth);
   }
-  if (entry == none) ++entries_;
   return entry = blocks_[open_[depth]].order.emplace_back(create(instruction, open_[depth]));
 }
 
@@ -73,6 +96,12 @@ std::optional<std::int64_t> Builder::known(Ref value) const {
 bool Builder::is_constant(Ref value, double number) const {
   const Instruction& op = instructions_[value];
   return op.opcode == Opcode::constant && op.immediate == wrapping(word_of(number, op.dtype));
+}
+
+bool Builder::is_plain_number(Ref constant) const {
+  const Instruction& op = instructions_[constant];
+  return op.dtype == DType::float64 ? std::isnormal(std::bit_cast<double>(op.immediate))
+                                    : std::isnormal(std::bit_cast<float>(static_cast<std::int32_t>(op.immediate)));
 }
 
 // Constants move outwards, where they join each other and become the offset of a load or a store.
@@ -126,7 +155,11 @@ std::optional<Ref> Builder::simplify(const MapInstruction& op, DType dtype, std:
   const double neutral = op.algebra == MapAlgebra::sum || op.algebra == MapAlgebra::difference ? 0 : 1;
   const bool commutes = op.algebra == MapAlgebra::sum || op.algebra == MapAlgebra::product;
   if (is_constant(in[1], neutral)) return in[0];
-  return commutes && is_constant(in[0], neutral) ? std::optional(in[1]) : std::nullopt;
+  if (commutes && is_constant(in[0], neutral)) return in[1];
+  // Beside a finite factor, a product needs no guard against zero.
+  if (op.algebra != MapAlgebra::product || !is_float(dtype) || !is_plain_number(in[is_known(in[0]) ? 0 : 1])) return {};
+  const MapInstruction& plain = kernels<Joins>().op(Reducer::product, dtype);
+  return op == plain ? std::nullopt : std::optional(map(plain, dtype, in));
 }
 
 Ref Builder::map(const MapInstruction& op, DType dtype, std::span<const Ref> operands) {

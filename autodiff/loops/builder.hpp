@@ -12,6 +12,8 @@ namespace symgrad::detail::loops {
 class Builder {
  public:
   Builder();
+  /// Makes room for about that many more instructions.
+  void reserve(std::size_t count);
 
   Ref argument(int number) { return pure({.opcode = Opcode::argument, .immediate = number}); }
   Ref index(std::int64_t number) { return pure({.opcode = Opcode::constant, .immediate = number}); }
@@ -70,6 +72,7 @@ class Builder {
   Block& innermost() { return blocks_[open_.back()]; }
   bool is_in_lanes() { return innermost().head != none && instructions_[innermost().head].opcode == Opcode::lanes; }
   bool is_constant(Ref value, double number) const;
+  bool is_plain_number(Ref constant) const;
   std::optional<Ref> simplify(const MapInstruction& op, DType dtype, std::span<const Ref> operands);
   Instruction access(Opcode opcode, DType dtype, Ref address);
 
@@ -77,6 +80,8 @@ class Builder {
   Ref append(const Instruction& instruction);
   Ref pure(const Instruction& instruction);
   Ref& entry_for(const Instruction& instruction);
+  Ref& table_entry_for(const Instruction& instruction);
+  void grow_table();
   void open(Ref head, int carries, bool is_branch);
   void close();
 
@@ -86,7 +91,8 @@ class Builder {
   List<std::string_view> callees_;
   List<Block> blocks_;
   List<int> open_;
-  List<Ref> table_;  // The pure instructions by their contents, with open addressing.
+  List<std::array<Ref, 2>> first_readers_;  // For each value, pure instructions of which it is the latest operand.
+  List<Ref> table_;  // The other pure instructions by their contents, with open addressing.
   std::size_t entries_ = 0;
   List<Instruction> finished_;
 };

@@ -9,7 +9,7 @@ using namespace simd;
 
 template <Reducer R>
 struct Join : MapTraits<2> {
-  static constexpr auto name = std::array{"Add", "Multiply", "Maximum", "Minimum"}[static_cast<int>(R)];
+  static constexpr auto name = std::array{"Add", "Mul", "Maximum", "Minimum"}[static_cast<int>(R)];
   static constexpr auto algebra = R == Reducer::sum       ? MapAlgebra::sum
                                   : R == Reducer::product ? MapAlgebra::product
                                                           : MapAlgebra::none;

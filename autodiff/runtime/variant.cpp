@@ -59,7 +59,7 @@ std::int64_t rough_bytes(GraphData& graph) {
 }  // namespace
 
 Variant compile_variant(SessionState& session, const Request& request, const FeedPattern& pattern) {
-  Pruned pruned = program_for(request, pattern.types_of(request.feeds));
+  Pruned pruned = program_for(request, pattern.types_of(request.feeds), session.options.optimize);
   Variant variant = {.pattern = pattern, .variables = list_variable_uses(session, pruned)};
   variant.plan = compile_with_checks(std::move(pruned.program), request, session.options);
   note_reads_and_writes(*variant.plan, variant.variables);

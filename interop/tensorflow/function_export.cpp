@@ -154,7 +154,7 @@ void lower_while(Exporter& exporter, NodeData& node) {
 void lower_scan(Exporter& exporter, NodeData& node) {
   std::vector<bool> used(node.outputs.size());
   std::fill(used.begin(), used.end() - get_attr<int>(node, "residuals"), true);
-  const std::deque<NodeData>& nodes = exporter.graph().nodes;
+  const NodeList& nodes = exporter.graph().nodes;
   for (auto later = nodes.begin() + node.id; later != nodes.end(); ++later) {
     for (const Value input : later->inputs) {
       if (input.node == &node) used[input.slot] = true;

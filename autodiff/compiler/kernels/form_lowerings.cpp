@@ -78,12 +78,10 @@ bool lower_region(LowerContext& c) {
   }
   const Body& body = *c.attr<BodyPointer>("body");
   const std::optional<BodyRows> split = c.range.rows < c.range.whole ? split_rows(body) : std::nullopt;
-  List<Id> inputs;
-  for (int i = 0; i < c.inputs(); ++i) inputs.push_back(c.input(i));
   const Program& program =
       c.to.cache.bodies.try_emplace({&c.node_data(), 0}, body.graph, body.arguments, body.results).first->second;
   c.results =
-      c.to.lower_body(program, c.types(), inputs, {}, {split ? &*split : nullptr, c.range.rows, c.range.whole}).value();
+      c.to.lower_body(program, c.types(), c.all_inputs(), {}, {split ? &*split : nullptr, c.range.rows, c.range.whole}).value();
   return true;
 }
 

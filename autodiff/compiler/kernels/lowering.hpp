@@ -73,6 +73,7 @@ class LowerContext : public PrepareContext {
         memory_(std::move(memory)) {}
 
   Id input(int i) const { return inputs_[i]; }
+  std::span<const Id> all_inputs() const { return inputs_; }
   std::span<const Operand> types() const { return ContextAccess::setup(*this).operands; }
   /// An element that only the run can tell is a symbol.
   Ints ints(int i) const { return {types()[i], static_cast<int>(shape(i).elements()), Extent::symbol()}; }
@@ -81,6 +82,7 @@ class LowerContext : public PrepareContext {
 
   /// Where the output is wanted, if anywhere.
   const Array& memory(int output = 0) const { return memory_[output]; }
+  std::span<const Array> all_memory() const { return memory_; }
   /// That memory, or else a new array.
   const Array& output_array(int output = 0);
   /// Makes an output that `KernelValues::write` will fill.

@@ -2,7 +2,6 @@
 
 #include "../../cpu/costs.hpp"
 #include "../../loops/compiled_kernel.hpp"
-#include "../compile.hpp"
 #include "lowering.hpp"
 
 namespace symgrad::detail {
@@ -108,7 +107,7 @@ void SerialKernel::run(const Task& task, int inputs, int outputs, std::byte* scr
 
 namespace {
 
-/// The shapes of a Straight node never change, so it is built again only for other strides.
+/// The shapes of its node never change, so it is built again only for other strides.
 struct Straight {
   KernelCache cache;
   SerialKernel kernel;
@@ -128,11 +127,9 @@ struct Straight {
     for (int i = 0; i < c.inputs(); ++i) strides.push_back(c.strides(i));
     Lowering lowering(kernel, cache, c.inputs() + c.outputs(), true, {});
     const auto [inputs, outputs] = lowering.operands_of(c);
-    const Program& program =
-        lowering.body_of(c.node_data(), 0, [&] { return as_program(*c.attr<BodyPointer>("body")); });
-    const List<KernelValues::Id> results =
-        lowering.lower_body(program, ContextAccess::setup(c).operands, inputs, outputs).value();
-    for (int i = 0; i < c.outputs(); ++i) lowering.deliver(outputs[i], results[i]);
+    LowerContext node(c.node_data(), ContextAccess::setup(c), lowering, inputs, outputs);
+    c.node_data().op->engine->lower(node);
+    for (int i = 0; i < c.outputs(); ++i) lowering.deliver(outputs[i], node.results[i]);
     kernel.finish(lowering, cache.kernels);
     cost = lowering.cost;
   }

@@ -68,7 +68,7 @@ class SerialKernel {
   std::int64_t call_scratch_bytes_ = 0;
 };
 
-/// The kernel of a Straight node.
+/// The kernel of a node with static shapes whose `Engine::lower` always succeeds.
 void prepare_straight(PrepareContext& c);
 
 }  // namespace symgrad::detail
