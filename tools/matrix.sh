@@ -105,7 +105,7 @@ row_budgets() {
 
 row_conda() {
   conda_environment conda-env cxx-compiler cmake ninja pkg-config catch2 cli11 eigen fmt libprotobuf nlohmann_json re2 \
-    xsimd zlib
+    xbyak xsimd zlib
   # Beside the newest xsimd, which it does not use here, the solver would choose an old xtensor.
   conda_environment conda-xtensor xtensor
   set +u # The activation scripts read variables that are not set.

@@ -5,7 +5,6 @@
 #include <span>
 #include <vector>
 
-#include "../tensor/memory.hpp"
 #include "extent.hpp"
 
 namespace symgrad::detail {
@@ -40,7 +39,7 @@ struct NodeItems : std::span<T> {
 /// Most nodes have the type of one of their inputs, and share it. So a node seldom needs an allocation of its own.
 class NodeMemory {
  public:
-  /// Hands out parts of blocks that grow, so that the nodes of a large graph lie in order, on huge pages.
+  /// Hands out parts of blocks that grow, so that the nodes of a large graph lie in order.
   std::pmr::memory_resource* arena() { return &arena_; }
   /// A lasting copy of `inputs`.
   std::span<Value> keep_inputs(std::span<const Value> inputs);
@@ -48,18 +47,7 @@ class NodeMemory {
   std::span<const ValueType> keep_types(std::span<const ValueType> types, std::span<const Value> inputs);
 
  private:
-  class Blocks final : public std::pmr::memory_resource {
-    void* do_allocate(std::size_t bytes, std::size_t /*alignment*/) override {
-      return blocks_.emplace_back(detail::allocate(static_cast<std::int64_t>(bytes))).get();
-    }
-    void do_deallocate(void* /*block*/, std::size_t /*bytes*/, std::size_t /*alignment*/) override {}
-    bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
-
-    std::vector<Memory> blocks_;
-  };
-
-  Blocks blocks_;
-  std::pmr::monotonic_buffer_resource arena_{&blocks_};
+  std::pmr::monotonic_buffer_resource arena_{std::pmr::new_delete_resource()};
   std::vector<std::vector<ValueType>> types_;
 };
 

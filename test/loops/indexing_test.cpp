@@ -20,6 +20,7 @@ const std::vector<std::pair<std::string, Read>> reads = {
     {"slice of a column", [](O u, O i) { return mean_of(slice(u, {Slice{}, i})); }},
     {"fixed slice", [](O u, O) { return mean_of(slice(u, {1, Slice{0, 2}})); }},
     {"slice of a range", [](O u, O i) { return sin(reduce_sum(slice(u, {Slice{i, i + 1}, 1}))); }},
+    {"function of a range", [](O u, O i) { return reduce_sum(sin(slice(u, {Slice{i - 1, i + 1}, 1}))); }},
     {"gather of a row", [](O u, O i) { return mean_of(gather(u, i)); }},
     {"gather of a column", [](O u, O i) { return mean_of(gather(u, i, 1)); }},
     {"gather of columns", [](O u, O i) { return mean_of(gather(u, stack({i, i - 1, i}), 1)); }},
@@ -84,6 +85,8 @@ TEST_CASE("a step costs what it touches, in both passes") {
   int number = 0;
   for (const auto& [read_name, read] : reads) {
     for (const auto& [write_name, write] : writes) {
+      // Neither can such a read be stacked, nor such a write undone.
+      if (read_name == "function of a range" && write_name == "a sum") continue;
       ++number;
       const bool is_static = number % 2 == 0;
       const bool is_while = number % 3 == 0;
@@ -136,9 +139,36 @@ TEST_CASE("changes in place leave every reader the value that it asked for") {
   }
 }
 
+TEST_CASE("a gradient that undoes the updates of a carry is right to second order") {
+  Sweep sweep(7, GENERATE(true, false));
+  const auto step = [&](const Outputs& c, O i) {
+    const Output middle = scatter_update(c[0], stack({i, i}), reduce_mean(sin(c[0] * sweep.captured)));
+    const Output next = scatter_update(middle, stack({i - 1}), tanh(gather(middle, i)) * reduce_mean(square(middle)));
+    return Outputs{next, c[1] + reduce_mean(cos(next))};
+  };
+  const Outputs results = sweep.results(step, GENERATE(true, false));
+  const Output curvature = gradients(reduce_sum(square(results[1])), {sweep.start})[0];
+  Callable call = Session(sweep.graph).prepare({sweep.start, sweep.captured}, {results[0], results[1], curvature});
+  std::mt19937 random(1);
+  const Doubles start = doubles(random_tensor(random, DType::float64, {7, 7}));
+  const Tensor captured = random_tensor(random, DType::float64, {7, 7});
+  const auto evaluate = [&](int element, double change) {
+    Doubles moved = start;
+    moved[element] += change;
+    const std::vector<Tensor>& got = call(tensor_of(DType::float64, moved, {7, 7}), captured);
+    const Doubles slope = doubles(got[1]);
+    const double squares = std::inner_product(slope.begin(), slope.end(), slope.begin(), 0.0);
+    return std::array{got[0].item<double>(), squares, slope[element], doubles(got[2])[element]};
+  };
+  for (int element = 0; element < 49; element += 4) {
+    const auto [at, above, below] = std::array{evaluate(element, 0), evaluate(element, 1e-6), evaluate(element, -1e-6)};
+    check_close({at[2], at[3]}, {(above[0] - below[0]) / 2e-6, (above[1] - below[1]) / 2e-6}, 1e-6, 1e-6);
+  }
+}
+
 TEST_CASE("an index that leaves its range inside a kernel names its line, as it does outside one") {
   const auto [name, read] = GENERATE(from_range(reads));
-  if (name == "fixed slice" || name == "slice of a range") return;
+  if (name == "fixed slice" || name.ends_with("of a range")) return;
   INFO(name);
   Graph graph;
   const Output u = graph.placeholder<double>("u", {7, 7});

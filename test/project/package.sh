@@ -38,7 +38,7 @@ build_with_cmake() {
 }
 
 check_installation() {
-  if grep -rE '#include [<"](google/|nlohmann/|xsimd/|re2/|Eigen/|zlib|mpi[.]h>)' "$prefix/include"; then
+  if grep -rE '#include [<"](google/|nlohmann/|xbyak/|xsimd/|re2/|Eigen/|zlib|mpi[.]h>)' "$prefix/include"; then
     fail "an installed header needs a private dependency"
   fi
   if nm --demangle "$scratch/build/consumer" | grep 'google::protobuf'; then
