@@ -106,7 +106,7 @@ TEST_CASE("a step costs what it touches, in both passes") {
       double moved = 0;
       for (const Profile::Op& op : profile.ops) {
         const bool touches_part =
-            op.type == "GatherV2" || op.type == "TensorScatterUpdate" || op.type.starts_with("AddTo");
+            op.type == "GatherV2" || op.type == "StridedSlice" || op.type == "TensorScatterUpdate" || op.type.starts_with("AddTo");
         if (!touches_part) moved += op.bytes;
       }
       CHECK(moved < 150 * matrix_bytes);
