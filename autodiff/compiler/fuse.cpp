@@ -234,7 +234,7 @@ class Fuser {
   NodeJoiner joiner_;
   FusionRoles roles_;
   std::vector<int> depth_;
-  std::vector<int> greatest_;  // The depth to which each node could move up.
+  std::vector<int> greatest_;       // The depth to which each node could move up.
   std::vector<bool> is_displaced_;  // An inlined node that some region computes at other positions than its own.
   DisjointSets sets_;
   std::vector<int> visitor_;

@@ -8,7 +8,10 @@
 namespace symgrad::detail {
 
 NodeJoiner::NodeJoiner(Rewriter& rewriter, const OpDef& op, std::int64_t most_constant_elements)
-    : rewriter_(rewriter), op_(op), most_constant_elements_(most_constant_elements), copies_(rewriter.numbers().count()) {}
+    : rewriter_(rewriter),
+      op_(op),
+      most_constant_elements_(most_constant_elements),
+      copies_(rewriter.numbers().count()) {}
 
 // A value that is read both as data and as a shape has an argument for each.
 Value NodeJoiner::operand_for(const NodeData& node, int i) {
@@ -47,7 +50,9 @@ void NodeJoiner::join(std::span<NodeData* const> nodes, std::span<const Value> r
     body->results.push_back({copies_[rewriter_.numbers()(result)].node, result.slot});
     dtypes.push_back(result.type().dtype);
   }
-  NodeSpec spec = {&op_, shapes_.inputs, {{"body", BodyPointer(body)}, {"Tout", dtypes}, {"shape_inputs", std::ssize(shapes_.inputs)}}};
+  NodeSpec spec = {&op_,
+                   shapes_.inputs,
+                   {{"body", BodyPointer(body)}, {"Tout", dtypes}, {"shape_inputs", std::ssize(shapes_.inputs)}}};
   spec.inputs.insert(spec.inputs.end(), data_.inputs.begin(), data_.inputs.end());
   rewriter_.target().origin = nodes.back()->origin;
   const std::vector<Value> outputs = add_node(rewriter_.target(), std::move(spec));

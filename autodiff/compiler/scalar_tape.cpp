@@ -49,16 +49,17 @@ bool lower_tape(LowerContext& c) {
 }
 
 const OpDef& tape_op() {
-  static const OpDef op = {.name = "Tape",
-                           .signature = "inputs: list(Tin) -> outputs: list(Tout)",
-                           .attrs = {required_attr<Tensor>("tape"), required_attr<BodyPointer>("body"),
-                                     required_attr<std::vector<int64_t>>("results"),
-                                     required_attr<std::vector<DType>>("Tout")},
-                           .infer = [](InferContext& c) {
-                             for (int i = 0; i < c.outputs(); ++i) c.set(i, Extents());
-                           },
-                           .prepare = prepare_straight,
-                           .engine = Engine{.lower = lower_tape, .never_fails = true}};
+  static const OpDef op = {
+      .name = "Tape",
+      .signature = "inputs: list(Tin) -> outputs: list(Tout)",
+      .attrs = {required_attr<Tensor>("tape"), required_attr<BodyPointer>("body"),
+                required_attr<std::vector<int64_t>>("results"), required_attr<std::vector<DType>>("Tout")},
+      .infer =
+          [](InferContext& c) {
+            for (int i = 0; i < c.outputs(); ++i) c.set(i, Extents());
+          },
+      .prepare = prepare_straight,
+      .engine = Engine{.lower = lower_tape, .never_fails = true}};
   return op;
 }
 
@@ -83,7 +84,8 @@ bool ScalarTape::try_add(NodeData& node, const std::function<const Tensor*(Value
   const int kind = kind_of(node);
   if (kind < 0) return false;
   // A constant can make a costly op cheap, as it does a power. Only the op's own rule knows how.
-  if (kinds_[kind].op.cost > costs::most_taped_constant_cost && std::ranges::any_of(node.inputs, constant_for)) return false;
+  if (kinds_[kind].op.cost > costs::most_taped_constant_cost && std::ranges::any_of(node.inputs, constant_for))
+    return false;
   nodes_.push_back(&node);
   kinds_of_nodes_.push_back(kind);
   return true;

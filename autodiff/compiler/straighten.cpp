@@ -43,7 +43,8 @@ bool belongs_to_rows(const std::vector<NodeData*>& group) {
 bool is_straight(const NodeData& node) {
   const Engine& engine = *node.op->engine;
   if (node.dependence.is_dynamic || node.inputs.empty() || node.outputs.empty()) return false;
-  if (!engine.map && !engine.view && !engine.reducer && !engine.pieces && !(engine.lower && (engine.never_fails || !node.has_body())))
+  if (!engine.map && !engine.view && !engine.reducer && !engine.pieces &&
+      !(engine.lower && (engine.never_fails || !node.has_body())))
     return false;
   std::int64_t given = 0;
   for (int i = 0; i < node.input_count(); ++i) {

@@ -92,7 +92,7 @@ class Builder {
   List<Block> blocks_;
   List<int> open_;
   List<std::array<Ref, 2>> first_readers_;  // For each value, pure instructions of which it is the latest operand.
-  List<Ref> table_;  // The other pure instructions by their contents, with open addressing.
+  List<Ref> table_;                         // The other pure instructions by their contents, with open addressing.
   std::size_t entries_ = 0;
   List<Instruction> finished_;
 };

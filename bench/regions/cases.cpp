@@ -26,8 +26,6 @@ Output standardized(const Output& x, const sg::ReduceOptions& over) {
   return centred * sg::rsqrt(sg::reduce_mean(sg::square(centred), over) + epsilon);
 }
 
-Output layer_norm(const Outputs& in) { return standardized(in[0], each_row) * in[1] + in[2]; }
-
 Output rms_norm(const Outputs& in) {
   return in[0] * sg::rsqrt(sg::reduce_mean(sg::square(in[0]), each_row) + epsilon) * in[1];
 }
@@ -65,11 +63,8 @@ std::vector<Case> all_cases() {
     add("softmax_stop", {x}, softmax_with_stop, library_softmax);
   }
 
-  const Function library_layer_norm = [](const Outputs& in) { return sg::layer_norm(in[0], in[1], in[2], epsilon); };
   for (const sg::Shape& x : {sg::Shape{1024, 64}, sg::Shape{256, 256}, sg::Shape{1024, 768}, sg::Shape{128, 4096}}) {
-    const sg::Shape channels = {x[1]};
-    add("layer_norm", {x, channels, channels}, layer_norm, library_layer_norm);
-    add("rms_norm", {x, channels}, rms_norm, HandWritten{Norm::rms});
+    add("rms_norm", {x, {x[1]}}, rms_norm, HandWritten{Norm::rms});
   }
 
   using Sizes = std::array<std::int64_t, 4>;

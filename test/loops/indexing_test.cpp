@@ -105,8 +105,8 @@ TEST_CASE("a step costs what it touches, in both passes") {
       CHECK(static_cast<double>(profile.peak_bytes) < 40 * matrix_bytes);
       double moved = 0;
       for (const Profile::Op& op : profile.ops) {
-        const bool touches_part =
-            op.type == "GatherV2" || op.type == "StridedSlice" || op.type == "TensorScatterUpdate" || op.type.starts_with("AddTo");
+        const bool touches_part = op.type == "GatherV2" || op.type == "StridedSlice" ||
+                                  op.type == "TensorScatterUpdate" || op.type.starts_with("AddTo");
         if (!touches_part) moved += op.bytes;
       }
       CHECK(moved < 150 * matrix_bytes);

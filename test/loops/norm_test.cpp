@@ -10,12 +10,11 @@ struct Norm {
   std::vector<int> axes;
 };
 
-const std::vector<Norm> norms = {
-    {"layer", {70, 200}, {70, 200}, {200}, {1}},
-    {"batch", {9, 7, 11, 12}, {9, 7, 11, 12}, {12}, {0, 1, 2}},
-    {"instance", {6, 10, 9, 13}, {6, 10, 9, 13}, {10, 1, 1}, {2, 3}},
-    {"group, channels first", {7, 12, 9, 10}, {7, 4, 3, 9, 10}, {12, 1, 1}, {2, 3, 4}},
-    {"group, channels last", {7, 9, 10, 24}, {7, 9, 10, 8, 3}, {24}, {1, 2, 4}}};
+const std::vector<Norm> norms = {{"layer", {70, 200}, {70, 200}, {200}, {1}},
+                                 {"batch", {9, 7, 11, 12}, {9, 7, 11, 12}, {12}, {0, 1, 2}},
+                                 {"instance", {6, 10, 9, 13}, {6, 10, 9, 13}, {10, 1, 1}, {2, 3}},
+                                 {"group, channels first", {7, 12, 9, 10}, {7, 4, 3, 9, 10}, {12, 1, 1}, {2, 3, 4}},
+                                 {"group, channels last", {7, 9, 10, 24}, {7, 9, 10, 8, 3}, {24}, {1, 2, 4}}};
 
 struct WrittenOut {
   Graph graph;
@@ -65,7 +64,9 @@ TEST_CASE("a written-out norm and its gradient read the input three times, and w
   std::mt19937 random(1);
   const Tensor x = random_tensor(random, DType::float32, norm.shape);
   const Profiler profiler;
-  Session(model.graph).run({{model.x, x}, {model.gain, random_tensor(random, DType::float32, norm.gain)}, {model.seed, x}}, model.results);
+  Session(model.graph)
+      .run({{model.x, x}, {model.gain, random_tensor(random, DType::float32, norm.gain)}, {model.seed, x}},
+           model.results);
   const Profile profile = profiler.profile();
   double moved = 0;
   for (const Profile::Op& op : profile.ops) moved += op.bytes;
@@ -90,8 +91,11 @@ TEST_CASE("a zero gradient stays zero when a factor leaves its sum") {
 }
 
 TEST_CASE("a long float32 sum in a region stays accurate") {
-  const auto [shape, axes] = GENERATE(table<Shape, std::vector<int>>(
-      {{{6'000'000}, {0}}, {{2'000'000, 3}, {0}}, {{60'000, 100}, {0}}, {{3, 2'000'000}, {1}}, {{600'000, 5, 2}, {0, 2}}}));
+  const auto [shape, axes] = GENERATE(table<Shape, std::vector<int>>({{{6'000'000}, {0}},
+                                                                      {{2'000'000, 3}, {0}},
+                                                                      {{60'000, 100}, {0}},
+                                                                      {{3, 2'000'000}, {1}},
+                                                                      {{600'000, 5, 2}, {0, 2}}}));
   Graph graph;
   const Output x = graph.placeholder<float>("x", shape);
   const Tensor fed = Tensor::from(std::vector<float>(shape.elements(), 0.3F), shape);

@@ -140,7 +140,8 @@ class KernelMaker {
     values.insert(values.end(), carries.begin(), carries.end());
     if (below(4) == 0) code.leave_unless(code.to_index(pick(values, DType::boolean)));
     if (!is_narrow_)
-      values.push_back(code.from_index(code.multiply(code.shift_right(counter, below(2)), code.to_index(pick(values, DType::int32)))));
+      values.push_back(code.from_index(
+          code.multiply(code.shift_right(counter, below(2)), code.to_index(pick(values, DType::int32)))));
     block(values, below(2) == 0 ? 0 : depth - 1);
     for (Ref& carry : carries) carry = pick(values, code[carry].dtype);
     const Ref taken = code.end_loop(carries);

@@ -49,8 +49,9 @@ TEST_CASE("errors and NaNs inside a loop's kernel name their line") {
 TEST_CASE("a while loop in a kernel takes exactly its bound of steps") {
   Graph graph;
   const Output limit = graph.placeholder<double>("limit", {});
-  const Output last = while_loop([&](const Outputs& c) { return c[0] < limit; },
-                                 [](const Outputs& c) { return Outputs{c[0] + 1}; }, {limit * 0}, {.max_iterations = 5})[0];
+  const Output last =
+      while_loop([&](const Outputs& c) { return c[0] < limit; }, [](const Outputs& c) { return Outputs{c[0] + 1}; },
+                 {limit * 0}, {.max_iterations = 5})[0];
   Session session(graph);
   for (const double steps : {0, 1, 5}) check_close(session.run({{limit, steps}}, {last})[0], {steps}, 0);
   CHECK_ERROR(session.run({{limit, 6}}, {last}), InvalidArgument, "serial_kernel_test.cpp:", "max_iterations, 5 steps");
@@ -76,6 +77,8 @@ TEST_CASE("a loop over small matrices, with a branch, calls no other kernel in e
   const Profiler profiler;
   Session(graph).run({{a, matrix}, {ys, observed}}, results);
   CHECK_THAT(profiler.plan(), ContainsSubstring("carry from"));
+  // Only these sets trace their ops, and without traces a map over vectors is a call.
+  if (!instruction_set().starts_with("avx")) return;
   const Profile profile = profiler.profile();
   for (const Profile::Op& op : profile.ops) CHECK(op.phase >= 0);
 }

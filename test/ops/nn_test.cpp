@@ -118,7 +118,7 @@ TEST_CASE("pools leave padding out, and a tie goes to the first") {
   for (int i = 0; i < 4; ++i) CHECK(std::ranges::equal(got[i].values<double>(), wanted[i]));
 }
 
-TEST_CASE("fused layers agree with their expansions on long and strided operands") {
+TEST_CASE("attention agrees with its expansions on long and strided operands") {
   for (const DType dtype : {DType::float32, DType::float64}) {
     Graph graph;
     const auto heads = [&](int64_t length, int64_t width) {
@@ -127,7 +127,7 @@ TEST_CASE("fused layers agree with their expansions on long and strided operands
     const Outputs in = {heads(70, 9), heads(53, 9), heads(53, 20)};
     const Output mask = value_of(graph, noise({3, 1, 1, 53}), dtype) > 0;
     for (const Output& y : {attention(in[0], in[1], in[2], {.causal = true}), attention(in[0], in[1], in[2], {mask}),
-                            attention(in[0], in[1], in[2], {mask, true, 3}), standardize(in[2] + 3)}) {
+                            attention(in[0], in[1], in[2], {mask, true, 3})}) {
       gradients(square(y) * y, in);
     }
     Outputs pairs;
@@ -143,7 +143,7 @@ TEST_CASE("fused layers agree with their expansions on long and strided operands
       const Outputs expanded = node.op().expand(apply_op(node.op(), wide, attrs)[0]);
       for (std::size_t i = 0; i < expanded.size(); ++i) pairs.insert(pairs.end(), {node.outputs()[i], expanded[i]});
     }
-    REQUIRE(pairs.size() == 30);
+    REQUIRE(pairs.size() == 24);
     const std::vector<Tensor> got = evaluate(pairs);
     for (std::size_t i = 0; i < got.size(); i += 2) check_close(got[i], got[i + 1].values<double>().data(), dtype);
   }

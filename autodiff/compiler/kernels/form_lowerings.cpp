@@ -81,7 +81,8 @@ bool lower_region(LowerContext& c) {
   const Program& program =
       c.to.cache.bodies.try_emplace({&c.node_data(), 0}, body.graph, body.arguments, body.results).first->second;
   c.results =
-      c.to.lower_body(program, c.types(), c.all_inputs(), {}, {split ? &*split : nullptr, c.range.rows, c.range.whole}).value();
+      c.to.lower_body(program, c.types(), c.all_inputs(), {}, {split ? &*split : nullptr, c.range.rows, c.range.whole})
+          .value();
   return true;
 }
 

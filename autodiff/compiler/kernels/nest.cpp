@@ -22,10 +22,7 @@ class NestBuilder {
  public:
   NestBuilder(loops::Builder& code, const Nest& nest, std::span<const Ref> extents,
               const std::function<Ref(std::int64_t)>& number)
-      : code_(code),
-        nest_(nest),
-        extents_(extents),
-        last_(nest.extents.size() - 1) {
+      : code_(code), nest_(nest), extents_(extents), last_(nest.extents.size() - 1) {
     for (const Access& access : nest.accesses) {
       for (int axis = 0; axis < last_; ++axis) {
         steps_.push_back(access.strides[axis] == 0 ? code.index(0)
