@@ -87,6 +87,11 @@ inline constexpr double call_cost = 15;
 inline constexpr double most_serial_step_cost = 15'000;
 /// Nanoseconds, for one step on the rows of one task. Fewer rows would spend too much of it on calls.
 inline constexpr double least_split_step_cost = 1000;
+/// Nanoseconds for each element of a vector. A map on scalars that is this costly is worth a stack, to run across
+/// steps.
+inline constexpr double least_moved_map_cost = 0.12;
+/// Steps. A shorter loop would spend more on starting that map and its sum.
+inline constexpr std::int64_t least_steps_to_move_maps = 32;
 /// The factor by which a value must be larger than a part of it for the part to be stacked, or added, by itself.
 inline constexpr std::int64_t least_whole_to_part = 8;
 

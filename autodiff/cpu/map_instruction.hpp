@@ -36,8 +36,8 @@ using MapTrace = int (*)(const MapInstruction& op, const int* in);
 /// The laws that an op obeys, for reasoning about a formula without knowing all of its inputs.
 enum class MapAlgebra : std::uint8_t {
   none,
-  sum,         // x + 0 and 0 + x are x.
-  difference,  // x - 0 is x.
+  sum,         // It is x + y, so x + 0 and 0 + x are x.
+  difference,  // It is x - y, so x - 0 is x.
   product,     // x * 1 and 1 * x are x. With a finite x, x * 0 and 0 * x are 0.
   quotient,    // x / 1 is x.
   choice       // Operand 1 if the bool operand 0 is true, and otherwise operand 2.

@@ -181,7 +181,7 @@ InlinedBody::InlinedBody(const Graph& graph, const Body& body, const Outputs& ar
   }
   const NeededNodes needed = needed_nodes(body);
   for (const NodeData& node : body.graph->nodes) {
-    if (node.op == &placeholder_op() || !needed.contains(node)) continue;
+    if (!values_[node.id].empty() || !needed.contains(node)) continue;
     std::vector<Value> inputs;
     for (const Value input : node.inputs) inputs.push_back(values_[input.node->id][input.slot]);
     values_[node.id] = clone_node(graph_, node, std::move(inputs));

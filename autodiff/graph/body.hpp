@@ -77,6 +77,7 @@ bool may_be_equal(const Shape& a, const Shape& b);
 NeededNodes needed_nodes(const Body& body);
 
 /// Builds the needed nodes of `body` in `graph`, on these arguments, and tells where each of its values went.
+/// A node of one output that is listed as an argument is replaced like one.
 class InlinedBody {
  public:
   InlinedBody(const Graph& graph, const Body& body, const Outputs& arguments);

@@ -4,6 +4,7 @@
 
 #include "../array/shape.hpp"
 #include "../op_table.hpp"
+#include "across_steps.hpp"
 #include "loop_kernel.hpp"
 #include "scan_builder.hpp"
 
@@ -27,7 +28,9 @@ void infer_scan(InferContext& c) {
 // Building the loop again puts its body through the passes, with the extents of this plan. That drops the outputs that
 // nothing reads, and moves out whatever turns out to be the same in every step.
 std::optional<Outputs> simplify_scan(const SimplifyContext& c) {
-  if (c.node.attr<bool>("is_simplified") && std::ranges::all_of(c.used, std::identity())) return {};
+  if (c.node.attr<bool>("is_simplified") && std::ranges::all_of(c.used, std::identity())) {
+    return move_maps_across_steps(c.node);
+  }
   const ScanLayout layout{NodeContext(Handles::node(c.node))};
   ScanBuilder builder(c.node.inputs()[0], c.node.attr<bool>("reverse"));
   const auto [arguments, results] = builder.copy_step(c.node, c.node.inputs(), c.used);

@@ -89,6 +89,16 @@ Output recurrence(G g, X x) {
   return result.carry[0] + reduce_mean(result.ys[0], {{0}});
 }
 
+// A loop over one scalar of each row, with maps that need not wait for its carry.
+Output scalar_recurrence(G /*g*/, X x) {
+  const auto body = [](const Outputs& carry, const Outputs& row) {
+    const Output next = 0.5 * carry[0] + sin(row[0]);
+    return ScanResult{{next, carry[1] + log(1 + next * next)}, {tanh(carry[0])}};
+  };
+  const ScanResult result = scan(body, {0.0, 0.0}, {reduce_mean(x, {.axes = {1}})});
+  return x * expand_dims(result.ys[0], 1) + result.carry[1] / cast(dim(x, 0) + 1, x.dtype());
+}
+
 // Its weights are large enough to be packed, and for their updates to multiply out their own gradients.
 Output wide_layers(G g, X x) {
   const std::int64_t first = std::array{128, 131, 200}[g.below(3)];
@@ -148,6 +158,7 @@ const AddGenerators core = {
     {"pooled", pooled},
     {"cross-entropy", cross_entropy},
     {"scan", recurrence},
+    {"scalar scan", scalar_recurrence},
     {"derivative", derivative},
     {"wide layers", wide_layers},
     {"convolution", convolution},

@@ -1,0 +1,15 @@
+// A scan computes its scalars one at a time, but only its recurrence has to. A costly map that no carry waits for, such
+// as the logarithm in a likelihood, runs several times faster on the values of all steps at once.
+#pragma once
+
+#include <optional>
+
+#include "../../autodiff/graph/output.hpp"
+
+namespace symgrad::detail {
+
+/// The outputs of a simplified Scan, from a loop without such maps and from maps over whole stacks before and after it.
+/// A carry that only adds up their results becomes a reduction. Empty if there is nothing to move.
+std::optional<Outputs> move_maps_across_steps(const Node& scan);
+
+}  // namespace symgrad::detail
