@@ -12,6 +12,9 @@ struct Block {
   std::int64_t to_row;  // The destination's columns are adjacent.
 };
 
+/// A row-major matrix of up to this many columns is transposed, or made by transposing, nearly as fast as it is copied.
+inline constexpr int most_narrow_columns = 4;
+
 using BlockCopy = void (*)(void* to, const void* from, const Block& block);
 
 struct CopyKernels {

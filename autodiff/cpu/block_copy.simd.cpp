@@ -11,8 +11,9 @@ using namespace simd;
 
 // Elements of 4 and 8 bytes travel as floats and doubles. Moves and shuffles leave their bits alone.
 template <class T>
-void copy_one_by_one(T* to, const T* from, const Block& b) {
+void copy_one_by_one(T* to, const T* from, const Block b) {
   for (std::int64_t row = 0; row < b.rows; ++row) {
+#pragma GCC unroll 4
     for (std::int64_t column = 0; column < b.columns; ++column) {
       std::memcpy(to + row * b.to_row + column, from + row * b.from_row + column * b.from_column, sizeof(T));
     }
@@ -47,6 +48,56 @@ void copy_transposed(T* to, const T* from, const Block b) {
       }
     }
   }
+}
+
+// One of the shuffles that make vector `Result` of a narrow matrix's transpose: it takes what vector `Source` has of
+// it.
+template <int Width, bool Splits, int Result, int Source>
+struct NarrowPick {
+  static constexpr int lane(int i, int lanes) {
+    const int place = Result * lanes + i;
+    const int from = Splits ? i * Width + Result : place % Width * lanes + place / Width;
+    if (from / lanes == Source) return lanes + from % lanes;
+    return Source == 1 && from < lanes ? from : i;
+  }
+};
+
+template <int Width, bool Splits, int Result, class T>
+SYMGRAD_INLINE Batch<T> pick_narrow(const Batch<T> (&in)[Width]) {
+  Batch<T> result = in[0];
+  [&]<int... Earlier>(std::integer_sequence<int, Earlier...>) {
+    ((result = shuffle<NarrowPick<Width, Splits, Result, Earlier + 1>>(result, in[Earlier + 1])), ...);
+  }(std::make_integer_sequence<int, Width - 1>());
+  return result;
+}
+
+// Splits adjacent records of `Width` elements into that many rows, or joins the rows into records.
+template <int Width, bool Splits, class T>
+void copy_narrow(T* to, const T* from, const Block& b) {
+  const std::int64_t records = Splits ? b.columns : b.rows;
+  const std::int64_t from_step = Splits ? lanes<T> : b.from_column;
+  const std::int64_t to_step = Splits ? b.to_row : lanes<T>;
+  for (std::int64_t next = 0; next < records; next += lanes<T>) {
+    const std::int64_t first = std::min(next, records - lanes<T>);  // The last vectors overlap those before.
+    Batch<T> in[Width];
+    SYMGRAD_UNROLL
+    for (int i = 0; i < Width; ++i) in[i] = load(from + first * (Splits ? Width : 1) + i * from_step);
+    [&]<int... I>(std::integer_sequence<int, I...>) {
+      (store(to + first * (Splits ? 1 : Width) + I * to_step, pick_narrow<Width, Splits, I>(in)), ...);
+    }(std::make_integer_sequence<int, Width>());
+  }
+}
+
+// False unless the block is the transpose of such records, or is made into them.
+template <class T, int Width = most_narrow_columns>
+bool try_narrow(T* to, const T* from, const Block& b) {
+  if constexpr (Width >= 2) {
+    const bool splits = b.rows == Width && b.from_column == Width && b.columns >= lanes<T>;
+    const bool joins = b.columns == Width && b.to_row == Width && b.rows >= lanes<T>;
+    if (!splits && !joins) return try_narrow<T, Width - 1>(to, from, b);
+    splits ? copy_narrow<Width, true>(to, from, b) : copy_narrow<Width, false>(to, from, b);
+  }
+  return Width >= 2;
 }
 
 // `read(row, i, part)` gives the vector at column `i`. A row's last vector overlaps the one before, if there is one.
@@ -84,6 +135,7 @@ void copy_wide(void* destination, const void* source, const Block& block) {
   T* to = static_cast<T*>(destination);
   const T* from = static_cast<const T*>(source);
   if (b.columns <= 1) {
+#pragma GCC unroll 4
     for (std::int64_t row = 0; row < b.rows * b.columns; ++row) {
       std::memcpy(to + row * b.to_row, from + row * b.from_row, sizeof(T));
     }
@@ -95,10 +147,9 @@ void copy_wide(void* destination, const void* source, const Block& block) {
       std::memcpy(&element, row, sizeof(T));
       return Batch<T>(element);
     });
-  } else if (b.from_row == 1 && b.rows * b.columns >= 4 * lanes<T> && std::min(b.rows, b.columns) > 2) {
-    copy_transposed(to, from, b);
-  } else {
-    copy_one_by_one(to, from, b);
+  } else if (b.from_row != 1 || !try_narrow(to, from, b)) {
+    const bool fills_squares = b.from_row == 1 && std::min(b.rows, b.columns) >= std::max(3, lanes<T> / 2);
+    fills_squares ? copy_transposed(to, from, b) : copy_one_by_one(to, from, b);
   }
 }
 

@@ -69,6 +69,8 @@ inline constexpr double fold_cost = 2;
 inline constexpr double accessed_byte_cost = 0.008;
 /// Nanoseconds to copy an element between a strided array and a buffer.
 inline constexpr double buffered_element_cost = 0.35;
+/// The same, if the array is a narrow matrix whose columns become the buffer's rows.
+inline constexpr double narrow_element_cost = 0.08;
 
 // Serial kernels.
 

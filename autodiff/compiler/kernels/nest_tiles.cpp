@@ -1,5 +1,6 @@
 #include "nest_tiles.hpp"
 
+#include "../../cpu/block_copy.hpp"
 #include "../../cpu/costs.hpp"
 #include "../../cpu/dispatch.hpp"
 
@@ -19,8 +20,8 @@ int64_t lanes_of(const Nest& nest) {
 
 bool is_strided(const Access& access, int axis) { return access.strides[axis] != 1 && access.strides[axis] != 0; }
 
-// For each element, if that axis runs in lanes.
-double cost_along(const Nest& nest, int axis) {
+// For each element, if `axis` runs in lanes and `other` is the one before it.
+double cost_along(const Nest& nest, int axis, int other) {
   const int64_t length = nest.extents[axis];
   // Only the interpreter runs on the baseline, and it starts each op anew for each row.
   double row = costs::row_cost * (active_isa() == Isa::baseline ? 4 * static_cast<double>(nest.terms.size()) : 1);
@@ -28,7 +29,9 @@ double cost_along(const Nest& nest, int axis) {
   double copies = 0;
   for (const Access& access : nest.accesses) {
     if (access.reducer && access.strides[axis] == 0) row += costs::fold_cost;
-    if (is_strided(access, axis)) copies += costs::buffered_element_cost;
+    const bool is_narrow = nest.extents[other] <= most_narrow_columns && access.strides[other] == 1 &&
+                           access.strides[axis] == nest.extents[other] && size_of(access.dtype) > 1;
+    if (is_strided(access, axis)) copies += is_narrow ? costs::narrow_element_cost : costs::buffered_element_cost;
   }
   return row / static_cast<double>(length) + copies;
 }
@@ -45,7 +48,7 @@ bool NestTiles::is_buffered(const Access& access) { return is_strided(access, ac
 NestTiles::NestTiles(Nest& nest) {
   nest.coalesce_axes();
   const int last = nest.extents.size() - 1;
-  if (nest.extents[last - 1] > 1 && cost_along(nest, last - 1) < cost_along(nest, last)) {
+  if (nest.extents[last - 1] > 1 && cost_along(nest, last - 1, last) < cost_along(nest, last, last - 1)) {
     std::swap(nest.extents[last - 1], nest.extents[last]);
     for (Access& access : nest.accesses) std::swap(access.strides[last - 1], access.strides[last]);
   }
