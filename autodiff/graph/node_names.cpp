@@ -1,5 +1,7 @@
 #include "node_names.hpp"
 
+#include <fmt/format.h>
+
 #include "node_data.hpp"
 
 namespace symgrad::detail {

@@ -100,7 +100,7 @@ struct Traced {
   friend Mask operator>=(Traced a, Traced b) { return b <= a; }
   friend Mask operator==(Traced a, Traced b) { return Mask::of(make(Primitive::equal, a, b).id); }
   friend Mask operator!=(Traced a, Traced b) { return Mask::of(make(Primitive::not_equal, a, b).id); }
-  friend Mask isnan(Traced a) { return a != a; }
+  friend Mask isnan(Traced a) { return Mask::of(make(Primitive::not_equal, a, a).id); }
 
   friend Traced multiply_add(Traced a, Traced b, Traced c) { return make(Primitive::multiply_add, a, b, c); }
   friend Traced sqrt(Traced a) { return make(Primitive::square_root, a); }

@@ -91,7 +91,8 @@ loops::Traced<To> convert(loops::Traced<From> x) {
     return Out::of((convert<std::int32_t>(x) & loops::Traced<std::int32_t>(0xFF)).id);
   } else if constexpr (std::floating_point<From> && std::signed_integral<To>) {
     // The instruction gives the least integer for all that is out of range.
-    const Out whole = only_where(x == x, Out::make(loops::Primitive::convert, x));
+    const auto is_number = x <= In(std::numeric_limits<From>::infinity());
+    const Out whole = only_where(is_number, Out::make(loops::Primitive::convert, x));
     return select(x >= In(-static_cast<From>(std::numeric_limits<To>::min())), Out(std::numeric_limits<To>::max()),
                   whole);
   } else {
