@@ -34,15 +34,16 @@ std::unique_ptr<const MachineCode> MachineCode::emit([[maybe_unused]] const Kern
   if (pages == MAP_FAILED) return nullptr;
   code->pages_ = static_cast<std::byte*>(pages);
 
-  const x86::Assembled made =
-      x86::assemble(kernel, *steps, has_avx512, {code->pages_, code->pages_ + code->mapped_bytes_});
-  std::byte* constants = code->pages_ + round_up(made.bytes, alignment);
+  // Clang's UBSan reads the bytes before a function that is called through a pointer.
+  std::byte* entry = code->pages_ + alignment;
+  const x86::Assembled made = x86::assemble(kernel, *steps, has_avx512, {entry, code->pages_ + code->mapped_bytes_});
+  std::byte* constants = entry + round_up(made.bytes, alignment);
   const std::span<const std::byte> pool = std::as_bytes(std::span(made.storage.constants));
   const std::int64_t used = round_up(std::ranges::copy(pool, constants).out - code->pages_, page);
   if (used < code->mapped_bytes_ && munmap(code->pages_ + used, code->mapped_bytes_ - used) == 0)
     code->mapped_bytes_ = used;
   if (mprotect(pages, code->mapped_bytes_, PROT_READ | PROT_EXEC) != 0) return nullptr;
-  code->entry_ = reinterpret_cast<Entry>(pages);
+  code->entry_ = reinterpret_cast<Entry>(entry);
   code->constants_ = constants;
   code->frame_bytes_ = made.storage.frame_bytes;
   return code;
