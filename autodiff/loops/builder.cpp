@@ -162,12 +162,19 @@ std::optional<Ref> Builder::simplify(const MapInstruction& op, DType dtype, std:
   return op == plain ? std::nullopt : std::optional(map(plain, dtype, in));
 }
 
+// An op that may fail knows its node, so there can be as many of those as nodes, and they are never searched.
+int Builder::number_of(const MapInstruction& op) {
+  const auto is_op = [&](int number) { return maps_[number].loop == op.loop && maps_[number] == op; };
+  if (const auto found = std::ranges::find_if(shared_maps_, is_op); found != shared_maps_.end()) return *found;
+  const auto number = static_cast<int>(maps_.size());
+  maps_.push_back(op);
+  if (!op.may_fail()) shared_maps_.push_back(number);
+  return number;
+}
+
 Ref Builder::map(const MapInstruction& op, DType dtype, std::span<const Ref> operands) {
   if (const std::optional<Ref> simpler = op.may_fail() ? std::nullopt : simplify(op, dtype, operands)) return *simpler;
-  const auto is_op = [&](const MapInstruction& other) { return other.loop == op.loop && other == op; };
-  const std::int64_t number = std::ranges::find_if(maps_, is_op) - maps_.begin();
-  if (number == std::ssize(maps_)) maps_.push_back(op);
-  Instruction instruction = {.opcode = Opcode::map, .kind = Kind::scalar, .dtype = dtype, .immediate = number};
+  Instruction instruction = {.opcode = Opcode::map, .kind = Kind::scalar, .dtype = dtype, .immediate = number_of(op)};
   std::ranges::copy(operands, instruction.in.begin());
   const auto is_vector = [&](Ref operand) { return instructions_[operand].kind == Kind::vector; };
   if (std::ranges::any_of(operands, is_vector) || (op.may_fail() && is_in_lanes())) instruction.kind = Kind::vector;

@@ -74,6 +74,7 @@ class Builder {
   bool is_constant(Ref value, double number) const;
   bool is_plain_number(Ref constant) const;
   std::optional<Ref> simplify(const MapInstruction& op, DType dtype, std::span<const Ref> operands);
+  int number_of(const MapInstruction& op);
   Instruction access(Opcode opcode, DType dtype, Ref address);
 
   Ref create(const Instruction& instruction, int block);
@@ -88,6 +89,7 @@ class Builder {
   List<Instruction> instructions_;  // In the order in which they were made.
   List<int> block_of_;
   List<MapInstruction> maps_;
+  List<int> shared_maps_;
   List<std::string_view> callees_;
   List<Block> blocks_;
   List<int> open_;
