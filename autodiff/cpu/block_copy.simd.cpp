@@ -129,6 +129,10 @@ SYMGRAD_INLINE void copy_rows(T* to, const T* from, const Block& b, const Read& 
   }
 }
 
+struct Backwards {
+  static constexpr int lane(int i, int lanes) { return lanes - 1 - i; }
+};
+
 template <class T>
 void copy_wide(void* destination, const void* source, const Block& block) {
   const Block b = block;
@@ -146,6 +150,11 @@ void copy_wide(void* destination, const void* source, const Block& block) {
       T element;
       std::memcpy(&element, row, sizeof(T));
       return Batch<T>(element);
+    });
+  } else if (b.from_column == -1 && b.columns >= lanes<T>) {
+    copy_rows(to, from, b, [](const T* row, std::int64_t i, auto /*part*/) {
+      const Batch<T> forwards = load(row - i - (lanes<T> - 1));
+      return shuffle<Backwards>(forwards, forwards);
     });
   } else if (b.from_row != 1 || !try_narrow(to, from, b)) {
     const bool fills_squares = b.from_row == 1 && std::min(b.rows, b.columns) >= std::max(3, lanes<T> / 2);

@@ -71,6 +71,10 @@ inline constexpr double accessed_byte_cost = 0.008;
 inline constexpr double buffered_element_cost = 0.35;
 /// The same, if the array is a narrow matrix whose columns become the buffer's rows.
 inline constexpr double narrow_element_cost = 0.08;
+/// Nanoseconds to start the copies of a tile and call its kernel.
+inline constexpr double buffered_tile_cost = 40;
+/// Lanes along an axis before the last two must win by this factor, since they pass over the arrays several times.
+inline constexpr double outer_lanes_factor = 1.5;
 
 // Serial kernels.
 

@@ -115,7 +115,7 @@ TEST_CASE("sums and means over every set of axes") {
   }
 }
 
-TEST_CASE("a narrow matrix is transposed either way, whatever its length") {
+TEST_CASE("a narrow matrix is transposed either way, and reversed, whatever its length") {
   const DType dtype = GENERATE(DType::float32, DType::float64);
   for (int64_t width = 2; width <= 9; ++width) {
     for (const int64_t length : {1, 7, 16, 17, 47, 64, 333}) {
@@ -123,13 +123,17 @@ TEST_CASE("a narrow matrix is transposed either way, whatever its length") {
         INFO(fmt::format("{} {}", dtype, shape));
         Doubles numbers;
         Doubles expected;
+        Doubles reversed;
         for (int64_t i = 0; i < shape.elements(); ++i) {
           const int64_t source = i % shape[0] * shape[1] + i / shape[0];
+          reversed.push_back(static_cast<double>(i + shape[1] - 1 - 2 * (i % shape[1])));
           numbers.push_back(static_cast<double>(i));
           expected.push_back(static_cast<double>(source));
         }
         const auto build = [](const Outputs& x) { return transpose(x[0]); };
         check_close(evaluate({tensor_of(dtype, numbers, shape)}, build), expected, 0);
+        const auto turn = [](const Outputs& x) { return reverse(x[0], {1}); };
+        check_close(evaluate({tensor_of(dtype, numbers, shape)}, turn), reversed, 0);
       }
     }
   }

@@ -121,8 +121,9 @@ struct RandomInput {
 };
 
 TEST_CASE("random regions agree with their ops one by one") {
-  const std::vector<Shape> shapes = {{3, 4}, {2, 3, 6}, {5, 24}, {700, 3}, {150, 4, 6}, {33, 12, 10, 3}, {4, 3000}};
-  for (const unsigned seed : seeds(140)) {
+  const std::vector<Shape> shapes = {{3, 4},      {2, 3, 6},       {5, 24},   {700, 3},
+                                     {150, 4, 6}, {33, 12, 10, 3}, {4, 3000}, {900, 3, 2}};
+  for (const unsigned seed : seeds(160)) {
     INFO("seed " << seed);
     const RandomInput input(seed, shapes);
     RegionMaker maker(seed, input.x);

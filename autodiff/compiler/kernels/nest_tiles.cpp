@@ -33,7 +33,25 @@ double cost_along(const Nest& nest, int axis, int other) {
                            access.strides[axis] == nest.extents[other] && size_of(access.dtype) > 1;
     if (is_strided(access, axis)) copies += is_narrow ? costs::narrow_element_cost : costs::buffered_element_cost;
   }
-  return row / static_cast<double>(length) + copies;
+  // A tile that goes through buffers spans only these two axes.
+  const auto tile = static_cast<double>(std::min(NestTiles::most_buffered, length * nest.extents[other]));
+  return row / static_cast<double>(length) + (copies > 0 ? copies + costs::buffered_tile_cost / tile : 0);
+}
+
+// The others keep their order.
+void put_best_axis_last(Nest& nest) {
+  const int last = nest.extents.size() - 1;
+  int best = last;
+  double least = cost_along(nest, last, last - 1);
+  for (int axis = last - 1; axis >= 0; --axis) {
+    const double cost = cost_along(nest, axis, last) * (axis == last - 1 ? 1 : costs::outer_lanes_factor);
+    if (nest.extents[axis] == 1 || cost >= least) continue;
+    best = axis;
+    least = cost;
+  }
+  const auto move = [&](Dims& dims) { std::rotate(dims.begin() + best, dims.begin() + best + 1, dims.end()); };
+  move(nest.extents);
+  for (Access& access : nest.accesses) move(access.strides);
 }
 
 // The length of equal pieces of at most `limit`, in whole vectors if there are several.
@@ -47,11 +65,8 @@ bool NestTiles::is_buffered(const Access& access) { return is_strided(access, ac
 
 NestTiles::NestTiles(Nest& nest) {
   nest.coalesce_axes();
+  put_best_axis_last(nest);
   const int last = nest.extents.size() - 1;
-  if (nest.extents[last - 1] > 1 && cost_along(nest, last - 1, last) < cost_along(nest, last, last - 1)) {
-    std::swap(nest.extents[last - 1], nest.extents[last]);
-    for (Access& access : nest.accesses) std::swap(access.strides[last - 1], access.strides[last]);
-  }
   const auto is_reduced = [&](int axis) {
     return std::ranges::any_of(nest.accesses,
                                [&](const Access& each) { return each.reducer && each.strides[axis] == 0; });
