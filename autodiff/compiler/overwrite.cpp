@@ -33,6 +33,12 @@ std::unordered_map<Value, NodeData*, ValueHash> find_claims(const Program& progr
   return claims;
 }
 
+// True for a view, and for an indexed read, which a copy of its whole input would make far costlier.
+bool reads_in_place(const NodeData& node) {
+  const Engine& engine = *node.op->engine;
+  return engine.view || (engine.lower && !node.has_body() && is_much_smaller(node.outputs[0], node.inputs[0].type()));
+}
+
 // A part of a claimed value is copied out, so that its readers need not come before the change.
 Program copy_parts(const Program& program) {
   Rewriter rewriter(program);
@@ -47,7 +53,7 @@ Program copy_parts(const Program& program) {
   for (NodeData* node : rewriter.nodes()) {
     std::vector<Value> inputs = rewriter.inputs_of(*node);
     for (int i = 0; i < node->input_count() && node->op != &copy_op(); ++i) {
-      if (node->reads_data(i) && !(i == 0 && node->op->engine->view)) inputs[i] = own(node->inputs[i]);
+      if (node->reads_data(i) && !(i == 0 && reads_in_place(*node))) inputs[i] = own(node->inputs[i]);
     }
     rewriter.replace(*node, clone_node(rewriter.target(), *node, std::move(inputs)));
   }

@@ -3,6 +3,7 @@
 #include "../../ops/array/gather.hpp"
 #include "../../ops/array/gradient_ops.hpp"
 #include "../../ops/array/join.hpp"
+#include "../../ops/array/shape.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
 #include "../../ops/segment/segment.hpp"
 #include "../../ops/segment/segment_parts.hpp"
@@ -30,8 +31,13 @@ void transposed_gradient(GradientContext& c, SegmentScale scale, const Output& r
   c.set(0, sums / (scale == SegmentScale::mean ? sizes : sqrt(sizes)));
 }
 
-// A dropped slice, whose id is negative, reads a row of zeros that is put first.
+// A dropped slice, whose id is negative, gets zeros. If there may be no row for it to read meanwhile, one is put first.
 void unsorted_sum_gradient(GradientContext& c) {
+  if (c.output(0).shape()[0] > 0) {
+    Output is_kept = c.input(1) >= 0;
+    while (is_kept.shape().rank() < c.input(0).shape().rank()) is_kept = expand_dims(is_kept, -1);
+    return c.set(0, where(is_kept, gather(c.grad(0), maximum(c.input(1), 0)), 0));
+  }
   std::vector<Input> one_row = dims_of(c.output(0));
   one_row[0] = 1;
   const Output padded = concat({fill(one_row, Input(0).output_like(c.output(0))), c.grad(0)}, 0);

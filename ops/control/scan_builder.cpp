@@ -79,8 +79,10 @@ void ScanBuilder::set_next(const Output& carry, const Output& next, bool wanted)
   part.is_kept = wanted;
   Value source = Handles::value(next);
   while (source.node->op == &identity_op() && source.node->controls.empty()) source = source.node->inputs[0];
-  if (source != Handles::value(carry) || &part == carries_.data()) return;
-  // A carry that never changes is a capture. The first stays, since it may be the condition of a While.
+  const bool may_be_condition =
+      &part == carries_.data() && carry.dtype() == DType::boolean && carry.shape().rank() == 0;
+  if (source != Handles::value(carry) || may_be_condition) return;
+  // A carry that never changes is a capture, unless a While needs it.
   body_->substitute(carry, part.outer);
   part.result = part.outer;
   part.is_kept = false;

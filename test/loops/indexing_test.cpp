@@ -114,6 +114,41 @@ TEST_CASE("a step costs what it touches, in both passes") {
   }
 }
 
+TEST_CASE("a large carry that a step passes on unchanged is not carried") {
+  Graph graph;
+  const Output table = graph.placeholder<double>("table", {100});
+  const auto step = [](const Outputs& c, const Outputs& i) {
+    return ScanResult{{c[0], 0.5 * c[1] + gather(c[0], i[0])}, {}};
+  };
+  const Outputs last = scan(step, {table, 0.0}, {range(0, dim(table, 0))}).carry;
+  const Doubles ones(100, 1);
+  const std::vector<Tensor> got = Session(graph).run({{table, ones}}, last);
+  check_close(got[0], ones, 0);
+  check_close(got[1], {2});
+  CHECK(occurrences(plan_of({{table, ones}}, {last[1]}), "carry from") == 1);
+}
+
+TEST_CASE("second derivatives of a loop that updates one element copy no carry") {
+  Graph graph;
+  const Output start = graph.placeholder<double>("start", {100});
+  const auto step = [](const Outputs& c, const Outputs& i) {
+    return ScanResult{{scatter_update(c[0], stack({i[0]}), sin(gather(c[0], i[0] - 1)))}, {}};
+  };
+  const Output y = reduce_sum(scan(step, {start}, {range(1, dim(start, 0))}).carry[0]);
+  const Output along_ones = jvp(y, {start}, {ones_like(start)});
+  double expected = 0;
+  for (auto [i, value, slope] = std::tuple(0, 1.0, 1.0); i < 100;
+       ++i, slope *= std::cos(value), value = std::sin(value)) {
+    expected += slope;
+  }
+  const Doubles ones(100, 1);
+  check_close(Session(graph).run({{start, ones}}, {along_ones})[0], {expected});
+  // Each of the two loops copies its first carry, and no step has a loop of that length.
+  const std::string plan = plan_of({{start, ones}}, {along_ones});
+  CHECK(occurrences(plan, "\n        for 100 lanes") == 0);
+  CHECK(occurrences(plan, "\n      for 100 lanes") >= 2);
+}
+
 TEST_CASE("changes in place leave every reader the value that it asked for") {
   for (const unsigned seed : seeds(60)) {
     INFO("seed " << seed);
