@@ -34,6 +34,9 @@ inline constexpr std::int64_t least_repeats = 16;
 
 /// Bytes. Each tile has its own copy of a sum over rows, so a larger one gets a phase of its own, split by output.
 inline constexpr std::int64_t most_summed_bytes = 16 << 10;
+/// Bytes. Each tile reads all of a product's right operand. A larger one is better cut between the threads, which keep
+/// their parts.
+inline constexpr std::int64_t most_shared_operand_bytes = 512 << 10;
 /// Inputs. Two steps that both have more stay in separate groups: in one, all terms of a long sum would exist at once.
 inline constexpr int most_joined_inputs = 32;
 /// Steps. How far back the search goes for producers that must move with a step into an earlier row phase.

@@ -101,6 +101,8 @@ struct Engine {
   std::function<std::optional<Output>(const Node&, const Output& base)> add_to = {};
   /// Returns outputs, if it can, that also do the work of the maker of an input that nothing else reads.
   std::function<std::optional<Outputs>(const Node&, int input)> absorb = {};
+  /// Returns the output with its axes in that order, if the op can write it so, and that is cheaper than a copy.
+  std::optional<Output> (*transposed)(const Node&, const std::vector<int>& permutation) = nullptr;
   Writes writes = {};
   SortedIndices sorted_indices = {};
   /// True if the kernel's stages cannot throw, as those of maps and views cannot.

@@ -110,18 +110,19 @@ void view_transposed(ViewContext& c) {
   }
 }
 
-// A transpose of a transpose is one transpose, and one that moves no axis is none.
 std::optional<Outputs> simplify_transpose(const SimplifyContext& c) {
   NodeData& node = Handles::node(c.node);
-  std::vector<int> permutation = permutation_of({&node}).value();
-  Value source = node.inputs[0];
-  if (const std::optional<std::vector<int>> inner = permutation_of(source)) {
-    for (int& axis : permutation) axis = (*inner)[axis];
-    source = source.node->inputs[0];
-  }
-  const Output x = Handles::wrap(Handles::graph(c.node), source);
-  if (std::ranges::is_sorted(permutation)) return Outputs{x};
-  return source == node.inputs[0] ? std::nullopt : std::optional(Outputs{transpose(x, permutation)});
+  const std::vector<int> permutation = permutation_of({&node}).value();
+  if (!permutation_of(node.inputs[0]) && !std::ranges::is_sorted(permutation)) return {};
+  return Outputs{transposed_once(c.node.inputs()[0], permutation)};
+}
+
+std::optional<Outputs> absorb_transposed(const Node& node, int input) {
+  const Node maker = node.inputs()[input].node();
+  if (input != 0 || maker.op().engine->transposed == nullptr) return {};
+  const std::optional<Output> result =
+      maker.op().engine->transposed(maker, permutation_of({&Handles::node(node)}).value());
+  return result ? std::optional(Outputs{*result}) : std::nullopt;
 }
 
 const OpDef& reshape_op() {
@@ -160,7 +161,7 @@ const OpDef& transpose_op() {
                            .strided_inputs = true,
                            .rows = [](RowContext& c) { return rows_of_first_input(c) && c.ints(1)[0] == 0; },
                            .simplify = simplify_transpose,
-                           .engine = Engine{.view = view_transposed}};
+                           .engine = Engine{.view = view_transposed, .absorb = absorb_transposed}};
   return op;
 }
 
@@ -213,6 +214,14 @@ std::optional<std::vector<int>> permutation_of(Value value) {
     permutation.push_back(static_cast<int>(axis.value() + rank) % rank);
   }
   return permutation;
+}
+
+Output transposed_once(Output x, std::vector<int> permutation) {
+  if (const std::optional<std::vector<int>> inner = permutation_of(Handles::value(x))) {
+    for (int& axis : permutation) axis = (*inner)[axis];
+    x = x.node().inputs()[0];
+  }
+  return std::ranges::is_sorted(permutation) ? x : transpose(x, permutation);
 }
 
 void add_view_ops(OpTable& ops) {

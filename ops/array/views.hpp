@@ -21,4 +21,7 @@ bool only_rearranges(Value value);
 /// If `transpose` made the value: for each of its axes, which axis of the input that is, counted from 0.
 std::optional<std::vector<int>> permutation_of(Value value);
 
+/// Like `transpose`, but a transpose of a transpose is one transpose, and one that moves no axis is none.
+Output transposed_once(Output x, std::vector<int> permutation);
+
 }  // namespace symgrad::detail

@@ -5,6 +5,7 @@
 #include "../array/dims.hpp"
 #include "../array/shape.hpp"
 #include "../op_table.hpp"
+#include "interleaved_matmul.hpp"
 #include "matmul_kernel.hpp"
 #include "packed_matmul.hpp"
 #include "small_matrices.hpp"
@@ -51,11 +52,6 @@ bool matmul_rows(RowContext& c) {
   return !options.transpose_b;
 }
 
-bool batch_matmul_rows(RowContext& c) {
-  return c.output_shape().size() > 2 && c.split_unless_broadcast(0) && c.split_unless_broadcast(1) &&
-         splits_any_input(c);
-}
-
 // The kernel would lay a small `b` out again for every tile of rows and every step of a loop. This does it once.
 std::optional<Outputs> simplify_matmul(const SimplifyContext& c) {
   constexpr std::int64_t least_strided_bytes = 512;  // Shorter rows stream well as they are.
@@ -69,6 +65,10 @@ std::optional<Outputs> simplify_matmul(const SimplifyContext& c) {
   if (b.shape()[0] == 1 || b.shape()[1] == 1) return Outputs{matmul(a, reshape(b, {b.shape()[1], b.shape()[0]}))};
   if (has_at_most(type_of(b), costs::most_small_elements)) return Outputs{matmul(a, transpose(b))};
   return Outputs{packed_matmul(a, transpose(b))};
+}
+
+std::optional<Output> transposed_batches(const Node& product, const std::vector<int>& permutation) {
+  return interleaved_matmul(product, batch_flags.of(NodeContext(Handles::node(product))), permutation);
 }
 
 const OpDef& matmul_op() {
@@ -104,9 +104,10 @@ const OpDef& batch_matmul_op() {
       .infer = infer,
       .prepare = [](PrepareContext& c) { prepare_matmul(c, product_of_inputs(c, batch_flags.of(c))); },
       .strided_inputs = true,
-      .rows = batch_matmul_rows,
-      .engine =
-          Engine{.lower = [](LowerContext& c) { return lower_product(c, batch_flags.of(c)); }, .never_fails = true}};
+      .rows = rows_of_batches,
+      .engine = Engine{.lower = [](LowerContext& c) { return lower_product(c, batch_flags.of(c)); },
+                       .transposed = transposed_batches,
+                       .never_fails = true}};
   return op;
 }
 

@@ -1,5 +1,6 @@
 #include "matmul_kernel.hpp"
 
+#include "../../autodiff/cpu/costs.hpp"
 #include "../../autodiff/cpu/dispatch.hpp"
 #include "../../autodiff/cpu/gemm.hpp"
 #include "../../autodiff/cpu/offsets.hpp"
@@ -27,15 +28,6 @@ void multiply_integers(const Gemm& g, const void* a, const void* b, void* c, std
   }
 }
 
-/// Finds the operands of each matrix of the result.
-struct Batches {
-  Dims extents, a_strides, b_strides;
-
-  std::array<int64_t, 2> offsets(int64_t index) const {
-    return offsets_of(index, extents, extents.size() - 2, a_strides, b_strides);
-  }
-};
-
 }  // namespace
 
 bool fits_in(const ValueType& type, std::int64_t bytes) {
@@ -43,11 +35,14 @@ bool fits_in(const ValueType& type, std::int64_t bytes) {
   return elements != any && elements <= bytes / size_of(type.dtype);
 }
 
-// Each tile reads all of the right operand. A large one is better cut between the threads, which keep their parts.
 bool rows_of_left_operand(RowContext& c) {
-  constexpr int64_t most_shared_bytes = 512 << 10;
   c.split(0);
-  return fits_in(c.node_data().inputs[1].type(), most_shared_bytes);
+  return fits_in(c.node_data().inputs[1].type(), costs::most_shared_operand_bytes);
+}
+
+bool rows_of_batches(RowContext& c) {
+  return c.output_shape().size() > 2 && c.split_unless_broadcast(0) && c.split_unless_broadcast(1) &&
+         splits_any_input(c);
 }
 
 Gemm product_of_inputs(const PrepareContext& c, MatMulOptions options) {
@@ -63,8 +58,8 @@ Gemm product_of_inputs(const PrepareContext& c, MatMulOptions options) {
           shape[-1]};
 }
 
-void prepare_matmul(PrepareContext& c, const Gemm& whole, int right) {
-  const Shape& shape = c.output_shape(0);
+void prepare_batches(PrepareContext& c, const Gemm& whole, const Batches& batches, int right) {
+  const Shape& shape = batches.shape;
   if (shape.elements() == 0) return;
   const DType dtype = c.dtype(0);
   const int64_t size = size_of(dtype);
@@ -82,8 +77,6 @@ void prepare_matmul(PrepareContext& c, const Gemm& whole, int right) {
   }
 
   const SummedOutput layers(c, cut.layers());
-  const Batches batches = {shape.dims(), broadcast_strides(c.shape(0), c.strides(0), shape),
-                           broadcast_strides(c.shape(1), c.strides(1), shape)};
   c.for_ranges(batch * cut.blocks(), cut.block_cost(), [=](const Task& task, int64_t first, int64_t last) {
     int64_t matrix = first / cut.blocks();
     ProductCut::Block block;
@@ -93,15 +86,22 @@ void prepare_matmul(PrepareContext& c, const Gemm& whole, int right) {
         ++matrix;
       }
       if (item == first || cut.blocks() > 1) block = cut.block(index, task);
-      const auto [a, b] = batches.offsets(matrix);
+      const auto [a, b, result] = offsets_of(matrix, batches.shape.dims(), batches.shape.rank() - 2, batches.a_strides,
+                                             batches.b_strides, batches.c_strides);
       std::byte* out = layers.part(task, block.layer);
       multiply(block.product, task.input(0) + (a + block.a_offset) * size,
-               task.input(right) + (b + block.b_offset) * size,
-               out + (matrix * whole.m * whole.n + block.c_offset) * size, task.scratch());
+               task.input(right) + (b + block.b_offset) * size, out + (result + block.c_offset) * size, task.scratch());
     }
   });
   allow_parts(c);
   layers.add_total_stage(c);
+}
+
+void prepare_matmul(PrepareContext& c, const Gemm& whole, int right) {
+  const Shape& shape = c.output_shape(0);
+  const Batches batches = {shape, broadcast_strides(c.shape(0), c.strides(0), shape),
+                           broadcast_strides(c.shape(1), c.strides(1), shape), row_major_strides(shape)};
+  prepare_batches(c, whole, batches, right);
 }
 
 }  // namespace symgrad::detail

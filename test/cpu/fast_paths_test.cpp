@@ -1,4 +1,5 @@
 // Kernels that only the compiler's passes choose must agree with the plain ones.
+#include <numeric>
 #include <regex>
 
 #include "support/cores.hpp"
@@ -60,6 +61,71 @@ TEST_CASE("a product with a packed operand agrees with the plain one") {
   const auto [m, k, n] =
       GENERATE(table<int, int, int>({{1, 40, 130}, {5, 17, 128}, {33, 700, 131}, {200, 129, 515}, {3000, 24, 128}}));
   trial.check(tanh(matmul(trial.input({m, k}, hides_rows), trial.input({k, n})) * 0.1), {"PackedMatMul"});
+}
+
+TEST_CASE("a batched product that is written transposed agrees with the plain one") {
+  const MatMulOptions options = {.transpose_a = GENERATE(false, true), .transpose_b = GENERATE(false, true)};
+  const auto [a_batch, b_batch] =
+      GENERATE(table<std::vector<std::int64_t>, std::vector<std::int64_t>>({{{3}, {3}}, {{2, 1}, {2, 3}}, {{4}, {1}}}));
+  const auto matrices = [](std::vector<std::int64_t> shape, std::int64_t rows, std::int64_t columns, bool transposed) {
+    shape.insert(shape.end(), {transposed ? columns : rows, transposed ? rows : columns});
+    return Shape(shape);
+  };
+  const int rows = static_cast<int>(a_batch.size());
+  std::vector<int> permutation(rows + 2);
+  std::iota(permutation.begin(), permutation.end(), 0);
+  do {
+    CAPTURE(options.transpose_a, options.transpose_b, a_batch, permutation);
+    Trial trial(DType::float64);
+    const Output a = trial.input(matrices(a_batch, 7, 5, options.transpose_a));
+    const Output b = trial.input(matrices(b_batch, 5, 9, options.transpose_b));
+    const bool is_interleaved = permutation.back() >= rows && permutation[rows] < rows;
+    const Output y = transpose(matmul(a, b, options), permutation);
+    // The other factor keeps the transpose from sinking through the maps after it.
+    trial.check(y * trial.input(y.shape()), {is_interleaved ? "InterleavedMatMul" : "BatchMatMulV2"});
+  } while (std::ranges::next_permutation(permutation).found);
+}
+
+TEST_CASE("an einsum with rows before its batch agrees with the plain one, however its work is cut") {
+  Trial trial(GENERATE(DType::float32, DType::float64));
+  const bool hides_rows = GENERATE(false, true);
+  const auto [n, k, j, i] = GENERATE(table<int, int, int, int>(
+      {{900, 11, 16, 16}, {1, 3, 40, 50}, {60, 1, 9, 7}, {70, 5, 6, 1}, {6, 2, 3000, 20}, {300, 2, 260, 270}}));
+  const Output x = trial.input({n, k, j}, hides_rows);
+  trial.check(einsum("kij,nkj->nki", {trial.input({k, i, j}), tanh(x)}), {"InterleavedMatMul"});
+}
+
+TEST_CASE("attention that is written with einsums agrees with the plain one on tiles of its batch") {
+  Trial trial(GENERATE(DType::float32, DType::float64));
+  const Output values = trial.input({40, 24, 3, 10}, GENERATE(false, true));
+  const Output weights = softmax(einsum("bqhd,bkhd->bhqk", {values, trial.input({40, 24, 3, 10})}));
+  trial.check(einsum("bhqk,bkhd->bqhd", {weights, values}) + values, {"InterleavedMatMul", "tiles of rows"});
+}
+
+TEST_CASE("a product is not written transposed if it has another reader") {
+  Trial trial(DType::float64);
+  const Output product = matmul(trial.input({3, 7, 5}), trial.input({3, 5, 9}));
+  const Profiler profiler;
+  Session(trial.graph).prepare(trial.inputs, {product, transpose(product, {1, 0, 2})}).call(trial.arguments);
+  CHECK_THAT(profiler.plan(), ContainsSubstring("BatchMatMulV2") && !ContainsSubstring("InterleavedMatMul"));
+}
+
+TEST_CASE("a product that is written transposed takes integers and no rows, and answers for its own errors") {
+  Graph graph;
+  const Output a = graph.placeholder<std::int32_t>("a", {2, any, any});
+  const Output b = graph.placeholder<std::int32_t>("b", {2, any, 1});
+  const int line = __LINE__ + 1;
+  const Output product = matmul(a, b);
+  const Output y = transpose(product, {1, 0, 2});
+  Session session(graph);
+  const auto run = [&](const std::vector<std::int32_t>& left, std::int64_t rows, std::int64_t depth) {
+    const Tensor right = Tensor::from(std::vector<std::int32_t>{1, 10, 100, 1000}, {2, 2, 1});
+    return doubles(session.run({{a, Tensor::from(left, {2, rows, depth})}, {b, right}}, {y})[0]);
+  };
+  CHECK(run({1, 2, 3, 4, 5, 6, 7, 8}, 2, 2) == Doubles{21, 6500, 43, 8700});
+  CHECK(run({}, 0, 2).empty());
+  CHECK_THROWS_WITH(run(std::vector<std::int32_t>(2 * 40 * 3), 40, 3),
+                    ContainsSubstring(fmt::format(":{}", line)) && ContainsSubstring("inner dimensions"));
 }
 
 TEST_CASE("a loop packs a weight once, even for one row") {
