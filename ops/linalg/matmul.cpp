@@ -4,6 +4,7 @@
 #include "../../autodiff/graph/forms.hpp"
 #include "../array/dims.hpp"
 #include "../array/shape.hpp"
+#include "../array/views.hpp"
 #include "../op_table.hpp"
 #include "interleaved_matmul.hpp"
 #include "matmul_kernel.hpp"
@@ -50,6 +51,16 @@ bool matmul_rows(RowContext& c) {
   c.split(1);
   c.sum_outputs();
   return !options.transpose_b;
+}
+
+// If k is axis 0 of the values that both operands transpose, the kernel cuts k instead of the batch.
+bool batch_matmul_rows(RowContext& c) {
+  const auto sums_over_rows = [&](int input, bool has_depth_last) {
+    const std::optional<std::vector<int>> axes = permutation_of(c.node_data().inputs[input]);
+    return axes && axes->end()[has_depth_last ? -1 : -2] == 0;
+  };
+  const MatMulOptions options = batch_flags.of(c);
+  return !(sums_over_rows(0, !options.transpose_a) && sums_over_rows(1, options.transpose_b)) && rows_of_batches(c);
 }
 
 // The kernel would lay a small `b` out again for every tile of rows and every step of a loop. This does it once.
@@ -104,7 +115,7 @@ const OpDef& batch_matmul_op() {
       .infer = infer,
       .prepare = [](PrepareContext& c) { prepare_matmul(c, product_of_inputs(c, batch_flags.of(c))); },
       .strided_inputs = true,
-      .rows = rows_of_batches,
+      .rows = batch_matmul_rows,
       .engine = Engine{.lower = [](LowerContext& c) { return lower_product(c, batch_flags.of(c)); },
                        .transposed = transposed_batches,
                        .never_fails = true}};

@@ -28,6 +28,14 @@ void multiply_integers(const Gemm& g, const void* a, const void* b, void* c, std
   }
 }
 
+// True if k is the outermost axis in memory, as in the gradient of a batch of weights. A thread that takes a range of k
+// through all the matrices then reads the rows that it has just made.
+bool has_depth_outermost(const Gemm& whole, const Batches& batches) {
+  const int axis = batches.shape.rank() - 3;
+  return axis >= 0 && batches.shape[axis] > 1 && batches.a_strides[axis] < whole.a_column &&
+         batches.b_strides[axis] < whole.b_row && whole.a_row == 1;
+}
+
 }  // namespace
 
 bool fits_in(const ValueType& type, std::int64_t bytes) {
@@ -66,7 +74,8 @@ void prepare_batches(PrepareContext& c, const Gemm& whole, const Batches& batche
   const GemmFunction multiply = is_float(dtype) ? kernels<GemmKernels>().for_dtype(dtype)
                                                 : with_index(dtype, []<class T>(T) { return &multiply_integers<T>; });
   const int64_t batch = product(shape, 0, shape.rank() - 2);
-  const ProductCut cut(whole, dtype, batch);
+  const ProductCut cut(whole, dtype, batch,
+                       has_depth_outermost(whole, batches) ? Layering::early : Layering::as_needed);
   c.scratch(gemm_scratch_bytes);
   c.count_flops(2 * static_cast<double>(shape.elements()) * static_cast<double>(whole.k));
   if (batch * cut.blocks() == 1) {
@@ -78,14 +87,18 @@ void prepare_batches(PrepareContext& c, const Gemm& whole, const Batches& batche
 
   const SummedOutput layers(c, cut.layers());
   c.for_ranges(batch * cut.blocks(), cut.block_cost(), [=](const Task& task, int64_t first, int64_t last) {
-    int64_t matrix = first / cut.blocks();
+    // The items go by layer, then by matrix, then by block.
+    const int64_t layer_blocks = cut.blocks() / cut.layers();
+    int64_t layer = first / layer_blocks / batch;
+    int64_t matrix = first / layer_blocks % batch;
     ProductCut::Block block;
-    for (int64_t item = first, index = first % cut.blocks(); item < last; ++item, ++index) {
-      if (index == cut.blocks()) {
+    for (int64_t item = first, index = first % layer_blocks; item < last; ++item, ++index) {
+      if (index == layer_blocks) {
         index = 0;
-        ++matrix;
+        matrix = matrix + 1 < batch ? matrix + 1 : 0;
+        layer += matrix == 0 ? 1 : 0;
       }
-      if (item == first || cut.blocks() > 1) block = cut.block(index, task);
+      if (item == first || matrix == 0 || layer_blocks > 1) block = cut.block(layer * layer_blocks + index, task);
       const auto [a, b, result] = offsets_of(matrix, batches.shape.dims(), batches.shape.rank() - 2, batches.a_strides,
                                              batches.b_strides, batches.c_strides);
       std::byte* out = layers.part(task, block.layer);

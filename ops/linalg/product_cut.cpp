@@ -5,7 +5,7 @@
 namespace symgrad::detail {
 
 // Each block reads its share of both operands afresh, so blocks shrink only while there are too few for the threads.
-ProductCut::ProductCut(const Gemm& whole, DType dtype, std::int64_t batch, bool may_layer)
+ProductCut::ProductCut(const Gemm& whole, DType dtype, std::int64_t batch, Layering layering)
     : whole_(whole),
       dtype_(dtype),
       column_unit_(whole.b_panel != 0 ? whole.b_row : 16),
@@ -13,14 +13,20 @@ ProductCut::ProductCut(const Gemm& whole, DType dtype, std::int64_t batch, bool 
       depth_(std::max<std::int64_t>(whole.k, 1)) {
   constexpr double least_task_cost = 5000;
   double cost = whole.cost(dtype);
-  for (std::int64_t tasks = batch; tasks < 64 && cost >= 2 * least_task_cost; tasks *= 2, cost /= 2) {
+  const bool may_layer = layering != Layering::never && is_float(dtype);
+  std::int64_t tasks = batch;
+  if (may_layer && layering == Layering::early) {
+    const std::int64_t least_depth = std::max<std::int64_t>(8 * std::max(whole.m, whole.n), 128);
+    for (; tasks < 64 * batch && depth_ >= least_depth; tasks *= 2, cost /= 2) depth_ = ceil_div(depth_, 2);
+  }
+  for (; tasks < 64 && cost >= 2 * least_task_cost; tasks *= 2, cost /= 2) {
     const std::int64_t columns = ceil_div(whole.n, across_);
     const std::int64_t least_rows = tasks < 2 ? 8 : tasks < 4 ? 48 : 384;
     const std::int64_t least_columns = tasks < 4 ? 64 : 256;
     const bool can_cut_rows = rows_ >= 2 * least_rows;
     const bool can_cut_columns = columns >= 2 * least_columns;
     const std::int64_t least_depth = std::max<std::int64_t>((tasks < 4 ? 3 : 8) * std::max(rows_, columns), 512);
-    if (may_layer && is_float(dtype) && depth_ >= least_depth) {
+    if (may_layer && depth_ >= least_depth) {
       depth_ = ceil_div(depth_, 2);
     } else if (can_cut_columns && (!can_cut_rows || columns >= rows_)) {
       across_ *= 2;

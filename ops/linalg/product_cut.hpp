@@ -5,6 +5,9 @@
 
 namespace symgrad::detail {
 
+/// Whether k is cut, so that the result is a sum of layers. An early cut is made even where there are enough blocks.
+enum class Layering : std::uint8_t { never, as_needed, early };
+
 /// Cuts a product that is not empty into blocks, which threads can share.
 class ProductCut {
  public:
@@ -15,8 +18,8 @@ class ProductCut {
     std::int64_t a_offset, b_offset, c_offset;
   };
 
-  /// `batch` such products run side by side. Unless `may_layer`, k stays whole.
-  ProductCut(const Gemm& whole, DType dtype, std::int64_t batch, bool may_layer = true);
+  /// `batch` such products run side by side.
+  ProductCut(const Gemm& whole, DType dtype, std::int64_t batch, Layering layering);
 
   /// The result is the sum of this many products, each over a range of k.
   std::int64_t layers() const { return layers_; }

@@ -89,8 +89,14 @@ TEST_CASE("a batched product that is written transposed agrees with the plain on
 TEST_CASE("an einsum with rows before its batch agrees with the plain one, however its work is cut") {
   Trial trial(GENERATE(DType::float32, DType::float64));
   const bool hides_rows = GENERATE(false, true);
-  const auto [n, k, j, i] = GENERATE(table<int, int, int, int>(
-      {{900, 11, 16, 16}, {1, 3, 40, 50}, {60, 1, 9, 7}, {70, 5, 6, 1}, {6, 2, 3000, 20}, {300, 2, 260, 270}}));
+  const auto [n, k, j, i] = GENERATE(table<int, int, int, int>({{900, 11, 16, 16},
+                                                                {1, 3, 40, 50},
+                                                                {60, 1, 9, 7},
+                                                                {70, 5, 6, 1},
+                                                                {6, 2, 3000, 20},
+                                                                {300, 2, 260, 270},
+                                                                {2500, 2, 130, 140},
+                                                                {9001, 3, 2, 3}}));
   const Output x = trial.input({n, k, j}, hides_rows);
   trial.check(einsum("kij,nkj->nki", {trial.input({k, i, j}), tanh(x)}), {"InterleavedMatMul"});
 }
