@@ -1,7 +1,7 @@
 // Array ops that only gradient rules and the exporter build.
 #pragma once
 
-#include "../../autodiff/graph/output.hpp"
+#include "../../autodiff/graph/input.hpp"
 
 namespace symgrad::detail {
 
