@@ -9,7 +9,8 @@ source tools/packages.sh
 rows=(gcc clang shared lto native no_unity deb fetch budgets conda no_avx aarch64)
 matrix=$PWD/build/matrix
 # Tests that start other programs, which an emulator would not reach, or that would take it too long.
-not_emulated='package|mpi|cli|released|optimizers|deep_chain|large_table'
+# QEMU itself aborts when the child of a fork starts a thread.
+not_emulated='fork|package|mpi|cli|released|optimizers|deep_chain|large_table'
 
 # Configures the row $1 with the CMake arguments that follow.
 configure() {
