@@ -56,9 +56,8 @@ DeclaredType agreed_type(const Importer& importer, int node) {
 void add_other_name(Importer& importer, int alias, NodeData& variable) {
   importer.require_free_name(alias);
   GraphData& graph = Handles::graph(importer.graph());
-  const NodeData& holder =
-      create_node(graph, {.op = &identity_op(), .inputs = {{&variable}}, .name = importer.index()[alias].name()});
-  graph.names.redirect(holder, variable);
+  const std::string& name = importer.index()[alias].name();
+  graph.names.redirect(create_node(graph, {.op = &identity_op(), .inputs = {{&variable}}, .name = name}), variable);
 }
 
 }  // namespace

@@ -71,7 +71,7 @@ const OpDef& interleaved_op() {
 std::optional<Output> interleaved_matmul(const Node& product, MatMulOptions options, std::vector<int> permutation) {
   Output a = product.inputs()[0];
   Output b = product.inputs()[1];
-  const ValueType& type = type_of(product.outputs()[0]);
+  const ValueType& type = Handles::node(product).outputs[0];
   const int columns = type.shape.size() - 1;
   const int rows = columns - 1;
   if (a.shape().rank() != b.shape().rank() || has_at_most(type, costs::most_small_elements)) return {};
