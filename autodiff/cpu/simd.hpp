@@ -181,12 +181,22 @@ SYMGRAD_INLINE Batch<T> multiply_add(Batch<T> a, Batch<T> b, Batch<T> c) {
 #endif
 }
 
+#ifdef SYMGRAD_INTRINSIC
+/// Keeps the instruction that made `result`. g++ 15 would merge a maximum into a later selection, which, unlike the
+/// emitter's instruction, lets a subnormal number through.
+template <class Register>
+SYMGRAD_INLINE Register as_computed(Register result) {
+  asm("" : "+v"(result));
+  return result;
+}
+#endif
+
 /// `bound` where it is larger than `x`, and otherwise `x`, be it a NaN. xsimd's versions disagree about NaN.
 template <class V>
 SYMGRAD_INLINE V at_least(V x, V bound) {
 #ifdef SYMGRAD_INTRINSIC
-  if constexpr (std::same_as<V, Batch<float>>) return SYMGRAD_INTRINSIC(max_ps)(bound, x);
-  if constexpr (std::same_as<V, Batch<double>>) return SYMGRAD_INTRINSIC(max_pd)(bound, x);
+  if constexpr (std::same_as<V, Batch<float>>) return as_computed(SYMGRAD_INTRINSIC(max_ps)(bound, x));
+  if constexpr (std::same_as<V, Batch<double>>) return as_computed(SYMGRAD_INTRINSIC(max_pd)(bound, x));
 #endif
   if constexpr (std::integral<V>) return bound > x ? bound : x;
   if constexpr (!std::integral<V>) return xsimd::select(bound > x, bound, x);
@@ -196,8 +206,8 @@ SYMGRAD_INLINE V at_least(V x, V bound) {
 template <class V>
 SYMGRAD_INLINE V at_most(V x, V bound) {
 #ifdef SYMGRAD_INTRINSIC
-  if constexpr (std::same_as<V, Batch<float>>) return SYMGRAD_INTRINSIC(min_ps)(bound, x);
-  if constexpr (std::same_as<V, Batch<double>>) return SYMGRAD_INTRINSIC(min_pd)(bound, x);
+  if constexpr (std::same_as<V, Batch<float>>) return as_computed(SYMGRAD_INTRINSIC(min_ps)(bound, x));
+  if constexpr (std::same_as<V, Batch<double>>) return as_computed(SYMGRAD_INTRINSIC(min_pd)(bound, x));
 #endif
   if constexpr (std::integral<V>) return bound < x ? bound : x;
   if constexpr (!std::integral<V>) return xsimd::select(bound < x, bound, x);
