@@ -28,29 +28,8 @@ void infer_interleaved(InferContext& c) {
 }
 
 void prepare_interleaved(PrepareContext& c) {
-  const int row_axis = row_axis_of(c);
-  const int last = c.shape(0).rank() - 1;
-  const auto with_plain_rows = [&](Dims axes) {
-    std::rotate(axes.begin() + row_axis, axes.begin() + row_axis + 1, axes.end() - 1);
-    return axes;
-  };
-  const Shape shape = Shape::of(with_plain_rows(c.output_shape(0).dims()));
-  const Dims a = with_plain_rows(c.strides(0));
-  const Dims& b = c.strides(1);
-  const Dims output = with_plain_rows(row_major_strides(c.output_shape(0)));
-  const Gemm whole = {.m = shape[-2],
-                      .n = shape[-1],
-                      .k = c.shape(0)[last],
-                      .a_row = a[last - 1],
-                      .a_column = a[last],
-                      .b_row = b[last - 1],
-                      .b_column = b[last],
-                      .c_row = output[last - 1]};
-  prepare_batches(c, whole,
-                  {.shape = shape,
-                   .a_strides = broadcast_strides(Shape::of(with_plain_rows(c.shape(0).dims())), a, shape),
-                   .b_strides = broadcast_strides(c.shape(1), b, shape),
-                   .c_strides = output});
+  const int row_axis = row_axis_of(c) - c.shape(0).rank();
+  prepare_matmul(c, product_of_inputs(c, {}, row_axis), 1, row_axis);
 }
 
 const OpDef& interleaved_op() {
@@ -84,8 +63,7 @@ std::optional<Output> interleaved_matmul(const Node& product, MatMulOptions opti
     std::ranges::iter_swap(std::ranges::find(permutation, columns), permutation.end() - 1);
   }
   const std::int64_t row_axis = std::ranges::find(permutation, rows) - permutation.begin();
-  std::vector<int> b_order = permutation;
-  std::rotate(b_order.begin() + row_axis, b_order.begin() + row_axis + 1, b_order.end() - 1);
+  std::vector<int> b_order = with_plain_rows(permutation, static_cast<int>(row_axis) - type.shape.size());
   if (options.transpose_a) std::swap(permutation[row_axis], permutation.back());
   if (options.transpose_b) std::swap(b_order[rows], b_order[columns]);
 

@@ -28,6 +28,21 @@ void multiply_integers(const Gemm& g, const void* a, const void* b, void* c, std
   }
 }
 
+/// Where the matrices of a product lie. The last two axes of `shape` are a result's own, and their strides are unused.
+struct Batches {
+  Shape shape;
+  Dims a_strides, b_strides, c_strides;
+};
+
+Batches batches_of(const PrepareContext& c, int row_axis) {
+  const Shape shape = Shape::of(with_plain_rows(c.output_shape(0).dims(), row_axis));
+  const Shape a_shape = Shape::of(with_plain_rows(c.shape(0).dims(), row_axis));
+  return {.shape = shape,
+          .a_strides = broadcast_strides(a_shape, with_plain_rows(c.strides(0), row_axis), shape),
+          .b_strides = broadcast_strides(c.shape(1), c.strides(1), shape),
+          .c_strides = with_plain_rows(row_major_strides(c.output_shape(0)), row_axis)};
+}
+
 // True if k is the outermost axis in memory, as in the gradient of a batch of weights. A thread that takes a range of k
 // through all the matrices then reads the rows that it has just made.
 bool has_depth_outermost(const Gemm& whole, const Batches& batches) {
@@ -53,22 +68,23 @@ bool rows_of_batches(RowContext& c) {
          splits_any_input(c);
 }
 
-Gemm product_of_inputs(const PrepareContext& c, MatMulOptions options) {
+Gemm product_of_inputs(const PrepareContext& c, MatMulOptions options, int row_axis) {
   const Shape& shape = c.output_shape(0);
-  const auto stride = [&](int input, int from_end) { return c.strides(input)[c.shape(input).rank() - from_end]; };
-  return {shape[-2],
-          shape[-1],
-          c.shape(0)[options.transpose_a ? -2 : -1],
-          stride(0, options.transpose_a ? 1 : 2),
-          stride(0, options.transpose_a ? 2 : 1),
-          stride(1, options.transpose_b ? 1 : 2),
-          stride(1, options.transpose_b ? 2 : 1),
-          shape[-1]};
+  const auto stride = [&](int input, int axis) { return c.strides(input)[c.shape(input).rank() + axis]; };
+  return {.m = shape[row_axis],
+          .n = shape[-1],
+          .k = c.shape(0)[options.transpose_a ? row_axis : -1],
+          .a_row = stride(0, options.transpose_a ? -1 : row_axis),
+          .a_column = stride(0, options.transpose_a ? row_axis : -1),
+          .b_row = stride(1, options.transpose_b ? -1 : -2),
+          .b_column = stride(1, options.transpose_b ? -2 : -1),
+          .c_row = product(shape, shape.rank() + row_axis + 1, shape.rank())};
 }
 
-void prepare_batches(PrepareContext& c, const Gemm& whole, const Batches& batches, int right) {
+void prepare_matmul(PrepareContext& c, const Gemm& whole, int right, int row_axis) {
+  if (c.output_shape(0).elements() == 0) return;
+  const Batches batches = batches_of(c, row_axis);
   const Shape& shape = batches.shape;
-  if (shape.elements() == 0) return;
   const DType dtype = c.dtype(0);
   const int64_t size = size_of(dtype);
   const GemmFunction multiply = is_float(dtype) ? kernels<GemmKernels>().for_dtype(dtype)
@@ -108,13 +124,6 @@ void prepare_batches(PrepareContext& c, const Gemm& whole, const Batches& batche
   });
   allow_parts(c);
   layers.add_total_stage(c);
-}
-
-void prepare_matmul(PrepareContext& c, const Gemm& whole, int right) {
-  const Shape& shape = c.output_shape(0);
-  const Batches batches = {shape, broadcast_strides(c.shape(0), c.strides(0), shape),
-                           broadcast_strides(c.shape(1), c.strides(1), shape), row_major_strides(shape)};
-  prepare_batches(c, whole, batches, right);
 }
 
 }  // namespace symgrad::detail

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "../../autodiff/cpu/gemm.hpp"
 #include "../../autodiff/graph/op_def.hpp"
 #include "matmul.hpp"
@@ -18,19 +20,18 @@ bool rows_of_left_operand(RowContext& c);
 /// The row rule of a product whose operands and result have a batch axis first.
 bool rows_of_batches(RowContext& c);
 
-/// The product of the last two axes of inputs 0 and 1.
-Gemm product_of_inputs(const PrepareContext& c, MatMulOptions options);
+/// Moves the entry at `row_axis`, counted from the end, to -2, where a plain batch of matrices has its rows.
+template <class Axes>
+Axes with_plain_rows(Axes axes, int row_axis) {
+  std::rotate(axes.end() + row_axis, axes.end() + row_axis + 1, axes.end() - 1);
+  return axes;
+}
 
-/// Where the matrices of a product lie. The last two axes of `shape` are a result's own, and their strides are unused.
-struct Batches {
-  Shape shape;
-  Dims a_strides, b_strides, c_strides;
-};
+/// The product of a matrix of input 0 and one of input 1. Input 0 and the output have theirs in the last axis and in
+/// `row_axis`, counted from the end. Input 1 has its own in the last two.
+Gemm product_of_inputs(const PrepareContext& c, MatMulOptions options, int row_axis = -2);
 
-/// Multiplies each matrix of input 0 by that of input `right`, into output 0.
-void prepare_batches(PrepareContext& c, const Gemm& whole, const Batches& batches, int right = 1);
-
-/// The same for matrices in the last two axes. The other axes broadcast.
-void prepare_matmul(PrepareContext& c, const Gemm& whole, int right = 1);
+/// Multiplies input 0 by input `right` into output 0. Their other axes broadcast.
+void prepare_matmul(PrepareContext& c, const Gemm& whole, int right = 1, int row_axis = -2);
 
 }  // namespace symgrad::detail
