@@ -8,6 +8,7 @@
 #include "../../ops/segment/segment.hpp"
 #include "../../ops/segment/segment_parts.hpp"
 #include "../registry.hpp"
+#include "array_rules.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -34,9 +35,7 @@ void transposed_gradient(GradientContext& c, SegmentScale scale, const Output& r
 // A dropped slice, whose id is negative, gets zeros. If there may be no row for it to read meanwhile, one is put first.
 void unsorted_sum_gradient(GradientContext& c) {
   if (c.output(0).shape()[0] > 0) {
-    Output is_kept = c.input(1) >= 0;
-    while (is_kept.shape().rank() < c.input(0).shape().rank()) is_kept = expand_dims(is_kept, -1);
-    return c.set(0, where(is_kept, gather(c.grad(0), maximum(c.input(1), 0)), 0));
+    return c.set(0, only_where(c.input(1) >= 0, gather(c.grad(0), maximum(c.input(1), 0))));
   }
   std::vector<Input> one_row = dims_of(c.output(0));
   one_row[0] = 1;

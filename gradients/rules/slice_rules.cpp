@@ -12,6 +12,7 @@
 #include "../../ops/reduce/reduce.hpp"
 #include "../../ops/segment/segment.hpp"
 #include "../registry.hpp"
+#include "array_rules.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -62,12 +63,6 @@ void gather_nd_gradient(GradientContext& c) {
   c.set(0, IndexedSlices{reshape(c.grad(0), extents), reshape(indices, {extents[0]}), shape_of(params)});
 }
 
-// `slices`, but zero where `keep`, which has their first axes, is false.
-Output only_where(Output keep, const Output& slices) {
-  while (keep.shape().rank() < slices.shape().rank()) keep = expand_dims(keep, -1);
-  return where(keep, slices, 0);
-}
-
 void scatter_update_gradient(GradientContext& c) {
   const Output indices = c.input(1);
   if (c.needs(2)) {
@@ -102,6 +97,11 @@ void unique_gradient(GradientContext& c) {
 }
 
 }  // namespace
+
+Output only_where(Output keep, const Output& slices) {
+  while (keep.shape().rank() < slices.shape().rank()) keep = expand_dims(keep, -1);
+  return where(keep, slices, 0);
+}
 
 void add_slice_gradients(GradientRegistry& registry) {
   registry.add("Slice", block_gradient);
