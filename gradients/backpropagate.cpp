@@ -90,10 +90,10 @@ class Walk {
     return state->is_dependent || (state->has_x && xs_.contains(value));
   }
 
-  // As `GradientRegistry::find`, which compares names.
+  // As `GradientRegistry::rule_for`, which compares names.
   const GradientFunction* rule_for(const OpDef& op) {
     const auto [entry, is_new] = rules_.try_emplace(&op);
-    if (is_new) entry->second = registry_.find(op.name);
+    if (is_new) entry->second = registry_.rule_for(op);
     return entry->second;
   }
 

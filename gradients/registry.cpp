@@ -102,4 +102,9 @@ const GradientFunction* GradientRegistry::find(std::string_view op_type) const {
   return found == rules_.end() ? nullptr : &found->second;
 }
 
+const GradientFunction* GradientRegistry::rule_for(const OpDef& op) const {
+  const GradientFunction* entry = find(op.name);
+  return entry == nullptr && op.gradient ? &op.gradient : entry;
+}
+
 }  // namespace symgrad

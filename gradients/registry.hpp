@@ -79,6 +79,9 @@ class GradientRegistry {
   /// \private
   /// Null if the op has no entry, and an empty function if it is not differentiable.
   const GradientFunction* find(std::string_view op_type) const;
+  /// \private
+  /// The same, with the rule that the op carries in place of a missing entry.
+  const GradientFunction* rule_for(const OpDef& op) const;
 
  private:
   void add_entry(std::string_view op_type, GradientFunction rule, Location location);

@@ -13,6 +13,10 @@
 #include "signature.hpp"
 
 namespace symgrad {
+
+class BatchContext;
+class GradientContext;
+
 namespace detail {
 
 struct Engine;
@@ -98,6 +102,10 @@ struct OpDef {
   std::uint64_t shape_only_inputs = 0;
   /// True if the outputs depend on the inputs and attrs alone, so that nodes may be merged and folded.
   bool pure = true;
+  /// Its gradient rule, which serves unless the GradientRegistry in use has an entry for the op.
+  std::function<void(GradientContext&)> gradient = {};
+  /// Its rule for `vmap`, which serves unless the BatchingRegistry in use has an entry for the op.
+  std::function<void(BatchContext&)> batch = {};
   /// \private
   /// What only the library's own ops declare. It stays the last member.
   detail::EnginePointer engine = {};

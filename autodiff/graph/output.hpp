@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <initializer_list>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -14,6 +15,7 @@ namespace symgrad {
 
 class Graph;
 class Output;
+class Subscript;
 struct OpDef;
 /// Several values, such as the results of one op.
 using Outputs = std::vector<Output>;
@@ -89,6 +91,12 @@ class Output {
   /// This value under `name`, within the current scope. A node that has only an automatic name is renamed.
   Output named(std::string_view name) const;
 
+  ///@{
+  /// As `slice`: `x[2]`, `x[i]` for an integer scalar, `x[Slice{1, 3}]`, or `x[{Slice{}, 0}]` for several axes.
+  Output operator[](const Subscript& subscript) const;
+  Output operator[](std::initializer_list<Subscript> subscripts) const;
+  ///@}
+
   /// It would be misread: use `equal(a, b)`, or compare names.
   bool operator==(const Output&) const = delete;
 
@@ -118,6 +126,12 @@ class Variable {
   Shape shape() const { return value_.shape(); }
   /// True if optimizers update it by default.
   bool trainable() const;
+
+  ///@{
+  /// A part of its value, as for an Output.
+  Output operator[](const Subscript& subscript) const { return value_[subscript]; }
+  Output operator[](std::initializer_list<Subscript> subscripts) const { return value_[subscripts]; }
+  ///@}
 
   /// True for two handles to one variable.
   bool operator==(const Variable& other) const;

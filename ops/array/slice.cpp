@@ -193,6 +193,12 @@ void add_slice_ops(OpTable& ops) {
 
 }  // namespace detail
 
+Output Output::operator[](const Subscript& subscript) const { return (*this)[{subscript}]; }
+
+Output Output::operator[](std::initializer_list<Subscript> subscripts) const {
+  return slice(Input(*this, subscripts.size() > 0 ? subscripts.begin()->location() : Location()), subscripts);
+}
+
 Output slice(Input x, std::initializer_list<Subscript> subscripts) {
   return slice(std::move(x), std::vector(subscripts));
 }

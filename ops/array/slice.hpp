@@ -26,23 +26,29 @@ class Subscript {
 
   /// A negative index counts from the end.
   template <std::integral T>
-  Subscript(T index) : kind_(Kind::index), bounds_{Input(index, Location())} {}
+  Subscript(T index, Location location = Location::here())
+      : kind_(Kind::index), bounds_{Input(index, Location())}, location_(location) {}
   /// An int32 or int64 scalar.
-  Subscript(const Output& index) : kind_(Kind::index), bounds_{Input(index, Location())} {}
+  Subscript(const Output& index, Location location = Location::here())
+      : kind_(Kind::index), bounds_{Input(index, Location())}, location_(location) {}
   /// A range of an axis.
-  Subscript(Slice slice) : kind_(Kind::slice), bounds_(std::move(slice)) {}
+  Subscript(Slice slice, Location location = Location::here())
+      : kind_(Kind::slice), bounds_(std::move(slice)), location_(location) {}
   /// `ellipsis` or `new_axis`.
-  Subscript(Kind kind) : kind_(kind) {}
+  Subscript(Kind kind, Location location = Location::here()) : kind_(kind), location_(location) {}
 
   /// \private
   Kind kind() const { return kind_; }
   /// \private
   /// An index is in `start`.
   const Slice& bounds() const { return bounds_; }
+  /// \private
+  Location location() const { return location_; }
 
  private:
   Kind kind_;
   Slice bounds_;
+  Location location_;
 };
 
 /// NumPy's `...`: as many whole axes as the other subscripts leave.
