@@ -69,6 +69,11 @@ Output Graph::constant(const Tensor& value, Location location) {
   return Handles::wrap(*data_, detail::add_constant(*data_, value));
 }
 
+void Graph::require_equal_rows(std::size_t first_length, std::size_t length, Location location) {
+  detail::set_current_location(location);
+  if (length != first_length) detail::fail("the rows of a constant differ in length ({} and {})", first_length, length);
+}
+
 Node Graph::node(std::string_view name, Location location) const {
   detail::set_current_location(location);
   detail::NodeData* found = data_->names.find(name);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <initializer_list>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -62,6 +63,26 @@ class Graph {
   Output constant(T value, Location location = Location::here()) {
     return constant(Tensor::scalar(value), location);
   }
+  /// A vector with the dtype of `T`.
+  template <Element T>
+  Output constant(const std::vector<T>& values, Location location = Location::here()) {
+    return constant(Tensor::from(values), location);
+  }
+  /// A vector from a list, such as `{1.0, 2.0}`. `T` is always deduced here, since `constant<float>({1})` is a scalar.
+  template <int&... Never, Element T>
+  Output constant(std::initializer_list<T> values, Location location = Location::here()) {
+    return constant(std::vector<T>(values), location);
+  }
+  /// A matrix from a list of rows, such as `{{1.0, 2.0}, {3.0, 4.0}}`.
+  template <Element T, std::size_t Rows>
+  Output constant(const std::initializer_list<T> (&rows)[Rows], Location location = Location::here()) {
+    std::vector<T> values;
+    for (const std::initializer_list<T>& row : rows) {
+      require_equal_rows(rows[0].size(), row.size(), location);
+      values.insert(values.end(), row);
+    }
+    return constant(Tensor::from(values, {Rows, rows[0].size()}), location);
+  }
 
   /// The value named "node:slot", or "node" for slot 0. Throws NotFound.
   Output output(std::string_view name, Location = Location::here()) const;
@@ -101,6 +122,7 @@ class Graph {
  private:
   friend struct detail::Handles;
   explicit Graph(std::shared_ptr<detail::GraphData> data, std::nullptr_t) : data_(std::move(data)) {}
+  static void require_equal_rows(std::size_t first_length, std::size_t length, Location location);
   detail::SharedState<detail::GraphData> data_;
 };
 

@@ -103,12 +103,15 @@ struct RunPartner {
 /// Hands out replacements for the outputs of each new node, or none to keep it.
 using NodeObserver = std::function<std::optional<std::vector<Value>>(NodeData&)>;
 
+class ExpressionTable;
+
 struct GraphData : std::enable_shared_from_this<GraphData> {
   NodeMemory memory;
   NodeList nodes{memory.arena()};
   std::vector<VariableData> variables;
   std::vector<RunPartner> partners;
   std::array<int, 16> recent_maps = {};  // Ids of elementwise nodes, by a hash of their op. They may be out of date.
+  std::shared_ptr<ExpressionTable> expressions;  // What `Real` has built here; null until it builds something.
 
   bool has_names = true;  // False in the compiler's graphs and in bodies.
   std::string prefix;
