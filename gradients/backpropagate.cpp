@@ -164,7 +164,7 @@ class Walk {
     GradientContext context(handle, take_totals(state), std::move(needs), registry_);
     set_current_location(node.location);
     const GradientRuleScope in_rule(graph_, node);
-    (*rule)(context);
+    context.call_rule(*rule);
     set_current_location(node.location);
     for (int i = 0; i < node.input_count(); ++i) {
       if (const std::optional<Gradient>& result = context.results()[i])

@@ -36,6 +36,23 @@ struct FlatGradients {
 /// `registry`, or the standard one if it is null.
 const GradientRegistry& registry_or_standard(const GradientRegistry* registry);
 
+/// The registry that the options `registry` and `keep_zeros` ask for. The choice travels with it into bodies, and
+/// `GradientContext::call_rule` acts on it.
+class RulesInUse {
+ public:
+  RulesInUse(const GradientRegistry* registry, bool keep_zeros);
+
+  const GradientRegistry& get() const& { return changed_ ? *changed_ : given_; }
+  operator const GradientRegistry&() const& { return get(); }
+  // The registry may live in this object.
+  const GradientRegistry& get() const&& = delete;
+  operator const GradientRegistry&() const&& = delete;
+
+ private:
+  const GradientRegistry& given_;
+  std::optional<GradientRegistry> changed_;
+};
+
 /// A stand-in for `value` that nothing else uses, so that its gradient counts only the uses that are built on it.
 Output fresh_alias(const Output& value);
 

@@ -29,7 +29,8 @@ MaybeGradients gradients_of_sum(const Outputs& ys, const Outputs& xs, const Grad
     require_differentiable(y, {ys[0]});
     seeds.push_back({y, given.empty() ? ones_as_seed(y) : direction_for(y, given[seeds.size()], "seed")});
   }
-  return backpropagate(seeds, xs, registry_or_standard(options.registry));
+  const RulesInUse rules(options.registry, options.keep_zeros);
+  return backpropagate(seeds, xs, rules);
 }
 
 }  // namespace

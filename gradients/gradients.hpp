@@ -22,6 +22,9 @@ struct GradientOptions {
   const GradientRegistry* registry = nullptr;
   /// Instead of `seed`: one for each of several `ys`.
   Outputs seeds = {};
+  /// Whether a gradient of zero stays zero where a local derivative is inf or NaN. If false, it becomes NaN, as in IEEE
+  /// arithmetic. Finite results are the same either way.
+  bool keep_zeros = true;
 };
 
 /// Adds ops to the graph that compute the gradient of `y` for each of `xs`, which may be any float values.

@@ -1,9 +1,13 @@
 #include "registry.hpp"
 
+#include <algorithm>
+
 #include "../autodiff/graph/node_data.hpp"
 #include "../ops/array/fill.hpp"
 #include "../ops/reduce/gradient_ops.hpp"
 #include "../ops/reduce/reduce.hpp"
+#include "backpropagate.hpp"
+#include "zero_guards.hpp"
 
 namespace symgrad {
 
@@ -66,6 +70,30 @@ void GradientContext::set(int i, const Gradient& gradient) {
         node, fmt::format("its gradient rule gives {} for input {}, {}", to_string(values), i, to_string(input(i))));
   }
   results_[i] = is_broadcast ? Gradient(std::move(values)) : gradient;
+}
+
+void GradientContext::call_rule(const GradientFunction& rule) {
+  if (registry_->keeps_zeros_) return rule(*this);
+  const detail::NodeData& node = Handles::node(node_);
+  Outputs gradients;
+  for (std::optional<Gradient>& gradient : incoming_) {
+    if (!gradient) continue;
+    // All that the rule makes of it must be new nodes: a dense copy too, and its own operand if that is the seed.
+    if (gradient->is_sparse()) {
+      gradient = Gradient(gradient->slices());
+    } else if (const detail::Value value = Handles::value(gradient->dense());
+               value.node == &node || std::ranges::count(node.inputs, value) > 0) {
+      gradient = detail::fresh_alias(*gradient);
+    }
+    gradients.push_back(gradient->is_sparse() ? gradient->slices().values : gradient->dense());
+  }
+  const detail::WithoutZeroGuards unguarded(Handles::graph(node_), gradients);
+  rule(*this);
+}
+
+detail::RulesInUse::RulesInUse(const GradientRegistry* registry, bool keep_zeros)
+    : given_(registry_or_standard(registry)) {
+  if (!keep_zeros && given_.keeps_zeros_) changed_.emplace(given_).keeps_zeros_ = false;
 }
 
 void GradientRegistry::add_entry(std::string_view op_type, GradientFunction rule, Location location) {

@@ -13,6 +13,10 @@ namespace symgrad {
 
 class GradientRegistry;
 
+namespace detail {
+class RulesInUse;
+}
+
 /// What a gradient rule gets: a node, and the gradients that flow into its outputs.
 ///
 /// The driver adds up fan-out, and sums an elementwise op's gradients back to each input's shape, so a rule does
@@ -50,6 +54,9 @@ class GradientContext {
 
   /// The registry in use, for a rule that differentiates a body.
   const GradientRegistry& registry() const { return *registry_; }
+  /// \private
+  /// Calls `rule` on this context, as its registry asks. A rule must not be called in any other way.
+  void call_rule(const std::function<void(GradientContext&)>& rule);
 
  private:
   void check_index(int i, int count, const char* what) const;
@@ -84,8 +91,11 @@ class GradientRegistry {
   const GradientFunction* rule_for(const OpDef& op) const;
 
  private:
+  friend class GradientContext;
+  friend class detail::RulesInUse;
   void add_entry(std::string_view op_type, GradientFunction rule, Location location);
   std::map<std::string, GradientFunction, std::less<>> rules_;
+  bool keeps_zeros_ = true;
 };
 
 /// A copy of the registry of all the library's ops, to extend or override.

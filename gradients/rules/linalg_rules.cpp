@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "../../ops/array/pad.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
 #include "../../ops/linalg/cofactors.hpp"
@@ -51,13 +53,14 @@ void triangular_solve_gradient(GradientContext& c) {
 
 Output for_each_matrix(const Output& scalars) { return expand_dims(expand_dims(scalars, -1), -1); }
 
-// z = log |det A|   =>   dA = A⁻ᵀ dz.   A singular matrix whose dz is 0 gets 0, and is not inverted.
+// z = log |det A|   =>   dA = A⁻ᵀ dz.   A singular matrix has no slope. If its dz is 0, it is not inverted.
 void log_determinant_gradient(GradientContext& c) {
   if (!c.incoming(1)) return;
   const Output a = c.input(0);
   const Output is_left_out = for_each_matrix(logical_and(equal(c.output(0), 0), equal(c.grad(1), 0)));
   const Output regular = where(is_left_out, eye(a.graph(), dim(a, -1), a.dtype()), a);
-  c.set(0, multiply_no_nan(matrix_transpose(symgrad::inverse(regular)), for_each_matrix(c.grad(1))));
+  const Output slope = where(is_left_out, NAN, matrix_transpose(symgrad::inverse(regular)));
+  c.set(0, multiply_no_nan(slope, for_each_matrix(c.grad(1))));
 }
 
 void determinant_gradient(GradientContext& c) {

@@ -187,7 +187,7 @@ class FactoredSum {
     return left && right ? apply_op(*part.value.node->op, {*left, *right})[0] : left ? left : right;
   }
 
-  // Any factor may have been a zero gradient, or have made one.
+  // In a term with a guard, any factor may have been a zero gradient, or have made one.
   Output sum_of(const Term& term) const {
     const auto sum_over = [](const Output& x, AxisSet axes) {
       return axes == 0 ? x : reduce_sum(x, {.axes = list_of(axes), .keep_dims = true});
@@ -195,8 +195,11 @@ class FactoredSum {
     Output rest = rest_of(parts_[term.root]).value();
     if (!(type_of(rest).shape == space_)) rest = reshape(rest, to_shape(space_));
     Output total = sum_over(rest, term.inner_axes);
+    const bool is_guarded = std::any_of(parts_.begin() + term.first, parts_.begin() + term.root + 1,
+                                        [](const Part& part) { return is_a(part.value, "MulNoNan"); });
     for (int i = term.first; i <= term.root; ++i) {
-      if (parts_[i].is_taken_out) total = zero_product(in_space(parts_[i]), total);
+      if (!parts_[i].is_taken_out) continue;
+      total = is_guarded ? zero_product(in_space(parts_[i]), total) : in_space(parts_[i]) * total;
     }
     return sum_over(total, reduced_ & ~term.inner_axes);
   }

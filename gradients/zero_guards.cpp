@@ -1,0 +1,94 @@
+#include "zero_guards.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "../ops/array/dims.hpp"
+#include "../ops/array/fill.hpp"
+#include "../ops/array/shape.hpp"
+#include "../ops/elementwise/elementwise.hpp"
+#include "../ops/reduce/cumulative.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+/// An op that gives 0 where one operand is 0, and the same without that test. The two round alike.
+struct ZeroGuard {
+  std::string_view op;
+  int operand;
+  Output (*unguarded)(const Node& node, const Output& g, const Output& other);
+};
+
+// For an op that multiplies its first operand by a slope, as its last step.
+Output times_slope(const Node& node, const Output& g, const Output& x) {
+  return apply_op(node.op(), {ones_like(x), x})[0] * g;
+}
+
+// Wherever a state of 0 met an inf or NaN factor, a NaN is added. The first state is no gradient, but the empty sum.
+Output unguarded_recurrence(const Node& node, const Output& g, const Output& factors) {
+  const Output axis = node.inputs()[2];
+  const Output steps_before =
+      cumsum(ones_like(g), fixed_axes(axis, g.shape().rank())[0], {true, node.attr<bool>("reverse")});
+  const Output was_guarded = logical_and(equal(node.outputs()[0], 0), steps_before > 0);
+  const Output hidden = where(was_guarded, 0 * stop_gradient(factors), 0);
+  return apply_op(node.op(), {factors, g + hidden, axis}, Handles::node(node).attrs)[0];
+}
+
+using Of = const Output&;
+
+constexpr ZeroGuard zero_guards[] = {
+    {"MulNoNan", 1, [](const Node&, Of g, Of x) { return x * g; }},
+    {"ZeroProduct", 0, [](const Node&, Of g, Of x) { return multiply_no_nan(g, x); }},
+    {"ZeroProduct", 1, [](const Node&, Of g, Of x) { return multiply_no_nan(g, x); }},
+    {"Xdivy", 0, [](const Node&, Of g, Of x) { return g / x; }},
+    {"SqrtGrad", 1, [](const Node&, Of g, Of y) { return g / (y + y); }},
+    {"RsqrtGrad", 1, [](const Node&, Of g, Of y) { return -0.5 * (g * y) * (y * y); }},
+    {"ReciprocalGrad", 1, [](const Node&, Of g, Of y) { return -g * y * y; }},
+    {"TanhGrad", 1, [](const Node&, Of g, Of y) { return (1 - y * y) * g; }},
+    {"SigmoidGrad", 1, [](const Node&, Of g, Of y) { return y * (1 - y) * g; }},
+    {"SoftsignGrad", 0, [](const Node&, Of g, Of x) { return g / square(1 + abs(x)); }},
+    {"SoftplusGrad", 0, times_slope},
+    {"GeluGrad", 0, times_slope},
+    {"GeluErfGrad", 0, times_slope},
+    {"SiluGrad", 0, times_slope},
+    {"LinearRecurrence", 1, unguarded_recurrence}};
+
+}  // namespace
+
+WithoutZeroGuards::WithoutZeroGuards(GraphData& graph, const Outputs& gradients)
+    : graph_(graph), first_node_(static_cast<int>(graph.nodes.size())) {
+  for (const Output& gradient : gradients) gradients_.push_back(Handles::value(gradient));
+  outer_ = std::exchange(graph_.observer, [this](NodeData& node) { return replace(node); });
+}
+
+WithoutZeroGuards::~WithoutZeroGuards() { graph_.observer = std::move(outer_); }
+
+bool WithoutZeroGuards::is_from_gradients(Value value) {
+  const auto is_marked = [&](Value earlier) {
+    if (earlier.node->id < first_node_) return std::ranges::count(gradients_, earlier) > 0;
+    return is_float(earlier.type().dtype) && from_gradients_[earlier.node->id - first_node_];
+  };
+  while (std::ssize(from_gradients_) <= value.node->id - first_node_) {
+    const NodeData& node = graph_.nodes[first_node_ + from_gradients_.size()];
+    // A view takes its elements from its first input. It may only wait for the others, as a recomputed block does.
+    const bool is_view = node.op->engine->view != nullptr;
+    from_gradients_.push_back(is_view ? is_marked(node.inputs[0]) : std::ranges::any_of(node.inputs, is_marked));
+  }
+  return is_marked(value);
+}
+
+// A replacement is looked at in turn, since it may have a guard left.
+std::optional<std::vector<Value>> WithoutZeroGuards::replace(NodeData& node) {
+  const auto* guard = std::ranges::find_if(zero_guards, [&](const ZeroGuard& each) {
+    return each.op == node.op->name && is_from_gradients(node.inputs[each.operand]);
+  });
+  if (guard == std::end(zero_guards) || node.op == replaced_op_) return {};
+  const Node handle = Handles::wrap(graph_, node);
+  const Outputs inputs = handle.inputs();
+  const OpDef* const outer = std::exchange(replaced_op_, node.op);
+  const Output result = guard->unguarded(handle, inputs[guard->operand], inputs[1 - guard->operand]);
+  replaced_op_ = outer;
+  return std::vector{Handles::value(result)};
+}
+
+}  // namespace symgrad::detail
