@@ -1,4 +1,4 @@
-// The one header that users include. Arrays of xtensor need <symgrad/xtensor.hpp> as well.
+// The one header that users include. xtensor's arrays need <symgrad/xtensor.hpp> too, and Eigen's <symgrad/eigen.hpp>.
 #pragma once
 
 #include "autodiff/cpu/isa.hpp"
@@ -64,6 +64,7 @@
 #include "ops/reduce/cumulative.hpp"
 #include "ops/reduce/ranking.hpp"
 #include "ops/reduce/reduce.hpp"
+#include "ops/scalar/real.hpp"
 #include "ops/segment/segment.hpp"
 #include "ops/state/assign_rows.hpp"
 #include "ops/state/state.hpp"

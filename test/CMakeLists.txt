@@ -11,7 +11,7 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(test_support SYSTEM PUBLIC ${generated})
-target_link_libraries(test_support PUBLIC symgrad::symgrad Catch2::Catch2WithMain xtensor
+target_link_libraries(test_support PUBLIC symgrad::symgrad Catch2::Catch2WithMain xtensor Eigen3::Eigen
   nlohmann_json::nlohmann_json protobuf::libprotobuf Threads::Threads ZLIB::ZLIB)
 target_precompile_headers(test_support PRIVATE ${symgrad_common_headers} <support/catch.hpp>)
 # One file alone holds a path of this checkout, so that ccache can share the others between checkouts.
@@ -56,6 +56,10 @@ endfunction()
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
 foreach(source IN LISTS test_sources)
+  # As in the library, Eigen cannot follow a precompiled fmt.
+  if(source MATCHES "eigen[^/]*$")
+    set_source_files_properties(${source} PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
+  endif()
   if(source MATCHES "^alone/([^/]+)_test[.]cpp$")
     set(name alone_${CMAKE_MATCH_1})
   else()

@@ -8,7 +8,7 @@
 namespace derivatives {
 namespace {
 
-// The determinant of these columns in the last rows of the matrix `a` of order `n`. Equal minors are built again.
+// The determinant of these columns in the last rows of the matrix `a` of order `n`. Equal minors are traced again.
 template <class Real>
 Real minor_of(const std::vector<Real>& a, int n, const std::vector<int>& columns) {
   const int count = static_cast<int>(columns.size());
@@ -18,8 +18,7 @@ Real minor_of(const std::vector<Real>& a, int n, const std::vector<int>& columns
   for (int i = 0; i < count; ++i) {
     std::vector<int> others = columns;
     others.erase(others.begin() + i);
-    const Real term = (i % 2 == 0 ? 1.0 : -1.0) * a[row + columns[i]] * minor_of(a, n, others);
-    sum = i == 0 ? term : sum + term;
+    sum += (i % 2 == 0 ? 1.0 : -1.0) * a[row + columns[i]] * minor_of(a, n, others);
   }
   return sum;
 }
@@ -80,9 +79,9 @@ std::vector<Real> pendulum(const std::vector<Real>& state) {
 }
 
 // The function's results for the elements of the one input, as a vector, and its Jacobian.
-Problem with_jacobian(sg::Outputs (*function)(const sg::Outputs&)) {
+Problem with_jacobian(std::vector<sg::Real> (*function)(const std::vector<sg::Real>&)) {
   const auto results = [=](const sg::Outputs& in) {
-    const sg::Output y = sg::stack(function(sg::unstack(in[0])));
+    const sg::Output y = sg::from_reals(in[0].graph(), function(sg::to_reals(in[0])));
     return sg::Outputs{y, sg::jacobian(y, in[0])};
   };
   return {{"x"}, results};
@@ -91,7 +90,7 @@ Problem with_jacobian(sg::Outputs (*function)(const sg::Outputs&)) {
 }  // namespace
 
 Problems scalar_problems() {
-  return {{"minors", with_jacobian(minors<sg::Output>)}, {"pendulum", with_jacobian(pendulum<sg::Output>)}};
+  return {{"minors", with_jacobian(minors<sg::Real>)}, {"pendulum", with_jacobian(pendulum<sg::Real>)}};
 }
 
 }  // namespace derivatives

@@ -10,12 +10,16 @@ else()
   find_package(symgrad REQUIRED OPTIONAL_COMPONENTS mpi)
 endif()
 find_package(xtensor REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
 
 add_executable(consumer main.cpp)
 target_link_libraries(consumer PRIVATE symgrad::symgrad xtensor)
 
 add_executable(graph_file graph_file.cpp)
 target_link_libraries(graph_file PRIVATE symgrad::symgrad)
+
+add_executable(with_eigen with_eigen.cpp)
+target_link_libraries(with_eigen PRIVATE symgrad::symgrad Eigen3::Eigen)
 
 if(TARGET symgrad::mpi)
   add_executable(ranks ranks.cpp)

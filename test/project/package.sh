@@ -38,7 +38,8 @@ build_with_cmake() {
 }
 
 check_installation() {
-  if grep -rE '#include [<"](google/|nlohmann/|xbyak/|xsimd/|re2/|Eigen/|zlib|mpi[.]h>)' "$prefix/include"; then
+  if grep -rE '#include [<"](google/|nlohmann/|xbyak/|xsimd/|re2/|zlib|mpi[.]h>)' "$prefix/include" ||
+    grep -rE --exclude='eigen*.hpp' '#include [<"]Eigen/' "$prefix/include"; then
     fail "an installed header needs a private dependency"
   fi
   if nm --demangle "$scratch/build/consumer" | grep 'google::protobuf'; then
@@ -93,4 +94,5 @@ case $way in
 esac
 
 (cd "$scratch" && build/consumer && build/graph_file)
+[[ $way == pkg-config ]] || "$scratch/build/with_eigen"
 [[ $way != prefix && $way != deb ]] || check_installation

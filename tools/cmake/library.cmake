@@ -63,7 +63,7 @@ endif()
 
 # Users of the build tree include <symgrad/...>, as they would after installing.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/symgrad)
-set(public_headers symgrad.hpp xtensor.hpp)
+set(public_headers symgrad.hpp xtensor.hpp eigen.hpp)
 foreach(entry IN LISTS public_headers library_folders)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${entry} ${PROJECT_BINARY_DIR}/include/symgrad/${entry} SYMBOLIC)
 endforeach()

@@ -21,7 +21,8 @@ if(SYMGRAD_BUILD_EXAMPLES)
     endif()
     add_executable(example_${name} ${source})
     # A new user's first run is wordnet, which should not wait for file formats that it does not use.
-    target_link_libraries(example_${name} PRIVATE $<IF:$<STREQUAL:${name},wordnet>,symgrad_core,${library}> xtensor)
+    target_link_libraries(example_${name} PRIVATE $<IF:$<STREQUAL:${name},wordnet>,symgrad_core,${library}>
+      xtensor Eigen3::Eigen)
   endforeach()
 
   target_compile_definitions(example_fine_tune PRIVATE FROZEN_MODEL="${PROJECT_SOURCE_DIR}/examples/fashion_cnn.pb")

@@ -1,0 +1,7 @@
+// Lets Eigen's matrices, arrays and rotations hold Reals. Include it before any of them is used with that type.
+#pragma once
+
+#include <Eigen/Dense>
+
+#include "ops/scalar/eigen_routines.hpp"
+#include "ops/scalar/eigen_scalar.hpp"

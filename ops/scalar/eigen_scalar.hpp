@@ -1,0 +1,120 @@
+// Makes Real a scalar type of Eigen, which mixes with double.
+#pragma once
+
+#include <Eigen/Core>
+#include <concepts>
+#include <functional>
+
+#include "real.hpp"
+
+/// \cond
+namespace symgrad::detail {
+
+template <class Expression>
+concept HoldsReals =
+    std::same_as<typename Eigen::internal::traits<std::remove_cvref_t<Expression>>::Scalar, symgrad::Real>;
+
+template <class Compare>
+struct EigenComparison : Eigen::internal::binary_op_base<Real, Real> {
+  using result_type = Condition;
+  Condition operator()(const Real& a, const Real& b) const { return Compare()(a, b); }
+};
+
+}  // namespace symgrad::detail
+
+namespace Eigen {
+
+template <>
+struct NumTraits<symgrad::Real> : GenericNumTraits<symgrad::Real> {
+  // High costs make Eigen store a value that it reads twice, instead of tracing it again.
+  enum { ReadCost = 2, AddCost = 20, MulCost = 20 };
+  static constexpr symgrad::Real dummy_precision() { return NumTraits<double>::dummy_precision(); }
+};
+
+template <class Op>
+struct ScalarBinaryOpTraits<symgrad::Real, double, Op> {
+  using ReturnType = symgrad::Real;
+};
+
+template <class Op>
+struct ScalarBinaryOpTraits<double, symgrad::Real, Op> {
+  using ReturnType = symgrad::Real;
+};
+
+// Eigen uses these to skip work, as on the zeros of a triangular solve. A value of a graph may be anything.
+namespace numext {
+
+template <>
+inline bool equal_strict(const symgrad::Real& x, const symgrad::Real& y) {
+  return symgrad::detail::are_equal_constants(x, y);
+}
+
+template <>
+inline bool not_equal_strict(const symgrad::Real& x, const symgrad::Real& y) {
+  return !symgrad::detail::are_equal_constants(x, y);
+}
+
+}  // namespace numext
+
+namespace internal {
+
+// The blocked products cannot mix two scalar types, may start threads, and add in an order that depends on the caches.
+template <class Lhs, class Rhs>
+  requires symgrad::detail::HoldsReals<Lhs> || symgrad::detail::HoldsReals<Rhs>
+struct product_type<Lhs, Rhs> {
+  static constexpr bool is_inner = traits<std::remove_cvref_t<Lhs>>::RowsAtCompileTime == 1 &&
+                                   traits<std::remove_cvref_t<Rhs>>::ColsAtCompileTime == 1;
+  enum { value = is_inner ? InnerProduct : CoeffBasedProductMode, ret = value };
+};
+
+// Arrays compare to Conditions, which `select` takes.
+template <>
+struct scalar_cmp_op<symgrad::Real, symgrad::Real, cmp_LT> : symgrad::detail::EigenComparison<std::less<>> {};
+template <>
+struct scalar_cmp_op<symgrad::Real, symgrad::Real, cmp_LE> : symgrad::detail::EigenComparison<std::less_equal<>> {};
+template <>
+struct scalar_cmp_op<symgrad::Real, symgrad::Real, cmp_GT> : symgrad::detail::EigenComparison<std::greater<>> {};
+template <>
+struct scalar_cmp_op<symgrad::Real, symgrad::Real, cmp_GE> : symgrad::detail::EigenComparison<std::greater_equal<>> {};
+template <>
+struct scalar_cmp_op<symgrad::Real, symgrad::Real, cmp_EQ> : symgrad::detail::EigenComparison<std::equal_to<>> {};
+template <>
+struct scalar_cmp_op<symgrad::Real, symgrad::Real, cmp_NEQ> : symgrad::detail::EigenComparison<std::not_equal_to<>> {};
+
+#if EIGEN_MAJOR_VERSION >= 5
+
+template <>
+struct scalar_boolean_select_op<symgrad::Real, symgrad::Real, symgrad::Condition> {
+  using result_type = symgrad::Real;
+  result_type operator()(const result_type& a, const result_type& b, const symgrad::Condition& condition) const {
+    return where(condition, a, b);
+  }
+};
+
+#else
+
+template <class If, class Then, class Else>
+  requires std::same_as<typename If::Scalar, symgrad::Condition>
+struct evaluator<Select<If, Then, Else>> : evaluator_base<Select<If, Then, Else>> {
+  using XprType = Select<If, Then, Else>;
+  using CoeffReturnType = symgrad::Real;
+  enum { CoeffReadCost = HugeCost, Flags = traits<XprType>::Flags & RowMajorBit, Alignment = 0 };
+
+  explicit evaluator(const XprType& select)
+      : condition_(select.conditionMatrix()), then_(select.thenMatrix()), else_(select.elseMatrix()) {}
+
+  symgrad::Real coeff(std::integral auto... place) const {
+    return where(condition_.coeff(place...), then_.coeff(place...), else_.coeff(place...));
+  }
+
+ private:
+  evaluator<If> condition_;
+  evaluator<Then> then_;
+  evaluator<Else> else_;
+};
+
+#endif
+
+}  // namespace internal
+}  // namespace Eigen
+/// \endcond

@@ -1,0 +1,253 @@
+// A scalar type that turns templates written for double into graphs. <symgrad/eigen.hpp> makes it one of Eigen's.
+#pragma once
+
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "../../autodiff/graph/input.hpp"
+#include "../../autodiff/tensor/format.hpp"
+#include "term.hpp"
+
+namespace symgrad {
+
+/// A comparison of Reals, for `where`.
+class Condition {
+ public:
+  /// False.
+  Condition() = default;
+  /// A constant.
+  template <std::same_as<bool> Bool>
+  Condition(Bool truth) : term_(truth ? 1 : 0) {}
+
+  /// The truth of a constant. Any other is known only in a run, so to branch on it is an InvalidArgument.
+  explicit operator bool() const;
+  /// A bool scalar of `graph`, such as `cond` and `while_loop` take.
+  Output output(const Graph& graph, Location = Location::here()) const;
+
+  ///@{
+  /// Logic. Both operands are always evaluated.
+  friend Condition operator&&(const Condition& a, const Condition& b);
+  friend Condition operator&&(const Condition& a, bool b) { return a && Condition(b); }
+  friend Condition operator&&(bool a, const Condition& b) { return b && a; }
+  friend Condition operator||(const Condition& a, const Condition& b);
+  friend Condition operator||(const Condition& a, bool b) { return a || Condition(b); }
+  friend Condition operator||(bool a, const Condition& b) { return b || a; }
+  friend Condition operator!(const Condition& a);
+  ///@}
+
+  /// `condition ? if_true : if_false`. Both are computed, but the one not taken cannot spoil a gradient.
+  friend Real where(const Condition& condition, detail::RealOperand if_true, detail::RealOperand if_false);
+
+ private:
+  friend struct detail::Terms;
+  detail::Term term_;
+  Location location_;  // Of the comparison, which may be in a library.
+};
+
+/// A float64 scalar for templates that were written for double. It is a constant until it meets a value of a graph,
+/// which it then keeps alive.
+///
+/// Constants are folded, and so are 0 and 1: `0 * x` is 0 even if `x` is inf or NaN, and a zero may have the other
+/// sign. Equal expressions give one node. Call its functions without a namespace, as in `using std::exp; exp(x)`.
+class Real {
+  using Operand = detail::RealOperand;
+  using Compared = detail::ComparedOperand;
+
+ public:
+  /// A constant.
+  constexpr Real(double value = 0) : term_(value) {}
+  /// A float64 scalar of a graph.
+  explicit Real(const Output& scalar, Location = Location::here());
+
+  /// Its value in `graph`. It is an error if it belongs to another.
+  Output output(const Graph& graph, Location = Location::here()) const;
+  /// The value of a constant. Any other is known only in a run, so to convert it is an InvalidArgument.
+  template <Number T>
+  explicit operator T() const {
+    return static_cast<T>(number());
+  }
+
+  ///@{
+  /// Arithmetic. Either operand may be a C++ number.
+  friend constexpr Real operator+(Operand x, Operand y) {
+    if (x.term.is_constant() && y.term.is_constant()) return x.term.number() + y.term.number();
+    return of(detail::add_terms(x.term, y.term, y.location));
+  }
+  friend constexpr Real operator-(Operand x, Operand y) {
+    if (x.term.is_constant() && y.term.is_constant()) return x.term.number() - y.term.number();
+    return of(detail::add_terms(x.term, y.term.negated(), y.location));
+  }
+  friend constexpr Real operator*(Operand x, Operand y) {
+    if (x.term.is_constant() && y.term.is_constant()) return x.term.number() * y.term.number();
+    return of(detail::multiply_terms(x.term, y.term, y.location));
+  }
+  friend constexpr Real operator/(Operand x, Operand y) {
+    if (x.term.is_constant() && y.term.is_constant()) return x.term.number() / y.term.number();
+    return of(detail::divide_terms(x.term, y.term, y.location));
+  }
+  constexpr Real operator+() const { return *this; }
+  constexpr Real operator-() const { return of(term_.negated()); }
+  constexpr Real& operator+=(const Operand& y) { return *this = *this + y; }
+  constexpr Real& operator-=(const Operand& y) { return *this = *this - y; }
+  constexpr Real& operator*=(const Operand& y) { return *this = *this * y; }
+  constexpr Real& operator/=(const Operand& y) { return *this = *this / y; }
+  ///@}
+  ///@{
+  /// They add or subtract 1.
+  Real& operator++() { return *this += Operand(1, nullptr); }
+  Real& operator--() { return *this -= Operand(1, nullptr); }
+  Real operator++(int) { return std::exchange(*this, *this + Operand(1, nullptr)); }
+  Real operator--(int) { return std::exchange(*this, *this - Operand(1, nullptr)); }
+  ///@}
+
+  ///@{
+  /// Comparisons. One with NaN is false, but for `!=`.
+  friend Condition operator<(Compared x, Compared y);
+  friend Condition operator<=(Compared x, Compared y);
+  friend Condition operator>(Compared x, Compared y);
+  friend Condition operator>=(Compared x, Compared y);
+  friend Condition operator==(Compared x, Compared y);
+  friend Condition operator!=(Compared x, Compared y);
+  ///@}
+  /// `condition ? if_true : if_false`. Both are computed, but the one not taken cannot spoil a gradient.
+  friend Real where(const Condition& condition, detail::RealOperand if_true, detail::RealOperand if_false);
+
+  // These take plain Reals, or the templates of the standard library, which branch, would match better.
+  ///@{
+  /// The larger or smaller operand, or NaN if either is. At a tie, the gradient goes to `x`.
+  friend Real max(const Real& x, const Real& y, Location at = Location::here()) { return larger(x, y, at); }
+  friend Real min(const Real& x, const Real& y, Location at = Location::here()) { return smaller(x, y, at); }
+  ///@}
+  /// `x` limited to [low, high].
+  friend Real clamp(const Real& x, const Real& low, const Real& high, Location at = Location::here()) {
+    return smaller(larger(x, low, at), high, at);
+  }
+
+  ///@{
+  /// As in `<cmath>`.
+  friend Real abs(Operand x);
+  friend Real fabs(Operand x);
+  friend Real copysign(Operand size, Operand sign);
+  friend Real fmax(Operand x, Operand y);
+  friend Real fmin(Operand x, Operand y);
+  friend Real fdim(Operand x, Operand y);
+  friend Real fmod(Operand x, Operand y);
+  friend Real floor(Operand x);
+  friend Real ceil(Operand x);
+  friend Real trunc(Operand x);
+  friend Real round(Operand x);
+  friend Real rint(Operand x);
+  friend Real nearbyint(Operand x);
+  friend Real sqrt(Operand x);
+  friend Real pow(Operand x, Operand y);
+  friend Real exp(Operand x);
+  friend Real exp2(Operand x);
+  friend Real expm1(Operand x);
+  friend Real log(Operand x);
+  friend Real log1p(Operand x);
+  friend Real sin(Operand x);
+  friend Real cos(Operand x);
+  friend Real tan(Operand x);
+  friend Real asin(Operand x);
+  friend Real acos(Operand x);
+  friend Real atan(Operand x);
+  friend Real atan2(Operand y, Operand x);
+  friend Real sinh(Operand x);
+  friend Real cosh(Operand x);
+  friend Real tanh(Operand x);
+  friend Real asinh(Operand x);
+  friend Real acosh(Operand x);
+  friend Real atanh(Operand x);
+  friend Real erf(Operand x);
+  friend Real erfc(Operand x);
+  friend Real lgamma(Operand x);
+  friend Condition isnan(Operand x);
+  friend Condition isinf(Operand x);
+  friend Condition isfinite(Operand x);
+  friend Condition signbit(Operand x);
+  ///@}
+  ///@{
+  /// As in `<cmath>`, but made of several ops, so they round more than once.
+  friend Real fma(Operand x, Operand y, Operand z);
+  friend Real hypot(Operand x, Operand y);
+  friend Real hypot(Operand x, Operand y, Operand z);
+  friend Real cbrt(Operand x);
+  friend Real log2(Operand x);
+  friend Real log10(Operand x);
+  friend Real ldexp(Operand x, int exponent);
+  ///@}
+
+  ///@{
+  /// A constant's number, or else the name of its value, such as `-Mul_3:0`.
+  friend std::string to_string(const Real& x);
+  friend std::ostream& operator<<(std::ostream& stream, const Real& x);
+  ///@}
+
+ private:
+  friend struct detail::RealOperand;
+  friend struct detail::Terms;
+
+  static constexpr Real of(const detail::Term& term) {
+    Real real;
+    real.term_ = term;
+    return real;
+  }
+  static Real larger(const Real& x, const Real& y, Location location);
+  static Real smaller(const Real& x, const Real& y, Location location);
+  double number() const;
+
+  detail::Term term_;
+};
+
+/// The elements of a float64 vector, whose length must be known.
+std::vector<Real> to_reals(Input vector);
+
+/// The float64 vector of these elements, each of which is a constant or belongs to `graph`.
+Output from_reals(const Graph& graph, const std::vector<Real>& elements, Location = Location::here());
+
+namespace detail {
+/// As `to_string`, with fmt's options for a constant.
+std::string format_real(const Real& x, std::string_view options);
+bool are_equal_constants(const Real& x, const Real& y);
+}  // namespace detail
+
+}  // namespace symgrad
+
+/// \cond
+template <>
+class std::numeric_limits<symgrad::Real> : public std::numeric_limits<double> {
+  using Double = std::numeric_limits<double>;
+
+ public:
+  static constexpr bool is_iec559 = false;
+  static constexpr symgrad::Real min() noexcept { return Double::min(); }
+  static constexpr symgrad::Real max() noexcept { return Double::max(); }
+  static constexpr symgrad::Real lowest() noexcept { return Double::lowest(); }
+  static constexpr symgrad::Real epsilon() noexcept { return Double::epsilon(); }
+  static constexpr symgrad::Real round_error() noexcept { return Double::round_error(); }
+  static constexpr symgrad::Real infinity() noexcept { return Double::infinity(); }
+  static constexpr symgrad::Real quiet_NaN() noexcept { return Double::quiet_NaN(); }
+  static constexpr symgrad::Real signaling_NaN() noexcept { return Double::signaling_NaN(); }
+  static constexpr symgrad::Real denorm_min() noexcept { return Double::denorm_min(); }
+};
+
+template <>
+struct fmt::formatter<symgrad::Real> {
+  constexpr auto parse(fmt::format_parse_context& context) {
+    const auto* end = context.begin();
+    while (end != context.end() && *end != '}') ++end;
+    options_ = {context.begin(), end};
+    return end;
+  }
+
+  template <class Context>
+  auto format(const symgrad::Real& x, Context& context) const {
+    const std::string text = symgrad::detail::format_real(x, options_);
+    return std::copy(text.begin(), text.end(), context.out());
+  }
+
+ private:
+  std::string_view options_;
+};
+/// \endcond

@@ -1,0 +1,107 @@
+// What a Real holds, and what its functions take.
+#pragma once
+
+#include <concepts>
+#include <memory>
+#include <utility>
+
+#include "../../autodiff/graph/output.hpp"
+
+namespace symgrad {
+
+class Real;
+
+namespace detail {
+
+struct Terms;
+
+/// A number, or a scalar of a graph with a sign. The sign becomes a node only if nothing absorbs it.
+/// It is a literal type, so that `constexpr T half = 0.5` compiles.
+class Term {
+ public:
+  /// `reversed` is `negated`, for b - a when the graph has a - b. The two differ in the sign of a zero.
+  enum class Kind : unsigned char { constant, plain, negated, reversed };
+
+  constexpr Term(double number = 0) : number_(number) {}
+  explicit Term(Output value, Kind kind = Kind::plain) : value_(std::move(value)), kind_(kind) {}
+  constexpr Term(const Term& other) : number_(0) { take(other); }
+  constexpr Term(Term&& other) noexcept : number_(0) { take(other); }
+  constexpr Term& operator=(Term other) noexcept {
+    release();
+    take(other);
+    return *this;
+  }
+  constexpr ~Term() { release(); }
+
+  constexpr bool is_constant() const { return kind_ == Kind::constant; }
+  constexpr bool is(double number) const { return is_constant() && number_ == number; }
+  constexpr Kind kind() const { return kind_; }
+  /// For a constant.
+  constexpr double number() const { return number_; }
+  /// For the others, without the sign.
+  const Output& value() const { return value_; }
+
+  constexpr Term negated() const {
+    if (is_constant()) return -number_;
+    return Term(value_, kind_ == Kind::plain ? Kind::negated : Kind::plain);
+  }
+
+ private:
+  // It copies, since a double that was moved from keeps its value.
+  constexpr void take(const Term& other) {
+    kind_ = other.kind_;
+    if (is_constant()) {
+      number_ = other.number_;
+    } else {
+      std::construct_at(&value_, other.value_);
+    }
+  }
+  constexpr void release() {
+    if (!is_constant()) std::destroy_at(&value_);
+  }
+
+  union {
+    double number_;
+    Output value_;
+  };
+  Kind kind_ = Kind::constant;
+};
+
+/// A Real or a number, with the line of the call. An operator has no other way to learn its line.
+struct RealOperand {
+  template <class T>
+    requires std::convertible_to<const T&, Real>
+  constexpr RealOperand(const T& value, const char* file = SYMGRAD_CALLER_FILE, int line = __builtin_LINE())
+      : term(term_of<Real>(value)), location{file, line} {}
+
+  Term term;
+  Location location;
+
+ private:
+  template <class Complete>
+  static constexpr Term term_of(const Complete& real) {
+    return real.term_;
+  }
+};
+
+/// An operand of a comparison, with what eigen_guards.hpp needs to know of it.
+struct ComparedOperand : RealOperand {
+  template <class T>
+    requires std::convertible_to<const T&, Real>
+  ComparedOperand(const T& value, const char* file = SYMGRAD_CALLER_FILE, int line = __builtin_LINE(),
+                  const char* function = __builtin_FUNCTION())
+      : RealOperand(value, file, line), function(function) {}
+  ComparedOperand(Real& variable, const char* file = SYMGRAD_CALLER_FILE, int line = __builtin_LINE(),
+                  const char* function = __builtin_FUNCTION());
+
+  const char* function;      // The one that compares.
+  Real* variable = nullptr;  // Null for a temporary or a const.
+};
+
+/// Arithmetic where at least one operand is no constant.
+Term add_terms(const Term& x, const Term& y, Location location);
+Term multiply_terms(const Term& x, const Term& y, Location location);
+Term divide_terms(const Term& x, const Term& y, Location location);
+
+}  // namespace detail
+}  // namespace symgrad
