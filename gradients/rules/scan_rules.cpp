@@ -7,6 +7,7 @@
 #include "../../ops/array/gradient_ops.hpp"
 #include "../../ops/control/carry_updates.hpp"
 #include "../../ops/control/scan_builder.hpp"
+#include "../../ops/elementwise/check.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
 #include "../../ops/elementwise/map_ops.hpp"
 #include "../backpropagate.hpp"
@@ -185,7 +186,9 @@ void scan_gradient(GradientContext& c) {
       loop.set_next(carries[i], gradient ? gradient->dense() : zeros_like(carries[i]), c.needs(i));
       if (c.needs(i)) parts[i] = {[&, i] { return Gradient(loop.last(carries[i])); }};
     } else if (gradient && i < layout.first_capture) {
-      parts[i] = {[&, stack = loop.add_stack(*gradient)] { return Gradient(loop.stacked(stack)); }};
+      // A rule may take its extents from data, which would leave those of the stack unknown.
+      const Output slice = with_checked_shape(gradient->dense(), shape_of(arguments[i]));
+      parts[i] = {[&, stack = loop.add_stack(slice)] { return Gradient(loop.stacked(stack)); }};
     } else if (gradient) {
       parts[i] = sum_over_steps(loop, c.input(i), *gradient);
     }

@@ -6,6 +6,7 @@
 
 #include "../../autodiff/graph/add_node.hpp"
 #include "../../autodiff/graph/core_ops.hpp"
+#include "../../autodiff/graph/data_extents.hpp"
 #include "../../autodiff/graph/forms.hpp"
 #include "../../autodiff/graph/reliance.hpp"
 #include "carry_updates.hpp"
@@ -36,7 +37,8 @@ std::vector<bool> find_varying_shapes(const Body& body) {
       return varies[input.node->id] &&
              !(has_only_extents_of(input.type().shape, body.arguments) && input.type().values.empty());
     };
-    varies.push_back(node.dependence.is_dynamic || node.has_body() || std::ranges::any_of(node.inputs, passes_on));
+    varies.push_back(node.dependence.is_dynamic || node.has_body() || std::ranges::any_of(node.inputs, passes_on) ||
+                     has_extents_from_data(node));
   }
   return varies;
 }

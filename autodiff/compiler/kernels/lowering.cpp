@@ -63,7 +63,11 @@ class BodyLowerer {
       id_of({&node}) = to_.constant(*constant);
       return true;
     }
-    const auto is_known = [&](Value value) { return shapes_.shape(value).is_known(); };
+    // An integer may be the extent of a value that is only measured, and whose shape depends on data.
+    const auto is_settled = [](Extent element) { return element.is_known() || element.is_opaque(); };
+    const auto is_known = [&](Value value) {
+      return shapes_.shape(value).is_known() && std::ranges::all_of(shapes_.type(value).values, is_settled);
+    };
     if (!std::ranges::all_of(node.inputs, is_known)) return false;
     for (int slot = 0; slot < node.output_count(); ++slot) {
       if (!is_known({&node, slot})) return false;
