@@ -19,6 +19,7 @@
 #include "autodiff/runtime/session.hpp"
 #include "autodiff/tensor/format.hpp"
 #include "autodiff/tensor/tensor.hpp"
+#include "gradients/batching/vmap.hpp"
 #include "gradients/check_gradient.hpp"
 #include "gradients/custom_gradient.hpp"
 #include "gradients/gradients.hpp"

@@ -6,31 +6,11 @@
 
 #include "../autodiff/graph/core_ops.hpp"
 #include "../autodiff/graph/node_map.hpp"
+#include "rule_scope.hpp"
 
 namespace symgrad {
 namespace detail {
 namespace {
-
-/// While it lives, new nodes count as part of a gradient, and are in the scope of the gradient of `node`.
-class GradientRuleScope {
- public:
-  GradientRuleScope(GraphData& graph, const NodeData& node) : graph_(graph), outer_length_(graph.prefix.size()) {
-    // A twin's name already starts with the current prefix. Repeating that would double names at each level of nesting.
-    const std::string_view name = node.origin->name;
-    graph_.prefix.append(name.substr(name.starts_with(graph_.prefix) ? outer_length_ : 0)).append("_grad/");
-    ++graph_.open_gradient_rules;
-  }
-  ~GradientRuleScope() {
-    --graph_.open_gradient_rules;
-    graph_.prefix.resize(outer_length_);
-  }
-  GradientRuleScope(const GradientRuleScope&) = delete;
-  GradientRuleScope& operator=(const GradientRuleScope&) = delete;
-
- private:
-  GraphData& graph_;
-  std::size_t outer_length_;
-};
 
 // No node that depends on `xs` can come before the first of them.
 int first_id_among(const Outputs& xs, const GraphData& graph) {
@@ -97,9 +77,6 @@ class Walk {
     return entry->second;
   }
 
-  // Rules build on the extents that are known, and on which unknown ones are equal.
-  void rely_on(NodeData& node) const { node.reliance.gradients = std::min(node.reliance.gradients, first_built_); }
-
   // Among the ancestors of the seeds.
   void find_dependents(const std::vector<Seed>& seeds) {
     const auto reach = [&](Value value) {
@@ -148,18 +125,10 @@ class Walk {
   // All of the node's readers come later in the graph, so their gradients have been added by now.
   void visit(NodeData& node, const State& state) {
     const GradientFunction* rule = rule_for(*node.op);
-    if (rule == nullptr) {
-      throw NotFound(
-          located(node.location, fmt::format("{}: the op {} has no gradient. Add a rule for it to a GradientRegistry, "
-                                             "mark it as not differentiable there, or use stop_gradient",
-                                             describe(node), node.op->name)));
-    }
+    if (rule == nullptr) refuse_missing_rule(node);
+    rely_on_types(node, first_built_);
     std::vector<bool> needs(node.inputs.size());
-    rely_on(node);
-    for (int i = 0; i < node.input_count(); ++i) {
-      rely_on(*node.inputs[i].node);
-      needs[i] = depends_on_xs(node.inputs[i]);
-    }
+    for (int i = 0; i < node.input_count(); ++i) needs[i] = depends_on_xs(node.inputs[i]);
     const Node handle = Handles::wrap(graph_, node);
     GradientContext context(handle, take_totals(state), std::move(needs), registry_);
     set_current_location(node.location);

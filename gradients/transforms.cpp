@@ -3,14 +3,14 @@
 #include "../ops/array/dims.hpp"
 #include "../ops/array/fill.hpp"
 #include "../ops/array/gather.hpp"
+#include "../ops/array/join.hpp"
 #include "../ops/control/cond.hpp"
-#include "../ops/control/scan.hpp"
-#include "../ops/control/scan_builder.hpp"
 #include "../ops/elementwise/check.hpp"
 #include "../ops/elementwise/elementwise.hpp"
-#include "backpropagate.hpp"
+#include "batching/batch_step.hpp"
+#include "batching/chunks.hpp"
 #include "gradient_parts.hpp"
-#include "gradients.hpp"
+#include "push_forward.hpp"
 
 namespace symgrad {
 namespace detail {
@@ -20,71 +20,135 @@ Output dense_or_zeros(const std::optional<Gradient>& gradient, const Output& x) 
   return gradient ? with_checked_shape(gradient->dense(), shape_of(x)) : zeros_like(x);
 }
 
-Output count_of_elements(const Output& x) { return product_of(dims_of(x)).output_in(x.graph(), DType::int64); }
+Outputs dense_gradients(const MaybeGradients& gradients, Outputs xs) {
+  std::ranges::transform(gradients, xs, xs.begin(), dense_or_zeros);
+  return xs;
+}
 
-Outputs directions_for(const Outputs& xs, const Inputs& given, const char* what) {
+Tangents directions_for(const Outputs& xs, const Inputs& given, const char* what) {
   if (std::ssize(xs) != given.size()) fail("there are {} xs, but {} {}s", xs.size(), given.size(), what);
-  Outputs directions;
+  Tangents directions;
   for (const Output& x : xs) {
     directions.push_back(direction_for(x, given[static_cast<int>(directions.size())].output_like(x), what));
   }
   return directions;
 }
 
-// Seeds whose backward pass is that of the sum of each gradient times its direction.
-std::vector<Seed> seeds_along(const MaybeGradients& gradients, const Outputs& directions) {
-  std::vector<Seed> seeds;
-  for (std::size_t i = 0; i < gradients.size(); ++i) {
-    const std::optional<Gradient>& gradient = gradients[i];
-    if (gradient && gradient->is_sparse()) {
-      seeds.push_back({gradient->slices().values, gather(directions[i], gradient->slices().indices)});
-    } else if (gradient) {
-      seeds.push_back({gradient->dense(), directions[i]});
+GradientOptions gradient_options(const TransformOptions& options) {
+  return {.registry = options.registry, .keep_zeros = options.keep_zeros};
+}
+
+Output count_of_elements(const Output& x) { return product_of(dims_of(x)).output_in(x.graph(), DType::int64); }
+
+Output count_of_elements(const Outputs& values) {
+  Output count = count_of_elements(values[0]);
+  for (std::size_t i = 1; i < values.size(); ++i) count += count_of_elements(values[i]);
+  return count;
+}
+
+Extent known_elements(const Outputs& values) {
+  Extent count = 0;
+  for (const Output& value : values) count = count + product(type_of(value).shape);
+  return count;
+}
+
+// Row k is 1 at element k of all `values` together, and 0 elsewhere.
+RowList unit_rows(const Outputs& values, const Output& numbers, bool is_all) {
+  RowList rows;
+  Output first = Input(0).output_like(numbers);
+  for (const Output& value : values) {
+    const Output end = first + count_of_elements(value);
+    const Output places = reshape(range(first, end), shape_of(value));
+    rows.push_back({cast(equal(with_row_rank(numbers, value.shape().rank()), places), value.dtype()), true});
+    first = end;
+  }
+  if (values.size() == 1) rows[0].units = std::make_shared<Rows::Units>(Rows::Units{numbers, is_all});
+  return rows;
+}
+
+/// The results of `pass` for a unit seed on each element of `seeded`. `[i][j]` is result j for the elements of value i,
+/// which lie along its axis 0.
+std::vector<Outputs> unit_passes(const Outputs& seeded, const OfOneRow& pass, const TransformOptions& options) {
+  Outputs stacks;
+  if (seeded.size() == 1 && known_elements(seeded) == 1) {
+    for (const Output& result : pass({ones_like(seeded[0])})) stacks.push_back(expand_dims(result, 0));
+  } else {
+    const auto source = [&](const Output& numbers, bool is_all) { return unit_rows(seeded, numbers, is_all); };
+    stacks = map_in_chunks(count_of_elements(seeded), source, pass, options);
+  }
+  if (seeded.size() == 1) return {stacks};
+  std::vector<Input> counts;
+  for (const Output& value : seeded) counts.emplace_back(count_of_elements(value));
+  std::vector<Outputs> parts(seeded.size());
+  for (const Output& stack : stacks) {
+    const Outputs pieces = split_sizes(stack, counts, 0);
+    for (std::size_t i = 0; i < pieces.size(); ++i) parts[i].push_back(pieces[i]);
+  }
+  return parts;
+}
+
+/// The Jacobian of each of `ys` for each of `xs`, in that order.
+class JacobianBlocks {
+ public:
+  JacobianBlocks(Outputs ys, Outputs xs, const TransformOptions& options)
+      : ys_(std::move(ys)), xs_(std::move(xs)), options_(options), rules_(options.registry, options.keep_zeros) {}
+
+  Outputs build() const {
+    if (xs_.empty()) return {};
+    const Graph::NameScope scope = ys_[0].graph().scope("gradients");
+    const Extent rows = known_elements(ys_);
+    const Extent columns = known_elements(xs_);
+    if (rows == columns || rows == 1 || known_less(rows, columns)) return by_rows();
+    if (columns == 1 || known_less(columns, rows)) return by_columns();
+    return cond(
+        count_of_elements(xs_) < count_of_elements(ys_), [&] { return by_columns(); }, [&] { return by_rows(); });
+  }
+
+ private:
+  static Output shaped(const Output& block, const Output& y, const Output& x) {
+    std::vector<Input> shape = dims_of(y);
+    std::ranges::copy(dims_of(x), std::back_inserter(shape));
+    return reshape(block, shape);
+  }
+
+  Outputs by_rows() const {
+    const auto backward = [&](const Outputs& units) {
+      std::vector<Seed> seeds;
+      for (std::size_t i = 0; i < ys_.size(); ++i) seeds.push_back({ys_[i], units[i]});
+      return dense_gradients(backpropagate(seeds, xs_, rules_), xs_);
+    };
+    const std::vector<Outputs> rows = unit_passes(ys_, backward, options_);
+    Outputs blocks;
+    for (std::size_t i = 0; i < ys_.size(); ++i) {
+      for (std::size_t j = 0; j < xs_.size(); ++j) blocks.push_back(shaped(rows[i][j], ys_[i], xs_[j]));
     }
+    return blocks;
   }
-  return seeds;
-}
 
-/// A backward pass is linear in its seed, so its own backward pass, to that seed, is the forward derivative.
-struct Pullback {
-  Output seed;
-  MaybeGradients gradients;
-
-  Pullback(const Output& y, const Outputs& xs, const GradientRegistry& registry)
-      : seed(fresh_alias(zeros_like(y))), gradients(backpropagate({{y, seed}}, xs, registry)) {}
-};
-
-// A matrix with a row for each element of `y`, which holds its gradient.
-Output gradient_rows(const Output& y, const Output& x, const GradientRegistry& registry) {
-  const Output count = count_of_elements(y);
-  const Output places = reshape(range(0, count), shape_of(y));
-  ScanBuilder loop(count, false);
-  const Output seed = cast(equal(places, loop.index()), y.dtype());
-  const Output row = dense_or_zeros(backpropagate({{y, seed}}, {x}, registry)[0], x);
-  const int rows = loop.add_stack(reshape(row, {count_of_elements(x)}));
-  loop.finish(true);
-  return loop.stacked(rows);
-}
-
-// The same matrix, a column at a time. That needs rules for the backward ops, which a user's op may lack.
-Output gradient_rows_by_columns(const Output& y, const Output& x, const GradientRegistry& registry) {
-  const Pullback pullback(y, {x}, registry);
-  try {
-    return cast(transpose(gradient_rows(dense_or_zeros(pullback.gradients[0], x), pullback.seed, registry)), x.dtype());
+  // That needs rules for the ops that gradient rules build, which a user's op may lack.
+  Outputs by_columns() const try {
+    const auto forward = [&](const Outputs& units) {
+      const Tangents tangents = push_forward(xs_, {units.begin(), units.end()}, ys_, rules_);
+      return dense_gradients({tangents.begin(), tangents.end()}, ys_);
+    };
+    const std::vector<Outputs> columns = unit_passes(xs_, forward, options_);
+    Outputs blocks;
+    for (std::size_t i = 0; i < ys_.size(); ++i) {
+      for (std::size_t j = 0; j < xs_.size(); ++j) {
+        const Output block = with_axis_moved(columns[j][i], 0, ys_[i].shape().rank());
+        blocks.push_back(cast(shaped(block, ys_[i], xs_[j]), xs_[j].dtype()));
+      }
+    }
+    return blocks;
   } catch (const NotFound&) {
-    return gradient_rows(y, x, registry);
+    return by_rows();
   }
-}
 
-Output jacobian_matrix(const Output& y, const Output& x, const GradientRegistry& registry) {
-  const auto by_rows = [&] { return Outputs{gradient_rows(y, x, registry)}; };
-  const auto by_columns = [&] { return Outputs{gradient_rows_by_columns(y, x, registry)}; };
-  const Extent rows = product(type_of(y).shape);
-  const Extent columns = product(type_of(x).shape);
-  if (rows == columns || rows == 1 || known_less(rows, columns)) return by_rows()[0];
-  if (columns == 1 || known_less(columns, rows)) return by_columns()[0];
-  return cond(count_of_elements(x) < count_of_elements(y), by_columns, by_rows)[0];
-}
+  Outputs ys_;
+  Outputs xs_;
+  const TransformOptions& options_;
+  RulesInUse rules_;
+};
 
 }  // namespace
 }  // namespace detail
@@ -94,55 +158,59 @@ Output jvp(Input y, const Inputs& xs, const Inputs& tangents, const TransformOpt
   const Output result = y.output();
   detail::require_differentiable(result, values);
   const Graph::NameScope scope = result.graph().scope("gradients");
-  const Outputs directions = detail::directions_for(values, tangents, "tangent");
-  const GradientRegistry& registry = detail::registry_or_standard(options.registry);
-  const detail::Pullback pullback(result, values, registry);
-  const std::vector<detail::Seed> seeds = detail::seeds_along(pullback.gradients, directions);
-  return detail::dense_or_zeros(detail::backpropagate(seeds, {pullback.seed}, registry)[0], result);
+  const detail::RulesInUse rules(options.registry, options.keep_zeros);
+  const detail::Tangents directions = detail::directions_for(values, tangents, "tangent");
+  return detail::dense_or_zeros(detail::push_forward(values, directions, {result}, rules)[0], result);
 }
 
 Outputs hvp(Input y, const Inputs& xs, const Inputs& vectors, const TransformOptions& options) {
-  Outputs values = xs.outputs();
+  const Outputs values = xs.outputs();
   const Output result = y.output();
-  const detail::MaybeGradients first = detail::connected_gradients(result, values, {.registry = options.registry});
+  const detail::MaybeGradients first = detail::connected_gradients(result, values, detail::gradient_options(options));
   const Graph::NameScope scope = result.graph().scope("gradients");
   const std::vector<detail::Seed> seeds = detail::seeds_along(first, detail::directions_for(values, vectors, "vector"));
-  const detail::MaybeGradients second =
-      detail::backpropagate(seeds, values, detail::registry_or_standard(options.registry));
-  for (std::size_t i = 0; i < values.size(); ++i) values[i] = detail::dense_or_zeros(second[i], values[i]);
-  return values;
+  const detail::RulesInUse rules(options.registry, options.keep_zeros);
+  return detail::dense_gradients(detail::backpropagate(seeds, values, rules), values);
 }
 
-Output jacobian(Input y, Input x, const TransformOptions& options) {
+Output jacobian(Input y, Input x, const TransformOptions& options) { return jacobians(y, {x}, options)[0]; }
+
+Outputs jacobians(Input y, const Inputs& xs, const TransformOptions& options) {
+  const Outputs values = xs.outputs();
   const Output result = y.output();
-  const Output value = x.output();
-  detail::require_differentiable(result, {value});
-  const Graph::NameScope scope = result.graph().scope("gradients");
-  std::vector<Input> shape = detail::dims_of(result);
-  std::ranges::copy(detail::dims_of(value), std::back_inserter(shape));
-  return reshape(detail::jacobian_matrix(result, value, detail::registry_or_standard(options.registry)), shape);
+  detail::require_differentiable(result, values);
+  return detail::JacobianBlocks({result}, values, options).build();
 }
 
-Output hessian(Input y, Input x, const TransformOptions& options) {
-  const Output value = x.output();
-  const Gradient gradient = gradients(y, {x}, {.registry = options.registry})[0];
-  return jacobian(detail::dense_or_zeros(gradient, value), x, options);
+Output hessian(Input y, Input x, const TransformOptions& options) { return hessians(y, {x}, options)[0][0]; }
+
+std::vector<Outputs> hessians(Input y, const Inputs& xs, const TransformOptions& options) {
+  const Outputs values = xs.outputs();
+  const detail::MaybeGradients first =
+      detail::connected_gradients(y.output(), values, detail::gradient_options(options));
+  const Outputs blocks = detail::JacobianBlocks(detail::dense_gradients(first, values), values, options).build();
+  std::vector<Outputs> rows;
+  for (auto row = blocks.begin(); row != blocks.end(); row += xs.size()) rows.emplace_back(row, row + xs.size());
+  return rows;
 }
 
 Outputs per_example_gradients(const std::function<Output(const Outputs& example)>& loss, const Inputs& batch,
                               const Inputs& xs, const TransformOptions& options) {
   const Outputs values = xs.outputs();
+  const detail::RowList examples = detail::rows_of_inputs(batch, "per_example_gradients");
   const Location location = detail::current_location();
-  const auto step = [&](const Outputs& /*carry*/, Outputs example) {
+  const auto source = [&](const Output& numbers, bool is_all) {
+    detail::RowList chunk = examples;
+    for (detail::Rows& rows : chunk) rows.value = is_all ? rows.value : gather(rows.value, numbers);
+    return chunk;
+  };
+  const auto of_example = [&](Outputs example) {
     for (Output& part : example) part = expand_dims(part, 0);
     const Output y = loss(example);
     detail::set_current_location(location);
-    const detail::MaybeGradients found = detail::connected_gradients(y, values, {.registry = options.registry});
-    ScanResult result;
-    std::ranges::transform(found, values, std::back_inserter(result.ys), detail::dense_or_zeros);
-    return result;
+    return detail::dense_gradients(detail::connected_gradients(y, values, detail::gradient_options(options)), values);
   };
-  return scan(step, {}, batch).ys;
+  return detail::map_in_chunks(dim(examples[0].value, 0), source, of_example, options, true);
 }
 
 }  // namespace symgrad

@@ -1,9 +1,10 @@
-// Derivatives that are built from backward passes. Like gradients, their results are ordinary values of the graph.
-// Where `y` does not depend on an `x`, the derivative is zero.
+// Derivatives that are built from forward and backward passes. Like gradients, their results are ordinary values of
+// the graph. Where `y` does not depend on an `x`, the derivative is zero.
 #pragma once
 
 #include <functional>
 
+#include "batching/batching_registry.hpp"
 #include "registry.hpp"
 
 namespace symgrad {
@@ -12,21 +13,35 @@ namespace symgrad {
 struct TransformOptions {
   /// By default, the standard one.
   const GradientRegistry* registry = nullptr;
+  /// As in GradientOptions: if false, 0 times inf is NaN.
+  bool keep_zeros = true;
+  /// The rules by which passes run side by side, as in `vmap`. By default, the standard ones.
+  const BatchingRegistry* batching = nullptr;
+  /// About how much memory those passes may take together, beside the result. Any more of them run one chunk after
+  /// another.
+  std::int64_t chunk_bytes = std::int64_t{64} << 20;
 };
 
 /// How `y` changes as each of `xs` moves along its tangent, which has its shape: the Jacobian times a vector.
-/// It differentiates the backward pass, so the ops that a user's own rule builds need rules too.
+/// It differentiates each op's gradient rule, so the ops that a user's own rule builds need rules too.
+/// Through a loop, it stores nothing for each step.
 Output jvp(Input y, const Inputs& xs, const Inputs& tangents, const TransformOptions& options = {});
 
 /// The Hessian of the sum of `y` times a vector, in one part for each of `xs`. It costs a few gradients.
 Outputs hvp(Input y, const Inputs& xs, const Inputs& vectors, const TransformOptions& options = {});
 
 /// The derivative of each element of `y` by each of `x`, with the shape of `y` and then that of `x`, and the dtype of
-/// `x`. It is a loop over the elements of whichever of the two is smaller, so its graph does not grow with them.
+/// `x`. It is one batched pass for whichever of the two is smaller, so its graph does not grow with them.
 Output jacobian(Input y, Input x, const TransformOptions& options = {});
+
+/// The `jacobian` for each of `xs`, from the same passes.
+Outputs jacobians(Input y, const Inputs& xs, const TransformOptions& options = {});
 
 /// The second derivatives of the sum of `y`, with the shape of `x` twice.
 Output hessian(Input y, Input x, const TransformOptions& options = {});
+
+/// The blocks of the Hessian for several `xs`. Block `[i][j]` has the shape of `xs[i]` and then that of `xs[j]`.
+std::vector<Outputs> hessians(Input y, const Inputs& xs, const TransformOptions& options = {});
 
 /// For each of `xs`, the gradient of each example's loss, along a new axis 0. The cost is linear in the examples.
 ///

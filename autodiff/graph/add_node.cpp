@@ -6,6 +6,7 @@
 
 #include "../tensor/hash.hpp"
 #include "core_ops.hpp"
+#include "origin_scope.hpp"
 #include "scratch_list.hpp"
 
 namespace symgrad::detail {
@@ -244,20 +245,6 @@ void finish_node(GraphData& graph, NodeData& node, std::string_view name, const 
   }
   node.same_shape = earliest_with_shape_of(node);
 }
-
-/// While it lives, new nodes stand for the user's node that `node` does.
-class OriginScope {
- public:
-  OriginScope(GraphData& graph, const NodeData& node)
-      : graph_(graph), outer_(std::exchange(graph.origin, node.origin)) {}
-  ~OriginScope() { graph_.origin = outer_; }
-  OriginScope(const OriginScope&) = delete;
-  OriginScope& operator=(const OriginScope&) = delete;
-
- private:
-  GraphData& graph_;
-  const NodeData* outer_;
-};
 
 }  // namespace
 

@@ -58,10 +58,8 @@ Output reprojection(const Output& z, const Output& feature) {
 Outputs bundle(const Outputs& in) {
   const Output &cameras = in[0], &points = in[1], &weights = in[2], &features = in[3];
   const Output z = sg::concat({sg::gather(cameras, in[4]), sg::gather(points, in[5]), sg::expand_dims(weights, 1)}, 1);
-  const auto observation = [](const Outputs& /*carry*/, const Outputs& row) {
-    return sg::ScanResult{.ys = {sg::jacobian(reprojection(row[0], row[1]), row[0])}};
-  };
-  return sg::scan(observation, {}, {z, features}).ys;
+  const auto slopes = [](const Outputs& row) { return Outputs{sg::jacobian(reprojection(row[0], row[1]), row[0])}; };
+  return sg::vmap(slopes, {z, features});
 }
 
 Output ode(const Outputs& in) {

@@ -60,7 +60,8 @@ const OpDef& checked_shape_op() {
   static const OpDef op = {
       .name = "CheckedShape",
       .signature = "input: T, shape: Tidx -> output: T; Tidx: index",
-      .infer = [](InferContext& c) { c.set(0, c.same(c.extents(1), c.shape(0), "the shapes")); },
+      .attrs = {{"what", std::string("the shapes")}},
+      .infer = [](InferContext& c) { c.set(0, c.same(c.extents(1), c.shape(0), c.attr<std::string>("what"))); },
       .expand = [](const Node& node) { return Outputs{reshape(node.inputs()[0], node.inputs()[1])}; },
       .strided_inputs = true,
       .simplify = simplify_checked_shape,
@@ -74,9 +75,10 @@ Output checked(const Output& value, const Output& holds, std::string message) {
   return apply_op(checked_op(), {value, holds}, {{"message", std::move(message)}})[0];
 }
 
-Output with_checked_shape(const Output& value, const ShapeInput& shape) {
+Output with_checked_shape(const Output& value, const ShapeInput& shape, std::string what) {
   const Output extents = shape.output_in(value.graph());
-  return certainly_has_shape(value, extents) ? value : apply_op(checked_shape_op(), {value, extents})[0];
+  if (certainly_has_shape(value, extents)) return value;
+  return apply_op(checked_shape_op(), {value, extents}, what.empty() ? Attrs() : Attrs{{"what", std::move(what)}})[0];
 }
 
 Output scalar_or_shaped_like(const Output& value, const Output& like) {

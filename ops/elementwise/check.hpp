@@ -10,7 +10,8 @@ Output checked(const Output& value, const Output& holds, std::string message);
 
 /// `value`, which must have this shape. It copies nothing.
 /// An expansion replaces its node's shape rule too, so it repeats that rule's checks with this.
-Output with_checked_shape(const Output& value, const ShapeInput& shape);
+/// `what` names the two shapes in the error.
+Output with_checked_shape(const Output& value, const ShapeInput& shape, std::string what = {});
 
 /// `value`, which must be a scalar or have the shape of `like`.
 Output scalar_or_shaped_like(const Output& value, const Output& like);

@@ -18,13 +18,37 @@ namespace {
 void prepare_random(PrepareContext& c, Distribution distribution) {
   const RandomLoop loop = kernels<RandomKernels>().loop(distribution, c.output_dtype(0));
   const std::uint64_t stream = mix(mix(c.attr<std::uint64_t>("seed")) + c.attr<std::uint64_t>("seed2"));
-  const int inputs = c.inputs();
-  c.for_ranges(c.output_shape(0).elements(), distribution == Distribution::uniform ? 0.5 : 1.5,
-               [=](const Task& task, std::int64_t first, std::int64_t last) {
-                 std::uint64_t key = stream;
-                 for (int i = 1; i < inputs; ++i) key = mix(key + *task.input<std::uint64_t>(i));
-                 loop(task.output(0), key, first, last);
-               });
+  const std::span<std::int64_t> key_strides = c.array<std::int64_t>(c.inputs());
+  int key_rank = 0;
+  for (int i = 1; i < c.inputs(); ++i) {
+    key_strides[i] = c.shape(i).rank() > 0 ? 1 : 0;
+    key_rank = std::max(key_rank, c.shape(i).rank());
+  }
+  const Shape& shape = c.output_shape(0);
+  const std::int64_t length = product(shape, key_rank, shape.rank());
+  const std::int64_t row_bytes = length * size_of(c.output_dtype(0));
+  const double cost = (distribution == Distribution::uniform ? 0.5 : 1.5) + 20.0 / static_cast<double>(length + 1);
+  c.for_ranges(shape.elements(), cost, [=](const Task& task, std::int64_t first, std::int64_t last) {
+    for (std::int64_t row = first / length; row * length < last; ++row) {
+      std::uint64_t key = stream;
+      for (int i = 1; i < std::ssize(key_strides); ++i)
+        key = mix(key + task.input<std::uint64_t>(i)[row * key_strides[i]]);
+      loop(task.output(0) + row * row_bytes, key, std::max<std::int64_t>(first - row * length, 0),
+           std::min(last - row * length, length));
+    }
+  });
+}
+
+// Under `vmap`, a part of the key may have the first axes of the result. Each row then draws with its own.
+void infer_random(InferContext& c) {
+  const Extents shape = c.extents(0);
+  std::optional<Extents> rows;
+  for (int i = 1; i < c.inputs(); ++i) {
+    if (c.rank(i) == 0) continue;
+    if (!rows) rows.emplace(shape.begin(), shape.begin() + std::min(c.rank(i), shape.size()));
+    c.same(*rows, c.shape(i), "the rows of the result and of the key");
+  }
+  c.set(0, shape);
 }
 
 // These ops are pure: `key` is the run counter and the loop indices, and `seed2` numbers the stream.
@@ -33,7 +57,7 @@ const OpDef& random_op(Distribution distribution) {
     return OpDef{.name = name,
                  .signature = "shape: T, key: keys*int64 -> output: dtype; T: index, dtype: float",
                  .attrs = {required_attr<DType>("dtype"), {"seed", std::int64_t{0}}, {"seed2", std::int64_t{0}}},
-                 .infer = [](InferContext& c) { c.set(0, c.extents(0)); },
+                 .infer = infer_random,
                  .prepare = [each](PrepareContext& c) { prepare_random(c, each); },
                  .engine = Engine{.never_fails = true}};
   };

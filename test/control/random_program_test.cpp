@@ -1,5 +1,7 @@
 // Seeded programs of nested loops and branches, against twins that are unrolled and choose with `where`.
 #include "fixture.hpp"
+#include "support/row_loop.hpp"
+#include "support/seeds.hpp"
 
 namespace symgrad::test {
 namespace {
@@ -159,6 +161,56 @@ TEST_CASE("nested loops and branches agree with their unrolled twins, to second 
         }
       }
     }
+  }
+}
+
+// The outer rows have their own weights and numbers of steps, and the inner ones their own x.
+std::vector<Tensor> mapped_twice(std::uint32_t seed, RowMapper map) {
+  Graph graph;
+  const Output x = graph.placeholder<double>("x", {any, any, 2});
+  const Output weights = graph.placeholder<double>("weights", {any, 2, 2});
+  const Output table = graph.placeholder<double>("table", {4, 2});
+  const Output counts = graph.placeholder<int>("counts", {any});
+  const auto outer = [&](X own) {
+    const auto inner = [&](X row) {
+      const State last = ProgramMaker(own[0], table, {}).block(seed, 2, {row[0], cos(row[0]), own[1]});
+      const Output y = reduce_sum(sin(last.a) * last.b);
+      return Outputs{seed % 3 == 0 ? y + reduce_sum(sin(gradients(y, {own[0]})[0])) : y};
+    };
+    return map(inner, {x});
+  };
+  Outputs results = map(outer, {weights, counts});
+  for (const Gradient& slope : gradients(sin(results[0]), {x, weights, table})) results.push_back(slope);
+  std::mt19937 random(seed);
+  return Session(graph).run({{x, random_tensor(random, DType::float64, {5, 3, 2})},
+                             {weights, random_tensor(random, DType::float64, {4, 2, 2})},
+                             {table, random_tensor(random, DType::float64, {4, 2})},
+                             {counts, {3, 0, 1, 2}}},
+                            results);
+}
+
+TEST_CASE("nested loops and branches give the same under vmap, nested twice, as row by row") {
+  for (const unsigned seed : seeds(24)) {
+    INFO("seed " << seed);
+    check_same(mapped_twice(seed, by_vmap), mapped_twice(seed, by_loop));
+  }
+}
+
+TEST_CASE("forward mode through nested loops and branches is the transpose of reverse mode") {
+  for (const unsigned seed : seeds(24)) {
+    INFO("seed " << seed);
+    Graph graph;
+    std::mt19937 random(seed);
+    Outputs xs;
+    for (const Shape& shape : {Shape{3, 2}, Shape{2, 2}, Shape{4, 2}})
+      xs.push_back(graph.variable(fmt::format("x{}", xs.size()), random_tensor(random, DType::float64, shape)));
+    const State last = ProgramMaker(xs[1], xs[2], {}).block(seed, 2, {xs[0], cos(xs[0]), graph.constant(3)});
+    const Output y = tile(last.a * last.b, {4, 1});  // With more elements than the xs, it takes forward mode.
+    Outputs forward;
+    for (const Output& block : jacobians(y, xs)) forward.push_back(block[Slice{0, 3}]);
+    Session session(graph);
+    session.initialize_variables();
+    check_same(session.run({}, forward), session.run({}, jacobians(last.a * last.b, xs)));
   }
 }
 

@@ -28,18 +28,65 @@ TEST_CASE_METHOD(Program, "a Jacobian of nothing is empty, and that of mixed dty
   check(mixed, {1, 2}, {{x, {1.0, 2.0}}, {t, 3}});
 }
 
-TEST_CASE("the graph of a Jacobian does not grow with its size, and its loop runs over the smaller side") {
+TEST_CASE("the graph of a Jacobian does not grow with its size, and its passes are for the smaller side") {
   const auto build = [](int rows, int columns) {
     Graph graph;
     const Output x = graph.placeholder<double>("x", {columns, 1});
     jacobian(tanh(matmul(graph.placeholder<double>("a", {rows, columns}), x)), x);
-    const std::vector<Node> nodes = graph.nodes();
-    return std::pair(nodes.size(), std::ranges::find(nodes, "Scan", &Node::op_type)->outputs()[0].shape()[0]);
+    std::int64_t largest = 0;
+    for (const Node& node : graph.nodes()) largest = std::max(largest, node.outputs()[0].shape().elements());
+    return std::pair(graph.nodes().size(), largest);
   };
   CHECK(build(3, 2).first == build(3000, 2000).first);
   CHECK(build(2, 3).first == build(2000, 3000).first);
-  CHECK(build(3000, 20).second == 20);
-  CHECK(build(20, 3000).second == 20);
+  CHECK(build(3000, 20).second == 3000 * 20);
+  CHECK(build(20, 3000).second == 3000 * 20);
+}
+
+TEST_CASE_METHOD(Program, "Jacobians and Hessians for several xs are the blocks of the whole") {
+  const Output x = vector("x");
+  const Output t = scalar("t");
+  const std::vector<Feed> at = {{x, {2.0, 3.0}}, {t, 5}};
+  for (const int copies : {1, 3}) {
+    const Outputs blocks = jacobians(tile(t * x * x, {copies}), {x, t});
+    check(blocks[0][Slice{0, 2}], {20, 0, 0, 30}, at);
+    check(blocks[1][Slice{0, 2}], {4, 9}, at);
+  }
+  const std::vector<Outputs> second = hessians(t * t * x * x, {x, t});
+  check(second[0][0], {50, 0, 0, 50}, at);
+  check(second[0][1], {40, 60}, at);
+  check(second[1][0], {40, 60}, at);
+  check(second[1][1], {26}, at);
+}
+
+TEST_CASE_METHOD(Program, "chunks of any size give the same Jacobian and the same per-example gradients") {
+  const Output x = vector("x");
+  const Output y = reduce_sum(sin(expand_dims(x, 1) * tile(x, {3})), {.axes = {1}});
+  const auto noisy = [&](X row) { return sin(expand_dims(x, 1) * tile(x, {3}) * row[0]); };
+  const std::vector<Feed> at = {{x, {0.5, -1.0, 2.0, 0.25, 1.5, -0.75, 3.0}}};
+  const std::vector<Tensor> whole = start().run(at, {jacobian(y, x), per_example_gradients(noisy, {x}, {x})[0]});
+  for (const std::int64_t bytes : {1, 5000, 9000, 20'000}) {
+    const TransformOptions options = {.chunk_bytes = bytes};
+    check(jacobian(y, x, options), doubles(whole[0]), at);
+    check(per_example_gradients(noisy, {x}, {x}, options)[0], doubles(whole[1]), at);
+    CHECK(start().run({{x, Doubles()}}, {jacobian(y, x, options)})[0].shape() == Shape{0, 0});
+  }
+  CHECK_ERROR(jacobian(y, x, {.chunk_bytes = 0}), InvalidArgument, "chunk_bytes", this_line());
+}
+
+TEST_CASE_METHOD(Program, "the transforms can give IEEE's NaN for zero times inf") {
+  const Output t = scalar("t");
+  const Output y = cos(sqrt(t));
+  const TransformOptions ieee = {.keep_zeros = false};
+  const auto at_zero = [&](const Output& value) { return doubles(start().run({{t, 0}}, {value})[0])[0]; };
+  CHECK(at_zero(jacobian(y, t)) == 0);
+  CHECK(at_zero(jvp(sqrt(t), {t}, {0})) == 0);
+  const auto loss = [&](X row) { return row[0] * cos(sqrt(t)); };
+  for (const Output& slope :
+       {jacobian(y, t, ieee), jacobian(stack({y, y}), t, ieee), jvp(sqrt(t), {t}, {0}, ieee), hessian(y, t, ieee),
+        hvp(y, {t}, {1}, ieee)[0], per_example_gradients(loss, {stack({t + 1, t + 2})}, {t}, ieee)[0]}) {
+    CHECK(std::isnan(at_zero(slope)));
+  }
 }
 
 TEST_CASE_METHOD(Program, "Hessians and their products match their closed forms") {

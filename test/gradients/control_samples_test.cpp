@@ -54,6 +54,10 @@ Output with_own_rule(X x) {
   return scan(step, {x[0]}, {x[1]}).carry[0];
 }
 
+Output jacobian_in_chunks(X x) {
+  return jacobian(reduce_sum(tanh(tile(x[1] * x[0], {5, 1})), {.axes = {0}}), x[0], {.chunk_bytes = 1});
+}
+
 const AddSamples control_flow = {
     {"If", {{2, 3}, {3, 3}}, [](X x) { return branched(x, true); }, {-1, 1}},
     {"If", {{2, 3}, {3, 3}}, [](X x) { return branched(x, false); }, {-1, 1}},
@@ -65,7 +69,7 @@ const AddSamples control_flow = {
     {"Recompute", {{2, 3}, {3, 3}}, recomputed, {-1, 1}},
     {"After", {{3}, {2}}, [](X x) { return detail::after(square(x[0]), {x[1]}); }},
     {"CustomGradient", {{2}, {3, 2}}, with_own_rule, {-0.5, 0.5}},
-    {"Scan", {{2}, {3, 2}}, [](X x) { return jacobian(tanh(x[1] * x[0]), x[0]); }},
+    {"Scan", {{2}, {3, 2}}, jacobian_in_chunks},
 };
 
 }  // namespace

@@ -20,8 +20,6 @@ Output op_named(std::string_view name, const Inputs& inputs, Attrs attrs) {
   return apply_op(*op, inputs, std::move(attrs))[0];
 }
 
-namespace {
-
 std::vector<Tensor> point_for(const GradientSample& sample) {
   std::vector<double> values;
   for (const Shape& shape : sample.shapes) values.resize(values.size() + shape.elements());
@@ -36,6 +34,8 @@ std::vector<Tensor> point_for(const GradientSample& sample) {
   }
   return point;
 }
+
+namespace {
 
 std::vector<std::string> ops_without_samples(const GradientRegistry& registry) {
   std::vector<std::string> missing = registry.differentiable_ops();

@@ -22,6 +22,9 @@ struct GradientSample {
 
 std::vector<GradientSample>& gradient_samples();
 
+/// The inputs of a sample.
+std::vector<Tensor> point_for(const GradientSample& sample);
+
 struct AddSamples {
   AddSamples(std::initializer_list<GradientSample> rows) { gradient_samples().insert(gradient_samples().end(), rows); }
 };

@@ -1,0 +1,55 @@
+// What is behind a BatchContext, with the parts from which the library's rules are made.
+#pragma once
+
+#include "batcher.hpp"
+
+namespace symgrad::detail {
+
+struct BatchStep {
+  Batcher& batcher;
+  NodeData& node;  // In the graph of the body, so its types are those of one row.
+  RowList inputs;
+  std::vector<bool> used;  // A rule may leave the other outputs empty.
+  RowList results;
+
+  template <class T>
+  decltype(auto) attr(std::string_view name) const {
+    return get_attr<T>(node, name);
+  }
+  bool is_batched(int i) const { return inputs[i].is_batched; }
+  /// True if no input other than `i` is batched.
+  bool is_only_batched(int i) const;
+  /// In one row.
+  int rank(int i) const { return node.inputs[i].type().shape.size(); }
+
+  const Output& input(int i) const { return inputs[i].value; }
+  Output batched(int i) const { return batcher.batched(inputs[i]); }
+  /// The input, ready to broadcast against a batched value whose rows have that rank.
+  Output aligned(int i, int row_rank) const;
+  Outputs all_as_given() const;
+  Outputs all_batched() const;
+  Output zeros(DType dtype, const std::vector<Input>& extents) const;
+  /// Zeros with the type of one row of the input.
+  Output blank_row(int i) const;
+  /// The extents of one row of an output.
+  std::vector<Input> output_extents(int slot = 0) const;
+
+  /// The node, on other inputs.
+  Outputs clone(const Outputs& operands) const;
+  void set(int slot, Output value) { results[slot] = {std::move(value), true}; }
+  /// Makes the results those of `clone`.
+  void apply(const Outputs& operands, bool is_batched = true);
+  /// Makes the results those of a function of one row of the inputs, which is batched in turn.
+  void apply_to_rows(const OfOneRow& function) { results = batcher.run(function, inputs); }
+};
+
+/// `x`, which is batched, with axes of extent 1 after the first until its rows have that rank.
+Output with_row_rank(const Output& x, int row_rank);
+
+/// `x` with axis `from` at `to`, and the others in their order.
+Output with_axis_moved(const Output& x, int from, int to);
+
+/// `x` with this axis and the next as one.
+Output with_axes_joined(const Output& x, int axis);
+
+}  // namespace symgrad::detail

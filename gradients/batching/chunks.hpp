@@ -1,0 +1,20 @@
+// `vmap` in a loop over chunks of rows, so that its memory does not grow with their number.
+#pragma once
+
+#include "../transforms.hpp"
+#include "batcher.hpp"
+
+namespace symgrad::detail {
+
+/// Makes the rows with these numbers, of which there is at least one list. `is_all` if they are all rows, in order.
+using RowSource = std::function<RowList(const Output& numbers, bool is_all)>;
+
+/// The results of `function` for each of `count` rows, stacked. If `draws_per_row`, its random ops differ by row.
+Outputs map_in_chunks(const Output& count, const RowSource& source, const OfOneRow& function,
+                      const TransformOptions& options, bool draws_per_row = false);
+
+/// The same, for a function of the row's number. That and `count` are int64 scalars.
+Outputs vmap_in_chunks(const Output& count, const std::function<Outputs(const Output& row)>& function,
+                       const TransformOptions& options = {});
+
+}  // namespace symgrad::detail
