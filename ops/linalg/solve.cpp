@@ -2,13 +2,14 @@
 
 #include <cmath>
 
-#include "../../autodiff/cpu/offsets.hpp"
 #include "../array/shape.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
 #include "cofactors.hpp"
 #include "factorize/factorize.hpp"
 #include "small_matrices.hpp"
+#include "solve_factored.hpp"
+#include "solve_systems.hpp"
 
 namespace symgrad {
 namespace detail {
@@ -17,12 +18,6 @@ namespace {
 using std::int64_t;
 
 Extents batch_of(const Extents& shape) { return {shape.begin(), shape.end() - 2}; }
-
-/// The order of the square matrices in input 0.
-Extent infer_order(const InferContext& c) {
-  c.require_rank_at_least(0, 2);
-  return c.same(c.shape(0)[c.rank(0) - 2], c.shape(0).back(), "a square matrix is needed, but the last two extents");
-}
 
 void infer_square(InferContext& c) {
   const Extent order = infer_order(c);
@@ -46,86 +41,6 @@ void infer_determinant(InferContext& c) {
   for (int output = 0; output < c.outputs(); ++output) c.set(output, batch_of(c.shape(0)));
 }
 
-/// One matrix of the batch, with its right-hand sides, copied to a task's scratch memory.
-struct System {
-  const Task& task;
-  DType dtype;
-  int64_t number;
-  DenseMatrix a, b;
-
-  void store(const DenseMatrix& result, int output = 0) const {
-    with_float(dtype, [&]<class T>(T) {
-      T* out = task.output<T>(output) + number * result.rows * result.columns;
-      for (int64_t row = 0; row < result.rows; ++row) {
-        for (int64_t column = 0; column < result.columns; ++column) *out++ = static_cast<T>(result.at(row, column));
-      }
-    });
-  }
-};
-
-/// Finds the matrices of a strided input whose batch may broadcast.
-struct MatrixSource {
-  Dims batch;
-  Dims steps;
-  int64_t row_step, column_step;
-
-  MatrixSource(const PrepareContext& c, int input, const Dims& whole_batch, bool transposes)
-      : batch(whole_batch),
-        steps(Dims::filled(batch.size() + 2 - c.shape(input).rank(), 0)),
-        row_step(c.strides(input)[c.shape(input).rank() - (transposes ? 1 : 2)]),
-        column_step(c.strides(input)[c.shape(input).rank() - (transposes ? 2 : 1)]) {
-    for (int axis = 0; axis < c.shape(input).rank() - 2; ++axis) {
-      steps.push_back(c.shape(input)[axis] == 1 ? 0 : c.strides(input)[axis]);
-    }
-  }
-
-  void load(const System& system, int input, const DenseMatrix& target) const {
-    const int64_t offset = offset_of(system.number, batch, batch.size(), steps);
-    with_float(system.dtype, [&]<class T>(T) {
-      const T* in = system.task.input<T>(input) + offset;
-      for (int64_t column = 0; column < target.columns; ++column) {
-        for (int64_t row = 0; row < target.rows; ++row) {
-          target.at(row, column) = in[row * row_step + column * column_step];
-        }
-      }
-    });
-  }
-};
-
-struct SystemKernel {
-  void (*solve)(const System& system);
-  bool transposes = false;
-  bool has_sides = true;  // As many as the result has columns. Input 1, if there is one, fills them.
-  int result_axes = 2;
-};
-
-void prepare_systems(PrepareContext& c, const SystemKernel& kernel) {
-  const Shape& result = c.output_shape(0);
-  if (result.elements() == 0) return;
-  const Dims batch(result.begin(), result.end() - kernel.result_axes);
-  const int64_t order = c.shape(0)[-1];
-  const int64_t sides = kernel.has_sides ? result[-1] : 0;
-  const int64_t a_place = c.scratch(order * order * size_of(DType::float64));
-  const int64_t b_place = c.scratch(order * sides * size_of(DType::float64));
-  const int last_input = c.inputs() - 1;
-  const MatrixSource a(c, 0, batch, kernel.transposes);
-  const MatrixSource b(c, last_input, batch, false);
-  const DType dtype = c.dtype(0);
-  const double cost = 200 + static_cast<double>(order * order) * (2 + 0.1 * static_cast<double>(order + sides));
-  c.for_ranges(product(result, 0, batch.size()), cost, [=](const Task& task, int64_t first, int64_t last) {
-    System system = {task,
-                     dtype,
-                     first,
-                     {task.scratch<double>(a_place), order, order},
-                     {task.scratch<double>(b_place), order, sides}};
-    for (; system.number < last; ++system.number) {
-      a.load(system, 0, system.a);
-      if (last_input == 1) b.load(system, 1, system.b);
-      kernel.solve(system);
-    }
-  });
-}
-
 void run_cholesky(const System& system) {
   const DenseMatrix& a = system.a;
   const bool is_definite = factor_cholesky(a);
@@ -138,9 +53,7 @@ void run_cholesky(const System& system) {
 
 void run_solve(const System& system) {
   factor_lu(system.a, system.b);
-  for (int64_t i = 0; i < system.a.rows; ++i) {
-    if (system.a.at(i, i) == 0) system.task.fail("matrix {} of the batch is not invertible", system.number);
-  }
+  system.require_invertible();
   solve_triangle(system.a, Triangle::unit_lower, system.b);
   solve_triangle(system.a, Triangle::upper, system.b);
   system.store(system.b);
@@ -159,15 +72,7 @@ void run_triangular_solve(const System& system) {
 }
 
 void run_log_determinant(const System& system) {
-  double sign = system.a.rows > 0 ? factor_lu(system.a, system.b) : 1;
-  double log_abs = 0;
-  for (int64_t i = 0; i < system.a.rows; ++i) {
-    const double pivot = system.a.at(i, i);
-    sign *= pivot == 0 ? 0 : std::copysign(1.0, pivot);
-    log_abs += std::log(std::abs(pivot));
-  }
-  system.store({&sign, 1, 1}, 0);
-  system.store({&log_abs, 1, 1}, 1);
+  system.store_log_determinant(system.a.rows > 0 ? factor_lu(system.a, system.b) : 1);
 }
 
 void prepare_triangular_solve(PrepareContext& c) {
@@ -194,7 +99,8 @@ const OpDef& inverse_op() {
       .attrs = {{"adjoint", false}},
       .infer = infer_square,
       .prepare = [](PrepareContext& c) { prepare_systems(c, {run_inverse, c.attr<bool>("adjoint")}); },
-      .strided_inputs = true};
+      .strided_inputs = true,
+      .simplify = inverse_from_factors};
   return op;
 }
 
@@ -205,7 +111,8 @@ const OpDef& solve_op() {
       .attrs = {{"adjoint", false}},
       .infer = [](InferContext& c) { infer_system(c, false); },
       .prepare = [](PrepareContext& c) { prepare_systems(c, {run_solve, c.attr<bool>("adjoint")}); },
-      .strided_inputs = true};
+      .strided_inputs = true,
+      .simplify = solve_from_factors};
   return op;
 }
 
@@ -229,7 +136,8 @@ const OpDef& log_determinant_op() {
                                  prepare_systems(c,
                                                  {.solve = run_log_determinant, .has_sides = false, .result_axes = 0});
                                },
-                           .strided_inputs = true};
+                           .strided_inputs = true,
+                           .simplify = log_determinant_from_factors};
   return op;
 }
 

@@ -29,8 +29,8 @@ void for_each_tile(Index first, Index last, const Visit& visit) {
 }
 
 // c -= a b.
-template <class Right>
-void subtract_product(InPlace c, const InPlace& a, const Right& b) {
+template <class Left, class Right>
+void subtract_product(InPlace c, const Left& a, const Right& b) {
   for_each_tile(0, c.cols(), [&](Index j, Index columns) {
     for_each_tile(0, a.cols(), [&](Index k, Index depth) {
       for_each_tile(0, c.rows(), [&](Index i, Index rows) {
@@ -50,8 +50,26 @@ void substitute(InPlace a, InPlace b) {
     for_each_tile(0, b.cols(), [&](Index j, Index columns) {
       a.block(first, first, rows, rows).triangularView<Part>().solveInPlace(b.block(first, j, rows, columns));
     });
-    subtract_product(b.middleRows(first_of_rest, rest), a.block(first_of_rest, first, rest, rows),
+    subtract_product(b.middleRows(first_of_rest, rest), InPlace(a.block(first_of_rest, first, rest, rows)),
                      InPlace(b.middleRows(first, rows)));
+  });
+}
+
+// The same for the transpose of that part.
+template <int Part>
+void substitute_transposed(InPlace a, InPlace b) {
+  constexpr bool goes_up = Part != Eigen::Upper;
+  for_each_tile(0, a.rows(), [&](Index done, Index rows) {
+    const Index first = goes_up ? a.rows() - done - rows : done;
+    const Index first_done = goes_up ? first + rows : 0;
+    subtract_product(b.middleRows(first, rows), a.block(first_done, first, done, rows).transpose(),
+                     InPlace(b.middleRows(first_done, done)));
+    for_each_tile(0, b.cols(), [&](Index j, Index columns) {
+      a.block(first, first, rows, rows)
+          .triangularView<Part>()
+          .transpose()
+          .solveInPlace(b.block(first, j, rows, columns));
+    });
   });
 }
 
@@ -65,7 +83,7 @@ double eliminate(InPlace& a, InPlace& b, Index first, Index last) {
     const double sign = eliminate(a, b, first, middle);
     const InPlace u = a.block(first, middle, left, last - middle);
     substitute<Eigen::UnitLower>(a.block(first, first, left, left), u);
-    subtract_product(a.block(middle, middle, below, last - middle), a.block(middle, first, below, left), u);
+    subtract_product(a.block(middle, middle, below, last - middle), InPlace(a.block(middle, first, below, left)), u);
     return sign * eliminate(a, b, middle, last);
   }
   double sign = 1;
@@ -115,6 +133,8 @@ void solve_triangle(const DenseMatrix& a, Triangle part, const DenseMatrix& b) {
   if (part == Triangle::lower) substitute<Eigen::Lower>(mapped(a), mapped(b));
   if (part == Triangle::unit_lower) substitute<Eigen::UnitLower>(mapped(a), mapped(b));
   if (part == Triangle::upper) substitute<Eigen::Upper>(mapped(a), mapped(b));
+  if (part == Triangle::transposed_unit_lower) substitute_transposed<Eigen::UnitLower>(mapped(a), mapped(b));
+  if (part == Triangle::transposed_upper) substitute_transposed<Eigen::Upper>(mapped(a), mapped(b));
 }
 
 }  // namespace symgrad::detail

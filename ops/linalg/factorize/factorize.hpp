@@ -19,9 +19,9 @@ bool factor_cholesky(const DenseMatrix& a);
 /// Replaces `a` with its L and U, and applies the exchanges of rows to `b`. Returns their sign.
 double factor_lu(const DenseMatrix& a, const DenseMatrix& b);
 
-enum class Triangle { lower, unit_lower, upper };
+enum class Triangle { lower, unit_lower, upper, transposed_unit_lower, transposed_upper };
 
-/// Replaces `b` with the solution of `a x = b`, reading only that part of `a`.
+/// Replaces `b` with the solution of `a x = b`, in which `a` stands for that part of it.
 void solve_triangle(const DenseMatrix& a, Triangle part, const DenseMatrix& b);
 
 }  // namespace symgrad::detail
