@@ -24,6 +24,8 @@
 #include "gradients/custom_gradient.hpp"
 #include "gradients/gradients.hpp"
 #include "gradients/recompute.hpp"
+#include "gradients/solvers/ode.hpp"
+#include "gradients/solvers/roots.hpp"
 #include "gradients/transforms.hpp"
 #include "interop/draw/draw.hpp"
 #include "interop/tensorboard/tensorboard.hpp"

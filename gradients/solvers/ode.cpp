@@ -1,0 +1,223 @@
+// The equation is in the graph twice. One loop finds the value. The other is only differentiated, and chooses its steps
+// so that the derivatives are accurate too. A run has only the loops that it needs.
+#include "ode.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "../../ops/array/dims.hpp"
+#include "../../ops/array/fill.hpp"
+#include "../../ops/array/gather.hpp"
+#include "../../ops/array/join.hpp"
+#include "../../ops/array/scatter.hpp"
+#include "../../ops/array/slice.hpp"
+#include "../../ops/control/scan_builder.hpp"
+#include "../../ops/elementwise/check.hpp"
+#include "../../ops/elementwise/elementwise.hpp"
+#include "../../ops/reduce/reduce.hpp"
+#include "../custom_gradient.hpp"
+#include "probed_system.hpp"
+#include "runge_kutta.hpp"
+
+namespace symgrad {
+namespace detail {
+namespace {
+
+constexpr double time_epsilon = std::numeric_limits<double>::epsilon();
+
+/// A step that has been tried, from a state that may have probes.
+struct Verdict {
+  Output state;
+  Output error;  // A float64 scalar, in units of the tolerance. It is inf if the step is not finite.
+};
+
+/// One loop over all steps, whose rejected steps have a length of 0. Time is float64 whatever the state is.
+class Integrator {
+ public:
+  Integrator(const TracedFunction& slope, Output start, const Output& times, const OdeOptions& options)
+      : slope_([&slope](const Output& t, const Output& y) { return slope_shaped_like(slope({t, y}), y); }),
+        start_(std::move(start)),
+        times_(cast<double>(times)),
+        count_(dim(times, 0)),
+        span_(stop_gradient(gather(times_, count_ - 1) - gather(times_, 0))),
+        relative_(std::max(options.relative_tolerance, 8 * epsilon_of(start_.dtype()))),
+        absolute_(options.absolute_tolerance),
+        max_steps_(options.max_steps) {}
+
+  /// The state at each time. With `probed`, it is fit to be differentiated.
+  Output run(const ProbedSystem* probed) const {
+    constexpr double first_share = 1e-4;  // A longer step could pass over the solution's features by luck.
+    std::vector<Input> shape = dims_of(start_);
+    shape.insert(shape.begin(), dims_of(times_)[0]);
+    ScanBuilder loop(integer(std::numeric_limits<std::int64_t>::max()), false);
+    const Output goes_on = loop.add_carry(count_ > 1);
+    const Output row = loop.add_carry(integer(1));
+    const Output tries = loop.add_carry(integer(0));
+    const Output t = loop.add_carry(gather(times_, 0));
+    const Output wanted = loop.add_carry(first_share * span_);
+    const Output y = loop.add_carry(start_);
+    const Output rows = loop.add_carry(broadcast_to(start_, shape));
+
+    // A step is a fixed share of the way to the next time, so all steps move with that, and not only the last.
+    const Output target = gather(times_, row);
+    const Output now = stop_gradient(t);
+    const Output left = stop_gradient(target - t);
+    const Output least = 4 * time_epsilon * maximum(abs(now), time_epsilon * span_);
+    const Output length = maximum(wanted, least);
+    const Output lands = 1.01 * length >= left;
+    const Output end = where(lands, target, t + where(lands, 1, length / left) * (target - t));
+    const Output h = stop_gradient(end - t);
+
+    const Output state = probed != nullptr ? loop.add_carry(stop_gradient(probed->first_state())) : y;
+    const Verdict verdict =
+        probed != nullptr ? try_probed(*probed, now, with_value(state, y), h, least) : try_plain(now, y, h);
+    const Output is_accepted = verdict.error <= 1;
+    const Output next_t = where(is_accepted, end, t);
+    const Output next_state = where(is_accepted, verdict.state, state);
+    // The derivative never sees a rejected step, whose stages may be NaN.
+    const Output next_y = probed != nullptr ? take_step(slope_, t, y, next_t - t) : next_state;
+    if (probed != nullptr) loop.set_next(state, stop_gradient(next_state));
+
+    const Output arrives = logical_and(is_accepted, lands);
+    const Output next_row = row + cast<std::int64_t>(arrives);
+    const Output next_tries = tries + cast<std::int64_t>(logical_not(arrives));
+    const Output can_shrink = logical_or(is_accepted, logical_and(length > least, h > least));
+    loop.set_next(goes_on, with_checks(next_row < count_, can_shrink, next_tries));
+    loop.set_next(row, next_row);
+    loop.set_next(tries, next_tries);
+    loop.set_next(t, next_t);
+    loop.set_next(wanted, stop_gradient(next_length(length, h, verdict.error)));
+    loop.set_next(y, next_y);
+    loop.set_next(rows, scatter_update(rows, expand_dims(row, 0), next_y));
+    loop.finish_while();
+    return loop.last(rows);
+  }
+
+ private:
+  Output integer(std::int64_t number) const { return Input(number).output_like(count_); }
+
+  // Each element's error in units of its tolerance, or inf if the step is not finite there.
+  Output relative_errors(const Output& before, const TrialStep& step, const Input& more_size = 0) const {
+    const Output tolerances = absolute_ + relative_ * (maximum(abs(before), abs(step.y)) + more_size);
+    return where(logical_and(is_finite(step.y), is_finite(step.error)), xdivy(abs(step.error), tolerances), INFINITY);
+  }
+
+  // The two could round differently, and then drift apart.
+  static Output with_value(const Output& state, const Output& y) {
+    return concat({expand_dims(stop_gradient(y), 0), slice(state, {Slice{1}})}, 0);
+  }
+
+  static Output largest(const Output& errors) { return cast<double>(maximum(reduce_max(errors), 0)); }
+
+  // The slope of a probe jumps at each kink of the user's. Among many elements, these need not all be found exactly.
+  static Output root_mean_square(const Output& errors) {
+    return sqrt(reduce_sum(square(cast<double>(errors))) / cast<double>(maximum(element_count(errors), 1)));
+  }
+
+  Verdict try_plain(const Output& t, const Output& y, const Output& h) const {
+    const TrialStep step = try_step(slope_, t, y, h);
+    return {step.y, largest(relative_errors(y, step))};
+  }
+
+  // A derivative may be infinite where the value is not. That must not stop the loop, so a probe that is not finite
+  // starts again from 0, and the probes have no say in the shortest steps.
+  Verdict try_probed(const ProbedSystem& system, const Output& t, const Output& state, const Output& h,
+                     const Output& least) const {
+    constexpr double share_of_largest = 1e-2;  // Rounding in the large elements of a probe reaches the small ones.
+    constexpr double shortest_steps = 1e3;
+    const auto slope = [&](const Output& time, const Output& point) { return system.slope(time, point); };
+    const TrialStep step = try_step(slope, t, state, h);
+    const Output of_value = largest(relative_errors(slice(state, {0}), {slice(step.y, {0}), slice(step.error, {0})}));
+    const Output is_usable = logical_and(is_finite(step.y), is_finite(step.error));
+    const Output next = where(is_usable, step.y, 0);
+    const auto probes = [](const Output& x) { return slice(x, {Slice{1}}); };
+    const Output more_size = share_of_largest * maximum(reduce_max(abs(probes(next))), 0);
+    const TrialStep probed = {probes(next), probes(where(is_usable, step.error, 0))};
+    const Output of_probes = root_mean_square(relative_errors(probes(state), probed, more_size));
+    return {next, maximum(of_value, where(h > shortest_steps * least, of_probes, 0))};
+  }
+
+  // A good step that was cut short, to end on one of the times, says nothing against the longer one.
+  static Output next_length(const Output& length, const Output& h, const Output& error) {
+    const Output growth = clip_by_value(0.9 * pow(error, -0.2), 0.2, 5);
+    return where(growth >= 1, maximum(h * growth, length), h * growth);
+  }
+
+  // A run that needs only a derivative still needs the loop's condition.
+  Output with_checks(const Output& goes_on, const Output& can_shrink, const Output& tries) const {
+    const Output is_finite =
+        checked(goes_on, can_shrink,
+                "solve_ode: the step has shrunk to nothing. The solution blows up, or the slope is "
+                "inf or NaN, before the last of the times");
+    return checked(
+        is_finite, tries <= max_steps_,
+        fmt::format("solve_ode needs more than max_steps, {}. The equation may be stiff, or its solution may "
+                    "blow up. Raise max_steps or the tolerances",
+                    max_steps_));
+  }
+
+  Slope slope_;
+  Output start_, times_, count_, span_;
+  double relative_, absolute_;
+  std::int64_t max_steps_;
+};
+
+void check_ode_options(const OdeOptions& options) {
+  for (const auto& [name, value] : {std::pair("relative_tolerance", options.relative_tolerance),
+                                    std::pair("absolute_tolerance", options.absolute_tolerance)}) {
+    if (!(value >= 0) || std::isinf(value))
+      fail("solve_ode: {} must be finite and not negative, but is {}", name, value);
+  }
+  if (options.relative_tolerance == 0 && options.absolute_tolerance == 0) {
+    fail("solve_ode: relative_tolerance and absolute_tolerance cannot both be 0");
+  }
+  if (options.max_steps < 1) fail("solve_ode: max_steps must be at least 1, but is {}", options.max_steps);
+}
+
+Output checked_times(const Output& times) {
+  const char* const none = "solve_ode: times must hold at least the time of start";
+  if (!is_float(times.dtype()) || times.shape().rank() != 1) {
+    fail("solve_ode: times must be a vector of floats, not {}", to_string(times));
+  }
+  if (times.shape()[0] == 0) fail("{}", none);
+  const Output rises = slice(times, {Slice{1}}) >= slice(times, {Slice{0, -1}});
+  const Output finite =
+      checked(checked(times, dim(times, 0) > 0, none), is_finite(times), "solve_ode: times must be finite");
+  return checked(finite, rises, "solve_ode: times must be ascending. To go back in time, negate them and the slope");
+}
+
+TracedFunction traced_slope(const Slope& slope, const Output& t, const Output& y) {
+  if (!slope) fail("solve_ode: the slope is an empty function");
+  TracedFunction function([&](const Outputs& in) { return slope(in[0], in[1]); }, {t, y});
+  const DType dtype = function.result_type().dtype;
+  const Shape shape = to_shape(function.result_type().shape);
+  if (dtype != y.dtype() || !may_be_equal(shape, y.shape())) {
+    fail("solve_ode: the slope must have the dtype and shape of start, {}, but is {}", describe(y.dtype(), y.shape()),
+         describe(dtype, shape));
+  }
+  return function;
+}
+
+}  // namespace
+}  // namespace detail
+
+Output solve_ode(const std::function<Output(const Output& t, const Output& y)>& slope, Input start, Input times,
+                 const OdeOptions& options) {
+  Graph graph = Inputs{start, times}.graph();
+  detail::check_ode_options(options);
+  const Output y = start.output_in(graph, start.has_dtype() ? start.dtype() : times.dtype());
+  if (!is_float(y.dtype())) detail::fail("solve_ode: start must be a float, not {}", to_string(y));
+  const Output given_times = times.output_in(graph, times.has_dtype() ? times.dtype() : DType::float64);
+  const Output t = Input(0).output_like(y);
+  const detail::TracedFunction function = detail::traced_slope(slope, t, y);
+
+  const Graph::NameScope scope = graph.scope("solve_ode");
+  const Output first = detail::checked(y, is_finite(y), "solve_ode: start must be finite");
+  const detail::Integrator integrator(function, first, detail::checked_times(given_times), options);
+  const detail::ProbedSystem probed(function, t, first);
+  return custom_gradient(stop_gradient(integrator.run(nullptr)), {integrator.run(&probed)},
+                         [](GradientContext& c) { c.set(0, c.grad(0)); });
+}
+
+}  // namespace symgrad

@@ -1,0 +1,56 @@
+#include "traced_function.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "../../autodiff/graph/core_ops.hpp"
+#include "../../autodiff/graph/reliance.hpp"
+#include "../../ops/elementwise/check.hpp"
+
+namespace symgrad::detail {
+
+TracedFunction::TracedFunction(const std::function<Output(const Outputs&)>& function, const Outputs& models) {
+  const Location location = current_location();
+  GraphData& graph = Handles::graph(models[0]);
+  const auto first_node = std::ssize(graph.nodes);
+  BodyBuilder builder(models[0].graph());
+  Outputs arguments;
+  for (const Output& model : models) {
+    rely_in_body(graph, Handles::value(model));
+    arguments.push_back(builder.add_argument({model.dtype(), type_of(model).shape}));
+  }
+  const Output result = function(arguments);
+  set_current_location(location);
+  closure_ = builder.finish(arguments, {result});
+  for (std::size_t i = 0; i < closure_.captures.size(); ++i) {
+    const Value capture = Handles::value(closure_.captures[i]);
+    if (!is_float(capture.type().dtype) || (capture.node->id >= first_node && constant_of(capture) != nullptr))
+      continue;
+    parameters_.push_back(closure_.captures[i]);
+    places_.push_back(models.size() + i);
+  }
+}
+
+bool TracedFunction::is_elementwise() const {
+  return std::ranges::all_of(closure_.body->graph->nodes, [](const NodeData& node) {
+    return node.inputs.empty() || node.op->engine->map || node.op == &identity_op();
+  });
+}
+
+Output TracedFunction::with(const Outputs& parameters, Outputs arguments) const {
+  arguments.insert(arguments.end(), closure_.captures.begin(), closure_.captures.end());
+  for (std::size_t i = 0; i < places_.size(); ++i) arguments[places_[i]] = parameters[i];
+  return InlinedBody(arguments[0].graph(), *closure_.body, arguments).results()[0];
+}
+
+double epsilon_of(DType dtype) {
+  return with_float(dtype, []<class T>(T) -> double { return std::numeric_limits<T>::epsilon(); });
+}
+
+Output shaped_like(const Output& result, const Output& model, std::string_view requirement) {
+  if (type_of(result).shape == type_of(model).shape) return result;
+  const Graph::NameScope scope = model.graph().scope(requirement);
+  return with_checked_shape(result, shape_of(model));
+}
+
+}  // namespace symgrad::detail

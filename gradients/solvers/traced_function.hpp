@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+
+#include "../../autodiff/graph/body.hpp"
+
+namespace symgrad::detail {
+
+/// A user's function, called once, whose ops can then be built again on any arguments.
+/// What it computes from outer values alone is done once, outside, and counts as captured.
+class TracedFunction {
+ public:
+  /// Its arguments have the dtypes and shapes of `models`.
+  TracedFunction(const std::function<Output(const Outputs&)>& function, const Outputs& models);
+
+  /// The floats that it captures, for which its result may have derivatives. Numbers in its own code are not among
+  /// them.
+  const Outputs& parameters() const { return parameters_; }
+  const ValueType& result_type() const { return closure_.body->results[0].type(); }
+  /// True if its arguments pass only through elementwise ops.
+  bool is_elementwise() const;
+
+  Output operator()(const Outputs& arguments) const { return with(parameters_, arguments); }
+  /// The same, with other values in the place of `parameters()`.
+  Output with(const Outputs& parameters, Outputs arguments) const;
+
+ private:
+  Closure closure_;
+  Outputs parameters_;
+  std::vector<std::size_t> places_;  // Of the parameters, among the body's arguments.
+};
+
+/// The distance from 1 to the next float of that dtype.
+double epsilon_of(DType dtype);
+
+/// `result`, which is a function's for the argument `model`, and must have its shape. If only a run can tell, its error
+/// names `requirement`.
+Output shaped_like(const Output& result, const Output& model, std::string_view requirement);
+
+}  // namespace symgrad::detail
