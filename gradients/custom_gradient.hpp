@@ -11,4 +11,8 @@ namespace symgrad {
 /// for which `output(0)` is independent of the inputs. Higher derivatives differentiate the ops that it builds.
 Output custom_gradient(Input y, const Inputs& xs, const GradientFunction& rule);
 
+/// The same for several float results with one rule, in which `output(i)` is result `i` and `grad(i)` flows into it.
+/// A run that needs one of them computes all.
+Outputs custom_gradients(const Inputs& ys, const Inputs& xs, const GradientFunction& rule);
+
 }  // namespace symgrad

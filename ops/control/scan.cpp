@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "../array/operands.hpp"
 #include "../array/shape.hpp"
 #include "../op_table.hpp"
 #include "across_steps.hpp"
@@ -18,6 +19,7 @@ void infer_scan(InferContext& c) {
   for (int i = layout.first_slice; i < layout.first_capture; ++i) {
     steps = c.same(steps, c.shape(i)[0], "the numbers of steps in xs");
   }
+  if (known_less(steps, 0)) c.fail("the number of steps is {}, but must not be negative", steps.value());
   const ScratchList<ValueType> results = infer_step(c);
   for (int i = layout.carries; i < c.outputs(); ++i) {
     results[i].shape.insert(0, steps);
@@ -94,6 +96,25 @@ void add_scan_ops(OpTable& ops) { ops.add(scan_op()); }
 
 }  // namespace detail
 
+namespace {
+
+// Gives the loop the results of its step, and returns its own.
+ScanResult finish_scan(detail::ScanBuilder& builder, ScanResult result) {
+  const Outputs carries = builder.carries();
+  if (result.carry.size() != carries.size()) {
+    detail::fail("scan has {} carries, but its body returns {}", carries.size(), result.carry.size());
+  }
+  for (std::size_t i = 0; i < carries.size(); ++i) builder.set_next(carries[i], result.carry[i]);
+  std::vector<int> stacks;
+  for (const Output& y : result.ys) stacks.push_back(builder.add_stack(y));
+  builder.finish(true);
+  std::ranges::transform(carries, result.carry.begin(), [&](const Output& carry) { return builder.last(carry); });
+  std::ranges::transform(stacks, result.ys.begin(), [&](int stack) { return builder.stacked(stack); });
+  return result;
+}
+
+}  // namespace
+
 ScanResult scan(const std::function<ScanResult(const Outputs& carry, const Outputs& x)>& body, const Inputs& initial,
                 const Inputs& xs) {
   Inputs all = initial;
@@ -112,16 +133,20 @@ ScanResult scan(const std::function<ScanResult(const Outputs& carry, const Outpu
   }
   ScanResult result = body(carries, slices);
   detail::set_current_location(location);
-  if (result.carry.size() != carries.size()) {
-    detail::fail("scan has {} carries, but its body returns {}", carries.size(), result.carry.size());
-  }
-  for (std::size_t i = 0; i < carries.size(); ++i) builder.set_next(carries[i], result.carry[i]);
-  std::vector<int> stacks;
-  for (const Output& y : result.ys) stacks.push_back(builder.add_stack(y));
-  builder.finish(true);
-  std::ranges::transform(carries, result.carry.begin(), [&](const Output& carry) { return builder.last(carry); });
-  std::ranges::transform(stacks, result.ys.begin(), [&](int stack) { return builder.stacked(stack); });
-  return result;
+  return finish_scan(builder, std::move(result));
+}
+
+ScanResult scan_steps(const std::function<ScanResult(const Outputs& carry, const Output& step)>& body,
+                      const Inputs& initial, Input steps) {
+  Inputs all = initial;
+  all.push_back(detail::as_counts("the steps of scan_steps", steps, 0));
+  const Outputs inputs = detail::loop_inputs(all);
+  const Location location = detail::current_location();
+  detail::ScanBuilder builder(inputs.back(), false);
+  for (int i = 0; i < initial.size(); ++i) builder.add_carry(inputs[i]);
+  ScanResult result = body(builder.carries(), builder.index());
+  detail::set_current_location(location);
+  return finish_scan(builder, std::move(result));
 }
 
 }  // namespace symgrad

@@ -21,4 +21,9 @@ struct ScanResult {
 ScanResult scan(const std::function<ScanResult(const Outputs& carry, const Outputs& x)>& body, const Inputs& initial,
                 const Inputs& xs);
 
+/// A `scan` of a given length, an integer scalar. In place of slices, `body` gets the number of the step, an int64
+/// scalar that counts from 0.
+ScanResult scan_steps(const std::function<ScanResult(const Outputs& carry, const Output& step)>& body,
+                      const Inputs& initial, Input steps);
+
 }  // namespace symgrad

@@ -3,6 +3,7 @@
 #include "../../autodiff/compiler/kernels/lowering.hpp"
 #include "../../autodiff/graph/forms.hpp"
 #include "../array/dims.hpp"
+#include "../array/operands.hpp"
 #include "../array/shape.hpp"
 #include "../array/views.hpp"
 #include "../op_table.hpp"
@@ -137,9 +138,19 @@ void add_matmul_ops(OpTable& ops) {
 }  // namespace detail
 
 Output matmul(Input a, Input b, MatMulOptions options) {
-  const Outputs operands = Inputs{a, b}.outputs();
+  const Outputs operands = detail::operands_alike(a, b);
   const int a_rank = operands[0].shape().rank();
   const int b_rank = operands[1].shape().rank();
+  if (a_rank == 0 || b_rank == 0) {
+    detail::fail("matmul takes vectors and matrices, not the scalar {}; scale with *",
+                 to_string(operands[a_rank == 0 ? 0 : 1]));
+  }
+  if (b_rank == 1) {
+    return squeeze(matmul(operands[0], expand_dims(operands[1], 1), {.transpose_a = options.transpose_a}), {-1});
+  }
+  if (a_rank == 1) {
+    return squeeze(matmul(expand_dims(operands[0], 0), operands[1], {.transpose_b = options.transpose_b}), {-2});
+  }
   if (a_rank > 2 && b_rank == 2 && !options.transpose_a) {
     // One tall product, whose gradient for `b` is one product too.
     std::vector<Input> extents = detail::dims_of(operands[0], 0, a_rank - 1);

@@ -13,7 +13,8 @@ struct MatMulOptions {
   ///@}
 };
 
-/// The matrix product over the last two axes. Any axes before them broadcast.
+/// The matrix product over the last two axes. Any axes before them broadcast. As in NumPy, a vector counts as a row on
+/// the left and as a column on the right, whether or not it is transposed, and the result lacks that axis.
 Output matmul(Input a, Input b, MatMulOptions options = {});
 
 }  // namespace symgrad

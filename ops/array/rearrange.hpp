@@ -1,0 +1,45 @@
+// NumPy's ways to move and repeat elements. A negative axis counts from the end.
+//
+// Programs have functions of these names themselves, and their calls find ours too, by the operands' namespace. Ours
+// are templates whose arguments all convert, so the program's own is always chosen.
+#pragma once
+
+#include <optional>
+
+#include "../../autodiff/graph/input.hpp"
+
+namespace symgrad {
+namespace detail {
+
+struct AxisArgument {
+  AxisArgument(int axis) : axis(axis) {}
+  int axis;
+};
+
+Output rolled(const Input& x, const Input& shift, std::optional<int> axis);
+Output repeated(const Input& x, const Input& counts, std::optional<int> axis);
+Output with_axes_swapped(const Input& x, int first, int second);
+
+}  // namespace detail
+
+/// Moves the elements `shift` places along `axis`; those that leave at one end come in at the other. `shift` is an
+/// integer scalar of either sign. Without an axis, they move in row-major order.
+template <int = 0>
+Output roll(Input x, Input shift, std::optional<int> axis = {}) {
+  return detail::rolled(x, shift, axis);
+}
+
+/// Each slice along `axis`, `counts` times in a row. `counts` is an integer, or a vector with one for each slice; none
+/// may be negative. Without an axis, `x` is flattened first.
+template <int = 0>
+Output repeat(Input x, Input counts, std::optional<int> axis = {}) {
+  return detail::repeated(x, counts, axis);
+}
+
+/// `x` with these two axes in each other's place.
+template <int = 0>
+Output swap_axes(Input x, detail::AxisArgument first, detail::AxisArgument second) {
+  return detail::with_axes_swapped(x, first.axis, second.axis);
+}
+
+}  // namespace symgrad

@@ -1,0 +1,45 @@
+// A program's own functions and operators are still chosen where the library has one of the same name.
+#include <optional>
+#include <support/catch.hpp>
+#include <symgrad/symgrad.hpp>
+
+namespace program_with_own_names {
+
+using namespace symgrad;
+
+bool dot(const Output& /*a*/, const Output& /*b*/) { return true; }
+bool cross(Input /*a*/, Input /*b*/) { return true; }
+bool outer(const auto& /*a*/, const auto& /*b*/) { return true; }
+bool roll(const Output& /*x*/, long /*shift*/, long /*axis*/) { return true; }
+bool repeat(Input /*x*/, std::size_t /*count*/) { return true; }
+bool swap_axes(Input /*x*/, std::size_t /*first*/, std::size_t /*second*/) { return true; }
+bool zeros(Graph& /*graph*/, const Shape& /*shape*/) { return true; }
+bool linspace(Graph /*graph*/, double /*start*/, double /*stop*/, std::size_t /*count*/) { return true; }
+bool operator&&(Input /*a*/, Input /*b*/) { return true; }
+bool operator!(const Output& /*a*/) { return true; }
+
+struct MaybeOutput {
+  operator Output() const { return {}; }
+  explicit operator bool() const { return true; }
+};
+
+TEST_CASE("the library's newer names do not capture a program's calls") {
+  Graph graph;
+  const Variable v = graph.variable<float>("v", {3}, init::zeros());
+  const std::optional<Output> maybe = v;
+  const std::vector<bool> are_own = {dot(v, v),
+                                     cross(v, v),
+                                     outer(v, v),
+                                     roll(v, 1, 0),
+                                     repeat(v, 2),
+                                     swap_axes(v, 0, 0),
+                                     zeros(graph, {2, 3}),
+                                     linspace(graph, 0, 1, 5),
+                                     v && v,
+                                     !v,
+                                     MaybeOutput() || MaybeOutput(),
+                                     maybe || !maybe};
+  CHECK(are_own == std::vector<bool>(are_own.size(), true));
+}
+
+}  // namespace program_with_own_names
