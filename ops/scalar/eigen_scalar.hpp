@@ -14,10 +14,23 @@ template <class Expression>
 concept HoldsReals =
     std::same_as<typename Eigen::internal::traits<std::remove_cvref_t<Expression>>::Scalar, symgrad::Real>;
 
+template <class Lhs, class Rhs>
+concept EitherHoldsReals = HoldsReals<Lhs> || HoldsReals<Rhs>;
+
 template <class Compare>
 struct EigenComparison : Eigen::internal::binary_op_base<Real, Real> {
   using result_type = Condition;
   Condition operator()(const Real& a, const Real& b) const { return Compare()(a, b); }
+};
+
+/// A product with a triangular view, as one of whole matrices. The zeros that this adds are folded.
+template <class Lhs, class Rhs>
+struct WholeProduct : Eigen::internal::generic_product_impl_base<Lhs, Rhs, WholeProduct<Lhs, Rhs>> {
+  template <class Sum>
+  // NOLINTNEXTLINE(readability-identifier-naming)
+  static void scaleAndAddTo(Sum& sum, const Lhs& lhs, const Rhs& rhs, const Real& factor) {
+    sum += factor * (Eigen::MatrixX<typename Lhs::Scalar>(lhs) * Eigen::MatrixX<typename Rhs::Scalar>(rhs)).eval();
+  }
 };
 
 }  // namespace symgrad::detail
@@ -60,11 +73,34 @@ namespace internal {
 
 // The blocked products cannot mix two scalar types, may start threads, and add in an order that depends on the caches.
 template <class Lhs, class Rhs>
-  requires symgrad::detail::HoldsReals<Lhs> || symgrad::detail::HoldsReals<Rhs>
+  requires symgrad::detail::EitherHoldsReals<Lhs, Rhs>
 struct product_type<Lhs, Rhs> {
   static constexpr bool is_inner = traits<std::remove_cvref_t<Lhs>>::RowsAtCompileTime == 1 &&
                                    traits<std::remove_cvref_t<Rhs>>::ColsAtCompileTime == 1;
   enum { value = is_inner ? InnerProduct : CoeffBasedProductMode, ret = value };
+};
+
+template <class Lhs, class Rhs, int Tag>
+  requires symgrad::detail::EitherHoldsReals<Lhs, Rhs>
+struct generic_product_impl<Lhs, Rhs, TriangularShape, DenseShape, Tag> : symgrad::detail::WholeProduct<Lhs, Rhs> {};
+
+template <class Lhs, class Rhs, int Tag>
+  requires symgrad::detail::EitherHoldsReals<Lhs, Rhs>
+struct generic_product_impl<Lhs, Rhs, DenseShape, TriangularShape, Tag> : symgrad::detail::WholeProduct<Lhs, Rhs> {};
+
+template <>
+struct scalar_sign_op<symgrad::Real> {
+  symgrad::Real operator()(const symgrad::Real& x) const {
+    return where(isnan(x), x, where(x > 0, 1, where(x < 0, -1, 0)));
+  }
+};
+
+template <>
+struct scalar_logistic_op<symgrad::Real> {
+  symgrad::Real operator()(const symgrad::Real& x) const {
+    const symgrad::Real small = exp(where(x < 0, x, -x));
+    return where(x < 0, small, 1) / (1 + small);
+  }
 };
 
 // Arrays compare to Conditions, which `select` takes.

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 #include <memory>
+#include <new>
 #include <utility>
 
 #include "../../autodiff/graph/output.hpp"
@@ -23,7 +25,7 @@ class Term {
   enum class Kind : unsigned char { constant, plain, negated, reversed };
 
   constexpr Term(double number = 0) : number_(number) {}
-  explicit Term(Output value, Kind kind = Kind::plain) : value_(std::move(value)), kind_(kind) {}
+  explicit Term(Output value, Kind kind = Kind::plain) : kind_(kind) { hold(std::move(value)); }
   constexpr Term(const Term& other) : number_(0) { take(other); }
   constexpr Term(Term&& other) noexcept : number_(0) { take(other); }
   constexpr Term& operator=(Term other) noexcept {
@@ -39,30 +41,31 @@ class Term {
   /// For a constant.
   constexpr double number() const { return number_; }
   /// For the others, without the sign.
-  const Output& value() const { return value_; }
+  const Output& value() const { return *std::launder(reinterpret_cast<const Output*>(value_)); }
 
   constexpr Term negated() const {
     if (is_constant()) return -number_;
-    return Term(value_, kind_ == Kind::plain ? Kind::negated : Kind::plain);
+    return Term(value(), kind_ == Kind::plain ? Kind::negated : Kind::plain);
   }
 
  private:
+  void hold(Output value) { new (value_) Output(std::move(value)); }
   // It copies, since a double that was moved from keeps its value.
   constexpr void take(const Term& other) {
     kind_ = other.kind_;
     if (is_constant()) {
       number_ = other.number_;
     } else {
-      std::construct_at(&value_, other.value_);
+      hold(other.value());
     }
   }
   constexpr void release() {
-    if (!is_constant()) std::destroy_at(&value_);
+    if (!is_constant()) std::destroy_at(&value());
   }
 
   union {
     double number_;
-    Output value_;
+    alignas(Output) std::byte value_[sizeof(Output)];  // As a member, an Output would forbid a constexpr destructor.
   };
   Kind kind_ = Kind::constant;
 };

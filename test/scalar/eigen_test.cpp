@@ -46,8 +46,8 @@ TEST_CASE("fixed vectors, arrays and maps hold Reals, and mix with doubles") {
         x[0] + a.transpose() * a;
     return elements_of<T>(scalars, a.cross(b), a.cross(fixed), (a - b).normalized(), m.inverse(), m * fixed,
                           a / 3 - fixed * x[0], (p.exp() * p.sin() + p.abs().sqrt() - p.square().log1p()).matrix(),
-                          (p.pow(3) + p.tanh().max(0.1) / 2).matrix(), (p > 0.4).select(p, -2 * p).matrix(),
-                          (p <= b.array()).select(1, p).matrix());
+                          (p.pow(3) + p.sign() + p.logistic() + p.tanh().max(0.1) / 2).matrix(),
+                          (p > 0.4).select(p, -2 * p).matrix(), (p <= b.array()).select(1, p).matrix());
   };
   check_template(function, somewhere);
 }
@@ -59,7 +59,9 @@ TEST_CASE("large dynamic matrices of Reals multiply, also with doubles") {
     Eigen::MatrixX<T> product = a * a.transpose() / 50;
     product.noalias() -= fixed * a / 50;
     product = product * fixed / 50;
-    return elements_of<T>(product, fixed * a.col(1), a.row(2) * a);
+    return elements_of<T>(product, fixed * a.col(1), a.row(2) * a,
+                          Eigen::VectorX<T>(a.template triangularView<Eigen::Lower>() * a.col(0)),
+                          fixed * a.template triangularView<Eigen::UnitUpper>());
   };
   check_template(function, somewhere);
 }

@@ -272,6 +272,18 @@ TEST_CASE("what a body has built is built again outside it") {
   CHECK(t.run(sg::gradients(all, {t.input})[0], {0, 4, 0}) == Doubles{-10, 5, 5});
 }
 
+TEST_CASE("Reals work in the function of vmap") {
+  const Traced t(2);
+  const Output rows = t.input.graph().constant({{1.0, 2.0}, {4.0, 3.0}});
+  const auto function = [&](const Outputs& row) {
+    const std::vector<Real> r = sg::to_reals(row[0]);
+    return Outputs{sg::from_reals(t.graph, {max(r[0], r[1]) * (t.x[0] * t.x[1]), 7})};
+  };
+  const Output y = sg::vmap(function, {rows})[0] + sg::vmap(function, {rows})[0] + (t.x[0] * t.x[1]).output(t.graph);
+  CHECK(t.run(y, {2, 5}) == Doubles{50, 24, 90, 24});
+  CHECK(t.run(sg::gradients(y, {t.input})[0], {2, 5}) == Doubles{80, 32});
+}
+
 TEST_CASE("a Real that leaves its body is an error") {
   const Traced t;
   Real escaped;
