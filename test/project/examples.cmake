@@ -15,6 +15,12 @@ symgrad_check_example(least_squares
   "Norris: [a-z ]+ 1[0-9][.].*Longley: [a-z ]+ (9|1[0-9])[.].*Filip: [a-z ]+ ([6-9]|1[0-9])[.]")
 symgrad_check_example(ode_fit
   "fitted rates: 1[.](49|5[01]) (0[.]99|1[.]0[01]) (2[.]9[89]|3[.]0[0-2]) (0[.]99|1[.]0[01])")
+# Given the spread, the model is Gaussian. A quadrature over it gives these means and deviations: 4.40 and 3.32 for the
+# mean, 3.60 and 3.22 for the spread, 6.21 and 5.59 for school 1, and 3.61 and 4.66 for school 5.
+symgrad_check_example(hmc "mean +4[.][34][0-9] +3[.][23][0-9] +1[.]00
+spread +3[.][56][0-9] +3[.][123][0-9] +1[.]00
+school 1 +6[.][123][0-9] +5[.][456][0-9] +1[.]00
+school 5 +3[.][567][0-9] +4[.][567][0-9] +1[.]00")
 symgrad_check_example(burgers "exact solution: 0[.]0[0-2]")
 symgrad_check_example(custom_op "agree with.*W.1. = 0[.]56714329, W'.1. = 0[.]36189626.*custom_op.cpp:[0-9]+: LambertW")
 symgrad_check_example(wordnet_mpi "2 ranks.*test accuracy: 0[.](7[2-9]|[89])" ${mpirun} 2)
