@@ -1,4 +1,5 @@
 // Two ops of a user's own: an elementwise one, and one with a shape rule and a kernel on xtensor arrays.
+// Each carries its gradient rule.
 //
 //   ./run example custom_op
 #include <cmath>
@@ -17,20 +18,31 @@ double lambert(double x) {
   return w;
 }
 
-sg::Output lambert_w(sg::Input x) {
-  static const sg::OpDef op = sg::elementwise_op("LambertW", lambert);
-  return sg::apply_op(op, {x})[0];
-}
-
 // dw = dx / (exp(w) (1 + w)). A rule builds ops, so it can be differentiated again.
 void lambert_w_gradient(sg::GradientContext& c) {
   const sg::Output w = c.output(0);
   c.set(0, c.grad(0) / (sg::exp(w) * (1 + w)));
 }
 
+sg::Output lambert_w(sg::Input x) {
+  static const sg::OpDef op = [] {
+    sg::OpDef made = sg::elementwise_op("LambertW", lambert);
+    made.gradient = lambert_w_gradient;
+    return made;
+  }();
+  return sg::apply_op(op, {x})[0];
+}
+
 void infer_distances(sg::InferContext& c) {
   c.require_rank(0, 2);
   c.set(0, {c.shape(0)[0], c.shape(0)[0]});
+}
+
+// dx[i] = 2 Σ (g[i, j] + g[j, i]) (x[i] - x[j]).
+void squared_distances_gradient(sg::GradientContext& c) {
+  const sg::Output x = c.input(0);
+  const sg::Output both = c.grad(0) + sg::transpose(c.grad(0));
+  c.set(0, 2 * (sg::reduce_sum(both, {.axes = {1}, .keep_dims = true}) * x - sg::matmul(both, x)));
 }
 
 // The squared distance between each two rows.
@@ -42,33 +54,23 @@ sg::Output squared_distances(sg::Input points) {
   static const sg::OpDef op = {.name = "SquaredDistances",
                                .signature = "points: T -> distances: T; T: float",
                                .infer = infer_distances,
-                               .prepare = sg::array_kernel(kernel)};
+                               .prepare = sg::array_kernel(kernel),
+                               .gradient = squared_distances_gradient};
   return sg::apply_op(op, {points})[0];
-}
-
-// dx[i] = 2 Σ (g[i, j] + g[j, i]) (x[i] - x[j]).
-void squared_distances_gradient(sg::GradientContext& c) {
-  const sg::Output x = c.input(0);
-  const sg::Output both = c.grad(0) + sg::transpose(c.grad(0));
-  c.set(0, 2 * (sg::reduce_sum(both, {.axes = {1}, .keep_dims = true}) * x - sg::matmul(both, x)));
 }
 
 }  // namespace
 
 int main() {
-  sg::GradientRegistry registry = sg::standard_gradients();
-  registry.add("LambertW", lambert_w_gradient);
-  registry.add("SquaredDistances", squared_distances_gradient);
-
   const sg::Tensor corners = sg::Tensor::from<double>({0, 0, 3, 0, 0, 4}, {3, 2});
   const auto both = [](const sg::Outputs& x) { return lambert_w(1 + squared_distances(x[0])); };
-  const sg::GradientReport report = sg::check_gradient(both, {corners}, {.order = 3, .registry = &registry});
+  const sg::GradientReport report = sg::check_gradient(both, {corners}, {.order = 3});
   fmt::print("The rules {} finite differences, to third order\n", report.passed ? "agree with" : "differ from");
 
   sg::Graph graph;
   const sg::Output x = graph.placeholder<double>("x", {});
   const sg::Output w = lambert_w(x);
-  const sg::Output slope = sg::gradients(w, {x}, {.registry = &registry})[0];
+  const sg::Output slope = sg::gradients(w, {x})[0];
   sg::Session session(graph);
   const std::vector<sg::Tensor> at_one = session.run({{x, 1}}, {w, slope, squared_distances(graph.constant(corners))});
   fmt::print("W(1) = {:.8f}, W'(1) = {:.8f}\n", at_one[0].item<double>(), at_one[1].item<double>());

@@ -6,19 +6,9 @@ namespace {
 
 using sg::Output;
 using sg::Outputs;
+using sg::Slice;
 
-Output at(const Output& x, const sg::Subscript& index) { return sg::slice(x, {index}); }
-Output part(const Output& x, int start, int stop) { return sg::slice(x, {sg::Slice{start, stop}}); }
-Output dot(const Output& a, const Output& b) { return sg::reduce_sum(a * b); }
-Output matrix_vector(const Output& a, const Output& v) { return sg::einsum("ij,j->i", {a, v}); }
-Output scalar_like(const Output& x, double value) { return x.graph().constant(value); }
 Output identity_like(const Output& x) { return sg::eye(x.graph(), x.shape()[0], x.dtype()); }
-
-Output cross(const Output& a, const Output& b) {
-  const Outputs u = sg::unstack(a);
-  const Outputs v = sg::unstack(b);
-  return sg::stack({u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]});
-}
 
 // The value, then the gradients for the first `count` inputs.
 std::function<Outputs(const Outputs&)> with_gradient(Output (*function)(const Outputs&), int count) {
@@ -45,14 +35,14 @@ Output gmm(const Outputs& in) {
 
 // z holds a camera (rotation vector, centre, focal length, principal point, two distortions), a point and a weight.
 Output reprojection(const Output& z, const Output& feature) {
-  const Output p = part(z, 11, 14) - part(z, 3, 6);
-  const Output angle = sg::sqrt(dot(part(z, 0, 3), part(z, 0, 3)));
-  const Output axis = part(z, 0, 3) / angle;
+  const Output p = z[Slice{11, 14}] - z[Slice{3, 6}];
+  const Output angle = sg::sqrt(sg::dot(z[Slice{0, 3}], z[Slice{0, 3}]));
+  const Output axis = z[Slice{0, 3}] / angle;
   const Output cos = sg::cos(angle);
-  const Output turned = p * cos + cross(axis, p) * sg::sin(angle) + axis * dot(axis, p) * (1 - cos);
-  const Output flat = part(turned, 0, 2) / at(turned, 2);
-  const Output r2 = dot(flat, flat);
-  return at(z, 14) * (flat * (1 + at(z, 9) * r2 + at(z, 10) * r2 * r2) * at(z, 6) + part(z, 7, 9) - feature);
+  const Output turned = p * cos + sg::cross(axis, p) * sg::sin(angle) + axis * sg::dot(axis, p) * (1 - cos);
+  const Output flat = turned[Slice{0, 2}] / turned[2];
+  const Output r2 = sg::dot(flat, flat);
+  return z[14] * (flat * (1 + z[9] * r2 + z[10] * r2 * r2) * z[6] + z[Slice{7, 9}] - feature);
 }
 
 Outputs bundle(const Outputs& in) {
@@ -65,75 +55,74 @@ Outputs bundle(const Outputs& in) {
 Output ode(const Outputs& in) {
   const Output& x = in[0];
   const double h = 0.02;
-  const auto slope = [&](const Output& y) { return x * sg::concat({std::vector{1.0}, part(y, 0, -1)}, 0); };
-  const auto step = [&](const Outputs& carry, const Outputs& /*index*/) {
+  const auto slope = [&](const Output& y) { return x * sg::concat({std::vector{1.0}, y[Slice{0, -1}]}, 0); };
+  const auto step = [&](const Outputs& carry, const Output& /*index*/) {
     const Output& y = carry[0];
     const Output a = slope(y);
     const Output b = slope(y + h / 2 * a);
     const Output c = slope(y + h / 2 * b);
     return sg::ScanResult{.carry = {y + h / 6 * (a + 2 * b + 2 * c + slope(y + h * c))}};
   };
-  return sg::reduce_sum(sg::scan(step, {sg::ones_like(x)}, {sg::range(0, x.graph().constant(100))}).carry[0]);
+  return sg::reduce_sum(sg::scan_steps(step, {sg::ones_like(x)}, 100).carry[0]);
 }
 
 Output kalman(const Outputs& in) {
   const Output &f = in[0], &h = in[1], &log_q = in[2], &log_r = in[3], &ys = in[4];
   const auto step = [&](const Outputs& carry, const Outputs& y) {
-    const Output mean = matrix_vector(f, carry[0]);
+    const Output mean = sg::matmul(f, carry[0]);
     const Output p = sg::matmul(sg::matmul(f, carry[1]), sg::transpose(f)) + sg::diagonal_matrix(sg::exp(log_q));
     const Output root =
         sg::cholesky(sg::matmul(sg::matmul(h, p), sg::transpose(h)) + sg::diagonal_matrix(sg::exp(log_r)));
     const Output w = sg::triangular_solve(root, sg::matmul(h, p));
-    const Output u = sg::triangular_solve(root, y[0] - matrix_vector(h, mean));
-    return sg::ScanResult{.carry = {mean + matrix_vector(sg::transpose(w), u), p - sg::matmul(sg::transpose(w), w),
-                                    carry[2] - dot(0.5 * u, u) - sg::reduce_sum(sg::log(sg::diagonal(root)))}};
+    const Output u = sg::triangular_solve(root, y[0] - sg::matmul(h, mean));
+    return sg::ScanResult{.carry = {mean + sg::matmul(u, w), p - sg::matmul(sg::transpose(w), w),
+                                    carry[2] - sg::dot(0.5 * u, u) - sg::reduce_sum(sg::log(sg::diagonal(root)))}};
   };
-  return sg::scan(step, {sg::zeros_like(log_q), identity_like(f), scalar_like(f, 0)}, {ys}).carry[2];
+  return sg::scan(step, {sg::zeros_like(log_q), identity_like(f), 0.0}, {ys}).carry[2];
 }
 
 Output garch(const Outputs& in) {
   const Output &p = in[0], &ys = in[1];
   const auto step = [&](const Outputs& carry, const Outputs& row) {
     const Output &v = carry[0], &total = carry[1], &y = row[0];
-    return sg::ScanResult{.carry = {at(p, 0) + at(p, 1) * y * y + at(p, 2) * v, total + sg::log(v) + y * y / v}};
+    return sg::ScanResult{.carry = {p[0] + p[1] * y * y + p[2] * v, total + sg::log(v) + y * y / v}};
   };
-  return sg::scan(step, {scalar_like(p, 1), scalar_like(p, 0)}, {ys}).carry[1];
+  return sg::scan(step, {1.0, 0.0}, {ys}).carry[1];
 }
 
 Output sweep(const Outputs& in) {
   const Output &a = in[0], &x = in[1];
   const auto step = [&](const Outputs& carry, const Outputs& index) {
     const Output &u = carry[0], &i = index[0];
-    return sg::ScanResult{
-        .carry = {sg::scatter_update(u, sg::expand_dims(i, 0), at(a, i) * (at(u, i - 1) + at(u, i + 1)))}};
+    return sg::ScanResult{.carry = {sg::scatter_update(u, sg::expand_dims(i, 0), a[i] * (u[i - 1] + u[i + 1]))}};
   };
   return sg::reduce_sum(sg::square(sg::scan(step, {x}, {sg::range(1, sg::dim(x, 0) - 1)}).carry[0]));
 }
 
 Output gp(const Outputs& in) {
   const Output h = sg::exp(in[0]);
-  const Output x = in[1] / part(h, 0, 3);
+  const Output x = in[1] / h[Slice{0, 3}];
   const Output s = sg::reduce_sum(x * x, {.axes = {1}});
   const Output kernel = sg::exp(sg::matmul(x, sg::transpose(x)) - 0.5 * (sg::expand_dims(s, 1) + s));
-  const Output root = sg::cholesky(at(h, 3) * kernel + at(h, 4) * identity_like(x));
+  const Output root = sg::cholesky(h[3] * kernel + h[4] * identity_like(x));
   const Output a = sg::triangular_solve(root, in[2]);
-  return dot(0.5 * a, a) + sg::reduce_sum(sg::log(sg::diagonal(root)));
+  return sg::dot(0.5 * a, a) + sg::reduce_sum(sg::log(sg::diagonal(root)));
 }
 
 Output posterior(const Outputs& in) {
   const Output &theta = in[0], &x = in[1], &y = in[2], &group = in[3];
-  const Output nu = 2 + sg::exp(at(theta, 3));
-  const Output effects = at(theta, 0) + sg::exp(at(theta, 1)) * at(theta, sg::Slice{9});
-  const Output eta = sg::gather(effects, group) + matrix_vector(x, part(theta, 4, 9));
-  const Output z = (y - eta) * sg::exp(-at(theta, 2));
-  const Output student = sg::lgamma((nu + 1) / 2) - sg::lgamma(nu / 2) - 0.5 * sg::log(nu) - at(theta, 2) -
+  const Output nu = 2 + sg::exp(theta[3]);
+  const Output effects = theta[0] + sg::exp(theta[1]) * theta[Slice{9}];
+  const Output eta = sg::gather(effects, group) + sg::matmul(x, theta[Slice{4, 9}]);
+  const Output z = (y - eta) * sg::exp(-theta[2]);
+  const Output student = sg::lgamma((nu + 1) / 2) - sg::lgamma(nu / 2) - 0.5 * sg::log(nu) - theta[2] -
                          (nu + 1) / 2 * sg::log1p(z * z / nu);
   return sg::reduce_sum(student) + sg::reduce_sum(sg::log(sg::erfc(-eta))) +
-         sg::reduce_sum(sg::lgamma(3 + sg::exp(0.1 * eta))) - dot(0.5 * theta, theta);
+         sg::reduce_sum(sg::lgamma(3 + sg::exp(0.1 * eta))) - sg::dot(0.5 * theta, theta);
 }
 
 Output logistic(const Output& w, const Output& x, const Output& y) {
-  return sg::reduce_sum(sg::softplus(matrix_vector(x, w)) - y * matrix_vector(x, w));
+  return sg::reduce_sum(sg::softplus(sg::matmul(x, w)) - y * sg::matmul(x, w));
 }
 
 Outputs scores(const Outputs& in) {

@@ -37,7 +37,13 @@ void check_function(const std::function<Output(const Outputs&)>& function, const
       check_close(result, expected, 1e-14);
     }
   }
-  if (!expected.empty()) CHECK(check_gradient(function, tensors).passed);
+  if (expected.empty()) return;
+  CHECK(check_gradient(function, tensors).passed);
+  Graph graph;
+  Outputs twice;
+  for (const Tensor& tensor : tensors) twice.push_back(stack({graph.constant(tensor), tensor}));
+  const Output rows = vmap([&](const Outputs& row) { return Outputs{function(row)}; }, twice)[0];
+  check_close(Session(graph).run({}, {rows[1]})[0], expected, 1e-14);
 }
 
 Tensor value_of(const Output& y) { return Session(y.graph()).run({}, {y})[0]; }

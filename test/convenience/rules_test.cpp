@@ -47,6 +47,11 @@ TEST_CASE("custom_gradients gives several results one rule") {
     return scan_steps(step, x, 2).carry[0];
   };
   CHECK(check_gradient(in_loop, {point}).passed);
+  const auto by_rows = [&](const Outputs& x) {
+    return vmap([&](const Outputs& row) { return Outputs{softmax_of(row)}; }, x)[0];
+  };
+  CHECK(check_gradient(by_rows, {point}).passed);
+  CHECK(check_gradient([&](const Outputs& x) { return jvp(softmax_of(x), x, x); }, {point}).passed);
 }
 
 TEST_CASE("the results of custom_gradients may differ in dtype and have unknown extents") {
