@@ -75,6 +75,16 @@ TEST_CASE_METHOD(Evaluation, "keep_zeros holds inside bodies") {
   }
 }
 
+TEST_CASE_METHOD(Evaluation, "the transforms pass keep_zeros on") {
+  const Output x = value({0}, {});
+  const Output y = sqrt(x * x);
+  for (const bool keep_zeros : {true, false}) {
+    const Doubles expected = {keep_zeros ? 0 : was_nan};
+    check_unexported(marked(jvp(y, {x}, {1}, {.keep_zeros = keep_zeros})), expected);
+    check_unexported(marked(jacobian(cos(sqrt(x)), x, {.keep_zeros = keep_zeros})), expected);
+  }
+}
+
 TEST_CASE_METHOD(Evaluation, "without keep_zeros, where selects and an op's own zeros still win") {
   const Output x = value({-1, 0, 4});
   check(marked(ieee_slope(where(x > 0, sqrt(x), 0), x)), {was_nan, was_nan, 0.25});

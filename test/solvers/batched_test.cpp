@@ -54,6 +54,10 @@ TEST_CASE_METHOD(Batched, "solve_ode works in vmap, where rows take different st
     check_rows([&](const Output& y) { return solve_ode(pendulum, y, {0, 1, 3}); }, value({0, 0, 1, 0, 2, 9}, {3, 2}),
                shared);
   }
+  SECTION("with a result that is changed in place") {
+    const Output times = range(value({0}, {}), 25) / 5;
+    check_rows([&](const Output& y) { return solve_ode(pendulum, y, times); }, value({0, 0, 2, 9}, {2, 2}), shared);
+  }
   SECTION("for each list of times") {
     check_rows([&](const Output& t) { return solve_ode(pendulum, start, t); }, value({0, 0, 0, 1, 2, 9}, {2, 3}),
                shared);

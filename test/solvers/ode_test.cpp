@@ -58,6 +58,12 @@ TEST_CASE_METHOD(Ode, "derivatives are accurate where the solution stands still"
     const Output y = solve_ode([&](const Output& t, const Output& x) { return zero * cos(9 * t) * x; }, k, times);
     check_like(y, k * exp(zero * sin(9 * times) / 9), {zero, k});
   }
+  SECTION("in one of many elements") {
+    const Output start = value(Doubles(500, 0));
+    const Output rates = concat({expand_dims(k, 0), value(Doubles(499, 0))}, 0);
+    const Output y = solve_ode([&](const Output&, const Output& x) { return -rates * x; }, start, times);
+    check_like(y, start * exp(-rates * expand_dims(times, 1)), {start}, 1e-6);
+  }
   SECTION("where the first derivatives stand still too") {
     const Output y = solve_ode([&](const Output& t, const Output& x) { return cos(9 * t) * x * x; }, zero, times);
     check_like(y, zero / (1 - zero * sin(9 * times) / 9), {zero});
