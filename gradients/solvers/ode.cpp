@@ -120,22 +120,31 @@ class Integrator {
     return {step.y, largest(relative_errors(y, step))};
   }
 
+  // Rounding in the large elements of a probe reaches the small ones, and the first probe reaches the second. Elements
+  // compare in the units of the solution's, so that a large quantity does not hide a small one.
+  static Output least_sizes(const Output& probes, const Output& y) {
+    constexpr double share_of_largest = 1e-2;
+    const Output units = 1 + abs(y);
+    const Output peaks = maximum(reduce_max(abs(probes) / units, {.axes = {1}, .keep_dims = true}), 0);
+    return share_of_largest * maximum(peaks, slice(peaks, {Slice{0, 1}})) * units;
+  }
+
   // A derivative may be infinite where the value is not. That must not stop the loop, so a probe that is not finite
   // starts again from 0, and the probes have no say in the shortest steps.
   Verdict try_probed(const ProbedSystem& system, const Output& t, const Output& state, const Output& h,
                      const Output& least) const {
-    constexpr double share_of_largest = 1e-2;  // Rounding in the large elements of a probe reaches the small ones.
     constexpr double shortest_steps = 1e3;
     const auto slope = [&](const Output& time, const Output& point) { return system.slope(time, point); };
+    const auto as_rows = [](const Output& x) { return reshape(x, {x.shape()[0], product_of(dims_of(x, 1))}); };
+    const auto value = [&](const Output& x) { return slice(as_rows(x), {0}); };
+    const auto probes = [&](const Output& x) { return slice(as_rows(x), {Slice{1}}); };
     const TrialStep step = try_step(slope, t, state, h);
-    const Output of_value = largest(relative_errors(slice(state, {0}), {slice(step.y, {0}), slice(step.error, {0})}));
+    const Output of_value = largest(relative_errors(value(state), {value(step.y), value(step.error)}));
     const Output is_usable = logical_and(is_finite(step.y), is_finite(step.error));
     const Output next = where(is_usable, step.y, 0);
-    const auto probes = [](const Output& x) { return slice(x, {Slice{1}}); };
-    const Output more_size = share_of_largest * maximum(reduce_max(abs(probes(next))), 0);
     const TrialStep probed = {probes(next), probes(where(is_usable, step.error, 0))};
-    const Output of_probes = root_mean_square(relative_errors(probes(state), probed, more_size));
-    return {next, maximum(of_value, where(h > shortest_steps * least, of_probes, 0))};
+    const Output errors = relative_errors(probes(state), probed, least_sizes(probed.y, value(state)));
+    return {next, maximum(of_value, where(h > shortest_steps * least, root_mean_square(errors), 0))};
   }
 
   // A good step that was cut short, to end on one of the times, says nothing against the longer one.

@@ -58,6 +58,11 @@ TEST_CASE_METHOD(Ode, "derivatives are accurate where the solution stands still"
     const Output y = solve_ode([&](const Output& t, const Output& x) { return zero * cos(9 * t) * x; }, k, times);
     check_like(y, k * exp(zero * sin(9 * times) / 9), {zero, k});
   }
+  SECTION("beside a far larger element") {
+    const Output start = value({1e8, 1});
+    const auto second_only = [&](const Output& t, const Output& x) { return zero * cos(9 * t) * x * value({0, 1}); };
+    check_like(slice(solve_ode(second_only, start, times), {Slice{}, 1}), exp(zero * sin(9 * times) / 9), {zero});
+  }
   SECTION("in one of many elements") {
     const Output start = value(Doubles(500, 0));
     const Output rates = concat({expand_dims(k, 0), value(Doubles(499, 0))}, 0);
@@ -139,6 +144,18 @@ TEST_CASE_METHOD(Ode, "an infinite derivative does not stop the others") {
   const Output start = value({0, 1});
   const Output y = solve_ode([&](const Output&, const Output& x) { return k * sqrt(x); }, start, {0, 2});
   check_close(run(slope(slice(y, {1, 1}), k)), {2 * 1.7}, 1e-7);
+}
+
+TEST_CASE_METHOD(Ode, "a slope may hold an op whose rule is only in a registry") {
+  static const OpDef twice = {
+      .name = "Twice", .signature = "x: T -> y: T", .infer = same_as_input, .expand = [](const Node& node) {
+        return Outputs{2 * node.inputs()[0]};
+      }};
+  GradientRegistry registry = standard_gradients();
+  registry.add("Twice", [](GradientContext& c) { c.set(0, 2 * c.grad(0)); });
+  const Output start = number(1);
+  const Output y = solve_ode([](const Output&, const Output& x) { return apply_op(twice, {x})[0]; }, start, {0, 1});
+  check_close(run(gradients(y, {start}, {.registry = &registry})[0]), {1 + std::exp(2)}, 1e-7);
 }
 
 TEST_CASE_METHOD(Ode, "steps that end on a time do not count towards max_steps") {
