@@ -53,7 +53,7 @@ template <symgrad::detail::HoldsReals Rotation>
 struct quaternionbase_assign_impl<Rotation, 3, 3> {
   template <class Derived>
   static void run(QuaternionBase<Derived>& quaternion, const Rotation& rotation) {
-    const Matrix3<symgrad::Real> r = rotation;
+    const auto& r = rotation.eval();
     const symgrad::Real trace = r.trace();
     Matrix4<symgrad::Real> products;
     products.topLeftCorner<3, 3>() = r + r.transpose();

@@ -17,6 +17,10 @@ concept HoldsReals =
 template <class Lhs, class Rhs>
 concept EitherHoldsReals = HoldsReals<Lhs> || HoldsReals<Rhs>;
 
+inline bool are_equal_constants(const Real& x, const Real& y) {
+  return is_constant(x) && is_constant(y) && static_cast<double>(x) == static_cast<double>(y);
+}
+
 template <class Compare>
 struct EigenComparison : Eigen::internal::binary_op_base<Real, Real> {
   using result_type = Condition;

@@ -68,7 +68,7 @@ std::vector<Real> to_reals(Input vector) {
 
 Output from_reals(const Graph& graph, const std::vector<Real>& elements, Location location) {
   detail::enter_line(location);
-  if (std::ranges::all_of(elements, [](const Real& element) { return Terms::of(element).is_constant(); })) {
+  if (std::ranges::all_of(elements, detail::is_constant)) {
     return Graph(graph).constant(std::vector<double>(elements.begin(), elements.end()));
   }
   Outputs values;
@@ -77,17 +77,12 @@ Output from_reals(const Graph& graph, const std::vector<Real>& elements, Locatio
   return stack(values);
 }
 
-std::string detail::format_real(const Real& x, std::string_view options) {
-  const Term& term = Terms::of(x);
-  if (term.is_constant()) return fmt::format(fmt::runtime(fmt::format("{{:{}}}", options)), term.number());
-  return (term.kind() == Term::Kind::plain ? "" : "-") + term.value().name();
-}
+bool detail::is_constant(const Real& x) { return Terms::of(x).is_constant(); }
 
-bool detail::are_equal_constants(const Real& x, const Real& y) {
-  return Terms::of(y).is_constant() && Terms::of(x).is(Terms::of(y).number());
+std::string to_string(const Real& x) {
+  if (x.term_.is_constant()) return fmt::format("{}", x.term_.number());
+  return (x.term_.kind() == Term::Kind::plain ? "" : "-") + x.term_.value().name();
 }
-
-std::string to_string(const Real& x) { return detail::format_real(x, ""); }
 
 std::ostream& operator<<(std::ostream& stream, const Real& x) {
   return x.term_.is_constant() ? stream << x.term_.number() : stream << to_string(x);

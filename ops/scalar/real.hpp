@@ -207,9 +207,7 @@ std::vector<Real> to_reals(Input vector);
 Output from_reals(const Graph& graph, const std::vector<Real>& elements, Location = Location::here());
 
 namespace detail {
-/// As `to_string`, with fmt's options for a constant.
-std::string format_real(const Real& x, std::string_view options);
-bool are_equal_constants(const Real& x, const Real& y);
+bool is_constant(const Real& x);
 }  // namespace detail
 
 }  // namespace symgrad
@@ -233,21 +231,14 @@ class std::numeric_limits<symgrad::Real> : public std::numeric_limits<double> {
 };
 
 template <>
-struct fmt::formatter<symgrad::Real> {
-  constexpr auto parse(fmt::format_parse_context& context) {
-    const auto* end = context.begin();
-    while (end != context.end() && *end != '}') ++end;
-    options_ = {context.begin(), end};
-    return end;
-  }
-
+struct fmt::formatter<symgrad::Real> : fmt::formatter<symgrad::Tensor> {
   template <class Context>
   auto format(const symgrad::Real& x, Context& context) const {
-    const std::string text = symgrad::detail::format_real(x, options_);
-    return std::copy(text.begin(), text.end(), context.out());
+    if (symgrad::detail::is_constant(x)) {
+      return fmt::formatter<symgrad::Tensor>::format(symgrad::Tensor::scalar(static_cast<double>(x)), context);
+    }
+    const std::string name = to_string(x);
+    return std::copy(name.begin(), name.end(), context.out());
   }
-
- private:
-  std::string_view options_;
 };
 /// \endcond

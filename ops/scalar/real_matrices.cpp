@@ -10,7 +10,7 @@ namespace symgrad::detail {
 namespace {
 
 std::optional<Output> square_matrix(const std::vector<Real>& elements, std::int64_t order) {
-  const auto traced = std::ranges::find_if(elements, [](const Real& each) { return !Terms::of(each).is_constant(); });
+  const auto traced = std::ranges::find_if_not(elements, is_constant);
   if (traced == elements.end()) return {};
   return reshape(from_reals(Terms::of(*traced).value().graph(), elements), {order, order});
 }

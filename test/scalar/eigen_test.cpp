@@ -128,8 +128,8 @@ TEST_CASE("a Cholesky factor of Reals is NaN if the matrix is not positive defin
 TEST_CASE("other branches in Eigen are errors that name a line of the user's") {
   const Traced t;
   const Eigen::Vector3<Real> v(t.x.data());
-  int place = 0;
-  CHECK_ERROR((v * exp(t.x[0])).maxCoeff(&place), InvalidArgument, this_line(), "Eigen/src/", "where");
+  CHECK_ERROR(Eigen::Rotation2D<Real>(exp(t.x[0])).smallestPositiveAngle(), InvalidArgument, this_line(), "Eigen/src/",
+              "where");
   CHECK(v.norm().output(t.graph).node().location().file == std::string(symgrad::Location::here().file));
 }
 

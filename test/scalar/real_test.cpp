@@ -62,7 +62,7 @@ TEST_CASE("the functions of <cmath> agree with C's, in value and slope") {
     using namespace std;
     vector<T> results;
     for (const T& a : {x[0], -x[0], x[1] - x[2], x[2] - x[1]}) {
-      const T b = x[2];
+      const T& b = x[2];
       const T p = 1 + a;
       results.insert(
           results.end(),
