@@ -1,4 +1,7 @@
 // Factorisations and linear systems. The last two axes hold the matrices, and any before them are a batch.
+//
+// In one run, the solves, inverses and determinants of a matrix of order 8 or more share its factorisation, also with
+// the gradients of the first two and across the steps of a loop.
 #pragma once
 
 #include "../../autodiff/graph/input.hpp"
