@@ -3,5 +3,6 @@
 
 #include <Eigen/Dense>
 
+#include "gradients/sparse/eigen_sparse.hpp"
 #include "ops/scalar/eigen_routines.hpp"
 #include "ops/scalar/eigen_scalar.hpp"

@@ -26,6 +26,7 @@
 #include "gradients/recompute.hpp"
 #include "gradients/solvers/ode.hpp"
 #include "gradients/solvers/roots.hpp"
+#include "gradients/sparse/sparse.hpp"
 #include "gradients/transforms.hpp"
 #include "interop/draw/draw.hpp"
 #include "interop/tensorboard/tensorboard.hpp"
