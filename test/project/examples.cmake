@@ -21,6 +21,8 @@ symgrad_check_example(hmc "mean +4[.][34][0-9] +3[.][23][0-9] +1[.]00
 spread +3[.][56][0-9] +3[.][123][0-9] +1[.]00
 school 1 +6[.][123][0-9] +5[.][456][0-9] +1[.]00
 school 5 +3[.][567][0-9] +4[.][567][0-9] +1[.]00")
+symgrad_check_example(bundle_adjustment
+  "24000 by 9168, with 184000 entries from 8 passes.*off by 0[.][34][0-9]* pixels, and by 0[.]00[0-9]* from.*converged")
 symgrad_check_example(burgers "exact solution: 0[.]0[0-2]")
 symgrad_check_example(custom_op "agree with.*W.1. = 0[.]56714329, W'.1. = 0[.]36189626.*custom_op.cpp:[0-9]+: LambertW")
 symgrad_check_example(wordnet_mpi "2 ranks.*test accuracy: 0[.](7[2-9]|[89])" ${mpirun} 2)
