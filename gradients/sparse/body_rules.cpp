@@ -59,7 +59,7 @@ class Stack {
     const Dims dims = grid_dims(row_type(type_).shape);
     if (!row || !type_.shape[0].is_known()) {
       grid_ = grid_.joined(fact.grid().spread(dims, sets).spread(grid_.dims(), sets), sets);
-    } else if (is_float(type_.dtype)) {
+    } else {
       const SetGrid part = fact.grid().spread(dims, sets);
       for (int64_t i = 0; i < part.size(); ++i) grid_.assign(*row * part.size() + i, part[i]);
     }

@@ -11,7 +11,10 @@ const SetGrid& Fact::grid() const {
   if (!constant_) return grid_.emplace(grid_dims(type_.shape));
   std::vector<Set> sets(constant_->size());
   with_element(type_.dtype, [&]<class T>(T) {
-    const auto set_of = [](T element) { return element == T() ? always_zero : independent; };
+    const auto set_of = [](T element) {
+      if (is_index(dtype_of<T>)) return known_index(static_cast<std::int64_t>(element));
+      return element == T() ? always_zero : independent;
+    };
     std::ranges::transform(constant_->values<T>(), sets.begin(), set_of);
   });
   return grid_.emplace(grid_dims(type_.shape), sets);
@@ -39,7 +42,8 @@ FactPointer fact_of_type(const ValueType& type) {
 }
 
 FactPointer fact_with(const ValueType& type, const SetGrid& grid, IndexSets& sets) {
-  return is_float(type.dtype) ? make_fact(type, grid.spread(grid_dims(type.shape), sets)) : fact_of_type(type);
+  const bool has_grid = is_float(type.dtype) || (is_index(type.dtype) && !tells_elements(type));
+  return has_grid ? make_fact(type, grid.spread(grid_dims(type.shape), sets)) : fact_of_type(type);
 }
 
 FactPointer either_of(const ValueType& type, const FactPointer& a, const FactPointer& b, IndexSets& sets) {

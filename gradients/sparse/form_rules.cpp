@@ -40,6 +40,7 @@ unsigned factors_of(const OpDef& op, MapAlgebra algebra) {
 }
 
 void follow_map(RuleContext& c) {
+  if (!is_float(c.types[0].dtype)) return c.set(0, c.grid(0));  // Only a cast of indices gets here.
   const OpDef& op = *c.node_data().op;
   const MapAlgebra algebra = op.engine->map(c).algebra;
   const Dims dims = c.output_dims();
@@ -134,7 +135,8 @@ bool follow_pieces(RuleContext& c) {
   const std::vector<Operand> operands = c.operands();
   Pieces pieces = {c, operands, Shape::of(dims)};
   engine.pieces(pieces);
-  SetGrid whole(dims, pieces.filler >= 0 ? c.grid(pieces.filler)[0] : always_zero);
+  const Set zero = is_float(c.types[0].dtype) ? always_zero : known_index(0);
+  SetGrid whole(dims, pieces.filler >= 0 ? c.grid(pieces.filler)[0] : zero);
   const Dims strides = repeating_strides(dims, dims.size());
   for (const Pieces::Piece& piece : pieces.list) {
     const SetGrid& part = c.grid(piece.input);

@@ -17,11 +17,6 @@ bool pass_on(RuleContext& c) {
   return true;
 }
 
-// The union of all slices that the first `axes` tell apart.
-SetGrid any_slice(const RuleContext& c, const SetGrid& grid, int axes) {
-  return grid.spread({grid.dims().begin() + axes, grid.dims().end()}, c.sets());
-}
-
 bool follow_gather(RuleContext& c) {
   const SetGrid& params = c.grid(0);
   const Dims& dims = params.dims();
@@ -46,7 +41,7 @@ bool follow_gather(RuleContext& c) {
   }
   const int64_t between = count_of(dims, batch_axes, axis);
   const int64_t after = count_of(dims, axis + 1);
-  const int64_t count = count_of(c.grid(1).dims(), batch_axes);
+  const int64_t count = count_of(grid_dims(c.inputs[1]->type().shape), batch_axes);
   std::vector<Set> sets;
   for (int64_t line = 0; line < count_of(dims, 0, axis); ++line) {
     for (const int64_t index : std::span(*indices).subspan(line / between * count, count)) {
@@ -65,7 +60,7 @@ bool follow_row_sums(RuleContext& c, int axes, const Indices& sources, const Ind
   const Dims dims = c.output_dims();
   const int64_t width = count_of(dims, 1);
   if (!sources || !targets || !c.inputs[0]->has_known_shape() || !to_shape(c.types[0].shape).is_known()) {
-    c.set(0, any_slice(c, data, axes));
+    c.set(0, data.spread({data.dims().begin() + axes, data.dims().end()}, c.sets()));
     return true;
   }
   std::vector<std::pair<int64_t, int64_t>> terms;
@@ -112,29 +107,60 @@ bool follow_sparse_gradient(RuleContext& c) {
   return follow_row_sums(c, 1, c.ints(2), rows);
 }
 
-// It costs only the updates, as it does in a loop's step.
-bool follow_scatter_update(RuleContext& c) {
-  const Indices indices = c.ints(1);
-  const Dims& index_dims = c.grid(1).dims();
-  const int places = index_dims.size() - 1;
-  const int depth = static_cast<int>(index_dims.back());
-  const SetGrid& updates = c.grid(2);
-  SetGrid grid = c.grid(0);
-  if (!indices || !c.has_known_shapes()) {
-    c.set(0, grid.joined(any_slice(c, updates, places).spread(grid.dims(), c.sets()), c.sets()));
-    return true;
-  }
-  const int64_t width = count_of(grid.dims(), depth);
-  for (int64_t k = 0; k < count_of(index_dims, 0, places); ++k) {
-    int64_t slice = 0;
-    for (int axis = 0; axis < depth; ++axis) {
-      const int64_t index = (*indices)[k * depth + axis];
-      if (index < 0 || index >= grid.dims()[axis]) return false;
-      slice = slice * grid.dims()[axis] + index;
+/// What the coordinates of a gather or a scatter tell about the slices that they name in a value of some shape. The
+/// first few of each place are known, and name a block. Within that, the slice may be any.
+struct Places {
+  Places(const SetGrid& coordinates, const Extents& shape)
+      : dims(coordinates.dims()), block_dims(grid_dims(shape)), depth(static_cast<int>(dims.back())) {
+    dims.pop_back();
+    blocks.resize(count_of(dims));
+    const auto coordinate = [&](int64_t place) { return index_in(coordinates[place * depth + known]); };
+    const auto is_inside = [&](int64_t place) {
+      return coordinate(place) >= 0 && coordinate(place) < block_dims[known];
+    };
+    for (; known < depth && shape[known].is_known(); ++known) {
+      int64_t inside = 0;
+      while (inside < std::ssize(blocks) && is_inside(inside)) ++inside;
+      if (inside < std::ssize(blocks)) break;
+      for (int64_t k = 0; k < inside; ++k) blocks[k] = blocks[k] * block_dims[known] + coordinate(k);
     }
-    for (int64_t i = 0; i < width; ++i) grid.assign(slice * width + i, updates[k * width + i]);
+    std::fill(block_dims.begin() + known, block_dims.begin() + depth, 1);
+    width = count_of(block_dims, depth);
+    dims.append(block_dims, depth);
   }
-  c.set(0, grid);
+
+  Dims dims;        // Of all the slices.
+  Dims block_dims;  // Of the value, with one slice for each block.
+  int depth;
+  int known = 0;
+  int64_t width = 0;
+  std::vector<int64_t> blocks;
+};
+
+bool follow_gather_nd(RuleContext& c) {
+  const Places places(c.grid(1), c.inputs[0]->type().shape);
+  const SetGrid blocks = c.grid(0).spread(places.block_dims, c.sets());
+  std::vector<Set> sets;
+  for (const int64_t block : places.blocks) {
+    for (int64_t i = 0; i < places.width; ++i) sets.push_back(blocks[block * places.width + i]);
+  }
+  c.set(0, {places.dims, sets});
+  return true;
+}
+
+// With known places it costs only the updates, as it does in a loop's step. Without a `base`, it adds them to zeros.
+bool follow_scatter(RuleContext& c, int coordinates, const SetGrid* base) {
+  const Places places(c.grid(coordinates), c.types[0].shape);
+  const SetGrid updates = c.grid(coordinates + 1).spread(places.dims, c.sets());
+  const SetGrid before =
+      base != nullptr ? base->spread(c.output_dims(), c.sets()) : SetGrid(c.output_dims(), always_zero);
+  const bool replaces = base != nullptr && places.known == places.depth && c.has_known_shapes();
+  SetGrid blocks = replaces ? before : SetGrid(places.block_dims, always_zero);
+  for (int64_t i = 0; i < updates.size(); ++i) {
+    const int64_t element = places.blocks[i / places.width] * places.width + i % places.width;
+    blocks.assign(element, replaces ? updates[i] : c.sets().join(blocks[element], updates[i]));
+  }
+  c.set(0, replaces ? blocks : before.joined(blocks.spread(before.dims(), c.sets()), c.sets()));
   return true;
 }
 
@@ -146,7 +172,9 @@ void add_index_rules(Rules& rules) {
   for (const char* op : {"DynamicStitch", "MatrixBandPart", "SparseFillEmptyRows"}) rules[op] = follow_moves;
   for (const char* op : {"UnsortedSegmentSum", "SegmentSum", "SegmentMax", "SegmentMin"}) rules[op] = follow_segments;
   rules["GatherV2"] = follow_gather;
-  rules["TensorScatterUpdate"] = follow_scatter_update;
+  rules["GatherNd"] = follow_gather_nd;
+  rules["ScatterNd"] = [](RuleContext& c) { return follow_scatter(c, 0, nullptr); };
+  rules["TensorScatterUpdate"] = [](RuleContext& c) { return follow_scatter(c, 1, &c.grid(0)); };
   for (const SegmentScale scale : segment_scales) {
     for (const char* suffix : {"", "WithNumSegments"}) {
       rules[sparse_segment_name(scale, suffix)] = [](RuleContext& c) {

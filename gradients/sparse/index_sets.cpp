@@ -49,6 +49,7 @@ Set IndexSets::single(std::int32_t index) { return leaf(index / 64 * 2 + 1, std:
 
 Set IndexSets::join(Set a, Set b) {
   if (a > b) std::swap(a, b);
+  if (a < always_zero && a != b) return b == always_zero ? a : independent;
   if (a <= independent || a == b) return b;
   Union& recent = recent_[mix(pair_of(a, b)) & (recent_.size() - 1)];
   if (recent.a != a || recent.b != b) recent = {a, b, join_tries(a, b)};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <vector>
 
@@ -14,6 +15,13 @@ inline constexpr Set always_zero = 0;
 /// Any other element that depends on nothing.
 inline constexpr Set independent = 1;
 
+/// An element of an integer value has no set. It is `independent` or, if it is certainly some index, this.
+constexpr Set known_index(std::int64_t index) {
+  return index >= 0 && index < std::numeric_limits<Set>::max() ? static_cast<Set>(-1 - index) : independent;
+}
+/// The inverse of that. It is negative for any other element.
+constexpr std::int64_t index_in(Set element) { return -1 - std::int64_t{element}; }
+
 /// Sets of indices, as binary tries that share their equal branches. Equal sets have equal numbers, and a union costs
 /// only the branches in which its operands differ. So adding one index to a set of n takes log n time and memory.
 class IndexSets {
@@ -22,7 +30,7 @@ class IndexSets {
 
   /// The set of that index alone.
   Set single(std::int32_t index);
-  /// That of a sum of two elements.
+  /// That of a sum of two elements, or of a choice between them.
   Set join(Set a, Set b);
   /// That of a product of two elements.
   Set product(Set a, Set b) { return a == always_zero || b == always_zero ? always_zero : join(a, b); }

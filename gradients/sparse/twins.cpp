@@ -92,7 +92,10 @@ bool compute_constants(RuleContext& c) {
 }
 
 bool follow_moves(RuleContext& c) {
-  if (!c.has_constant_indices() || !std::ranges::all_of(c.inputs, &Fact::has_known_shape)) return false;
+  const auto is_usable = [](const FactPointer& input) {
+    return is_float(input->type().dtype) ? input->has_known_shape() : input->constant() != nullptr;
+  };
+  if (!std::ranges::all_of(c.inputs, is_usable)) return false;
   std::vector<Tensor> inputs;
   for (const FactPointer& input : c.inputs) {
     const ValueType& type = input->type();

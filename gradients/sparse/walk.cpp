@@ -81,6 +81,14 @@ const Rule* rule_named(const std::string& name) {
   return found != rules.end() ? &found->second : nullptr;
 }
 
+// True if the outputs are made of the integers in an input, of which some may be known and others not. The coordinates
+// that vmap gives a scatter are like that: each starts with the number of its row.
+bool keeps_indices(const RuleContext& c) {
+  const OpDef& op = *c.node_data().op;
+  if (c.types.empty() || !is_index(c.types[0].dtype) || !is_index(c.inputs[0]->type().dtype)) return false;
+  return op.engine->view || op.engine->pieces || op.name == "Cast";
+}
+
 // Leaves an output null if it is independent.
 void apply_rules(RuleContext& c) {
   const NodeData& node = c.node_data();
@@ -97,7 +105,7 @@ void apply_rules(RuleContext& c) {
   const bool has_floats = std::ranges::any_of(c.types, is_float, &ValueType::dtype);
   const GradientFunction* gradient = c.walk.registry.rule_for(op);
   const bool stops_gradient = gradient != nullptr && !*gradient && c.walk.open_foreign_expansions == 0;
-  if (stops_gradient || (!has_floats && !node.has_body())) return;
+  if (stops_gradient || (!has_floats && !node.has_body() && !keeps_indices(c))) return;
   if (is_valid && ((rule != nullptr && (*rule)(c)) || follow_form(c) || follow_expansion(c) || follow_broadcast(c)))
     return;
   follow_rows(c);
@@ -187,8 +195,12 @@ bool RuleContext::has_known_shapes() const {
 }
 
 bool RuleContext::has_constant_indices() const {
-  return std::ranges::all_of(inputs,
-                             [](const FactPointer& each) { return is_float(each->type().dtype) || each->constant(); });
+  for (int i = 0; i < std::ssize(inputs); ++i) {
+    const DType dtype = inputs[i]->type().dtype;
+    const bool is_moved = dtype == types[0].dtype && i < 64 && (node_data().dependence.through_ints >> i & 1) == 0;
+    if (!is_float(dtype) && !is_moved && inputs[i]->constant() == nullptr) return false;
+  }
+  return true;
 }
 
 std::optional<std::vector<std::int64_t>> RuleContext::ints(int input) const {

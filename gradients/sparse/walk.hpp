@@ -75,7 +75,7 @@ struct RuleContext : NodeContext {
   Dims output_dims(int output = 0) const { return grid_dims(types[output].shape); }
   /// True if all extents of the inputs and the outputs are known.
   bool has_known_shapes() const;
-  /// True if all inputs but the floats are constant.
+  /// True if all inputs are constant, but for the floats and the integers that the op only moves.
   bool has_constant_indices() const;
   /// The elements of an index input, if it is constant.
   std::optional<std::vector<std::int64_t>> ints(int input) const;

@@ -149,6 +149,22 @@ TEST_CASE("the pattern of a template under vmap is that of its scalars") {
   CHECK(check_against(matrix, jacobian(y, x), x) == entries_of(matrix));
 }
 
+TEST_CASE("under vmap, places that depend on data stay within their row") {
+  Graph graph;
+  const Output x = graph.placeholder<double>("x", {5, 3, 2});
+  const auto of_row = [&](const Outputs& row) {
+    const Output place = stack({argmax(reduce_sum(row[0], {.axes = {1}}), 0)});
+    const Output updated = scatter_update(row[0], place, sin(gather_nd(row[0], place)));
+    return Outputs{updated + scatter_nd(expand_dims(place, 0), row[0][Slice{0, 1}], {3, 2})};
+  };
+  const Output y = vmap(of_row, {x})[0];
+  for (const auto& [matrix, dense] :
+       {std::pair(sparse_jacobian(y, x), jacobian(y, x)), {sparse_hessian(sin(y), x), hessian(sin(y), x)}}) {
+    CHECK(matrix.rows.size() == 5 * 3 * 3 * 2);
+    check_against(matrix, dense, x, 5);
+  }
+}
+
 TEST_CASE("a pattern holds for all feeds") {
   Graph graph;
   const Output x = graph.placeholder<double>("x", {3, 2});
