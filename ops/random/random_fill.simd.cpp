@@ -16,11 +16,13 @@ using std::uint64_t;
 
 constexpr int64_t block = 64;
 
+// Each of these fills at least the first `count` elements of a block, with values that do not depend on `count`.
+
 // In [0, 1): random bits as the fraction of a number in [1, 2), less 1.
 template <class T>
-void uniform_block(T* out, uint64_t key, int64_t start) {
+void uniform_block(T* out, uint64_t key, int64_t start, int64_t count) {
   using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, uint64_t>;
-  for (int64_t i = 0; i < block; ++i) {
+  for (int64_t i = 0; i < count; ++i) {
     const uint64_t bits = mix(key + static_cast<uint64_t>(start + i) * 0x9E3779B97F4A7C15);
     out[i] =
         std::bit_cast<T>(static_cast<Bits>(bits >> (65 - std::numeric_limits<T>::digits)) | std::bit_cast<Bits>(T(1))) -
@@ -30,9 +32,11 @@ void uniform_block(T* out, uint64_t key, int64_t start) {
 
 // Box and Muller's transform: each pair of uniform values gives two normal ones.
 template <class T>
-void normal_block(T* out, uint64_t key, int64_t start) {
-  uniform_block(out, key, start);
-  for (int64_t i = 0; i < block / 2; i += lanes<T>) {
+void normal_block(T* out, uint64_t key, int64_t start, int64_t count) {
+  const int64_t pairs = std::min((count + lanes<T> - 1) / lanes<T> * lanes<T>, block / 2);
+  uniform_block(out, key, start, pairs);
+  uniform_block(out + block / 2, key, start + block / 2, pairs);
+  for (int64_t i = 0; i < pairs; i += lanes<T>) {
     const Batch<T> radius = xsimd::sqrt(Batch<T>(-2) * xsimd::log(Batch<T>(1) - load(out + i)));
     const auto [sine, cosine] =
         xsimd::sincos((load(out + block / 2 + i) - Batch<T>(0.5)) * Batch<T>(2 * std::numbers::pi_v<T>));
@@ -43,24 +47,25 @@ void normal_block(T* out, uint64_t key, int64_t start) {
 
 // A value beyond two standard deviations is drawn again, under another key.
 template <class T>
-void truncated_normal_block(T* out, uint64_t key, int64_t start) {
+void truncated_normal_block(T* out, uint64_t key, int64_t start, int64_t count) {
   const auto is_outside = [](T x) { return std::abs(x) >= 2; };
-  normal_block(out, key, start);
-  while (std::any_of(out, out + block, is_outside)) {
+  normal_block(out, key, start, count);
+  while (std::any_of(out, out + count, is_outside)) {
     T again[block];
     key = mix(key);
-    normal_block(again, key, start);
-    for (int64_t i = 0; i < block; ++i) out[i] = is_outside(out[i]) ? again[i] : out[i];
+    normal_block(again, key, start, count);
+    for (int64_t i = 0; i < count; ++i) out[i] = is_outside(out[i]) ? again[i] : out[i];
   }
 }
 
-template <class T, void (*Fill)(T*, uint64_t, int64_t)>
+template <class T, void (*Fill)(T*, uint64_t, int64_t, int64_t)>
 void fill_range(void* out, uint64_t key, int64_t first, int64_t last) {
   for (int64_t start = first / block * block; start < last; start += block) {
     T values[block];
-    Fill(values, key, start);
+    const int64_t count = std::min(block, last - start);
+    Fill(values, key, start, count);
     const int64_t from = std::max(start, first);
-    std::copy(values + (from - start), values + std::min(block, last - start), static_cast<T*>(out) + from);
+    std::copy(values + (from - start), values + count, static_cast<T*>(out) + from);
   }
 }
 
