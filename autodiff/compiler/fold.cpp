@@ -21,7 +21,8 @@ std::optional<Tensor> known_tensor(const ValueType& type) {
 }
 
 bool is_worth_evaluating(const NodeData& node) {
-  std::int64_t largest_input = 1;
+  // A serial kernel can fold on with the elements of a small constant, such as the zeros of a Jacobian's seeds.
+  std::int64_t largest_input = node.op->engine->map ? costs::most_small_elements : 1;
   for (const Value input : node.inputs) {
     const Tensor* constant = constant_of(input);
     if (constant == nullptr) return false;

@@ -4,6 +4,7 @@
 #include "kernels/body_rows.hpp"
 #include "kernels/lowering.hpp"
 #include "kernels/region_nests.hpp"
+#include "kernels/row_lanes.hpp"
 #include "kernels/sweep.hpp"
 
 namespace symgrad::detail {
@@ -64,6 +65,12 @@ bool region_rows(RowContext& c) {
   return splits_any_input(c);
 }
 
+// A tile must not end within a row, which a reshape may have spread over several.
+bool lanes_rows(RowContext& c) {
+  for (int i = c.inputs() - c.attr<int>("row_inputs"); i < c.inputs(); ++i) c.split(i);
+  return c.attr<int>("multiple") == 1 && splits_any_input(c);
+}
+
 Attrs body_attrs() {
   return {
       required_attr<BodyPointer>("body"), required_attr<std::vector<DType>>("Tout"), {"shape_inputs", std::int64_t{0}}};
@@ -80,6 +87,23 @@ const OpDef& fused_op() {
                            .strided_inputs = true,
                            .rows = region_rows,
                            .engine = Engine{.never_fails = true}};
+  return op;
+}
+
+const OpDef& lanes_op() {
+  static const OpDef op = [] {
+    Attrs attrs = body_attrs();
+    // The second says by what factor axis 0 of the first output exceeds the number of rows.
+    attrs.insert(attrs.end(), {required_attr<std::int64_t>("row_inputs"), required_attr<std::int64_t>("multiple")});
+    return OpDef{.name = "Lanes",
+                 .signature = "inputs: list(Tin) -> outputs: list(Tout)",
+                 .attrs = attrs,
+                 .infer = infer_from_body,
+                 .prepare = prepare_lanes,
+                 .strided_inputs = true,
+                 .rows = lanes_rows,
+                 .engine = Engine{.lower = lower_lanes, .never_fails = true}};
+  }();
   return op;
 }
 

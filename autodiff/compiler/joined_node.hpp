@@ -13,7 +13,10 @@ class NodeJoiner {
   NodeJoiner(Rewriter& rewriter, const OpDef& op, std::int64_t most_constant_elements);
 
   /// `nodes` are in order, and `results` are those of their outputs that others read.
-  void join(std::span<NodeData* const> nodes, std::span<const Value> results);
+  void join(std::span<NodeData* const> nodes, std::span<const Value> results, Attrs attrs = {});
+
+  /// If set, the inputs for which this holds come last, and the attr "row_inputs" counts them.
+  std::function<bool(const NodeData&, int input)> takes_rows;
 
  private:
   struct Copy {
@@ -34,7 +37,7 @@ class NodeJoiner {
   std::vector<Copy> copies_;  // For each value, its maker in the last body that has held it.
   int bodies_ = 0;
   std::shared_ptr<GraphData> graph_;
-  Boundary data_, shapes_;
+  Boundary shapes_, data_, rows_;
 };
 
 }  // namespace symgrad::detail

@@ -4,7 +4,7 @@
 #include <ranges>
 
 #include "../graph/forms.hpp"
-#include "disjoint_sets.hpp"
+#include "connected_groups.hpp"
 #include "fused_op.hpp"
 #include "joined_node.hpp"
 
@@ -46,6 +46,12 @@ bool is_straight(const NodeData& node) {
   if (!engine.map && !engine.view && !engine.reducer && !engine.pieces &&
       !(engine.lower && (engine.never_fails || !node.has_body())))
     return false;
+  // A few rows, such as the tangents of a Jacobian, get the scalars that they share without a trip through memory.
+  if (node.op == &lanes_op()) {
+    const Extent most_rows = costs::most_inlined_lane_rows * get_attr<std::int64_t>(node, "multiple");
+    return known_less(node.outputs[0].shape[0], most_rows + 1) &&
+           std::ranges::all_of(node.inputs, is_static, &Value::type);
+  }
   std::int64_t given = 0;
   for (int i = 0; i < node.input_count(); ++i) {
     const ValueType& type = node.inputs[i].type();
@@ -58,55 +64,20 @@ bool is_straight(const NodeData& node) {
   return std::ranges::all_of(node.outputs, fits);
 }
 
-// As in `fuse`, only nodes with the same number of other nodes between them and the end are joined.
 Program straighten(const Program& program) {
   Rewriter rewriter(program);
-  const std::size_t count = program.graph->nodes.size();
-  std::vector<char> joins(count);
-  std::vector<int> depth(count);
+  std::vector<char> joins(program.graph->nodes.size());
   for (const NodeData* node : rewriter.nodes()) joins[node->id] = is_straight(*node) ? 1 : 0;
-  const auto can_join = [&](const NodeData& node, Value input) {
-    return joins[node.id] != 0 && joins[input.node->id] != 0 && is_small(input.type());
-  };
-  for (const NodeData* node : rewriter.nodes() | std::views::reverse) {
-    for (const Value input : node->inputs) {
-      depth[input.node->id] = std::max(depth[input.node->id], depth[node->id] + (can_join(*node, input) ? 0 : 1));
-    }
-  }
-  DisjointSets sets(count);
-  std::vector<char> escapes(rewriter.numbers().count());
-  program.for_each_root([&](Value root) { escapes[rewriter.numbers()(root)] = 1; });
-  for (const NodeData* node : rewriter.nodes()) {
-    for (const Value input : node->inputs) {
-      if (depth[input.node->id] == depth[node->id]) {
-        sets.join(input.node->id, node->id);
-      } else {
-        escapes[rewriter.numbers()(input)] = 1;
-      }
-    }
-  }
-  std::vector<std::vector<NodeData*>> groups;
-  std::vector<int> group_of(count, -1);
-  for (NodeData* node : rewriter.nodes()) {
-    int& group = group_of[sets.find(node->id)];
-    if (group < 0) group = static_cast<int>(groups.size());
-    (group == std::ssize(groups) ? groups.emplace_back() : groups[group]).push_back(node);
-  }
-  std::ranges::stable_sort(groups, std::greater(),
-                           [&](const std::vector<NodeData*>& group) { return depth[group[0]->id]; });
+  const ConnectedGroups groups(program, rewriter, [&](const NodeData& node, int i) {
+    return joins[node.id] != 0 && joins[node.inputs[i].node->id] != 0 && is_small(node.inputs[i].type());
+  });
   NodeJoiner joiner(rewriter, straight_op(), costs::most_small_elements);
-  for (const std::vector<NodeData*>& group : groups) {
+  for (const std::vector<NodeData*>& group : groups.all()) {
     if (!has_several_ops(group) || belongs_to_rows(group)) {
       for (NodeData* node : group) rewriter.keep(*node);
       continue;
     }
-    std::vector<Value> results;
-    for (NodeData* node : group) {
-      for (int slot = 0; slot < node->output_count(); ++slot) {
-        if (escapes[rewriter.numbers()({node, slot})] != 0) results.push_back({node, slot});
-      }
-    }
-    joiner.join(group, results);
+    joiner.join(group, groups.results_of(group));
   }
   return rewriter.finish();
 }

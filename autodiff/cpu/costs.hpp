@@ -104,6 +104,30 @@ inline constexpr std::int64_t least_steps_to_move_maps = 32;
 /// The factor by which a value must be larger than a part of it for the part to be stacked, or added, by itself.
 inline constexpr std::int64_t least_whole_to_part = 8;
 
+// The stacks of a loop.
+
+/// Elements of a row. A step whose rows are all this short computes its cheap maps again in the backward pass.
+inline constexpr std::int64_t most_recomputed_row = 16;
+/// Nanoseconds for each element of such a map: a sum, a product or a selection.
+inline constexpr double most_recomputed_cost = 0.07;
+
+// A row in each lane.
+
+/// Rows. Fewer are as fast as scalars.
+inline constexpr std::int64_t least_lane_rows = 4;
+/// Elements of a row, each of which gets its own code: for one op, for a view or a join, and on average over the ops.
+inline constexpr std::int64_t most_lane_elements = 64;
+inline constexpr std::int64_t most_moved_lane_elements = 4096;
+inline constexpr std::int64_t most_mean_lane_elements = 16;
+/// Views, joins, reductions and products. With fewer, regions do as well.
+inline constexpr std::int64_t least_lane_cuts = 6;
+/// Rows. Up to this many are part of the serial kernel around them.
+inline constexpr std::int64_t most_inlined_lane_rows = 64;
+/// Elements. The buffers of one block of rows stay in the first cache up to this size.
+inline constexpr std::int64_t lane_block_elements = 3072;
+/// What an op costs in a lane, as a share of its cost on a scalar.
+inline constexpr double lane_share = 0.2;
+
 // The tiles of a row phase.
 
 /// Nanoseconds. A cheaper tile is not worth handing to a thread.

@@ -25,7 +25,7 @@ std::string describe_kernel(const Job& job, std::string_view indent) {
 
 std::string describe_op(const NodeData& node) {
   constexpr std::size_t most_named = 100;
-  if (node.op != &fused_op() && node.op != &straight_op()) return node.op->name;
+  if (node.op != &fused_op() && node.op != &straight_op() && node.op != &lanes_op()) return node.op->name;
   std::vector<std::string_view> names;
   for (const NodeData& inner : NodeContext(node).attr<BodyPointer>("body")->graph->nodes) {
     if (!inner.inputs.empty()) names.emplace_back(inner.op->name);

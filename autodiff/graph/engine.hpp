@@ -93,6 +93,8 @@ struct Engine {
   int (*borders)(const NodeData&) = nullptr;
   /// Builds the op into a serial kernel, and returns true; or returns false, and the kernel calls `prepare`'s stages.
   std::function<bool(LowerContext&)> lower = {};
+  /// For an op on floats whose `lower` builds only maps when `is_in_lanes`: its row rule for a row in each lane.
+  bool (*lanes)(RowContext&) = nullptr;
   /// The output is input 0 with some elements changed. Where `is_in_place`, the kernel finds them in the output.
   bool updates_first_input = false;
   /// True for such an op that adds to those elements.

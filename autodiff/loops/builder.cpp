@@ -149,6 +149,9 @@ std::optional<Ref> Builder::simplify(const MapInstruction& op, DType dtype, std:
     }
     return constant(dtype, apply_to_scalars(op, words, sizes));
   }
+  for (std::size_t i = 0; i < in.size(); ++i) {
+    if ((op.zero_guards >> i & 1) != 0 && is_constant(in[i], 0)) return in[i];
+  }
   if (op.algebra == MapAlgebra::none) return {};
   if (op.algebra == MapAlgebra::choice)
     return is_known(in[0]) ? std::optional(in[known(in[0]) == 0 ? 2 : 1]) : std::nullopt;

@@ -83,8 +83,11 @@ struct VectorFunctions<F, T, std::integer_sequence<int, I...>> {
   }
 
   static constexpr MapInstruction instruction() {
-    MapInstruction op = {
-        .name = F::name, .loop = loop, .cost = F::cost * (sizeof(T) == 8 ? 3 : 1), .algebra = F::algebra};
+    MapInstruction op = {.name = F::name,
+                         .loop = loop,
+                         .cost = F::cost * (sizeof(T) == 8 ? 3 : 1),
+                         .algebra = F::algebra,
+                         .zero_guards = F::zero_guards};
     if constexpr (F::is_short || !takes_vectors) op.scalar = scalar;
     // Traced bytes lie in wider lanes, where their arithmetic would not wrap.
     constexpr bool wraps = std::same_as<T, std::uint8_t> && !F::on_scalars;

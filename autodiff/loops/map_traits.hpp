@@ -18,6 +18,7 @@ struct MapTraits {
   static constexpr bool takes_condition = false;  // Input 0 is a bool, whatever the others are.
   static constexpr const char* attr = nullptr;    // If set, `apply` gets that attr as one more argument.
   static constexpr MapAlgebra algebra = MapAlgebra::none;
+  static constexpr std::uint8_t zero_guards = 0;
   /// False where `apply` calls the C library for each element.
   template <class T>
   static constexpr bool is_traced = true;

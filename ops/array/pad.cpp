@@ -149,13 +149,15 @@ bool lower_band_part(LowerContext& c) {
   return true;
 }
 
+bool band_part_rows(RowContext& c) { return rows_of_first_input(c) && c.shape(0).size() > 2; }
+
 const OpDef& band_part_op() {
   static const OpDef op = {.name = "MatrixBandPart",
                            .signature = "input: T, num_lower: Tindex, num_upper: Tindex -> band: T; Tindex: index",
                            .infer = infer_band_part,
                            .prepare = prepare_band_part,
-                           .rows = [](RowContext& c) { return rows_of_first_input(c) && c.shape(0).size() > 2; },
-                           .engine = Engine{.lower = lower_band_part, .never_fails = true}};
+                           .rows = band_part_rows,
+                           .engine = Engine{.lower = lower_band_part, .lanes = band_part_rows, .never_fails = true}};
   return op;
 }
 

@@ -29,12 +29,39 @@ void prepare_shape(PrepareContext& c) {
   });
 }
 
-// Asking the earliest value of this shape leaves the others free to be fused.
+// As a small multiple of an extent of one of the program's first arguments.
+std::optional<Input> from_arguments(GraphData& graph, Extent extent) {
+  constexpr int most_arguments = 32;
+  constexpr std::int64_t most_multiple = 64;
+  if (extent.is_known()) return extent.value();
+  for (NodeData& node : graph.nodes) {
+    if (node.op != &placeholder_op() || node.id == most_arguments) break;
+    const Extents& shape = node.outputs[0].shape;
+    for (int axis = 0; axis < shape.size(); ++axis) {
+      for (std::int64_t multiple = 1; !shape[axis].is_known() && multiple <= most_multiple; ++multiple) {
+        if (shape[axis] * multiple == extent)
+          return product_of({dim(Handles::wrap(graph, Value{&node}), axis), multiple});
+      }
+    }
+  }
+  return {};
+}
+
+// Asking the arguments, or else the earliest value of this shape, leaves the others free to be joined.
 std::optional<Outputs> simplify_shape(const SimplifyContext& c) {
+  GraphData& graph = Handles::graph(c.node);
   const Value input = Handles::node(c.node).inputs[0];
-  if (input.slot != 0 || input.node->same_shape == input || input.node->same_shape.node->is_sealed) return {};
-  const Output earliest = Handles::wrap(Handles::graph(c.node), input.node->same_shape);
-  return apply_op(c.node.op(), {earliest}, Handles::node(c.node).attrs);
+  if (input.slot == 0 && input.node->same_shape != input && !input.node->same_shape.node->is_sealed)
+    return apply_op(c.node.op(), {Handles::wrap(graph, input.node->same_shape)}, Handles::node(c.node).attrs);
+  const Output result = c.node.outputs()[0];
+  if (input.node->op == &placeholder_op() || result.dtype() != DType::int64 || result.shape().rank() == 0) return {};
+  std::vector<Input> extents;
+  for (const Extent extent : input.type().shape) {
+    const std::optional<Input> found = from_arguments(graph, extent);
+    if (!found) return {};
+    extents.push_back(*found);
+  }
+  return Outputs{ShapeInput(extents).output_in(c.node.graph())};
 }
 
 const OpDef& shape_op() {

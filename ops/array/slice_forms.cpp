@@ -90,6 +90,14 @@ void prepare_add_to_slice(PrepareContext& c) {
   prepare_nests(c, {&nest, 1}, c.state([] { return KeptKernels(); }));
 }
 
+bool add_to_slice_rows(RowContext& c) {
+  const Selection selection = planned_selection(c.node_data(), c.shape(0));
+  c.split(0);
+  c.split(4);
+  return selection.keeps_rows(c.shape(0)) && std::ranges::all_of(selection.starts, &Extent::is_known) &&
+         std::ranges::all_of(selection.steps, [](Extent step) { return step == 1; });
+}
+
 bool lower_add_to_slice(LowerContext& c) {
   const std::optional<PickedBlock> block = lower_selection(c, c.shape(0), c.shape(4));
   if (block) c.to.write(c.updated(), block->starts, c.to.reshaped(c.input(4), block->shape), true);
@@ -151,7 +159,10 @@ std::optional<Output> add_slice_grad_to(const Node& node, const Output& base) {
       .attrs = slice_masks(),
       .infer = infer_add_to_slice,
       .prepare = prepare_add_to_slice,
-      .engine = Engine{.lower = lower_add_to_slice, .updates_first_input = true, .adds_to_first_input = true}};
+      .engine = Engine{.lower = lower_add_to_slice,
+                       .lanes = add_to_slice_rows,
+                       .updates_first_input = true,
+                       .adds_to_first_input = true}};
   const NodeData& data = Handles::node(node);
   if (!data.dependence.is_dynamic && !is_much_smaller(data.inputs[4].type(), data.outputs[0])) return {};
   Outputs inputs = node.inputs();

@@ -7,6 +7,7 @@
 #include "../../autodiff/compiler/copy_ops.hpp"
 #include "../../autodiff/cpu/tiling.hpp"
 #include "../../autodiff/graph/core_ops.hpp"
+#include "../../autodiff/graph/forms.hpp"
 #include "../op_table.hpp"
 #include "shape.hpp"
 
@@ -26,6 +27,17 @@ bool reshaping_rows(RowContext& c) {
 std::optional<Outputs> skip_if_unchanged(const SimplifyContext& c) {
   const Output input = c.node.inputs()[0];
   return type_of(input).shape == type_of(c.node.outputs()[0]).shape ? std::optional(Outputs{input}) : std::nullopt;
+}
+
+// Rules and `vmap` leave short chains of reshapes, which often end where they began.
+std::optional<Outputs> skip_if_undone(const SimplifyContext& c) {
+  constexpr int longest_chain = 8;
+  const NodeData* link = &Handles::node(c.node);
+  for (int i = 0; i < longest_chain && is_reshape(*link); ++i, link = link->inputs[0].node) {
+    if (link->inputs[0].type().shape == Handles::node(c.node).outputs[0].shape)
+      return Outputs{Handles::wrap(Handles::graph(c.node), link->inputs[0])};
+  }
+  return {};
 }
 
 Extents reshaped(InferContext& c) {
@@ -186,7 +198,7 @@ OpDef reshaping_op(std::string name, Signature signature, std::function<Extents(
           .attrs = std::move(attrs),
           .infer = infer,
           .rows = reshaping_rows,
-          .simplify = skip_if_unchanged,
+          .simplify = skip_if_undone,
           .engine = Engine{.view = [](ViewContext&) {}}};
 }
 

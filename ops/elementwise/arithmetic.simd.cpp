@@ -71,6 +71,7 @@ struct Minimum : Binary<Numbers> {
 
 struct MulNoNan : Binary<Floats> {
   static constexpr auto name = "MulNoNan";
+  static constexpr std::uint8_t zero_guards = 0b10;
   static constexpr auto algebra = MapAlgebra::product;
   static constexpr bool is_short = true;
   static auto apply(auto x, auto y) { return unless_zero(y, x * y); }
@@ -78,6 +79,7 @@ struct MulNoNan : Binary<Floats> {
 
 struct ZeroProduct : Binary<Floats> {
   static constexpr auto name = "ZeroProduct";
+  static constexpr std::uint8_t zero_guards = 0b11;
   static constexpr auto algebra = MapAlgebra::product;
   static constexpr bool is_short = true;
   static auto apply(auto x, auto y) { return unless_zero(x, unless_zero(y, x * y)); }
@@ -85,6 +87,7 @@ struct ZeroProduct : Binary<Floats> {
 
 struct Xdivy : Binary<Floats> {
   static constexpr auto name = "Xdivy";
+  static constexpr std::uint8_t zero_guards = 0b01;
   static constexpr auto algebra = MapAlgebra::quotient;
   static constexpr bool is_short = true;
   static constexpr double cost = 0.1;

@@ -98,8 +98,9 @@ const OpDef& matmul_op() {
       .strided_inputs = true,
       .rows = matmul_rows,
       .simplify = simplify_matmul,
-      .engine =
-          Engine{.lower = [](LowerContext& c) { return lower_product(c, plain_flags.of(c)); }, .never_fails = true}};
+      .engine = Engine{.lower = [](LowerContext& c) { return lower_product(c, plain_flags.of(c)); },
+                       .lanes = matmul_rows,
+                       .never_fails = true}};
   return op;
 }
 
@@ -118,6 +119,7 @@ const OpDef& batch_matmul_op() {
       .strided_inputs = true,
       .rows = batch_matmul_rows,
       .engine = Engine{.lower = [](LowerContext& c) { return lower_product(c, batch_flags.of(c)); },
+                       .lanes = rows_of_batches,
                        .transposed = transposed_batches,
                        .never_fails = true}};
   return op;

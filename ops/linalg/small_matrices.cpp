@@ -11,6 +11,7 @@ namespace {
 using std::int64_t;
 
 bool is_worth_writing_out(const LowerContext& c, int64_t depth) {
+  if (c.to.is_in_lanes) return true;
   const int64_t results = c.output_shape(0).elements();
   const bool has_small_inputs = c.to.is_small(c.input(0)) && c.to.is_small(c.input(c.inputs() - 1));
   return is_float(c.dtype(0)) && has_small_inputs && results > 0 && results <= costs::most_small_elements &&

@@ -7,6 +7,7 @@
 #include "../op_table.hpp"
 #include "cofactors.hpp"
 #include "factorize/factorize.hpp"
+#include "matmul_kernel.hpp"
 #include "small_matrices.hpp"
 #include "solve_factored.hpp"
 #include "solve_systems.hpp"
@@ -40,6 +41,8 @@ void infer_determinant(InferContext& c) {
   infer_order(c);
   for (int output = 0; output < c.outputs(); ++output) c.set(output, batch_of(c.shape(0)));
 }
+
+bool rows_of_matrices(RowContext& c) { return rows_of_first_input(c) && c.shape(0).size() > 2; }
 
 void run_cholesky(const System& system) {
   const DenseMatrix& a = system.a;
@@ -88,7 +91,7 @@ const OpDef& cholesky_op() {
                            .infer = infer_square,
                            .prepare = [](PrepareContext& c) { prepare_systems(c, {run_cholesky, false, false}); },
                            .strided_inputs = true,
-                           .engine = Engine{.lower = lower_cholesky}};
+                           .engine = Engine{.lower = lower_cholesky, .lanes = rows_of_matrices}};
   return op;
 }
 
@@ -123,7 +126,7 @@ const OpDef& triangular_solve_op() {
                            .infer = [](InferContext& c) { infer_system(c, true); },
                            .prepare = prepare_triangular_solve,
                            .strided_inputs = true,
-                           .engine = Engine{.lower = lower_triangular_solve}};
+                           .engine = Engine{.lower = lower_triangular_solve, .lanes = rows_of_batches}};
   return op;
 }
 

@@ -54,7 +54,7 @@ bool lower_map(LowerContext& c) {
   const Shape& shape = c.output_shape(0);
   const MapInstruction op = c.node_data().op->engine->map(c);
   const bool is_cheap = op.cost * static_cast<double>(shape.elements()) <= costs::most_scalar_map_cost;
-  if (shape.elements() > costs::most_tiny_elements && !(is_cheap && prefers_scalars(c))) {
+  if (!c.to.is_in_lanes && shape.elements() > costs::most_tiny_elements && !(is_cheap && prefers_scalars(c))) {
     Nest nest = nest_of_map(c, op);
     return lower_nests(c, {&nest, 1});
   }
@@ -88,7 +88,7 @@ bool lower_region(LowerContext& c) {
 
 bool lower_reduction(LowerContext& c) {
   const Id input = c.input(0);
-  if (!is_float(c.dtype(0)) || !c.to.is_small(input) || c.output_shape(0).elements() > costs::most_small_elements)
+  if (!is_float(c.dtype(0)) || !c.to.is_small(input) || !c.to.is_small_count(c.output_shape(0).elements()))
     return false;
   const Reducer reducer = *c.node_data().op->engine->reducer;
   const Dims strides = strides_of_totals(c.node_data(), c.shape(0));

@@ -39,7 +39,7 @@ Ref KernelValues::argument_for(Word value) {
 }
 
 Ref KernelValues::number(int64_t value) {
-  return is_static_ || std::abs(value) <= costs::most_small_elements ? code.index(value) : argument_for(value);
+  return is_static_ || is_small_count(std::abs(value)) ? code.index(value) : argument_for(value);
 }
 
 // Arrays that are a multiple of a page apart compete for the same cache sets.
@@ -77,7 +77,7 @@ Id KernelValues::in_memory(DType dtype, const Shape& shape, const Array& array) 
 
 Id KernelValues::constant(const Tensor& tensor) {
   const auto address = [&] { return argument_for(reinterpret_cast<Word>(bytes_of(tensor))); };
-  if (tensor.size() > costs::most_small_elements) {
+  if (!is_small_count(tensor.size())) {
     return in_memory(tensor.dtype(), tensor.shape(), {address(), row_major_strides(tensor.shape())});
   }
   List<Ref> refs;
@@ -87,14 +87,14 @@ Id KernelValues::constant(const Tensor& tensor) {
     refs.push_back(code.constant(tensor.dtype(), bits));
   }
   const Id value = from_scalars(tensor.dtype(), tensor.shape(), refs);
+  if (is_in_lanes) return value;
   if (tensor.size() > 1) entries_[value].address = address();
   entries_[value].is_scalars = tensor.size() == 1;
   return value;
 }
 
 Id KernelValues::blank(DType dtype, const Shape& shape, const Array& memory) {
-  if (shape.elements() <= costs::most_small_elements)
-    return from_scalars(dtype, shape, List<Ref>(shape.elements(), none));
+  if (is_small_count(shape.elements())) return from_scalars(dtype, shape, List<Ref>(shape.elements(), none));
   return in_memory(dtype, shape, memory.address != none ? memory : new_array(dtype, shape));
 }
 
@@ -105,8 +105,6 @@ Id KernelValues::capture(Id value) {
   scalars_.insert(scalars_.end(), refs.begin(), refs.end());
   return add(entry, shape(value), Dims(layouts_[entry.layout].strides));
 }
-
-bool KernelValues::is_small(Id value) const { return count(value) <= costs::most_small_elements; }
 
 bool KernelValues::lies_at(Id value, Ref address) const {
   const Layout& layout = layouts_[entries_[value].layout];
@@ -158,7 +156,7 @@ Dims KernelValues::strides_of(Id value) const { return layouts_[entries_[value].
 Id KernelValues::view(Id value, const Shape& shape, int64_t offset, const Dims& strides) {
   const Entry entry = entries_[value];
   const bool has_scalars = entry.first_scalar >= 0 && is_row_major(this->shape(value), strides_of(value));
-  const bool picks = has_scalars && shape.elements() <= costs::most_small_elements;
+  const bool picks = has_scalars && is_small_count(shape.elements());
   List<Ref> refs(picks ? shape.elements() : 0);
   for (int64_t i = 0; i < std::ssize(refs); ++i)
     refs[i] = scalars_[entry.first_scalar + offset + place_of(i, shape, strides)];

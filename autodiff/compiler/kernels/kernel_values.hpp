@@ -41,7 +41,8 @@ class KernelValues {
   DType dtype(Id value) const { return entries_[value].dtype; }
   Shape shape(Id value) const { return layouts_[entries_[value].layout].shape; }
   std::int64_t count(Id value) const { return layouts_[entries_[value].layout].count; }
-  bool is_small(Id value) const;
+  bool is_small(Id value) const { return is_small_count(count(value)); }
+  bool is_small_count(std::int64_t elements) const { return is_in_lanes || elements <= costs::most_small_elements; }
   /// True if it was made as scalars.
   bool is_scalars(Id value) const { return entries_[value].is_scalars; }
   bool lies_at(Id value, Ref address) const;
@@ -72,6 +73,8 @@ class KernelValues {
   void run_nest(const Nest& nest, List<Ref> addresses);
 
   loops::Builder code;
+  /// While it is set, each scalar stands for a lane, and so every value must stay scalars.
+  bool is_in_lanes = false;
   List<Word> arguments;
   std::int64_t local_bytes = 0;
   double cost = 0;  // Roughly, in nanoseconds, of all that has been built, each loop's body counted once.

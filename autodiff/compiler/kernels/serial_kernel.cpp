@@ -91,7 +91,7 @@ std::int64_t SerialKernel::scratch_bytes() const {
 }
 
 void SerialKernel::run(const Task& task, int inputs, int outputs, std::byte* scratch,
-                       std::span<const std::int64_t> offsets, std::int64_t times) const {
+                       std::span<const std::int64_t> offsets, std::int64_t times, std::optional<Word> count) const {
   std::byte* locals = scratch + call_scratch_bytes_;
   std::byte* frame = locals + local_bytes_;
   auto* words = reinterpret_cast<Word*>(frame + round_up(compiled_->frame_bytes(), alignment));
@@ -101,6 +101,7 @@ void SerialKernel::run(const Task& task, int inputs, int outputs, std::byte* scr
     words[1 + i] = reinterpret_cast<Word>(operand + (offsets.empty() ? 0 : offsets[i] * times));
   }
   std::copy(arguments_.begin() + 1 + inputs + outputs, arguments_.end(), words + 1 + inputs + outputs);
+  if (count) words[1 + inputs + outputs] = *count;
   Runner runner(*this, task, locals, scratch);
   compiled_->run(words, frame, &runner);
 }

@@ -50,9 +50,10 @@ class SerialKernel {
 
   const loops::CompiledKernel* compiled() const { return compiled_; }
   std::int64_t scratch_bytes() const;
-  /// Runs on the task's operands, each moved by its number of `offsets` if there are any.
+  /// Runs on the task's operands, each moved by its number of `offsets` if there are any. `count` is the
+  /// argument after the operands, for a kernel that was built with one.
   void run(const Task& task, int inputs, int outputs, std::byte* scratch, std::span<const std::int64_t> offsets = {},
-           std::int64_t times = 0) const;
+           std::int64_t times = 0, std::optional<Word> count = {}) const;
 
  private:
   class Runner;

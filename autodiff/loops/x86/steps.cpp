@@ -1,6 +1,8 @@
 #include "steps.hpp"
 
 #include <algorithm>
+#include <set>
+#include <unordered_map>
 #include <utility>
 
 #include "../../cpu/dispatch.hpp"
@@ -14,6 +16,11 @@ namespace {
 constexpr Ref most_interleaved_ops = 48;
 // A row of up to this many vectors, whose length is a constant, has no loop.
 constexpr std::int64_t most_unrolled_vectors = 4;
+
+// A longer body has only its masked copy, since another would double the code, and save little.
+constexpr Ref most_copied_ops = 2000;
+// More scalars than this would not stay in registers, and in memory they are smaller than their vectors.
+constexpr std::size_t most_early_splats = 32;
 
 /// Where one copy of the body of a `lanes` works.
 struct Part {
@@ -149,27 +156,33 @@ class Selector {
     return -1;
   }
 
-  // Gives each scalar that the body uses a vector of its copies.
-  void splat_scalars(Ref lanes, int width) {
+  // A vector of copies of a scalar.
+  int splat(Ref operand) {
+    const auto [entry, is_new] = splats_.try_emplace(operand);
+    if (!is_new) return entry->second;
+    const Instruction& made = code_[operand];
+    if (made.opcode == Opcode::constant) return entry->second = b_.constant(made.dtype, made.immediate);
+    const bool is_bool = made.dtype == DType::boolean;
+    const int width = std::exchange(b_.lanes, 1);
+    const int scalar = is_bool ? b_.to_numbers(values_[operand]) : values_[operand];
+    b_.lanes = width;
+    const int vector = b_.add_like(scalar, Action::splat, scalar);
+    return entry->second = is_bool ? b_.to_mask(vector) : vector;
+  }
+
+  // A few scalars are repeated before the loop. Many are repeated in it, where they are needed.
+  void splat_scalars(Ref lanes) {
     splats_.clear();
+    std::set<Ref> scalars;
     for (Ref value = lanes + 1; value < code_[lanes].immediate; ++value) {
       for (const Ref operand : code_[value].in) {
-        if (operand == none || code_[operand].kind != Kind::scalar || splats_.contains(operand)) continue;
-        const Instruction& made = code_[operand];
-        const bool is_bool = made.dtype == DType::boolean;
-        b_.lanes = 1;
-        const int scalar =
-            is_bool && made.opcode != Opcode::constant ? b_.to_numbers(values_[operand]) : values_[operand];
-        b_.lanes = width;
-        if (made.opcode == Opcode::constant) {
-          splats_[operand] = b_.constant(made.dtype, made.immediate);
-        } else {
-          const int vector = b_.add_like(scalar, Action::splat, scalar);
-          splats_[operand] = is_bool ? b_.to_mask(vector) : vector;
-        }
+        if (operand != none && code_[operand].kind == Kind::scalar && code_[operand].opcode != Opcode::constant)
+          scalars.insert(operand);
       }
     }
-    b_.lanes = width;
+    splats_late_ = scalars.size() > most_early_splats && code_[lanes].immediate - lanes > most_interleaved_ops;
+    if (splats_late_) return;
+    for (const Ref scalar : scalars) splat(scalar);
   }
 
   int join(const Instruction& fold, int earlier, int term) {
@@ -177,6 +190,7 @@ class Selector {
   }
 
   void select_body(Ref lanes, Part part) {
+    if (splats_late_) splats_.clear();
     b_.first_reusable = b_.steps.order.size();
     if (part.count >= 0) {
       part.mask = b_.add({Action::first_lanes, {}, b_.mask_bank(), 1, code_[lanes].dtype, {part.count, -1, -1, -1}});
@@ -185,7 +199,7 @@ class Selector {
       const Instruction& op = code_[value];
       std::array<int, 3> in = {};
       std::ranges::transform(op.in, in.begin(), [&](Ref operand) {
-        return operand == none ? -1 : code_[operand].kind == Kind::scalar ? splats_.at(operand) : values_[operand];
+        return operand == none ? -1 : code_[operand].kind == Kind::scalar ? splat(operand) : values_[operand];
       });
       if (op.opcode == Opcode::map) {
         values_[value] = b_.trace(kernel_.maps[op.immediate], in);
@@ -240,7 +254,8 @@ class Selector {
     const auto select_bulk = [&](int bound) {
       select_loop(folds, b_.index_constant(0), bound, stride, [&](int counter) { whole({counter}); });
     };
-    if (count.opcode == Opcode::constant) {
+    const bool is_long = code_[lanes].immediate - lanes > most_copied_ops;
+    if (count.opcode == Opcode::constant && (!is_long || count.immediate <= width)) {
       std::int64_t done = count.immediate > most_unrolled_vectors * width ? count.immediate & -stride : 0;
       if (done > 0) select_bulk(b_.index_constant(done));
       for (; done + stride <= count.immediate; done += stride) whole({-1, done});
@@ -251,8 +266,9 @@ class Selector {
       return;
     }
     const int total = values_[code_[lanes].in[0]];
-    const int bulk = b_.on_indices(Primitive::bit_and, total, b_.index_constant(-stride));
-    select_bulk(bulk);
+    const int bulk =
+        is_long ? b_.index_constant(0) : b_.on_indices(Primitive::bit_and, total, b_.index_constant(-stride));
+    if (!is_long) select_bulk(bulk);
     select_loop(folds, bulk, total, width, [&](int counter) {
       const int rest = b_.on_indices(Primitive::subtract, total, counter);
       select_body(lanes, {counter, 0, b_.on_indices(Primitive::smaller, rest, b_.index_constant(width))});
@@ -260,8 +276,8 @@ class Selector {
   }
 
   void select_lanes(Ref lanes) {
-    const int width = width_of(code_[lanes]);
-    splat_scalars(lanes, width);
+    b_.lanes = width_of(code_[lanes]);
+    splat_scalars(lanes);
     std::vector<Ref> folds;
     for (Ref value = lanes + 1; value < code_[lanes].immediate; ++value) {
       const Instruction& op = code_[value];
@@ -284,7 +300,8 @@ class Selector {
   std::span<const Instruction> code_;
   StepBuilder b_;
   std::vector<int> values_;
-  std::map<Ref, int> splats_;
+  std::unordered_map<Ref, int> splats_;
+  bool splats_late_ = false;
   std::vector<int> open_;
 };
 

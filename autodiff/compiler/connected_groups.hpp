@@ -1,0 +1,27 @@
+#pragma once
+
+#include "rewriter.hpp"
+
+namespace symgrad::detail {
+
+/// The nodes of a program, as sets that could each become one node without making a cycle.
+///
+/// As in `fuse`, only nodes with the same number of other sets between them and the end are joined.
+class ConnectedGroups {
+ public:
+  /// `can_join` says whether a node may be in one set with the maker of that input.
+  ConnectedGroups(const Program& program, const Rewriter& rewriter,
+                  const std::function<bool(const NodeData&, int input)>& can_join);
+
+  /// Producers come first, among the sets and within each.
+  const std::vector<std::vector<NodeData*>>& all() const { return groups_; }
+  /// The outputs of a set that others read.
+  std::vector<Value> results_of(const std::vector<NodeData*>& group) const;
+
+ private:
+  const ValueNumbers& numbers_;
+  std::vector<std::vector<NodeData*>> groups_;
+  std::vector<char> escapes_;
+};
+
+}  // namespace symgrad::detail
