@@ -43,6 +43,23 @@ std::vector<bool> find_varying_shapes(const Body& body) {
   return varies;
 }
 
+// On small values, or on short rows that are independent, a trip through a stack costs more than a cheap op does.
+bool has_short_rows(const Body& body) {
+  const auto is_small = [](const ValueType& type) { return has_at_most(type, costs::most_small_elements); };
+  const auto is_short = [](const ValueType& type) {
+    return !type.shape.empty() && known_less(product(type.shape, 1), costs::most_recomputed_row + 1);
+  };
+  return std::ranges::all_of(body.graph->nodes, [&](const NodeData& node) {
+    return node.inputs.empty() || std::ranges::all_of(node.outputs, is_small) ||
+           (std::ranges::all_of(node.outputs, is_short) && (!node.op->engine->pieces || row_rule_of(node)));
+  });
+}
+
+bool is_cheap(const NodeData& node) {
+  const Engine& engine = *node.op->engine;
+  return engine.pieces || (is_map(node) && engine.map(NodeContext(node)).cost <= costs::most_recomputed_cost);
+}
+
 }  // namespace
 
 Outputs loop_inputs(const Inputs& inputs) {
@@ -183,11 +200,13 @@ void ScanBuilder::add_residuals(Body& body, int carries) const {
   };
   std::for_each_n(body.arguments.begin() + ScanLayout::first_carry, carries, add);
   // Slices and captures are at hand in the backward loop anyway.
+  const std::unordered_set<Value, ValueHash> at_hand(body.arguments.begin() + ScanLayout::first_carry + carries,
+                                                     body.arguments.end());
   const auto changes = [&](Value value) {
     while (value.node->op->engine->view) value = value.node->inputs[0];
-    return std::find(body.arguments.begin() + ScanLayout::first_carry + carries, body.arguments.end(), value) ==
-           body.arguments.end();
+    return !at_hand.contains(value);
   };
+  const bool recomputes = has_short_rows(body);
   const std::vector<bool> may_vary = find_varying_shapes(body);
   const auto is_stackable = [&](Value value) {
     const Extents& shape = value.type().shape;
@@ -195,7 +214,7 @@ void ScanBuilder::add_residuals(Body& body, int carries) const {
     return (is_steady && shape.size() < max_internal_rank - 1) || has_only_extents_of(shape, body.arguments);
   };
   for (NodeData& node : body.graph->nodes) {
-    if (node.inputs.empty() || node.op == &scan_op()) continue;
+    if (node.inputs.empty() || node.op == &scan_op() || (recomputes && is_cheap(node))) continue;
     const bool is_computed = (node.op->prepare || node.op->engine->map) && !node.op->engine->is_part;
     for (const Value value : values_of(node)) {
       if (!is_computed && !(is_much_smaller(value.type(), node.inputs[0].type()) && changes(node.inputs[0]))) continue;
