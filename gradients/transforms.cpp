@@ -9,6 +9,7 @@
 #include "../ops/elementwise/elementwise.hpp"
 #include "batching/batch_step.hpp"
 #include "batching/chunks.hpp"
+#include "batching/row_function.hpp"
 #include "gradient_parts.hpp"
 #include "push_forward.hpp"
 

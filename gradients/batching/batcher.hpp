@@ -3,28 +3,10 @@
 
 #include "../reach.hpp"
 #include "batching_registry.hpp"
+#include "idle_rows.hpp"
+#include "rows.hpp"
 
 namespace symgrad::detail {
-
-/// A value for all rows.
-struct Rows {
-  /// Says that each row is 1 at one place, in row-major order, and 0 elsewhere, as the seeds of a Jacobian are.
-  struct Units {
-    Output places;
-    bool is_identity;  // The places are 0, 1 and so on, to the last.
-  };
-
-  Output value;
-  /// True if the rows lie along axis 0 of `value`. Otherwise each of them is the whole.
-  bool is_batched = false;
-  std::shared_ptr<const Units> units = {};
-};
-
-using RowList = std::vector<Rows>;
-using OfOneRow = std::function<Outputs(const Outputs&)>;
-
-/// The inputs of `transform`, checked to have the same number of rows.
-RowList rows_of_inputs(const Inputs& xs, std::string_view transform);
 
 /// Tells which values are batched.
 Reach reach_of_rows();
@@ -36,11 +18,21 @@ class Batcher {
   Batcher(Output count, const BatchingRegistry* registry);
 
   const Output& count() const { return count_; }
+  const BatchingRegistry& registry() const { return registry_; }
   Reach& reach() { return reach_; }
 
   /// The results of `body`. One in which a shape depends on the values of a row runs row by row.
   RowList run(const Body& body, const RowList& arguments);
   RowList run(const OfOneRow& function, const RowList& arguments);
+
+  /// The results of `body` in these rows, which must be among the active ones. In the others they mean nothing.
+  RowList run_for(const ActiveRows& rows, const Body& body, RowList arguments);
+  /// Null if all rows are active.
+  const ActiveRows* active() const { return active_; }
+  /// Returns the rows that were active before.
+  const ActiveRows* set_active(const ActiveRows* rows) { return std::exchange(active_, rows); }
+  /// The rows that are active, and for which the batched bool `holds` is true.
+  Output active_and(const Output& holds) const;
 
   /// With the rows along axis 0.
   Output batched(const Rows& rows) const;
@@ -50,30 +42,10 @@ class Batcher {
   std::vector<Input> with_count(std::vector<Input> extents) const;
 
  private:
-  // This and `run_node` give none if a value may have another shape in each row.
-  std::optional<RowList> run_by_rules(const Body& body, const RowList& arguments);
-  RowList run_in_loop(const OfOneRow& function, const RowList& arguments);
-  std::optional<RowList> run_node(NodeData& node, RowList inputs, std::vector<bool> used);
-
   Output count_;
   const BatchingRegistry& registry_;
   Reach reach_;
-};
-
-/// A function that has been built for one row, and can be applied to any number of them.
-class RowFunction {
- public:
-  /// `function` gets values with the types of one row of `rows`. If `draws_per_row`, its random ops differ by row.
-  RowFunction(const OfOneRow& function, const RowList& rows, bool draws_per_row);
-
-  /// The results for these rows, stacked. `numbers` has the number of each row among all.
-  Outputs on_rows(const RowList& rows, const Output& numbers, const BatchingRegistry* registry) const;
-  /// The arguments of `body`.
-  RowList arguments(const RowList& rows, const Output& numbers) const;
-  const Body& body() const { return *closure_.body; }
-
- private:
-  Closure closure_;
+  const ActiveRows* active_ = nullptr;
 };
 
 }  // namespace symgrad::detail

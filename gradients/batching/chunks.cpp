@@ -6,6 +6,7 @@
 #include "../../ops/control/scan_builder.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
 #include "batch_step.hpp"
+#include "row_function.hpp"
 #include "row_memory.hpp"
 
 namespace symgrad::detail {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../transforms.hpp"
-#include "batcher.hpp"
+#include "rows.hpp"
 
 namespace symgrad::detail {
 

@@ -1,6 +1,7 @@
 #include "vmap.hpp"
 
-#include "batcher.hpp"
+#include "../../ops/array/fill.hpp"
+#include "row_function.hpp"
 
 namespace symgrad {
 

@@ -2,14 +2,11 @@
 
 #include <algorithm>
 
-#include "../../autodiff/graph/liveness.hpp"
 #include "../../autodiff/graph/node_data.hpp"
 #include "../../ops/array/fill.hpp"
 #include "../../ops/array/gather.hpp"
 #include "../../ops/array/join.hpp"
 #include "../../ops/array/shape.hpp"
-#include "../../ops/control/scan.hpp"
-#include "../../ops/control/scan_builder.hpp"
 #include "../../ops/elementwise/check.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
 #include "../backpropagate.hpp"
@@ -51,32 +48,9 @@ Pattern pattern_for(const Output& y, const Output& x, const SparseOptions& optio
   return Pattern::of(height, width, std::move(entries));
 }
 
-bool holds_loop(const NodeData& node) {
-  if (node.op == &scan_op() || node.op == &while_op()) return true;
-  return std::ranges::any_of(node.attrs, [](const Attr& attr) {
-    const BodyPointer* body = std::get_if<BodyPointer>(&attr.value);
-    return body != nullptr && *body != nullptr && std::ranges::any_of((*body)->graph->nodes, holds_loop);
-  });
-}
-
-bool has_loop_between(const Output& x, const Output& y) {
-  const int first = Handles::value(x).node->id + 1;
-  NeededNodes needed(Handles::graph(y), first);
-  const auto reach = [&](Value value) {
-    if (value.node->id >= first) needed.add(*value.node);
-  };
-  reach(Handles::value(y));
-  bool has_loop = false;
-  needed.sweep([&](const NodeData& node) {
-    has_loop = has_loop || holds_loop(node);
-    std::ranges::for_each(node.inputs, reach);
-  });
-  return has_loop;
-}
-
 // For one colour after the other, the elements of `pass` of a value like `like` that is 1 where it has that colour.
 Output passes_over(const Colours& colours, const Output& like, const std::function<Output(const Output&)>& pass,
-                   bool side_by_side, const TransformOptions& options) {
+                   const TransformOptions& options) {
   const Graph graph = like.graph();
   const Output places = reshape(Input(Tensor::from(colours.of)).output_in(graph), shape_of(like));
   const auto of_colour = [&](const Output& colour) {
@@ -84,11 +58,7 @@ Output passes_over(const Colours& colours, const Output& like, const std::functi
   };
   const Output count = Input(colours.count).output_in(graph, DType::int64);
   if (colours.count == 1) return of_colour(count - 1)[0];
-  const auto step = [&](const Outputs& /*carry*/, const Outputs& colour) {
-    return ScanResult{{}, of_colour(colour[0])};
-  };
-  const Outputs sums = side_by_side ? vmap_in_chunks(count, of_colour, options) : scan(step, {}, {range(0, count)}).ys;
-  return reshape(sums[0], {-1});
+  return reshape(vmap_in_chunks(count, of_colour, options)[0], {-1});
 }
 
 Output gradient_of(const Output& y, const Output& x, const std::optional<Output>& seed, const SparseOptions& options) {
@@ -103,11 +73,9 @@ SparseMatrix matrix_from(const Pattern& pattern, const Colouring& colouring, con
   const auto forward = [&](const Output& tangent) { return cast(jvp(y, {x}, {tangent}, shared), x.dtype()); };
   const Location location = current_location();
   const Graph::NameScope scope = x.graph().scope("gradients");
-  // In a batched loop, a step that touches one element of a large value may cost all of it.
-  const bool side_by_side = !has_loop_between(x, y);
   Outputs sums;
-  if (colouring.rows.count > 0) sums.push_back(passes_over(colouring.rows, y, backward, side_by_side, shared));
-  if (colouring.columns.count > 0) sums.push_back(passes_over(colouring.columns, x, forward, side_by_side, shared));
+  if (colouring.rows.count > 0) sums.push_back(passes_over(colouring.rows, y, backward, shared));
+  if (colouring.columns.count > 0) sums.push_back(passes_over(colouring.columns, x, forward, shared));
   SparseMatrix matrix = {.rows = {},
                          .columns = {pattern.columns.begin(), pattern.columns.end()},
                          .values = {},

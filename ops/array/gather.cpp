@@ -117,18 +117,6 @@ bool gather_rows(RowContext& c) {
   return !is_on_rows || !c.shape(1).empty();
 }
 
-const OpDef& gather_op() {
-  static const OpDef op = {
-      .name = "GatherV2",
-      .signature = "params: Tparams, indices: Tindices, axis: Taxis -> output: Tparams; Tindices: index, Taxis: index",
-      .attrs = {{"batch_dims", std::int64_t{0}}},
-      .infer = infer_gather,
-      .prepare = prepare_gather,
-      .rows = gather_rows,
-      .engine = Engine{.lower = lower_gather}};
-  return op;
-}
-
 void infer_lower_bound(InferContext& c) {
   c.require_rank(0, 2);
   c.require_rank(1, 2);
@@ -169,6 +157,18 @@ const OpDef& lower_bound_op() {
 }
 
 }  // namespace
+
+const OpDef& gather_op() {
+  static const OpDef op = {
+      .name = "GatherV2",
+      .signature = "params: Tparams, indices: Tindices, axis: Taxis -> output: Tparams; Tindices: index, Taxis: index",
+      .attrs = {{"batch_dims", std::int64_t{0}}},
+      .infer = infer_gather,
+      .prepare = prepare_gather,
+      .rows = gather_rows,
+      .engine = Engine{.lower = lower_gather}};
+  return op;
+}
 
 Output lower_bound(const Output& sorted, const Output& values) {
   const Inputs rows = {expand_dims(sorted, 0), expand_dims(values, 0)};

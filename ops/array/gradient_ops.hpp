@@ -10,6 +10,7 @@ Output lower_bound(const Output& sorted, const Output& values);
 
 const OpDef& strided_slice_op();
 const OpDef& strided_slice_grad_op();
+const OpDef& gather_op();
 const OpDef& gather_nd_op();
 const OpDef& scatter_update_op();
 

@@ -53,6 +53,26 @@ TEST_CASE_METHOD(Evaluation, "under vmap, each row takes its own branch and its 
   check_unexported(slope(vmap(root, {value({-4, -1})})[0], matrix), {0});
 }
 
+TEST_CASE_METHOD(Evaluation, "under vmap, an idle row neither hangs in an inner loop nor spoils a custom gradient") {
+  dtype = DType::float64;
+  const Output scale = value({3}, {});
+  const auto of_row = [&](X row) {
+    const auto doubled = [&] {
+      // Neither would end, or be finite, for a negative number.
+      const Output large = while_loop([](X c) { return c[0] < 8; }, [](X c) { return Outputs{2 * c[0]}; }, {row[0]})[0];
+      const auto rule = [&](GradientContext& c) { c.set(0, c.grad(0) * sqrt(row[0])); };
+      return Outputs{large + custom_gradient(scale * sqrt(row[0]), {scale}, rule)};
+    };
+    return cond(row[0] > 0, doubled, [&] { return Outputs{row[0]}; });
+  };
+  const Output rows = value({-1, 4, -2, 1});
+  const Output results = vmap(of_row, {rows})[0];
+  check_unexported(results, {-1, 14, -2, 11});
+  check_unexported(slope(results, scale), {3});
+  check_unexported(slope(results, rows), {1, 2, 1, 8});
+  check_unexported(vmap([&](X row) { return Outputs{slope(of_row(row)[0], row[0])}; }, {rows})[0], {1, 2, 1, 8});
+}
+
 TEST_CASE("random ops differ from row to row, and a gradient sees the same draws") {
   Graph graph({.seed = 1});
   const Output x = graph.placeholder<double>("x", {any, 40});

@@ -63,13 +63,13 @@ TEST_CASE("vmap repeats a pattern along the diagonal, for every registered rule"
     Graph graph;
     const Output x = graph.placeholder<double>("x", {function.point.size()});
     const Output y = function(x);
-    // With a predicate for each row, vmap picks rows by indices that depend on data.
-    if (!y.shape().is_known() || sample.op == "If" || sample.op == "While") continue;
+    if (!y.shape().is_known()) continue;
     const Output xs = graph.placeholder<double>("xs", {2, function.point.size()});
     const Output ys = vmap([&](const Outputs& row) { return Outputs{function(row[0])}; }, {xs})[0];
     CHECK(entries_of(sparse_jacobian(ys, xs)) == twice_along_the_diagonal(sparse_jacobian(y, x)));
-    // The gradient of top_k scatters by such indices, over all rows at once.
-    if (sample.op == "TopKV2") continue;
+    // The gradient of top_k scatters by indices that depend on data, over all rows at once. That of a batched branch
+    // has terms for both sides together.
+    if (sample.op == "TopKV2" || sample.op == "If") continue;
     CHECK(entries_of(sparse_hessian(sin(ys), xs)) == twice_along_the_diagonal(sparse_hessian(sin(y), x)));
   }
 }

@@ -1,9 +1,6 @@
 // Loops and branches get batched bodies. If the predicate differs by row, a body runs while any row needs it, and the
 // other rows ignore its results.
-#include "../../../autodiff/graph/forms.hpp"
-#include "../../../ops/array/dims.hpp"
-#include "../../../ops/array/fill.hpp"
-#include "../../../ops/array/gather.hpp"
+#include "../../../ops/array/shape.hpp"
 #include "../../../ops/control/if_builder.hpp"
 #include "../../../ops/control/scan_builder.hpp"
 #include "../../../ops/elementwise/check.hpp"
@@ -12,121 +9,114 @@
 #include "../../backpropagate.hpp"
 #include "../../custom_gradient.hpp"
 #include "../../recompute.hpp"
+#include "../rule_walk.hpp"
 #include "rules.hpp"
 
 namespace symgrad::detail {
 namespace {
 
-// True if no values can make the body fail or hang, and a NaN in a row without a gradient stays out of all others.
-bool takes_any_values(const Body& body) {
-  const NeededNodes needed = needed_nodes(body);
-  return std::ranges::all_of(body.graph->nodes, [&](const NodeData& node) {
-    const Engine& engine = *node.op->engine;
-    if (!needed.contains(node) || node.inputs.empty() || node.op->shape_only_inputs != 0) return true;
-    if (engine.map) return is_map(node) && !may_fail(node);
-    return (engine.view || engine.pieces || engine.reducer == Reducer::sum) && !node.dependence.is_dynamic;
-  });
-}
-
-// Unless that is safe, the rows that are not `active`, of which at least one is, become copies of one that is.
-RowList run_for_active(Batcher& batcher, const Body& body, RowList arguments, const Output& active) {
-  if (!takes_any_values(body)) {
-    const Output numbers = range(0, batcher.count());
-    const Output sources = where(active, numbers, reduce_max(where(active, numbers, 0)));
-    for (Rows& rows : arguments) {
-      if (rows.is_batched) rows = {gather(rows.value, sources), true};
-    }
-  }
-  return batcher.run(body, arguments);
-}
-
-Output by_row(const Output& holds, const Output& if_true, const Output& if_false) {
-  return where(with_row_rank(holds, if_true.shape().rank() - 1), if_true, if_false);
+Output next_carry(const BatchStep& s, int carry, const ActiveRows& active, const Rows& next, const Rows& current) {
+  const bool is_kept = next.when_idle == s.attr<BodyPointer>("body")->arguments[ScanLayout::first_carry + carry];
+  return is_kept ? next.value : active.choose(s.batcher.batched(next), current.value);
 }
 
 void batch_uneven_while(BatchStep& s) {
   Batcher& batcher = s.batcher;
   const int carries = s.attr<int>("carries");
   ScanBuilder loop(s.input(0), false);
-  const Output goes_on = loop.add_carry(reduce_any(s.batched(ScanLayout::first_carry)));
+  const Output starts = batcher.active_and(s.batched(ScanLayout::first_carry));
+  const Output goes_on = loop.add_carry(reduce_any(starts));
   const Output steps = loop.add_carry(s.zeros(DType::int64, batcher.with_count({})));
   RowList arguments = s.inputs;
   arguments[0] = {loop.index()};
   const std::span<Rows> state = std::span(arguments).subspan(ScanLayout::first_carry, carries);
+  state[0] = {starts, true};
   for (Rows& carry : state) carry = {loop.add_carry(batcher.batched(carry)), true};
-  const Output active = state[0].value;
-  const RowList results = run_for_active(batcher, *s.attr<BodyPointer>("body"), arguments, active);
+  const ActiveRows active(state[0].value);
+  const RowList results = batcher.run_for(active, *s.attr<BodyPointer>("body"), arguments);
   for (int i = 0; i < carries; ++i) {
-    const Output next = by_row(active, batcher.batched(results[i]), state[i].value);
+    const Output next = next_carry(s, i, active, results[i], state[i]);
     loop.set_next(state[i].value, next, s.used[i]);
     if (i == 0) loop.set_next(goes_on, reduce_any(next));
   }
-  loop.set_next(steps, steps + cast<std::int64_t>(active), s.used[carries]);
+  loop.set_next(steps, steps + cast<std::int64_t>(active.holds()), s.used[carries]);
   loop.finish_while();
   for (int i = 0; i < carries; ++i) s.set(i, loop.last(state[i].value));
   s.set(carries, loop.last(steps));
 }
 
+// The step of a loop, without the stacks that nothing reads. `slots` gets the output of each result.
+Body used_step(const BatchStep& s, std::vector<int>& slots) {
+  Body step = *s.attr<BodyPointer>("body");
+  const std::vector<Value> results = std::exchange(step.results, {});
+  for (int i = 0; i < std::ssize(results); ++i) {
+    if (i >= s.attr<int>("carries") && !s.used[i]) continue;
+    step.results.push_back(results[i]);
+    slots.push_back(i);
+  }
+  return step;
+}
+
 void batch_loop(BatchStep& s) {
-  if (s.is_batched(0)) return;
   Batcher& batcher = s.batcher;
   const bool is_while = s.node.op == &while_op();
-  const Reach::Flags flags = batcher.reach().of_step(s.node, batched_flags(s.inputs));
-  if (is_while && flags[ScanLayout::first_carry]) return batch_uneven_while(s);
+  const bool is_uneven = s.is_batched(0);
   const ScanLayout layout{NodeContext(s.node)};
-  ScanBuilder loop(s.input(0), s.attr<bool>("reverse"));
+  if (is_uneven && (is_while || !takes_padding(s.node, s.inputs))) return;
+  const Reach::Flags flags =
+      is_uneven ? Reach::Flags(s.inputs.size(), true) : batcher.reach().of_step(s.node, batched_flags(s.inputs));
+  if (is_while && flags[ScanLayout::first_carry]) return batch_uneven_while(s);
+  const Output steps = is_uneven && batcher.active() != nullptr ? batcher.active()->choose(s.input(0), 0) : s.input(0);
+  ScanBuilder loop(is_uneven ? maximum(reduce_max(steps), 0) : steps, s.attr<bool>("reverse"));
   RowList arguments = s.inputs;
   arguments[0] = {loop.index()};
   for (int i = ScanLayout::first_carry; i < layout.first_capture; ++i) {
     const Output value = batcher.as_foretold(arguments[i], flags[i]);
-    arguments[i] = {i < layout.first_slice ? loop.add_carry(value)
-                                           : loop.add_slice(flags[i] ? with_axis_moved(value, 0, 1) : value),
+    const bool is_carry = i < layout.first_slice;
+    arguments[i] = {is_carry ? loop.add_carry(value) : loop.add_slice(flags[i] ? with_axis_moved(value, 0, 1) : value),
                     flags[i]};
   }
-  Body step = *s.attr<BodyPointer>("body");
   std::vector<int> slots;
-  for (int i = 0; i < std::ssize(step.results); ++i) {
-    if (i < layout.carries || s.used[i]) step.results[slots.size()] = step.results[i];
-    if (i < layout.carries || s.used[i]) slots.push_back(i);
-  }
-  step.results.resize(slots.size());
-  const RowList results = batcher.run(step, arguments);
-  std::vector<int> stacks(slots.size());
-  for (int i = 0; i < std::ssize(slots); ++i) {
-    if (i >= layout.carries) {
-      stacks[i] = loop.add_stack(results[i].value);
-      continue;
-    }
+  const Body step = used_step(s, slots);
+  const auto active = is_uneven ? std::optional<ActiveRows>(loop.index() < steps) : std::nullopt;
+  RowList results = active ? batcher.run_for(*active, step, arguments) : batcher.run(step, arguments);
+  for (int i = 0; i < layout.carries; ++i) {
     const Rows& carry = arguments[ScanLayout::first_carry + i];
-    loop.set_next(carry.value, batcher.as_foretold(results[i], carry.is_batched), s.used[i] || (is_while && i == 0));
+    const Output next =
+        active ? next_carry(s, i, *active, results[i], carry) : batcher.as_foretold(results[i], carry.is_batched);
+    loop.set_next(carry.value, next, s.used[i] || (is_while && i == 0));
+  }
+  std::vector<int> stacks(slots.size());
+  for (int i = layout.carries; i < std::ssize(slots); ++i) {
+    if (is_uneven) results[i] = {batcher.batched(results[i]), true};
+    stacks[i] = loop.add_stack(results[i].value);
   }
   if (is_while) {
     s.results.back() = {loop.finish_while()};
   } else {
     loop.finish(true);
   }
-  for (int i = 0; i < std::ssize(slots); ++i) {
-    if (i < layout.carries) {
-      s.results[i] = {loop.last(arguments[ScanLayout::first_carry + i].value), flags[ScanLayout::first_carry + i]};
-    } else if (results[i].is_batched) {
-      s.set(slots[i], with_axis_moved(loop.stacked(stacks[i]), 1, 0));
-    } else {
-      s.results[slots[i]] = {loop.stacked(stacks[i])};
-    }
+  for (int i = 0; i < layout.carries; ++i)
+    s.results[i] = {loop.last(arguments[ScanLayout::first_carry + i].value), flags[ScanLayout::first_carry + i]};
+  for (int i = layout.carries; i < std::ssize(slots); ++i) {
+    const Output stack = loop.stacked(stacks[i]);
+    s.results[slots[i]] = {.value = results[i].is_batched ? with_axis_moved(stack, 1, 0) : stack,
+                           .is_batched = results[i].is_batched,
+                           .padded_steps = is_uneven ? s.node.inputs[0] : Value()};
   }
 }
 
 // The results of a branch, which mean nothing in the rows that do not take it.
 Outputs branch_for_rows(BatchStep& s, bool taken, const RowList& captures) {
   const Body& body = branch_of(NodeContext(s.node), taken);
-  const Output active = taken ? s.input(0) : logical_not(s.input(0));
+  const Output active = s.batcher.active_and(taken ? s.input(0) : logical_not(s.input(0)));
   const auto run = [&] {
     Outputs results;
-    for (const Rows& rows : run_for_active(s.batcher, body, captures, active))
+    for (const Rows& rows : s.batcher.run_for(ActiveRows(active), body, captures))
       results.push_back(s.batcher.batched(rows));
     return results;
   };
-  if (takes_any_values(body)) return run();
+  if (is_harmless(body)) return run();
   Outputs blanks;
   for (int i = 0; i < s.node.output_count(); ++i) {
     blanks.push_back(s.zeros(s.node.outputs[i].dtype, s.batcher.with_count(s.output_extents(i))));
@@ -141,7 +131,8 @@ void batch_if(BatchStep& s) {
   if (s.is_batched(0)) {
     const Outputs then = branch_for_rows(s, true, captures);
     const Outputs otherwise = branch_for_rows(s, false, captures);
-    for (int i = 0; i < s.node.output_count(); ++i) s.set(i, by_row(s.input(0), then[i], otherwise[i]));
+    const ActiveRows takes_then(s.input(0));
+    for (int i = 0; i < s.node.output_count(); ++i) s.set(i, takes_then.choose(then[i], otherwise[i]));
     return;
   }
   const Reach::Flags flags = s.batcher.reach().of_outputs(s.node, batched_flags(s.inputs));
@@ -175,7 +166,6 @@ void batch_recompute(BatchStep& s) {
 void batch_custom_gradient(BatchStep& s) {
   const BodyPointer body = s.attr<BodyPointer>("rule");
   const Output y = s.batched(s.node.input_count() - 1);
-  if (body == nullptr) return s.set(0, stop_gradient(y));
   const auto counts = s.attr<std::vector<std::int64_t>>("counts");
   const auto count = static_cast<int>(counts.size());
   const auto of_one_row = [&](Outputs row) {
@@ -196,7 +186,8 @@ void batch_custom_gradient(BatchStep& s) {
     auto next = gradients.begin();
     for (int i = 0; i < count; ++i) {
       if (counts[i] == 0) continue;
-      const Output rows = s.batcher.batched(*next++);
+      Output rows = s.batcher.batched(*next++);
+      if (s.batcher.active() != nullptr) rows = s.batcher.active()->choose(rows, 0);
       c.set(i, s.is_batched(i) ? rows : reduce_sum(rows, {.axes = {0}}));
     }
   };

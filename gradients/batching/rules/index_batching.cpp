@@ -76,9 +76,11 @@ void batch_sparse_segments(BatchStep& s) {
 
 void batch_unsorted_sum(BatchStep& s) {
   if (s.is_batched(2)) return;
-  if (!s.is_batched(1)) return batch_slices(s, s.rank(1));
+  // A loop adds such a sum to its carry in place, unless a transpose lies between them.
+  const bool is_in_loop = !Handles::graph(s.input(0)).loop_indices.empty();
+  if (!s.is_batched(1) && !is_in_loop) return batch_slices(s, s.rank(1));
   const Output segments = cast<int64_t>(s.input(2));
-  const Output given = cast<int64_t>(s.input(1));
+  const Output given = cast<int64_t>(s.batched(1));
   const Output ids = checked(given, given < segments, "an element of segment_ids is not below num_segments");
   const Output places = where(ids < 0, ids, ids + row_numbers(s, s.rank(1)) * segments);
   const Output sums = unsorted_segment_sum(s.batched(0), places, s.batcher.count() * segments);

@@ -84,6 +84,9 @@ class GatheredSlice {
                          {"new_axis_mask", s_.attr<int64_t>("new_axis_mask")},
                          {"shrink_axis_mask", s_.attr<int64_t>("shrink_axis_mask") & ~gathered_}};
     Output part = apply_op(strided_slice_op(), {x, bounds_[0], bounds_[1], bounds_[2]}, masks)[0];
+    // The gradient of a slice of everything would cost as much as `x`.
+    const auto is_one = [](Extent step) { return step == 1; };
+    if (type_of(part).shape == type_of(x).shape && std::ranges::all_of(selection_.steps, is_one)) part = x;
     const int spare = x.shape().rank() - static_cast<int>(std::ranges::count_if(selection_.subscripts, is_given));
     int axis = 0;
     for (int i = 0; i < std::ssize(bounds_[0]); ++i) {
