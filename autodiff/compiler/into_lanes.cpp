@@ -1,8 +1,10 @@
 #include "into_lanes.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_set>
 
+#include "../cpu/dispatch.hpp"
 #include "../graph/forms.hpp"
 #include "connected_groups.hpp"
 #include "fused_op.hpp"
@@ -79,6 +81,8 @@ class LaneRoles {
     for (int i = 0; i < node.input_count(); ++i) {
       const ValueType& type = node.inputs[i].type();
       if (role.splits(i) ? !fits(type) : node.reads_data(i) && !has_at_most(type, costs::most_lane_elements)) return {};
+      // One kernel serves any number of rows, so only a subscript or an extent for axis 0 may be unknown.
+      if (!node.reads_data(i) && !std::ranges::all_of(type.values | std::views::drop(1), &Extent::is_known)) return {};
     }
     return std::ranges::all_of(node.outputs, fits) ? std::optional(std::move(role)) : std::nullopt;
   }
@@ -142,7 +146,10 @@ bool may_run_in_lanes(const NodeData& node) {
   if (node.inputs.empty() || node.outputs.empty() || node.outputs[0].shape.empty() || node.dependence.is_dynamic)
     return false;
   const Engine& engine = *node.op->engine;
-  if (engine.map) return engine.map(NodeContext(node)).trace != nullptr;
+  // Where kernels are emitted, one op without a trace would leave the whole of this one to the interpreter.
+  if (engine.map)
+    return engine.map(NodeContext(node)).trace != nullptr ||
+           (active_isa() == Isa::baseline && is_map(node) && !may_fail(node));
   if (engine.reducer || engine.lanes != nullptr) return is_float(node.outputs[0].dtype);
   // What shape rules know of an integer would be lost.
   return (engine.view || (engine.pieces && engine.borders(node) >= 0)) && node.outputs[0].values.empty();

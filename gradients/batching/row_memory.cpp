@@ -47,7 +47,7 @@ class Tally {
   void add_inner(NodeData& node) {
     for (const Attr& attr : node.attrs) {
       const BodyPointer* body = std::get_if<BodyPointer>(&attr.value);
-      if (body == nullptr || *body == nullptr) continue;
+      if (body == nullptr) continue;
       for (NodeData& inner : (*body)->graph->nodes) {
         if (inner.inputs.empty() || inner.op->engine->view || inner.outputs.empty()) continue;
         add(inner.outputs[0], 1);

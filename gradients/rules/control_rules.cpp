@@ -117,8 +117,6 @@ void recompute_gradient(GradientContext& c) {
 
 void custom_rule_gradient(GradientContext& c) {
   const Node node = c.node();
-  // While the rule is being built, its node has none, and the output counts as independent of the inputs.
-  if (node.attr<BodyPointer>("rule") == nullptr) return;
   const auto counts = node.attr<std::vector<std::int64_t>>("counts");
   const Outputs inputs = node.inputs();
   Outputs arguments = {c.grad(0), c.output(0)};

@@ -40,7 +40,7 @@ const OpDef& recompute_op() {
 const OpDef& custom_gradient_op() {
   static const OpDef op = {.name = "CustomGradient",
                            .signature = "inputs: list(Tin), y: T -> output: T; T: float",
-                           .attrs = {{"rule", BodyPointer()}, {"counts", std::vector<std::int64_t>()}},
+                           .attrs = {required_attr<BodyPointer>("rule"), {"counts", std::vector<std::int64_t>()}},
                            .infer = [](InferContext& c) { c.set(0, c.shape(c.inputs() - 1)); },
                            .expand = [](const Node& node) { return Outputs{node.inputs().back()}; }};
   return op;

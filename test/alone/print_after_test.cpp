@@ -67,7 +67,7 @@ TEST_CASE("`all` prints each pass once, and nothing for the programs that fold c
   run_small_model();
   CHECK(std::regex_replace(printed.text(), std::regex(" {2}.*\n"), "") ==
         "after prune:\nafter chain_writes:\nafter input:\nafter simplify:\nafter simplify_again:\nafter absorb:\n"
-        "after straighten:\nafter fuse:\nafter stage_writes:\nafter overwrite:\n");
+        "after into_lanes:\nafter straighten:\nafter fuse:\nafter stage_writes:\nafter overwrite:\n");
 }
 
 TEST_CASE("writes are printed with their commits") {

@@ -71,8 +71,6 @@ class LaneRows {
         shapes_(*body_.graph, body_.arguments, ContextAccess::setup(c).operands),
         whole_(shapes_.shape(body_.results[0])[0] / c.attr<int64_t>("multiple")) {}
 
-  int64_t whole() const { return whole_; }
-
   /// The shape of one row of an input or an output.
   Shape row_of(int operand) const {
     const auto inputs = static_cast<int>(body_.arguments.size());
@@ -149,7 +147,6 @@ class LaneRows {
 /// The kernel for a block of rows, whose number is an argument.
 struct BlockKernel {
   std::vector<Dims> strides;
-  int64_t whole = 0;
   SerialKernel kernel = {};
   int64_t block_rows = 0;
   double cost = 0;
@@ -168,7 +165,7 @@ struct BlockKernel {
   }
 };
 
-/// The tiles of one row phase share a kernel, unless their strides differ.
+/// All numbers of rows share a kernel, unless their strides differ.
 struct BlockKernels {
   KernelCache cache;
   std::list<BlockKernel> recent;
@@ -177,13 +174,12 @@ struct BlockKernels {
     constexpr std::size_t most_kept = 8;
     std::vector<Dims> strides;
     for (int i = 0; i < c.inputs(); ++i) strides.push_back(c.strides(i));
-    const auto fits = [&](const BlockKernel& each) { return each.whole == rows.whole() && each.strides == strides; };
-    if (const auto found = std::ranges::find_if(recent, fits); found != recent.end()) {
+    if (const auto found = std::ranges::find(recent, strides, &BlockKernel::strides); found != recent.end()) {
       recent.splice(recent.begin(), recent, found);
       return recent.front();
     }
     std::list<BlockKernel> made;
-    made.emplace_back(std::move(strides), rows.whole()).build(c, rows, cache);
+    made.emplace_back(std::move(strides)).build(c, rows, cache);
     recent.splice(recent.begin(), made);
     if (recent.size() > most_kept) recent.pop_back();
     return recent.front();
