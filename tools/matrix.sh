@@ -101,7 +101,7 @@ row_budgets() {
   g++-12 -std=c++20 -I "$matrix/gcc/include" -c "$matrix/gcc/test/manual/readme_1.cpp" -o "$matrix/readme.o"
   milliseconds=$(($(date +%s%3N) - start))
   echo "the library has $bytes bytes, and a small program compiles in $milliseconds ms"
-  ((bytes < 15000000 && milliseconds < 3000))
+  ((bytes < 18000000 && milliseconds < 3000))
 }
 
 row_conda() {

@@ -78,7 +78,7 @@ Tally tally_of(const Body& body, const RowList& arguments) {
     size.results += bytes;
   }
   for (auto node = body.graph->nodes.rbegin(); node != body.graph->nodes.rend(); ++node) {
-    const Reach::Flags live = is_live[node->id];
+    const Reach::Flags& live = is_live[node->id];
     if (std::ranges::none_of(live, std::identity())) continue;
     for (int i = 0; i < node->input_count(); ++i) {
       if (node->reads_data(i)) read(node->inputs[i]);
