@@ -29,11 +29,19 @@ std::optional<Outputs> skip_if_unchanged(const SimplifyContext& c) {
   return type_of(input).shape == type_of(c.node.outputs()[0]).shape ? std::optional(Outputs{input}) : std::nullopt;
 }
 
+// False for a reshape that a run may refuse, as when it divides an unknown extent.
+bool certainly_fits(const NodeData& node) {
+  const Extents& from = node.inputs[0].type().shape;
+  const auto is_given = [&](Extent extent) { return extent.is_known() || std::ranges::count(from, extent) > 0; };
+  return product(from) == product(node.outputs[0].shape) && std::ranges::all_of(node.outputs[0].shape, is_given);
+}
+
 // Rules and `vmap` leave short chains of reshapes, which often end where they began.
 std::optional<Outputs> skip_if_undone(const SimplifyContext& c) {
   constexpr int longest_chain = 8;
   const NodeData* link = &Handles::node(c.node);
   for (int i = 0; i < longest_chain && is_reshape(*link); ++i, link = link->inputs[0].node) {
+    if (!certainly_fits(*link)) break;
     if (link->inputs[0].type().shape == Handles::node(c.node).outputs[0].shape)
       return Outputs{Handles::wrap(Handles::graph(c.node), link->inputs[0])};
   }

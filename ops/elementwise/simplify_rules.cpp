@@ -205,10 +205,15 @@ std::optional<Output> widen_operand(const MapNode& map, int i) {
   }
   if (known_less(repeats, costs::least_repeats)) return {};
   const Output operand = map.handle(source);
-  std::vector<Input> extents = dims_of(operand, 0, axis + 1);
+  const int first_widened = axis + 1;
+  std::vector<Input> extents = dims_of(operand, 0, first_widened);
   for (++axis; axis < wide.size(); ++axis) extents.emplace_back(wide[axis].value());
   const Output copy = apply_op(copy_op(), {broadcast_to(operand, extents)})[0];
-  return is_view ? broadcast_to(copy, map.handle(map.in(i).node->inputs[1])) : copy;
+  if (!is_view) return copy;
+  // The view may still have an extent of 1 where the copy has been widened.
+  std::vector<Input> view = dims_of(map.handle(map.in(i)));
+  std::copy(extents.begin() + first_widened, extents.end(), view.end() - (wide.size() - first_widened));
+  return broadcast_to(copy, view);
 }
 
 std::optional<Output> widen_operands(const MapNode& map) {

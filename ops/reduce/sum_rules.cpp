@@ -40,11 +40,24 @@ std::optional<Dims> owners_in(const Extents& coarse, const Extents& fine) {
   return owners;
 }
 
-// `shape` has at most one unknown extent, unless `x` broadcasts as if it had that shape already.
+// `shape` has at most one unknown extent that `x` lacks.
+Output reshaped_to(const Output& x, const Extents& shape) {
+  const Extents& own = type_of(x).shape;
+  const bool has_one_unknown = std::ranges::count(shape, false, &Extent::is_known) <= 1;
+  std::vector<Input> extents;
+  for (const Extent extent : shape) {
+    const auto axis = static_cast<int>(std::ranges::find(own, extent) - own.begin());
+    extents.push_back(extent.is_known() || has_one_unknown || axis == own.size() ? Input(extent.value())
+                                                                                 : dim(x, axis));
+  }
+  return reshape(x, extents);
+}
+
+// It stays as it is if it broadcasts as if it had that shape already.
 Output in_shape(const Output& x, const Extents& shape) {
   const Extents& own = type_of(x).shape;
   const bool is_same = own.size() <= shape.size() && std::equal(own.begin(), own.end(), shape.end() - own.size());
-  return is_same && product(own) == product(shape) ? x : reshape(x, to_shape(shape));
+  return is_same && product(own) == product(shape) ? x : reshaped_to(x, shape);
 }
 
 /// The summand as a sum of products, over a space whose axes split those of all the reshapes in it.
@@ -193,7 +206,7 @@ class FactoredSum {
       return axes == 0 ? x : reduce_sum(x, {.axes = list_of(axes), .keep_dims = true});
     };
     Output rest = rest_of(parts_[term.root]).value();
-    if (!(type_of(rest).shape == space_)) rest = reshape(rest, to_shape(space_));
+    if (!(type_of(rest).shape == space_)) rest = reshaped_to(rest, space_);
     Output total = sum_over(rest, term.inner_axes);
     const bool is_guarded = std::any_of(parts_.begin() + term.first, parts_.begin() + term.root + 1,
                                         [](const Part& part) { return is_a(part.value, "MulNoNan"); });

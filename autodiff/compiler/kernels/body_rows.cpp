@@ -1,10 +1,39 @@
 #include "body_rows.hpp"
 
+#include <algorithm>
 #include <ranges>
 
 #include "../../graph/core_ops.hpp"
 
+#include "../../graph/forms.hpp"
+
 namespace symgrad::detail {
+namespace {
+
+// Ranges are cut by the rows of the arguments and the results. A reshape within may have fewer and longer ones, in the
+// middle of which a range would end.
+bool has_only_whole_rows(const Body& body, const BodyRows& rows) {
+  std::vector<Extent> outer;
+  const auto add = [&](Value value) {
+    const Extent count = value.type().shape[0];
+    if (std::ranges::count(outer, count) == 0) outer.push_back(count);
+  };
+  for (const Value argument : body.arguments) {
+    if (rows.is_split(argument)) add(argument);
+  }
+  std::for_each_n(body.results.begin(), rows.first_summed, add);
+  for (NodeData& node : body.graph->nodes) {
+    if (!rows.is_split({&node}) || !is_reshape(node)) continue;
+    const Extents& from = node.inputs[0].type().shape;
+    const Extents& to = node.outputs[0].shape;
+    const bool is_finer = known_less(product(to, 1), product(from, 1)) && std::ranges::count(outer, from[0]) > 0;
+    if (!is_finer && std::ranges::count(outer, to[0]) == 0) return false;
+    add({&node});
+  }
+  return true;
+}
+
+}  // namespace
 
 std::optional<BodyRows> split_rows(const Body& body) {
   using Use = BodyRows::Use;
@@ -36,7 +65,7 @@ std::optional<BodyRows> split_rows(const Body& body) {
       if (!use(node.inputs[i], std::ranges::count(rule->split_inputs, i) > 0 ? Use::split : Use::whole)) return {};
     }
   }
-  return rows;
+  return has_only_whole_rows(body, rows) ? std::optional(std::move(rows)) : std::nullopt;
 }
 
 }  // namespace symgrad::detail

@@ -50,6 +50,11 @@ class BodyLowerer {
     return Shape::of(dims);
   }
 
+  // A region may have fewer and longer rows than those by which the range is cut.
+  bool ends_within_row(Value value) const {
+    return range_.split != nullptr && range_.split->is_split(value) && shapes_.shape(value)[0] % range_.whole != 0;
+  }
+
   Array memory_for(Value value) const {
     for (std::size_t i = 0; i < memory_.size(); ++i) {
       if (program_.results[i] == value && memory_[i].address != loops::none) return memory_[i];
@@ -70,7 +75,7 @@ class BodyLowerer {
     };
     if (!std::ranges::all_of(node.inputs, is_known)) return false;
     for (int slot = 0; slot < node.output_count(); ++slot) {
-      if (!is_known({&node, slot})) return false;
+      if (!is_known({&node, slot}) || ends_within_row({&node, slot})) return false;
     }
     if (node.op->engine->view && !node.dependence.is_dynamic) return lower_view(node);
     return node.op->shape_only_inputs != 0 && !node.outputs[0].values.empty() ? lower_known(node) : lower_op(node);
