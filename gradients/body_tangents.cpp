@@ -35,18 +35,17 @@ Outputs aliased_inputs(const Node& node, const Tangents& tangents, int first) {
 
 // The tangents of the `chosen` results, one after the other.
 Outputs dense_tangents(const Outputs& arguments, const Tangents& tangents, const Outputs& results,
-                       const Reach::Flags& chosen, const GradientRegistry& registry) {
+                       const Reach::Flags& chosen, ForwardPass& pass) {
   Outputs ys;
   for (std::size_t i = 0; i < results.size(); ++i) {
     if (chosen[i]) ys.push_back(results[i]);
   }
-  const Tangents found = push_forward(arguments, tangents, ys, registry);
+  const Tangents found = pass.walk(arguments, tangents, ys);
   for (std::size_t i = 0; i < ys.size(); ++i) ys[i] = found[i] ? *found[i] : zeros_like(ys[i]);
   return ys;
 }
 
-Tangents through_loop(const Node& node, Tangents tangents, Reach::Flags chosen, Reach& reach,
-                      const GradientRegistry& registry) {
+Tangents through_loop(const Node& node, Tangents tangents, Reach::Flags chosen, Reach& reach, ForwardPass& pass) {
   const ScanLayout layout{NodeContext(Handles::node(node))};
   const bool is_while = &node.op() == &while_op();
   const Reach::Flags moves = reach.of_step(Handles::node(node), present(tangents));
@@ -62,7 +61,7 @@ Tangents through_loop(const Node& node, Tangents tangents, Reach::Flags chosen, 
     const Output outer = tangents[i] ? *tangents[i] : zeros_like(inputs[i]);
     tangents[i] = i < layout.first_slice ? loop.add_carry(outer) : loop.add_slice(outer);
   }
-  const Outputs found = dense_tangents(arguments, tangents, results, chosen, registry);
+  const Outputs found = dense_tangents(arguments, tangents, results, chosen, pass);
   std::vector<int> stacks(results.size());
   auto next = found.begin();
   for (int i = 0; i < std::ssize(results); ++i) {
@@ -83,19 +82,17 @@ Tangents through_loop(const Node& node, Tangents tangents, Reach::Flags chosen, 
 }
 
 Outputs through_block(const Node& node, const Body& body, int first_argument, const Tangents& tangents,
-                      const Reach::Flags& chosen, const GradientRegistry& registry) {
+                      const Reach::Flags& chosen, ForwardPass& pass) {
   const Outputs inputs = aliased_inputs(node, tangents, first_argument);
   const InlinedBody twin(node.graph(), body, {inputs.begin() + first_argument, inputs.end()});
-  return dense_tangents(inputs, tangents, twin.results(), chosen, registry);
+  return dense_tangents(inputs, tangents, twin.results(), chosen, pass);
 }
 
-Outputs through_if(const Node& node, const Tangents& tangents, const Reach::Flags& chosen,
-                   const GradientRegistry& registry) {
+Outputs through_if(const Node& node, const Tangents& tangents, const Reach::Flags& chosen, ForwardPass& pass) {
   IfBuilder builder(node.inputs()[0]);
   const auto build = [&](bool taken) {
     const Body& body = branch_of(NodeContext(Handles::node(node)), taken);
-    return builder.build(taken,
-                         [&] { return through_block(node, body, first_if_capture, tangents, chosen, registry); });
+    return builder.build(taken, [&] { return through_block(node, body, first_if_capture, tangents, chosen, pass); });
   };
   const Outputs then = build(true);
   return builder.finish(then, build(false));
@@ -104,20 +101,20 @@ Outputs through_if(const Node& node, const Tangents& tangents, const Reach::Flag
 }  // namespace
 
 std::optional<Tangents> tangents_through_body(const Node& node, const Tangents& inputs, const std::vector<bool>& wanted,
-                                              const GradientRegistry& registry) {
+                                              ForwardPass& pass) {
   const OpDef* op = &node.op();
   const bool is_loop = op == &scan_op() || op == &while_op();
   if (!is_loop && op != &if_op() && op != &recompute_op()) return {};
-  Reach reach = reach_of_tangents(registry);
+  Reach reach = reach_of_tangents(pass.registry);
   Reach::Flags chosen = reach.of_outputs(Handles::node(node), present(inputs));
   for (std::size_t i = 0; i < chosen.size(); ++i) chosen[i] = chosen[i] && wanted[i];
   Tangents outputs(chosen.size());
   if (std::ranges::none_of(chosen, std::identity())) return outputs;
-  if (is_loop) return through_loop(node, inputs, chosen, reach, registry);
+  if (is_loop) return through_loop(node, inputs, chosen, reach, pass);
   const auto block = [&](const Outputs& /*inputs*/) {
-    return through_block(node, *node.attr<BodyPointer>("body"), 0, inputs, chosen, registry);
+    return through_block(node, *node.attr<BodyPointer>("body"), 0, inputs, chosen, pass);
   };
-  const Outputs found = op == &if_op() ? through_if(node, inputs, chosen, registry) : recompute(block, node.inputs());
+  const Outputs found = op == &if_op() ? through_if(node, inputs, chosen, pass) : recompute(block, node.inputs());
   const Outputs values = node.outputs();
   auto next = found.begin();
   for (std::size_t i = 0; i < chosen.size(); ++i) {

@@ -19,8 +19,8 @@ void add_term(std::optional<Output>& sum, const Output& term) { sum = sum ? *sum
 
 class ForwardWalk {
  public:
-  ForwardWalk(GraphData& graph, const GradientRegistry& registry)
-      : graph_(graph), registry_(registry), first_built_(static_cast<int>(graph.nodes.size())) {}
+  ForwardWalk(GraphData& graph, ForwardPass& pass)
+      : graph_(graph), pass_(pass), registry_(pass.registry), first_built_(static_cast<int>(graph.nodes.size())) {}
 
   void add(const Output& x, const Output& tangent) {
     require_in_graph(x, graph_);
@@ -42,7 +42,6 @@ class ForwardWalk {
     set_current_location(call);
     Tangents results;
     for (const Output& y : ys) results.push_back(tangent_of(Handles::value(y)));
-    require_no_gap(results);
     return results;
   }
 
@@ -70,7 +69,13 @@ class ForwardWalk {
       outputs = tangents_of_node(handle, *rule, inputs, wanted);
     } catch (const NotFound&) {
       for (const Output& output : handle.outputs()) {
-        gaps_.emplace_back(Handles::value(*outputs.emplace_back(zeros_like(output))).node, std::current_exception());
+        if (!is_float(output.dtype())) {
+          outputs.emplace_back();
+          continue;
+        }
+        const Output gap = Input(0).output_like(output);
+        pass_.gaps.emplace_back(Handles::value(gap).node, std::current_exception());
+        outputs.emplace_back(fill(shape_of(output), gap));
       }
     }
     for (int slot = 0; slot < node.output_count(); ++slot) {
@@ -87,7 +92,7 @@ class ForwardWalk {
       is_diagonal = !inputs[i] || (type.dtype == data.outputs[0].dtype && type.shape == data.outputs[0].shape);
     }
     if (is_diagonal) return {through_map(node, rule, inputs)};
-    std::optional<Tangents> found = tangents_through_body(node, inputs, wanted, registry_);
+    std::optional<Tangents> found = tangents_through_body(node, inputs, wanted, pass_);
     return found ? *found : through_rule(node, rule, inputs, wanted);
   }
 
@@ -128,38 +133,40 @@ class ForwardWalk {
     return outputs;
   }
 
-  // A missing rule matters only if a result needs it. It does not where `custom_gradient` stands in for it.
-  void require_no_gap(const Tangents& results) const {
-    if (gaps_.empty()) return;
-    NeededNodes needed(graph_);
-    for (const std::optional<Output>& result : results) {
-      if (result) needed.add(*Handles::value(*result).node);
-    }
-    needed.add_inputs();
-    for (const auto& [zeros, error] : gaps_) {
-      if (needed.contains(*zeros)) std::rethrow_exception(error);
-    }
-  }
-
   GraphData& graph_;
+  ForwardPass& pass_;
   const GradientRegistry& registry_;
   int first_built_;
   int first_id_ = first_built_;
   std::unordered_map<Value, std::optional<Output>, ValueHash> tangents_;
-  std::unordered_set<Value, ValueHash> wanted_;                       // Among the outputs of nodes that have several.
-  std::vector<std::pair<const NodeData*, std::exception_ptr>> gaps_;  // Zeros in place of what could not be built.
+  std::unordered_set<Value, ValueHash> wanted_;  // Among the outputs of nodes that have several.
 };
 
 }  // namespace
 
+Tangents ForwardPass::walk(const Outputs& xs, const Tangents& tangents, const Outputs& ys) {
+  if (ys.empty()) return {};
+  ForwardWalk nodes(Handles::graph(ys[0]), *this);
+  for (std::size_t i = 0; i < xs.size(); ++i) {
+    if (const std::optional<Output>& tangent = tangents[i]) nodes.add(xs[i], *tangent);
+  }
+  return nodes.run(ys);
+}
+
 Tangents push_forward(const Outputs& xs, const Tangents& tangents, const Outputs& ys,
                       const GradientRegistry& registry) {
-  if (ys.empty()) return {};
-  ForwardWalk walk(Handles::graph(ys[0]), registry);
-  for (std::size_t i = 0; i < xs.size(); ++i) {
-    if (const std::optional<Output>& tangent = tangents[i]) walk.add(xs[i], *tangent);
+  ForwardPass pass = {registry};
+  Tangents results = pass.walk(xs, tangents, ys);
+  if (pass.gaps.empty()) return results;
+  NeededNodes needed(Handles::graph(ys[0]));
+  for (const std::optional<Output>& result : results) {
+    if (result) needed.add(*Handles::value(*result).node);
   }
-  return walk.run(ys);
+  needed.add_inputs();
+  for (const auto& [gap, error] : pass.gaps) {
+    if (needed.contains(*gap)) std::rethrow_exception(error);
+  }
+  return results;
 }
 
 std::vector<Seed> seeds_along(const MaybeGradients& gradients, const Tangents& tangents) {

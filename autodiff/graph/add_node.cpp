@@ -145,11 +145,11 @@ class NewOutputs {
   std::vector<ValueType> several_;
 };
 
-// A result may exceed the limit only by the axes that loops have added to its inputs.
+// A result may exceed the limit only by the axes that loops and `vmap` have added, here or to what is differentiated.
 bool may_have_extra_axes(const NodeData& node, const GraphData& graph) {
   const auto has_extra_axes = [](Value input) { return input.type().shape.size() > max_rank; };
-  return !graph.has_names || node.origin != &node || graph.open_bodies > 0 || node.has_body() ||
-         std::ranges::any_of(node.inputs, has_extra_axes);
+  return !graph.has_names || node.origin != &node || graph.open_bodies > 0 || graph.open_gradient_rules > 0 ||
+         node.has_body() || std::ranges::any_of(node.inputs, has_extra_axes);
 }
 
 void check_sizes(const NodeData& node, const GraphData& graph) {

@@ -5,6 +5,7 @@
 #include "../../ops/array/gather.hpp"
 #include "../../ops/control/scan_builder.hpp"
 #include "../../ops/elementwise/check.hpp"
+#include "../../ops/elementwise/elementwise.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -47,10 +48,12 @@ RowList row_by_row(const Output& count, const Body& body, const RowList& argumen
   const std::vector<int> uneven = uneven_results(body);
   if (uneven.empty()) return row_by_row(count, inlined, arguments);
   // The first row tells the shape that all must have.
+  const Output zero =
+      checked(count * 0, count > 0, "there must be a row, since the shape of a result depends on its data");
   Outputs first;
-  for (const Rows& rows : arguments) first.push_back(rows.is_batched ? gather(rows.value, 0) : rows.value);
+  for (const Rows& rows : arguments) first.push_back(rows.is_batched ? gather(rows.value, zero) : rows.value);
   first = inlined(first);
-  const auto checked = [&](const Outputs& row) {
+  const auto of_equal_shapes = [&](const Outputs& row) {
     Outputs results = inlined(row);
     set_current_location(location);
     for (const int i : uneven) {
@@ -59,7 +62,7 @@ RowList row_by_row(const Output& count, const Body& body, const RowList& argumen
     }
     return results;
   };
-  return row_by_row(count, checked, arguments);
+  return row_by_row(count, of_equal_shapes, arguments);
 }
 
 }  // namespace symgrad::detail

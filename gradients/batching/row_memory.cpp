@@ -1,9 +1,11 @@
 #include "row_memory.hpp"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "../../autodiff/graph/forms.hpp"
 #include "../../ops/array/shape.hpp"
+#include "../../ops/control/scan_builder.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
 
 namespace symgrad::detail {
@@ -11,7 +13,9 @@ namespace {
 
 using std::int64_t;
 
-constexpr int64_t typical_extent = 32;  // For one that no argument has.
+// For a loop that finds its own number of steps. Too high a guess costs only a few more chunks.
+constexpr int64_t assumed_steps = 10'000;
+constexpr int64_t least_assumed_extent = 32;
 constexpr int64_t harmless_results = 4;
 
 /// The values whose sizes have the same unknown extents.
@@ -43,20 +47,27 @@ class Tally {
     size.peak = std::max(size.peak, size.live);
   }
 
-  // Of a body within, only each value by itself is counted.
+  // In a body within, each node counts by itself, with all its outputs that another reads.
   void add_inner(NodeData& node) {
+    if (node.op == &scan_op() && !node.outputs.back().shape.empty())
+      step_counts.push_back(node.outputs.back().shape[0]);
     for (const Attr& attr : node.attrs) {
       const BodyPointer* body = std::get_if<BodyPointer>(&attr.value);
       if (body == nullptr) continue;
+      std::unordered_set<Value, ValueHash> read;
+      for (const NodeData& inner : (*body)->graph->nodes) read.insert(inner.inputs.begin(), inner.inputs.end());
       for (NodeData& inner : (*body)->graph->nodes) {
-        if (inner.inputs.empty() || inner.op->engine->view || inner.outputs.empty()) continue;
-        add(inner.outputs[0], 1);
-        add(inner.outputs[0], -1);
+        if (inner.inputs.empty() || inner.op->engine->view) continue;
+        std::vector<Value> held = values_of(inner);
+        std::erase_if(held, [&](Value value) { return value.slot > 0 && !read.contains(value); });
+        for (const Value value : held) add(value.type(), 1);
         add_inner(inner);
+        for (const Value value : held) add(value.type(), -1);
       }
     }
   }
 
+  std::vector<Extent> step_counts;
   std::vector<SizeClass> classes;
 };
 
@@ -91,13 +102,22 @@ Tally tally_of(const Body& body, const RowList& arguments) {
   return tally;
 }
 
-Input measured(Extent extent, const Body& body, const RowList& arguments) {
+// An extent that no argument has is taken to be as long as the longest unknown one that any has.
+Input measured(Extent extent, const Tally& tally, const Body& body, const RowList& arguments) {
+  std::vector<Extent> seen;
+  Input longest = least_assumed_extent;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Extents& shape = body.arguments[i].type().shape;
-    const auto axis = static_cast<int>(std::ranges::find(shape, extent) - shape.begin());
-    if (axis < shape.size()) return dim(arguments[i].value, axis + (arguments[i].is_batched ? 1 : 0));
+    for (int axis = 0; axis < shape.size(); ++axis) {
+      if (shape[axis].is_known() || std::ranges::count(seen, shape[axis]) > 0) continue;
+      const Output length = dim(arguments[i].value, axis + (arguments[i].is_batched ? 1 : 0));
+      if (shape[axis] == extent) return length;
+      seen.push_back(shape[axis]);
+      longest = maximum(length, longest);
+    }
   }
-  return typical_extent;
+  if (std::ranges::count(tally.step_counts, extent) == 0) return longest;
+  return longest.value() != nullptr ? maximum(longest, assumed_steps) : Input(assumed_steps);
 }
 
 }  // namespace
@@ -109,7 +129,7 @@ std::optional<Output> working_bytes_of_row(const Body& body, const RowList& argu
   std::optional<Output> total;
   for (const SizeClass& size : tally.classes) {
     Output bytes = Input(size.peak).output_in(arguments[0].value.graph(), DType::int64);
-    for (const Extent extent : size.unknown) bytes = bytes * measured(extent, body, arguments);
+    for (const Extent extent : size.unknown) bytes = bytes * measured(extent, tally, body, arguments);
     total = total ? *total + bytes : bytes;
   }
   return total;

@@ -30,6 +30,16 @@ TEST_CASE("jvp through a loop stores no steps, and a Jacobian holds only a chunk
   const Output slopes = jacobian(cumsum(pairs, 0)[-1], part, {.chunk_bytes = 8 << 20});
   CHECK(session.run(at, {slopes})[0].shape() == Shape{400, 400});
   CHECK(peak_resident_bytes() - for_value < 64 << 20);
+
+  // All examples together would store 125 x 5,000 states of 8 numbers several times, at 40 MB each.
+  const Output gains = x[Slice{0, 8}];
+  const auto loss = [&](const Outputs& example) {
+    const auto next = [&](const Outputs& c) { return Outputs{c[0] + 1, sin(c[1] * gains) + 0.1}; };
+    return while_loop([](const Outputs& c) { return c[0] < 5000; }, next, {0, example[0]})[1];
+  };
+  const Output each = per_example_gradients(loss, {reshape(x, {125, 8})}, {gains}, {.chunk_bytes = 8 << 20})[0];
+  CHECK(session.run(at, {each})[0].shape() == Shape{125, 8});
+  CHECK(peak_resident_bytes() - for_value < 64 << 20);
 }
 
 }  // namespace

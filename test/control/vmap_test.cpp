@@ -73,6 +73,12 @@ TEST_CASE_METHOD(Evaluation, "under vmap, an idle row neither hangs in an inner 
   check_unexported(vmap([&](X row) { return Outputs{slope(of_row(row)[0], row[0])}; }, {rows})[0], {1, 2, 1, 8});
 }
 
+TEST_CASE_METHOD(Program, "a row may have the highest rank, also in a gradient") {
+  const Output x = graph.placeholder<double>("x", {2, 2});
+  const auto of_row = [](X row) { return Outputs{reduce_sum(square(reshape(row[0], {2, 1, 1, 1, 1, 1, 1, 1})))}; };
+  check(slope(vmap(of_row, {x})[0], x), {2, 4, 6, 8}, {{x, Tensor::from<double>({1, 2, 3, 4}, {2, 2})}});
+}
+
 TEST_CASE("random ops differ from row to row, and a gradient sees the same draws") {
   Graph graph({.seed = 1});
   const Output x = graph.placeholder<double>("x", {any, 40});
@@ -96,6 +102,8 @@ TEST_CASE_METHOD(Program, "values of unequal length may pass within the rows, bu
   check(gradients(sums, {x})[0], {0.5, 0.5, 1, 1, 1, 1}, at);
   const auto distinct = [](X row) { return Outputs{unique(row[0]).values}; };
   CHECK_ERROR(start().run(at, vmap(distinct, {x})), InvalidArgument, "unequal length", "[2]", "[3]", this_line());
+  CHECK_ERROR(start().run({{x, tensor_of(DType::float64, {}, {0, 3})}}, vmap(distinct, {x})), InvalidArgument,
+              "there must be a row");
   const auto window = [](X row) { return Outputs{row[0][Slice{row[1], row[1] + 2}]}; };
   const Output windows = vmap(window, {x, graph.constant({1, 0})})[0];
   check(windows, {1, 2, 3, 4}, at);
@@ -119,6 +127,8 @@ TEST_CASE_METHOD(Program, "vmap names the line and the cause of bad input") {
   const auto look_up = [&](X row) { return Outputs{gather(y, cast<int>(row[0]))}; };
   const std::string line = fmt::format("vmap_test.cpp:{}", __LINE__ - 1);
   CHECK_ERROR(start().run({{x, {0.0, 7.0}}, {y, {1.0, 2.0}}}, vmap(look_up, {x})), InvalidArgument, "= 7", line);
+  const Outputs picked = vmap([&](X row) { return Outputs{y[cast<int>(row[0])]}; }, {x});
+  CHECK_ERROR(start().run({{x, {0.0, -3.0}}, {y, {1.0, 2.0}}}, picked), InvalidArgument, "= -3");
 }
 
 // Each element less the first along the last axis.
@@ -167,6 +177,12 @@ TEST_CASE_METHOD(Program, "forward mode needs no rule for an op that custom_grad
   const Output y = apply_op(twice, {t})[0];
   check(jvp(custom_gradient(y, {t}, [](GradientContext& c) { c.set(0, 2 * c.grad(0)); }), {t}, {3}), {6}, {{t, 1}});
   CHECK_ERROR(jvp(sin(y), {t}, {3}), NotFound, "Twice has no gradient");
+
+  // Only the loop's condition needs its second carry.
+  const auto step = [&](X c) { return Outputs{c[0] / 2, apply_op(twice, {c[0] / 4})[0]}; };
+  const Outputs last = while_loop([](X c) { return c[1] > 1; }, step, {t, t});
+  check(jvp(last[0], {t}, {3}), {0.375}, {{t, 8}});
+  CHECK_ERROR(jvp(last[1], {t}, {3}), NotFound, "Twice has no gradient");
 }
 
 }  // namespace

@@ -94,7 +94,8 @@ class GatheredSlice {
       if ((gathered_ >> i & 1) != 0) {
         const Output length = dim(part, axis);
         Output start = cast<int64_t>(begin[i]);
-        start = where(start < 0, start + length, start);
+        // An index that is out of range stays as it was given, for the message.
+        start = where(is_index ? logical_and(start < 0, start >= -length) : start < 0, start + length, start);
         if (!is_index) {
           start = has(i, "begin_mask") ? zeros_like(length) : clip_by_value(start, 0, length);
           start += range(0, extents[axis].output_in(x.graph(), DType::int64));
