@@ -6,6 +6,7 @@
 #include "../../ops/control/while_loop.hpp"
 #include "../../ops/elementwise/check.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
+#include "../../ops/elementwise/logic_operators.hpp"
 #include "../../ops/reduce/reduce.hpp"
 #include "equation.hpp"
 
@@ -34,7 +35,8 @@ class NewtonSearch {
   struct Direction {
     Output x, residual, step;
     Output noise;     // How far the rounding of `x` alone moves the residual.
-    Output is_close;  // The step only polishes.
+    Output is_close;  // `x` is good enough, unless it is in small units.
+    Output is_final;  // The step only polishes.
     ResidualJacobian slopes;
   };
   struct Move {
@@ -56,8 +58,9 @@ class NewtonSearch {
     // A small step alone would take a pole for a root, and a small residual alone an equation in small units.
     const Output is_within_tolerance = all(logical_and(abs(residual) <= maximum(noise, options_.tolerance),
                                                        abs(step) <= options_.tolerance * (1 + abs(x))));
-    const Output is_close = logical_or(is_done, logical_or(is_within_tolerance, all(abs(residual) <= noise)));
-    return {x, residual, step, noise, is_close, slopes};
+    const Output has_settled_digits = all(abs(step) <= options_.tolerance * (minimum(abs(guess_), 1) + abs(x)));
+    const Output is_final = is_done || all(abs(residual) <= noise) || (is_within_tolerance && has_settled_digits);
+    return {x, residual, step, noise, is_final || is_within_tolerance, is_final, slopes};
   }
 
   // The length of the step that the same Jacobian gives for what exceeds the noise. Unlike the residual's own length,
@@ -72,6 +75,7 @@ class NewtonSearch {
   // Halves the step until the badness falls by a share of what the slope promises, or `x` no longer moves.
   Move search_line(const Direction& from) const {
     constexpr double least_share = 1e-4;
+    constexpr double least_length_when_close = 1e-6;
     const Output before = badness(from.residual, from);
     const auto goes_on = [](const Outputs& c) { return logical_not(reduce_all(c[1])); };
     const auto try_length = [&](const Outputs& c) {
@@ -81,10 +85,11 @@ class NewtonSearch {
       const Output residual = equation_.residual_at(x);
       const Output after = badness(residual, from);
       const Output falls =
-          logical_and(after <= (1 - least_share * length) * before, logical_or(after < before, from.is_close));
+          logical_and(after <= (1 - least_share * length) * before, logical_or(after < before, from.is_final));
       const Output is_good = logical_and(falls, all(logical_and(is_finite(residual), is_finite(x))));
       const Output is_taken = logical_and(is_good, logical_not(is_over));
-      const Output is_last = logical_or(logical_or(from.is_close, all(equal(x, from.x))), equal(length, 0));
+      const Output is_last = from.is_final || (from.is_close && length < least_length_when_close) ||
+                             all(equal(x, from.x)) || equal(length, 0);
       return Outputs{length / 2, logical_or(is_over, logical_or(is_good, is_last)), where(is_taken, x, c[2]),
                      logical_or(c[3], is_taken), logical_or(c[4], logical_and(is_taken, all(equal(residual, 0))))};
     };
@@ -104,7 +109,8 @@ class NewtonSearch {
   Outputs iterate(const Output& x, const Output& is_done, const Output& count) const {
     const Direction direction = direction_at(x, is_done);
     const Move move = search_line(direction);
-    const Output ends = logical_or(direction.is_close, logical_not(move.has_moved));
+    const Output ends =
+        direction.is_final || !move.has_moved || (direction.is_close && count >= options_.max_iterations);
     Output next = checked(
         move.x, logical_or(logical_or(direction.is_close, move.has_moved), is_settled(direction)),
         not_converged("no step lowers the residual any further, so there may be no root nearby. Try another guess"));

@@ -18,8 +18,8 @@ Output implicit_solution(Input solution, const std::function<Output(const Output
 /// For `find_root`.
 struct RootOptions {
   /// The search ends when each element of the residual is within this of 0, and Newton's step would move no element
-  /// of `x` by more than this times 1 + |x|. It also ends when rounding allows no better, as it usually does in
-  /// float32.
+  /// of `x` by more than this times |x| + min(|guess|, 1). It also ends when rounding allows no better, as it usually
+  /// does in float32.
   double tolerance = 1e-10;
   /// The most Newton steps that it may take.
   int max_iterations = 100;

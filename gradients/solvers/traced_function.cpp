@@ -32,9 +32,17 @@ TracedFunction::TracedFunction(const std::function<Output(const Outputs&)>& func
 }
 
 bool TracedFunction::is_elementwise() const {
-  return std::ranges::all_of(closure_.body->graph->nodes, [](const NodeData& node) {
-    return node.inputs.empty() || node.op->engine->map || node.op == &identity_op();
-  });
+  const Body& body = *closure_.body;
+  std::vector<bool> reads_argument(body.graph->nodes.size());
+  reads_argument[body.arguments[0].node->id] = true;
+  for (const NodeData& node : body.graph->nodes) {
+    for (int i = 0; i < node.input_count(); ++i) {
+      if (node.reads_data(i) && reads_argument[node.inputs[i].node->id]) reads_argument[node.id] = true;
+    }
+    const bool keeps_elements_apart = node.inputs.empty() || node.op->engine->map || node.op == &identity_op();
+    if (reads_argument[node.id] && !keeps_elements_apart) return false;
+  }
+  return true;
 }
 
 Output TracedFunction::with(const Outputs& parameters, Outputs arguments) const {

@@ -17,7 +17,7 @@ class TracedFunction {
   /// them.
   const Outputs& parameters() const { return parameters_; }
   const ValueType& result_type() const { return closure_.body->results[0].type(); }
-  /// True if its arguments pass only through elementwise ops.
+  /// True if its first argument passes only through elementwise ops.
   bool is_elementwise() const;
 
   Output operator()(const Outputs& arguments) const { return with(parameters_, arguments); }

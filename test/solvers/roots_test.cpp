@@ -28,6 +28,24 @@ TEST_CASE_METHOD(Roots, "a warm-started root has derivatives of every order") {
   }
 }
 
+TEST_CASE_METHOD(Roots, "an unknown in small units gets all its digits") {
+  const Output p = number(1);
+  const Output metres = find_root([&](const Output& r) { return 1e-21 * (pow(3e-10 / r, 12) - p); }, number(2.5e-10));
+  check(1e10 * metres, {3});
+  check_unexported(1e10 * slope(metres, p), {-0.25});
+  for (const double level : {2.0, 100.0}) {
+    const Output seconds = find_root([&](const Output& t) { return 1e-12 * (exp(1e12 * t) - level * p); }, number(0));
+    check(1e12 * seconds, {std::log(level)});
+  }
+}
+
+TEST_CASE_METHOD(Roots, "a residual that reads the shape of many unknowns has no dense Jacobian") {
+  const Output m = graph.constant(1.0) * ones<double>(graph, {200'000});
+  const Output x =
+      find_root([&](const Output& y) { return y + maximum(y, zeros_like(y)) - 3 * m / reduce_mean(m); }, m);
+  check(reduce_mean(x), {1.5});
+}
+
 TEST_CASE_METHOD(Roots, "implicit_solution keeps the value and replaces the derivative") {
   const Output a = number(4);
   const Output rough = 0.500001 * a;
