@@ -30,6 +30,7 @@ Condition compared(const char* op, Operands order, const ComparedOperand& x, con
 Condition joined(const char* op, double decisive, const Condition& a, const Condition& b) {
   if (Terms::of(a).is_constant()) return Terms::of(a).is(decisive) ? a : b;
   if (Terms::of(b).is_constant()) return Terms::of(b).is(decisive) ? b : a;
+  detail::enter_line(Terms::location_of(b));
   return Terms::condition(apply_commutative(detail::map_op(op), Terms::of(a), Terms::of(b)), Terms::location_of(a));
 }
 
@@ -88,6 +89,11 @@ Real where(const Condition& condition, detail::RealOperand if_true, detail::Real
   if (condition.term_.is_constant()) return Terms::real(condition ? if_true.term : if_false.term);
   detail::enter_line(if_true.location);
   return Terms::real(apply_shared(detail::map_op("SelectV2"), {condition.term_, if_true.term, if_false.term}));
+}
+
+Real Real::indicator(const Condition& condition) {
+  const Location at = Terms::location_of(condition);
+  return where(condition, {1, at.file, at.line}, 0);
 }
 
 }  // namespace symgrad

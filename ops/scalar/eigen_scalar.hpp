@@ -17,6 +17,10 @@ concept HoldsReals =
 template <class Lhs, class Rhs>
 concept EitherHoldsReals = HoldsReals<Lhs> || HoldsReals<Rhs>;
 
+template <class Expression>
+concept ArrayOfConditions =
+    std::same_as<typename Expression::Scalar, Condition> && std::derived_from<Expression, Eigen::ArrayBase<Expression>>;
+
 inline bool are_equal_constants(const Real& x, const Real& y) {
   return is_constant(x) && is_constant(y) && static_cast<double>(x) == static_cast<double>(y);
 }
@@ -25,6 +29,12 @@ template <class Compare>
 struct EigenComparison : Eigen::internal::binary_op_base<Real, Real> {
   using result_type = Condition;
   Condition operator()(const Real& a, const Real& b) const { return Compare()(a, b); }
+};
+
+template <class Join>
+struct EigenLogic {
+  using result_type = Condition;
+  Condition operator()(const Condition& a, const Condition& b) const { return Join()(a, b); }
 };
 
 /// A product with a triangular view, as one of whole matrices. The zeros that this adds are folded.
@@ -57,6 +67,17 @@ template <class Op>
 struct ScalarBinaryOpTraits<double, symgrad::Real, Op> {
   using ReturnType = symgrad::Real;
 };
+
+// Eigen's own take arrays of bools alone.
+template <symgrad::detail::ArrayOfConditions A, symgrad::detail::ArrayOfConditions B>
+auto operator&&(const A& a, const B& b) {
+  return a.binaryExpr(b, symgrad::detail::EigenLogic<std::logical_and<>>());
+}
+
+template <symgrad::detail::ArrayOfConditions A, symgrad::detail::ArrayOfConditions B>
+auto operator||(const A& a, const B& b) {
+  return a.binaryExpr(b, symgrad::detail::EigenLogic<std::logical_or<>>());
+}
 
 // Eigen uses these to skip work, as on the zeros of a triangular solve. A value of a graph may be anything.
 namespace numext {
@@ -120,6 +141,18 @@ template <>
 struct scalar_cmp_op<symgrad::Real, symgrad::Real, cmp_EQ> : symgrad::detail::EigenComparison<std::equal_to<>> {};
 template <>
 struct scalar_cmp_op<symgrad::Real, symgrad::Real, cmp_NEQ> : symgrad::detail::EigenComparison<std::not_equal_to<>> {};
+
+template <>
+struct scalar_isnan_op<symgrad::Real> {
+  using result_type = symgrad::Condition;
+  result_type operator()(const symgrad::Real& x) const { return isnan(x); }
+};
+
+template <>
+struct scalar_isfinite_op<symgrad::Real> {
+  using result_type = symgrad::Condition;
+  result_type operator()(const symgrad::Real& x) const { return isfinite(x); }
+};
 
 #if EIGEN_MAJOR_VERSION >= 5
 

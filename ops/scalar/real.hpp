@@ -57,6 +57,9 @@ class Real {
  public:
   /// A constant.
   constexpr Real(double value = 0) : term_(value) {}
+  /// 1 where `condition` holds and 0 elsewhere, as in `x * (x > 0)`.
+  template <std::same_as<Condition> Truth>
+  Real(const Truth& condition) : Real(indicator(condition)) {}
   /// A float64 scalar of a graph.
   explicit Real(const Output& scalar, Location = Location::here());
 
@@ -193,6 +196,7 @@ class Real {
     real.term_ = term;
     return real;
   }
+  static Real indicator(const Condition& condition);
   static Real larger(const Real& x, const Real& y, Location location);
   static Real smaller(const Real& x, const Real& y, Location location);
   double number() const;

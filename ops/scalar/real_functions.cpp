@@ -121,10 +121,11 @@ Real pow(RealOperand x, RealOperand y) {
   return function_of("Pow", std::pow, x, y);
 }
 
-// The reciprocal tells the two zeros apart.
+// The reciprocal tells the two zeros apart. A difference of equal numbers is +0 in either order.
 Condition signbit(RealOperand x) {
   if (x.term.is_constant()) return std::signbit(x.term.number());
   const Real value = entered(x);
+  if (x.term.kind() == detail::Term::Kind::reversed) return value < 0;
   return Terms::condition(Terms::of(value < 0 || 1 / value < 0), x.location);
 }
 

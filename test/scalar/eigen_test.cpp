@@ -47,7 +47,9 @@ TEST_CASE("fixed vectors, arrays and maps hold Reals, and mix with doubles") {
     return elements_of<T>(scalars, a.cross(b), a.cross(fixed), (a - b).normalized(), m.inverse(), m * fixed,
                           a / 3 - fixed * x[0], (p.exp() * p.sin() + p.abs().sqrt() - p.square().log1p()).matrix(),
                           (p.pow(3) + p.sign() + p.logistic() + p.tanh().max(0.1) / 2).matrix(),
-                          (p > 0.4).select(p, -2 * p).matrix(), (p <= b.array()).select(1, p).matrix());
+                          (p > 0.4).select(p, -2 * p).matrix(), (p <= b.array()).select(1, p).matrix(),
+                          (p > 0.4 && p < 1).select(p, 0).matrix(), (p > 0.4 || p.isNaN()).select(p, 0).matrix(),
+                          (p * (p > 0.4 && p.isFinite()).template cast<T>()).matrix());
   };
   check_template(function, somewhere);
 }

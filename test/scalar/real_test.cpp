@@ -42,6 +42,22 @@ TEST_CASE("arithmetic written for double compiles with Real and gives the same")
   check_template(function, {0.7, -1.3, 2.1});
 }
 
+TEST_CASE("a comparison counts as 0 or 1 in arithmetic") {
+  const auto function = []<class T>(const std::vector<T>& x) {
+    const T step = x[1] > 0;
+    return std::vector<T>{x[0] * (x[0] > 0), (x[1] > 0) * x[1], step, T(x[0] > x[1]) - T(x[0] < x[1])};
+  };
+  check_template(function, {0.7, -1.3});
+}
+
+TEST_CASE("a difference of equal numbers has no sign, though the opposite one was traced first") {
+  const auto function = []<class T>(const std::vector<T>& x) {
+    using std::copysign;
+    return std::vector<T>{1 - x[0], copysign(T(1), x[0] - 1)};
+  };
+  check_values(function, {{1}, {0}, {2}});
+}
+
 TEST_CASE("every way to place signs gives the right value, whichever is traced first") {
   for (unsigned seed = 0; seed < 8; ++seed) {
     const auto function = [&]<class T>(const std::vector<T>& x) {
