@@ -107,7 +107,8 @@ class Loop {
     // Sets that spread by an element in each step would take as many steps as there are elements to fill a carry.
     // So past some work, all elements of a carry that still changes get one set.
     constexpr int64_t free_steps = 32;
-    constexpr int64_t most_work = int64_t{1} << 22;
+    constexpr int64_t most_work = int64_t{1} << 24;
+    const int64_t nodes = std::ssize(c_.attr<BodyPointer>("body")->graph->nodes);
     int64_t work = 0;
     bool has_changed = true;
     for (int64_t step = 0; step < most && has_changed; ++step) {
@@ -117,7 +118,7 @@ class Loop {
         const ValueType& type = c_.types[i];
         FactPointer joined = either_of(type, carry(i), fitted(i, results_[i]), c_.sets());
         if (joined->is_same(*carry(i))) continue;
-        work += step < free_steps ? 0 : joined->grid().size();
+        work += step < free_steps ? 0 : joined->grid().size() * nodes;
         if (work > most_work) joined = fact_with(type, joined->grid().spread({}, c_.sets()), c_.sets());
         has_changed = has_changed || !joined->is_same(*carry(i));
         carry(i) = joined;
