@@ -212,6 +212,10 @@ Output slice(Input x, const std::vector<Subscript>& subscripts) {
     if (bound && bound->value() == nullptr) {
       return Input(bound->constant(DType::int64).item<std::int64_t>(x.location()), x.location());
     }
+    if (bound && bound->value()->shape().is_known() && bound->value()->shape().elements() != 1) {
+      detail::fail("slice: a subscript must be a scalar, but has the shape {}. For several indices, use gather",
+                   bound->value()->shape());
+    }
     return bound ? Input(*bound->value(), x.location()) : Input(0, x.location());
   };
   std::vector<Input> begin;

@@ -178,6 +178,7 @@ TEST_CASE("brackets take parts of a value") {
   session.initialize_variables();
   CHECK(session.run({{i, 2}}, {v[i] + v[std::size_t{0}]})[0].item<double>() == 4);
   CHECK_ERROR(v[3], InvalidArgument, this_line());
+  CHECK_ERROR(v[graph.constant({0, 1})], InvalidArgument, this_line(), "use gather");
   CHECK_ERROR(session.run({{i, 3}}, {v[i]}), InvalidArgument, this_line());
 }
 
