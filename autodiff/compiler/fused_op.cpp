@@ -62,6 +62,7 @@ bool region_rows(RowContext& c) {
     if (rows->is_split(body.arguments[i])) c.split(i);
   }
   ContextAccess::first_summed(c) = rows->first_summed;
+  ContextAccess::inner_rows(c) = rows->inner_rows;
   return splits_any_input(c);
 }
 

@@ -22,11 +22,12 @@ struct Plan {
   /// One for each node.
   struct Step {
     const NodeData* node = nullptr;
-    bool runs = false;         // False for arguments, constants and nodes of which only the shapes are needed.
-    bool commits = false;      // It changes a variable.
-    bool has_rows = false;     // It can run on a range of rows at a time.
-    int first_summed = 0;      // If so: the outputs from here on are sums over the ranges.
-    std::vector<bool> splits;  // If so: the inputs of which it gets only the range.
+    bool runs = false;            // False for arguments, constants and nodes of which only the shapes are needed.
+    bool commits = false;         // It changes a variable.
+    bool has_rows = false;        // It can run on a range of rows at a time.
+    int first_summed = 0;         // If so: the outputs from here on are sums over the ranges.
+    std::int64_t inner_rows = 0;  // As in `RowRule`.
+    std::vector<bool> splits;     // If so: the inputs of which it gets only the range.
 
     bool is_summed(int output) const { return output >= first_summed; }
   };

@@ -84,6 +84,7 @@ class Scheduler {
     }
     step.has_rows = true;
     step.first_summed = rule->first_summed;
+    step.inner_rows = rule->inner_rows;
     step.splits.resize(node.inputs.size());
     for (const int input : rule->split_inputs) step.splits[input] = true;
   }

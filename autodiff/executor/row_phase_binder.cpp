@@ -21,6 +21,7 @@ GroupProfile RowPhaseBinder::profile(const Plan::Group& group) {
   for (const int index : group) {
     const Plan::Step& step = plan_.steps[index];
     preparer_.prepare(step);
+    profile.units = std::gcd(profile.units, step.inner_rows);
     for (const Stage& stage : preparer_.kernel().stages) profile.cost += stage.cost;
     profile.stages += static_cast<int>(preparer_.kernel().stages.size());
     for (int i = 0; i < step.node->input_count(); ++i) {

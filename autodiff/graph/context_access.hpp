@@ -9,6 +9,7 @@ namespace symgrad::detail {
 struct ContextAccess {
   static std::vector<int>& split_inputs(RowContext& c) { return c.split_inputs_; }
   static int& first_summed(RowContext& c) { return c.first_summed_; }
+  static std::int64_t& inner_rows(RowContext& c) { return c.inner_rows_; }
 
   static const PrepareContext::Setup& setup(const PrepareContext& c) { return c.setup_; }
   template <class Function>

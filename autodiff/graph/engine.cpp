@@ -15,7 +15,8 @@ std::optional<RowRule> row_rule_of(const NodeData& node) {
   if (node.dependence.is_dynamic || node.written_variables() > 0) return {};
   RowContext c(node);
   if (!(node.op->engine->map ? elementwise_rows(c) : node.op->rows && node.op->rows(c))) return {};
-  return RowRule{std::move(ContextAccess::split_inputs(c)), ContextAccess::first_summed(c)};
+  return RowRule{std::move(ContextAccess::split_inputs(c)), ContextAccess::first_summed(c),
+                 ContextAccess::inner_rows(c)};
 }
 
 double distinct_bytes(const Layout& layout) {

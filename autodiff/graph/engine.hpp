@@ -115,6 +115,7 @@ struct Engine {
 struct RowRule {
   std::vector<int> split_inputs;
   int first_summed = std::numeric_limits<int>::max();  // The outputs from here on are sums over the ranges.
+  std::int64_t inner_rows = 0;  // If not 0: a region has so many longer rows within, and a range must hold whole ones.
 
   bool is_summed(int output) const { return output >= first_summed; }
 };

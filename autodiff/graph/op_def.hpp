@@ -66,6 +66,7 @@ class RowContext : public NodeContext {
   friend struct detail::ContextAccess;
   std::vector<int> split_inputs_;
   int first_summed_ = std::numeric_limits<int>::max();
+  std::int64_t inner_rows_ = 0;
 };
 
 /// What `OpDef::simplify` gets.

@@ -81,8 +81,8 @@ class LoopKernels {
       const auto is_whole = [&](const Program::Carry& carry) {
         return rows_->nodes[step.arguments[carry.argument].node->id] == BodyRows::Use::whole;
       };
-      if (rows_ && (rows_->first_summed < std::ssize(step.results) || std::ranges::any_of(step.carries, is_whole) ||
-                    std::ranges::any_of(step.graph->nodes, may_fail))) {
+      if (rows_ && (rows_->inner_rows != 0 || rows_->first_summed < std::ssize(step.results) ||
+                    std::ranges::any_of(step.carries, is_whole) || std::ranges::any_of(step.graph->nodes, may_fail))) {
         rows_.reset();
       }
     }

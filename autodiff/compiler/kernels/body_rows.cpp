@@ -1,18 +1,18 @@
 #include "body_rows.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <ranges>
 
 #include "../../graph/core_ops.hpp"
-
 #include "../../graph/forms.hpp"
 
 namespace symgrad::detail {
 namespace {
 
 // Ranges are cut by the rows of the arguments and the results. A reshape within may have fewer and longer ones, in the
-// middle of which a range would end.
-bool has_only_whole_rows(const Body& body, const BodyRows& rows) {
+// middle of which a range must not end. False if their number is unknown.
+bool count_inner_rows(const Body& body, BodyRows& rows) {
   std::vector<Extent> outer;
   const auto add = [&](Value value) {
     const Extent count = value.type().shape[0];
@@ -27,7 +27,10 @@ bool has_only_whole_rows(const Body& body, const BodyRows& rows) {
     const Extents& from = node.inputs[0].type().shape;
     const Extents& to = node.outputs[0].shape;
     const bool is_finer = known_less(product(to, 1), product(from, 1)) && std::ranges::count(outer, from[0]) > 0;
-    if (!is_finer && std::ranges::count(outer, to[0]) == 0) return false;
+    if (!is_finer && std::ranges::count(outer, to[0]) == 0) {
+      if (!to[0].is_known()) return false;
+      rows.inner_rows = std::gcd(rows.inner_rows, to[0].value());
+    }
     add({&node});
   }
   return true;
@@ -59,13 +62,14 @@ std::optional<BodyRows> split_rows(const Body& body) {
     if (rows.nodes[node.id] == Use::unused || node.inputs.empty()) continue;
     const std::optional<RowRule> rule = rows.nodes[node.id] == Use::split ? row_rule_of(node) : RowRule();
     if (!rule || (rule->is_summed(node.output_count() - 1) && is_read[node.id])) return {};
+    rows.inner_rows = std::gcd(rows.inner_rows, rule->inner_rows);
     for (int i = 0; i < node.input_count(); ++i) {
       if (!node.reads_data(i)) continue;
       is_read[node.inputs[i].node->id] = true;
       if (!use(node.inputs[i], std::ranges::count(rule->split_inputs, i) > 0 ? Use::split : Use::whole)) return {};
     }
   }
-  return has_only_whole_rows(body, rows) ? std::optional(std::move(rows)) : std::nullopt;
+  return count_inner_rows(body, rows) ? std::optional(std::move(rows)) : std::nullopt;
 }
 
 }  // namespace symgrad::detail

@@ -8,8 +8,9 @@ namespace symgrad::detail {
 struct BodyRows {
   enum class Use : std::uint8_t { unused, whole, split };
 
-  std::vector<Use> nodes;  // By id. For an argument, how its readers take it.
-  int first_summed;        // The results from here on are sums over the ranges.
+  std::vector<Use> nodes;       // By id. For an argument, how its readers take it.
+  int first_summed;             // The results from here on are sums over the ranges.
+  std::int64_t inner_rows = 0;  // As in `RowRule`.
 
   bool is_split(Value value) const { return nodes[value.node->id] == Use::split; }
 };
