@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "../../autodiff/graph/graph.hpp"
 #include "../../ops/array/fill.hpp"
 #include "../../ops/control/scan.hpp"
 #include "../../ops/elementwise/elementwise.hpp"

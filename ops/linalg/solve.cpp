@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "../../autodiff/compiler/copy_ops.hpp"
 #include "../array/shape.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "../../cpu/costs.hpp"
 #include "nest.hpp"
 
 namespace symgrad::detail {
