@@ -8,6 +8,7 @@
 #include "../../ops/array/imported/imported.hpp"
 #include "../../ops/array/indices.hpp"
 #include "../../ops/control/scan_builder.hpp"
+#include "../batching/rule_walk.hpp"
 #include "twins.hpp"
 
 namespace symgrad::detail::sparsity {
@@ -15,10 +16,6 @@ namespace {
 
 bool is_settled(const ValueType& type) {
   return std::ranges::all_of(type.shape, &Extent::is_known) && std::ranges::all_of(type.values, &Extent::is_known);
-}
-
-bool is_only_measured(const NodeData& node, int input) {
-  return input < 64 && (node.op->shape_only_inputs >> input & 1) != 0;
 }
 
 // A loop that stacks or slices a large value for nothing would cost its size in every step.

@@ -20,7 +20,7 @@ void batch_reshape(BatchStep& s) {
 
 void batch_checked_shape(BatchStep& s) {
   if (!s.is_only_batched(0)) return;
-  s.apply({s.input(0), concat({expand_dims(s.batcher.count(), 0), cast<int64_t>(s.input(1))}, 0)});
+  s.apply({s.input(0), after_number(s.batcher.count(), s.input(1))});
   s.results[0].units = s.inputs[0].units;
 }
 

@@ -36,9 +36,7 @@ Output coordinates_with_rows(const BatchStep& s, int input) {
   return concat({broadcast_to(row_numbers(s, s.rank(input)), extents), coordinates}, -1);
 }
 
-Output shape_with_rows(const BatchStep& s, int input) {
-  return concat({expand_dims(s.batcher.count(), 0), cast<int64_t>(s.input(input))}, 0);
-}
+Output shape_with_rows(const BatchStep& s, int input) { return after_number(s.batcher.count(), s.input(input)); }
 
 void batch_gather_nd(BatchStep& s) {
   s.apply({s.input(0), s.is_batched(0) ? coordinates_with_rows(s, 1) : s.input(1)});

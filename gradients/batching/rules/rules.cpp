@@ -1,10 +1,18 @@
 #include "rules.hpp"
 
+#include "../../../ops/array/join.hpp"
+#include "../../../ops/array/shape.hpp"
+#include "../../../ops/elementwise/elementwise.hpp"
+
 namespace symgrad {
 namespace detail {
 
 void add_rule(BatchingRegistry& registry, std::initializer_list<std::string_view> ops, const StepRule& rule) {
   for (const std::string_view op : ops) registry.add(op, [rule](BatchContext& c) { rule(c.step()); });
+}
+
+Output after_number(const Input& first, const Output& vector) {
+  return concat({expand_dims(first.output_in(vector.graph(), DType::int64), 0), cast<std::int64_t>(vector)}, 0);
 }
 
 void batch_map(BatchStep& s) {

@@ -15,10 +15,6 @@ namespace {
 
 using std::int64_t;
 
-Output after_number(const Input& first, const Output& vector) {
-  return concat({expand_dims(first.output_in(vector.graph(), DType::int64), 0), cast<int64_t>(vector)}, 0);
-}
-
 // Element `i` of an input, if it is the same number in every run.
 std::optional<int64_t> fixed_element(const BatchStep& s, int input, int i) {
   const std::vector<Extent>& values = s.node.inputs[input].type().values;
