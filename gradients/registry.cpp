@@ -1,15 +1,26 @@
 #include "registry.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "../autodiff/graph/node_data.hpp"
 #include "../ops/array/fill.hpp"
+#include "../ops/op_table.hpp"
 #include "../ops/reduce/gradient_ops.hpp"
 #include "../ops/reduce/reduce.hpp"
 #include "backpropagate.hpp"
+#include "reserved_op_names.hpp"
 #include "zero_guards.hpp"
 
 namespace symgrad {
+namespace {
+
+const GradientFunction* entry_in(const auto& rules, std::string_view op_type) {
+  const auto found = rules.find(op_type);
+  return found == rules.end() ? nullptr : &found->second;
+}
+
+}  // namespace
 
 using detail::Handles;
 
@@ -97,7 +108,8 @@ detail::RulesInUse::RulesInUse(const GradientRegistry* registry, bool keep_zeros
 }
 
 void GradientRegistry::add_entry(std::string_view op_type, GradientFunction rule, Location location) {
-  if (rules_.emplace(op_type, std::move(rule)).second) return;
+  const bool is_reserved = standard_rules_.contains(op_type) && detail::is_reserved_op_name(op_type);
+  if (!is_reserved && rules_.emplace(op_type, std::move(rule)).second) return;
   throw InvalidArgument(
       detail::located(location, fmt::format("the op {} already has a gradient entry; use replace()", op_type)));
 }
@@ -109,7 +121,10 @@ void GradientRegistry::add(std::string_view op_type, GradientFunction rule, Loca
 }
 
 void GradientRegistry::replace(std::string_view op_type, GradientFunction rule, Location location) {
-  if (rule) rules_.erase(std::string(op_type));
+  if (rule) {
+    standard_rules_.erase(std::string(op_type));
+    rules_.erase(std::string(op_type));
+  }
   add(op_type, std::move(rule), location);
 }
 
@@ -118,21 +133,26 @@ void GradientRegistry::add_non_differentiable(std::string_view op_type, Location
 }
 
 std::vector<std::string> GradientRegistry::differentiable_ops() const {
-  std::vector<std::string> names;
-  for (const auto& [name, rule] : rules_) {
-    if (rule) names.push_back(name);
+  std::set<std::string> names;
+  for (const auto* rules : {&standard_rules_, &rules_}) {
+    for (const auto& [name, rule] : *rules) {
+      if (rule) names.insert(name);
+    }
   }
-  return names;
+  return {names.begin(), names.end()};
 }
 
 const GradientFunction* GradientRegistry::find(std::string_view op_type) const {
-  const auto found = rules_.find(op_type);
-  return found == rules_.end() ? nullptr : &found->second;
+  const GradientFunction* added = entry_in(rules_, op_type);
+  return added != nullptr ? added : entry_in(standard_rules_, op_type);
 }
 
 const GradientFunction* GradientRegistry::rule_for(const OpDef& op) const {
-  const GradientFunction* entry = find(op.name);
-  return entry == nullptr && op.gradient ? &op.gradient : entry;
+  const GradientFunction* standard = entry_in(standard_rules_, op.name);
+  if (standard != nullptr && detail::standard_ops().find(op.name) == &op) return standard;
+  if (const GradientFunction* added = entry_in(rules_, op.name)) return added;
+  if (op.gradient) return &op.gradient;
+  return standard != nullptr && detail::is_reserved_op_name(op.name) ? standard : nullptr;
 }
 
 }  // namespace symgrad

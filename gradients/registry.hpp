@@ -74,7 +74,8 @@ using GradientFunction = std::function<void(GradientContext&)>;
 /// The gradient rule of each op type. Differentiating through an op that has no entry is an error.
 class GradientRegistry {
  public:
-  /// It is an error if the op has an entry.
+  /// It is an error if the op has an entry. The entries of the library's ops that came after its first release do not
+  /// count: the new rule then serves your own op of that name, and the library's op keeps its own.
   void add(std::string_view op_type, GradientFunction rule, Location = Location::here());
   /// Sets the rule, whether or not the op has an entry.
   void replace(std::string_view op_type, GradientFunction rule, Location = Location::here());
@@ -87,13 +88,17 @@ class GradientRegistry {
   /// Null if the op has no entry, and an empty function if it is not differentiable.
   const GradientFunction* find(std::string_view op_type) const;
   /// \private
-  /// The same, with the rule that the op carries in place of a missing entry.
+  /// The same, but it tells the library's op from a user's of that name, which may also carry a rule.
   const GradientFunction* rule_for(const OpDef& op) const;
+  /// \private
+  /// Marks all entries as the library's.
+  void mark_as_standard() { standard_rules_.merge(rules_); }
 
  private:
   friend class GradientContext;
   friend class detail::RulesInUse;
   void add_entry(std::string_view op_type, GradientFunction rule, Location location);
+  std::map<std::string, GradientFunction, std::less<>> standard_rules_;
   std::map<std::string, GradientFunction, std::less<>> rules_;
   bool keeps_zeros_ = true;
 };

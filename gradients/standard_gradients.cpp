@@ -46,6 +46,7 @@ GradientRegistry make_standard_gradients() {
                          "ZeroInitializer", "ApplyUpdate", "SparseApplyUpdate", "NoOp"}) {
     registry.add_non_differentiable(op);
   }
+  registry.mark_as_standard();
   return registry;
 }
 
