@@ -74,6 +74,7 @@
 #include "ops/reduce/reduce.hpp"
 #include "ops/scalar/real.hpp"
 #include "ops/segment/segment.hpp"
+#include "ops/special/special.hpp"
 #include "ops/state/assign_rows.hpp"
 #include "ops/state/state.hpp"
 #include "optimizers/algorithms/ada_max.hpp"

@@ -6,6 +6,7 @@ namespace detail {
 // One for each file in rules/. A rule uses ops that have rules, so any gradient can be differentiated again.
 void add_elementwise_gradients(GradientRegistry& registry);
 void add_activation_gradients(GradientRegistry& registry);
+void add_special_gradients(GradientRegistry& registry);
 void add_array_gradients(GradientRegistry& registry);
 void add_slice_gradients(GradientRegistry& registry);
 void add_imported_gradients(GradientRegistry& registry);
@@ -25,6 +26,7 @@ GradientRegistry make_standard_gradients() {
   GradientRegistry registry;
   add_elementwise_gradients(registry);
   add_activation_gradients(registry);
+  add_special_gradients(registry);
   add_array_gradients(registry);
   add_slice_gradients(registry);
   add_imported_gradients(registry);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "../autodiff/graph/engine.hpp"
 #include "../ops/array/dims.hpp"
 #include "../ops/array/fill.hpp"
 #include "../ops/array/shape.hpp"
@@ -12,12 +13,8 @@
 namespace symgrad::detail {
 namespace {
 
-/// An op that gives 0 where one operand is 0, and the same without that test. The two round alike.
-struct ZeroGuard {
-  std::string_view op;
-  int operand;
-  Output (*unguarded)(const Node& node, const Output& g, const Output& other);
-};
+/// Builds what `node` does without its test of the operand `g` for 0. The two round alike.
+using Unguarded = Output (*)(const Node& node, const Output& g, const Output& other);
 
 // For an op that multiplies its first operand by a slope, as its last step.
 Output times_slope(const Node& node, const Output& g, const Output& x) {
@@ -36,22 +33,33 @@ Output unguarded_recurrence(const Node& node, const Output& g, const Output& fac
 
 using Of = const Output&;
 
-constexpr ZeroGuard zero_guards[] = {
-    {"MulNoNan", 1, [](const Node&, Of g, Of x) { return x * g; }},
-    {"ZeroProduct", 0, [](const Node&, Of g, Of x) { return multiply_no_nan(g, x); }},
-    {"ZeroProduct", 1, [](const Node&, Of g, Of x) { return multiply_no_nan(g, x); }},
-    {"Xdivy", 0, [](const Node&, Of g, Of x) { return g / x; }},
-    {"SqrtGrad", 1, [](const Node&, Of g, Of y) { return g / (y + y); }},
-    {"RsqrtGrad", 1, [](const Node&, Of g, Of y) { return -0.5 * (g * y) * (y * y); }},
-    {"ReciprocalGrad", 1, [](const Node&, Of g, Of y) { return -g * y * y; }},
-    {"TanhGrad", 1, [](const Node&, Of g, Of y) { return (1 - y * y) * g; }},
-    {"SigmoidGrad", 1, [](const Node&, Of g, Of y) { return y * (1 - y) * g; }},
-    {"SoftsignGrad", 0, [](const Node&, Of g, Of x) { return g / square(1 + abs(x)); }},
-    {"SoftplusGrad", 0, times_slope},
-    {"GeluGrad", 0, times_slope},
-    {"GeluErfGrad", 0, times_slope},
-    {"SiluGrad", 0, times_slope},
-    {"LinearRecurrence", 1, unguarded_recurrence}};
+constexpr std::string_view recurrence = "LinearRecurrence";
+
+// For the ops that do not fit `times_slope`.
+constexpr std::pair<std::string_view, Unguarded> unguarded_formulas[] = {
+    {"MulNoNan", [](const Node&, Of g, Of x) { return x * g; }},
+    {"ZeroProduct", [](const Node&, Of g, Of x) { return multiply_no_nan(g, x); }},
+    {"Xdivy", [](const Node&, Of g, Of x) { return g / x; }},
+    {"SqrtGrad", [](const Node&, Of g, Of y) { return g / (y + y); }},
+    {"RsqrtGrad", [](const Node&, Of g, Of y) { return -0.5 * (g * y) * (y * y); }},
+    {"ReciprocalGrad", [](const Node&, Of g, Of y) { return -g * y * y; }},
+    {"TanhGrad", [](const Node&, Of g, Of y) { return (1 - y * y) * g; }},
+    {"SigmoidGrad", [](const Node&, Of g, Of y) { return y * (1 - y) * g; }},
+    {"SoftsignGrad", [](const Node&, Of g, Of x) { return g / square(1 + abs(x)); }},
+    {recurrence, unguarded_recurrence}};
+
+Unguarded unguarded_formula(const OpDef& op) {
+  for (const auto& [name, formula] : unguarded_formulas) {
+    if (name == op.name) return formula;
+  }
+  return times_slope;
+}
+
+// A bit for each operand that the node tests for 0.
+unsigned zero_guards_of(const NodeData& node) {
+  if (node.op->engine->map) return node.op->engine->map(NodeContext(node)).zero_guards;
+  return node.op->name == recurrence ? 0b10 : 0;
+}
 
 }  // namespace
 
@@ -79,14 +87,14 @@ bool WithoutZeroGuards::is_from_gradients(Value value) {
 
 // A replacement is looked at in turn, since it may have a guard left.
 std::optional<std::vector<Value>> WithoutZeroGuards::replace(NodeData& node) {
-  const auto* guard = std::ranges::find_if(zero_guards, [&](const ZeroGuard& each) {
-    return each.op == node.op->name && is_from_gradients(node.inputs[each.operand]);
-  });
-  if (guard == std::end(zero_guards) || node.op == replaced_op_) return {};
+  const unsigned guards = zero_guards_of(node);
+  const auto tests_gradient = [&](int i) { return (guards >> i & 1) != 0 && is_from_gradients(node.inputs[i]); };
+  const int operand = tests_gradient(0) ? 0 : 1;
+  if (!tests_gradient(operand) || node.op == replaced_op_) return {};
   const Node handle = Handles::wrap(graph_, node);
   const Outputs inputs = handle.inputs();
   const OpDef* const outer = std::exchange(replaced_op_, node.op);
-  const Output result = guard->unguarded(handle, inputs[guard->operand], inputs[1 - guard->operand]);
+  const Output result = unguarded_formula(*node.op)(handle, inputs[operand], inputs[1 - operand]);
   replaced_op_ = outer;
   return std::vector{Handles::value(result)};
 }

@@ -53,6 +53,7 @@ struct MapInstruction {
   double cost = 0.02;          // Roughly, in nanoseconds per element.
   MapAlgebra algebra = MapAlgebra::none;
   std::uint8_t zero_guards = 0;  // A bit for each operand whose 0 gives 0, whatever the others are.
+  std::uint8_t factors = 0;      // One for each further operand whose 0 gives 0 if the others are ordinary numbers.
   /// For a user's op, whose loop may throw and never runs past `count`: its node, and its function.
   const NodeData* node = nullptr;
   const void* function = nullptr;

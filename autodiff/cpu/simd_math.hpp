@@ -173,9 +173,15 @@ SYMGRAD_INLINE B expm1(B x) {
   return select(abs(x) < B(T(1e-20)), x, half + half);
 }
 
-/// log(2^n m) = n log(2) + 2 atanh(s), with m within a factor of √2 from 1, and s = (m - 1) / (m + 1).
+/// log(x) = n log(2) + f + s tail, for a positive, finite x. The last term is the smallest.
+template <class B>
+struct SplitLog {
+  B n, f, s, tail;
+};
+
+/// log(2^n m) = n log(2) + 2 atanh(s), with m within a factor of √2 from 1, f = m - 1, and s = f / (m + 1).
 template <OfFloats B, class T = typename B::value_type>
-SYMGRAD_INLINE B log(B x) {
+SYMGRAD_INLINE SplitLog<B> split_log(B x) {
   constexpr auto above_least_m =
       std::bit_cast<Unsigned<T>>(T(1)) - std::bit_cast<Unsigned<T>>(std::numbers::sqrt2_v<T> / 2);
   const Bits<B> biased = (to_bits(x) + Bits<B>(above_least_m)) >> fraction_bits<T>;
@@ -192,10 +198,38 @@ SYMGRAD_INLINE B log(B x) {
                           polynomial(z * z, 2. / 3, 2. / 7, 2. / 11, 2. / 15, 2. / 19));
   }
   // 2 s = f - s f, which leaves the rounding error of s in the small terms.
-  const B small = multiply_add(s, series * z - f, n * B(ln2_low<T>));
-  const B result = select(x < B(infinity<T>), multiply_add(n, B(ln2_high<T>), f + small), x);
+  return {n, f, s, series * z - f};
+}
+
+/// `logarithm` where `x` is positive and finite, and elsewhere what any logarithm of it is.
+template <OfFloats B, class T = typename B::value_type>
+SYMGRAD_INLINE B with_limits_of_log(B x, B logarithm) {
+  const B result = select(x < B(infinity<T>), logarithm, x);
   const B outside = select(x == B(0), B(-infinity<T>), B(std::numeric_limits<T>::quiet_NaN()));
   return select(x > B(0), result, outside);
+}
+
+template <OfFloats B, class T = typename B::value_type>
+SYMGRAD_INLINE B log(B x) {
+  const auto [n, f, s, tail] = split_log(x);
+  const B small = multiply_add(s, tail, n * B(ln2_low<T>));
+  return with_limits_of_log(x, multiply_add(n, B(ln2_high<T>), f + small));
+}
+
+template <OfFloats B, class T = typename B::value_type>
+SYMGRAD_INLINE B log2(B x) {
+  const auto [n, f, s, tail] = split_log(x);
+  return with_limits_of_log(x, multiply_add(multiply_add(s, tail, f), B(std::numbers::log2e_v<T>), n));
+}
+
+/// The first part of log10(2) is short, so that its product with n is exact.
+template <OfFloats B, class T = typename B::value_type>
+SYMGRAD_INLINE B log10(B x) {
+  constexpr T high = 0x1.344p-2;
+  constexpr T low = 4.605038981195214e-6;
+  const auto [n, f, s, tail] = split_log(x);
+  const B small = multiply_add(multiply_add(s, tail, f), B(std::numbers::log10e_v<T>), n * B(low));
+  return with_limits_of_log(x, multiply_add(n, B(high), small));
 }
 
 /// log(u) for the rounded u = 1 + x, and a first-order term for what the rounding lost.
@@ -280,37 +314,6 @@ SYMGRAD_INLINE B sin(B x) {
 template <OfFloats B, class T = typename B::value_type>
 SYMGRAD_INLINE B cos(B x) {
   return shifted_sine<1>(x);
-}
-
-/// For float32 and x >= 0, e^-x² t p(t) with t = 2 / (2 + x), fitted on [0, 10.2] for least relative error.
-template <OfFloats B, class T = typename B::value_type>
-SYMGRAD_INLINE B erfc(B x) {
-  if constexpr (sizeof(T) == 8) {
-    return each_lane<T>([](T value, T /*unused*/) { return std::erfc(value); }, x);
-  } else {
-    const B size = clamp(abs(x), 0, 10.2F);
-    const B t = B(2) / (B(2) + size);
-    const B p = polynomial(t - B(0.5), 0.510791356, 0.687160946, 0.558943333, 0.145742166, -0.172033686, -0.102932253,
-                           0.0975040656, 0.0462015018, -0.0682030128, 0.0129315484);
-    // The exponential would magnify the rounding error of x², so that is worked out from a short part of x.
-    const B square = size * size;
-    const B high = from_bits(to_bits(size) >> 12 << 12);
-    const B lost = (high * high - square) + (size - high) * (size + high);
-    const B tail = simd::exp(B(0) - square) * (t * p * (B(1) - lost));
-    return select(x < B(0), B(2) - tail, tail);
-  }
-}
-
-/// For float32, x p(x²), fitted on [0, 1], and 1 - erfc(x) beyond.
-template <OfFloats B, class T = typename B::value_type>
-SYMGRAD_INLINE B erf(B x) {
-  if constexpr (sizeof(T) == 8) {
-    return each_lane<T>([](T value, T /*unused*/) { return std::erf(value); }, x);
-  } else {
-    const B p = polynomial(x * x, 1.12837917, -0.376126256, 0.112835822, -0.0268536911, 0.00518809889, -0.000800818932,
-                           7.84725912e-05);
-    return select(abs(x) < B(1), x * p, flip_sign(B(1) - simd::erfc(abs(x)), x));
-  }
 }
 
 /// The exponential magnifies the error of y log(x), so float32 works that out in float64. The C library takes float64,

@@ -57,6 +57,23 @@ OPS: dict[str, Callable[[Tensors, Ints], torch.Tensor]] = {
     "tanh": lambda x, p: x[0].tanh(),
     "sigmoid": lambda x, p: x[0].sigmoid(),
     "gelu": lambda x, p: F.gelu(x[0]),
+    "erf": lambda x, p: torch.special.erf(x[0]),
+    "erfc": lambda x, p: torch.special.erfc(x[0]),
+    "ndtr": lambda x, p: torch.special.ndtr(x[0]),
+    "log_ndtr": lambda x, p: torch.special.log_ndtr(x[0]),
+    "lgamma": lambda x, p: torch.lgamma(x[0]),
+    "digamma": lambda x, p: torch.digamma(x[0]),
+    "log2": lambda x, p: torch.log2(x[0]),
+    "log10": lambda x, p: torch.log10(x[0]),
+    "log_sigmoid": lambda x, p: F.logsigmoid(x[0]),
+    "bessel_i0e": lambda x, p: torch.special.i0e(x[0]),
+    "bessel_i1e": lambda x, p: torch.special.i1e(x[0]),
+    "erfinv": lambda x, p: torch.erfinv(x[0] - 0.75),
+    "ndtri": lambda x, p: torch.special.ndtri(x[0] / 2),
+    "hypot": lambda x, p: torch.hypot(x[0], x[1]),
+    "logaddexp": lambda x, p: torch.logaddexp(x[0], x[1]),
+    "igamma": lambda x, p: torch.igamma(x[0].new_tensor(p[0] / 2), p[1] * x[0]),
+    "igammac": lambda x, p: torch.igammac(x[0].new_tensor(p[0] / 2), p[1] * x[0]),
     "softmax": lambda x, p: x[0].softmax(-1),
     "layer_norm": lambda x, p: F.layer_norm(x[0], x[1].shape, x[1], x[2]),
     "attention": lambda x, p: F.scaled_dot_product_attention(*x, is_causal=bool(p[0])),
@@ -124,6 +141,18 @@ def elementwise() -> Iterator[Case]:
         yield Case(op, (0,), [(300_007,)])
 
 
+def special_functions() -> Iterator[Case]:
+    """PyTorch has no gradient for the shape of `igamma`, so twice that is a parameter. The other scales `x`."""
+    for op in ("erf", "erfc", "erfinv", "ndtr", "log_ndtr", "ndtri", "lgamma", "digamma"):
+        yield Case(op, (0,), [(300_007,)])
+    for op in ("log2", "log10", "log_sigmoid", "bessel_i0e", "bessel_i1e"):
+        yield Case(op, (0,), [(300_007,)])
+    for op in ("hypot", "logaddexp"):
+        yield Case(op, (0,), [(300_007,), (300_007,)])
+    for op, parameters in [("igamma", (1, 1)), ("igamma", (5, 3)), ("igammac", (61, 30)), ("igammac", (2001, 1000))]:
+        yield Case(op, parameters, [(100_003,)])
+
+
 def filled(shape: Ints, dtype: torch.dtype) -> torch.Tensor:
     return (0.5 + (torch.arange(math.prod(shape)) * 40503 % 65536).to(dtype) / 65536).reshape(shape)
 
@@ -165,7 +194,7 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=0.05, help="for each timing")
     args = parser.parse_args()
-    cases = [case for make in (products, windows, along_axes, elementwise) for case in make()]
+    cases = [case for make in (products, windows, along_axes, elementwise, special_functions) for case in make()]
     ratios = []
     print(f"{'case':76}{'ours us':>10}{'torch/ours':>12}")
     with subprocess.Popen([args.ours], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as runner:

@@ -1,7 +1,5 @@
 // A zero gradient must stay zero where the local derivative is inf or NaN, so these rules multiply by the incoming
 // gradient with multiply_no_nan and divide it with xdivy.
-#include <numbers>
-
 #include "../../autodiff/graph/node_data.hpp"
 #include "../../ops/array/shape.hpp"
 #include "../../ops/elementwise/apply_map.hpp"
@@ -134,8 +132,6 @@ struct Derivative {
   Output (*function)(X x, X y);
 };
 
-constexpr double erf_peak = 2 * std::numbers::inv_sqrtpi;
-
 // dx = function(x, y) dy.
 constexpr Derivative slopes[] = {{"Square", [](X x, X) { return 2 * x; }},
                                  {"Abs", [](X x, X) { return sign(x); }},
@@ -145,11 +141,7 @@ constexpr Derivative slopes[] = {{"Square", [](X x, X) { return 2 * x; }},
                                  {"Cos", [](X x, X) { return -sin(x); }},
                                  {"Tan", [](X, X y) { return 1 + square(y); }},
                                  {"Sinh", [](X x, X) { return cosh(x); }},
-                                 {"Cosh", [](X x, X) { return sinh(x); }},
-                                 {"Erf", [](X x, X) { return erf_peak * exp(-square(x)); }},
-                                 {"Erfc", [](X x, X) { return -erf_peak * exp(-square(x)); }},
-                                 {"Lgamma", [](X x, X) { return digamma(x); }},
-                                 {"Digamma", [](X x, X) { return polygamma(1, x); }}};
+                                 {"Cosh", [](X x, X) { return sinh(x); }}};
 
 // dx = dy / function(x, y). Near 1, (1 - x) (1 + x) keeps the digits that 1 - x² loses.
 constexpr Derivative inverse_slopes[] = {{"Log", [](X x, X) { return x; }},
@@ -176,8 +168,6 @@ void add_function_gradients(GradientRegistry& registry) {
   add_pair(registry, "Tanh", [](X y) { return -2 * y; });
   registry.add("Sigmoid", sigmoid_gradient);
   add_grad_op(registry, "SigmoidGrad", [](X y) { return 1 - 2 * y; });
-  registry.add("Polygamma",
-               [](Context& c) { c.set(1, multiply_no_nan(polygamma(c.input(0) + 1, c.input(1)), c.grad(0))); });
 }
 
 }  // namespace

@@ -27,22 +27,15 @@ std::vector<bool> inputs_with_gradient(const RuleContext& c) {
 }
 
 // One bit for each input that makes the result zero where it is zero.
-unsigned factors_of(const OpDef& op, MapAlgebra algebra) {
-  static const std::unordered_map<std::string_view, unsigned> others = {
-      {"Neg", 1},         {"Cast", 1},       {"Abs", 1},          {"Square", 1},       {"Div", 1},
-      {"Xlogy", 1},       {"Xlog1py", 1},    {"ReluGrad", 1},     {"Relu6Grad", 1},    {"LeakyReluGrad", 1},
-      {"EluGrad", 1},     {"SeluGrad", 1},   {"SoftplusGrad", 1}, {"SoftsignGrad", 1}, {"GeluGrad", 1},
-      {"GeluErfGrad", 1}, {"SiluGrad", 1},   {"SqrtGrad", 2},     {"RsqrtGrad", 2},    {"ReciprocalGrad", 2},
-      {"TanhGrad", 2},    {"SigmoidGrad", 2}};
-  if (algebra == MapAlgebra::product || algebra == MapAlgebra::quotient) return algebra == MapAlgebra::product ? 3 : 1;
-  const auto found = others.find(op.name);
-  return found != others.end() ? found->second : 0;
+unsigned factors_of(const MapInstruction& map) {
+  if (map.algebra == MapAlgebra::product) return 0b11;
+  return map.algebra == MapAlgebra::quotient ? 0b01 : map.zero_guards | map.factors;
 }
 
 void follow_map(RuleContext& c) {
   if (!is_float(c.types[0].dtype)) return c.set(0, c.grid(0));  // Only a cast of indices gets here.
-  const OpDef& op = *c.node_data().op;
-  const MapAlgebra algebra = op.engine->map(c).algebra;
+  const MapInstruction map = c.node_data().op->engine->map(c);
+  const MapAlgebra algebra = map.algebra;
   const Dims dims = c.output_dims();
   const std::vector<bool> passes = inputs_with_gradient(c);
   std::vector<SetGrid> operands;
@@ -53,7 +46,7 @@ void follow_map(RuleContext& c) {
   }
   const bool is_choice = algebra == MapAlgebra::choice;
   if (is_choice && c.inputs[0]->constant() == nullptr) return c.set(0, operands[1].joined(operands[2], c.sets()));
-  const unsigned factors = factors_of(op, algebra);
+  const unsigned factors = factors_of(map);
   const auto set_at = [&](int64_t element) {
     if (is_choice) return operands[operands[0][element] != always_zero ? 1 : 2][element];
     Set result = independent;

@@ -8,6 +8,7 @@
 #include "../../autodiff/graph/core_ops.hpp"
 #include "../../ops/array/gather.hpp"
 #include "../../ops/array/shape.hpp"
+#include "../../ops/elementwise/elementwise.hpp"
 #include "../../ops/op_table.hpp"
 #include "../../ops/segment/segment.hpp"
 #include "assertions.hpp"
@@ -33,6 +34,19 @@ void lower_after(Exporter& exporter, NodeData& node) {
   }
   exporter.add_controls(node, def);
   exporter.bind_outputs(node, def.name());
+}
+
+// TensorFlow's op takes scalars, but broadcasts nothing else.
+void lower_betainc(Exporter& exporter, NodeData& node) {
+  const auto fits = [&](Value in) { return in.type().shape.empty() || in.type().shape == node.outputs[0].shape; };
+  if (std::ranges::all_of(node.inputs, fits)) return void(exporter.write_as_it_is(node));
+  exporter.write_as(node, exporter.inputs_of(node), [](const Node& copy) {
+    static const OpDef written_as_it_is = copy.op();
+    const Outputs in = copy.inputs();
+    const Output shape = shape_of(in[0] + in[1] + in[2]);
+    return apply_op(written_as_it_is,
+                    {broadcast_to(in[0], shape), broadcast_to(in[1], shape), broadcast_to(in[2], shape)});
+  });
 }
 
 // A graph that was imported has the assignments of its initializers as nodes.
@@ -137,6 +151,7 @@ Lowering find_lowering(std::string_view op) {
     std::map<std::string_view, Lowering> all = {{"VariableV2", lower_variable},
                                                 {"Checked", lower_checked},
                                                 {"After", lower_after},
+                                                {"Betainc", lower_betainc},
                                                 {"CustomGradient", lower_custom_gradient},
                                                 {"MaxPoolGradGrad", lower_max_pool_grad_grad},
                                                 {"If", lower_if},

@@ -1,5 +1,7 @@
+#include "../../autodiff/loops/map_functions.hpp"
+#include "../special/vector_erf.hpp"
 #include "activation_constants.hpp"
-#include "map_loops.hpp"
+#include "map_structs.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -14,6 +16,7 @@ struct Activation : Unary<Set> {
 
 /// The gradient of an activation, from its input.
 struct FromFeatures : Binary<Floats> {
+  static constexpr std::uint8_t factors = 0b01;
   static constexpr auto arguments = "gradients: T, features: T -> backprops: T";
   static constexpr bool broadcasts = false;
 };
@@ -23,52 +26,40 @@ struct FromOutputs : FromFeatures {
   static constexpr auto arguments = "gradients: T, outputs: T -> backprops: T";
 };
 
-template <class B>
-B all(double value) {
-  return B(static_cast<typename B::value_type>(value));
-}
-
-struct Relu : Activation<Numbers> {
-  static constexpr auto name = "Relu";
+SYMGRAD_MAP(Relu, Activation<Numbers>) {
   static constexpr bool is_short = true;
   static constexpr double cost = 0.02;
   static auto apply(auto x) { return at_least(x, decltype(x)(0)); }
 };
 
-struct ReluGrad : FromFeatures {
-  static constexpr auto name = "ReluGrad";
+SYMGRAD_MAP(ReluGrad, FromFeatures) {
   static constexpr bool is_short = true;
   static constexpr auto dtypes = "number";
   static auto apply(auto dy, auto x) { return only_where(x > decltype(x)(0), dy); }
 };
 
-struct LeakyRelu : Activation<Floats> {
-  static constexpr auto name = "LeakyRelu";
+SYMGRAD_MAP(LeakyRelu, Activation<Floats>) {
   static constexpr double cost = 0.03;
   static constexpr auto attr = "alpha";
   static constexpr double attr_default = 0.2F;  // TensorFlow's attrs are float32.
   static auto apply(auto x, auto alpha) { return select(x > decltype(x)(0), x, x * alpha); }
 };
 
-struct LeakyReluGrad : FromFeatures {
-  static constexpr auto name = "LeakyReluGrad";
+SYMGRAD_MAP(LeakyReluGrad, FromFeatures) {
   static constexpr auto attr = LeakyRelu::attr;
   static constexpr double attr_default = LeakyRelu::attr_default;
   static auto apply(auto dy, auto x, auto alpha) { return select(x > decltype(x)(0), dy, dy * alpha); }
 };
 
-struct Elu : Activation<Floats> {
-  static constexpr auto name = "Elu";
+SYMGRAD_MAP(Elu, Activation<Floats>) {
   static auto apply(auto x) { return select(x < decltype(x)(0), simd::expm1(x), x); }
 };
 
-struct EluGrad : FromOutputs {
-  static constexpr auto name = "EluGrad";
+SYMGRAD_MAP(EluGrad, FromOutputs) {
   static auto apply(auto dy, auto y) { return select(y < decltype(y)(0), (y + decltype(y)(1)) * dy, dy); }
 };
 
-struct Softplus : Activation<Floats> {
-  static constexpr auto name = "Softplus";
+SYMGRAD_MAP(Softplus, Activation<Floats>) {
   static constexpr double cost = 0.6;
   template <class B>
   static B apply(B x) {
@@ -78,8 +69,7 @@ struct Softplus : Activation<Floats> {
 
 // Each of these three is x times a gate that rises from 0 to 1.
 
-struct Gelu : Activation<Floats> {
-  static constexpr auto name = "Gelu";
+struct GeluGate : Activation<Floats> {
   template <class B>
   static B gate(B x) {
     // (1 + tanh(u)) / 2 is sigmoid(2 u), which does not cancel below 0.
@@ -91,23 +81,13 @@ struct Gelu : Activation<Floats> {
   }
 };
 
-struct GeluErf : Activation<Floats> {
-  static constexpr auto name = "GeluErf";
+struct GeluErfGate : Activation<Floats> {
   static constexpr double cost = 0.6;
-  template <class T>
-  static constexpr bool is_traced = sizeof(T) == 4;
-  template <class B>
-  static B gate(B x) {
-    return B(0.5) * simd::erfc(x * all<B>(-std::numbers::sqrt2 / 2));
-  }
-  template <class B>
-  static B gate_slope(B x, B /*gate*/) {
-    return all<B>(normal_peak) * simd::exp(B(-0.5) * x * x);
-  }
+  static auto gate(auto x) { return simd::ndtr(x); }
+  static auto gate_slope(auto x, auto /*gate*/) { return simd::normal_density(x); }
 };
 
-struct Silu : Activation<Floats> {
-  static constexpr auto name = "Silu";
+struct SiluGate : Activation<Floats> {
   static auto gate(auto x) { return simd::sigmoid(x); }
   static auto gate_slope(auto x, auto gate) { return gate * (decltype(x)(1) - gate); }
 };
@@ -122,9 +102,8 @@ struct Gated : F {
 
 template <class F>
 struct GatedGrad : FromFeatures {
+  static constexpr std::uint8_t zero_guards = 0b01;
   static constexpr double cost = F::cost + 0.1;
-  template <class T>
-  static constexpr bool is_traced = F::template is_traced<T>;
   static auto apply(auto dy, auto features) {
     const auto x = clamp(features, -gate_limit, gate_limit);
     const auto gate = F::gate(x);
@@ -132,25 +111,18 @@ struct GatedGrad : FromFeatures {
   }
 };
 
-struct GeluGrad : GatedGrad<Gelu> {
-  static constexpr auto name = "GeluGrad";
-};
-
-struct GeluErfGrad : GatedGrad<GeluErf> {
-  static constexpr auto name = "GeluErfGrad";
-};
-
-struct SiluGrad : GatedGrad<Silu> {
-  static constexpr auto name = "SiluGrad";
-};
+SYMGRAD_MAP(Gelu, Gated<GeluGate>) {};
+SYMGRAD_MAP(GeluGrad, GatedGrad<GeluGate>) {};
+SYMGRAD_MAP(GeluErf, Gated<GeluErfGate>) {};
+SYMGRAD_MAP(GeluErfGrad, GatedGrad<GeluErfGate>) {};
+SYMGRAD_MAP(Silu, Gated<SiluGate>) {};
+SYMGRAD_MAP(SiluGrad, GatedGrad<SiluGate>) {};
 
 }  // namespace
 
 template <>
 const ActivationOps& kernel_table<ActivationOps, simd::isa>() {
-  static constexpr ActivationOps table = {
-      map_ops<Relu, ReluGrad, LeakyRelu, LeakyReluGrad, Elu, EluGrad, Softplus, Gated<Gelu>, GeluGrad, Gated<GeluErf>,
-              GeluErfGrad, Gated<Silu>, SiluGrad>};
+  static constexpr ActivationOps table = {SYMGRAD_MAPS_ABOVE(VectorFunctions)};
   return table;
 }
 

@@ -1,5 +1,7 @@
-// The way to the elementwise ops that have no function of their own.
+// The way from the name of an elementwise op to its node.
 #pragma once
+
+#include <span>
 
 #include "../../autodiff/graph/input.hpp"
 
@@ -7,5 +9,13 @@ namespace symgrad::detail {
 
 /// Applies the elementwise op of that name.
 Output apply_map(std::string_view op_name, const Inputs& operands, Attrs attrs = {});
+
+Output apply_map_to(std::string_view op_name, std::span<const Input* const> operands);
+
+/// As `apply_map`, but it copies no operand, since scalar code calls it very often.
+Output map_of(std::string_view op_name, const std::same_as<Input> auto&... operands) {
+  const Input* const inputs[] = {&operands...};
+  return apply_map_to(op_name, inputs);
+}
 
 }  // namespace symgrad::detail

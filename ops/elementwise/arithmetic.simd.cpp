@@ -1,36 +1,33 @@
-#include "map_loops.hpp"
+#include "../../autodiff/loops/map_functions.hpp"
+#include "map_structs.hpp"
 
 namespace symgrad::detail {
 namespace {
 
 using namespace simd;
 
-struct AddV2 : Binary<Numbers> {
-  static constexpr auto name = "AddV2";
+SYMGRAD_MAP(AddV2, Binary<Numbers>) {
   static constexpr auto algebra = MapAlgebra::sum;
   static constexpr bool is_short = true;
   static auto apply(auto x, auto y) { return x + y; }
   static Extent on_extents(Extent x, Extent y) { return x + y; }
 };
 
-struct Sub : Binary<Numbers> {
-  static constexpr auto name = "Sub";
+SYMGRAD_MAP(Sub, Binary<Numbers>) {
   static constexpr auto algebra = MapAlgebra::difference;
   static constexpr bool is_short = true;
   static auto apply(auto x, auto y) { return x - y; }
   static Extent on_extents(Extent x, Extent y) { return x - y; }
 };
 
-struct Mul : Binary<Numbers> {
-  static constexpr auto name = "Mul";
+SYMGRAD_MAP(Mul, Binary<Numbers>) {
   static constexpr auto algebra = MapAlgebra::product;
   static constexpr bool is_short = true;
   static auto apply(auto x, auto y) { return x * y; }
   static Extent on_extents(Extent x, Extent y) { return x * y; }
 };
 
-struct RealDiv : Binary<Floats> {
-  static constexpr auto name = "RealDiv";
+SYMGRAD_MAP(RealDiv, Binary<Floats>) {
   static constexpr auto algebra = MapAlgebra::quotient;
   static constexpr bool is_short = true;
   static constexpr auto dtypes = "number";
@@ -39,8 +36,8 @@ struct RealDiv : Binary<Floats> {
 };
 
 // Not a subtraction from zero, so that the sign of a zero flips too.
-struct Neg : Unary<Signed> {
-  static constexpr auto name = "Neg";
+SYMGRAD_MAP(Neg, Unary<Signed>) {
+  static constexpr std::uint8_t factors = 0b1;
   static constexpr bool is_short = true;
   template <class V>
   static V apply(V x) {
@@ -49,44 +46,39 @@ struct Neg : Unary<Signed> {
   }
 };
 
-struct Square : Unary<Numbers> {
-  static constexpr auto name = "Square";
+SYMGRAD_MAP(Square, Unary<Numbers>) {
+  static constexpr std::uint8_t factors = 0b1;
   static constexpr bool is_short = true;
   static auto apply(auto x) { return x * x; }
 };
 
-struct Maximum : Binary<Numbers> {
-  static constexpr auto name = "Maximum";
+SYMGRAD_MAP(Maximum, Binary<Numbers>) {
   static constexpr bool is_short = true;
   static auto apply(auto x, auto y) { return maximum(x, y); }
   static Extent on_extents(Extent x, Extent y) { return max(x, y); }
 };
 
-struct Minimum : Binary<Numbers> {
-  static constexpr auto name = "Minimum";
+SYMGRAD_MAP(Minimum, Binary<Numbers>) {
   static constexpr bool is_short = true;
   static auto apply(auto x, auto y) { return minimum(x, y); }
   static Extent on_extents(Extent x, Extent y) { return min(x, y); }
 };
 
-struct MulNoNan : Binary<Floats> {
-  static constexpr auto name = "MulNoNan";
+SYMGRAD_MAP(MulNoNan, Binary<Floats>) {
   static constexpr std::uint8_t zero_guards = 0b10;
   static constexpr auto algebra = MapAlgebra::product;
   static constexpr bool is_short = true;
   static auto apply(auto x, auto y) { return unless_zero(y, x * y); }
 };
 
-struct ZeroProduct : Binary<Floats> {
-  static constexpr auto name = "ZeroProduct";
+SYMGRAD_MAP(ZeroProduct, Binary<Floats>) {
   static constexpr std::uint8_t zero_guards = 0b11;
   static constexpr auto algebra = MapAlgebra::product;
   static constexpr bool is_short = true;
   static auto apply(auto x, auto y) { return unless_zero(x, unless_zero(y, x * y)); }
 };
 
-struct Xdivy : Binary<Floats> {
-  static constexpr auto name = "Xdivy";
+SYMGRAD_MAP(Xdivy, Binary<Floats>) {
   static constexpr std::uint8_t zero_guards = 0b01;
   static constexpr auto algebra = MapAlgebra::quotient;
   static constexpr bool is_short = true;
@@ -95,30 +87,26 @@ struct Xdivy : Binary<Floats> {
 };
 
 // x y + z, rounded once where the instruction set can. Small products are made of it.
-struct MultiplyAdd : MapDefaults<Floats, 3> {
-  static constexpr auto name = "MultiplyAdd";
-  static constexpr auto arguments = "x: T, y: T, z: T -> sum: T";
+SYMGRAD_MAP(MultiplyAdd, Ternary<Floats>) {
   static constexpr bool is_short = true;
   static constexpr bool is_internal = true;
   static auto apply(auto x, auto y, auto z) { return multiply_add(x, y, z); }
 };
 
-struct DivNoNan : Binary<Floats> {
-  static constexpr auto name = "DivNoNan";
+SYMGRAD_MAP(DivNoNan, Binary<Floats>) {
   static constexpr auto algebra = MapAlgebra::quotient;
   static constexpr double cost = 0.1;
   static auto apply(auto x, auto y) { return unless_zero(y, x / y); }
 };
 
-struct Abs : Unary<Floats> {
-  static constexpr auto name = "Abs";
+SYMGRAD_MAP(Abs, Unary<Floats>) {
+  static constexpr std::uint8_t factors = 0b1;
   static constexpr bool is_short = true;
   static constexpr auto dtypes = "signed";
   static auto apply(auto x) { return abs(x); }
 };
 
-struct Sign : Unary<Floats> {
-  static constexpr auto name = "Sign";
+SYMGRAD_MAP(Sign, Unary<Floats>) {
   static constexpr auto dtypes = "signed";
   template <class B>
   static B apply(B x) {
@@ -126,15 +114,13 @@ struct Sign : Unary<Floats> {
   }
 };
 
-struct Round : Unary<Floats> {
-  static constexpr auto name = "Round";
+SYMGRAD_MAP(Round, Unary<Floats>) {
   static constexpr auto dtypes = "signed";
   static constexpr double cost = 0.04;
   static auto apply(auto x) { return round_to_even(x); }
 };
 
-struct Floor : Unary<Floats> {
-  static constexpr auto name = "Floor";
+SYMGRAD_MAP(Floor, Unary<Floats>) {
   static constexpr double cost = 0.05;
   template <class B>
   static B apply(B x) {
@@ -147,8 +133,7 @@ struct Floor : Unary<Floats> {
 
 template <>
 const ArithmeticOps& kernel_table<ArithmeticOps, simd::isa>() {
-  static constexpr ArithmeticOps table = {map_ops<AddV2, Sub, Mul, RealDiv, Neg, Square, Maximum, Minimum, MulNoNan,
-                                                  ZeroProduct, Xdivy, MultiplyAdd, DivNoNan, Abs, Sign, Round, Floor>};
+  static constexpr ArithmeticOps table = {SYMGRAD_MAPS_ABOVE(VectorFunctions)};
   return table;
 }
 

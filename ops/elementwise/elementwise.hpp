@@ -3,17 +3,18 @@
 #pragma once
 
 #include "../../autodiff/graph/input.hpp"
+#include "apply_map.hpp"
 
 namespace symgrad {
 
 ///@{
 /// Arithmetic. Integers wrap around when they overflow, and their quotient is rounded towards zero, as in C++.
 /// A run that divides an integer by zero is an error.
-Output operator+(Input x, Input y);
-Output operator-(Input x, Input y);
-Output operator*(Input x, Input y);
+inline Output operator+(Input x, Input y) { return detail::map_of("AddV2", x, y); }
+inline Output operator-(Input x, Input y) { return detail::map_of("Sub", x, y); }
+inline Output operator*(Input x, Input y) { return detail::map_of("Mul", x, y); }
 Output operator/(Input x, Input y);
-Output operator-(Input x);
+inline Output operator-(Input x) { return detail::map_of("Neg", x); }
 ///@}
 
 ///@{
@@ -28,123 +29,125 @@ Output& operator/=(Output& x, Input y);
 /// The quotient rounded down, and the remainder that goes with it, which has the sign of `y`. For floats it is the
 /// exact quotient, as in Python: `floor_div(2, 0.4)` is 4, because the float nearest to 0.4 is a little larger.
 Output floor_div(Input x, Input y);
-Output floor_mod(Input x, Input y);
+inline Output floor_mod(Input x, Input y) { return detail::map_of("FloorMod", x, y); }
 ///@}
 /// `pow(0, 0)` is 1. No gradient goes to the exponent where the base is 0 or less.
 /// A run that raises an integer to a negative power is an error.
-Output pow(Input x, Input y);
+inline Output pow(Input x, Input y) { return detail::map_of("Pow", x, y); }
 /// `square(x - y)`.
-Output squared_difference(Input x, Input y);
+inline Output squared_difference(Input x, Input y) { return detail::map_of("SquaredDifference", x, y); }
 /// The angle of the point (x, y), from -π to π.
-Output atan2(Input y, Input x);
+inline Output atan2(Input y, Input x) { return detail::map_of("Atan2", y, x); }
 /// The sum of one or more values of one shape.
 Output add_n(const Inputs& terms);
 
 ///@{
 /// The larger or smaller operand, or NaN if either is. At a tie, the gradient goes to `x`.
-Output maximum(Input x, Input y);
-Output minimum(Input x, Input y);
+inline Output maximum(Input x, Input y) { return detail::map_of("Maximum", x, y); }
+inline Output minimum(Input x, Input y) { return detail::map_of("Minimum", x, y); }
 ///@}
 /// `x` limited to [low, high]. On a bound, the gradient goes to `x`.
 Output clip_by_value(Input x, Input low, Input high);
 
 /// `x * y`, but 0 where `y` is 0, even if `x` is inf or NaN. Gradient rules multiply by the incoming gradient with it.
-Output multiply_no_nan(Input x, Input y);
+inline Output multiply_no_nan(Input x, Input y) { return detail::map_of("MulNoNan", x, y); }
 /// `x * y`, but 0 where either is 0.
-Output zero_product(Input x, Input y);
+inline Output zero_product(Input x, Input y) { return detail::map_of("ZeroProduct", x, y); }
 /// `x / y`, but 0 where `x` is 0.
-Output xdivy(Input x, Input y);
+inline Output xdivy(Input x, Input y) { return detail::map_of("Xdivy", x, y); }
 /// `x / y`, but 0 where `y` is 0.
-Output divide_no_nan(Input x, Input y);
+inline Output divide_no_nan(Input x, Input y) { return detail::map_of("DivNoNan", x, y); }
 ///@{
 /// `x * log(y)` and `x * log1p(y)`, but 0 where `x` is 0.
-Output xlogy(Input x, Input y);
-Output xlog1py(Input x, Input y);
+inline Output xlogy(Input x, Input y) { return detail::map_of("Xlogy", x, y); }
+inline Output xlog1py(Input x, Input y) { return detail::map_of("Xlog1py", x, y); }
 ///@}
 
 ///@{
 /// Comparisons, which give bools. One with NaN is false, but for `not_equal`.
-Output operator<(Input x, Input y);
-Output operator<=(Input x, Input y);
-Output operator>(Input x, Input y);
-Output operator>=(Input x, Input y);
-Output equal(Input x, Input y);
-Output not_equal(Input x, Input y);
+inline Output operator<(Input x, Input y) { return detail::map_of("Less", x, y); }
+inline Output operator<=(Input x, Input y) { return detail::map_of("LessEqual", x, y); }
+inline Output operator>(Input x, Input y) { return detail::map_of("Greater", x, y); }
+inline Output operator>=(Input x, Input y) { return detail::map_of("GreaterEqual", x, y); }
+inline Output equal(Input x, Input y) { return detail::map_of("Equal", x, y); }
+inline Output not_equal(Input x, Input y) { return detail::map_of("NotEqual", x, y); }
 ///@}
 ///@{
 /// Logic on bools. Both operands are always computed.
-Output logical_and(Input x, Input y);
-Output logical_or(Input x, Input y);
-Output logical_not(Input x);
+inline Output logical_and(Input x, Input y) { return detail::map_of("LogicalAnd", x, y); }
+inline Output logical_or(Input x, Input y) { return detail::map_of("LogicalOr", x, y); }
+inline Output logical_not(Input x) { return detail::map_of("LogicalNot", x); }
 ///@}
 ///@{
 /// Tests of floats, which give bools.
-Output is_nan(Input x);
-Output is_inf(Input x);
-Output is_finite(Input x);
+inline Output is_nan(Input x) { return detail::map_of("IsNan", x); }
+inline Output is_inf(Input x) { return detail::map_of("IsInf", x); }
+inline Output is_finite(Input x) { return detail::map_of("IsFinite", x); }
 ///@}
 
 /// `then` where `condition` holds, and `otherwise` elsewhere. The side not taken cannot spoil a gradient.
-Output where(Input condition, Input then, Input otherwise);
+inline Output where(Input condition, Input then, Input otherwise) {
+  return detail::map_of("SelectV2", condition, then, otherwise);
+}
 
 /// e to the power `x`.
-Output exp(Input x);
+inline Output exp(Input x) { return detail::map_of("Exp", x); }
 /// The natural logarithm: -inf at 0, and NaN below.
-Output log(Input x);
+inline Output log(Input x) { return detail::map_of("Log", x); }
 /// NaN below 0. The derivative at 0 is inf.
-Output sqrt(Input x);
+inline Output sqrt(Input x) { return detail::map_of("Sqrt", x); }
 /// `x * x`.
-Output square(Input x);
+inline Output square(Input x) { return detail::map_of("Square", x); }
 /// The hyperbolic tangent.
-Output tanh(Input x);
+inline Output tanh(Input x) { return detail::map_of("Tanh", x); }
 /// `1 / (1 + exp(-x))`.
-Output sigmoid(Input x);
+inline Output sigmoid(Input x) { return detail::map_of("Sigmoid", x); }
 /// `maximum(x, 0)`. The derivative at 0 is 0.
-Output relu(Input x);
+inline Output relu(Input x) { return detail::map_of("Relu", x); }
 /// The size of `x`. The derivative at 0 is 0.
-Output abs(Input x);
+inline Output abs(Input x) { return detail::map_of("Abs", x); }
 /// `1 / x`.
-Output reciprocal(Input x);
+inline Output reciprocal(Input x) { return detail::map_of("Reciprocal", x); }
 /// `1 / sqrt(x)`.
-Output rsqrt(Input x);
+inline Output rsqrt(Input x) { return detail::map_of("Rsqrt", x); }
 /// `exp(x) - 1`, accurate near 0.
-Output expm1(Input x);
+inline Output expm1(Input x) { return detail::map_of("Expm1", x); }
 /// `log(1 + x)`, accurate near 0.
-Output log1p(Input x);
+inline Output log1p(Input x) { return detail::map_of("Log1p", x); }
 ///@{
 /// The circular functions and their inverses. Angles are in radians, and may have any size.
-Output sin(Input x);
-Output cos(Input x);
-Output tan(Input x);
-Output asin(Input x);
-Output acos(Input x);
-Output atan(Input x);
+inline Output sin(Input x) { return detail::map_of("Sin", x); }
+inline Output cos(Input x) { return detail::map_of("Cos", x); }
+inline Output tan(Input x) { return detail::map_of("Tan", x); }
+inline Output asin(Input x) { return detail::map_of("Asin", x); }
+inline Output acos(Input x) { return detail::map_of("Acos", x); }
+inline Output atan(Input x) { return detail::map_of("Atan", x); }
 ///@}
 ///@{
 /// The other hyperbolic functions, and the inverses.
-Output sinh(Input x);
-Output cosh(Input x);
-Output asinh(Input x);
-Output acosh(Input x);
-Output atanh(Input x);
+inline Output sinh(Input x) { return detail::map_of("Sinh", x); }
+inline Output cosh(Input x) { return detail::map_of("Cosh", x); }
+inline Output asinh(Input x) { return detail::map_of("Asinh", x); }
+inline Output acosh(Input x) { return detail::map_of("Acosh", x); }
+inline Output atanh(Input x) { return detail::map_of("Atanh", x); }
 ///@}
 /// The error function.
-Output erf(Input x);
+inline Output erf(Input x) { return detail::map_of("Erf", x); }
 /// `1 - erf(x)`, accurate for large `x`.
-Output erfc(Input x);
+inline Output erfc(Input x) { return detail::map_of("Erfc", x); }
 /// `log |Γ(x)|`.
-Output lgamma(Input x);
+inline Output lgamma(Input x) { return detail::map_of("Lgamma", x); }
 /// The derivative of `lgamma`.
-Output digamma(Input x);
+inline Output digamma(Input x) { return detail::map_of("Digamma", x); }
 /// Derivative `order` of `digamma`. NaN unless the order, a float that gets no gradient, is a whole number up to 170.
-Output polygamma(Input order, Input x);
+inline Output polygamma(Input order, Input x) { return detail::map_of("Polygamma", order, x); }
 
 ///@{
 /// Steps, through which no gradient flows. `round` takes a half to the even neighbour.
-Output sign(Input x);
-Output floor(Input x);
-Output ceil(Input x);
-Output round(Input x);
+inline Output sign(Input x) { return detail::map_of("Sign", x); }
+inline Output floor(Input x) { return detail::map_of("Floor", x); }
+inline Output ceil(Input x) { return detail::map_of("Ceil", x); }
+inline Output round(Input x) { return detail::map_of("Round", x); }
 ///@}
 
 /// Floats round towards zero when they become integers, and anything but 0 becomes true.

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "../special/special_expansions.hpp"
 #include "activation_constants.hpp"
 #include "apply_map.hpp"
 #include "check.hpp"
@@ -47,8 +48,8 @@ Output expand_over_root_of_squares(X x, X y) {
 
 Output gelu_gate(X x) { return sigmoid(x * (2 * gelu_linear + 2 * gelu_cubic * square(x))); }
 Output gelu_gate_slope(X x, X gate) { return gate * (1 - gate) * (2 * gelu_linear + 6 * gelu_cubic * square(x)); }
-Output normal_cdf(X x) { return 0.5 * erfc(x * (-std::numbers::sqrt2 / 2)); }
-Output normal_density(X x, X /*cdf*/) { return normal_peak * exp(-0.5 * square(x)); }
+Output normal_cdf(X x) { return apply_map("Ndtr", {x}); }
+Output normal_density(X x, X /*cdf*/) { return apply_map("NormalDensity", {x}); }
 Output silu_gate(X x) { return sigmoid(x); }
 Output silu_gate_slope(X /*x*/, X gate) { return gate * (1 - gate); }
 
@@ -111,25 +112,30 @@ constexpr const char* test = "x: T -> y: bool";
 constexpr const char* activation = "features: T -> activations: T";
 constexpr const char* from_features = "gradients: T, features: T -> backprops: T";
 
+// For an op that multiplies its first operand by a slope.
+constexpr MapOp gradient_op(const char* name, const char* arguments, const char* dtypes, std::uint8_t zero_guards = 0) {
+  return {name, arguments, dtypes, /*broadcasts=*/false, zero_guards, /*factors=*/0b01};
+}
+
 constexpr MapOp ops_without_loops[] = {
-    {"Div", binary, "number"},
+    {.name = "Div", .arguments = binary, .dtypes = "number", .factors = 0b01},
     {.name = "FloorDiv", .arguments = binary, .dtypes = "number", .on_extents = floor_quotient},
     {"TruncateDiv", binary, "number"},
     {"Reciprocal", unary, "signed"},
     {"Ceil", unary, "float"},
     {"SquaredDifference", binary, "signed"},
-    {"Xlogy", binary, "float"},
-    {"Xlog1py", binary, "float"},
+    {.name = "Xlogy", .arguments = binary, .dtypes = "float", .factors = 0b01},
+    {.name = "Xlog1py", .arguments = binary, .dtypes = "float", .factors = 0b01},
     {"IsNan", test, "float"},
     {"IsInf", test, "float"},
     {"IsFinite", test, "float"},
     {"Relu6", activation, "number"},
     {"Selu", activation, "float"},
     {"Softsign", activation, "float"},
-    {"Relu6Grad", from_features, "number", /*broadcasts=*/false},
-    {"SeluGrad", "gradients: T, outputs: T -> backprops: T", "float", /*broadcasts=*/false},
-    {"SoftplusGrad", from_features, "float", /*broadcasts=*/false},
-    {"SoftsignGrad", from_features, "float", /*broadcasts=*/false}};
+    gradient_op("Relu6Grad", from_features, "number"),
+    gradient_op("SeluGrad", "gradients: T, outputs: T -> backprops: T", "float"),
+    gradient_op("SoftplusGrad", from_features, "float", /*zero_guards=*/0b01),
+    gradient_op("SoftsignGrad", from_features, "float", /*zero_guards=*/0b01)};
 
 }  // namespace
 
@@ -143,7 +149,7 @@ std::function<Outputs(const Node&)> expansion_for(const MapOp& op) {
       return Outputs{formula(broadcasts ? in.front() : scalar_or_shaped_like(in.front(), in.back()), in.back())};
     };
   }
-  return {};
+  return special_expansion_for(op.name);
 }
 
 }  // namespace symgrad::detail

@@ -1,4 +1,5 @@
-#include "map_loops.hpp"
+#include "../../autodiff/loops/map_functions.hpp"
+#include "map_structs.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -7,40 +8,36 @@ using namespace simd;
 
 /// The gradient of a function, from its result `y`.
 struct FromResult : Binary<Floats> {
+  static constexpr std::uint8_t zero_guards = 0b10;
   static constexpr auto arguments = "y: T, dy: T -> z: T";
   static constexpr bool broadcasts = false;
   static constexpr double cost = 0.03;
 };
 
-struct Exp : Unary<Floats> {
-  static constexpr auto name = "Exp";
+SYMGRAD_MAP(Exp, Unary<Floats>) {
   static constexpr double cost = 0.15;
   static auto apply(auto x) { return simd::exp(x); }
 };
 
-struct Log : Unary<Floats> {
-  static constexpr auto name = "Log";
+SYMGRAD_MAP(Log, Unary<Floats>) {
   static constexpr double cost = 0.3;
   static auto apply(auto x) { return simd::log(x); }
 };
 
-struct Sqrt : Unary<Floats> {
-  static constexpr auto name = "Sqrt";
+SYMGRAD_MAP(Sqrt, Unary<Floats>) {
   static constexpr bool is_short = true;
   static constexpr double cost = 0.15;
   static auto apply(auto x) { return sqrt(x); }
 };
 
-struct SqrtGrad : FromResult {
-  static constexpr auto name = "SqrtGrad";
+SYMGRAD_MAP(SqrtGrad, FromResult) {
   static constexpr double cost = 0.1;
   static auto apply(auto y, auto dy) { return unless_zero(dy, dy / (y + y)); }
 };
 
 // x / sqrt(y), for a sum of squares y that has x² among its terms. If y has overflowed, the largest root or |x| stands
 // in.
-struct OverRootOfSquares : Binary<Floats> {
-  static constexpr auto name = "OverRootOfSquares";
+SYMGRAD_MAP(OverRootOfSquares, Binary<Floats>) {
   static constexpr bool is_short = true;
   static constexpr bool is_internal = true;
   static constexpr double cost = 0.25;
@@ -51,89 +48,110 @@ struct OverRootOfSquares : Binary<Floats> {
   }
 };
 
-struct Tanh : Unary<Floats> {
-  static constexpr auto name = "Tanh";
+SYMGRAD_MAP(Tanh, Unary<Floats>) {
   static constexpr double cost = 0.15;
   static auto apply(auto x) { return simd::tanh(x); }
 };
 
-struct TanhGrad : FromResult {
-  static constexpr auto name = "TanhGrad";
+SYMGRAD_MAP(TanhGrad, FromResult) {
   static constexpr bool is_short = true;
   static auto apply(auto y, auto dy) { return unless_zero(dy, (decltype(y)(1) - y * y) * dy); }
 };
 
-struct Sigmoid : Unary<Floats> {
-  static constexpr auto name = "Sigmoid";
+SYMGRAD_MAP(Sigmoid, Unary<Floats>) {
   static constexpr double cost = 0.2;
   static auto apply(auto x) { return simd::sigmoid(x); }
 };
 
-struct SigmoidGrad : FromResult {
-  static constexpr auto name = "SigmoidGrad";
+SYMGRAD_MAP(SigmoidGrad, FromResult) {
   static constexpr bool is_short = true;
   static auto apply(auto y, auto dy) { return unless_zero(dy, y * (decltype(y)(1) - y) * dy); }
 };
 
-struct Expm1 : Unary<Floats> {
-  static constexpr auto name = "Expm1";
+SYMGRAD_MAP(Expm1, Unary<Floats>) {
   static constexpr double cost = 0.2;
   static auto apply(auto x) { return simd::expm1(x); }
 };
 
-struct Log1p : Unary<Floats> {
-  static constexpr auto name = "Log1p";
+SYMGRAD_MAP(Log1p, Unary<Floats>) {
   static constexpr double cost = 0.4;
   static auto apply(auto x) { return simd::log1p(x); }
 };
 
-struct Rsqrt : Unary<Floats> {
-  static constexpr auto name = "Rsqrt";
+SYMGRAD_MAP(Rsqrt, Unary<Floats>) {
   static constexpr bool is_short = true;
   static constexpr double cost = 0.25;
   static auto apply(auto x) { return decltype(x)(1) / sqrt(x); }
 };
 
-struct RsqrtGrad : FromResult {
-  static constexpr auto name = "RsqrtGrad";
+SYMGRAD_MAP(RsqrtGrad, FromResult) {
   static auto apply(auto y, auto dy) { return unless_zero(dy, decltype(y)(-0.5) * (dy * y) * (y * y)); }
 };
 
-struct ReciprocalGrad : FromResult {
-  static constexpr auto name = "ReciprocalGrad";
+SYMGRAD_MAP(ReciprocalGrad, FromResult) {
   static auto apply(auto y, auto dy) { return unless_zero(dy, decltype(y)(-1) * dy * y * y); }
 };
 
-struct Sin : Unary<Floats> {
-  static constexpr auto name = "Sin";
+SYMGRAD_MAP(Sin, Unary<Floats>) {
   static constexpr double cost = 0.3;
   static auto apply(auto x) { return simd::sin(x); }
 };
 
-struct Cos : Unary<Floats> {
-  static constexpr auto name = "Cos";
+SYMGRAD_MAP(Cos, Unary<Floats>) {
   static constexpr double cost = 0.3;
   static auto apply(auto x) { return simd::cos(x); }
 };
 
-struct Erf : Unary<Floats> {
-  static constexpr auto name = "Erf";
+SYMGRAD_MAP(Log2, Unary<Floats>) {
+  static constexpr double cost = 0.3;
+  static auto apply(auto x) { return simd::log2(x); }
+};
+
+SYMGRAD_MAP(Log10, Unary<Floats>) {
+  static constexpr double cost = 0.3;
+  static auto apply(auto x) { return simd::log10(x); }
+};
+
+// A step of Newton's method makes up for what the logarithm lost.
+SYMGRAD_MAP(Cbrt, Unary<Floats>) {
   static constexpr double cost = 0.6;
-  template <class T>
-  static constexpr bool is_traced = sizeof(T) == 4;
-  static auto apply(auto x) { return simd::erf(x); }
+  template <class B, class T = typename B::value_type>
+  static B apply(B x) {
+    const B size = abs(x);
+    const B rough = simd::exp(simd::log(size) * B(T(1) / 3));
+    const B root = multiply_add(size / (rough * rough) - rough, B(T(1) / 3), rough);
+    return flip_sign(select(isnan(root), rough, root), x);
+  }
 };
 
-struct Erfc : Unary<Floats> {
-  static constexpr auto name = "Erfc";
-  static constexpr double cost = 0.5;
-  template <class T>
-  static constexpr bool is_traced = sizeof(T) == 4;
-  static auto apply(auto x) { return simd::erfc(x); }
+// A power of two, which rounds nothing, keeps the squares from overflowing or vanishing.
+SYMGRAD_MAP(Hypot, Binary<Floats>) {
+  static constexpr double cost = 0.3;
+  template <class B, class T = typename B::value_type>
+  static B apply(B x, B y) {
+    constexpr T bound = sizeof(T) == 4 ? 0x1p35 : 0x1p400;
+    constexpr T shift = sizeof(T) == 4 ? 0x1p85 : 0x1p600;
+    const B longer = at_least(abs(x), abs(y));
+    const auto scale = [&](T factor) {
+      return select(longer > B(bound), B(1 / factor), select(longer < B(1 / bound), B(factor), B(1)));
+    };
+    const B inwards = scale(shift);
+    const B a = x * inwards;
+    const B b = y * inwards;
+    const B length = sqrt(a * a + b * b) * scale(1 / shift);
+    return select((abs(x) == B(infinity<T>)) | (abs(y) == B(infinity<T>)), B(infinity<T>), length);
+  }
 };
 
-struct Pow : Binary<Floats> {
-  static constexpr auto name = "Pow";
+SYMGRAD_MAP(LogAddExp, Binary<Floats>) {
+  static constexpr double cost = 0.6;
+  template <class B>
+  static B apply(B x, B y) {
+    return maximum(x, y) + simd::log1p(simd::exp(select(x == y, B(0), B(0) - abs(x - y))));
+  }
+};
+
+SYMGRAD_MAP(Pow, Binary<Floats>) {
   static constexpr auto dtypes = "signed";
   static constexpr double cost = 3;
   template <class T>
@@ -145,9 +163,7 @@ struct Pow : Binary<Floats> {
 
 template <>
 const FunctionOps& kernel_table<FunctionOps, simd::isa>() {
-  static constexpr FunctionOps table = {
-      map_ops<Exp, Log, Sqrt, SqrtGrad, OverRootOfSquares, Tanh, TanhGrad, Sigmoid, SigmoidGrad, Expm1, Log1p, Rsqrt,
-              RsqrtGrad, ReciprocalGrad, Sin, Cos, Erf, Erfc, Pow>};
+  static constexpr FunctionOps table = {SYMGRAD_MAPS_ABOVE(VectorFunctions)};
   return table;
 }
 

@@ -1,60 +1,51 @@
-#include "map_loops.hpp"
+#include "../../autodiff/loops/map_functions.hpp"
+#include "map_structs.hpp"
 
 namespace symgrad::detail {
 namespace {
 
 using namespace simd;
 
-struct Less : Comparison<Numbers> {
-  static constexpr auto name = "Less";
+SYMGRAD_MAP(Less, Comparison<Numbers>) {
   static auto apply(auto x, auto y) { return x < y; }
 };
 
-struct LessEqual : Comparison<Numbers> {
-  static constexpr auto name = "LessEqual";
+SYMGRAD_MAP(LessEqual, Comparison<Numbers>) {
   static auto apply(auto x, auto y) { return x <= y; }
 };
 
-struct Greater : Comparison<Numbers> {
-  static constexpr auto name = "Greater";
+SYMGRAD_MAP(Greater, Comparison<Numbers>) {
   static auto apply(auto x, auto y) { return x > y; }
 };
 
-struct GreaterEqual : Comparison<Numbers> {
-  static constexpr auto name = "GreaterEqual";
+SYMGRAD_MAP(GreaterEqual, Comparison<Numbers>) {
   static auto apply(auto x, auto y) { return x >= y; }
 };
 
-struct Equal : Comparison<AllDTypes> {
-  static constexpr auto name = "Equal";
+SYMGRAD_MAP(Equal, Comparison<AllDTypes>) {
   static auto apply(auto x, auto y) { return x == y; }
 };
 
-struct NotEqual : Comparison<AllDTypes> {
-  static constexpr auto name = "NotEqual";
+SYMGRAD_MAP(NotEqual, Comparison<AllDTypes>) {
   static auto apply(auto x, auto y) { return x != y; }
 };
 
-struct LogicalAnd : Binary<Bools> {
-  static constexpr auto name = "LogicalAnd";
+SYMGRAD_MAP(LogicalAnd, Binary<Bools>) {
   static constexpr auto arguments = "x: bool, y: bool -> z: bool";
   static auto apply(auto x, auto y) { return x & y; }
 };
 
-struct LogicalOr : Binary<Bools> {
-  static constexpr auto name = "LogicalOr";
+SYMGRAD_MAP(LogicalOr, Binary<Bools>) {
   static constexpr auto arguments = "x: bool, y: bool -> z: bool";
   static auto apply(auto x, auto y) { return x | y; }
 };
 
-struct LogicalNot : Unary<Bools> {
-  static constexpr auto name = "LogicalNot";
+SYMGRAD_MAP(LogicalNot, Unary<Bools>) {
   static constexpr auto arguments = "x: bool -> y: bool";
   static auto apply(auto x) { return x ^ decltype(x)(1); }
 };
 
-struct SelectV2 : MapDefaults<AllDTypes, 3> {
-  static constexpr auto name = "SelectV2";
+SYMGRAD_MAP(SelectV2, Ternary<AllDTypes>) {
   static constexpr auto algebra = MapAlgebra::choice;
   static constexpr auto arguments = "condition: bool, t: T, e: T -> output: T";
   static constexpr bool on_scalars = true;
@@ -134,9 +125,7 @@ MapInstruction cast_between(DType from, DType to) {
 
 template <>
 const LogicOps& kernel_table<LogicOps, simd::isa>() {
-  static constexpr LogicOps table = {
-      map_ops<Less, LessEqual, Greater, GreaterEqual, Equal, NotEqual, LogicalAnd, LogicalOr, LogicalNot, SelectV2>,
-      cast_between};
+  static constexpr LogicOps table = {SYMGRAD_MAPS_ABOVE(VectorFunctions), cast_between};
   return table;
 }
 

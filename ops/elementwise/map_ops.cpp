@@ -22,8 +22,10 @@ void infer_map(InferContext& c, const MapOp& op) {
 }
 
 MapInstruction instruction_for(const NodeContext& c, const MapOp& op) {
-  if (op.instruction == nullptr) return {};
-  MapInstruction instruction = op.instruction(c.node_data().inputs.back().type().dtype);
+  MapInstruction instruction;
+  if (op.instruction != nullptr) instruction = op.instruction(c.node_data().inputs.back().type().dtype);
+  instruction.zero_guards = op.zero_guards;
+  instruction.factors = op.factors;
   if (op.attr != nullptr) instruction.parameter = c.attr<double>(op.attr);
   return instruction;
 }
@@ -56,7 +58,9 @@ OpDef make_cast() {
     if (c.has_known_values(0)) c.set_values(0, [&](int i) { return c.known_value(0, i); });
   };
   const auto instruction = [](const NodeContext& c) {
-    return cast_instruction(c.node_data().inputs[0].type().dtype, c.attr<DType>("DstT"));
+    MapInstruction cast = cast_instruction(c.node_data().inputs[0].type().dtype, c.attr<DType>("DstT"));
+    cast.factors = 0b1;
+    return cast;
   };
   return {.name = "Cast",
           .signature = "x: SrcT -> y: DstT",
@@ -73,8 +77,9 @@ struct Entry {
 
 std::unordered_map<std::string_view, Entry> make_map_ops() {
   std::unordered_map<std::string_view, Entry> made = {{"Cast", {make_cast()}}};
-  for (const auto table : {kernels<ArithmeticOps>().ops, kernels<FunctionOps>().ops, kernels<ActivationOps>().ops,
-                           kernels<LogicOps>().ops, scalar_ops(), expanded_ops()}) {
+  for (const auto table :
+       {kernels<ArithmeticOps>().ops, kernels<FunctionOps>().ops, kernels<ActivationOps>().ops, kernels<LogicOps>().ops,
+        kernels<SpecialOps>().ops, scalar_ops(), scalar_special_ops(), expanded_ops()}) {
     for (const MapOp& op : table) made.emplace(op.name, Entry{make_op(op), &op});
   }
   for (const auto& [synonym, name] : map_synonyms) made.emplace(synonym, made.at(name)).first->second.op.name = synonym;

@@ -19,6 +19,8 @@ struct MapOp {
   const char* arguments;   // A signature without its constraints. The loops are chosen by the dtype of the last input.
   const char* dtypes;      // What `T` may be.
   bool broadcasts = true;  // Otherwise the operands must have one shape.
+  std::uint8_t zero_guards = 0;  // These two as in MapInstruction.
+  std::uint8_t factors = 0;
   bool is_internal = false;    // It is never imported or differentiated, so it is not in the table of ops.
   const char* attr = nullptr;  // A float attr that the loops get as their parameter.
   double attr_default = 0;
@@ -38,6 +40,10 @@ struct ActivationOps {
   std::span<const MapOp> ops;
 };
 
+struct SpecialOps {
+  std::span<const MapOp> ops;
+};
+
 struct LogicOps {
   std::span<const MapOp> ops;
   MapInstruction (*cast)(DType from, DType to);
@@ -45,6 +51,7 @@ struct LogicOps {
 
 /// The ops that take one element at a time, and so are compiled only once.
 std::span<const MapOp> scalar_ops();
+std::span<const MapOp> scalar_special_ops();
 
 /// FloorDiv for shape arithmetic. Opaque unless the divisor is certainly positive, so that its check stays.
 Extent floor_quotient(Extent x, Extent y);

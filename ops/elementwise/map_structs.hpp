@@ -1,4 +1,8 @@
 // The bases of the structs that define elementwise ops, and how such structs become the rows of a table.
+//
+//     SYMGRAD_MAP(Square, Unary<Numbers>) {
+//       static auto apply(auto x) { return x * x; }
+//     };
 #pragma once
 
 #include <array>
@@ -36,6 +40,7 @@ struct AllDTypes : DTypeSet<float, double, std::int32_t, std::int64_t, std::uint
 template <class Set, int Arity>
 struct MapDefaults : Set, MapTraits<Arity> {
   static constexpr bool broadcasts = true;
+  static constexpr std::uint8_t factors = 0;
   static constexpr bool is_internal = false;
   static constexpr double attr_default = 0;
   static constexpr Extent (*on_extents)(Extent, Extent) = nullptr;
@@ -49,6 +54,11 @@ struct Unary : MapDefaults<Set, 1> {
 template <class Set>
 struct Binary : MapDefaults<Set, 2> {
   static constexpr auto arguments = "x: T, y: T -> z: T";
+};
+
+template <class Set>
+struct Ternary : MapDefaults<Set, 3> {
+  static constexpr auto arguments = "x: T, y: T, z: T -> output: T";
 };
 
 template <class Set>
@@ -67,16 +77,55 @@ MapInstruction instruction_of(DType dtype) {
   });
 }
 
-/// One row for each struct.
-template <template <class...> class Functions, class... F>
-inline constexpr std::array<MapOp, sizeof...(F)> map_table = {MapOp{.name = F::name,
-                                                                    .arguments = F::arguments,
-                                                                    .dtypes = F::dtypes,
-                                                                    .broadcasts = F::broadcasts,
-                                                                    .is_internal = F::is_internal,
-                                                                    .attr = F::attr,
-                                                                    .attr_default = F::attr_default,
-                                                                    .on_extents = F::on_extents,
-                                                                    .instruction = instruction_of<Functions, F>}...};
+template <template <class...> class Functions, class F>
+constexpr MapOp row_of() {
+  return {.name = F::name,
+          .arguments = F::arguments,
+          .dtypes = F::dtypes,
+          .broadcasts = F::broadcasts,
+          .zero_guards = F::zero_guards,
+          .factors = F::factors,
+          .is_internal = F::is_internal,
+          .attr = F::attr,
+          .attr_default = F::attr_default,
+          .on_extents = F::on_extents,
+          .instruction = instruction_of<Functions, F>};
+}
 
+namespace {
+
+/// Has the struct `Map` that SYMGRAD_MAP defined at that count of the preprocessor.
+template <int Count>
+struct MapAt {};
+
+/// A row for each struct of the unbroken run that ends before the count `End`.
+template <template <class...> class Functions, int End, class... F>
+constexpr auto rows_before() {
+  if constexpr (requires { typename MapAt<End - 1>::Map; }) {
+    return rows_before<Functions, End - 1, typename MapAt<End - 1>::Map, F...>();
+  } else {
+    return std::array{row_of<Functions, F>()...};
+  }
+}
+
+template <template <class...> class Functions, int End>
+constexpr auto map_table = rows_before<Functions, End>();
+
+}  // namespace
 }  // namespace symgrad::detail
+
+/// Starts the struct of the op `Name`, in an unnamed namespace of symgrad::detail, and enters it in its file's table.
+#define SYMGRAD_MAP(Name, Base)         \
+  struct Name;                          \
+  template <>                           \
+  struct MapAt<__COUNTER__> {           \
+    using Map = Name;                   \
+  };                                    \
+  struct Named##Name : Base {           \
+    static constexpr auto name = #Name; \
+  };                                    \
+  struct Name : Named##Name
+
+/// The table of the file's structs. `Functions` is simd::VectorFunctions or ScalarFunctions. It takes a count itself,
+/// which keeps the files of a unity build apart.
+#define SYMGRAD_MAPS_ABOVE(Functions) map_table<Functions, __COUNTER__>

@@ -2,23 +2,10 @@
 // They fuse and share threads like the others.
 #include <cmath>
 
-#include "gamma.hpp"
-#include "map_structs.hpp"
+#include "scalar_functions.hpp"
 
 namespace symgrad::detail {
 namespace {
-
-template <class F, class T>
-struct ScalarFunctions {
-  static void loop(const MapInstruction& /*op*/, const MapSlot* in, std::byte* results, std::int64_t count) {
-    T* out = reinterpret_cast<T*>(results);
-    for (std::int64_t i = 0; i < count; ++i) {
-      if constexpr (F::arity == 1) out[i] = static_cast<T>(F::apply(*in[0].at<T>(i)));
-      if constexpr (F::arity == 2) out[i] = static_cast<T>(F::apply(*in[0].at<T>(i), *in[1].at<T>(i)));
-    }
-  }
-  static constexpr MapInstruction instruction() { return {.name = F::name, .loop = loop, .cost = F::cost}; }
-};
 
 struct Function : Unary<Floats> {
   static constexpr double cost = 8;
@@ -29,70 +16,43 @@ struct Pairwise : Binary<Set> {
   static constexpr double cost = 8;
 };
 
-struct Tan : Function {
-  static constexpr auto name = "Tan";
+SYMGRAD_MAP(Tan, Function) {
   static auto apply(auto x) { return std::tan(x); }
 };
 
-struct Asin : Function {
-  static constexpr auto name = "Asin";
+SYMGRAD_MAP(Asin, Function) {
   static auto apply(auto x) { return std::asin(x); }
 };
 
-struct Acos : Function {
-  static constexpr auto name = "Acos";
+SYMGRAD_MAP(Acos, Function) {
   static auto apply(auto x) { return std::acos(x); }
 };
 
-struct Atan : Function {
-  static constexpr auto name = "Atan";
+SYMGRAD_MAP(Atan, Function) {
   static auto apply(auto x) { return std::atan(x); }
 };
 
-struct Sinh : Function {
-  static constexpr auto name = "Sinh";
+SYMGRAD_MAP(Sinh, Function) {
   static auto apply(auto x) { return std::sinh(x); }
 };
 
-struct Cosh : Function {
-  static constexpr auto name = "Cosh";
+SYMGRAD_MAP(Cosh, Function) {
   static auto apply(auto x) { return std::cosh(x); }
 };
 
-struct Asinh : Function {
-  static constexpr auto name = "Asinh";
+SYMGRAD_MAP(Asinh, Function) {
   static auto apply(auto x) { return std::asinh(x); }
 };
 
-struct Acosh : Function {
-  static constexpr auto name = "Acosh";
+SYMGRAD_MAP(Acosh, Function) {
   static auto apply(auto x) { return std::acosh(x); }
 };
 
-struct Atanh : Function {
-  static constexpr auto name = "Atanh";
+SYMGRAD_MAP(Atanh, Function) {
   static auto apply(auto x) { return std::atanh(x); }
 };
 
-struct Lgamma : Function {
-  static constexpr auto name = "Lgamma";
-  static auto apply(auto x) { return log_gamma(x); }
-};
-
-struct Digamma : Function {
-  static constexpr auto name = "Digamma";
-  static auto apply(auto x) { return digamma(x); }
-};
-
-struct Polygamma : Pairwise<Floats> {
-  static constexpr auto name = "Polygamma";
-  static constexpr auto arguments = "a: T, x: T -> z: T";
-  static constexpr double cost = 100;
-  static auto apply(auto order, auto x) { return polygamma(order, x); }
-};
-
-struct Atan2 : Pairwise<Floats> {
-  static constexpr auto name = "Atan2";
+SYMGRAD_MAP(Atan2, Pairwise<Floats>) {
   static constexpr auto arguments = "y: T, x: T -> z: T";
   static auto apply(auto y, auto x) { return std::atan2(y, x); }
 };
@@ -100,14 +60,12 @@ struct Atan2 : Pairwise<Floats> {
 // A remainder of `x / y` that was rounded towards zero belongs to a quotient one above the floor.
 bool is_past_floor(auto remainder, auto y) { return remainder != 0 && (remainder < 0) != (y < 0); }
 
-struct TruncateMod : Pairwise<Floats> {
-  static constexpr auto name = "TruncateMod";
+SYMGRAD_MAP(TruncateMod, Pairwise<Floats>) {
   static constexpr auto dtypes = "signed";
   static auto apply(auto x, auto y) { return std::fmod(x, y); }
 };
 
-struct FloorMod : Pairwise<Floats> {
-  static constexpr auto name = "FloorMod";
+SYMGRAD_MAP(FloorMod, Pairwise<Floats>) {
   static constexpr auto dtypes = "number";
   static auto apply(auto x, auto y) {
     const auto remainder = std::fmod(x, y);
@@ -122,24 +80,21 @@ struct Unchecked : Pairwise<Integers> {
   static constexpr bool is_internal = true;
 };
 
-struct UncheckedDiv : Unchecked {
-  static constexpr auto name = "UncheckedDiv";
+SYMGRAD_MAP(UncheckedDiv, Unchecked) {
   static std::int64_t apply(std::int64_t x, std::int64_t y) {
     if (y == -1) return static_cast<std::int64_t>(0 - static_cast<std::uint64_t>(x));
     return y == 0 ? 0 : x / y;
   }
 };
 
-struct UncheckedFloorDiv : Unchecked {
-  static constexpr auto name = "UncheckedFloorDiv";
+SYMGRAD_MAP(UncheckedFloorDiv, Unchecked) {
   static std::int64_t apply(std::int64_t x, std::int64_t y) {
     return y == 0 || y == -1 ? UncheckedDiv::apply(x, y) : x / y - (is_past_floor(x % y, y) ? 1 : 0);
   }
   static constexpr auto on_extents = floor_quotient;
 };
 
-struct UncheckedPow : Unchecked {
-  static constexpr auto name = "UncheckedPow";
+SYMGRAD_MAP(UncheckedPow, Unchecked) {
   static std::uint64_t apply(std::uint64_t base, std::int64_t exponent) {
     std::uint64_t result = 1;
     for (; exponent > 0; exponent /= 2, base *= base) result *= exponent % 2 == 1 ? base : 1;
@@ -151,9 +106,6 @@ struct UncheckedPow : Unchecked {
 
 Extent floor_quotient(Extent x, Extent y) { return known_less(0, y) ? floor_div(x, y) : Extent::opaque(); }
 
-std::span<const MapOp> scalar_ops() {
-  return map_table<ScalarFunctions, Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh, Atanh, Lgamma, Digamma, Polygamma,
-                   Atan2, TruncateMod, FloorMod, UncheckedDiv, UncheckedFloorDiv, UncheckedPow>;
-}
+std::span<const MapOp> scalar_ops() { return SYMGRAD_MAPS_ABOVE(ScalarFunctions); }
 
 }  // namespace symgrad::detail

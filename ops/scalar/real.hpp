@@ -143,11 +143,15 @@ class Real {
   friend Real rint(Operand x);
   friend Real nearbyint(Operand x);
   friend Real sqrt(Operand x);
+  friend Real cbrt(Operand x);
+  friend Real hypot(Operand x, Operand y);
   friend Real pow(Operand x, Operand y);
   friend Real exp(Operand x);
   friend Real exp2(Operand x);
   friend Real expm1(Operand x);
   friend Real log(Operand x);
+  friend Real log2(Operand x);
+  friend Real log10(Operand x);
   friend Real log1p(Operand x);
   friend Real sin(Operand x);
   friend Real cos(Operand x);
@@ -173,11 +177,7 @@ class Real {
   ///@{
   /// As in `<cmath>`, but made of several ops, so they round more than once.
   friend Real fma(Operand x, Operand y, Operand z);
-  friend Real hypot(Operand x, Operand y);
   friend Real hypot(Operand x, Operand y, Operand z);
-  friend Real cbrt(Operand x);
-  friend Real log2(Operand x);
-  friend Real log10(Operand x);
   friend Real ldexp(Operand x, int exponent);
   ///@}
 

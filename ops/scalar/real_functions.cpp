@@ -1,9 +1,8 @@
 // <cmath> for Reals.
 #include <cmath>
-#include <numbers>
 
-#include "../elementwise/gamma.hpp"
 #include "../elementwise/map_ops.hpp"
+#include "../special/gamma.hpp"
 #include "real.hpp"
 #include "tracing.hpp"
 
@@ -39,16 +38,6 @@ Condition test_of(const char* op, bool (*fold)(double), const RealOperand& x) {
   return Terms::condition(apply_shared(detail::map_op(op), {Term(x.term.value())}), x.location);
 }
 
-// A power of two, which rounds nothing, keeps the squares from overflowing or vanishing.
-Real length_of(std::initializer_list<Real> sides) {
-  Real longest = abs(*sides.begin());
-  for (const Real& side : std::span(sides).subspan(1)) longest = max(longest, abs(side));
-  const Real scale = where(longest > 0x1p500, 0x1p-600, where(longest < 0x1p-400, 0x1p600, 1));
-  Real squares;
-  for (const Real& side : sides) squares += (scale * side) * (scale * side);
-  return sqrt(squares) / scale;
-}
-
 }  // namespace
 
 Real Real::larger(const Real& x, const Real& y, Location location) {
@@ -66,9 +55,12 @@ Real floor(RealOperand x) { return function_of("Floor", std::floor, x); }
 Real ceil(RealOperand x) { return function_of("Ceil", std::ceil, x); }
 Real rint(RealOperand x) { return function_of("Round", std::rint, x, Parity::odd); }
 Real sqrt(RealOperand x) { return function_of("Sqrt", std::sqrt, x); }
+Real cbrt(RealOperand x) { return function_of("Cbrt", std::cbrt, x, Parity::odd); }
 Real exp(RealOperand x) { return function_of("Exp", std::exp, x); }
 Real expm1(RealOperand x) { return function_of("Expm1", std::expm1, x); }
 Real log(RealOperand x) { return function_of("Log", std::log, x); }
+Real log2(RealOperand x) { return function_of("Log2", std::log2, x); }
+Real log10(RealOperand x) { return function_of("Log10", std::log10, x); }
 Real log1p(RealOperand x) { return function_of("Log1p", std::log1p, x); }
 Real sin(RealOperand x) { return function_of("Sin", std::sin, x, Parity::odd); }
 Real cos(RealOperand x) { return function_of("Cos", std::cos, x, Parity::even); }
@@ -84,8 +76,9 @@ Real acosh(RealOperand x) { return function_of("Acosh", std::acosh, x); }
 Real atanh(RealOperand x) { return function_of("Atanh", std::atanh, x, Parity::odd); }
 Real erf(RealOperand x) { return function_of("Erf", std::erf, x, Parity::odd); }
 Real erfc(RealOperand x) { return function_of("Erfc", std::erfc, x); }
-Real lgamma(RealOperand x) { return function_of("Lgamma", detail::log_gamma, x); }
+Real lgamma(RealOperand x) { return function_of("Lgamma", detail::numeric::log_gamma, x); }
 Real atan2(RealOperand y, RealOperand x) { return function_of("Atan2", std::atan2, y, x); }
+Real hypot(RealOperand x, RealOperand y) { return function_of("Hypot", std::hypot, x, y); }
 Real fmod(RealOperand x, RealOperand y) { return function_of("TruncateMod", std::fmod, x, y); }
 
 Condition isnan(RealOperand x) { return test_of("IsNan", std::isnan, x); }
@@ -97,16 +90,7 @@ Real nearbyint(RealOperand x) { return rint(entered(x)); }
 Real exp2(RealOperand x) { return pow(2, entered(x)); }
 Real fdim(RealOperand x, RealOperand y) { return where(entered(x) <= entered(y), 0, entered(x) - entered(y)); }
 Real fma(RealOperand x, RealOperand y, RealOperand z) { return entered(x) * entered(y) + entered(z); }
-Real hypot(RealOperand x, RealOperand y) { return length_of({entered(x), entered(y)}); }
-Real hypot(RealOperand x, RealOperand y, RealOperand z) { return length_of({entered(x), entered(y), entered(z)}); }
-
-Real log2(RealOperand x) {
-  return x.term.is_constant() ? std::log2(x.term.number()) : log(entered(x)) / std::numbers::ln2;
-}
-
-Real log10(RealOperand x) {
-  return x.term.is_constant() ? std::log10(x.term.number()) : log(entered(x)) / std::numbers::ln10;
-}
+Real hypot(RealOperand x, RealOperand y, RealOperand z) { return hypot(hypot(entered(x), entered(y)), entered(z)); }
 
 // One factor might overflow where the result does not.
 Real ldexp(RealOperand x, int exponent) {
@@ -156,16 +140,6 @@ Real round(RealOperand x) {
   const Real value = entered(x);
   const double almost_half = std::nextafter(0.5, 0.0);
   return where(value < 0, ceil(value - almost_half), floor(value + almost_half));
-}
-
-// A step of Newton's method makes up for the rounding of 1/3.
-Real cbrt(RealOperand x) {
-  if (x.term.is_constant()) return std::cbrt(x.term.number());
-  const Real value = entered(x);
-  const Real size = where(value < 0, -value, value);
-  const Real rough = pow(size, 1.0 / 3);
-  const Real root = where(size > 0 && isfinite(size), rough - (rough - size / (rough * rough)) / 3, rough);
-  return where(value < 0, -root, root);
 }
 
 }  // namespace symgrad

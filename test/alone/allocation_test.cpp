@@ -141,6 +141,13 @@ TEST_CASE("a repeated call allocates nothing in any family of ops, or in their g
        }},
       {"max_pool", [](const Output& a) { return max_pool(images(a)); }},
       {"attention", [](const Output& a) { return attention(a, a, standardize(a), {.causal = true}); }},
+      {"special functions",
+       [](const Output& a) { return lgamma(a) + log_ndtr(a) + bessel_i0e(a) + ndtri(abs(a) / 2); }},
+      {"distributions",
+       [](const Output& a) {
+         const Output row = abs(a[0]);
+         return igamma(200 + row, 190 + row) + betainc(row, 2 + row, row / 2) + lbeta(row, 3);
+       }},
       {"top_k", [](const Output& a) { return top_k(a, 5).values; }},
       {"cumprod", [](const Output& a) { return cumprod(a, 1); }},
       {"unique", [](const Output& a) { return unique(reshape(a, {-1})).values; }},

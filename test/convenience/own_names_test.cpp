@@ -15,6 +15,9 @@ bool repeat(Input /*x*/, std::size_t /*count*/) { return true; }
 bool swap_axes(Input /*x*/, std::size_t /*first*/, std::size_t /*second*/) { return true; }
 bool zeros(Graph& /*graph*/, const Shape& /*shape*/) { return true; }
 bool linspace(Graph /*graph*/, double /*start*/, double /*stop*/, std::size_t /*count*/) { return true; }
+bool hypot(Input /*x*/, Input /*y*/) { return true; }
+bool logaddexp(const Output& /*a*/, const Output& /*b*/) { return true; }
+bool erfinv(Input /*x*/) { return true; }
 bool operator&&(Input /*a*/, Input /*b*/) { return true; }
 bool operator!(const Output& /*a*/) { return true; }
 
@@ -35,6 +38,9 @@ TEST_CASE("the library's newer names do not capture a program's calls") {
                                      swap_axes(v, 0, 0),
                                      zeros(graph, {2, 3}),
                                      linspace(graph, 0, 1, 5),
+                                     hypot(v, v),
+                                     logaddexp(v, v),
+                                     erfinv(v),
                                      v && v,
                                      !v,
                                      MaybeOutput() || MaybeOutput(),

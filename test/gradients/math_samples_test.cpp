@@ -83,17 +83,56 @@ const AddSamples functions = {
     unary("Asinh"),
     unary("Acosh", {1.2, 3}),
     unary("Atanh", within_one),
-    unary("Erf"),
-    unary("Erfc"),
-    unary("Lgamma", positive),
-    unary("Digamma", positive),
-    unary("Digamma", {-1.8, -1.2}),
-    {"Polygamma", {{5}}, [](X x) { return polygamma(2, x[0]); }, {1, 3}},
     paired("SqrtGrad", positive),
     paired("RsqrtGrad", positive),
     paired("ReciprocalGrad"),
     paired("TanhGrad"),
     paired("SigmoidGrad"),
+};
+
+/// For an op of two shapes and a probability.
+GradientSample of_beta(const char* op, Domain shapes, const Attrs& attrs = {}) {
+  const auto function = [=](X x) { return op_named(op, {x[0], x[1], 0.9 * x[2] / shapes.second}, attrs); };
+  return {op, {{2, 1}, {3}, {2, 3}}, function, shapes};
+}
+
+const AddSamples special_functions = {
+    unary("Log2", positive),
+    unary("Log10", positive),
+    unary("Cbrt", {-3, -0.5}),
+    binary("Hypot"),
+    binary("LogAddExp"),
+    unary("Erf"),
+    unary("Erfc"),
+    unary("Gaussian"),
+    unary("Erfinv", within_one),
+    unary("Ndtr"),
+    unary("NormalDensity"),
+    unary("LogNdtr", {-20, 4}),
+    unary("LogNdtrSlope", {-20, 4}),
+    unary("Ndtri", {0.05, 0.95}),
+    unary("NdtriSlope", {0.1, 0.9}),
+    unary("BesselI0e", {-5, 6}),
+    unary("BesselI1e", {-5, 6}),
+    unary("BesselI0eSlope", {-40, 9}),
+    unary("BesselI1eSlope", {-40, 9}),
+    unary("Lgamma", positive),
+    unary("Digamma", positive),
+    unary("Digamma", {-1.8, -1.2}),
+    unary("Trigamma", positive),
+    {"Polygamma", {{5}}, [](X x) { return polygamma(2, x[0]); }, {1, 3}},
+    binary("Lbeta", {0.5, 20}),
+    {"PolygammaDifference", {{5}, {5}}, [](X x) { return op_named("PolygammaDifference", {1, x[0], x[1]}); }, {1, 3}},
+    binary("Igamma", {0.5, 5}),
+    binary("Igamma", {110, 130}),
+    binary("Igammac", {0.5, 5}),
+    binary("GammaDensity", {0.5, 5}),
+    binary("IgammaGradA", {0.5, 5}),
+    {"IgammaDerivative", {{5}, {5}}, [](X x) { return op_named("IgammaDerivative", x, {{"order", 2.0}}); }, {0.5, 5}},
+    binary("RandomGammaGrad", {0.5, 5}),
+    of_beta("Betainc", {0.5, 4}),
+    of_beta("BetaDensity", {0.5, 4}),
+    of_beta("BetaincDerivative", {0.5, 4}, {{"order", 101.0}}),
 };
 
 const AddSamples activations = {

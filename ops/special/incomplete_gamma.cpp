@@ -1,0 +1,130 @@
+#include "incomplete_gamma.hpp"
+
+#include <limits>
+#include <numbers>
+
+#include "gamma.hpp"
+#include "tail_methods.hpp"
+
+namespace symgrad::detail::numeric {
+namespace {
+
+// log(x^a e^-x / Γ(a + 1)).
+long double log_gamma_prefactor(double a, double x) {
+  return Deviation{a, x, a - x}.log_weight() - factorial_remainder(a);
+}
+
+// That prefactor as a series in a, over its value.
+template <class Series>
+Series gamma_prefactor_change(const Series& one, double a, double x) {
+  Series logarithm = one * 0;
+  if (logarithm.has(1, 0)) {
+    const bool is_small = a < asymptotic_start;
+    logarithm(1, 0) = is_small ? std::log(x) + std::numbers::egamma - polygamma_difference(0, 1, a)
+                               : static_cast<double>(Deviation{a, x, a - x}.log_ratio()) - factorial_remainder_slope(a);
+  }
+  for (int i = 2; logarithm.has(i, 0); ++i) logarithm(i, 0) = -polygamma(i - 1, a + 1) / std::tgamma(i + 1);
+  return exp(logarithm);
+}
+
+bool needs_gamma_series(double a, double x) { return a < 1 && x < 2; }
+
+// The s in igamma(a, x) = x^a (1 + s) / Γ(a + 1). It vanishes with a.
+template <class Series>
+Series gamma_series(const Series& one, const Series& a, double x) {
+  return a * sum_of_terms(one, [&, power = 1.0](int n) mutable {
+           power *= -x / n;
+           return one * power / (a + n);
+         });
+}
+
+template <class Series>
+Series lower_gamma_fraction(const Series& one, const Series& a, double x) {
+  const Series excess = a + -x + 1;
+  return continued_fraction(one, a / (a + 1) * excess, [&](int n) {
+    const Series share = one * x / (a + (2 * n - 1));
+    return std::pair((a + (n - 1)) * share * share * n,
+                     (share + 1) * n + (a + n) / (a + (2 * n + 1)) * (excess + 2 * n));
+  });
+}
+
+// Legendre's.
+template <class Series>
+Series upper_gamma_fraction(const Series& one, const Series& a, double x) {
+  const Series first = a * -1 + x + 1;
+  return continued_fraction(one, first, [&](int n) { return std::pair((a + -n) * n, first + 2 * n); });
+}
+
+/// The probability on one side of a point, over the prefactor there.
+template <class Series>
+struct GammaTail {
+  bool is_upper;
+  Series ratio;
+};
+
+// For positive, finite operands.
+template <class Series>
+GammaTail<Series> gamma_tail(const Series& one, double shape, double x) {
+  const Series a(one.orders(), shape, 1);
+  const Series change = gamma_prefactor_change(one, shape, x);
+  if (needs_gamma_series(shape, x)) return {false, change * (gamma_series(one, a, x) + 1) * std::exp(x)};
+  const bool is_upper = x - shape >= 1;
+  if (needs_integral(shape, x - shape, std::sqrt(shape))) {
+    // Over v = log(t / x).
+    const auto exponent = [&](double v) { return Series(one.orders(), (shape - x) * v - x * exp_remainder(v), v); };
+    return {is_upper, change * a * integral_of_exp(one, is_upper ? 1 : -1, x, exponent)};
+  }
+  return {is_upper, change * (a / (is_upper ? upper_gamma_fraction(one, a, x) : lower_gamma_fraction(one, a, x)))};
+}
+
+bool is_gamma_defined(double a, double x) { return a >= 0 && x >= 0 && !(a == x && (a == 0 || std::isinf(a))); }
+
+double gamma_probability(bool is_upper, double a, double x) {
+  if (!is_gamma_defined(a, x)) return std::numeric_limits<double>::quiet_NaN();
+  if (x == 0 || std::isinf(a)) return is_upper ? 1 : 0;
+  if (a == 0 || std::isinf(x)) return is_upper ? 0 : 1;
+  const Taylor<1> one({}, 1);
+  if (needs_gamma_series(a, x)) {
+    const double logarithm = a * std::log(x) - log_gamma_difference(1, a);
+    const double rest = std::exp(logarithm) * gamma_series(one, one * a, x).value();
+    return std::min(1.0, is_upper ? -std::expm1(logarithm) - rest : std::exp(logarithm) + rest);
+  }
+  const GammaTail tail = gamma_tail(one, a, x);
+  const double probability = times_exp(tail.ratio.value(), log_gamma_prefactor(a, x));
+  return tail.is_upper == is_upper ? probability : 1 - probability;
+}
+
+// A derivative of igamma over the prefactor.
+double relative_igamma_derivative(int order, double a, double x) {
+  return with_taylor({order, 0}, [&](const auto& one) {
+    const GammaTail tail = gamma_tail(one, a, x);
+    return tail.is_upper ? -tail.ratio.derivative() : tail.ratio.derivative();
+  });
+}
+
+}  // namespace
+
+double igamma(double a, double x) { return gamma_probability(false, a, x); }
+double igammac(double a, double x) { return gamma_probability(true, a, x); }
+
+double gamma_density(double a, double x) {
+  if (!is_gamma_defined(a, x)) return std::numeric_limits<double>::quiet_NaN();
+  if (x == 0) return std::pow(x * x, a - 1);
+  if (a == 0 || std::isinf(a) || std::isinf(x)) return 0;
+  return times_exp(a / static_cast<long double>(x), log_gamma_prefactor(a, x));
+}
+
+double igamma_derivative(int order, double a, double x) {
+  if (order == 0 || !is_gamma_defined(a, x)) return igamma(a, x);
+  if (x == 0 || std::isinf(a) || std::isinf(x)) return 0;
+  a = std::max(a, least_shape);
+  return times_exp(relative_igamma_derivative(order, a, x), log_gamma_prefactor(a, x));
+}
+
+// It is minus the derivative of igamma over the density, and the prefactors of the two cancel.
+double gamma_sample_slope(double a, double x) {
+  if (!(a > 0 && x >= 0 && std::isfinite(a) && std::isfinite(x))) return std::numeric_limits<double>::quiet_NaN();
+  return x == 0 ? 0 : static_cast<double>(-relative_igamma_derivative(1, a, x) * (static_cast<long double>(x) / a));
+}
+
+}  // namespace symgrad::detail::numeric

@@ -1,0 +1,115 @@
+// The error function, the normal distribution and their inverses, on vectors.
+#pragma once
+
+#include "../elementwise/activation_constants.hpp"
+#include "vector_parts.hpp"
+
+namespace symgrad::detail::simd {
+
+inline constexpr double half_sqrt2 = std::numbers::sqrt2 / 2;
+
+/// e^(-scale x²), for a scale of 1 or 1/2. The exponential would magnify the rounding error of x², so that is put back.
+template <OfFloats B, class T = typename B::value_type>
+B gaussian(B x, double scale) {
+  const B size = at_most(abs(x), B(40));
+  const B square = size * size;
+#ifdef __AVX2__
+  const B excess = multiply_add(B(0) - size, size, square);
+#else
+  constexpr int low_bits = (std::numeric_limits<T>::digits + 1) / 2;
+  const B high = from_bits(to_bits(size) >> low_bits << low_bits);
+  const B excess = (square - high * high) - (size - high) * (size + high);
+#endif
+  return shared_exp(square * spread<B>(-scale)) * multiply_add(excess, spread<B>(scale), B(1));
+}
+
+/// Beyond this, e^x² erfc(x) is 1 / (x √π) to all digits.
+template <OfFloats B>
+B scaled_erfc_limit() {
+  return by_width<B>(1e4, 1e9);
+}
+
+/// e^x² erfc(x) for x >= 0, which stays constant beyond that limit.
+template <OfFloats B>
+Fraction<B> scaled_erfc(B x) {
+  return fraction_at(fits::scaled_erfc, at_most(x, scaled_erfc_limit<B>()));
+}
+
+template <OfFloats B>
+B erfc(B x) {
+  const B tail = gaussian(x, 1) * scaled_erfc(abs(x)).value();
+  return select(x < B(0), B(2) - tail, tail);
+}
+
+template <OfFloats B>
+B erf(B x) {
+  const B size = abs(x);
+  const B far = B(1) - shared_exp(B(0) - x * x) * scaled_erfc(size).value();
+  return select(size < B(1), x * polynomial_at(fits::erf_ratio, x * x), flip_sign(far, x));
+}
+
+template <OfFloats B>
+B normal_density(B x) {
+  return spread<B>(normal_peak) * gaussian(x, 0.5);
+}
+
+/// ndtr(-|x|) e^(x² / 2).
+template <OfFloats B>
+B scaled_normal_tail(B x) {
+  return B(0.5) * scaled_erfc(abs(x) * spread<B>(half_sqrt2)).value();
+}
+
+template <OfFloats B>
+B ndtr(B x) {
+  const B tail = gaussian(x, 0.5) * scaled_normal_tail(x);
+  return select(x > B(0), B(1) - tail, tail);
+}
+
+/// Both sides share one logarithm. Above 0, a first-order term adds what the rounding of 1 - tail lost.
+template <OfFloats B>
+B log_ndtr(B x) {
+  const B scaled = scaled_normal_tail(x);
+  const B tail = gaussian(x, 0.5) * scaled;
+  const B rounded = B(1) - tail;
+  const B lost = ((B(1) - rounded) - tail) * (B(1) + tail);
+  return shared_log(select(x > B(0), rounded, scaled)) + select(x > B(0), lost, B(-0.5) * x * x);
+}
+
+/// The derivative of `log_ndtr`: the density over `ndtr`.
+template <OfFloats B>
+B log_ndtr_slope(B x) {
+  const auto [top, bottom] = scaled_erfc(abs(x) * spread<B>(half_sqrt2));
+  const B bell = gaussian(x, 0.5);
+  const B ratio = quotient_of_either<B>(x > B(0), {bell * bottom, bottom + bottom - bell * top}, {bottom, top});
+  return select(B(0) - x > scaled_erfc_limit<B>(), B(0) - x, ratio * spread<B>(2 * normal_peak));
+}
+
+/// erfinv(x) / x, from 1 - x².
+template <OfFloats B, class T = typename B::value_type>
+B erfinv_ratio(B complement) {
+  const B w = B(0) - shared_log(complement);
+  const B ratio = quotient_of_either(w < B(16), fraction_at(fits::erfinv_center, w),
+                                     fraction_at(fits::erfinv_tail, sqrt(w) - B(4)));
+  return select(complement == B(0), B(infinity<T>), ratio);
+}
+
+template <OfFloats B>
+B erfinv(B x) {
+  return x * erfinv_ratio((B(1) - x) * (B(1) + x));
+}
+
+/// ndtri(p) / √2, which is erfinv(2 p - 1) without the loss of a small p.
+template <OfFloats B>
+B scaled_ndtri(B p) {
+  return (p + p - B(1)) * erfinv_ratio(B(4) * p * (B(1) - p));
+}
+
+/// The derivative of `ndtri`, as the tail's ratio to the density, over the tail. Unlike the density by itself, that
+/// does not magnify the error of the quantile.
+template <OfFloats B>
+B ndtri_slope(B p) {
+  const B ratio = scaled_erfc(abs(scaled_ndtri(p))).value() * spread<B>(0.5 / normal_peak);
+  return ratio / abs(at_most(p, B(1) - p));
+}
+
+}  // namespace symgrad::detail::simd
