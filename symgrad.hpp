@@ -67,6 +67,7 @@
 #include "ops/nn/losses.hpp"
 #include "ops/nn/normalization.hpp"
 #include "ops/nn/softmax.hpp"
+#include "ops/order/sort.hpp"
 #include "ops/random/init.hpp"
 #include "ops/random/random.hpp"
 #include "ops/reduce/cumulative.hpp"

@@ -11,6 +11,8 @@ void add_array_gradients(GradientRegistry& registry);
 void add_slice_gradients(GradientRegistry& registry);
 void add_imported_gradients(GradientRegistry& registry);
 void add_reduce_gradients(GradientRegistry& registry);
+void add_order_gradients(GradientRegistry& registry);
+void add_random_gradients(GradientRegistry& registry);
 void add_linalg_gradients(GradientRegistry& registry);
 void add_matmul_gradients(GradientRegistry& registry);
 void add_segment_gradients(GradientRegistry& registry);
@@ -31,6 +33,8 @@ GradientRegistry make_standard_gradients() {
   add_slice_gradients(registry);
   add_imported_gradients(registry);
   add_reduce_gradients(registry);
+  add_order_gradients(registry);
+  add_random_gradients(registry);
   add_linalg_gradients(registry);
   add_matmul_gradients(registry);
   add_segment_gradients(registry);
@@ -39,10 +43,7 @@ GradientRegistry make_standard_gradients() {
   add_layer_gradients(registry);
   add_control_gradients(registry);
   add_scan_gradients(registry);
-  for (const char* op :
-       {"Placeholder", "Const", "VariableV2", "RandomUniform", "RandomStandardNormal", "TruncatedNormal"}) {
-    registry.add_non_differentiable(op);
-  }
+  for (const char* op : {"Placeholder", "Const", "VariableV2"}) registry.add_non_differentiable(op);
   // The result of a write is state, not a function of its operands that a model could learn through.
   for (const char* op : {"Assign", "AssignAdd", "AssignSub", "ScatterUpdate", "ScatterAdd", "ScatterSub",
                          "ZeroInitializer", "ApplyUpdate", "SparseApplyUpdate", "NoOp"}) {

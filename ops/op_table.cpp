@@ -20,6 +20,7 @@ void add_scatter_ops(OpTable& ops);
 void add_stitch_ops(OpTable& ops);
 void add_search_ops(OpTable& ops);
 void add_identity_n_ops(OpTable& ops);
+void add_broadcast_args_ops(OpTable& ops);
 void add_placeholder_with_default_ops(OpTable& ops);
 void add_space_to_batch_ops(OpTable& ops);
 void add_sparse_tensor_ops(OpTable& ops);
@@ -28,6 +29,9 @@ void add_reduce_ops(OpTable& ops);
 void add_sum_to_shape_ops(OpTable& ops);
 void add_cumulative_ops(OpTable& ops);
 void add_ranking_ops(OpTable& ops);
+void add_sort_ops(OpTable& ops);
+void add_search_sorted_ops(OpTable& ops);
+void add_scatter_in_lines_ops(OpTable& ops);
 
 void add_diagonal_ops(OpTable& ops);
 void add_einsum_ops(OpTable& ops);
@@ -46,6 +50,9 @@ void add_bias_add_ops(OpTable& ops);
 void add_attention_ops(OpTable& ops);
 
 void add_random_ops(OpTable& ops);
+void add_random_integer_ops(OpTable& ops);
+void add_random_categorical_ops(OpTable& ops);
+void add_random_gamma_ops(OpTable& ops);
 
 void add_state_ops(OpTable& ops);
 void add_assign_rows_ops(OpTable& ops);
@@ -77,6 +84,7 @@ OpTable make_standard_ops() {
   add_stitch_ops(ops);
   add_search_ops(ops);
   add_identity_n_ops(ops);
+  add_broadcast_args_ops(ops);
   add_placeholder_with_default_ops(ops);
   add_space_to_batch_ops(ops);
   add_sparse_tensor_ops(ops);
@@ -85,6 +93,9 @@ OpTable make_standard_ops() {
   add_sum_to_shape_ops(ops);
   add_cumulative_ops(ops);
   add_ranking_ops(ops);
+  add_sort_ops(ops);
+  add_search_sorted_ops(ops);
+  add_scatter_in_lines_ops(ops);
 
   add_diagonal_ops(ops);
   add_einsum_ops(ops);
@@ -103,6 +114,9 @@ OpTable make_standard_ops() {
   add_attention_ops(ops);
 
   add_random_ops(ops);
+  add_random_integer_ops(ops);
+  add_random_categorical_ops(ops);
+  add_random_gamma_ops(ops);
 
   add_state_ops(ops);
   add_assign_rows_ops(ops);

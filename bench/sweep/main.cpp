@@ -23,6 +23,10 @@ sg::ConvolutionOptions convolution(const Ints& p) {
 
 sg::PoolOptions pool(const Ints& p) { return {.size = {p[0], p[0]}, .strides = {{p[1], p[1]}}}; }
 
+Output even_knots(const Output& like, int count) {
+  return 0.5 + sg::cast(sg::range(sg::Graph(like.graph()).constant(0), count), like.dtype()) / (count - 1);
+}
+
 using Build = Output (*)(const Outputs& x, const Ints& p);
 #define OP(name, expression) \
   {name, []([[maybe_unused]] const Outputs& x, [[maybe_unused]] const Ints& p) { return expression; }}
@@ -37,6 +41,9 @@ const std::map<std::string, Build> ops = {
     OP("max", sg::reduce_max(x[0], {.axes = p})),
     OP("logsumexp", sg::reduce_logsumexp(x[0], {.axes = p})),
     OP("cumsum", sg::cumsum(x[0], p[0])),
+    OP("sort", sg::sort(x[0], p[0])),
+    OP("searchsorted", x[0] * sg::cast(sg::searchsorted(even_knots(x[0], p[0]), x[0]), x[0].dtype())),
+    OP("interp", sg::interp(x[0], even_knots(x[0], p[0]), x[1])),
     OP("transpose", sg::transpose(x[0], p)),
     OP("concat", sg::concat(x, p[0])),
     OP("every_nth", sg::slice(x[0], {sg::ellipsis, sg::Slice{.step = p[0]}})),

@@ -35,6 +35,17 @@ def convolve(images: torch.Tensor, weight: torch.Tensor, p: Ints, groups: int = 
     return on_images(lambda x: F.conv2d(x, weight, stride=p[0], padding=padding, groups=groups), images)
 
 
+def even_knots(like: torch.Tensor, count: int) -> torch.Tensor:
+    return 0.5 + torch.arange(count, dtype=like.dtype) / (count - 1)
+
+
+def interpolate(x: torch.Tensor, xs: torch.Tensor, ys: torch.Tensor) -> torch.Tensor:
+    """PyTorch has no interp. This one serves only points between the first knot and the last."""
+    upper = torch.searchsorted(xs, x.detach(), right=True)
+    x0, x1, y0, y1 = (values.index_select(0, place) for values in (xs, ys) for place in (upper - 1, upper))
+    return y0 + (y1 - y0) / (x1 - x0) * (x - x0)
+
+
 OPS: dict[str, Callable[[Tensors, Ints], torch.Tensor]] = {
     "matmul": lambda x, p: (x[0].mT if p[0] else x[0]) @ (x[1].mT if p[1] else x[1]),
     "conv": lambda x, p: convolve(x[0], x[1].permute(3, 2, 0, 1), p),
@@ -45,6 +56,9 @@ OPS: dict[str, Callable[[Tensors, Ints], torch.Tensor]] = {
     "max": lambda x, p: x[0].amax(p),
     "logsumexp": lambda x, p: x[0].logsumexp(p),
     "cumsum": lambda x, p: x[0].cumsum(p[0]),
+    "sort": lambda x, p: x[0].sort(p[0]).values,
+    "searchsorted": lambda x, p: x[0] * torch.searchsorted(even_knots(x[0], p[0]), x[0].detach()),
+    "interp": lambda x, p: interpolate(x[0], even_knots(x[0], p[0]), x[1]),
     "transpose": lambda x, p: x[0].permute(p),
     "concat": lambda x, p: torch.cat(x, p[0]),
     "every_nth": lambda x, p: x[0][..., :: p[0]],
@@ -130,6 +144,15 @@ def along_axes() -> Iterator[Case]:
         yield Case("attention", (causal,), [shape] * 3)
 
 
+def orders() -> Iterator[Case]:
+    for shape in [(300_007,), (301, 1001), (10_001, 33), (50_001, 5)]:
+        yield Case("sort", (-1,), [shape])
+    yield Case("sort", (0,), [(1001, 301)])
+    for knots in (17, 16_385):
+        yield Case("searchsorted", (knots,), [(100_003,)])
+        yield Case("interp", (knots,), [(100_003,), (knots,)])
+
+
 def elementwise() -> Iterator[Case]:
     yield Case("add", (0,), [(300_007,), (300_007,)])
     yield Case("div", (0,), [(300_007,), (300_007,)])
@@ -194,7 +217,8 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=0.05, help="for each timing")
     args = parser.parse_args()
-    cases = [case for make in (products, windows, along_axes, elementwise, special_functions) for case in make()]
+    groups = (products, windows, along_axes, orders, elementwise, special_functions)
+    cases = [case for make in groups for case in make()]
     ratios = []
     print(f"{'case':76}{'ours us':>10}{'torch/ours':>12}")
     with subprocess.Popen([args.ours], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as runner:

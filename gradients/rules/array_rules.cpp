@@ -8,6 +8,7 @@
 #include "../../ops/array/gather.hpp"
 #include "../../ops/array/join.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
+#include "../../ops/order/scatter_in_lines.hpp"
 #include "../../ops/reduce/gradient_ops.hpp"
 #include "../../ops/reduce/reduce.hpp"
 #include "../../ops/segment/segment.hpp"
@@ -75,6 +76,11 @@ Output dense_gather_gradient(const GradientContext& c, int axis, int batch_axes)
     const Output terms = reshape(c.grad(0), {batch, between, count, after});
     return reshape(unsorted_segment_sum(terms, places, batch * between * limit), shape_of(params));
   }
+  if (batch_axes == params.shape().rank() - 1) {
+    std::vector<Input> lines = dims_of(params, 0, batch_axes);
+    lines.push_back(count);
+    return scatter_in_lines(reshape(c.grad(0), lines), reshape(c.input(1), lines), dim(params, axis));
+  }
   Output rows = reshape(cast<std::int64_t>(c.input(1)), {batch, count});
   if (batch_axes > 0) rows = rows + expand_dims(range(0, batch) * limit, 1);
   const Output slices = transpose(reshape(c.grad(0), {batch, between, count, after}), {0, 2, 1, 3});
@@ -113,7 +119,7 @@ void add_array_gradients(GradientRegistry& registry) {
   registry.add("SplitV", [](Context& c) { c.set(0, concat(all_grads(c), axis_from(c, 2, 0))); });
   registry.add("Unpack", [](Context& c) { c.set(0, stack(all_grads(c), c.node().attr<int>("axis"))); });
   registry.add("GatherV2", gather_gradient);
-  for (const char* op : {"StopGradient", "Shape", "Size", "Rank", "ZerosLike", "OnesLike", "Range", "LowerBound"})
+  for (const char* op : {"StopGradient", "Shape", "Size", "Rank", "ZerosLike", "OnesLike", "Range"})
     registry.add_non_differentiable(op);
 }
 

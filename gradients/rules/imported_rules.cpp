@@ -35,6 +35,7 @@ void add_imported_gradients(GradientRegistry& registry) {
   registry.add("BatchToSpaceND", transposed_by(space_to_batch_op()));
   registry.add("SparseFillEmptyRows", fill_empty_rows_gradient);
   registry.add_non_differentiable("SparseReshape");
+  registry.add_non_differentiable("BroadcastArgs");
 }
 
 }  // namespace symgrad::detail

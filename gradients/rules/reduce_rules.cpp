@@ -4,7 +4,6 @@
 #include "../../ops/reduce/cumulative.hpp"
 #include "../../ops/reduce/gradient_ops.hpp"
 #include "../../ops/reduce/reduction.hpp"
-#include "../../ops/segment/segment.hpp"
 #include "../registry.hpp"
 
 namespace symgrad::detail {
@@ -62,16 +61,6 @@ void recurrence_gradient(GradientContext& c) {
   c.set(1, db);
 }
 
-// Each value's gradient goes back to its place in the flattened input.
-void top_k_gradient(GradientContext& c) {
-  const Output x = c.input(0);
-  std::vector<Input> row_shape = dims_of(x, 0, x.shape().rank() - 1);
-  const Output rows = product_of(row_shape).output_in(x.graph(), DType::int64);
-  row_shape.emplace_back(1);
-  const Output places = reshape(range(0, rows), row_shape) * dim(x, -1) + cast<std::int64_t>(c.output(1));
-  c.set(0, reshape(unsorted_segment_sum(c.grad(0), places, rows * dim(x, -1)), shape_of(x)));
-}
-
 }  // namespace
 
 void add_reduce_gradients(GradientRegistry& registry) {
@@ -85,7 +74,6 @@ void add_reduce_gradients(GradientRegistry& registry) {
   registry.add("Cumsum", cumsum_gradient);
   registry.add("Cumprod", cumprod_gradient);
   registry.add("LinearRecurrence", recurrence_gradient);
-  registry.add("TopKV2", top_k_gradient);
   for (const char* op : {"All", "Any", "ArgMax", "ArgMin"}) registry.add_non_differentiable(op);
 }
 

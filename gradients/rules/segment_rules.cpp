@@ -1,10 +1,10 @@
 #include "../../ops/array/dims.hpp"
 #include "../../ops/array/fill.hpp"
 #include "../../ops/array/gather.hpp"
-#include "../../ops/array/gradient_ops.hpp"
 #include "../../ops/array/join.hpp"
 #include "../../ops/array/shape.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
+#include "../../ops/order/sort.hpp"
 #include "../../ops/segment/segment.hpp"
 #include "../../ops/segment/segment_parts.hpp"
 #include "../registry.hpp"
@@ -62,7 +62,7 @@ void add_segment_gradients(GradientRegistry& registry) {
     registry.add(sparse_segment_name(scale, "Grad"),
                  [scale](Context& c) { transposed_gradient(c, scale, c.input(1)); });
     registry.add(sparse_segment_name(scale, "GradV2"),
-                 [scale](Context& c) { transposed_gradient(c, scale, lower_bound(c.output(1), c.input(1))); });
+                 [scale](Context& c) { transposed_gradient(c, scale, searchsorted(c.output(1), c.input(1))); });
   }
   registry.add("SegmentSum", [](Context& c) { c.set(0, gather(c.grad(0), c.input(1))); });
   registry.add("SegmentMean", gradient_of_expansion);

@@ -14,6 +14,7 @@ using std::int64_t;
 Rule blocks_rule(int axes, int right_hand_side = -1) {
   return [=](RuleContext& c) {
     for (int output = 0; output < std::ssize(c.types); ++output) {
+      if (!is_float(c.types[output].dtype)) continue;
       Dims dims = c.output_dims(output);
       while (dims.size() < c.grid(0).dims().size()) dims.push_back(1);
       SetGrid joined(dims);
@@ -231,11 +232,16 @@ void add_math_rules(Rules& rules) {
   rules["BatchMatMulV2"] = [](RuleContext& c) { return follow_product(c, "adj_x", "adj_y"); };
   rules["Cumsum"] = cumulative_rule(always_zero);
   rules["Cumprod"] = cumulative_rule(independent);
-  for (const char* op : {"Softmax", "LogSoftmax", "TopKV2", "SparseSoftmaxCrossEntropyWithLogits"})
+  for (const char* op :
+       {"Softmax", "LogSoftmax", "Sort", "TopKV2", "ScatterInLines", "SparseSoftmaxCrossEntropyWithLogits"})
     rules[op] = blocks_rule(1);
   for (const char* op : {"Cholesky", "MatrixInverse", "LogMatrixDeterminant", "MatrixCofactors"})
     rules[op] = blocks_rule(2);
   for (const char* op : {"MatrixSolve", "MatrixTriangularSolve"}) rules[op] = blocks_rule(2, 1);
+  rules["RandomGamma"] = [](RuleContext& c) {
+    c.set(0, c.grid(1));
+    return true;
+  };
   add_window_rules(rules);
 }
 

@@ -117,45 +117,6 @@ bool gather_rows(RowContext& c) {
   return !is_on_rows || !c.shape(1).empty();
 }
 
-void infer_lower_bound(InferContext& c) {
-  c.require_rank(0, 2);
-  c.require_rank(1, 2);
-  if (c.attr<DType>("out_type") == DType::int32 && known_less(INT32_MAX, c.shape(0)[1])) {
-    c.fail("places in rows of {} need an out_type of int64", c.shape(0)[1].value());
-  }
-  c.set(0, {c.same(c.shape(0)[0], c.shape(1)[0], "the numbers of rows"), c.shape(1)[1]});
-}
-
-template <class T, class Index>
-void find_lower_bounds(const Task& task, std::int64_t length, std::int64_t count, std::int64_t first,
-                       std::int64_t last) {
-  for (std::int64_t i = first; i < last; ++i) {
-    const T* sorted = task.input<T>(0) + i / count * length;
-    const T* place = std::lower_bound(sorted, sorted + length, task.input<T>(1)[i]);
-    task.output<Index>(0)[i] = static_cast<Index>(place - sorted);
-  }
-}
-
-void prepare_lower_bound(PrepareContext& c) {
-  const std::int64_t length = c.shape(0)[1];
-  const std::int64_t count = c.shape(1)[1];
-  const auto find = with_element(c.dtype(0), [&]<class T>(T) {
-    return with_index(c.attr<DType>("out_type"), []<class Index>(Index) { return &find_lower_bounds<T, Index>; });
-  });
-  c.for_ranges(c.shape(1).elements(), 30, [=](const Task& task, std::int64_t first, std::int64_t last) {
-    find(task, length, count, first, last);
-  });
-}
-
-const OpDef& lower_bound_op() {
-  static const OpDef op = {.name = "LowerBound",
-                           .signature = "sorted_inputs: T, values: T -> output: out_type; T: number, out_type: index",
-                           .attrs = {{"out_type", DType::int32}},
-                           .infer = infer_lower_bound,
-                           .prepare = prepare_lower_bound};
-  return op;
-}
-
 }  // namespace
 
 const OpDef& gather_op() {
@@ -170,15 +131,7 @@ const OpDef& gather_op() {
   return op;
 }
 
-Output lower_bound(const Output& sorted, const Output& values) {
-  const Inputs rows = {expand_dims(sorted, 0), expand_dims(values, 0)};
-  return reshape(apply_op(lower_bound_op(), rows, {{"out_type", DType::int64}})[0], {-1});
-}
-
-void add_gather_ops(OpTable& ops) {
-  ops.add(gather_op());
-  ops.add(lower_bound_op());
-}
+void add_gather_ops(OpTable& ops) { ops.add(gather_op()); }
 
 }  // namespace detail
 

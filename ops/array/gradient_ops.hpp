@@ -5,9 +5,6 @@
 
 namespace symgrad::detail {
 
-/// For each of `values`, the first place in the ascending vector `sorted` whose element is not less. As int64.
-Output lower_bound(const Output& sorted, const Output& values);
-
 const OpDef& strided_slice_op();
 const OpDef& strided_slice_grad_op();
 const OpDef& gather_op();

@@ -1,4 +1,4 @@
-// Reading and checking indices in kernels.
+// Reading, writing and checking indices in kernels.
 #pragma once
 
 #include <cstddef>
@@ -12,6 +12,11 @@ namespace symgrad::detail {
 inline std::int64_t index_at(const std::byte* array, DType dtype, std::int64_t i) {
   return dtype == DType::int32 ? reinterpret_cast<const std::int32_t*>(array)[i]
                                : reinterpret_cast<const std::int64_t*>(array)[i];
+}
+
+/// Sets element `i` of such an array.
+inline void store_index(std::byte* array, DType dtype, std::int64_t i, std::int64_t index) {
+  with_index(dtype, [&]<class T>(T) { reinterpret_cast<T*>(array)[i] = static_cast<T>(index); });
 }
 
 /// Fails the run, for an `index` outside [0, limit) that is element `place` of the input `name`.

@@ -5,11 +5,11 @@
 #include "../../autodiff/cpu/dispatch.hpp"
 #include "../../autodiff/graph/core_ops.hpp"
 #include "../../autodiff/graph/reliance.hpp"
-#include "../../autodiff/tensor/hash.hpp"
 #include "../elementwise/check.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
 #include "random_fill.hpp"
+#include "streams.hpp"
 
 namespace symgrad {
 namespace detail {
@@ -17,46 +17,24 @@ namespace {
 
 void prepare_random(PrepareContext& c, Distribution distribution) {
   const RandomLoop loop = kernels<RandomKernels>().loop(distribution, c.output_dtype(0));
-  const std::uint64_t stream = mix(mix(c.attr<std::uint64_t>("seed")) + c.attr<std::uint64_t>("seed2"));
-  const std::span<std::int64_t> key_strides = c.array<std::int64_t>(c.inputs());
-  int key_rank = 0;
-  for (int i = 1; i < c.inputs(); ++i) {
-    key_strides[i] = c.shape(i).rank() > 0 ? 1 : 0;
-    key_rank = std::max(key_rank, c.shape(i).rank());
-  }
-  const Shape& shape = c.output_shape(0);
-  const std::int64_t length = product(shape, key_rank, shape.rank());
-  const std::int64_t row_bytes = length * size_of(c.output_dtype(0));
-  const double cost = (distribution == Distribution::uniform ? 0.5 : 1.5) + 20.0 / static_cast<double>(length + 1);
-  c.for_ranges(shape.elements(), cost, [=](const Task& task, std::int64_t first, std::int64_t last) {
-    for (std::int64_t row = first / length; row * length < last; ++row) {
-      std::uint64_t key = stream;
-      for (int i = 1; i < std::ssize(key_strides); ++i)
-        key = mix(key + task.input<std::uint64_t>(i)[row * key_strides[i]]);
-      loop(task.output(0) + row * row_bytes, key, std::max<std::int64_t>(first - row * length, 0),
-           std::min(last - row * length, length));
-    }
+  const std::int64_t size = size_of(c.output_dtype(0));
+  const double cost = distribution == Distribution::uniform ? 0.5 : 1.5;
+  for_draws(c, RowKeys(c, 1), cost, [=](const Task& task, const Draws draws) {
+    loop(task.output(0) + draws.row * draws.length * size, draws.key, draws.first, draws.last);
   });
 }
 
-// Under `vmap`, a part of the key may have the first axes of the result. Each row then draws with its own.
 void infer_random(InferContext& c) {
   const Extents shape = c.extents(0);
-  std::optional<Extents> rows;
-  for (int i = 1; i < c.inputs(); ++i) {
-    if (c.rank(i) == 0) continue;
-    if (!rows) rows.emplace(shape.begin(), shape.begin() + std::min(c.rank(i), shape.size()));
-    c.same(*rows, c.shape(i), "the rows of the result and of the key");
-  }
+  require_key_rows(c, 1, shape);
   c.set(0, shape);
 }
 
-// These ops are pure: `key` is the run counter and the loop indices, and `seed2` numbers the stream.
 const OpDef& random_op(Distribution distribution) {
   const auto make = [](const char* name, Distribution each) {
     return OpDef{.name = name,
                  .signature = "shape: T, key: keys*int64 -> output: dtype; T: index, dtype: float",
-                 .attrs = {required_attr<DType>("dtype"), {"seed", std::int64_t{0}}, {"seed2", std::int64_t{0}}},
+                 .attrs = with_seeds({required_attr<DType>("dtype")}),
                  .infer = infer_random,
                  .prepare = [each](PrepareContext& c) { prepare_random(c, each); },
                  .engine = Engine{.never_fails = true}};
@@ -67,17 +45,17 @@ const OpDef& random_op(Distribution distribution) {
   return ops[static_cast<int>(distribution)];
 }
 
-Output draw(Distribution distribution, const Graph& graph, const ShapeInput& shape, DType dtype, Location location) {
+Output draw_floats(Distribution distribution, const Graph& graph, const ShapeInput& shape, DType dtype,
+                   Location location) {
   set_current_location(location);
-  GraphData& data = Handles::graph(graph);
-  Inputs inputs = {shape.output_in(graph)};
-  for (const Output& part : random_key(graph)) inputs.push_back(part);
-  const Attrs attrs = {
-      {"dtype", dtype}, {"seed", static_cast<std::int64_t>(data.seed)}, {"seed2", ++data.random_streams}};
-  return apply_op(graph, random_op(distribution), inputs, attrs)[0];
+  return draw(graph, random_op(distribution), {shape.output_in(graph)}, {{"dtype", dtype}});
 }
 
 }  // namespace
+
+Output drawn_exponentials(const Graph& graph, const ShapeInput& shape, DType dtype, Location location) {
+  return -log1p(-random_uniform(graph, shape, dtype, location));
+}
 
 void add_random_ops(OpTable& ops) {
   for (const auto each : {Distribution::uniform, Distribution::normal, Distribution::truncated_normal})
@@ -87,15 +65,15 @@ void add_random_ops(OpTable& ops) {
 }  // namespace detail
 
 Output random_uniform(const Graph& graph, const ShapeInput& shape, DType dtype, Location location) {
-  return detail::draw(detail::Distribution::uniform, graph, shape, dtype, location);
+  return detail::draw_floats(detail::Distribution::uniform, graph, shape, dtype, location);
 }
 
 Output random_normal(const Graph& graph, const ShapeInput& shape, DType dtype, Location location) {
-  return detail::draw(detail::Distribution::normal, graph, shape, dtype, location);
+  return detail::draw_floats(detail::Distribution::normal, graph, shape, dtype, location);
 }
 
 Output truncated_normal(const Graph& graph, const ShapeInput& shape, DType dtype, Location location) {
-  return detail::draw(detail::Distribution::truncated_normal, graph, shape, dtype, location);
+  return detail::draw_floats(detail::Distribution::truncated_normal, graph, shape, dtype, location);
 }
 
 Output dropout(Input x, Input rate) {

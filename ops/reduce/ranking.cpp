@@ -1,12 +1,12 @@
 #include "ranking.hpp"
 
-#include <bit>
 #include <cmath>
-#include <cstring>
 #include <limits>
 
 #include "../../autodiff/graph/node_data.hpp"
+#include "../array/indices.hpp"
 #include "../op_table.hpp"
+#include "../order/sort_keys.hpp"
 #include "lines.hpp"
 
 namespace symgrad {
@@ -14,16 +14,11 @@ namespace detail {
 namespace {
 
 using std::int64_t;
-using std::uint64_t;
 
 void require_countable(const InferContext& c, Extent length, const char* attr) {
   if (c.attr<DType>(attr) == DType::int32 && known_less(std::numeric_limits<std::int32_t>::max(), length)) {
     c.fail("an axis of {} elements needs int64 as its {}", length.value(), attr);
   }
-}
-
-void store_index(std::byte* array, DType dtype, int64_t place, int64_t index) {
-  with_index(dtype, [&]<class T>(T) { reinterpret_cast<T*>(array)[place] = static_cast<T>(index); });
 }
 
 void infer_arg_extreme(InferContext& c) {
@@ -92,42 +87,28 @@ void infer_top_k(InferContext& c) {
   c.set(1, shape);
 }
 
-/// A key that falls as the element rises, and the element's place. With it, one sort serves all dtypes.
-using Candidate = std::pair<uint64_t, int64_t>;
-
-template <class T>
-void list_candidates(const std::byte* row, int64_t length, Candidate* candidates) {
-  constexpr uint64_t sign = uint64_t{1} << 63;
-  for (int64_t i = 0; i < length; ++i) {
-    const T value = reinterpret_cast<const T*>(row)[i];
-    if constexpr (std::floating_point<T>) {
-      const auto bits = std::bit_cast<uint64_t>(value + 0.0);  // The sum turns -0 into 0.
-      candidates[i] = {std::isnan(value) ? 0 : (bits & sign) != 0 ? bits : ~bits ^ sign, i};
-    } else {
-      candidates[i] = {~static_cast<uint64_t>(value) ^ sign, i};
-    }
-  }
-}
-
 void prepare_top_k(PrepareContext& c) {
   if (c.output_shape(0).elements() == 0) return;
   const int64_t length = c.shape(0).dims().back();
   const int64_t k = c.output_shape(0).dims().back();
   const int64_t size = size_of(c.dtype(0));
   const DType index_dtype = c.output_dtype(1);
-  const auto list = with_element(c.dtype(0), []<class T>(T) { return &list_candidates<T>; });
-  c.scratch(length * static_cast<int64_t>(sizeof(Candidate)));
+  const LineKeys keys = line_keys(c.dtype(0));
+  const bool sorts_all = k > 16 && k > length / 8;  // A heap is faster while it is small or seldom changes.
+  c.scratch((sorts_all ? 2 : 1) * length * static_cast<int64_t>(sizeof(KeyedPlace)));
   const auto cost = static_cast<double>(2 * length + 40 * k);
   c.for_ranges(c.shape(0).elements() / length, cost, [=](const Task& task, int64_t first, int64_t last) {
-    auto* candidates = task.scratch<Candidate>();
+    auto* entries = task.scratch<KeyedPlace>();
     for (int64_t row = first; row < last; ++row) {
       const std::byte* in = task.input(0) + row * length * size;
-      list(in, length, candidates);
-      std::partial_sort(candidates, candidates + k, candidates + length);
-      for (int64_t i = 0; i < k; ++i) {
-        std::memcpy(task.output(0) + (row * k + i) * size, in + candidates[i].second * size, size);
-        store_index(task.output(1), index_dtype, row * k + i, candidates[i].second);
+      keys.list(in, length, true, entries);
+      if (sorts_all) {
+        sort_by_key(entries, entries + length, length);
+      } else {
+        std::partial_sort(entries, entries + k, entries + length);
       }
+      keys.pick(in, entries, k, task.output(0) + row * k * size);
+      for (int64_t i = 0; i < k; ++i) store_index(task.output(1), index_dtype, row * k + i, entries[i].place);
     }
   });
 }

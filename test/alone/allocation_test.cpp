@@ -149,6 +149,11 @@ TEST_CASE("a repeated call allocates nothing in any family of ops, or in their g
          return igamma(200 + row, 190 + row) + betainc(row, 2 + row, row / 2) + lbeta(row, 3);
        }},
       {"top_k", [](const Output& a) { return top_k(a, 5).values; }},
+      {"sort", [](const Output& a) { return sort(reshape(sort(a, 0), {-1})); }},
+      {"interp", [](const Output& a) { return interp(a, sort(a[0]), a[1]); }},
+      {"random_gamma", [](const Output& a) { return random_gamma(a * a + 0.5); }},
+      {"random_shuffle", [](const Output& a) { return random_shuffle(a); }},
+      {"random_categorical", [](const Output& a) { return gather(a, random_categorical(a)); }},
       {"cumprod", [](const Output& a) { return cumprod(a, 1); }},
       {"unique", [](const Output& a) { return unique(reshape(a, {-1})).values; }},
       {"segments", [](const Output& a) { return unsorted_segment_sum(a, argmin(a, 1), dim(a, 0)); }},

@@ -1,4 +1,5 @@
 // A program's own functions and operators are still chosen where the library has one of the same name.
+#include <algorithm>
 #include <optional>
 #include <support/catch.hpp>
 #include <symgrad/symgrad.hpp>
@@ -18,6 +19,12 @@ bool linspace(Graph /*graph*/, double /*start*/, double /*stop*/, std::size_t /*
 bool hypot(Input /*x*/, Input /*y*/) { return true; }
 bool logaddexp(const Output& /*a*/, const Output& /*b*/) { return true; }
 bool erfinv(Input /*x*/) { return true; }
+bool sort(Input /*x*/, long /*axis*/ = 0) { return true; }
+bool argsort(const auto& /*x*/) { return true; }
+bool searchsorted(const Output& /*sorted*/, const Output& /*values*/) { return true; }
+bool interp(Input /*x*/, Input /*xs*/, Input /*ys*/) { return true; }
+bool random_shuffle(Input /*x*/) { return true; }
+bool random_permutation(const Graph& /*graph*/, std::size_t /*count*/) { return true; }
 bool operator&&(Input /*a*/, Input /*b*/) { return true; }
 bool operator!(const Output& /*a*/) { return true; }
 
@@ -41,6 +48,13 @@ TEST_CASE("the library's newer names do not capture a program's calls") {
                                      hypot(v, v),
                                      logaddexp(v, v),
                                      erfinv(v),
+                                     sort(v),
+                                     sort(v, 0),
+                                     argsort(v),
+                                     searchsorted(v, v),
+                                     interp(v, v, v),
+                                     random_shuffle(v),
+                                     random_permutation(graph, 3),
                                      v && v,
                                      !v,
                                      MaybeOutput() || MaybeOutput(),
@@ -49,3 +63,24 @@ TEST_CASE("the library's newer names do not capture a program's calls") {
 }
 
 }  // namespace program_with_own_names
+
+namespace program_with_both_namespaces {
+
+using namespace std;
+using namespace symgrad;
+
+TEST_CASE("the standard library's sort is still found beside ours") {
+  vector<int> numbers = {3, 1, 2};
+  sort(numbers.begin(), numbers.end());
+  CHECK(numbers == vector{1, 2, 3});
+  sort(numbers.data(), numbers.data() + 3, greater());
+  CHECK(numbers == vector{3, 2, 1});
+
+  Graph graph;
+  Outputs values = {graph.placeholder<float>("b", {2}), graph.placeholder<float>("a", {2})};
+  sort(values.begin(), values.end(), [](const Output& a, const Output& b) { return a.name() < b.name(); });
+  CHECK(values[0].name() == "a:0");
+  CHECK(sort(values[0]).shape() == Shape{2});
+}
+
+}  // namespace program_with_both_namespaces

@@ -50,6 +50,11 @@ Outputs other_ops(const Outputs& x) {
                   block(x[0], {place, place}, {1, 2}), random_normal(graph, {2}), truncated_normal(graph, {2, 3}),
                   op_named("SparseReshape", {graph.constant(Tensor::from<std::int64_t>({0, 1, 1, 1}, {2, 2})),
                                              std::vector<std::int64_t>{2, 3}, std::vector<std::int64_t>{3, 2}})});
+  const Output sorted = sort(x[0]);
+  results.insert(results.end(),
+                 {op_named("LowerBound", {sorted, x[0]}), op_named("UpperBound", {sorted, x[0]}),
+                  searchsorted(sorted, x[0], {.right = true}), random_integers(graph, {3}, -4, 9),
+                  random_categorical(x[0], 4), op_named("BroadcastArgs", {shape_of(x[0]), shape_of(x[0][0])})});
   return results;
 }
 

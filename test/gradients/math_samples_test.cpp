@@ -186,5 +186,24 @@ const AddSamples reductions = {
     {"TopKV2", {{2, 2, 5}}, [](X x) { return top_k(x[0], 3).values; }},
 };
 
+// A random op gets a constant key, so that every run draws the same.
+Input fixed_key() { return Tensor::scalar<std::int64_t>(5); }
+
+const AddSamples orders = {
+    {"Sort", {{2, 5}}, [](X x) { return sort(x[0]); }},
+    {"Sort", {{4, 2, 3}}, [](X x) { return sort(x[0], 0); }},
+    {"ScatterInLines", {{2, 5}, {2, 5}}, [](X x) { return gradients(sort(x[0]), {x[0]}, {.seed = x[1]})[0].dense(); }},
+    {"GatherV2", {{2, 3}, {4}, {4}}, [](X x) { return interp(x[0], sort(x[1]), x[2]); }},
+    {"RandomShuffle", {{5, 2}}, [](X x) { return op_named("RandomShuffle", {x[0], fixed_key()}); }},
+    // Differences cannot follow a rejection method. But the rule must keep a draw's quantile still, as they find this.
+    {"RandomGamma",
+     {{2, 3}},
+     [](X x) {
+       const Output quantile = igamma(x[0], op_named("RandomGamma", {std::vector{2}, x[0], fixed_key()}));
+       return quantile - stop_gradient(quantile) + x[0];
+     },
+     {0.6, 5}},
+};
+
 }  // namespace
 }  // namespace symgrad::test

@@ -67,9 +67,8 @@ TEST_CASE("vmap repeats a pattern along the diagonal, for every registered rule"
     const Output xs = graph.placeholder<double>("xs", {2, function.point.size()});
     const Output ys = vmap([&](const Outputs& row) { return Outputs{function(row[0])}; }, {xs})[0];
     CHECK(entries_of(sparse_jacobian(ys, xs)) == twice_along_the_diagonal(sparse_jacobian(y, x)));
-    // The gradient of top_k scatters by indices that depend on data, over all rows at once. That of a batched branch
-    // has terms for both sides together.
-    if (sample.op == "TopKV2" || sample.op == "If") continue;
+    // The gradient of a batched branch has terms for both sides together.
+    if (sample.op == "If") continue;
     CHECK(entries_of(sparse_hessian(sin(ys), xs)) == twice_along_the_diagonal(sparse_hessian(sin(y), x)));
   }
 }

@@ -89,20 +89,6 @@ void batch_pad(BatchStep& s) {
   s.apply(operands);
 }
 
-// Each row has its own key, so it draws the same whichever others are drawn with it.
-void batch_random(BatchStep& s) {
-  if (s.is_batched(0)) return;
-  int key_rank = 0;
-  for (int i = 1; i < s.node.input_count(); ++i) key_rank = std::max(key_rank, s.rank(i));
-  const std::vector<Input> shape = s.batcher.with_count(s.output_extents());
-  const std::vector<Input> key_shape(shape.begin(), shape.begin() + 1 + key_rank);
-  Outputs operands = {ShapeInput(shape).output_in(s.input(0).graph())};
-  for (int i = 1; i < s.node.input_count(); ++i) {
-    operands.push_back(s.is_batched(i) || s.rank(i) > 0 ? broadcast_to(s.aligned(i, key_rank), key_shape) : s.input(i));
-  }
-  s.apply(operands);
-}
-
 }  // namespace
 
 void add_array_batching(BatchingRegistry& registry) {
@@ -124,8 +110,7 @@ void add_array_batching(BatchingRegistry& registry) {
   add_rule(registry, {"Pack"}, [](Step& s) { s.set(0, stack(s.all_batched(), axis_attr(s))); });
   add_rule(registry, {"Unpack"}, batch_unpack);
   add_rule(registry, {"Pad", "PadV2"}, batch_pad);
-  add_rule(registry, {"RandomUniform", "RandomStandardNormal", "TruncatedNormal"}, batch_random);
-  add_rule(registry, {"TopKV2", "MatrixBandPart"}, [](Step& s) {
+  add_rule(registry, {"Sort", "TopKV2", "MatrixBandPart"}, [](Step& s) {
     if (s.is_only_batched(0)) s.apply(s.all_as_given());
   });
   add_rule(registry,

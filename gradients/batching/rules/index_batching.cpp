@@ -95,6 +95,17 @@ void batch_stitch(BatchStep& s) {
   s.set(0, with_axis_moved(s.clone(operands)[0], 1, 0));
 }
 
+// Lines that the rows share are not repeated: the rows become one more axis of each line's values.
+void batch_search_sorted(BatchStep& s) {
+  if (s.is_batched(0)) return s.apply(s.all_batched());
+  const int batch_axes = s.rank(0) - 1;
+  s.set(0, with_axis_moved(s.clone({s.input(0), with_axis_moved(s.input(1), 0, batch_axes)})[0], batch_axes, 0));
+}
+
+void batch_scatter_in_lines(BatchStep& s) {
+  if (!s.is_batched(2)) s.apply({s.batched(0), s.batched(1), s.input(2)});
+}
+
 }  // namespace
 
 void add_index_batching(BatchingRegistry& registry) {
@@ -103,6 +114,8 @@ void add_index_batching(BatchingRegistry& registry) {
   add_rule(registry, {"ScatterNd"}, batch_scatter_nd);
   add_rule(registry, {"TensorScatterUpdate"},
            [](BatchStep& s) { s.apply({s.batched(0), coordinates_with_rows(s, 1), s.batched(2)}); });
+  add_rule(registry, {"ScatterInLines"}, batch_scatter_in_lines);
+  add_rule(registry, {"SearchSorted"}, batch_search_sorted);
   add_rule(registry, {"IsLastUpdate"}, batch_is_last_update);
   add_rule(registry, {"UnsortedSegmentSum"}, batch_unsorted_sum);
   add_rule(registry, {"DynamicStitch"}, batch_stitch);

@@ -42,8 +42,8 @@ void add_network_batching(BatchingRegistry& registry) {
   add({"Conv2DBackpropInput", "DepthwiseConv2dNativeBackpropInput"}, "swb");
   add({"Conv2DBackpropFilter", "DepthwiseConv2dNativeBackpropFilter"}, "www");
   add({"AvgPoolGrad"}, "sb");
-  add({"AvgPool", "MaxPool", "MaxPoolGrad", "MaxPoolGradGrad", "SparseSoftmaxCrossEntropyWithLogits", "LowerBound"},
-      "bbb");
+  add({"AvgPool", "MaxPool", "MaxPoolGrad", "MaxPoolGradGrad", "SparseSoftmaxCrossEntropyWithLogits"}, "bbb");
+  add({"LowerBound", "UpperBound"}, "bb");
   add_rule(registry, {"Attention", "AttentionGrad"}, batch_attention);
   add_rule(registry, {"BiasAdd", "BiasAddGrad", "L2Loss", "SoftmaxCrossEntropyWithLogits"}, batch_expansion);
   for (const char* op : {"Softmax", "LogSoftmax", "Standardize", "StandardizeGrad"})

@@ -23,6 +23,7 @@ void add_index_batching(BatchingRegistry& registry);
 void add_slice_batching(BatchingRegistry& registry);
 void add_linalg_batching(BatchingRegistry& registry);
 void add_network_batching(BatchingRegistry& registry);
+void add_random_batching(BatchingRegistry& registry);
 void add_control_batching(BatchingRegistry& registry);
 
 /// `registry`, or the standard one if it is null.
