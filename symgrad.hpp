@@ -59,6 +59,7 @@
 #include "ops/linalg/diagonal.hpp"
 #include "ops/linalg/einsum.hpp"
 #include "ops/linalg/matmul.hpp"
+#include "ops/linalg/qr.hpp"
 #include "ops/linalg/solve.hpp"
 #include "ops/linalg/vector_products.hpp"
 #include "ops/nn/activations.hpp"

@@ -33,9 +33,11 @@ void add_sort_ops(OpTable& ops);
 void add_search_sorted_ops(OpTable& ops);
 void add_scatter_in_lines_ops(OpTable& ops);
 
+void add_cholesky_ops(OpTable& ops);
 void add_diagonal_ops(OpTable& ops);
 void add_einsum_ops(OpTable& ops);
 void add_matmul_ops(OpTable& ops);
+void add_qr_ops(OpTable& ops);
 void add_solve_ops(OpTable& ops);
 
 void add_sorted_segment_ops(OpTable& ops);
@@ -97,9 +99,11 @@ OpTable make_standard_ops() {
   add_search_sorted_ops(ops);
   add_scatter_in_lines_ops(ops);
 
+  add_cholesky_ops(ops);
   add_diagonal_ops(ops);
   add_einsum_ops(ops);
   add_matmul_ops(ops);
+  add_qr_ops(ops);
   add_solve_ops(ops);
 
   add_sorted_segment_ops(ops);

@@ -99,6 +99,7 @@ struct RowWork {
   int64_t copied_elements = 0;  // Of the operands whose rows are wider than a scalar.
   bool has_narrow_pieces = false;
   bool has_small_matrices = false;
+  bool prefers_lanes = false;
 
   RowWork(const std::vector<NodeData*>& group, const std::vector<Value>& results, const LaneRoles& roles) {
     const std::unordered_set<const NodeData*> members(group.begin(), group.end());
@@ -126,6 +127,7 @@ struct RowWork {
     ++cuts;
     cut_elements += engine.view ? width * node.output_count() : std::max(width, widest_input);
     has_narrow_pieces |= engine.pieces && widest_input < std::min(width, costs::most_tiny_elements);
+    prefers_lanes |= engine.prefers_lanes;
     has_small_matrices |= engine.lanes != nullptr && !engine.updates_first_input && node.outputs[0].shape.size() > 2;
   }
 };
@@ -133,6 +135,7 @@ struct RowWork {
 // Lanes copy each wide operand on its way in or out. Regions copy at each cut, and all their operands if they hold
 // narrow pieces, and they hold only so many nodes. But on long rows they are as fast, with far less code.
 bool is_worth_lanes(const RowWork& work, Extent rows) {
+  if (work.prefers_lanes && !known_less(rows, costs::least_preferred_lane_rows)) return true;
   if (work.ops == 0 || work.ops > costs::most_mean_lane_elements * work.nodes) return false;
   if (work.nodes > costs::most_region_nodes) return true;
   if (known_less(rows, costs::most_small_elements + 1)) return false;

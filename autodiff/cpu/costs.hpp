@@ -115,6 +115,8 @@ inline constexpr double most_recomputed_cost = 0.07;
 
 /// Rows. Fewer are as fast as scalars.
 inline constexpr std::int64_t least_lane_rows = 4;
+/// Rows. Fewer small factorisations are not worth the code, or the time to emit it.
+inline constexpr std::int64_t least_preferred_lane_rows = 8;
 /// Elements of a row, each of which gets its own code: for one op, for a view or a join, and on average over the ops.
 inline constexpr std::int64_t most_lane_elements = 64;
 inline constexpr std::int64_t most_moved_lane_elements = 4096;

@@ -43,6 +43,7 @@ struct Gemm {
   std::int64_t depth = 0;
   /// With one, k must be positive and fit in `gemm_depth_bytes`.
   GemmEpilogue* epilogue = nullptr;
+  bool subtracts = false;  // With `accumulate`: subtract from c instead.
 
   std::int64_t a_offset(std::int64_t row, std::int64_t inner) const { return row * a_row + inner * a_column; }
   /// In a packed b, `column` must be the first of a panel.

@@ -106,7 +106,8 @@ struct BlockedProduct {
                       .b_row = packs_b ? panel : b_row,
                       .c_row = g.epilogue != nullptr ? n : g.c_row,
                       .panel_step = packs_b ? k * panel : g.b_offset(0, panel),
-                      .accumulate = g.accumulate || inner > 0};
+                      .accumulate = g.accumulate || inner > 0,
+                      .sign = T(g.subtracts ? -1 : 1)};
     std::array<Prefetcher, most_companions> next_companions;
     const std::size_t companions = g.epilogue != nullptr ? std::min(g.epilogue->companions.size(), most_companions) : 0;
     for (std::int64_t row = 0; row < g.m; row += height) {
@@ -147,8 +148,17 @@ void multiply_matrices(const Gemm& g, const T* a, const T* b, T* c, T* scratch) 
   if (g.k > 0 && (!is_small || packs_a || (packs_b && !is_tiny) || g.epilogue != nullptr)) {
     return BlockedProduct<T>{g, a, b, c, scratch, packs_a, packs_b}.run();
   }
-  Strip<T> whole = {a,           b, c, g.k, g.a_row, g.a_column, g.b_row, g.c_row, g.b_panel != 0 ? g.b_panel : panel,
-                    g.accumulate};
+  Strip<T> whole = {a,
+                    b,
+                    c,
+                    g.k,
+                    g.a_row,
+                    g.a_column,
+                    g.b_row,
+                    g.c_row,
+                    g.b_panel != 0 ? g.b_panel : panel,
+                    g.accumulate,
+                    T(g.subtracts ? -1 : 1)};
   if (packs_b) {
     pack_panels(scratch, b, {g.k, g.n, g.b_row, g.b_column, panel});
     whole.b = scratch;
@@ -175,7 +185,7 @@ void multiply_vector(const Gemm& g, const T* a, const T* b, T* c) {
           sums[r] = multiply_add(part.load(a + (first + std::min(r, last_row)) * g.a_row + inner + i), factor, sums[r]);
         }
       });
-      total += fold_each<T>(sums, std::plus<>());
+      total = multiply_add(fold_each<T>(sums, std::plus<>()), Batch<T>(g.subtracts ? -1 : 1), total);
     }
     results.store(c + first, total);
   });
@@ -192,7 +202,8 @@ void gemm(const Gemm& g, const void* a, const void* b, void* c, std::byte* scrat
   // A vector result has the same layout as its transpose, so it is computed in the orientation that suits the matrix.
   const bool flips = g.n == 1 ? g.m > 1 && g.a_row == 1 && g.c_row == 1 && g.b_panel == 0 : g.m == 1 && g.b_column != 1;
   if (flips) std::swap(a, b);
-  const Gemm p = flips ? Gemm{g.n, g.m, g.k, g.b_column, g.b_row, g.a_column, g.a_row, 1, g.accumulate} : g;
+  Gemm p = flips ? Gemm{g.n, g.m, g.k, g.b_column, g.b_row, g.a_column, g.a_row, 1, g.accumulate} : g;
+  p.subtracts = g.subtracts;
   if (p.n == 1 && p.a_column == 1 && p.b_row == 1 && p.c_row == 1 && p.k >= lanes<T>) {
     multiply_vector(p, static_cast<const T*>(a), static_cast<const T*>(b), static_cast<T*>(c));
     return;

@@ -27,6 +27,7 @@ struct Strip {
   std::int64_t k, a_row, a_column, b_row, c_row;
   std::int64_t panel_step;  // From one panel of B to the next.
   bool accumulate;
+  T sign = 1;  // Of the product, if it is accumulated.
 };
 
 /// `count` is the number of panels or, for a ragged strip, which has one, the lanes of its last vector.
@@ -59,9 +60,11 @@ void multiply_strip(const Strip<T>& p, std::int64_t count) {
     T* c = p.c + panel * panel_width<T>;
     const std::int64_t c_row = p.c_row;
     if (p.accumulate) {
+      const Batch<T> sign(p.sign);
       SYMGRAD_UNROLL
       for (int i = 0; i < Rows * Vectors; ++i) {
-        sums[i / Vectors][i % Vectors] += load_vector(c + i / Vectors * c_row, i % Vectors);
+        Batch<T>& sum = sums[i / Vectors][i % Vectors];
+        sum = multiply_add(sum, sign, load_vector(c + i / Vectors * c_row, i % Vectors));
       }
     }
     SYMGRAD_UNROLL

@@ -95,6 +95,8 @@ struct Engine {
   std::function<bool(LowerContext&)> lower = {};
   /// For an op on floats whose `lower` builds only maps when `is_in_lanes`: its row rule for a row in each lane.
   bool (*lanes)(RowContext&) = nullptr;
+  /// With `lanes`: its own kernel is so much slower on small rows that any amount of code for them pays.
+  bool prefers_lanes = false;
   /// The output is input 0 with some elements changed. Where `is_in_place`, the kernel finds them in the output.
   bool updates_first_input = false;
   /// True for such an op that adds to those elements.

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <iostream>
 #include <map>
+#include <set>
 #include <sstream>
 #include <symgrad/symgrad.hpp>
 
@@ -33,6 +34,13 @@ using Build = Output (*)(const Outputs& x, const Ints& p);
 
 const std::map<std::string, Build> ops = {
     OP("matmul", sg::matmul(x[0], x[1], {p[0] != 0, p[1] != 0})),
+    OP("cholesky", sg::cholesky(x[0])),
+    OP("solve", sg::solve(x[0], x[1])),
+    OP("triangular_solve", sg::triangular_solve(x[0], x[1], {.lower = p[0] != 0})),
+    OP("cholesky_solve", sg::cholesky_solve(x[0], x[1])),
+    OP("inverse", sg::inverse(x[0])),
+    OP("log_determinant", sg::log_determinant(x[0]).log_abs),
+    OP("qr", sg::concat({sg::qr(x[0]).q, sg::matrix_transpose(sg::qr(x[0]).r)}, -2)),
     OP("conv", sg::conv2d(x[0], x[1], convolution(p))),
     OP("depthwise", sg::depthwise_conv2d(x[0], x[1], convolution(p))),
     OP("max_pool", sg::max_pool(x[0], pool(p))),
@@ -93,18 +101,38 @@ sg::Tensor filled(const sg::Shape& shape) {
   return sg::Tensor::from(values, shape);
 }
 
+// As in sweep.py: far from singular and, if it is square, symmetric.
 template <class T>
-void run_case(Build build, double seconds, const Ints& parameters, const std::vector<Ints>& shapes) {
+sg::Tensor regular(const sg::Shape& shape) {
+  const sg::Tensor plain = filled<T>(shape);
+  const std::int64_t rows = shape[-2];
+  const std::int64_t columns = shape[-1];
+  std::vector<T> values;
+  for (std::int64_t i = 0; i < shape.elements(); ++i) {
+    const std::int64_t row = i / columns % rows;
+    const std::int64_t column = i % columns;
+    const std::int64_t place = rows == columns && column > row ? i + (column - row) * (columns - 1) : i;
+    values.push_back((plain.values<T>()[place] - 1) / static_cast<T>(rows) + (row == column ? 1 : 0));
+  }
+  return sg::Tensor::from(values, shape);
+}
+
+const std::set<std::string> ops_on_regular_matrices = {
+    "cholesky", "solve", "triangular_solve", "cholesky_solve", "inverse", "log_determinant", "qr"};
+
+template <class T>
+void run_case(const std::string& op, double seconds, const Ints& parameters, const std::vector<Ints>& shapes) {
   sg::Graph graph;
   Outputs feeds;
   std::vector<sg::Argument> arguments;
   const auto feed = [&](const sg::Shape& shape) {
-    arguments.emplace_back(filled<T>(shape));
+    arguments.emplace_back(feeds.empty() && ops_on_regular_matrices.contains(op) ? regular<T>(shape)
+                                                                                 : filled<T>(shape));
     return feeds.emplace_back(graph.placeholder<T>(fmt::format("x{}", feeds.size()), shape));
   };
   for (const Ints& shape : shapes) feed(std::vector<std::int64_t>(shape.begin(), shape.end()));
   const Outputs xs = feeds;
-  Outputs results = {build(xs, parameters)};
+  Outputs results = {ops.at(op)(xs, parameters)};
   const Output seed = feed(results[0].shape());
   for (const sg::Gradient& gradient : sg::gradients(results[0], xs, {.seed = seed})) results.push_back(gradient);
   sg::Callable call = sg::Session(graph).prepare(feeds, results);
@@ -134,7 +162,7 @@ int main() {
       words >> op >> dtype >> seconds >> parameters;
       std::vector<Ints> shapes;
       for (std::string shape; words >> shape;) shapes.push_back(parse_list(shape));
-      (dtype == "float64" ? run_case<double> : run_case<float>)(ops.at(op), seconds, parse_list(parameters), shapes);
+      (dtype == "float64" ? run_case<double> : run_case<float>)(op, seconds, parse_list(parameters), shapes);
     }
   } catch (const std::exception& error) {
     fmt::print(stderr, "{}\n", error.what());

@@ -46,7 +46,28 @@ def interpolate(x: torch.Tensor, xs: torch.Tensor, ys: torch.Tensor) -> torch.Te
     return y0 + (y1 - y0) / (x1 - x0) * (x - x0)
 
 
+def both_qr_factors(a: torch.Tensor) -> torch.Tensor:
+    q, r = torch.linalg.qr(a)
+    return torch.cat([q, r.mT], -2)
+
+
+def solve_with_cholesky(lower: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    """The gradient of torch.cholesky_solve would fill the triangle that is not read."""
+    return torch.cholesky_solve(b, lower.tril())
+
+
+ON_REGULAR_MATRICES: dict[str, Callable[[Tensors, Ints], torch.Tensor]] = {
+    "cholesky": lambda x, p: torch.linalg.cholesky(x[0]),
+    "solve": lambda x, p: torch.linalg.solve(x[0], x[1]),
+    "triangular_solve": lambda x, p: torch.linalg.solve_triangular(x[0], x[1], upper=not p[0]),
+    "cholesky_solve": lambda x, p: solve_with_cholesky(x[0], x[1]),
+    "inverse": lambda x, p: torch.linalg.inv(x[0]),
+    "log_determinant": lambda x, p: torch.linalg.slogdet(x[0]).logabsdet,
+    "qr": lambda x, p: both_qr_factors(x[0]),
+}
+
 OPS: dict[str, Callable[[Tensors, Ints], torch.Tensor]] = {
+    **ON_REGULAR_MATRICES,
     "matmul": lambda x, p: (x[0].mT if p[0] else x[0]) @ (x[1].mT if p[1] else x[1]),
     "conv": lambda x, p: convolve(x[0], x[1].permute(3, 2, 0, 1), p),
     "depthwise": lambda x, p: convolve(x[0], x[1].permute(2, 3, 0, 1), p, x[0].shape[-1]),
@@ -102,6 +123,21 @@ def products() -> Iterator[Case]:
         yield Case("matmul", (1, 1), [(k, m), (n, k)])
     for batch, m, k, n in [(5000, 3, 3, 3), (200, 17, 33, 9), (12, 100, 64, 100)]:
         yield Case("matmul", (0, 0), [(batch, m, k), (batch, k, n)])
+
+
+def factorisations() -> Iterator[Case]:
+    batches = [(5000, 2, 2), (5000, 4, 4), (1000, 8, 8), (500, 13, 13), (40, 50, 50)]
+    for shape in [*batches, *[(n, n) for n in (2, 10, 33, 100, 257, 700, 1500)]]:
+        for op in ("cholesky", "inverse", "log_determinant", "qr"):
+            yield Case(op, (0,), [shape])
+        for op in ("solve", "triangular_solve", "cholesky_solve"):
+            for sides in (1, shape[-1]):
+                yield Case(op, (1,), [shape, (*shape[:-1], sides)])
+    for shape in [(1500, 3), (1500, 100), (100, 700)]:
+        yield Case("qr", (0,), [shape])
+    for order, sides in [(3, 50_001), (700, 17), (100, 5001)]:
+        yield Case("solve", (0,), [(order, order), (order, sides)])
+        yield Case("triangular_solve", (0,), [(order, order), (order, sides)])
 
 
 def windows() -> Iterator[Case]:
@@ -180,9 +216,17 @@ def filled(shape: Ints, dtype: torch.dtype) -> torch.Tensor:
     return (0.5 + (torch.arange(math.prod(shape)) * 40503 % 65536).to(dtype) / 65536).reshape(shape)
 
 
+def regular(shape: Ints, dtype: torch.dtype) -> torch.Tensor:
+    """Far from singular and, if it is square, symmetric."""
+    a = (filled(shape, dtype) - 1) / shape[-2]
+    return (a.tril() + a.tril(-1).mT if shape[-2] == shape[-1] else a) + torch.eye(*shape[-2:], dtype=dtype)
+
+
 def time_torch(case: Case, dtype: str, seconds: float) -> tuple[float, float]:
     """The median microseconds of a call, and the sum of the squares of all results."""
     xs = [filled(shape, getattr(torch, dtype)).requires_grad_() for shape in case.shapes]
+    if case.op in ON_REGULAR_MATRICES:
+        xs[0] = regular(case.shapes[0], xs[0].dtype).requires_grad_()
     seed = filled(tuple(OPS[case.op](xs, case.parameters).shape), xs[0].dtype)
 
     def call() -> Tensors:
@@ -217,7 +261,7 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=0.05, help="for each timing")
     args = parser.parse_args()
-    groups = (products, windows, along_axes, orders, elementwise, special_functions)
+    groups = (products, factorisations, windows, along_axes, orders, elementwise, special_functions)
     cases = [case for make in groups for case in make()]
     ratios = []
     print(f"{'case':76}{'ours us':>10}{'torch/ours':>12}")

@@ -1,7 +1,6 @@
 #include "batch_step.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "../../autodiff/graph/add_node.hpp"
 #include "../../ops/array/dims.hpp"
@@ -64,29 +63,6 @@ Output with_row_rank(const Output& x, int row_rank) {
   if (lacking <= 0) return x;
   std::vector<Input> extents = dims_of(x);
   extents.insert(extents.begin() + 1, lacking, 1);
-  return reshape(x, extents);
-}
-
-Output with_axis_moved(const Output& x, int from, int to) {
-  if (from == to) return x;
-  const Shape shape = x.shape();
-  std::vector<int> order(shape.rank());
-  std::iota(order.begin(), order.end(), 0);
-  order.erase(order.begin() + from);
-  order.insert(order.begin() + to, from);
-  std::vector<int> long_axes = order;
-  std::erase_if(long_axes, [&](int axis) { return shape[axis] == 1; });
-  if (!std::ranges::is_sorted(long_axes)) return transpose(x, order);
-  const std::vector<Input> own = dims_of(x);
-  std::vector<Input> extents;
-  for (const int axis : order) extents.push_back(own[axis]);
-  return reshape(x, extents);
-}
-
-Output with_axes_joined(const Output& x, int axis) {
-  std::vector<Input> extents = dims_of(x);
-  extents[axis] = product_of({extents[axis], extents[axis + 1]});
-  extents.erase(extents.begin() + axis + 1);
   return reshape(x, extents);
 }
 

@@ -1,6 +1,7 @@
 // What is behind a BatchContext, with the parts from which the library's rules are made.
 #pragma once
 
+#include "../../ops/array/moved_axes.hpp"
 #include "batcher.hpp"
 
 namespace symgrad::detail {
@@ -45,11 +46,5 @@ struct BatchStep {
 
 /// `x`, which is batched, with axes of extent 1 after the first until its rows have that rank.
 Output with_row_rank(const Output& x, int row_rank);
-
-/// `x` with axis `from` at `to`, and the others in their order.
-Output with_axis_moved(const Output& x, int from, int to);
-
-/// `x` with this axis and the next as one.
-Output with_axes_joined(const Output& x, int axis);
 
 }  // namespace symgrad::detail

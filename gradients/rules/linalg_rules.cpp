@@ -1,11 +1,17 @@
 #include <cmath>
 
+#include "../../autodiff/graph/node_data.hpp"
+#include "../../ops/array/fill.hpp"
+#include "../../ops/array/join.hpp"
 #include "../../ops/array/pad.hpp"
+#include "../../ops/array/slice.hpp"
+#include "../../ops/elementwise/check.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
 #include "../../ops/linalg/cofactors.hpp"
 #include "../../ops/linalg/diagonal.hpp"
 #include "../../ops/linalg/matmul.hpp"
 #include "../../ops/linalg/solve.hpp"
+#include "../../ops/linalg/solver_parts.hpp"
 #include "../../ops/reduce/gradient_ops.hpp"
 #include "../../ops/reduce/reduce.hpp"
 #include "../registry.hpp"
@@ -13,14 +19,37 @@
 namespace symgrad::detail {
 namespace {
 
-// dA = L⁻ᵀ Φ(Lᵀ dL) L⁻¹, made symmetric, where Φ takes the lower triangle and halves the diagonal.
-void cholesky_gradient(GradientContext& c) {
-  const Output l = c.output(0);
-  const Output product = matmul(l, c.grad(0), {.transpose_a = true});
-  const Output phi = band_part(product, -1, 0) - 0.5 * band_part(product, 0, 0);
-  const Output half = triangular_solve(l, phi, {.adjoint = true});
-  const Output whole = triangular_solve(l, matrix_transpose(half), {.adjoint = true});
-  c.set(0, 0.5 * (whole + matrix_transpose(whole)));
+void cholesky_gradient(GradientContext& c) { c.set(0, cholesky_backward(c.output(0), c.grad(0))); }
+
+// For A = Q R with a square R:   dA = (dQ + Q S) R⁻ᵀ,   where S is symmetric, with the lower triangle of R dRᵀ - dQᵀ Q.
+Output tall_qr_gradient(const Output& q, const Output& r, const std::optional<Output>& dq,
+                        const std::optional<Output>& dr) {
+  Outputs terms;
+  if (dr) terms.push_back(matmul(r, band_part(*dr, 0, -1), {.transpose_b = true}));
+  if (dq) terms.push_back(-matmul(*dq, q, {.transpose_a = true}));
+  const Output m = terms.size() == 1 ? terms[0] : terms[0] + terms[1];
+  const Output places = range(0, dim(r, -1));
+  const Output along_q = matmul(q, where(expand_dims(places, 1) >= places, m, matrix_transpose(m)));
+  return matrix_transpose(triangular_solve(r, matrix_transpose(dq ? *dq + along_q : along_q), {.lower = false}));
+}
+
+// A wide [X | Y] = Q [U | V] has X = Q U and V = Qᵀ Y. If the shape is unknown, Y may turn out empty.
+void qr_gradient(GradientContext& c) {
+  const Output q = c.output(0);
+  const Output r = c.output(1);
+  const Extent rows = type_of(c.input(0)).shape.end()[-2];
+  const Extent columns = type_of(c.input(0)).shape.back();
+  if (c.node().attr<bool>("full_matrices") && !(rows == columns) && !known_less(rows, columns)) {
+    throw_for_node(Handles::node(c.node()), "with full_matrices, the gradient needs no more rows than columns");
+  }
+  const auto gradient_of = [&](int i) { return c.incoming(i) ? std::optional(c.grad(i)) : std::nullopt; };
+  if (type_of(r).shape.end()[-2] == columns) return c.set(0, tall_qr_gradient(q, r, gradient_of(0), gradient_of(1)));
+  const auto left = [&](const Output& x) { return slice(x, {ellipsis, Slice{0, dim(q, -1)}}); };
+  const auto right = [&](const Output& x) { return slice(x, {ellipsis, Slice{dim(q, -1)}}); };
+  const Output dv = right(c.grad(1));
+  const Output dq = c.grad(0) + matmul(right(c.input(0)), dv, {.transpose_b = true});
+  const Output dx = tall_qr_gradient(q, left(r), dq, left(c.grad(1)));
+  c.set(0, with_checked_shape(concat({dx, matmul(q, dv)}, -1), shape_of(c.input(0))));
 }
 
 // Y = A⁻¹   =>   dA = -Yᵀ dY Yᵀ.   For Y = A⁻ᵀ it is the transpose of that.
@@ -33,13 +62,13 @@ void inverse_gradient(GradientContext& c) {
 // A X = B   =>   dB = A⁻ᵀ dX,   dA = -dB Xᵀ.   For Aᵀ X = B it is the transpose of that.
 Output system_matrix_gradient(const GradientContext& c, const Output& db) {
   const bool adjoint = c.node().attr<bool>("adjoint");
-  return -matmul(adjoint ? c.output(0) : db, adjoint ? db : c.output(0), {.transpose_b = true});
+  return matmul(adjoint ? c.output(0) : -db, adjoint ? -db : c.output(0), {.transpose_b = true});
 }
 
 void solve_gradient(GradientContext& c) {
-  const Output db = solve(c.input(0), c.grad(0), {.adjoint = !c.node().attr<bool>("adjoint")});
-  if (c.needs(0)) c.set(0, system_matrix_gradient(c, db));
-  c.set(1, db);
+  const Output db = apply_op(c.node().op(), {c.input(0), c.grad(0)}, {{"adjoint", !c.node().attr<bool>("adjoint")}})[0];
+  if (c.needs(0)) c.set(0, sum_like(system_matrix_gradient(c, db), c.input(0)));
+  if (c.needs(1)) c.set(1, sum_like(db, c.input(1)));
 }
 
 void triangular_solve_gradient(GradientContext& c) {
@@ -53,14 +82,15 @@ void triangular_solve_gradient(GradientContext& c) {
 
 Output for_each_matrix(const Output& scalars) { return expand_dims(expand_dims(scalars, -1), -1); }
 
-// z = log |det A|   =>   dA = A⁻ᵀ dz.   A singular matrix has no slope. If its dz is 0, it is not inverted.
+// z = log |det A|   =>   dA = A⁻ᵀ dz.   A singular matrix has no slope, which is an error unless its dz is 0.
 void log_determinant_gradient(GradientContext& c) {
   if (!c.incoming(1)) return;
   const Output a = c.input(0);
-  const Output is_left_out = for_each_matrix(logical_and(equal(c.output(0), 0), equal(c.grad(1), 0)));
-  const Output regular = where(is_left_out, eye(a.graph(), dim(a, -1), a.dtype()), a);
-  const Output slope = where(is_left_out, NAN, matrix_transpose(symgrad::inverse(regular)));
-  c.set(0, multiply_no_nan(slope, for_each_matrix(c.grad(1))));
+  const Output is_regular = not_equal(c.output(0), 0);
+  const Output dz =
+      checked(c.grad(1), logical_or(is_regular, equal(c.grad(1), 0)), "a matrix of the batch is not invertible");
+  const Output turned_inverse = unchecked_solve(a, eye(a.graph(), dim(a, -1), a.dtype()), true);
+  c.set(0, multiply_no_nan(where(for_each_matrix(is_regular), turned_inverse, NAN), for_each_matrix(dz)));
 }
 
 void determinant_gradient(GradientContext& c) {
@@ -83,12 +113,13 @@ void cofactors_gradient(GradientContext& c) {
 void add_linalg_gradients(GradientRegistry& registry) {
   registry.add("Cholesky", cholesky_gradient);
   registry.add("MatrixInverse", inverse_gradient);
-  registry.add("MatrixSolve", solve_gradient);
+  registry.add("Qr", qr_gradient);
+  for (const char* op : {"MatrixSolve", "MatrixSolveUnchecked"}) registry.add(op, solve_gradient);
   registry.add("MatrixTriangularSolve", triangular_solve_gradient);
   registry.add("LogMatrixDeterminant", log_determinant_gradient);
   registry.add("MatrixDeterminant", determinant_gradient);
   registry.add("MatrixCofactors", cofactors_gradient);
-  for (const char* op : {"Einsum", "MatrixDiagPartV3"}) registry.add(op, gradient_of_expansion);
+  for (const char* op : {"CholeskyGrad", "Einsum", "MatrixDiagPartV3"}) registry.add(op, gradient_of_expansion);
 }
 
 }  // namespace symgrad::detail

@@ -235,9 +235,9 @@ void add_math_rules(Rules& rules) {
   for (const char* op :
        {"Softmax", "LogSoftmax", "Sort", "TopKV2", "ScatterInLines", "SparseSoftmaxCrossEntropyWithLogits"})
     rules[op] = blocks_rule(1);
-  for (const char* op : {"Cholesky", "MatrixInverse", "LogMatrixDeterminant", "MatrixCofactors"})
+  for (const char* op : {"Cholesky", "CholeskyGrad", "Qr", "MatrixInverse", "LogMatrixDeterminant", "MatrixCofactors"})
     rules[op] = blocks_rule(2);
-  for (const char* op : {"MatrixSolve", "MatrixTriangularSolve"}) rules[op] = blocks_rule(2, 1);
+  for (const char* op : {"MatrixSolve", "MatrixSolveUnchecked", "MatrixTriangularSolve"}) rules[op] = blocks_rule(2, 1);
   rules["RandomGamma"] = [](RuleContext& c) {
     c.set(0, c.grid(1));
     return true;

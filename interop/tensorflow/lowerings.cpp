@@ -17,6 +17,7 @@
 #include "functions.hpp"
 #include "lost_rules.hpp"
 #include "resource_ops.hpp"
+#include "solves.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -154,6 +155,9 @@ Lowering find_lowering(std::string_view op) {
                                                 {"Betainc", lower_betainc},
                                                 {"CustomGradient", lower_custom_gradient},
                                                 {"MaxPoolGradGrad", lower_max_pool_grad_grad},
+                                                {"MatrixSolve", lower_solve},
+                                                {"MatrixSolveUnchecked", lower_unchecked_solve},
+                                                {"CholeskyGrad", lower_cholesky_backward},
                                                 {"If", lower_if},
                                                 {"While", lower_while},
                                                 {"Scan", lower_scan},

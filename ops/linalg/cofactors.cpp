@@ -6,14 +6,14 @@
 #include "cofactors_kernel.hpp"
 #include "diagonal.hpp"
 #include "matmul.hpp"
+#include "matrix_ops.hpp"
 #include "solve.hpp"
 
 namespace symgrad::detail {
 namespace {
 
 void infer_cofactors(InferContext& c) {
-  c.require_rank_at_least(0, 2);
-  c.same(c.shape(0)[c.rank(0) - 2], c.shape(0).back(), "a square matrix is needed, but the last two extents");
+  infer_order(c);
   for (int i = 1; i < c.inputs(); ++i) c.same(c.shape(0), c.shape(i), "the shapes of the matrices");
   c.set(0, c.shape(0));
 }

@@ -11,7 +11,8 @@
 #include <utility>
 
 #include "../../autodiff/cpu/finite.hpp"
-#include "factorize/factorize.hpp"
+#include "../../autodiff/cpu/gemm.hpp"
+#include "factorize/matrix.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -36,8 +37,17 @@ struct PivotProduct {
   double times(double factor) const { return zeros > 0 ? 0 : std::ldexp(fraction * factor, exponent); }
 };
 
+/// A row-major square matrix.
+struct DenseMatrix {
+  double* data;
+  int64_t order;
+
+  double& at(int64_t row, int64_t column) const { return data[row * order + column]; }
+  Matrix view() const { return {reinterpret_cast<std::byte*>(data), DType::float64, order, order, order}; }
+};
+
 void transpose_square(const DenseMatrix& a) {
-  for (int64_t column = 0; column < a.columns; ++column) {
+  for (int64_t column = 0; column < a.order; ++column) {
     for (int64_t row = 0; row < column; ++row) std::swap(a.at(row, column), a.at(column, row));
   }
 }
@@ -45,14 +55,14 @@ void transpose_square(const DenseMatrix& a) {
 /// The work on one matrix of the batch, in a task's scratch memory.
 class CofactorWork {
  public:
-  static int64_t doubles_needed(int64_t order, int directions) { return (3 + directions) * order * order + order; }
+  static int64_t doubles_needed(int64_t order, int directions) { return (2 + directions) * order * order + order; }
   static int64_t integers_needed(int64_t order, int directions) { return 2 * (order + directions + 1); }
 
   CofactorWork(int64_t order, int directions, double* doubles, int64_t* integers)
       : order_(order),
         directions_(directions),
         doubles_(doubles),
-        pivots_(matrix(3 + directions).data),
+        pivots_(matrix(2 + directions).data),
         rows_(integers),
         columns_(rows_ + order),
         chosen_(columns_ + order),
@@ -60,41 +70,40 @@ class CofactorWork {
 
   /// `input(i)` is the row-major matrix of that operand.
   template <class T, class Source>
-  void run(const Source& input, T* out) {
+  void run(const Source& input, T* out, std::byte* scratch) {
     if (!are_finite(dtype_of<T>, input(0), order_ * order_)) return std::fill(out, out + order_ * order_, T(NAN));
     std::iota(rows_, rows_ + order_, 0);
     std::iota(columns_, columns_ + order_, 0);
     load(input(0), triangles());
     const PivotProduct determinant = factor();
-    std::copy_n(triangles().data, order_ * order_, turned_triangles().data);
-    transpose_square(turned_triangles());
+    const Triangle lower = {.matrix = triangles().view(), .is_lower = true};
+    const Triangle upper = {.matrix = triangles().view(), .is_lower = false};
     // The directions are left transposed, and so the result at the diagonal is too.
     for (int i = 0; i < directions_; ++i) {
       load(input(1 + i), direction(i));
-      solve_triangle(triangles(), Triangle::unit_lower, direction(i));
+      substitute(lower, direction(i).view(), scratch);
       transpose_square(direction(i));
-      solve_triangle(turned_triangles(), Triangle::unit_lower, direction(i));
+      substitute(upper.transposed(), direction(i).view(), scratch);
     }
     std::fill_n(result().data, order_ * order_, 0.0);
     add_terms(0, determinant);
-    solve_triangle(triangles(), Triangle::upper, result());
+    substitute(upper, result().view(), scratch);
     transpose_square(result());
-    solve_triangle(turned_triangles(), Triangle::upper, result());
+    substitute(lower.transposed(), result().view(), scratch);
     for_each_place([&](int64_t i, int64_t j, int64_t place) { out[place] = static_cast<T>(result().at(i, j)); });
   }
 
  private:
-  DenseMatrix matrix(int number) const { return {doubles_ + number * order_ * order_, order_, order_}; }
+  DenseMatrix matrix(int number) const { return {doubles_ + number * order_ * order_, order_}; }
   DenseMatrix triangles() const { return matrix(0); }
-  DenseMatrix turned_triangles() const { return matrix(1); }
-  DenseMatrix result() const { return matrix(2); }
-  DenseMatrix direction(int i) const { return matrix(3 + i); }
+  DenseMatrix result() const { return matrix(1); }
+  DenseMatrix direction(int i) const { return matrix(2 + i); }
 
   // Calls `visit(i, j, place)` with the place in an operand of each element of the permuted matrix.
   template <class Visit>
   void for_each_place(const Visit& visit) const {
-    for (int64_t j = 0; j < order_; ++j) {
-      for (int64_t i = 0; i < order_; ++i) visit(i, j, rows_[i] * order_ + columns_[j]);
+    for (int64_t i = 0; i < order_; ++i) {
+      for (int64_t j = 0; j < order_; ++j) visit(i, j, rows_[i] * order_ + columns_[j]);
     }
   }
 
@@ -109,8 +118,8 @@ class CofactorWork {
     int64_t row = k;
     int64_t column = k;
     double largest = 0;
-    for (int64_t j = k; j < order_; ++j) {
-      for (int64_t i = k; i < order_; ++i) {
+    for (int64_t i = k; i < order_; ++i) {
+      for (int64_t j = k; j < order_; ++j) {
         if (std::abs(a.at(i, j)) <= largest) continue;
         largest = std::abs(a.at(i, j));
         row = i;
@@ -133,12 +142,11 @@ class CofactorWork {
       const double pivot = pivots_[k] = std::exchange(a.at(k, k), 1);
       determinant = determinant.with(pivot, 1);
       if (pivot == 0) continue;
-      for (int64_t i = k + 1; i < order_; ++i) a.at(i, k) /= pivot;
-      for (int64_t j = k + 1; j < order_; ++j) {
-        const double above = a.at(k, j);
-        for (int64_t i = k + 1; i < order_; ++i) a.at(i, j) -= a.at(i, k) * above;
-        a.at(k, j) = above / pivot;
+      for (int64_t i = k + 1; i < order_; ++i) {
+        const double factor = a.at(i, k) /= pivot;
+        for (int64_t j = k + 1; j < order_; ++j) a.at(i, j) -= factor * a.at(k, j);
       }
+      for (int64_t j = k + 1; j < order_; ++j) a.at(k, j) /= pivot;
     }
     return determinant;
   }
@@ -183,6 +191,7 @@ void prepare_cofactors(PrepareContext& c) {
   if (c.shape(0).elements() == 0) return;
   const int64_t order = c.shape(0)[-1];
   const int directions = c.inputs() - 1;
+  c.scratch(gemm_scratch_bytes);
   const int64_t doubles = c.scratch(CofactorWork::doubles_needed(order, directions) * size_of(DType::float64));
   const int64_t integers = c.scratch(CofactorWork::integers_needed(order, directions) * size_of(DType::int64));
   const double cost = 500 + std::pow(order, 3) + 30 * std::pow(order, directions + 1);
@@ -190,7 +199,7 @@ void prepare_cofactors(PrepareContext& c) {
     c.for_ranges(c.shape(0).elements() / (order * order), cost, [=](const Task& task, int64_t first, int64_t last) {
       CofactorWork work(order, directions, task.scratch<double>(doubles), task.scratch<int64_t>(integers));
       for (int64_t start = first * order * order; start < last * order * order; start += order * order)
-        work.run([&](int i) { return task.input<T>(i) + start; }, task.output<T>(0) + start);
+        work.run([&](int i) { return task.input<T>(i) + start; }, task.output<T>(0) + start, task.scratch());
     });
   });
 }

@@ -1,24 +1,35 @@
 // Factorisations and linear systems. The last two axes hold the matrices, and any before them are a batch.
 //
-// In one run, the solves, inverses and determinants of a matrix of order 8 or more share its factorisation, also with
-// the gradients of the first two and across the steps of a loop.
+// In one run, the solves, inverses and log-determinants of a matrix share its factorisation, also with their gradients
+// and across the steps of a loop.
 #pragma once
 
 #include "../../autodiff/graph/input.hpp"
 
 namespace symgrad {
+namespace detail {
+Output solve_with_cholesky(const Input& lower, const Input& b);
+}  // namespace detail
 
 /// The lower triangular `L` with `L Lᵀ = a`. Only the lower triangle of `a` is read, and its gradient is symmetric.
 /// A matrix that is not positive definite gives NaNs.
 Output cholesky(Input a);
 
+/// The `x` with `a x = b`, from `lower = cholesky(a)`. The operands are as for `solve`.
+template <int = 0>
+Output cholesky_solve(Input lower, Input b) {
+  return detail::solve_with_cholesky(lower, b);
+}
+
 /// Options of `solve`.
 struct SolveOptions {
   /// Use the transpose of `a`.
   bool adjoint = false;
+  /// A singular matrix is no error. Its own solution is NaN, and so are its gradients, unless none flows into it.
+  bool nan_if_singular = false;
 };
 
-/// The `x` with `a x = b`, for batches of one shape. If `a` is one matrix, `b` may be a vector, as `x` then is.
+/// The `x` with `a x = b`, for batches that broadcast. A `b` of rank 1 is one vector, and `x` then has vectors too.
 /// A run that meets a pivot of zero is an error.
 Output solve(Input a, Input b, SolveOptions options = {});
 
@@ -34,7 +45,7 @@ struct TriangularSolveOptions {
   bool adjoint = false;
 };
 
-/// As `solve`, for a triangular `a`. The batches broadcast, and a zero on the diagonal gives inf or NaN.
+/// As `solve`, for a triangular `a`. A zero on the diagonal gives inf or NaN.
 Output triangular_solve(Input a, Input b, TriangularSolveOptions options = {});
 
 /// A determinant that cannot overflow: it is `sign * exp(log_abs)`. A singular matrix gives 0 and -inf.

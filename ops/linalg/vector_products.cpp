@@ -1,10 +1,8 @@
 #include "vector_products.hpp"
 
-#include <numeric>
-
 #include "../../autodiff/graph/node_data.hpp"
-#include "../array/dims.hpp"
 #include "../array/join.hpp"
+#include "../array/moved_axes.hpp"
 #include "../array/operands.hpp"
 #include "../elementwise/check.hpp"
 #include "../elementwise/elementwise.hpp"
@@ -17,11 +15,7 @@ namespace {
 // `b` has a rank above 2. Its other axes become the columns of one matrix.
 Output dot_with_stack(const Output& a, const Output& b) {
   const int summed = b.shape().rank() - 2;
-  std::vector<int> order(b.shape().rank());
-  std::iota(order.begin(), order.end(), 0);
-  order.erase(order.begin() + summed);
-  order.insert(order.begin(), summed);
-  const Output summed_first = transpose(b, order);
+  const Output summed_first = with_axis_moved(b, summed, 0);
   const std::vector<Input> columns = dims_of(summed_first, 1);
   std::vector<Input> extents = dims_of(a, 0, a.shape().rank() - 1);
   extents.insert(extents.end(), columns.begin(), columns.end());

@@ -135,6 +135,7 @@ TEST_CASE("a repeated call allocates nothing in any family of ops, or in their g
       {"determinant", [](const Output& a) { return determinant(a); }},
       {"cholesky", [](const Output& a) { return cholesky(definite(a)); }},
       {"triangular_solve", [](const Output& a) { return triangular_solve(a, a * a); }},
+      {"qr", [](const Output& a) { return qr(a).q; }},
       {"conv2d",
        [](const Output& a) {
          return conv2d(images(a), broadcast_to(reduce_max(a), {3, 3, 16, 16}), {.padding = Padding::same});

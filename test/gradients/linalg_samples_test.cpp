@@ -15,6 +15,13 @@ GradientSample triangular(bool lower, bool adjoint) {
           }};
 }
 
+GradientSample both_qr_factors(const Shape& shape) {
+  return {"Qr", {shape}, [](X x) {
+            const auto [q, r] = qr(x[0]);
+            return matmul(sin(q), r * r);
+          }};
+}
+
 GradientSample summed(const char* equation, std::vector<Shape> shapes) {
   return {"Einsum", std::move(shapes), [=](X x) { return einsum(equation, x); }, {-1, 1}};
 }
@@ -25,6 +32,18 @@ const AddSamples linear_algebra = {
     {"MatrixInverse", {{3, 3}}, [](X x) { return op_named("MatrixInverse", {regular(x[0])}, {{"adjoint", true}}); }},
     {"MatrixSolve", {{2, 3, 3}, {2, 3, 2}}, [](X x) { return solve(regular(x[0]), x[1]); }},
     {"MatrixSolve", {{3, 3}, {3, 1}}, [](X x) { return solve(regular(x[0]), x[1], {.adjoint = true}); }},
+    {"MatrixSolve", {{2, 1, 3, 3}, {2, 3, 2}}, [](X x) { return solve(regular(x[0]), x[1]); }},
+    {"MatrixSolve", {{9, 9}, {2, 9, 1}}, [](X x) { return solve(regular(x[0]), x[1]); }},
+    {"MatrixSolveUnchecked",
+     {{2, 3, 3}, {3}},
+     [](X x) { return solve(regular(x[0]), x[1], {.nan_if_singular = true}); }},
+    {"CholeskyGrad", {{2, 3, 3}, {2, 3, 3}}, [](X x) { return op_named("CholeskyGrad", {dominant(x[0]), x[1]}); }},
+    {"MatrixTriangularSolve", {{2, 3, 3}, {3}}, [](X x) { return cholesky_solve(dominant(x[0]), x[1]); }},
+    both_qr_factors({2, 4, 3}),
+    both_qr_factors({3, 3}),
+    both_qr_factors({2, 2, 4}),
+    {"Qr", {{4, 2}}, [](X x) { return qr(x[0]).r; }},
+    {"Qr", {{4, 2}}, [](X x) { return qr(x[0]).q; }},
     triangular(true, false),
     triangular(false, true),
     {"LogMatrixDeterminant", {{2, 3, 3}}, [](X x) { return log_determinant(regular(x[0])).log_abs; }},

@@ -45,14 +45,8 @@ function(symgrad_add_part name)
   symgrad_unite_folders(${name})
 endfunction()
 
-# Without optimization, g++ rejects Eigen's intrinsics after a precompiled fmt, whose `#pragma GCC optimize` lingers.
-file(GLOB_RECURSE eigen_sources ops/linalg/factorize/*.cpp)
-set_source_files_properties(${eigen_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
-# Eigen picks its vectors by the flags, which would change the bits of results, and refuses some, such as -mavx512f.
-set_source_files_properties(${eigen_sources} PROPERTIES COMPILE_OPTIONS "${symgrad_baseline_flags}")
-
 symgrad_add_part(symgrad_core ${core_sources})
-target_link_libraries(symgrad_core PUBLIC fmt::fmt PRIVATE Threads::Threads ZLIB::ZLIB $<BUILD_INTERFACE:Eigen3::Eigen>)
+target_link_libraries(symgrad_core PUBLIC fmt::fmt PRIVATE Threads::Threads ZLIB::ZLIB)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   find_package(xbyak REQUIRED)
   target_link_libraries(symgrad_core PRIVATE $<BUILD_INTERFACE:xbyak::xbyak>)

@@ -55,7 +55,7 @@ void batch_product(BatchStep& s, MatMulOptions options) {
 
 void batch_solve(BatchStep& s) {
   const int rank = s.node.outputs[0].shape.size();
-  if (s.is_batched(0)) return s.apply({s.aligned(0, rank), with_row_rank(s.batched(1), rank)});
+  if (s.is_batched(0)) return s.apply({s.aligned(0, rank), s.aligned(1, rank)});
   const Output sides = with_axis_moved(s.input(1), 0, s.rank(1) - 1);
   const Output solved = s.clone({s.input(0), with_axes_joined(sides, s.rank(1) - 1)})[0];
   std::vector<Input> extents = dims_of(solved, 0, rank - 1);
@@ -71,9 +71,10 @@ void add_linalg_batching(BatchingRegistry& registry) {
            [](Step& s) { batch_product(s, {s.attr<bool>("transpose_a"), s.attr<bool>("transpose_b")}); });
   add_rule(registry, {"BatchMatMulV2"},
            [](Step& s) { batch_product(s, {s.attr<bool>("adj_x"), s.attr<bool>("adj_y")}); });
-  add_rule(registry, {"MatrixSolve", "MatrixTriangularSolve"}, batch_solve);
+  add_rule(registry, {"MatrixSolve", "MatrixSolveUnchecked", "MatrixTriangularSolve"}, batch_solve);
   add_rule(registry, {"Einsum", "MatrixDiagPartV3"}, batch_expansion);
-  for (const char* op : {"Cholesky", "MatrixInverse", "MatrixDeterminant", "LogMatrixDeterminant", "MatrixCofactors"})
+  for (const char* op : {"Cholesky", "CholeskyGrad", "Qr", "MatrixInverse", "MatrixDeterminant", "LogMatrixDeterminant",
+                         "MatrixCofactors"})
     registry.add(op, batch_leading_axes);
 }
 

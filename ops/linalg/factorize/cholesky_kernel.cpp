@@ -1,0 +1,175 @@
+// Both kernels go by block columns, with a task for each tile below the diagonal. The first task of a step also does
+// the tile on the diagonal, while the others still run.
+#include <cmath>
+
+#include "kernels.hpp"
+#include "matrix_kernel.hpp"
+#include "panels.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+using std::int64_t;
+
+// The operands serve in products only if there are several blocks, and then they have the working dtype.
+Blocks cholesky_blocks(int64_t order) { return {order, order <= most_widened_order || order > 256 ? 64 : 32}; }
+
+/// The block columns of a triangle, each in adjacent rows, which is how a product wants its right operand.
+struct TrianglePanels {
+  static int64_t rows_needed(const Blocks& blocks) { return blocks.width * blocks.count() * (blocks.count() + 1) / 2; }
+
+  /// The one that has so many blocks.
+  static Matrix with_blocks(const Matrix& all, int64_t count, int64_t width) {
+    return all.row_block(width * count * (count - 1) / 2, width * count);
+  }
+};
+
+// Left-looking. Each tile is made transposed, as part of U = Lᵀ, since a substitution runs along rows.
+class CholeskyKernel final : public MatrixKernel {
+ public:
+  explicit CholeskyKernel(const PrepareContext& c)
+      : MatrixKernel(c.dtype(0), c.shape(0)[-1], std::pow(c.shape(0)[-1], 3) / 3),
+        blocks_(cholesky_blocks(c.shape(0)[-1])),
+        panels_(shared(TrianglePanels::rows_needed(blocks_), blocks_.width)) {}
+
+  int64_t steps() const override { return blocks_.count(); }
+  Step step(int64_t number) const override {
+    const int64_t tasks = number == 0 ? 1 : blocks_.count() - number;
+    const double tile = product_cost(blocks_.width, blocks_.width, blocks_.first(number) + blocks_.width / 2);
+    return {tasks, 100 + static_cast<double>(tasks + 1) * tile};
+  }
+
+  void run(const MatrixTask& task, int64_t step, int64_t index) const override {
+    if (step > 0) solve_tile(task, step + index, step - 1);
+    if (index == 0) factor_diagonal(task, step);
+  }
+
+ private:
+  // Block column i of U, down to the diagonal.
+  Matrix panel(const MatrixTask& task, int64_t i) const {
+    return TrianglePanels::with_blocks(task[panels_], i + 1, blocks_.width).column_block(0, blocks_.size(i));
+  }
+
+  // The transpose of tile (i, j) of A, less what the earlier block columns account for.
+  Matrix reduced_tile(const MatrixTask& task, int64_t i, int64_t j) const {
+    const Matrix tile = blocks_.rows_of(panel(task, i), j);
+    copy_matrix(tile, blocks_.tile_of(task.inputs[0], i, j).transposed());
+    subtract_product(tile, blocks_.rows_of(task.outputs[0], j).column_block(0, blocks_.first(j)),
+                     panel(task, i).row_block(0, blocks_.first(j)), task.scratch);
+    return tile;
+  }
+
+  void solve_tile(const MatrixTask& task, int64_t i, int64_t j) const {
+    const Matrix tile = reduced_tile(task, i, j);
+    substitute({.matrix = blocks_.rows_of(panel(task, j), j).transposed(), .is_lower = true}, tile, task.scratch);
+    copy_matrix(blocks_.tile_of(task.outputs[0], i, j), tile.transposed());
+    clear_matrix(blocks_.tile_of(task.outputs[0], j, i));
+  }
+
+  void factor_diagonal(const MatrixTask& task, int64_t j) const {
+    const Matrix u = reduced_tile(task, j, j);
+    const Blocks strips(u.rows, PanelFunctions::most_cholesky_rows);
+    for (int64_t s = 0; s < strips.count(); ++s) {
+      const Matrix rows = strips.rows_of(u, s).columns_from(strips.first(s));
+      const Matrix above = u.row_block(0, strips.first(s)).columns_from(strips.first(s));
+      subtract_product(rows, above.column_block(0, rows.rows).transposed(), above, task.scratch);
+      panel_kernels(task.dtype).factor_cholesky(rows);
+    }
+    const Matrix& l = task.outputs[0];
+    copy_matrix(blocks_.tile_of(l, j, j), u.transposed());
+    clear_above(blocks_.tile_of(l, j, j));
+    // A NaN among the pivots reaches all later ones.
+    if (j + 1 < blocks_.count() || !std::isnan(l.get(l.rows - 1, l.rows - 1))) return;
+    for (int64_t row = 0; row < l.rows; ++row) {
+      for (int64_t column = 0; column <= row; ++column) l.set(row, column, NAN);
+    }
+  }
+
+  Blocks blocks_;
+  MatrixPlace panels_;
+};
+
+// The factorisation in reverse, from the last block column to the first, in a sixth of the flops of the closed formula.
+// With the symmetric gradient G₂₂ of the trailing matrix, and R = dL / 2 - G₂ L₂₁ for a block row G₂ of G,
+//   G₂₁ = R₂ L₁₁⁻¹   and   G₁₁ = L₁₁⁻ᵀ S L₁₁⁻¹,   where S is symmetric, with the lower triangle of L₁₁ᵀ R₁.
+class CholeskyGradientKernel final : public MatrixKernel {
+ public:
+  explicit CholeskyGradientKernel(const PrepareContext& c)
+      : MatrixKernel(c.dtype(0), c.shape(0)[-1], 2 * std::pow(c.shape(0)[-1], 3) / 3),
+        blocks_(cholesky_blocks(c.shape(0)[-1])),
+        panels_(shared(TrianglePanels::rows_needed(blocks_), blocks_.width)),
+        tiles_{own(blocks_.width, blocks_.width), own(blocks_.width, blocks_.width)} {}
+
+  // Step 0 copies L. Step s does the diagonal of the s-th block column from the end, and the tiles of the next.
+  int64_t steps() const override { return blocks_.count() + 1; }
+  Step step(int64_t number) const override {
+    const int64_t width = blocks_.width;
+    if (number == 0) return {blocks_.count(), product_cost(blocks_.extent, blocks_.extent, 0)};
+    const int64_t tasks = number < blocks_.count() ? number : 1;
+    const double tiles = number < blocks_.count() ? static_cast<double>(number) : 0;
+    return {tasks, 100 + (tiles + 1) * product_cost(width, width, (number + 1) * width)};
+  }
+
+  void run(const MatrixTask& task, int64_t step, int64_t index) const override {
+    if (step == 0) return load_panel(task, index);
+    const int64_t j = blocks_.count() - step;
+    if (index == 0) solve_diagonal(task, j);
+    if (j > 0) solve_tile(task, j + index, j - 1);
+  }
+
+ private:
+  // Block column j of L, from the diagonal on.
+  Matrix panel(const MatrixTask& task, int64_t j) const {
+    return TrianglePanels::with_blocks(task[panels_], blocks_.count() - j, blocks_.width)
+        .block(0, 0, blocks_.extent - blocks_.first(j), blocks_.size(j));
+  }
+  Triangle transposed_diagonal(const MatrixTask& task, int64_t j) const {
+    return {.matrix = panel(task, j).row_block(0, blocks_.size(j)).transposed(), .is_lower = false};
+  }
+
+  void load_panel(const MatrixTask& task, int64_t j) const {
+    copy_matrix(panel(task, j), blocks_.columns_of(task.inputs[0], j).rows_from(blocks_.first(j)));
+    clear_above(panel(task, j).row_block(0, blocks_.size(j)));
+  }
+
+  Matrix residual(const MatrixTask& task, int64_t i, int64_t j) const {
+    const Matrix r = task[tiles_[0]].block(0, 0, blocks_.size(i), blocks_.size(j));
+    copy_matrix(r, blocks_.tile_of(task.inputs[1], i, j), 0.5);
+    subtract_product(r, blocks_.rows_of(task.outputs[0], i).columns_from(blocks_.first(j + 1)),
+                     panel(task, j).rows_from(blocks_.size(j)), task.scratch);
+    return r;
+  }
+
+  void solve_tile(const MatrixTask& task, int64_t i, int64_t j) const {
+    const Matrix turned = task[tiles_[1]].block(0, 0, blocks_.size(j), blocks_.size(i));
+    copy_matrix(turned, residual(task, i, j).transposed());
+    substitute(transposed_diagonal(task, j), turned, task.scratch);
+    copy_matrix(blocks_.tile_of(task.outputs[0], j, i), turned);
+    copy_matrix(blocks_.tile_of(task.outputs[0], i, j), turned.transposed());
+  }
+
+  void solve_diagonal(const MatrixTask& task, int64_t j) const {
+    const Triangle upper = transposed_diagonal(task, j);
+    const Matrix r = residual(task, j, j);
+    const Matrix s = task[tiles_[1]].block(0, 0, r.rows, r.rows);
+    clear_above(r);
+    set_product(s, upper.matrix, r, task.scratch);
+    mirror_lower(s);
+    substitute(upper, s, task.scratch);
+    copy_matrix(r, s.transposed());
+    substitute(upper, r, task.scratch);
+    mirror_lower(r);
+    copy_matrix(blocks_.tile_of(task.outputs[0], j, j), r);
+  }
+
+  Blocks blocks_;
+  MatrixPlace panels_;
+  std::array<MatrixPlace, 2> tiles_;
+};
+
+}  // namespace
+
+void prepare_cholesky(PrepareContext& c) { prepare_matrices<CholeskyKernel>(c); }
+void prepare_cholesky_gradient(PrepareContext& c) { prepare_matrices<CholeskyGradientKernel>(c); }
+
+}  // namespace symgrad::detail

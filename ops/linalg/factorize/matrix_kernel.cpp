@@ -1,0 +1,116 @@
+#include "matrix_kernel.hpp"
+
+#include "../../../autodiff/cpu/gemm.hpp"
+#include "../../../autodiff/cpu/tiling.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+using std::int64_t;
+
+/// Matrices. So many share out evenly enough as wholes, with no barriers and with each in one thread's cache.
+constexpr int64_t least_whole_matrices = 16;
+
+/// Where the matrices of the operands lie.
+struct MatrixOperands {
+  struct Operand {
+    Matrix matrix;
+    Dims strides;
+  };
+
+  Dims shape;  // Of output 0.
+  int inputs = 0;
+  std::span<Operand> operands;
+
+  void describe(const PrepareContext& c) {
+    shape = c.output_shape(0).dims();
+    inputs = c.inputs();
+    operands = c.array<Operand>(c.inputs() + c.outputs());
+    for (int i = 0; i < std::ssize(operands); ++i) {
+      const Shape& own = c.shape(i);
+      const Dims& strides = c.strides(i);
+      operands[i] = {{nullptr, c.dtype(i), own[-2], own[-1], strides.end()[-2], strides.back()},
+                     broadcast_strides(own, strides, c.output_shape(0))};
+    }
+  }
+
+  void find(const Task& task, int64_t number, MatrixTask& found) const {
+    for (int i = 0; i < std::ssize(operands); ++i) {
+      Matrix& matrix = i < inputs ? found.inputs[i] : found.outputs[i - inputs];
+      matrix = operands[i].matrix;
+      // A Matrix is never const, but nothing writes to an input.
+      matrix.data = i < inputs ? const_cast<std::byte*>(task.input(i)) : task.output(i - inputs);
+      matrix.data += offset_of(number, shape, shape.size() - 2, operands[i].strides) * size_of(matrix.dtype);
+    }
+  }
+};
+
+bool has_results(const PrepareContext& c) {
+  for (int i = 0; i < c.outputs(); ++i) {
+    if (c.output_shape(i).elements() > 0) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+double MatrixKernel::product_cost(int64_t m, int64_t n, int64_t k) const {
+  return 1.3 * Gemm{m, n, k, 0, 0, 0, 0, 0}.cost(dtype_);
+}
+
+// Long rows start at a cache line, and do not all fall into a few sets of the cache.
+MatrixPlace MatrixKernel::reserve(bool is_shared, int64_t rows, int64_t columns) {
+  int64_t row_bytes = columns * size_of(dtype_);
+  if (row_bytes > alignment / 2) row_bytes = round_up(row_bytes, alignment);
+  if (row_bytes % 1024 == 0) row_bytes += alignment;
+  int64_t& total = is_shared ? shared_bytes_ : own_bytes_;
+  const int64_t offset = std::exchange(total, total + round_up(rows * row_bytes, alignment));
+  return {is_shared, offset, rows, columns, row_bytes / size_of(dtype_)};
+}
+
+void MatrixKernel::add_stages(PrepareContext& c) const {
+  if (!has_results(c)) return;
+  MatrixOperands* operands = c.array<MatrixOperands>(1).data();
+  operands->describe(c);
+  const int64_t count = product(c.output_shape(0), 0, c.output_shape(0).rank() - 2);
+  c.count_flops(flops_ * static_cast<double>(count));
+  c.scratch(gemm_scratch_bytes);
+  const int64_t own_offset = c.scratch(own_bytes_);
+  const auto start = [=, this](const Task& task, MatrixTask& matrices) {
+    matrices.dtype = dtype_;
+    matrices.own_memory = task.scratch(own_offset);
+    matrices.scratch = task.scratch();
+  };
+
+  const std::span<Step> all_steps = c.array<Step>(steps());
+  double cost = 0;
+  for (int64_t s = 0; s < steps(); ++s) cost += (all_steps[s] = step(s)).cost;
+  if (count >= least_whole_matrices || std::ranges::max(all_steps, {}, &Step::tasks).tasks <= 1) {
+    const int64_t shared_offset = c.scratch(shared_bytes_);
+    return c.for_ranges(count, cost, [=, this](const Task& task, int64_t first, int64_t last) {
+      MatrixTask matrices;
+      start(task, matrices);
+      matrices.shared_memory = task.scratch(shared_offset);
+      for (int64_t number = first; number < last; ++number) {
+        operands->find(task, number, matrices);
+        for (int64_t s = 0; s < std::ssize(all_steps); ++s) {
+          for (int64_t index = 0; index < all_steps[s].tasks; ++index) run(matrices, s, index);
+        }
+      }
+    });
+  }
+  const int64_t shared_offset = c.workspace(count * shared_bytes_);
+  for (int64_t s = 0; s < steps(); ++s) {
+    const int64_t tasks = all_steps[s].tasks;
+    c.parallel(count * tasks, static_cast<double>(count) * all_steps[s].cost, [=, this](const Task& task) {
+      const int64_t number = task.index() / tasks;
+      MatrixTask matrices;
+      start(task, matrices);
+      matrices.shared_memory = task.workspace(shared_offset + number * shared_bytes_);
+      operands->find(task, number, matrices);
+      run(matrices, s, task.index() % tasks);
+    });
+  }
+}
+
+}  // namespace symgrad::detail

@@ -1,0 +1,200 @@
+#include "panels.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "../../../autodiff/cpu/simd.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+using namespace simd;
+using std::int64_t;
+
+/// A lower triangle and its right-hand sides. An upper one is read backwards, from its last row and column.
+template <class T>
+struct ForwardSystem {
+  const T* a;
+  T* x;
+  int64_t a_row, a_column, x_row;
+  bool is_unit;
+
+  T at(int64_t row, int64_t column) const { return a[row * a_row + column * a_column]; }
+};
+
+// Solves for `Rows` rows from `first` on, in registers. It divides: a reciprocal would round twice, and may underflow.
+template <int Rows, int Vectors, class T, class Part>
+SYMGRAD_INLINE void substitute_strip(const ForwardSystem<T>& s, int64_t first, Part part) {
+  Batch<T> sums[Rows][Vectors];
+  SYMGRAD_UNROLL
+  for (int i = 0; i < Rows * Vectors; ++i) sums[i / Vectors][i % Vectors] = Batch<T>(0);
+  Batch<T> solved[Vectors];
+  const auto add_solved = [&](int64_t k, int first_row) __attribute__((always_inline)) {
+    SYMGRAD_UNROLL
+    for (int r = first_row; r < Rows; ++r) {
+      const Batch<T> factor(s.at(first + r, k));
+      SYMGRAD_UNROLL
+      for (int v = 0; v < Vectors; ++v) sums[r][v] = multiply_add(factor, solved[v], sums[r][v]);
+    }
+  };
+  for (int64_t k = 0; k < first; ++k) {
+    SYMGRAD_UNROLL
+    for (int v = 0; v < Vectors; ++v) solved[v] = part.load(s.x + k * s.x_row + v * lanes<T>);
+    add_solved(k, 0);
+  }
+  SYMGRAD_UNROLL
+  for (int r = 0; r < Rows; ++r) {
+    T* row = s.x + (first + r) * s.x_row;
+    SYMGRAD_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      solved[v] = part.load(row + v * lanes<T>) - sums[r][v];
+      if (!s.is_unit) solved[v] /= Batch<T>(s.at(first + r, first + r));
+      part.store(row + v * lanes<T>, solved[v]);
+    }
+    add_solved(first + r, r + 1);
+  }
+}
+
+template <int Vectors, class T, class Part>
+void substitute_columns(ForwardSystem<T> s, int64_t rows, int64_t column, Part part) {
+  constexpr int strip_rows = 4;
+  s.x += column;
+  int64_t row = 0;
+  for (; row < rows % strip_rows; ++row) substitute_strip<1, Vectors>(s, row, part);
+  for (; row < rows; row += strip_rows) substitute_strip<strip_rows, Vectors>(s, row, part);
+}
+
+template <class T>
+void substitute_vector(const ForwardSystem<T> s, int64_t rows) {
+  for (int64_t row = 0; row < rows; ++row) {
+    T rest = s.x[row * s.x_row];
+    SYMGRAD_ROLLED
+    for (int64_t k = 0; k < row; ++k) rest -= s.at(row, k) * s.x[k * s.x_row];
+    s.x[row * s.x_row] = s.is_unit ? rest : rest / s.at(row, row);
+  }
+}
+
+template <class T>
+void substitute_panel(const Triangle& a, const Matrix& x) {
+  constexpr int wide = registers / 8;
+  const int64_t start = a.is_lower ? 0 : x.rows - 1;
+  const int64_t sign = a.is_lower ? 1 : -1;
+  const ForwardSystem<T> system = {a.matrix.at<T>(start, start), x.at<T>(start),    sign * a.matrix.row_step,
+                                   sign * a.matrix.column_step,  sign * x.row_step, a.is_unit};
+  if (x.columns == 1) return substitute_vector(system, x.rows);
+  int64_t column = 0;
+  for (; column + wide * lanes<T> <= x.columns; column += wide * lanes<T>) {
+    substitute_columns<wide>(system, x.rows, column, Whole<T>());
+  }
+  for (; column < x.columns; column += lanes<T>) {
+    substitute_columns<1>(system, x.rows, column, Tail<T>(std::min<int64_t>(lanes<T>, x.columns - column)));
+  }
+}
+
+// Whole rows are updated, and the diagonal is stored last, so that each load finds the store of the same vector.
+template <class T>
+void factor_cholesky_rows(const Matrix& rows) {
+  T* u = rows.at<T>(0);
+  const int64_t step = rows.row_step;
+  T roots[PanelFunctions::most_cholesky_rows];
+  for (int64_t r = 0; r < rows.rows; ++r) {
+    T pivot = u[r * step + r];
+    SYMGRAD_ROLLED
+    for (int64_t k = 0; k < r; ++k) pivot -= u[k * step + r] * u[k * step + r];
+    roots[r] = pivot > 0 ? std::sqrt(pivot) : std::numeric_limits<T>::quiet_NaN();
+    for_each_vector<T>(rows.columns, [&](int64_t i, auto part) {
+      Batch<T> sum(0);
+      for (int64_t k = 0; k < r; ++k) sum = multiply_add(Batch<T>(u[k * step + r]), part.load(u + k * step + i), sum);
+      part.store(u + r * step + i, (part.load(u + r * step + i) - sum) / Batch<T>(roots[r]));
+    });
+  }
+  for (int64_t r = 0; r < rows.rows; ++r) u[r * step + r] = roots[r];
+}
+
+// NaN if there is one.
+template <class T>
+T largest_size(const T* x, int64_t count) {
+  Batch<T> largest[2] = {Batch<T>(0), Batch<T>(0)};
+  for_each_vector<T>(count, [&](int64_t i, auto part) {
+    largest[0] = std::exchange(largest[1], maximum(largest[0], abs(part.load(x + i))));
+  });
+  return fold(maximum(largest[0], largest[1]), [](Batch<T> a, Batch<T> b) { return maximum(a, b); }).get(0);
+}
+
+// The first of the largest elements, or a NaN, so that one is never taken for a singular matrix.
+template <class T>
+int64_t find_pivot(const T* x, int64_t count) {
+  const T largest = largest_size(x, count);
+  if (std::isnan(largest)) return std::find_if(x, x + count, [](T each) { return std::isnan(each); }) - x;
+  int64_t i = 0;
+  while (i + lanes<T> < count && !xsimd::any(abs(load(x + i)) >= Batch<T>(largest))) i += lanes<T>;
+  while (i + 1 < count && std::abs(x[i]) < largest) ++i;
+  return i;
+}
+
+// Products are rounded before they are subtracted. Proportional rows then cancel exactly more often than with FMA, and
+// the matrix is found to be singular.
+template <class T>
+void eliminate(const Matrix& panel, int64_t first, int64_t last, int64_t* exchanges) {
+  T* columns = panel.at<T>(0);
+  const int64_t step = panel.row_step;
+  for (int64_t j = first; j < last; ++j) {
+    T* column = columns + j * step;
+    const int64_t count = panel.columns - j;
+    for (int64_t i = first + 1; i < j; ++i) {
+      T rest = column[i];
+      SYMGRAD_ROLLED
+      for (int64_t k = first; k < i; ++k) rest -= column[k] * columns[k * step + i];
+      column[i] = rest;
+    }
+    for_each_vector<T>(count, [&](int64_t i, auto part) {
+      Batch<T> rest = part.load(column + j + i);
+      for (int64_t k = first; k < j; ++k) rest -= Batch<T>(column[k]) * part.load(columns + k * step + j + i);
+      part.store(column + j + i, rest);
+    });
+    const int64_t other = exchanges[j] = j + find_pivot(column + j, count);
+    for (int64_t k = 0; other != j && k < panel.rows; ++k) std::swap(columns[k * step + j], columns[k * step + other]);
+    const T pivot = column[j];
+    for_each_vector<T>(pivot == 0 ? 0 : count - 1, [&](int64_t i, auto part) {
+      part.store(column + j + 1 + i, part.load(column + j + 1 + i) / Batch<T>(pivot));
+    });
+  }
+}
+
+// The row is scaled by a power of two, so that its squares neither overflow nor vanish.
+template <class T>
+double make_reflection(const Matrix& x) {
+  using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+  using Limits = std::numeric_limits<T>;
+  T* tail = x.at<T>(0, 1);
+  const T largest = largest_size(tail, x.columns - 1);
+  if (largest == 0) return 0;
+  const T size = std::min(std::max(largest, std::abs(tail[-1])), 1 / Limits::min());
+  const T unit = std::bit_cast<T>(std::bit_cast<Bits>(size) & std::bit_cast<Bits>(Limits::infinity()));
+  const Batch<T> scale(1 / unit);
+  Batch<T> squares[2] = {Batch<T>(0), Batch<T>(0)};
+  for_each_vector<T>(x.columns - 1, [&](int64_t i, auto part) {
+    const Batch<T> scaled = part.load(tail + i) * scale;
+    squares[0] = std::exchange(squares[1], multiply_add(scaled, scaled, squares[0]));
+  });
+  const T head = tail[-1] / unit;
+  const T root = -std::copysign(std::sqrt(head * head + fold(squares[0] + squares[1], std::plus<>()).get(0)), head);
+  const Batch<T> factor(1 / (head - root));
+  for_each_vector<T>(x.columns - 1,
+                     [&](int64_t i, auto part) { part.store(tail + i, part.load(tail + i) * scale * factor); });
+  tail[-1] = root * unit;
+  return (root - head) / root;
+}
+
+template <class T>
+constexpr PanelFunctions functions = {substitute_panel<T>, factor_cholesky_rows<T>, eliminate<T>, make_reflection<T>};
+
+}  // namespace
+
+template <>
+const PanelKernels& kernel_table<PanelKernels, simd::isa>() {
+  static constexpr PanelKernels table = {functions<float>, functions<double>};
+  return table;
+}
+
+}  // namespace symgrad::detail
