@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "../ops/op_table.hpp"
+
 namespace symgrad::detail {
 
 bool is_reserved_op_name(std::string_view name) {
@@ -31,6 +33,11 @@ bool is_reserved_op_name(std::string_view name) {
       "TruncateMod TruncatedNormal Unique Unpack UnsortedSegmentSum VariableV2 Where While Xdivy Xlog1py Xlogy "
       "ZeroInitializer ZeroProduct ZerosLike ";
   return names.find(' ' + std::string(name) + ' ') != std::string_view::npos;
+}
+
+bool is_namesake(const OpDef& op) {
+  const OpDef* standard = standard_ops().find(op.name);
+  return standard != nullptr && standard != &op;
 }
 
 }  // namespace symgrad::detail

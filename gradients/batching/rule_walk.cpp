@@ -6,6 +6,7 @@
 #include "../../autodiff/graph/forms.hpp"
 #include "../../autodiff/graph/origin_scope.hpp"
 #include "../../ops/control/scan_builder.hpp"
+#include "../reserved_op_names.hpp"
 #include "row_by_row.hpp"
 #include "rules/rules.hpp"
 
@@ -41,7 +42,7 @@ void check_result(const BatchStep& step, int slot) {
 void apply_rule(BatchStep& step) {
   const OpDef& op = *step.node.op;
   BatchContext context(step);
-  if (const BatchFunction* rule = step.batcher.registry().find(op.name)) {
+  if (const BatchFunction* rule = is_namesake(op) ? nullptr : step.batcher.registry().find(op.name)) {
     (*rule)(context);
   } else if (op.batch) {
     op.batch(context);

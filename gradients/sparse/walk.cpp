@@ -9,6 +9,7 @@
 #include "../../ops/array/indices.hpp"
 #include "../../ops/control/scan_builder.hpp"
 #include "../batching/rule_walk.hpp"
+#include "../reserved_op_names.hpp"
 #include "twins.hpp"
 
 namespace symgrad::detail::sparsity {
@@ -94,7 +95,7 @@ void apply_rules(RuleContext& c) {
   if (!node.outputs.empty() && std::ranges::all_of(c.types, tells_elements)) return;
   // A feed may take the place of its default, which therefore gives neither constants nor zeros.
   if (&op == &placeholder_with_default_op()) return c.set(0, c.grid(0).joined(SetGrid(c.grid(0).dims()), c.sets()));
-  const Rule* rule = rule_named(op.name);
+  const Rule* rule = is_namesake(op) ? nullptr : rule_named(op.name);
   if (is_valid && op.pure && !node.has_body()) {
     if (op.shape_only_inputs != 0 && follow_expansion(c)) return;
     if (has_constant_inputs(c) && is_worth_computing(c) && compute_constants(c)) return;

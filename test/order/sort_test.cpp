@@ -101,6 +101,17 @@ TEST_CASE("a sorted element depends on its own line, and a place on nothing") {
   CHECK(sparse_jacobian(cast<double>(argsort(x)) * x, x).rows.size() == 4);
 }
 
+TEST_CASE_METHOD(Evaluation, "a program's own op that is called Sort is not taken for the library's") {
+  static const OpDef own = {.name = "Sort",
+                            .signature = "x: T -> y: T",
+                            .infer = same_as_input,
+                            .expand = [](const Node& node) { return Outputs{reverse(node.inputs()[0], {0})}; },
+                            .gradient = gradient_of_expansion};
+  const Output x = value({1, 2, 3, 4}, {2, 2});
+  CHECK(run(vmap([](const Outputs& row) { return apply_op(own, row); }, {x})[0]) == Doubles{2, 1, 4, 3});
+  CHECK(entries_of(sparse_jacobian(apply_op(own, {x})[0], x)) == Entries{{0, 2}, {1, 3}, {2, 0}, {3, 1}});
+}
+
 TEST_CASE("sort names a bad axis and the user's line") {
   Graph graph;
   const Output x = graph.placeholder<float>("x", {3});
