@@ -232,12 +232,14 @@ void add_math_rules(Rules& rules) {
   rules["BatchMatMulV2"] = [](RuleContext& c) { return follow_product(c, "adj_x", "adj_y"); };
   rules["Cumsum"] = cumulative_rule(always_zero);
   rules["Cumprod"] = cumulative_rule(independent);
-  for (const char* op :
-       {"Softmax", "LogSoftmax", "Sort", "TopKV2", "ScatterInLines", "SparseSoftmaxCrossEntropyWithLogits"})
+  for (const char* op : {"Softmax", "LogSoftmax", "Sort", "TopKV2", "SparseSoftmaxCrossEntropyWithLogits"})
     rules[op] = blocks_rule(1);
   for (const char* op : {"Cholesky", "CholeskyGrad", "Qr", "MatrixInverse", "LogMatrixDeterminant", "MatrixCofactors"})
     rules[op] = blocks_rule(2);
   for (const char* op : {"MatrixSolve", "MatrixSolveUnchecked", "MatrixTriangularSolve"}) rules[op] = blocks_rule(2, 1);
+  rules["ScatterInLines"] = [](RuleContext& c) {
+    return c.inputs[1]->constant() != nullptr && c.has_known_shapes() ? follow_expansion(c) : blocks_rule(1)(c);
+  };
   rules["RandomGamma"] = [](RuleContext& c) {
     c.set(0, c.grid(1));
     return true;
