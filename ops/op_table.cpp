@@ -37,6 +37,7 @@ void add_cholesky_ops(OpTable& ops);
 void add_diagonal_ops(OpTable& ops);
 void add_einsum_ops(OpTable& ops);
 void add_matmul_ops(OpTable& ops);
+void add_product_triangle_ops(OpTable& ops);
 void add_qr_ops(OpTable& ops);
 void add_solve_ops(OpTable& ops);
 
@@ -103,6 +104,7 @@ OpTable make_standard_ops() {
   add_diagonal_ops(ops);
   add_einsum_ops(ops);
   add_matmul_ops(ops);
+  add_product_triangle_ops(ops);
   add_qr_ops(ops);
   add_solve_ops(ops);
 

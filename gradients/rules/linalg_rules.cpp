@@ -10,6 +10,7 @@
 #include "../../ops/linalg/cofactors.hpp"
 #include "../../ops/linalg/diagonal.hpp"
 #include "../../ops/linalg/matmul.hpp"
+#include "../../ops/linalg/product_triangle.hpp"
 #include "../../ops/linalg/solve.hpp"
 #include "../../ops/linalg/solver_parts.hpp"
 #include "../../ops/reduce/gradient_ops.hpp"
@@ -25,8 +26,8 @@ void cholesky_gradient(GradientContext& c) { c.set(0, cholesky_backward(c.output
 Output tall_qr_gradient(const Output& q, const Output& r, const std::optional<Output>& dq,
                         const std::optional<Output>& dr) {
   Outputs terms;
-  if (dr) terms.push_back(matmul(r, band_part(*dr, 0, -1), {.transpose_b = true}));
-  if (dq) terms.push_back(-matmul(*dq, q, {.transpose_a = true}));
+  if (dr) terms.push_back(triangle_of_product(r, band_part(*dr, 0, -1), {.transpose_b = true}, true));
+  if (dq) terms.push_back(-triangle_of_product(*dq, q, {.transpose_a = true}, true));
   const Output m = terms.size() == 1 ? terms[0] : terms[0] + terms[1];
   const Output places = range(0, dim(r, -1));
   const Output along_q = matmul(q, where(expand_dims(places, 1) >= places, m, matrix_transpose(m)));
@@ -59,15 +60,17 @@ void inverse_gradient(GradientContext& c) {
   c.set(0, c.node().attr<bool>("adjoint") ? matrix_transpose(da) : da);
 }
 
-// A X = B   =>   dB = A⁻ᵀ dX,   dA = -dB Xᵀ.   For Aᵀ X = B it is the transpose of that.
-Output system_matrix_gradient(const GradientContext& c, const Output& db) {
-  const bool adjoint = c.node().attr<bool>("adjoint");
-  return matmul(adjoint ? c.output(0) : -db, adjoint ? -db : c.output(0), {.transpose_b = true});
+// A X = B   =>   dB = A⁻ᵀ dX,   dA = -dB Xᵀ.   For Aᵀ X = B it is the transpose of that. These are the two factors.
+std::pair<Output, Output> matrix_gradient_factors(const GradientContext& c, const Output& db) {
+  return c.node().attr<bool>("adjoint") ? std::pair(c.output(0), -db) : std::pair(-db, c.output(0));
 }
 
 void solve_gradient(GradientContext& c) {
   const Output db = apply_op(c.node().op(), {c.input(0), c.grad(0)}, {{"adjoint", !c.node().attr<bool>("adjoint")}})[0];
-  if (c.needs(0)) c.set(0, sum_like(system_matrix_gradient(c, db), c.input(0)));
+  if (c.needs(0)) {
+    const auto [left, right] = matrix_gradient_factors(c, db);
+    c.set(0, sum_like(matmul(left, right, {.transpose_b = true}), c.input(0)));
+  }
   if (c.needs(1)) c.set(1, sum_like(db, c.input(1)));
 }
 
@@ -75,7 +78,8 @@ void triangular_solve_gradient(GradientContext& c) {
   const bool lower = c.node().attr<bool>("lower");
   const Output db = triangular_solve(c.input(0), c.grad(0), {lower, !c.node().attr<bool>("adjoint")});
   if (c.needs(0)) {
-    c.set(0, sum_like(band_part(system_matrix_gradient(c, db), lower ? -1 : 0, lower ? 0 : -1), c.input(0)));
+    const auto [left, right] = matrix_gradient_factors(c, db);
+    c.set(0, sum_like(triangle_of_product(left, right, {.transpose_b = true}, lower), c.input(0)));
   }
   if (c.needs(1)) c.set(1, sum_like(db, c.input(1)));
 }
@@ -119,7 +123,8 @@ void add_linalg_gradients(GradientRegistry& registry) {
   registry.add("LogMatrixDeterminant", log_determinant_gradient);
   registry.add("MatrixDeterminant", determinant_gradient);
   registry.add("MatrixCofactors", cofactors_gradient);
-  for (const char* op : {"CholeskyGrad", "Einsum", "MatrixDiagPartV3"}) registry.add(op, gradient_of_expansion);
+  for (const char* op : {"CholeskyGrad", "Einsum", "MatMulTriangle", "MatrixDiagPartV3"})
+    registry.add(op, gradient_of_expansion);
 }
 
 }  // namespace symgrad::detail

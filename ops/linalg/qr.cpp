@@ -1,5 +1,7 @@
 #include "qr.hpp"
 
+#include "../../autodiff/cpu/costs.hpp"
+#include "../../autodiff/graph/node_data.hpp"
 #include "../op_table.hpp"
 #include "factorize/kernels.hpp"
 #include "factorize/lowerings.hpp"
@@ -17,14 +19,38 @@ void infer_qr(InferContext& c) {
   c.set(1, with_matrices(c.shape(0), inner, columns));
 }
 
+OpDef qr_op_named(const char* name) {
+  return {.name = name,
+          .signature = "input: T -> q: T, r: T; T: float",
+          .attrs = {{"full_matrices", false}},
+          .infer = infer_qr,
+          .prepare = prepare_qr,
+          .strided_inputs = true,
+          .engine = factorisation_engine(lower_qr)};
+}
+
+// Q is half the work. The scalar code of a small matrix drops it by itself.
+std::optional<Outputs> without_unused_q(const SimplifyContext& c) {
+  static const OpDef triangle_only = [] {
+    OpDef op = qr_op_named("QrTriangle");
+    op.infer = [](InferContext& context) {
+      infer_qr(context);
+      context.set(0, with_matrices(context.shape(0), 0, 0));
+    };
+    op.engine = Engine{.never_fails = true};
+    return op;
+  }();
+  const Extents& shape = type_of(c.node.inputs()[0]).shape;
+  if (c.used[0] || known_less(shape.end()[-2] * shape.back(), costs::most_lane_elements + 1)) return {};
+  return Outputs{Output(), apply_op(triangle_only, c.node.inputs(), Handles::node(c.node).attrs)[1]};
+}
+
 const OpDef& qr_op() {
-  static const OpDef op = {.name = "Qr",
-                           .signature = "input: T -> q: T, r: T; T: float",
-                           .attrs = {{"full_matrices", false}},
-                           .infer = infer_qr,
-                           .prepare = prepare_qr,
-                           .strided_inputs = true,
-                           .engine = factorisation_engine(lower_qr)};
+  static const OpDef op = [] {
+    OpDef whole = qr_op_named("Qr");
+    whole.simplify = without_unused_q;
+    return whole;
+  }();
   return op;
 }
 

@@ -56,6 +56,21 @@ TEST_CASE_METHOD(Matrices, "the gradient of cholesky equals its closed formula")
   CHECK(run(reduce_max(abs(gradient - matrix_transpose(gradient)))) == Doubles{0});
 }
 
+TEST_CASE_METHOD(Matrices, "the gradients of a large triangular solve and of qr skip half of their products") {
+  dtype = GENERATE(DType::float32, DType::float64);
+  const bool lower = GENERATE(true, false);
+  const auto [order, sides] = GENERATE(table<int, int>({{257, 1}, {300, 70}}));
+  CAPTURE(dtype, lower, order, sides);
+  const Output a = near_identity({order, order});
+  const Output x = triangular_solve(a, noise({order, sides}), {.lower = lower});
+  const Output db = triangular_solve(a, ones_like(x), {.lower = lower, .adjoint = true});
+  const Output expected = band_part(-matmul(db, x, {.transpose_b = true}), lower ? -1 : 0, lower ? 0 : -1);
+  CHECK(count_of("MatMulTriangle", plan_of(slope(x, a))) == 1);
+  const auto [q, r] = qr(a);
+  const Output weights = noise({order, order});
+  check_pairs({{slope(x, a), expected}, {slope(weights * matmul(q, r), a), weights}});
+}
+
 TEST_CASE_METHOD(Matrices, "qr gives orthonormal columns and a triangle") {
   dtype = GENERATE(DType::float32, DType::float64);
   const auto [rows, columns] = GENERATE(table<int, int>({{1, 1},
@@ -80,6 +95,8 @@ TEST_CASE_METHOD(Matrices, "qr gives orthonormal columns and a triangle") {
                {matmul(q, q, {.transpose_a = true}), identity(std::min(rows, columns))},
                {matmul(full[0], full[1]), a},
                {matmul(full[0], full[0], {.transpose_a = true}), identity(rows)}});
+  check_close(run(r), run(r, false), 0, tolerance());
+  CHECK((count_of("QrTriangle", plan_of(r)) > 0) == (rows * columns > 64));
   for (const Output& upper : {r, full[1]}) CHECK(run(reduce_max(abs(upper - band_part(upper, 0, -1)))) == Doubles{0});
 }
 

@@ -39,6 +39,12 @@ const AddSamples linear_algebra = {
      [](X x) { return solve(regular(x[0]), x[1], {.nan_if_singular = true}); }},
     {"CholeskyGrad", {{2, 3, 3}, {2, 3, 3}}, [](X x) { return op_named("CholeskyGrad", {dominant(x[0]), x[1]}); }},
     {"MatrixTriangularSolve", {{2, 3, 3}, {3}}, [](X x) { return cholesky_solve(dominant(x[0]), x[1]); }},
+    {"MatMulTriangle", {{2, 3, 2}, {2, 3}}, [](X x) { return op_named("MatMulTriangle", x); }},
+    {"MatMulTriangle",
+     {{2, 3}, {3, 2}},
+     [](X x) {
+       return op_named("MatMulTriangle", x, {{"transpose_a", true}, {"transpose_b", true}, {"lower", false}});
+     }},
     both_qr_factors({2, 4, 3}),
     both_qr_factors({3, 3}),
     both_qr_factors({2, 2, 4}),

@@ -6,7 +6,6 @@ if(symgrad_missing_dependencies)
   message(FATAL_ERROR "symgrad needs ${symgrad_missing_dependencies}. tools/packages.sh lists Debian's packages.")
 endif()
 find_package(xsimd REQUIRED)
-find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(nlohmann_json REQUIRED)
 
 set(library_folders autodiff ops gradients optimizers layers interop)

@@ -26,6 +26,7 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 if(SYMGRAD_BUILD_TESTS OR SYMGRAD_BUILD_EXAMPLES)
+  find_package(Eigen3 REQUIRED NO_MODULE)
   find_package(xtensor REQUIRED)
   # An old xtensor needs the rule for template template arguments that Clang had before version 19.
   if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION MATCHES "^19"

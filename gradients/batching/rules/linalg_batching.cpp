@@ -72,7 +72,7 @@ void add_linalg_batching(BatchingRegistry& registry) {
   add_rule(registry, {"BatchMatMulV2"},
            [](Step& s) { batch_product(s, {s.attr<bool>("adj_x"), s.attr<bool>("adj_y")}); });
   add_rule(registry, {"MatrixSolve", "MatrixSolveUnchecked", "MatrixTriangularSolve"}, batch_solve);
-  add_rule(registry, {"Einsum", "MatrixDiagPartV3"}, batch_expansion);
+  add_rule(registry, {"Einsum", "MatMulTriangle", "MatrixDiagPartV3"}, batch_expansion);
   for (const char* op : {"Cholesky", "CholeskyGrad", "Qr", "MatrixInverse", "MatrixDeterminant", "LogMatrixDeterminant",
                          "MatrixCofactors"})
     registry.add(op, batch_leading_axes);

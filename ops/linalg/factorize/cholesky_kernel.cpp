@@ -28,7 +28,7 @@ struct TrianglePanels {
 class CholeskyKernel final : public MatrixKernel {
  public:
   explicit CholeskyKernel(const PrepareContext& c)
-      : MatrixKernel(c.dtype(0), c.shape(0)[-1], std::pow(c.shape(0)[-1], 3) / 3),
+      : MatrixKernel(widened(c.dtype(0), c.shape(0)[-1]), std::pow(c.shape(0)[-1], 3) / 3),
         blocks_(cholesky_blocks(c.shape(0)[-1])),
         panels_(shared(TrianglePanels::rows_needed(blocks_), blocks_.width)) {}
 
@@ -95,7 +95,7 @@ class CholeskyKernel final : public MatrixKernel {
 class CholeskyGradientKernel final : public MatrixKernel {
  public:
   explicit CholeskyGradientKernel(const PrepareContext& c)
-      : MatrixKernel(c.dtype(0), c.shape(0)[-1], 2 * std::pow(c.shape(0)[-1], 3) / 3),
+      : MatrixKernel(widened(c.dtype(0), c.shape(0)[-1]), 2 * std::pow(c.shape(0)[-1], 3) / 3),
         blocks_(cholesky_blocks(c.shape(0)[-1])),
         panels_(shared(TrianglePanels::rows_needed(blocks_), blocks_.width)),
         tiles_{own(blocks_.width, blocks_.width), own(blocks_.width, blocks_.width)} {}

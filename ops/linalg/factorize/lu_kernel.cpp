@@ -14,7 +14,7 @@ using std::int64_t;
 class LuKernel final : public MatrixKernel {
  public:
   explicit LuKernel(const PrepareContext& c)
-      : MatrixKernel(c.dtype(0), c.shape(0)[-1], 2 * std::pow(c.shape(0)[-1], 3) / 3),
+      : MatrixKernel(widened(c.dtype(0), c.shape(0)[-1]), 2 * std::pow(c.shape(0)[-1], 3) / 3),
         order_(c.shape(0)[-1]),
         blocks_(order_, order_ < 512 ? 32 : 64),
         columns_(shared(blocks_.count() * order_, blocks_.width)),

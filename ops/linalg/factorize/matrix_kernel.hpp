@@ -12,6 +12,8 @@ namespace symgrad::detail {
 /// float32 matrices of up to this order are worked on in float64, which costs them little.
 inline constexpr std::int64_t most_widened_order = 64;
 
+inline DType widened(DType dtype, std::int64_t order) { return order <= most_widened_order ? DType::float64 : dtype; }
+
 /// Room for a matrix of the working dtype.
 struct MatrixPlace {
   bool is_shared;
@@ -53,8 +55,7 @@ class MatrixKernel {
 
  protected:
   /// `flops` are those for one matrix.
-  MatrixKernel(DType dtype, std::int64_t order, double flops)
-      : dtype_(order <= most_widened_order ? DType::float64 : dtype), flops_(flops) {}
+  MatrixKernel(DType working_dtype, double flops) : dtype_(working_dtype), flops_(flops) {}
   ~MatrixKernel() = default;
 
   DType working_dtype() const { return dtype_; }

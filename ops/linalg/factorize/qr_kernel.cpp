@@ -21,7 +21,9 @@ class QrKernel final : public MatrixKernel {
   int64_t steps() const override { return panels_ + 2; }
   Step step(int64_t number) const override {
     const int64_t width = blocks_.width;
-    if (number > panels_) return {q_blocks_.count(), product_cost(rows_, q_blocks_.extent, reflections_.extent)};
+    if (number > panels_) {
+      return {ceil_div(q_blocks_.extent, block_columns), product_cost(rows_, q_blocks_.extent, reflections_.extent)};
+    }
     const int64_t tasks = blocks_.extent == 0 ? 0 : blocks_.count() - number;
     const double update = 2 * product_cost(rows_ - reflections_.first(number), width, reflections_.width);
     const double factoring = number < panels_ ? 100 * static_cast<double>(width) + 3 * update : 0;
@@ -49,7 +51,7 @@ class QrKernel final : public MatrixKernel {
   static constexpr int64_t block_columns = 32;
 
   QrKernel(const PrepareContext& c, int64_t rows, int64_t columns)
-      : MatrixKernel(c.dtype(0), std::max(rows, columns), flops(rows, columns)),
+      : MatrixKernel(widened(c.dtype(0), std::max(rows, columns)), flops(rows, columns)),
         rows_(rows),
         blocks_(columns, block_columns),
         reflections_(std::min(rows, columns), block_columns),
@@ -58,7 +60,7 @@ class QrKernel final : public MatrixKernel {
         columns_(shared(blocks_.count() * rows, blocks_.width)),
         triangles_(shared(reflections_.extent, blocks_.width)),
         panel_(own(blocks_.width, rows)),
-        q_column_(own(rows, q_blocks_.width)),
+        q_column_(own(c.output_shape(0)[-2], q_blocks_.width)),
         tile_(own(reflections_.width, std::max(blocks_.width, q_blocks_.width))) {}
 
   static double flops(int64_t rows, int64_t columns) {

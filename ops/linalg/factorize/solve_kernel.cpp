@@ -15,7 +15,7 @@ class SubstitutionKernel : public MatrixKernel {
 
  protected:
   SubstitutionKernel(const PrepareContext& c, int triangles, int64_t order, int64_t sides)
-      : MatrixKernel(c.dtype(0), order, triangles * std::pow(order, 2) * static_cast<double>(sides)),
+      : MatrixKernel(widened(c.dtype(0), order), triangles * std::pow(order, 2) * static_cast<double>(sides)),
         cost_(40 + triangles * product_cost(order, sides, order / 2 + 16)),
         blocks_(sides, block_width(order, sides, cost_)),
         tile_(own(order, blocks_.width)),
