@@ -61,6 +61,7 @@
 #include "ops/linalg/matmul.hpp"
 #include "ops/linalg/qr.hpp"
 #include "ops/linalg/solve.hpp"
+#include "ops/linalg/spectral/spectral.hpp"
 #include "ops/linalg/vector_products.hpp"
 #include "ops/nn/activations.hpp"
 #include "ops/nn/attention.hpp"

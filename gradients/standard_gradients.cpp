@@ -15,6 +15,8 @@ void add_order_gradients(GradientRegistry& registry);
 void add_random_gradients(GradientRegistry& registry);
 void add_linalg_gradients(GradientRegistry& registry);
 void add_matmul_gradients(GradientRegistry& registry);
+void add_spectral_gradients(GradientRegistry& registry);
+void add_matrix_function_gradients(GradientRegistry& registry);
 void add_segment_gradients(GradientRegistry& registry);
 void add_softmax_gradients(GradientRegistry& registry);
 void add_window_gradients(GradientRegistry& registry);
@@ -37,6 +39,8 @@ GradientRegistry make_standard_gradients() {
   add_random_gradients(registry);
   add_linalg_gradients(registry);
   add_matmul_gradients(registry);
+  add_spectral_gradients(registry);
+  add_matrix_function_gradients(registry);
   add_segment_gradients(registry);
   add_softmax_gradients(registry);
   add_window_gradients(registry);

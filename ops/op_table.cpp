@@ -35,6 +35,10 @@ void add_scatter_in_lines_ops(OpTable& ops);
 
 void add_cholesky_ops(OpTable& ops);
 void add_diagonal_ops(OpTable& ops);
+void add_set_diagonal_ops(OpTable& ops);
+void add_decomposition_ops(OpTable& ops);
+void add_matrix_exp_ops(OpTable& ops);
+void add_least_squares_ops(OpTable& ops);
 void add_einsum_ops(OpTable& ops);
 void add_matmul_ops(OpTable& ops);
 void add_product_triangle_ops(OpTable& ops);
@@ -102,6 +106,10 @@ OpTable make_standard_ops() {
 
   add_cholesky_ops(ops);
   add_diagonal_ops(ops);
+  add_set_diagonal_ops(ops);
+  add_decomposition_ops(ops);
+  add_matrix_exp_ops(ops);
+  add_least_squares_ops(ops);
   add_einsum_ops(ops);
   add_matmul_ops(ops);
   add_product_triangle_ops(ops);

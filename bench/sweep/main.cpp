@@ -28,6 +28,17 @@ Output even_knots(const Output& like, int count) {
   return 0.5 + sg::cast(sg::range(sg::Graph(like.graph()).constant(0), count), like.dtype()) / (count - 1);
 }
 
+// Functions of a matrix through its decomposition, which do not depend on the signs of the vectors.
+Output through_eigh(const Output& a) {
+  const auto [values, vectors] = sg::eigh(a);
+  return sg::matmul(vectors * sg::expand_dims(sg::tanh(values), -2), vectors, {.transpose_b = true});
+}
+
+Output through_svd(const Output& a) {
+  const auto [u, s, v] = sg::svd(a);
+  return sg::matmul(u * sg::expand_dims(sg::tanh(s), -2), v, {.transpose_b = true});
+}
+
 using Build = Output (*)(const Outputs& x, const Ints& p);
 #define OP(name, expression) \
   {name, []([[maybe_unused]] const Outputs& x, [[maybe_unused]] const Ints& p) { return expression; }}
@@ -41,6 +52,12 @@ const std::map<std::string, Build> ops = {
     OP("inverse", sg::inverse(x[0])),
     OP("log_determinant", sg::log_determinant(x[0]).log_abs),
     OP("qr", sg::concat({sg::qr(x[0]).q, sg::matrix_transpose(sg::qr(x[0]).r)}, -2)),
+    OP("eigh", through_eigh(x[0])),
+    OP("eigenvalues", sg::eigh(x[0]).values),
+    OP("svd", through_svd(x[0])),
+    OP("singular_values", sg::svd(x[0]).s),
+    OP("matrix_exp", sg::matrix_exp(x[0])),
+    OP("least_squares", sg::least_squares(x[0], x[1])),
     OP("conv", sg::conv2d(x[0], x[1], convolution(p))),
     OP("depthwise", sg::depthwise_conv2d(x[0], x[1], convolution(p))),
     OP("max_pool", sg::max_pool(x[0], pool(p))),
@@ -118,7 +135,28 @@ sg::Tensor regular(const sg::Shape& shape) {
 }
 
 const std::set<std::string> ops_on_regular_matrices = {
-    "cholesky", "solve", "triangular_solve", "cholesky_solve", "inverse", "log_determinant", "qr"};
+    "cholesky", "solve", "triangular_solve", "cholesky_solve", "inverse", "log_determinant", "qr", "least_squares"};
+
+// As in sweep.py: like a random matrix, whose singular values are distinct and at most about 2.
+template <class T>
+sg::Tensor scrambled(const sg::Shape& shape) {
+  constexpr std::int64_t prime = 16'777'213;
+  const double scale = 3 / std::sqrt(std::max(shape[-2], shape[-1]));
+  std::vector<T> values(shape.elements());
+  for (std::int64_t i = 0; i < std::ssize(values); ++i) {
+    const std::int64_t mixed = (i + 1) * 10'368'889 % prime;
+    values[i] = static_cast<T>((static_cast<double>(mixed * mixed % prime * mixed % prime) / prime - 0.5) * scale);
+  }
+  return sg::Tensor::from(values, shape);
+}
+
+const std::set<std::string> ops_on_scrambled_matrices = {"eigh", "eigenvalues", "svd", "singular_values", "matrix_exp"};
+
+template <class T>
+sg::Tensor first_operand(const std::string& op, const sg::Shape& shape) {
+  if (ops_on_regular_matrices.contains(op)) return regular<T>(shape);
+  return ops_on_scrambled_matrices.contains(op) ? scrambled<T>(shape) : filled<T>(shape);
+}
 
 template <class T>
 void run_case(const std::string& op, double seconds, const Ints& parameters, const std::vector<Ints>& shapes) {
@@ -126,8 +164,7 @@ void run_case(const std::string& op, double seconds, const Ints& parameters, con
   Outputs feeds;
   std::vector<sg::Argument> arguments;
   const auto feed = [&](const sg::Shape& shape) {
-    arguments.emplace_back(feeds.empty() && ops_on_regular_matrices.contains(op) ? regular<T>(shape)
-                                                                                 : filled<T>(shape));
+    arguments.emplace_back(feeds.empty() ? first_operand<T>(op, shape) : filled<T>(shape));
     return feeds.emplace_back(graph.placeholder<T>(fmt::format("x{}", feeds.size()), shape));
   };
   for (const Ints& shape : shapes) feed(std::vector<std::int64_t>(shape.begin(), shape.end()));

@@ -35,6 +35,16 @@ def convolve(images: torch.Tensor, weight: torch.Tensor, p: Ints, groups: int = 
     return on_images(lambda x: F.conv2d(x, weight, stride=p[0], padding=padding, groups=groups), images)
 
 
+def through_eigh(a: torch.Tensor) -> torch.Tensor:
+    values, vectors = torch.linalg.eigh(a)
+    return (vectors * values.tanh().unsqueeze(-2)) @ vectors.mT
+
+
+def through_svd(a: torch.Tensor) -> torch.Tensor:
+    u, s, vt = torch.linalg.svd(a, full_matrices=False)
+    return (u * s.tanh().unsqueeze(-2)) @ vt
+
+
 def even_knots(like: torch.Tensor, count: int) -> torch.Tensor:
     return 0.5 + torch.arange(count, dtype=like.dtype) / (count - 1)
 
@@ -64,10 +74,20 @@ ON_REGULAR_MATRICES: dict[str, Callable[[Tensors, Ints], torch.Tensor]] = {
     "inverse": lambda x, p: torch.linalg.inv(x[0]),
     "log_determinant": lambda x, p: torch.linalg.slogdet(x[0]).logabsdet,
     "qr": lambda x, p: both_qr_factors(x[0]),
+    "least_squares": lambda x, p: torch.linalg.lstsq(x[0], x[1], driver="gels").solution,
+}
+
+ON_SCRAMBLED_MATRICES: dict[str, Callable[[Tensors, Ints], torch.Tensor]] = {
+    "eigh": lambda x, p: through_eigh(x[0]),
+    "eigenvalues": lambda x, p: torch.linalg.eigvalsh(x[0]),
+    "svd": lambda x, p: through_svd(x[0]),
+    "singular_values": lambda x, p: torch.linalg.svdvals(x[0]),
+    "matrix_exp": lambda x, p: torch.linalg.matrix_exp(x[0]),
 }
 
 OPS: dict[str, Callable[[Tensors, Ints], torch.Tensor]] = {
     **ON_REGULAR_MATRICES,
+    **ON_SCRAMBLED_MATRICES,
     "matmul": lambda x, p: (x[0].mT if p[0] else x[0]) @ (x[1].mT if p[1] else x[1]),
     "conv": lambda x, p: convolve(x[0], x[1].permute(3, 2, 0, 1), p),
     "depthwise": lambda x, p: convolve(x[0], x[1].permute(2, 3, 0, 1), p, x[0].shape[-1]),
@@ -138,6 +158,17 @@ def factorisations() -> Iterator[Case]:
     for order, sides in [(3, 50_001), (700, 17), (100, 5001)]:
         yield Case("solve", (0,), [(order, order), (order, sides)])
         yield Case("triangular_solve", (0,), [(order, order), (order, sides)])
+
+
+def decompositions() -> Iterator[Case]:
+    batches: list[Ints] = [(2,), (9,), (33,), (101,), (401,), (1500,), (2000, 2), (2000, 3), (500, 9), (40, 33)]
+    for *batch, n in batches:
+        for op in ON_SCRAMBLED_MATRICES:
+            yield Case(op, (0,), [(*batch, n, n)])
+        yield Case("least_squares", (0,), [(*batch, n, (n + 1) // 2), (*batch, n, 3)])
+    for shape in [(1500, 101), (101, 1500), (3001, 9)]:
+        yield Case("svd", (0,), [shape])
+        yield Case("least_squares", (0,), [shape, (shape[0], 1)])
 
 
 def windows() -> Iterator[Case]:
@@ -222,11 +253,21 @@ def regular(shape: Ints, dtype: torch.dtype) -> torch.Tensor:
     return (a.tril() + a.tril(-1).mT if shape[-2] == shape[-1] else a) + torch.eye(*shape[-2:], dtype=dtype)
 
 
+def scrambled(shape: Ints, dtype: torch.dtype) -> torch.Tensor:
+    """Like a random matrix, whose singular values are distinct and at most about 2."""
+    prime = 16_777_213
+    mixed = (torch.arange(math.prod(shape)) + 1) * 10_368_889 % prime
+    values = (mixed * mixed % prime * mixed % prime).double() / prime - 0.5
+    return (values * (3 / math.sqrt(max(shape[-2:])))).to(dtype).reshape(shape)
+
+
 def time_torch(case: Case, dtype: str, seconds: float) -> tuple[float, float]:
     """The median microseconds of a call, and the sum of the squares of all results."""
     xs = [filled(shape, getattr(torch, dtype)).requires_grad_() for shape in case.shapes]
     if case.op in ON_REGULAR_MATRICES:
         xs[0] = regular(case.shapes[0], xs[0].dtype).requires_grad_()
+    if case.op in ON_SCRAMBLED_MATRICES:
+        xs[0] = scrambled(case.shapes[0], xs[0].dtype).requires_grad_()
     seed = filled(tuple(OPS[case.op](xs, case.parameters).shape), xs[0].dtype)
 
     def call() -> Tensors:
@@ -261,7 +302,7 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=0.05, help="for each timing")
     args = parser.parse_args()
-    groups = (products, factorisations, windows, along_axes, orders, elementwise, special_functions)
+    groups = (products, factorisations, decompositions, windows, along_axes, orders, elementwise, special_functions)
     cases = [case for make in groups for case in make()]
     ratios = []
     print(f"{'case':76}{'ours us':>10}{'torch/ours':>12}")

@@ -245,6 +245,9 @@ void add_math_rules(Rules& rules) {
     return true;
   };
   add_window_rules(rules);
+  for (const char* op : {"SelfAdjointEigV2", "Svd", "MatrixExponential", "MatrixExponentialDerivative"})
+    rules[op] = blocks_rule(2);
+  rules["PseudoInverseProduct"] = blocks_rule(2, 1);
 }
 
 }  // namespace symgrad::detail::sparsity

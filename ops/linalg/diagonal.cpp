@@ -8,6 +8,7 @@
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
 #include "../reduce/reduce.hpp"
+#include "diagonal_band.hpp"
 
 namespace symgrad {
 namespace detail {
@@ -18,30 +19,20 @@ using std::int64_t;
 void infer_diagonals(InferContext& c) {
   c.require_rank_at_least(0, 2);
   c.require_rank(2, 0);
-  const Dims band = c.fixed_ints(1);
-  if (c.rank(1) > 1 || band.empty() || band.size() > 2) c.fail("k must be one diagonal, or the lowest and the highest");
-  if (band[0] > band.back()) c.fail("the lowest diagonal, {}, is above the highest, {}", band[0], band.back());
-  const auto& align = c.attr<std::string>("align");
-  if (align != "LEFT_LEFT" && align != "LEFT_RIGHT" && align != "RIGHT_LEFT" && align != "RIGHT_RIGHT") {
-    c.fail("align must be LEFT_LEFT, LEFT_RIGHT, RIGHT_LEFT or RIGHT_RIGHT, not \"{}\"", align);
-  }
-  const Extent rows = c.shape(0)[c.rank(0) - 2];
-  const Extent columns = c.shape(0).back();
-  for (const int64_t k : band) {
-    if (k != 0 && known_less(k > 0 ? columns : rows, std::abs(k) + 1)) c.fail("the matrix has no diagonal {}", k);
-  }
+  const DiagonalBand band = infer_band(c, 1);
+  band.require_within(c, c.shape(0));
   Extents shape(c.shape(0).begin(), c.shape(0).end() - 2);
-  if (band[0] < band.back()) shape.push_back(band.back() - band[0] + 1);
-  shape.push_back(min(rows + std::min<int64_t>(band.back(), 0), columns - std::max<int64_t>(band[0], 0)));
+  if (band.axes() == 2) shape.push_back(band.count());
+  shape.push_back(band.longest(c.shape(0)));
   c.set(0, shape);
 }
 
 // Gathers from the flattened matrices. Row `d` of the table of places is diagonal `highest - d`.
 Outputs expand_diagonals(const Node& node) {
   const Output x = node.inputs()[0];
-  const std::vector<Extent>& band = type_of(node.inputs()[1]).values;
-  const int64_t lowest = band.front().value();
-  const int64_t highest = band.back().value();
+  const DiagonalBand band = band_of(node.inputs()[1]);
+  const int64_t lowest = band.lowest;
+  const int64_t highest = band.highest;
   const Output rows = dim(x, -2);
   const Output columns = dim(x, -1);
   std::vector<Input> flat_shape = dims_of(x, 0, x.shape().rank() - 2);
@@ -61,9 +52,7 @@ Outputs expand_diagonals(const Node& node) {
   }
   const Output k = expand_dims(range(Input(highest).output_like(rows), lowest - 1, -1), 1);
   const Output length = minimum(rows + minimum(k, 0), columns - maximum(k, 0));
-  const auto& align = node.attr<std::string>("align");
-  const Output is_right = where(k >= 0, align.starts_with("RIGHT"), align.ends_with("RIGHT"));
-  const Output step = steps - where(is_right, longest - length, 0);
+  const Output step = steps - padding_before(node, k, rows, columns, longest);
   const Output is_inside = logical_and(step >= 0, step < length);
   const Output places = where(is_inside, (step - minimum(k, 0)) * columns + step + maximum(k, 0), 0);
   return {where(is_inside, gather(flat, require_band(places), axis), node.inputs()[2])};

@@ -136,6 +136,10 @@ TEST_CASE("a repeated call allocates nothing in any family of ops, or in their g
       {"cholesky", [](const Output& a) { return cholesky(definite(a)); }},
       {"triangular_solve", [](const Output& a) { return triangular_solve(a, a * a); }},
       {"qr", [](const Output& a) { return qr(a).q; }},
+      {"eigh", [](const Output& a) { return eigh(a).vectors * eigh(a).values; }},
+      {"svd", [](const Output& a) { return svd(a).u * svd(a).s; }},
+      {"matrix_exp", [](const Output& a) { return matrix_exp(a); }},
+      {"least_squares", [](const Output& a) { return least_squares(concat({a, a}, 1), a * a); }},
       {"conv2d",
        [](const Output& a) {
          return conv2d(images(a), broadcast_to(reduce_max(a), {3, 3, 16, 16}), {.padding = Padding::same});

@@ -28,6 +28,11 @@ bool random_permutation(const Graph& /*graph*/, std::size_t /*count*/) { return 
 bool operator&&(Input /*a*/, Input /*b*/) { return true; }
 bool operator!(const Output& /*a*/) { return true; }
 
+bool eigh(const Output& /*a*/) { return true; }
+bool svd(Input /*a*/) { return true; }
+bool matrix_exp(const auto& /*a*/) { return true; }
+bool least_squares(Input /*a*/, Input /*b*/) { return true; }
+
 struct MaybeOutput {
   operator Output() const { return {}; }
   explicit operator bool() const { return true; }
@@ -60,6 +65,12 @@ TEST_CASE("the library's newer names do not capture a program's calls") {
                                      MaybeOutput() || MaybeOutput(),
                                      maybe || !maybe};
   CHECK(are_own == std::vector<bool>(are_own.size(), true));
+}
+
+TEST_CASE("nor do the names of decompositions and matrix functions") {
+  Graph graph;
+  const Variable v = graph.variable<float>("v", {3}, init::zeros());
+  CHECK(std::vector<bool>{eigh(v), svd(v), matrix_exp(v), least_squares(v, v)} == std::vector<bool>(4, true));
 }
 
 }  // namespace program_with_own_names

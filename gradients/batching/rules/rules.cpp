@@ -30,7 +30,7 @@ const BatchingRegistry& batching_or_standard(const BatchingRegistry* registry) {
   static const BatchingRegistry standard = [] {
     BatchingRegistry all;
     for (const auto add : {add_array_batching, add_index_batching, add_slice_batching, add_linalg_batching,
-                           add_network_batching, add_random_batching, add_control_batching}) {
+                           add_spectral_batching, add_network_batching, add_random_batching, add_control_batching}) {
       add(all);
     }
     // The extents of their results depend on the values of each row, or they serve only imported graphs.

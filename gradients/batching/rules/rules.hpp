@@ -22,6 +22,7 @@ void add_array_batching(BatchingRegistry& registry);
 void add_index_batching(BatchingRegistry& registry);
 void add_slice_batching(BatchingRegistry& registry);
 void add_linalg_batching(BatchingRegistry& registry);
+void add_spectral_batching(BatchingRegistry& registry);
 void add_network_batching(BatchingRegistry& registry);
 void add_random_batching(BatchingRegistry& registry);
 void add_control_batching(BatchingRegistry& registry);

@@ -1,0 +1,55 @@
+// The gradients of the exponential and of the pseudo-inverse.
+#include "../../ops/array/join.hpp"
+#include "../../ops/elementwise/elementwise.hpp"
+#include "../../ops/linalg/diagonal.hpp"
+#include "../../ops/linalg/matmul.hpp"
+#include "../../ops/linalg/spectral/gradient_ops.hpp"
+#include "../../ops/reduce/gradient_ops.hpp"
+#include "../registry.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+// The adjoint of a derivative at A is that derivative at Aᵀ, and the order of the directions does not matter.
+void exponential_gradient(GradientContext& c) {
+  for (int i = 0; i < c.inputs(); ++i) {
+    if (!c.needs(i)) continue;
+    Outputs matrices;
+    for (int other = 0; other < c.inputs(); ++other) {
+      if (other == 0 || other != i) matrices.push_back(matrix_transpose(c.input(other)));
+    }
+    matrices.push_back(c.grad(0));
+    c.set(i, exponential_derivative(matrices));
+  }
+}
+
+// X = A⁺ B   =>   dB = A⁺ᵀ dX,   dA = -dB Xᵀ + (B - A X) (A⁺ dB)ᵀ + (A⁺ᵀ X) (dX - Aᵀ dB)ᵀ,   at a constant rank.
+// The second term is 0 if the rows are independent, and the third if the columns are. Rounding must not stand for them.
+void pseudo_inverse_product_gradient(GradientContext& c) {
+  const PseudoInverse inverse = {c.input(0), c.input(2), c.input(3)};
+  const Output& a = inverse.matrix;
+  const Output x = c.output(0);
+  const Output db = inverse.transposed().times(c.grad(0));
+  if (c.needs(1)) c.set(1, sum_like(db, c.input(1)));
+  if (!c.needs(0)) return;
+  const auto if_dependent = [&](int axis, const Output& factor) {
+    return where(inverse.rank < dim(a, axis), factor, 0);
+  };
+  const Output residual = if_dependent(-2, c.input(1) - matmul(a, x));
+  const Output unreached = if_dependent(-1, c.grad(0) - matmul(a, db, {.transpose_a = true}));
+  const Output left = concat({-db, residual, inverse.transposed().times(if_dependent(-1, x))}, -1);
+  const Output right = concat({x, inverse.times(if_dependent(-2, db)), unreached}, -1);
+  c.set(0, sum_like(matmul(left, right, {.transpose_b = true}), a));
+}
+
+}  // namespace
+
+void add_matrix_function_gradients(GradientRegistry& registry) {
+  for (const char* op : {"MatrixExponential", "MatrixExponentialDerivative"}) registry.add(op, exponential_gradient);
+  registry.add("PseudoInverseProduct", pseudo_inverse_product_gradient);
+  registry.add_non_differentiable("PseudoInverse");
+  for (const char* op : {"MatrixSolveLs", "BroadcastMatrixSolveLs", "MatrixDiagV3", "MatrixSetDiagV3"})
+    registry.add(op, gradient_of_expansion);
+}
+
+}  // namespace symgrad::detail

@@ -1,0 +1,42 @@
+// The vectorised inner loops, on the columns of a matrix.
+#pragma once
+
+#include "../../../../autodiff/cpu/dispatch.hpp"
+#include "matrix.hpp"
+
+namespace symgrad::detail::spectral {
+
+/// Σ z² / δ and its slope Σ z² / δ², apart for the poles below the point, where δ < 0, and for those above.
+struct PoleSums {
+  double below, below_slope, above, above_slope;
+};
+
+struct ColumnKernels {
+  double (*dot)(const double* x, const double* y, int64_t count);
+  /// y = aᵀ x.
+  void (*dots)(const Matrix& a, const double* x, double* y);
+  /// y += a x.
+  void (*add_columns)(const Matrix& a, const double* x, double* y);
+  /// y += s x, for the symmetric s that has the lower trapezoid of `a` as its first columns, and zeros in its corner.
+  void (*add_symmetric)(const Matrix& a, const double* x, double* y);
+  /// a -= tau v (vᵀ a).
+  void (*reflect)(const Matrix& a, const double* v, double tau);
+  /// (x, y) = (c x + s y, c y - s x).
+  void (*rotate)(double* x, double* y, int64_t count, double c, double s);
+  /// With δ = poles - point.
+  PoleSums (*pole_sums)(const double* poles, const double* z, int64_t count, double point);
+  /// y = y x / divisors.
+  void (*multiply_by_ratios)(double* y, const double* x, const double* divisors, int64_t count);
+  /// y = x / y.
+  void (*divide_into)(double* y, const double* x, int64_t count);
+  /// y = factor x. They may be the same.
+  void (*scale)(double* y, const double* x, int64_t count, double factor);
+  /// y = factor (square + diag(shift) y + y diag(shift)).
+  void (*finish_square)(const Matrix& y, const Matrix& square, const double* shift, double factor);
+  /// The largest size of an element, or NaN.
+  double (*largest)(const double* x, int64_t count);
+};
+
+inline const ColumnKernels& vectorised() { return kernels<ColumnKernels>(); }
+
+}  // namespace symgrad::detail::spectral

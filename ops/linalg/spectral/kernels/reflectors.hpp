@@ -1,0 +1,28 @@
+// Householder's reflections, I - tau v vᵀ. They are for matrices whose largest element is near 1.
+#pragma once
+
+#include "team.hpp"
+
+namespace symgrad::detail::spectral {
+
+struct Reflection {
+  double tau;
+  double image;  // The first element of the reflected x. Its others are 0.
+};
+
+/// Replaces `x` with the v, which starts with 1, that reflects it onto the first axis.
+Reflection make_reflector(double* x, int64_t count);
+
+/// Column j of `vectors` holds a v from row j on. What lies above is not read.
+struct Reflectors {
+  Matrix vectors;
+  double* taus;
+};
+
+/// The elements of memory that `apply_reflectors` takes for a `c` of that shape.
+int64_t reflectors_memory(int64_t rows, int64_t columns);
+
+/// c = H₀ H₁ ... c, or with the transpose of that product.
+void apply_reflectors(const Reflectors& h, const Matrix& c, const Team& team, Memory memory, bool transposes = false);
+
+}  // namespace symgrad::detail::spectral

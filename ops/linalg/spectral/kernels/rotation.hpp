@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cmath>
+
+#include "columns.hpp"
+
+namespace symgrad::detail::spectral {
+
+/// Givens' rotation that takes (x, y), which are not huge, to (length, 0).
+struct Rotation {
+  double c = 1, s = 0, length = 0;
+
+  Rotation(double x, double y) {
+    const double squares = x * x + y * y;
+    length = squares > 1e-280 ? std::sqrt(squares) : std::hypot(x, y);
+    if (length == 0) return;
+    c = x / length;
+    s = y / length;
+  }
+
+  /// Treats two columns as x and y.
+  void apply(const Matrix& a, int64_t first, int64_t second) const {
+    if (a.rows > 0) vectorised().rotate(a.column(first), a.column(second), a.rows, c, s);
+  }
+};
+
+/// Makes `beside[last]` of a bidiagonal matrix zero, if it is alone in its column. The rotations of columns go on up to
+/// the row `first`, and are applied to `v`.
+inline void clear_column(double* diagonal, double* beside, int64_t first, int64_t last, const Matrix& v) {
+  double entry = beside[last];
+  beside[last] = 0;
+  for (int64_t i = last; i >= first; --i) {
+    const Rotation rotation(diagonal[i], entry);
+    diagonal[i] = rotation.length;
+    rotation.apply(v, i, last + 1);
+    if (i == first) break;
+    entry = -rotation.s * beside[i - 1];
+    beside[i - 1] *= rotation.c;
+  }
+}
+
+}  // namespace symgrad::detail::spectral

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "../../../../autodiff/cpu/gemm.hpp"
+#include "../../../../autodiff/cpu/thread_pool.hpp"
+#include "matrix.hpp"
+
+namespace symgrad::detail::spectral {
+
+struct Product {
+  bool transposes_a = false;
+  bool transposes_b = false;
+  bool accumulates = false;
+};
+
+/// The threads that work on one matrix. Results have the same bits however many they are.
+class Team {
+ public:
+  static constexpr int most_parts = 8;
+
+  /// Without a pool, the caller works alone. `scratch` has `gemm_scratch_bytes`, and with a pool `most_parts` times
+  /// that.
+  Team(ThreadPool* pool, std::byte* scratch);
+
+  /// Calls `work(part, alone)` for each part, of at most `most_parts`. `alone` is a team of the thread that does it.
+  template <class Work>
+  void share(int64_t parts, const Work& work) const {
+    if (pool_ == nullptr || parts == 1) {
+      for (int64_t part = 0; part < parts; ++part) work(part, Team(nullptr, scratch_));
+      return;
+    }
+    pool_->run(parts, [&](int64_t part, int) { work(part, Team(nullptr, scratch_ + part * gemm_scratch_bytes)); });
+  }
+
+  /// Into how many parts to cut one pass over so many elements. It does not depend on the threads, so sums may.
+  static int64_t parts_of_pass(int64_t elements);
+
+  /// c = a b.
+  void multiply(const Matrix& c, const Matrix& a, const Matrix& b, Product options = {}) const;
+
+ private:
+  ThreadPool* pool_;
+  std::byte* scratch_;
+  GemmFunction gemm_;
+};
+
+}  // namespace symgrad::detail::spectral

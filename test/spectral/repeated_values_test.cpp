@@ -1,0 +1,103 @@
+// Derivatives where eigenvalues or singular values repeat, against formulas that need no decomposition.
+#include "matrices.hpp"
+
+namespace symgrad::test {
+namespace {
+
+Output symmetrized(const Output& a) { return (a + matrix_transpose(a)) / 2; }
+Output gram(const Output& a) { return matmul(a, a, {.transpose_a = true}); }
+
+// The function, as it is and inside each kind of body.
+std::vector<OfMatrix> ways_to_call(const OfMatrix& f) {
+  return {
+      f,
+      [=](const Output& a) {
+        return reduce_mean(vmap([&](const Outputs& row) { return Outputs{f(row[0])}; }, {stack({a, a})})[0]);
+      },
+      [=](const Output& a) {
+        const auto step = [&](const Outputs& sum, const Outputs& row) { return ScanResult{{sum[0] + f(row[0]) / 2}}; };
+        return scan(step, {Input(0).output_like(a)}, {stack({a, a})}).carry[0];
+      },
+      [=](const Output& a) {
+        return cond(reduce_sum(a * a) >= 0, [&] { return Outputs{f(a)}; }, [&] { return Outputs{reduce_sum(a)}; })[0];
+      }};
+}
+
+void check_derivatives(const Tensor& point, const OfMatrix& function, const OfMatrix& plain) {
+  const auto derivatives = [&](const OfMatrix& f) {
+    return evaluate(point, [&](const Output& a) {
+      const Output direction = sin(cumsum(cumsum(ones_like(a), 0), 1) + cumsum(ones_like(a), 1));
+      const Output y = f(a);
+      const Output slope = slope_of(y, a);
+      return Outputs{slope, jvp(y, {a}, {direction}), hessian(y, a), slope_of(slope * direction, a)};
+    });
+  };
+  const std::vector<Doubles> expected = derivatives(plain);
+  int way = 0;
+  for (const OfMatrix& f : ways_to_call(function)) {
+    const std::vector<Doubles> found = derivatives(f);
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      CAPTURE(way, i);
+      check_close(found[i], expected[i], 1e-12, 1e-12);
+    }
+    ++way;
+  }
+}
+
+TEST_CASE("functions of repeated eigenvalues have their first and second derivatives") {
+  // The second has the values 1, 1, 1 and 3 only up to rounding.
+  const Tensor point = GENERATE(matrix_of(3, 3, [](int i, int j) { return i == j; }),
+                                matrix_of(4, 4, [](int i, int j) { return i == j ? 1.5 : 0.5; }));
+  const auto log_det = [](const Output& a) { return log_determinant(symmetrized(a)).log_abs; };
+  check_derivatives(point, [](const Output& a) { return reduce_sum(log(eigh(a).values)); }, log_det);
+  check_derivatives(
+      point, [](const Output& a) { return reduce_prod(eigh(a).values); },
+      [](const Output& a) { return determinant(symmetrized(a)); });
+  check_derivatives(
+      point, [](const Output& a) { return reduce_sum(eigh(a).values - log(eigh(a).values)); },
+      [&](const Output& a) { return trace(a) - log_det(a); });
+}
+
+TEST_CASE("functions of repeated or zero singular values have their first and second derivatives") {
+  const Tensor point =
+      GENERATE(matrix_of(3, 3, [](int i, int j) { return i == j; }),
+               matrix_of(4, 3, [](int i, int j) { return i == 0 && j == 0; }),
+               matrix_of(3, 4, [](int, int) { return 0.5; }), matrix_of(2, 2, [](int, int) { return 0; }));
+  check_derivatives(
+      point, [](const Output& a) { return reduce_sum(log1p(square(svd(a).s))); },
+      [](const Output& a) { return log_determinant(gram(a) + eye(a.graph(), dim(a, 1), a.dtype())).log_abs; });
+}
+
+TEST_CASE("the nuclear norm has a finite gradient at the identity and at a matrix of rank one") {
+  const auto slope = [](const Output& a) { return slope_of(svd(a).s, a); };
+  check_close(evaluate_one(Tensor::from<double>({1, 0, 0, 1}, {2, 2}), slope), {1, 0, 0, 1}, 0, 1e-15);
+  const Doubles found = evaluate_one(Tensor::from<double>({3, 0, 0, 0, 0, 0}, {3, 2}), slope);
+  CHECK(found[0] == 1);
+  CHECK(largest(found) == 1);
+}
+
+TEST_CASE("a gradient of zeros may flow into the vectors of repeated values") {
+  const auto found = evaluate(matrix_of(3, 2, [](int i, int j) { return i == j; }), [](const Output& a) {
+    const Output off = reduce_sum(a) - 2;
+    const auto [values, vectors] = eigh(gram(a));
+    const auto [u, s, v] = svd(a);
+    return Outputs{slope_of(reduce_sum(values) + stop_gradient(off) * reduce_sum(vectors), a),
+                   slope_of(reduce_sum(s * s) + stop_gradient(off) * (reduce_sum(u) + reduce_sum(v)), a)};
+  });
+  for (const Doubles& slope : found) check_close(slope, {2, 0, 0, 2, 0, 0}, 1e-15);
+}
+
+TEST_CASE("the vector of a single value has a gradient where others repeat, and theirs give NaN") {
+  const auto found =
+      evaluate(matrix_of(3, 3, [](int i, int j) { return i == 2 && j == 2 ? 2 : 0; }), [](const Output& a) {
+        return Outputs{slope_of(slice(eigh(a).vectors, {0, 2}), a), slope_of(slice(svd(a).u, {0, 0}), a),
+                       slope_of(slice(eigh(a).vectors, {0, 1}), a), slope_of(slice(svd(a).v, {0, 1}), a)};
+      });
+  check_close(found[0], {0, 0, 0.25, 0, 0, 0, 0.25, 0, 0}, 1e-15);
+  check_close(found[1], {0, 0, 0.5, 0, 0, 0, 0, 0, 0}, 1e-15);
+  CHECK(are_all_nan(found[2]));
+  CHECK(are_all_nan(found[3]));
+}
+
+}  // namespace
+}  // namespace symgrad::test
