@@ -24,4 +24,13 @@ struct TwoParts {
   double high, low;
 };
 
+/// The even and the odd powers make two chains, which run side by side.
+template <std::size_t Count>
+double polynomial_value(const std::array<double, Count>& coefficients, double x) {
+  std::array<double, 2> sums = {};
+#pragma GCC unroll 32
+  for (int k = Count - 1; k >= 0; --k) sums[k % 2] = sums[k % 2] * (x * x) + coefficients[k];
+  return sums[0] + x * sums[1];
+}
+
 }  // namespace symgrad::detail::fits

@@ -7,11 +7,13 @@
 #include <numbers>
 #include <utility>
 
+#include "coefficients.hpp"
 #include "double_double.hpp"
 
 namespace symgrad::detail::numeric {
 namespace {
 
+using fits::polynomial_value;
 using std::log;
 using std::log1p;
 using Limits = std::numeric_limits<double>;
@@ -134,6 +136,12 @@ double log_gamma(double x) {
   return ::lgamma_r(x, &sign);
 }
 
+double log_factorial(double x) {
+  if (x > 7) return log_gamma(x + 1);
+  const auto& [top, bottom] = fits::lgamma_ratio.wide;
+  return x * (x - 1) * (polynomial_value(top, x + 0.5) / polynomial_value(bottom, x + 0.5));
+}
+
 double digamma(double x) {
   if (x == 0) return -1 / x;
   if (is_pole(x) || std::isnan(x)) return Limits::quiet_NaN();
@@ -175,14 +183,10 @@ double polygamma_difference(double order, double x, double step) {
 }
 
 double factorial_remainder(double x) {
-  if (x < asymptotic_start) return log_gamma(x + 1) - x * log(x) + x;
-  const double inverse_square = 1 / (x * x);
-  double series = 0;
-  for (int k = std::ssize(bernoulli); k > 0; --k) {
-    const auto [top, bottom] = bernoulli[k - 1];
-    series = series * inverse_square + top / (bottom * 2 * k * (2 * k - 1));
-  }
-  return 0.5 * (log(2 * std::numbers::pi) + log(x)) + series / x;
+  if (x < asymptotic_start) return log_factorial(x) - x * log(x) + x;
+  const double inverse = 1 / x;
+  const double series = inverse * polynomial_value(fits::stirling_series.wide.top, inverse * inverse);
+  return 0.5 * (log(2 * std::numbers::pi) + log(x)) + series;
 }
 
 double factorial_remainder_slope(double x) {

@@ -9,6 +9,9 @@ inline constexpr double asymptotic_start = 10;
 /// log |Γ(x)|. Unlike std::lgamma, it writes no global variable.
 double log_gamma(double x);
 
+/// log Γ(x + 1) for x >= 0, which keeps the digits of a small x.
+double log_factorial(double x);
+
 /// NaN at the poles below 0.
 double digamma(double x);
 

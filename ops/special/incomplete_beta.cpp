@@ -22,13 +22,10 @@ struct BetaPoint {
   /// Past the middle, where the methods here converge slowly or not at all.
   bool is_high() const { return excess < x - y; }
   double log_x() const { return x <= y ? std::log(x) : std::log1p(-y); }
-  Deviation deviation() const {
-    const long double precise_x = x <= y ? x : 1.0L - y;
-    return {a, precise_x * (static_cast<long double>(a) + b), excess};
-  }
+  Deviation deviation() const { return {a, excess, x, b}; }
 
   /// log(x^a y^b Γ(a + b + 1) / (Γ(a + 1) Γ(b + 1))).
-  long double log_prefactor() const {
+  double log_prefactor() const {
     const double remainders = factorial_remainder(a + b) - factorial_remainder(a) - factorial_remainder(b);
     return deviation().log_weight() + mirrored().deviation().log_weight() + remainders;
   }
@@ -109,7 +106,7 @@ double low_betainc(const Series& one, const BetaPoint& p) {
 double above_low_point(const BetaPoint& p) {
   const Taylor<1> one({}, 1);
   if (!p.needs_series()) return 1 - low_betainc(one, p);
-  const double logarithm = p.a * p.log_x() + log_gamma_difference(p.b, p.a) - log_gamma_difference(1, p.a);
+  const double logarithm = p.a * p.log_x() + log_gamma_difference(p.b, p.a) - log_factorial(p.a);
   return -std::expm1(logarithm) - std::exp(logarithm) * beta_series(one, one * p.a, one * p.b, p.x).value();
 }
 
@@ -133,8 +130,7 @@ double beta_density(double a, double b, double x) {
   if (x == 0) return a == 1 ? b : std::pow(0.0, a - 1);
   if (x == 1) return b == 1 ? a : std::pow(0.0, b - 1);
   if (a == 0 || b == 0 || std::isinf(a) || std::isinf(b)) return 0;
-  const long double factor = static_cast<long double>(a) / (a + b) * b / x / (1 - x);
-  return times_exp(factor, BetaPoint::at(a, b, x).log_prefactor());
+  return times_exp(std::max(a, b) / (a + b) * std::min(a, b), BetaPoint::at(a, b, x).log_prefactor(), x * (1 - x));
 }
 
 double betainc_derivative(Orders orders, double a, double b, double x) {

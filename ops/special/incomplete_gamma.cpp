@@ -10,8 +10,9 @@ namespace symgrad::detail::numeric {
 namespace {
 
 // log(x^a e^-x / Γ(a + 1)).
-long double log_gamma_prefactor(double a, double x) {
-  return Deviation{a, x, a - x}.log_weight() - factorial_remainder(a);
+double log_gamma_prefactor(double a, double x) {
+  if (a < asymptotic_start) return a * std::log(x) - x - log_factorial(a);
+  return Deviation{a, a - x, x}.log_weight() - factorial_remainder(a);
 }
 
 // That prefactor as a series in a, over its value.
@@ -21,7 +22,7 @@ Series gamma_prefactor_change(const Series& one, double a, double x) {
   if (logarithm.has(1, 0)) {
     const bool is_small = a < asymptotic_start;
     logarithm(1, 0) = is_small ? std::log(x) + std::numbers::egamma - polygamma_difference(0, 1, a)
-                               : static_cast<double>(Deviation{a, x, a - x}.log_ratio()) - factorial_remainder_slope(a);
+                               : static_cast<double>(Deviation{a, a - x, x}.log_ratio()) - factorial_remainder_slope(a);
   }
   for (int i = 2; logarithm.has(i, 0); ++i) logarithm(i, 0) = -polygamma(i - 1, a + 1) / std::tgamma(i + 1);
   return exp(logarithm);
@@ -79,17 +80,78 @@ GammaTail<Series> gamma_tail(const Series& one, double shape, double x) {
 
 bool is_gamma_defined(double a, double x) { return a >= 0 && x >= 0 && !(a == x && (a == 0 || std::isinf(a))); }
 
-double gamma_probability(bool is_upper, double a, double x) {
+// The next three give only values, which they find several times faster than `gamma_tail`.
+
+double igammac_of_small_shape(double a, double x) {
+  const Taylor<1> one({}, 1);
+  const double logarithm = a * std::log(x) - log_factorial(a);
+  const double change = std::expm1(logarithm);
+  return -change - (1 + change) * gamma_series(one, one * a, x).value();
+}
+
+// The sum of x^n / ((a + 1) ... (a + n)), two terms at a time.
+double igamma_by_series(double a, double x, Precision precision) {
+  const double tolerance = precision == Precision::float32 ? 0x1p-32 : 0x1p-55;
+  double term = 1;
+  double sum = 1;
+  for (int n = 2; n < most_terms && term > tolerance * sum; n += 2) {
+    const double share = x / ((a + (n - 1)) * (a + n));
+    sum += term * (share * (a + n + x));
+    term *= share * x;
+  }
+  return std::min(1.0, times_exp(sum, log_gamma_prefactor(a, x)));
+}
+
+// The series of η / μ in η, where η² / 2 = μ - log(1 + μ). That of μ follows from μ μ' = η (1 + μ).
+constexpr auto temme_series = [] {
+  constexpr int count = 29;
+  std::array<double, count + 1> mu = {0, 1};
+  std::array<double, count> ratio = {1};
+  for (int n = 2; n <= count; ++n) {
+    mu[n] = mu[n - 1] / (n + 1);
+    for (int k = 2; k < n; ++k) mu[n] -= mu[k] * mu[n + 1 - k] / 2;
+    for (int k = 2; k <= n; ++k) ratio[n - 1] -= mu[k] * ratio[n - k];
+  }
+  return ratio;
+}();
+
+// Temme's expansion around the normal distribution, for a large shape and |η| up to 1. Integration by parts turns each
+// power of η into lower ones. `distance` is η √(a / 2).
+double gamma_probability_near_normal(bool is_upper, double a, double distance, Precision precision) {
+  const double eta = distance * std::sqrt(2 / a);
+  const double inverse = 1 / a;
+  std::array<double, 2> coefficients = {};  // Of an even power, and of the odd one above it.
+  std::array<double, 2> sums = {};
+  for (int n = precision == Precision::float32 ? 10 : 26; n >= 0; n -= 2) {
+    for (const int odd : {0, 1}) {
+      coefficients[odd] = temme_series[n + odd + 1] + (n + odd + 2) * inverse * coefficients[odd];
+      sums[odd] = sums[odd] * (eta * eta) + coefficients[odd];
+    }
+  }
+  const double scale = std::sqrt(inverse / (2 * std::numbers::pi)) / (1 + coefficients[1] * inverse);
+  const double rest = std::exp(-distance * distance) * scale * (sums[0] + eta * sums[1]);
+  return is_upper ? std::erfc(distance) / 2 + rest : std::erfc(-distance) / 2 - rest;
+}
+
+double gamma_probability(bool is_upper, double a, double x, Precision precision) {
   if (!is_gamma_defined(a, x)) return std::numeric_limits<double>::quiet_NaN();
   if (x == 0 || std::isinf(a)) return is_upper ? 1 : 0;
   if (a == 0 || std::isinf(x)) return is_upper ? 0 : 1;
-  const Taylor<1> one({}, 1);
-  if (needs_gamma_series(a, x)) {
-    const double logarithm = a * std::log(x) - log_gamma_difference(1, a);
-    const double rest = std::exp(logarithm) * gamma_series(one, one * a, x).value();
-    return std::min(1.0, is_upper ? -std::expm1(logarithm) - rest : std::exp(logarithm) + rest);
+  if (is_upper && needs_gamma_series(a, x)) return std::min(1.0, igammac_of_small_shape(a, x));
+  const bool is_large = a >= 16;
+  if (is_large) {
+    const double log_weight = Deviation{a, a - x, x}.log_weight();  // It bounds the logarithm of the smaller tail.
+    const bool wants_tail = is_upper == (x > a);
+    if (log_weight < (!wants_tail ? -40 : precision == Precision::float32 ? -110 : -750)) return wants_tail ? 0 : 1;
+    if (x > a / 3 && x < 2.25 * a && log_weight > -200)
+      return gamma_probability_near_normal(is_upper, a, std::copysign(std::sqrt(-log_weight), x - a), precision);
   }
-  const GammaTail tail = gamma_tail(one, a, x);
+  // The series takes few terms there, and 1 less its sum keeps its digits.
+  if (x < (is_large ? a / 2 : is_upper ? 1.5 * a + 1 : 2 * a + 8)) {
+    const double below = igamma_by_series(a, x, precision);
+    return is_upper ? 1 - below : below;
+  }
+  const GammaTail tail = gamma_tail(Taylor<1>({}, 1), a, x);
   const double probability = times_exp(tail.ratio.value(), log_gamma_prefactor(a, x));
   return tail.is_upper == is_upper ? probability : 1 - probability;
 }
@@ -104,14 +166,14 @@ double relative_igamma_derivative(int order, double a, double x) {
 
 }  // namespace
 
-double igamma(double a, double x) { return gamma_probability(false, a, x); }
-double igammac(double a, double x) { return gamma_probability(true, a, x); }
+double igamma(double a, double x, Precision precision) { return gamma_probability(false, a, x, precision); }
+double igammac(double a, double x, Precision precision) { return gamma_probability(true, a, x, precision); }
 
 double gamma_density(double a, double x) {
   if (!is_gamma_defined(a, x)) return std::numeric_limits<double>::quiet_NaN();
   if (x == 0) return std::pow(x * x, a - 1);
   if (a == 0 || std::isinf(a) || std::isinf(x)) return 0;
-  return times_exp(a / static_cast<long double>(x), log_gamma_prefactor(a, x));
+  return times_exp(a, log_gamma_prefactor(a, x), x);
 }
 
 double igamma_derivative(int order, double a, double x) {

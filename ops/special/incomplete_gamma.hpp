@@ -3,9 +3,12 @@
 
 namespace symgrad::detail::numeric {
 
+/// How many digits a result needs.
+enum class Precision { float32, float64 };
+
 /// The probabilities below and above `x`.
-double igamma(double a, double x);
-double igammac(double a, double x);
+double igamma(double a, double x, Precision precision = Precision::float64);
+double igammac(double a, double x, Precision precision = Precision::float64);
 
 double gamma_density(double a, double x);
 

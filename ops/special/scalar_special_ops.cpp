@@ -10,6 +10,10 @@
 namespace symgrad::detail {
 namespace {
 
+numeric::Precision precision_of(auto x) {
+  return sizeof(x) == 4 ? numeric::Precision::float32 : numeric::Precision::float64;
+}
+
 struct OfGammaPoint : Binary<Floats> {
   static constexpr auto arguments = "a: T, x: T -> z: T";
   static constexpr double cost = 100;
@@ -36,11 +40,11 @@ SYMGRAD_MAP(Lbeta, Binary<Floats>) {
 };
 
 SYMGRAD_MAP(Igamma, OfGammaPoint) {
-  static auto apply(auto a, auto x) { return numeric::igamma(a, x); }
+  static auto apply(auto a, auto x) { return numeric::igamma(a, x, precision_of(x)); }
 };
 
 SYMGRAD_MAP(Igammac, OfGammaPoint) {
-  static auto apply(auto a, auto x) { return numeric::igammac(a, x); }
+  static auto apply(auto a, auto x) { return numeric::igammac(a, x, precision_of(x)); }
 };
 
 SYMGRAD_MAP(GammaDensity, OfGammaPoint) {

@@ -134,8 +134,13 @@ Output expand_beta_density(Operands in, const Node& /*node*/) {
   return exp(xlogy(in[0] - 1, in[2]) + xlog1py(in[1] - 1, -in[2]) - lbeta(in[0], in[1]));
 }
 
+// A small step takes Taylor's series around its middle.
 Output expand_polygamma_difference(Operands in, const Node& /*node*/) {
-  return polygamma(in[0], in[1] + in[2]) - polygamma(in[0], in[1]);
+  const Output is_small = abs(in[2]) < in[1] / 500;
+  const Output step = where(is_small, in[2], 0);
+  const auto term = [&](int order) { return polygamma(in[0] + order, in[1] + step / 2); };
+  const Output series = step * (term(1) + step * (step * (term(3) / 24 + step * (step * term(5)) / 1920)));
+  return where(is_small, series, polygamma(in[0], in[1] + in[2]) - polygamma(in[0], in[1]));
 }
 
 // For a formula whose terms cancel.

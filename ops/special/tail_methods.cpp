@@ -2,28 +2,50 @@
 
 #include <numbers>
 
+#include "fit.hpp"
+
 namespace symgrad::detail::numeric {
+
+namespace {
+
+// (2 atanh(s) - 2 s) / s³ in powers of s², for s up to 1/3.
+constexpr auto atanh_series = [] {
+  std::array<double, 16> series = {};
+  for (int k = 0; k < std::ssize(series); ++k) series[k] = 2. / (2 * k + 3);
+  return series;
+}();
+
+// expected / shape.
+template <class Number>
+Number ratio_of(const Deviation& d) {
+  return d.point * ((d.other_shape > 0 ? static_cast<Number>(d.shape) + d.other_shape : 1) / d.shape);
+}
+
+}  // namespace
 
 long double Deviation::log_ratio() const {
   const bool is_near = std::abs(excess) < shape / 4;
-  return is_near ? std::log1p(-excess / static_cast<long double>(shape)) : std::log(expected / shape);
+  return is_near ? std::log1p(-excess / static_cast<long double>(shape)) : std::log(ratio_of<long double>(*this));
 }
 
-long double Deviation::log_weight() const {
-  if (std::abs(excess) > shape / 16) return shape * log_ratio() + excess;
+double Deviation::log_weight() const {
+  if (excess > shape / 2 || -excess > shape) {
+    // The logarithm of a long double is slow. It is needed for a large term, unless the exponential will be 0.
+    const auto ratio = ratio_of<double>(*this);
+    const double rough = shape * std::log(ratio) + excess;
+    const bool is_enough = std::isnormal(ratio) && (shape < 512 || rough < -1500);
+    return is_enough ? rough : static_cast<double>(shape * log_ratio() + excess);
+  }
   // With log(1 + u) = 2 atanh(s), the first term cancels exactly.
-  const long double u = -excess / static_cast<long double>(shape);
-  const long double s = u / (2 + u);
-  const auto square = static_cast<double>(s * s);
-  double series = 0;
-  for (int odd = 13; odd > 1; odd -= 2) series = (series + 2. / odd) * square;
-  return shape * s * (series - u);
+  const double s = -0.5 * excess / (shape - 0.5 * excess);
+  return s * (shape * (s * s) * fits::polynomial_value(atanh_series, s * s) + excess);
 }
 
-double times_exp(long double factor, long double logarithm) {
-  if (!(logarithm > -700)) return static_cast<double>(factor * std::exp(logarithm));
-  const auto rounded = static_cast<double>(logarithm);
-  return static_cast<double>(factor * std::exp(rounded) * (1 + (logarithm - rounded)));
+double times_exp(double factor, double logarithm, double divisor) {
+  const double quotient = factor / divisor;
+  if (logarithm > -700 && std::isnormal(quotient)) return quotient * std::exp(logarithm);
+  if (logarithm < -2500 && std::isfinite(factor)) return 0;
+  return static_cast<double>(factor * std::exp(static_cast<long double>(logarithm)) / divisor);
 }
 
 double exp_remainder(double x) {

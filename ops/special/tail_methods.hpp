@@ -22,21 +22,21 @@ inline bool needs_integral(double smaller_shape, double distance, double deviati
   return smaller_shape > 100 && std::abs(distance) < 4 * deviation;
 }
 
-/// A shape, and what a point of the distribution expects it to be. The exponential will magnify all errors in their
-/// logarithms, so those have more digits than a double.
+/// A shape, and what a point of the distribution expects it to be.
 struct Deviation {
   double shape;
-  long double expected;
   double excess;  // shape - expected, with all its digits.
+  double point;
+  double other_shape = 0;  // For the beta distribution, expected = point (shape + other_shape). Otherwise it is point.
 
   /// log(expected / shape).
   long double log_ratio() const;
-  /// shape log_ratio + excess, which is at most 0.
-  long double log_weight() const;
+  /// shape log_ratio + excess, which is at most 0. An exponential will magnify its error.
+  double log_weight() const;
 };
 
-/// factor e^logarithm, even if one of the two is outside the range of doubles.
-double times_exp(long double factor, long double logarithm);
+/// factor e^logarithm / divisor, even if a part of that is outside the range of doubles.
+double times_exp(double factor, double logarithm, double divisor = 1);
 
 /// e^x - 1 - x, for |x| up to about 2.
 double exp_remainder(double x);
