@@ -53,6 +53,18 @@ SYMGRAD_INLINE Batch<T> with_rare_lanes(xsimd::batch_bool<T, Arch> is_rare, Batc
   return xsimd::any(is_rare) ? xsimd::select(is_rare, each_lane(function, x), usual) : usual;
 }
 
+template <auto Function, class B>
+__attribute__((noinline)) B out_of_line(B x) {
+  return Function(x);
+}
+
+/// `Function(x)`. The code that records a trace is long and seldom runs, so all traces call one copy of it.
+template <auto Function, OfFloats B>
+SYMGRAD_INLINE B shared_if_traced(B x) {
+  if constexpr (std::same_as<B, Batch<typename B::value_type>>) return Function(x);
+  if constexpr (!std::same_as<B, Batch<typename B::value_type>>) return out_of_line<Function>(x);
+}
+
 #ifdef __AVX512F__
 /// x 2^n, for a whole n.
 template <class T>
@@ -148,7 +160,7 @@ SYMGRAD_INLINE B expm1_series(B r) {
 
 /// e^x = 2^n e^r. Within about one ulp.
 template <OfFloats B, class T = typename B::value_type>
-SYMGRAD_INLINE B exp(B x) {
+SYMGRAD_INLINE B inlined_exp(B x) {
 #ifndef __AVX512F__
   // Where all results are normal numbers, n can simply be added to their exponents. That gives the same bits.
   if constexpr (std::same_as<B, Batch<T>>) {
@@ -161,6 +173,11 @@ SYMGRAD_INLINE B exp(B x) {
   constexpr T limit = sizeof(T) == 4 ? 120 : 800;  // Past both ends of the finite, nonzero results.
   const auto [n, r, shifted] = split_by_ln2(clamp(x, -limit, limit));
   return scale_by_power_of_two(expm1_series(r) + B(1), n);
+}
+
+template <OfFloats B>
+SYMGRAD_INLINE B exp(B x) {
+  return shared_if_traced<inlined_exp<B>>(x);
 }
 
 /// e^x - 1 = 2^n (e^r - 1) + (2^n - 1). It works with halves, since 2^n may overflow where the result does not.
@@ -210,10 +227,15 @@ SYMGRAD_INLINE B with_limits_of_log(B x, B logarithm) {
 }
 
 template <OfFloats B, class T = typename B::value_type>
-SYMGRAD_INLINE B log(B x) {
+SYMGRAD_INLINE B inlined_log(B x) {
   const auto [n, f, s, tail] = split_log(x);
   const B small = multiply_add(s, tail, n * B(ln2_low<T>));
   return with_limits_of_log(x, multiply_add(n, B(ln2_high<T>), f + small));
+}
+
+template <OfFloats B>
+SYMGRAD_INLINE B log(B x) {
+  return shared_if_traced<inlined_log<B>>(x);
 }
 
 template <OfFloats B, class T = typename B::value_type>

@@ -24,14 +24,17 @@ Location current_location();
 /// numbers, a fraction becomes a float32; `Tensor::scalar<double>(0.1)` is a float64 anywhere.
 class Input {
  public:
+  // Nearly every call of the library makes one of the first two, so copies of them would add much code.
+
   /// An Output, a Variable or a Gradient.
   template <std::convertible_to<Output> T>
-  Input(const T& value, Location location = Location::here()) : Input(location) {
+  [[gnu::noinline]] Input(const T& value, Location location = Location::here()) : Input(location) {
     set(value);
   }
   /// A scalar.
   template <Number T>
-  Input(T number, Location location = Location::here()) : Input(Literals{{detail::Literal(number)}, false}, location) {}
+  [[gnu::noinline]] Input(T number, Location location = Location::here())
+      : Input(Literals{{detail::Literal(number)}, false}, location) {}
   /// A vector of numbers.
   template <Number T>
   Input(std::initializer_list<T> numbers, Location location = Location::here())

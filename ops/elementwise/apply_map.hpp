@@ -13,7 +13,7 @@ Output apply_map(std::string_view op_name, const Inputs& operands, Attrs attrs =
 Output apply_map_to(std::string_view op_name, std::span<const Input* const> operands);
 
 /// As `apply_map`, but it copies no operand, since scalar code calls it very often.
-Output map_of(std::string_view op_name, const std::same_as<Input> auto&... operands) {
+[[gnu::noinline]] Output map_of(const char* op_name, const std::same_as<Input> auto&... operands) {
   const Input* const inputs[] = {&operands...};
   return apply_map_to(op_name, inputs);
 }
