@@ -98,8 +98,8 @@ constexpr Partials partials[] = {
     {"NormalDensity", {[](At p) { return -multiply_no_nan(p.x(), p.y()); }}},
     {"LogNdtr", {[](At p) { return p.op("LogNdtrSlope"); }}},
     {"LogNdtrSlope", {log_ndtr_curvature}},
-    {"Ndtri", {[](At p) { return p.op("NdtriSlope"); }}},
-    {"NdtriSlope", {[](At p) { return ndtri(p.x()) * square(p.y()); }}},
+    {"Ndtri", {[](At p) { return apply_map("NdtriSlope", {p.x(), p.y()}); }}},
+    {"NdtriSlope", {nullptr, [](At p) { return p.x() * p.y(); }}},
 
     {"BesselI0e", {[](At p) { return p.op("BesselI0eSlope"); }}},
     {"BesselI1e", {[](At p) { return p.op("BesselI1eSlope"); }}},

@@ -69,6 +69,11 @@ SYMGRAD_MAP(Softplus, Activation<Floats>) {
 
 // Each of these three is x times a gate that rises from 0 to 1.
 
+template <class B>
+struct GateAndSlope {
+  B gate, slope;
+};
+
 struct GeluGate : Activation<Floats> {
   template <class B>
   static B gate(B x) {
@@ -76,20 +81,29 @@ struct GeluGate : Activation<Floats> {
     return sigmoid_complement(x * polynomial(x * x, -2 * gelu_linear, -2 * gelu_cubic));
   }
   template <class B>
-  static B gate_slope(B x, B gate) {
-    return gate * (B(1) - gate) * polynomial(x * x, 2 * gelu_linear, 6 * gelu_cubic);
+  static GateAndSlope<B> with_slope(B x) {
+    const B y = gate(x);
+    return {y, y * (B(1) - y) * polynomial(x * x, 2 * gelu_linear, 6 * gelu_cubic)};
   }
 };
 
 struct GeluErfGate : Activation<Floats> {
   static constexpr double cost = 0.6;
   static auto gate(auto x) { return simd::ndtr(x); }
-  static auto gate_slope(auto x, auto /*gate*/) { return simd::normal_density(x); }
+  template <class B>
+  static GateAndSlope<B> with_slope(B x) {
+    const B bell = gaussian(x, 0.5);
+    return {ndtr_from_bell(x, bell), spread<B>(normal_peak) * bell};
+  }
 };
 
 struct SiluGate : Activation<Floats> {
   static auto gate(auto x) { return simd::sigmoid(x); }
-  static auto gate_slope(auto x, auto gate) { return gate * (decltype(x)(1) - gate); }
+  template <class B>
+  static GateAndSlope<B> with_slope(B x) {
+    const B y = gate(x);
+    return {y, y * (B(1) - y)};
+  }
 };
 
 template <class F>
@@ -106,8 +120,8 @@ struct GatedGrad : FromFeatures {
   static constexpr double cost = F::cost + 0.1;
   static auto apply(auto dy, auto features) {
     const auto x = clamp(features, -gate_limit, gate_limit);
-    const auto gate = F::gate(x);
-    return unless_zero(dy, multiply_add(x, F::gate_slope(x, gate), gate) * dy);
+    const auto [gate, slope] = F::with_slope(x);
+    return unless_zero(dy, multiply_add(x, slope, gate) * dy);
   }
 };
 

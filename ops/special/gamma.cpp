@@ -28,7 +28,7 @@ constexpr double series_start = std::same_as<Number, double> ? asymptotic_start 
 // A difference that is less than this share of its terms is worked out again with more digits.
 constexpr double least_share = 1. / 64;
 
-double inverse_power(double x, int s) { return s == 1 ? 1 / x : s == 2 ? 1 / (x * x) : std::pow(x, -s); }
+double inverse_power(double x, int s) { return s == 0 ? 1 : s == 1 ? 1 / x : std::pow(x, -s); }
 
 // The sum of B_k / (k x^k) over even k.
 template <class Number>
@@ -70,7 +70,7 @@ class PowerDrops {
 // It leaves `x` where the rest began.
 double weighted_zeta(int s, double& x, const auto& weights) {
   double sum = 0;
-  for (; x < asymptotic_start + 1.5 * (s - 1); ++x) sum += inverse_power(x, s) * weights(x).at(s);
+  for (; x < asymptotic_start + 1.5 * (s - 1); ++x) sum += weights(x).at(s) / x * inverse_power(x, s - 1);
   auto weight = weights(x);
   double tail = s > 1 ? weight.at(s - 1) / (s - 1) : 0;
   tail += 0.5 / x * weight.at(s);
@@ -81,7 +81,7 @@ double weighted_zeta(int s, double& x, const auto& weights) {
     tail += top / bottom * factor * weight.at(s + k - 1);
     factor *= (s + k - 1) * (s + k) / ((k + 1) * (k + 2) * x * x);
   }
-  return sum + (s > 1 ? tail * inverse_power(x, s - 1) : tail);
+  return sum + tail * inverse_power(x, s - 1);
 }
 
 double hurwitz_zeta(int s, double x) {

@@ -3,6 +3,7 @@
 #include <limits>
 #include <numbers>
 
+#include "coefficients.hpp"
 #include "gamma.hpp"
 #include "tail_methods.hpp"
 
@@ -115,11 +116,13 @@ constexpr auto temme_series = [] {
   return ratio;
 }();
 
-// Temme's expansion around the normal distribution, for a large shape and |η| up to 1. Integration by parts turns each
-// power of η into lower ones. `distance` is η √(a / 2).
-double gamma_probability_near_normal(bool is_upper, double a, double distance, Precision precision) {
-  const double eta = distance * std::sqrt(2 / a);
+// The smaller tail, by Temme's expansion around the normal distribution, for a large shape and |η| up to 1. Integration
+// by parts turns each power of η into lower ones. `log_weight` is -a η² / 2, and `side` is the sign of η.
+double gamma_tail_near_normal(double a, double log_weight, double side, Precision precision) {
   const double inverse = 1 / a;
+  const double distance = std::sqrt(-log_weight);
+  const double root = std::sqrt(2 * inverse);
+  const double eta = side * distance * root;
   std::array<double, 2> coefficients = {};  // Of an even power, and of the odd one above it.
   std::array<double, 2> sums = {};
   for (int n = precision == Precision::float32 ? 10 : 26; n >= 0; n -= 2) {
@@ -128,9 +131,10 @@ double gamma_probability_near_normal(bool is_upper, double a, double distance, P
       sums[odd] = sums[odd] * (eta * eta) + coefficients[odd];
     }
   }
-  const double scale = std::sqrt(inverse / (2 * std::numbers::pi)) / (1 + coefficients[1] * inverse);
-  const double rest = std::exp(-distance * distance) * scale * (sums[0] + eta * sums[1]);
-  return is_upper ? std::erfc(distance) / 2 + rest : std::erfc(-distance) / 2 - rest;
+  const auto& [top, bottom] = fits::scaled_erfc.wide;
+  const double normal = fits::polynomial_value(top, distance) / fits::polynomial_value(bottom, distance);
+  const double rest = std::numbers::inv_sqrtpi * root * (sums[0] + eta * sums[1]) / (1 + coefficients[1] * inverse);
+  return 0.5 * std::exp(log_weight) * (normal + side * rest);
 }
 
 double gamma_probability(bool is_upper, double a, double x, Precision precision) {
@@ -143,8 +147,10 @@ double gamma_probability(bool is_upper, double a, double x, Precision precision)
     const double log_weight = Deviation{a, a - x, x}.log_weight();  // It bounds the logarithm of the smaller tail.
     const bool wants_tail = is_upper == (x > a);
     if (log_weight < (!wants_tail ? -40 : precision == Precision::float32 ? -110 : -750)) return wants_tail ? 0 : 1;
-    if (x > a / 3 && x < 2.25 * a && log_weight > -200)
-      return gamma_probability_near_normal(is_upper, a, std::copysign(std::sqrt(-log_weight), x - a), precision);
+    if (x > a / 3 && x < 2.25 * a) {
+      const double tail = gamma_tail_near_normal(a, log_weight, x > a ? 1 : -1, precision);
+      return wants_tail ? tail : 1 - tail;
+    }
   }
   // The series takes few terms there, and 1 less its sum keeps its digits.
   if (x < (is_large ? a / 2 : is_upper ? 1.5 * a + 1 : 2 * a + 8)) {

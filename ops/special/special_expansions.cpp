@@ -14,13 +14,15 @@
 namespace symgrad::detail {
 namespace {
 
+// Only an export runs these, so they are marked cold, and compiled for size.
+
 using Operands = const Outputs&;
 using Expansion = Output (*)(Operands in, const Node& node);
 
-Output expand_ndtr(const Output& x) { return 0.5 * erfc(x * (-std::numbers::sqrt2 / 2)); }
-Output expand_normal_density(const Output& x) { return normal_peak * exp(-0.5 * square(x)); }
+[[gnu::cold]] Output expand_ndtr(const Output& x) { return 0.5 * erfc(x * (-std::numbers::sqrt2 / 2)); }
+[[gnu::cold]] Output expand_normal_density(const Output& x) { return normal_peak * exp(-0.5 * square(x)); }
 
-Output expand_log_ndtr(Operands in, const Node& /*node*/) {
+[[gnu::cold]] Output expand_log_ndtr(Operands in, const Node& /*node*/) {
   const double start = -normal_tail_start(in[0].dtype());
   const Output low = minimum(in[0], start);
   const Output high = maximum(in[0], start);
@@ -29,19 +31,19 @@ Output expand_log_ndtr(Operands in, const Node& /*node*/) {
   return where(in[0] < start, far, near);
 }
 
-Output expand_log_ndtr_slope(Operands in, const Node& /*node*/) {
+[[gnu::cold]] Output expand_log_ndtr_slope(Operands in, const Node& /*node*/) {
   const double start = -normal_tail_start(in[0].dtype());
   const Output high = maximum(in[0], start);
   return where(in[0] < start, far_normal_gap(in[0]) - in[0], expand_normal_density(high) / expand_ndtr(high));
 }
 
-Output expand_logaddexp(Operands in, const Node& /*node*/) {
+[[gnu::cold]] Output expand_logaddexp(Operands in, const Node& /*node*/) {
   const Output larger = where(in[0] >= in[1], in[0], in[1]);
   const Output smaller = where(in[0] >= in[1], in[1], in[0]);
   return larger + log1p(exp(where(logical_and(equal(larger, smaller), is_inf(larger)), 0, smaller - larger)));
 }
 
-Output expand_hypot(Operands in, const Node& /*node*/) {
+[[gnu::cold]] Output expand_hypot(Operands in, const Node& /*node*/) {
   const Output size = stop_gradient(maximum(abs(in[0]), abs(in[1])));
   const Output scale = where(equal(size, 0), 1, size);
   const Output length = size * sqrt(where(equal(size, 0), 1, square(in[0] / scale) + square(in[1] / scale)));
@@ -50,13 +52,13 @@ Output expand_hypot(Operands in, const Node& /*node*/) {
 
 Output bessel_difference(const Output& size) { return bessel_i0e(size) - bessel_i1e(size); }
 
-Output expand_i1e_slope(Operands in, const Node& /*node*/) {
+[[gnu::cold]] Output expand_i1e_slope(Operands in, const Node& /*node*/) {
   const Output size = abs(in[0]);
   return bessel_moment(2, size, bessel_difference) - bessel_moment(1, size, bessel_difference);
 }
 
 // For a large operand, Stirling's series gives the difference of two of the three terms.
-Output expand_lbeta(Operands in, const Node& /*node*/) {
+[[gnu::cold]] Output expand_lbeta(Operands in, const Node& /*node*/) {
   const Output a = where(in[0] >= in[1], in[0], in[1]);
   const Output b = where(in[0] >= in[1], in[1], in[0]);
   const auto series = [](const Output& x) { return (1. / 12 - (1. / 360 - 1. / 1260 / square(x)) / square(x)) / x; };
@@ -74,7 +76,8 @@ numeric::Orders orders_of(const Node& node) {
 
 // The integral of `integrand` over distances from 0 to infinity, of which those around `scale` matter most. It is the
 // trapezoid rule after a change of variable, along a new axis 0.
-Output integral_outwards(const Output& scale, const std::function<Output(const Output& distance)>& integrand) {
+[[gnu::cold]] Output integral_outwards(const Output& scale,
+                                       const std::function<Output(const Output& distance)>& integrand) {
   constexpr int count = 280;
   constexpr double step = 1. / 16;
   std::vector<double> distances;
@@ -93,7 +96,7 @@ Output integral_outwards(const Output& scale, const std::function<Output(const O
 }
 
 // It integrates the derivative of the density over the nearer tail, in log(t).
-Output expand_igamma_derivative(Operands in, const Node& node) {
+[[gnu::cold]] Output expand_igamma_derivative(Operands in, const Node& node) {
   const int order = orders_of(node).a;
   if (order == 0) return igamma(in[0], in[1]);
   const Output is_end = logical_or(equal(in[1], 0), is_inf(in[1]));
@@ -108,7 +111,7 @@ Output expand_igamma_derivative(Operands in, const Node& node) {
 }
 
 // The same, in log(t / (1 - t)).
-Output expand_betainc_derivative(Operands in, const Node& node) {
+[[gnu::cold]] Output expand_betainc_derivative(Operands in, const Node& node) {
   const numeric::Orders orders = orders_of(node);
   if (orders.coefficients() == 1) return betainc(in[0], in[1], in[2]);
   const Output is_end = logical_or(equal(in[2], 0), equal(in[2], 1));
@@ -126,16 +129,16 @@ Output expand_betainc_derivative(Operands in, const Node& node) {
   return where(is_end, 0, side * integral);
 }
 
-Output expand_gamma_density(Operands in, const Node& /*node*/) {
+[[gnu::cold]] Output expand_gamma_density(Operands in, const Node& /*node*/) {
   return where(is_inf(in[1]), 0, exp(xlogy(in[0] - 1, in[1]) - in[1] - lgamma(in[0])));
 }
 
-Output expand_beta_density(Operands in, const Node& /*node*/) {
+[[gnu::cold]] Output expand_beta_density(Operands in, const Node& /*node*/) {
   return exp(xlogy(in[0] - 1, in[2]) + xlog1py(in[1] - 1, -in[2]) - lbeta(in[0], in[1]));
 }
 
 // A small step takes Taylor's series around its middle.
-Output expand_polygamma_difference(Operands in, const Node& /*node*/) {
+[[gnu::cold]] Output expand_polygamma_difference(Operands in, const Node& /*node*/) {
   const Output is_small = abs(in[2]) < in[1] / 500;
   const Output step = where(is_small, in[2], 0);
   const auto term = [&](int order) { return polygamma(in[0] + order, in[1] + step / 2); };
@@ -162,7 +165,7 @@ constexpr std::pair<std::string_view, Expansion> special_expansions[] = {
     {"NormalDensity", [](Operands in, const Node&) { return expand_normal_density(in[0]); }},
     {"LogNdtr", expand_log_ndtr},
     {"LogNdtrSlope", expand_log_ndtr_slope},
-    {"NdtriSlope", [](Operands in, const Node&) { return 1 / expand_normal_density(ndtri(in[0])); }},
+    {"NdtriSlope", [](Operands in, const Node&) { return 1 / expand_normal_density(in[1]); }},
     {"Trigamma", [](Operands in, const Node&) { return polygamma(1, in[0]); }},
     {"BesselI0eSlope",
      [](Operands in, const Node&) { return -sign(in[0]) * bessel_moment(1, abs(in[0]), bessel_difference); }},

@@ -51,12 +51,14 @@ SYMGRAD_MAP(LogNdtrSlope, Unary<Floats>) {
 
 SYMGRAD_MAP(Ndtri, Unary<Floats>) {
   static constexpr double cost = 0.9;
-  static auto apply(auto x) { return simd::scaled_ndtri(x) * simd::spread<decltype(x)>(std::numbers::sqrt2); }
+  static auto apply(auto x) { return simd::ndtri(x); }
 };
 
-SYMGRAD_MAP(NdtriSlope, Unary<Floats>) {
-  static constexpr double cost = 1.3;
-  static auto apply(auto x) { return simd::ndtri_slope(x); }
+// The quantile must be ndtri(p). The probability only adds digits, so the gradient goes to the quantile alone.
+SYMGRAD_MAP(NdtriSlope, Binary<Floats>) {
+  static constexpr auto arguments = "p: T, quantile: T -> slope: T";
+  static constexpr double cost = 0.4;
+  static auto apply(auto p, auto quantile) { return simd::ndtri_slope(p, quantile); }
 };
 
 SYMGRAD_MAP(Lgamma, Unary<Floats>) {

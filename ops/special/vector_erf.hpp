@@ -20,7 +20,7 @@ B gaussian(B x, double scale) {
   const B high = from_bits(to_bits(size) >> low_bits << low_bits);
   const B excess = (square - high * high) - (size - high) * (size + high);
 #endif
-  return shared_exp(square * spread<B>(-scale)) * multiply_add(excess, spread<B>(scale), B(1));
+  return simd::exp(square * spread<B>(-scale)) * multiply_add(excess, spread<B>(scale), B(1));
 }
 
 /// Beyond this, e^x² erfc(x) is 1 / (x √π) to all digits.
@@ -44,7 +44,7 @@ B erfc(B x) {
 template <OfFloats B>
 B erf(B x) {
   const B size = abs(x);
-  const B far = B(1) - shared_exp(B(0) - x * x) * scaled_erfc(size).value();
+  const B far = B(1) - simd::exp(B(0) - x * x) * scaled_erfc(size).value();
   return select(size < B(1), x * polynomial_at(fits::erf_ratio, x * x), flip_sign(far, x));
 }
 
@@ -59,10 +59,16 @@ B scaled_normal_tail(B x) {
   return B(0.5) * scaled_erfc(abs(x) * spread<B>(half_sqrt2)).value();
 }
 
+/// `bell` is e^(-x² / 2).
+template <OfFloats B>
+B ndtr_from_bell(B x, B bell) {
+  const B tail = bell * scaled_normal_tail(x);
+  return select(x > B(0), B(1) - tail, tail);
+}
+
 template <OfFloats B>
 B ndtr(B x) {
-  const B tail = gaussian(x, 0.5) * scaled_normal_tail(x);
-  return select(x > B(0), B(1) - tail, tail);
+  return ndtr_from_bell(x, gaussian(x, 0.5));
 }
 
 /// Both sides share one logarithm. Above 0, a first-order term adds what the rounding of 1 - tail lost.
@@ -72,7 +78,7 @@ B log_ndtr(B x) {
   const B tail = gaussian(x, 0.5) * scaled;
   const B rounded = B(1) - tail;
   const B lost = ((B(1) - rounded) - tail) * (B(1) + tail);
-  return shared_log(select(x > B(0), rounded, scaled)) + select(x > B(0), lost, B(-0.5) * x * x);
+  return simd::log(select(x > B(0), rounded, scaled)) + select(x > B(0), lost, B(-0.5) * x * x);
 }
 
 /// The derivative of `log_ndtr`: the density over `ndtr`.
@@ -87,7 +93,7 @@ B log_ndtr_slope(B x) {
 /// erfinv(x) / x, from 1 - x².
 template <OfFloats B, class T = typename B::value_type>
 B erfinv_ratio(B complement) {
-  const B w = B(0) - shared_log(complement);
+  const B w = B(0) - simd::log(complement);
   const B ratio = quotient_of_either(w < B(16), fraction_at(fits::erfinv_center, w),
                                      fraction_at(fits::erfinv_tail, sqrt(w) - B(4)));
   return select(complement == B(0), B(infinity<T>), ratio);
@@ -98,18 +104,17 @@ B erfinv(B x) {
   return x * erfinv_ratio((B(1) - x) * (B(1) + x));
 }
 
-/// ndtri(p) / √2, which is erfinv(2 p - 1) without the loss of a small p.
+/// √2 erfinv(2 p - 1), without the loss of a small p.
 template <OfFloats B>
-B scaled_ndtri(B p) {
-  return (p + p - B(1)) * erfinv_ratio(B(4) * p * (B(1) - p));
+B ndtri(B p) {
+  return (p + p - B(1)) * erfinv_ratio(B(4) * p * (B(1) - p)) * spread<B>(std::numbers::sqrt2);
 }
 
-/// The derivative of `ndtri`, as the tail's ratio to the density, over the tail. Unlike the density by itself, that
-/// does not magnify the error of the quantile.
+/// The derivative of y = ndtri(p), as the tail's ratio to the density, over the tail. Unlike the density by itself,
+/// that does not magnify the error of y.
 template <OfFloats B>
-B ndtri_slope(B p) {
-  const B ratio = scaled_erfc(abs(scaled_ndtri(p))).value() * spread<B>(0.5 / normal_peak);
-  return ratio / abs(at_most(p, B(1) - p));
+B ndtri_slope(B p, B y) {
+  return scaled_normal_tail(y) * spread<B>(1 / normal_peak) / abs(at_most(p, B(1) - p));
 }
 
 }  // namespace symgrad::detail::simd

@@ -14,7 +14,7 @@ template <OfFloats B, class T = typename B::value_type>
 B lgamma(B x) {
   const auto is_small = x < B(0.5);
   const auto is_large = x >= B(stirling_start);
-  const B log_x = shared_log(x);
+  const B log_x = simd::log(x);
   const Fraction<B> fitted = fraction_at(fits::lgamma_ratio, x + select(is_small, B(0.5), B(-0.5)));
   const B quotient = quotient_of_either(is_large, {B(1), x}, fitted);
   const B zeros = (x - B(1)) * select(is_small, x, x - B(2));
@@ -34,7 +34,7 @@ B digamma(B x) {
       quotient_of_either<B>(is_large, {B(1), x}, {top * distance_from(fits::digamma_root, x), bottom * x});
   const B series = multiply_add(quotient, polynomial_at(fits::digamma_series, quotient * quotient), B(0.5));
   const auto exact = [](T value, T /*unused*/) { return static_cast<T>(numeric::digamma(value)); };
-  return with_rare_lanes(x < B(0), select(is_large, shared_log(x) - quotient * series, quotient), +exact, x);
+  return with_rare_lanes(x < B(0), select(is_large, simd::log(x) - quotient * series, quotient), +exact, x);
 }
 
 template <OfFloats B, class T = typename B::value_type>

@@ -21,16 +21,6 @@ B spread(double number) {
 }
 
 template <OfFloats B>
-B shared_exp(B x) {
-  return simd::exp(x);
-}
-
-template <OfFloats B>
-B shared_log(B x) {
-  return simd::log(x);
-}
-
-template <OfFloats B>
 B horner(std::span<const double> coefficients, B x) {
   B sum = spread<B>(coefficients.back());
   if constexpr (std::same_as<B, Batch<typename B::value_type>>) {

@@ -111,7 +111,7 @@ const AddSamples special_functions = {
     unary("LogNdtr", {-20, 4}),
     unary("LogNdtrSlope", {-20, 4}),
     unary("Ndtri", {0.05, 0.95}),
-    unary("NdtriSlope", {0.1, 0.9}),
+    {"NdtriSlope", {{17}}, [](X x) { return op_named("NdtriSlope", {x[0], ndtri(x[0])}); }, {0.1, 0.9}},
     unary("BesselI0e", {-5, 6}),
     unary("BesselI1e", {-5, 6}),
     unary("BesselI0eSlope", {-40, 9}),
