@@ -1,5 +1,7 @@
 // The special functions against the tables of tools/special/tables.py. SYMGRAD_SPECIAL_TABLES names a folder with other
 // tables, and has the largest errors printed.
+#include <fmt/ranges.h>
+
 #include <cstdlib>
 #include <fstream>
 #include <sstream>
