@@ -86,6 +86,18 @@ TEST_CASE("eigh and svd decompose hard matrices to the last digits") {
   }
 }
 
+TEST_CASE("large float32 matrices are decomposed to the digits of their dtype") {
+  std::mt19937 random(1);
+  const auto errors = evaluate(random_tensor(random, DType::float32, {301, 270}), [](const Output& a) {
+    const Output square = slice(a, {Slice{.stop = 270}});
+    const auto [values, vectors] = eigh(square);
+    const auto [u, s, v] = svd(a);
+    return Outputs{from_identity(vectors), from_product(mirrored(square), vectors, values, vectors), from_identity(u),
+                   from_identity(v), from_product(a, u, s, v)};
+  });
+  for (const Doubles& error : errors) CHECK(error[0] < 4e-6);
+}
+
 TEST_CASE("decompositions work at the ends of the range") {
   const auto [dtype, scale] = GENERATE(std::pair(DType::float64, 1e300), std::pair(DType::float64, 1e-300),
                                        std::pair(DType::float32, 1e37), std::pair(DType::float32, 1e-36));

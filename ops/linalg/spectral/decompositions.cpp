@@ -69,7 +69,7 @@ void prepare_eigh(PrepareContext& c) {
     const Matrix vectors = work.memory.matrix(count, count);
     work.load(0, a, false);
     for (int64_t j = 1; j < order; ++j) std::fill_n(a.column(j), j, 0.0);
-    if (decompose_symmetric(a, values.data, vectors, work.team, work.memory)) {
+    if (decompose_symmetric(a, values.data, vectors, work.dtype, work.team, work.memory)) {
       choose_signs(vectors, {});
     } else {
       for (const Matrix& result : {values, vectors}) result.fill(NAN);
@@ -97,7 +97,7 @@ void prepare_svd(PrepareContext& c) {
     work.load(0, a, is_wide);
     if (columns == 0) {
       long_vectors.set_identity();
-    } else if (decompose_singular(a, values.data, long_vectors, short_vectors, work.team, work.memory)) {
+    } else if (decompose_singular(a, values.data, long_vectors, short_vectors, work.dtype, work.team, work.memory)) {
       choose_signs(v, u);
     } else {
       for (const Matrix& result : {values, u, v}) result.fill(NAN);

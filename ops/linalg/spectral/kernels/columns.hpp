@@ -21,6 +21,8 @@ struct ColumnKernels {
   void (*add_symmetric)(const Matrix& a, const double* x, double* y);
   /// a -= tau v (vᵀ a).
   void (*reflect)(const Matrix& a, const double* v, double tau);
+  /// y = -tau (y + aᵀ u); then row += y + the first row of `a`; then x += a row. That is in one pass over `a`.
+  void (*reflect_and_multiply)(const Matrix& a, const double* u, double tau, double* y, double* row, double* x);
   /// (x, y) = (c x + s y, c y - s x).
   void (*rotate)(double* x, double* y, int64_t count, double c, double s);
   /// With δ = poles - point.
@@ -35,8 +37,19 @@ struct ColumnKernels {
   void (*finish_square)(const Matrix& y, const Matrix& square, const double* shift, double factor);
   /// The largest size of an element, or NaN.
   double (*largest)(const double* x, int64_t count);
+  void (*narrow)(float* to, const double* from, int64_t count);
+  void (*widen)(double* to, const float* from, int64_t count);
 };
 
 inline const ColumnKernels& vectorised() { return kernels<ColumnKernels>(); }
+
+template <class To, class From>
+void convert_matrix(const MatrixOf<To>& to, const MatrixOf<From>& from) {
+  for (int64_t j = 0; j < to.columns; ++j) {
+    if constexpr (sizeof(To) < sizeof(From)) vectorised().narrow(to.column(j), from.column(j), to.rows);
+    if constexpr (sizeof(To) > sizeof(From)) vectorised().widen(to.column(j), from.column(j), to.rows);
+    if constexpr (sizeof(To) == sizeof(From)) std::copy_n(from.column(j), to.rows, to.column(j));
+  }
+}
 
 }  // namespace symgrad::detail::spectral

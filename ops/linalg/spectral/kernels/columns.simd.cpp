@@ -17,8 +17,9 @@ constexpr int group_columns = 4;
 
 SYMGRAD_INLINE double total(Vector x) { return fold(x, std::plus<>()).get(0); }
 
-// One pass over `Count` columns, for `dots = aᵀ x`, for `y += a weights`, or for both.
-template <int Count, bool Dots, bool Adds>
+// One pass over `Count` columns, for `dots = aᵀ x`, for `y += a weights`, or for both. The second takes the columns
+// that lie `Lag` before those of `a`.
+template <int Count, bool Dots, bool Adds, int Lag = 0>
 SYMGRAD_INLINE void pass(const Matrix& a, const double* x, double* dots, const double* weights, double* y) {
   const double* data = a.data;
   const int64_t step = a.step;
@@ -33,9 +34,8 @@ SYMGRAD_INLINE void pass(const Matrix& a, const double* x, double* dots, const d
     Vector sum = Adds ? part.load(y + i) : Vector(0);
     SYMGRAD_UNROLL
     for (int j = 0; j < Count; ++j) {
-      const Vector element = part.load(data + j * step + i);
-      if constexpr (Dots) sums[j] = multiply_add(element, along, sums[j]);
-      if constexpr (Adds) sum = multiply_add(element, factors[j], sum);
+      if constexpr (Dots) sums[j] = multiply_add(part.load(data + j * step + i), along, sums[j]);
+      if constexpr (Adds) sum = multiply_add(part.load(data + (j - Lag) * step + i), factors[j], sum);
     }
     if constexpr (Adds) part.store(y + i, sum);
   });
@@ -96,6 +96,30 @@ void reflect(const Matrix& a, const double* v, double tau) {
       });
     }
   });
+}
+
+// While one group of columns comes from memory, the one before it is added from the cache.
+void reflect_and_multiply(const Matrix& a, const double* u, double tau, double* y, double* row, double* x) {
+  int64_t added = 0;
+  for_each_group(a.columns, [&](int64_t j, auto count) {
+    double sums[count];
+    if (count == group_columns && j > 0) {
+      pass<count, true, true, count>(a.from(0, j), u, sums, row + added, x);
+      added = j;
+    } else {
+      dots(a.block(0, j, a.rows, count), u, sums);
+    }
+    for (int k = 0; k < count; ++k) {
+      y[j + k] = -tau * (y[j + k] + sums[k]);
+      row[j + k] += a(0, j + k) + y[j + k];
+    }
+  });
+  add_columns(a.from(0, added), row + added, x);
+}
+
+template <class To, class From>
+void convert(To* to, const From* from, int64_t count) {
+  std::copy_n(from, count, to);
 }
 
 void rotate(double* x, double* y, int64_t count, double c, double s) {
@@ -159,9 +183,21 @@ double largest(const double* x, int64_t count) {
 
 template <>
 const spectral::ColumnKernels& kernel_table<spectral::ColumnKernels, simd::isa>() {
-  static constexpr spectral::ColumnKernels table = {dot,         dots,   add_columns,   add_symmetric,
-                                                    reflect,     rotate, pole_sums,     multiply_by_ratios,
-                                                    divide_into, scale,  finish_square, largest};
+  static constexpr spectral::ColumnKernels table = {.dot = dot,
+                                                    .dots = dots,
+                                                    .add_columns = add_columns,
+                                                    .add_symmetric = add_symmetric,
+                                                    .reflect = reflect,
+                                                    .reflect_and_multiply = reflect_and_multiply,
+                                                    .rotate = rotate,
+                                                    .pole_sums = pole_sums,
+                                                    .multiply_by_ratios = multiply_by_ratios,
+                                                    .divide_into = divide_into,
+                                                    .scale = scale,
+                                                    .finish_square = finish_square,
+                                                    .largest = largest,
+                                                    .narrow = convert<float, double>,
+                                                    .widen = convert<double, float>};
   return table;
 }
 

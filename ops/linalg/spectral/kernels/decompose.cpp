@@ -39,7 +39,8 @@ int64_t decomposition_memory(int64_t rows, int64_t columns, int64_t vectors) {
   return columns * (columns + 3) + 4 * Memory::padding + std::max(reduction_memory(rows, columns), for_vectors);
 }
 
-bool decompose_symmetric(const Matrix& a, double* values, const Matrix& vectors, const Team& team, Memory memory) {
+bool decompose_symmetric(const Matrix& a, double* values, const Matrix& vectors, DType needed, const Team& team,
+                         Memory memory) {
   const int64_t n = a.rows;
   const double unit = normalize(a.data, n * n);
   if (std::isnan(unit)) return false;
@@ -50,12 +51,12 @@ bool decompose_symmetric(const Matrix& a, double* values, const Matrix& vectors,
   if (!(vectors.rows > 0 ? divide_tridiagonal(t, vectors, team, memory) : iterate_tridiagonal(t, {}))) return false;
   sort_values(values, n, {}, vectors, std::less());
   vectorised().scale(values, values, n, unit);
-  if (vectors.rows > 0) apply_reflectors(q, vectors.from(1, 0), team, memory);
+  if (vectors.rows > 0) apply_reflectors(q, vectors.from(1, 0), team, memory, {.needed = needed});
   return true;
 }
 
-bool decompose_singular(const Matrix& a, double* values, const Matrix& u, const Matrix& v, const Team& team,
-                        Memory memory) {
+bool decompose_singular(const Matrix& a, double* values, const Matrix& u, const Matrix& v, DType needed,
+                        const Team& team, Memory memory) {
   const int64_t n = a.columns;
   const double unit = normalize(a.data, a.rows * n);
   if (std::isnan(unit)) return false;
@@ -70,8 +71,8 @@ bool decompose_singular(const Matrix& a, double* values, const Matrix& u, const 
   sort_values(values, n, corner, v, std::greater());
   vectorised().scale(values, values, n, unit);
   if (u.rows == 0) return true;
-  apply_reflectors(q, u, team, memory);
-  apply_reflectors(p, v.from(1, 0), team, memory);
+  apply_reflectors(q, u, team, memory, {.needed = needed});
+  apply_reflectors(p, v.from(1, 0), team, memory, {.needed = needed});
   return true;
 }
 

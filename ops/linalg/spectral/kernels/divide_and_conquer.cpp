@@ -113,14 +113,18 @@ class Merge {
     solve_secular({d, z, ascending_, kept, is_squared()}, d_, vectors, team, memory_);
 
     double* factors = z;
-    const auto change_basis = [&](const Matrix& basis) {
-      for (int64_t i = 0; i < kept; ++i) {
-        double* vector = vectors.column(i);
-        factors[i] = 1 / std::sqrt(vectorised().dot(vector, vector, kept));
-        vectorised().scale(vector, vector, kept, factors[i]);
-      }
+    const auto normalize = [&](int64_t i, double* vector) {
+      factors[i] = 1 / std::sqrt(vectorised().dot(vector, vector, kept));
+      vectorised().scale(vector, vector, kept, factors[i]);
+    };
+    const auto change_basis = [&](const Matrix& basis, const auto& finish_vector) {
       const Matrix old = Memory(memory_).matrix(basis.rows, order_);
-      for (int64_t j = 0; j < order_; ++j) std::copy_n(basis.column(j), basis.rows, old.column(places[j]));
+      team.share_columns(basis.rows, order_, [&](int64_t first, int64_t count, const Team&) {
+        for (int64_t j = first; j < first + count; ++j) {
+          std::copy_n(basis.column(j), basis.rows, old.column(places[j]));
+          if (j < kept) finish_vector(j, vectors.column(j));
+        }
+      });
       basis.from(0, kept).assign(old.from(0, kept));
       const int64_t below = basis.rows - split_;
       team.multiply(basis.block(0, 0, split_, kept), old.block(0, 0, split_, ends[1]),
@@ -128,14 +132,14 @@ class Merge {
       team.multiply(basis.block(split_, 0, below, kept), old.block(split_, ends[0], below, kept - ends[0]),
                     vectors.from(ends[0], 0));
     };
-    change_basis(v_);
+    change_basis(v_, normalize);
     if (!is_squared()) return;
     // A left vector is the matrix times the right one.
-    for (int64_t i = 0; i < kept; ++i) {
-      for (int64_t j = 0; j < kept; ++j) vectors(j, i) *= d[j];
-      vectors(places[zero_pole_], i) = -factors[i];
-    }
-    change_basis(u_);
+    change_basis(u_, [&](int64_t i, double* vector) {
+      for (int64_t j = 0; j < kept; ++j) vector[j] *= d[j];
+      vector[places[zero_pole_]] = -factors[i];
+      normalize(i, vector);
+    });
   }
 
   double* d_;

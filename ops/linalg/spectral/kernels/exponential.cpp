@@ -28,7 +28,7 @@ void add_mixed_terms(const Matrix& c, const Jet& a, const Jet& b, int64_t part, 
 }
 
 void multiply_jets(const Jet& c, const Jet& a, const Jet& b, const Team& team) {
-  team.multiply({c.data, c.order, c.order * c.parts}, a[0], {b.data, b.order, b.order * b.parts});
+  team.multiply<double>({c.data, c.order, c.order * c.parts}, a[0], {b.data, b.order, b.order * b.parts});
   for (int64_t part = 1; part < c.parts; ++part) add_mixed_terms(c[part], a, b, part, team);
 }
 

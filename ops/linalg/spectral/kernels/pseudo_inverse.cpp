@@ -28,7 +28,7 @@ void triangularize(const Reflectors& q, const Matrix& r, const Team& team, Memor
   const int64_t half = round_up(a.columns / 2, panel_columns);
   const Reflectors first = {a.first_columns(half), q.taus};
   triangularize(first, r, team, memory);
-  apply_reflectors(first, a.from(0, half), team, memory, true);
+  apply_reflectors(first, a.from(0, half), team, memory, {.transposes = true});
   r.block(0, half, half, a.columns - half).assign(a.from(0, half));
   triangularize({a.from(half, half), q.taus + half}, r.from(half, half), team, memory);
 }
@@ -64,7 +64,8 @@ int64_t rank_of_triangle(const Matrix& r, const Matrix& inverse, double toleranc
   const Matrix copy = memory.matrix(n, n);
   double* values = memory.take(n);
   copy.assign(r);
-  return decompose_singular(copy, values, {}, {}, team, memory) ? count_above(values, n, tolerance) : -1;
+  return decompose_singular(copy, values, {}, {}, DType::float64, team, memory) ? count_above(values, n, tolerance)
+                                                                                : -1;
 }
 
 // Makes `result` the transposed pseudo-inverse of `unit` times `r`, of at most that rank. Returns the rank.
@@ -74,7 +75,7 @@ int64_t invert_by_singular_values(const Matrix& r, double unit, int64_t rank, do
   double* values = memory.take(n);
   const Matrix u = memory.matrix(n, n);
   const Matrix v = memory.matrix(n, n);
-  if (!decompose_singular(r, values, u, v, team, memory)) return -1;
+  if (!decompose_singular(r, values, u, v, DType::float64, team, memory)) return -1;
   rank = std::min(rank, count_above(values, n, tolerance));
   for (int64_t j = 0; j < rank; ++j) vectorised().scale(v.column(j), v.column(j), n, 1 / values[j] / unit);
   team.multiply(result, u.first_columns(rank), v.first_columns(rank), {.transposes_b = true});

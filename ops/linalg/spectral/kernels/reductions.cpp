@@ -68,22 +68,6 @@ void apply_to_triangle(const Pending& pending, const Matrix& a, int64_t first, c
   });
 }
 
-// Reflects the columns of `rest` by u, and multiplies them by their new first row, while they are in the cache.
-// `y` goes from the pending part of restᵀ u to all of -tau restᵀ u, and `row` gains that. `x` gets the product.
-void reflect_and_multiply(const Matrix& rest, const double* u, double tau, double* y, double* row, double* x) {
-  constexpr int64_t width = 4;
-  for (int64_t j = 0; j < rest.columns; j += width) {
-    const Matrix group = rest.block(0, j, rest.rows, std::min(width, rest.columns - j));
-    double dots[width];
-    vectorised().dots(group, u, dots);
-    for (int64_t i = 0; i < group.columns; ++i) {
-      y[j + i] = -tau * (y[j + i] + dots[i]);
-      row[j + i] += group(0, i) + y[j + i];
-    }
-    vectorised().add_columns(group.from(1, 0), row + j, x);
-  }
-}
-
 }  // namespace
 
 int64_t reduction_memory(int64_t rows, int64_t columns) {
@@ -157,10 +141,10 @@ void bidiagonalize(const Reflectors& q, const Band& b, const Reflectors& p, cons
     pending.transposed().add_product(k + 1, k, u, y);
     pending.transposed().add_column(k + 1, k, v);
     const int64_t parts = Team::parts_of_pass(rest.rows * rest.columns);
-    sum_parts(parts, x, rest.rows - 1, spare, team, [&](int64_t part, double* own) {
+    sum_parts(parts, x - 1, rest.rows, spare, team, [&](int64_t part, double* own) {
       const int64_t j = rest.columns * part / parts;
       const Matrix columns = rest.block(0, j, rest.rows, rest.columns * (part + 1) / parts - j);
-      reflect_and_multiply(columns, u, down.tau, y + j, v + j, own);
+      vectorised().reflect_and_multiply(columns, u, down.tau, y + j, v + j, own);
     });
     std::copy_n(u, rest.rows, &pending.left(k, pending.terms));
     ++pending.terms;

@@ -22,7 +22,14 @@ struct Reflectors {
 /// The elements of memory that `apply_reflectors` takes for a `c` of that shape.
 int64_t reflectors_memory(int64_t rows, int64_t columns);
 
-/// c = H₀ H₁ ... c, or with the transpose of that product.
-void apply_reflectors(const Reflectors& h, const Matrix& c, const Team& team, Memory memory, bool transposes = false);
+struct Reflecting {
+  /// Use the transpose of the product of the reflections.
+  bool transposes = false;
+  /// The result need only be as accurate as this dtype.
+  DType needed = DType::float64;
+};
+
+/// c = H₀ H₁ ... c.
+void apply_reflectors(const Reflectors& h, const Matrix& c, const Team& team, Memory memory, Reflecting options = {});
 
 }  // namespace symgrad::detail::spectral

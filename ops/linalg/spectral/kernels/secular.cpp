@@ -97,7 +97,9 @@ void solve_secular(const SecularProblem& problem, double* values, const Matrix& 
     for (int64_t part = 1; part < parts; ++part) exact_z[j] *= products(j, part);
     exact_z[j] = std::copysign(std::sqrt(exact_z[j]), problem.z[j]);
   }
-  for (int64_t i = 0; i < n; ++i) vectorised().divide_into(vectors.column(i), exact_z, n);
+  team.share_columns(n, n, [&](int64_t first, int64_t count, const Team&) {
+    for (int64_t i = first; i < first + count; ++i) vectorised().divide_into(vectors.column(i), exact_z, n);
+  });
 }
 
 }  // namespace symgrad::detail::spectral

@@ -6,8 +6,7 @@
 
 namespace symgrad::detail::spectral {
 
-Team::Team(ThreadPool* pool, std::byte* scratch)
-    : pool_(pool), scratch_(scratch), gemm_(kernels<GemmKernels>().float64) {}
+Team::Team(ThreadPool* pool, std::byte* scratch) : pool_(pool), scratch_(scratch), gemms_(kernels<GemmKernels>()) {}
 
 int64_t Team::parts_of_pass(int64_t elements) {
   constexpr int64_t least_shared = 32 << 10;
@@ -17,7 +16,9 @@ int64_t Team::parts_of_pass(int64_t elements) {
 }
 
 // A Gemm is row-major, so it gets the transposes: cᵀ = bᵀ aᵀ.
-void Team::multiply(const Matrix& c, const Matrix& a, const Matrix& b, Product options) const {
+template <class T>
+void Team::multiply(const MatrixOf<T>& c, const MatrixOf<T>& a, const MatrixOf<T>& b, Product options) const {
+  const GemmFunction gemm = gemms_.for_dtype(dtype_of<T>);
   constexpr int64_t least_part_products = 200'000;
   constexpr int64_t least_part_columns = 24;
   Gemm whole = {.m = c.columns,
@@ -29,16 +30,19 @@ void Team::multiply(const Matrix& c, const Matrix& a, const Matrix& b, Product o
                 .b_column = options.transposes_a ? a.step : 1,
                 .c_row = c.step,
                 .accumulate = options.accumulates};
-  if (pool_ == nullptr || whole.n == 1) return gemm_(whole, b.data, a.data, c.data, scratch_);
+  if (pool_ == nullptr || whole.n == 1) return gemm(whole, b.data, a.data, c.data, scratch_);
   const int64_t worthwhile = std::min(whole.m * whole.n * whole.k / least_part_products, whole.m / least_part_columns);
   const int64_t parts = std::clamp<int64_t>(worthwhile, 1, std::min(pool_->cores(), most_parts));
-  whole.depth = whole.depth_for(sizeof(double));
+  whole.depth = whole.depth_for(sizeof(T));
   share(parts, [&](int64_t part, const Team& alone) {
     const int64_t first = whole.m * part / parts;
     Gemm own = whole;
     own.m = whole.m * (part + 1) / parts - first;
-    gemm_(own, b.data + whole.a_offset(first, 0), a.data, c.column(first), alone.scratch_);
+    gemm(own, b.data + whole.a_offset(first, 0), a.data, c.column(first), alone.scratch_);
   });
 }
+
+template void Team::multiply(const Matrix&, const Matrix&, const Matrix&, Product) const;
+template void Team::multiply(const MatrixOf<float>&, const MatrixOf<float>&, const MatrixOf<float>&, Product) const;
 
 }  // namespace symgrad::detail::spectral

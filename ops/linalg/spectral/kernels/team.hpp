@@ -34,13 +34,26 @@ class Team {
   /// Into how many parts to cut one pass over so many elements. It does not depend on the threads, so sums may.
   static int64_t parts_of_pass(int64_t elements);
 
+  /// Calls `work(first, count, alone)` for ranges of the columns of a matrix of that shape.
+  template <class Work>
+  void share_columns(int64_t rows, int64_t columns, const Work& work) const {
+    constexpr int64_t least_columns = 16;
+    const int64_t parts = std::min(parts_of_pass(rows * columns), columns / least_columns);
+    if (parts <= 1) return work(0, columns, *this);
+    share(parts, [&](int64_t part, const Team& alone) {
+      const int64_t first = columns * part / parts;
+      work(first, columns * (part + 1) / parts - first, alone);
+    });
+  }
+
   /// c = a b.
-  void multiply(const Matrix& c, const Matrix& a, const Matrix& b, Product options = {}) const;
+  template <class T = double>
+  void multiply(const MatrixOf<T>& c, const MatrixOf<T>& a, const MatrixOf<T>& b, Product options = {}) const;
 
  private:
   ThreadPool* pool_;
   std::byte* scratch_;
-  GemmFunction gemm_;
+  const GemmKernels& gemms_;
 };
 
 }  // namespace symgrad::detail::spectral
