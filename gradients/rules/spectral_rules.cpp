@@ -40,6 +40,12 @@ Output unless_undefined(const Output& gradient, const Output& is_undefined) {
   return multiply_no_nan(at_j(where(is_undefined, NAN, Input(1).output_like(gradient))), gradient);
 }
 
+// x / divisors, for a skew x. Off the diagonal, a divisor of 0 makes NaN of any x but 0.
+Output skew_quotient(const Output& x, const Output& divisors) {
+  const Output factors = where(equal(divisors, 0), NAN, divide_no_nan(1, divisors));
+  return multiply_no_nan(where(is_off_diagonal(divisors), factors, 0), x);
+}
+
 Output is_long(const Output& basis) { return dim(basis, -2) > dim(basis, -1); }
 bool may_be_long(const Output& basis) {
   const Extents& shape = type_of(basis).shape;
@@ -48,7 +54,7 @@ bool may_be_long(const Output& basis) {
 
 // The part of `x` outside the span of `basis`, with its columns weighted. A square basis leaves only rounding.
 Output weighted_outside(const Output& basis, const Output& x, const Output& weights) {
-  return (x - matmul(basis, in_basis(basis, x))) * at_j(where(is_long(basis), weights, 0));
+  return multiply_no_nan(at_j(where(is_long(basis), weights, 0)), x - matmul(basis, in_basis(basis, x)));
 }
 
 // U inner Vᵀ, and the weighted parts of `for_u` Vᵀ and U `for_v`ᵀ that lie outside U and V.
@@ -71,7 +77,7 @@ void eigh_gradient(GradientContext& c) {
   if (c.incoming(0)) terms.push_back(SpectralGradient{c.input(0), values, v, v, c.grad(0), true}.build());
   if (has_vectors && c.incoming(1)) {
     const Output turn = skew_part(in_basis(v, unless_undefined(c.grad(1), is_repeated(values))));
-    terms.push_back(times_transposed(matmul(v, divide_no_nan(turn, at_j(values) - at_i(values))), v));
+    terms.push_back(times_transposed(matmul(v, skew_quotient(turn, at_j(values) - at_i(values))), v));
   }
   if (!terms.empty()) c.set(0, symmetric_part(add_n(terms)));
 }
@@ -119,8 +125,8 @@ void svd_gradient(GradientContext& c) {
     };
     const Output j = turn(u);
     const Output k = turn(v);
-    const Output inner = divide_no_nan(j + k, at_j(s) - at_i(s)) + divide_no_nan(j - k, at_j(s) + at_i(s));
-    terms.push_back(assemble(u.vectors, v.vectors, inner, u.gradient, v.gradient, divide_no_nan(1, s)));
+    const Output inner = skew_quotient(j + k, at_j(s) - at_i(s)) + skew_quotient(j - k, at_j(s) + at_i(s));
+    terms.push_back(assemble(u.vectors, v.vectors, inner, u.gradient, v.gradient, reciprocal(s)));
   }
   if (!terms.empty()) c.set(0, with_checked_shape(add_n(terms), shape_of(c.input(0))));
 }

@@ -87,6 +87,35 @@ TEST_CASE("a gradient of zeros may flow into the vectors of repeated values") {
   for (const Doubles& slope : found) check_close(slope, {2, 0, 0, 2, 0, 0}, 1e-15);
 }
 
+TEST_CASE("a loop or a branch may return the vectors of repeated values, if only the values are used") {
+  const auto both = [](const Output& a) { return Outputs{eigh(a).values, eigh(a).vectors, svd(a).s, svd(a).u}; };
+  const auto from_loop = [&](const Output& a) {
+    const auto step = [&](const Outputs& carry) {
+      Outputs next = both(a * (carry[4] + 1));
+      next.push_back(carry[4] + 1);
+      return next;
+    };
+    return while_loop([](const Outputs& carry) { return carry[4] < 2; }, step,
+                      {a[0], a, a[0], a, Input(0).output_like(a)});
+  };
+  const auto from_branch = [&](const Output& a) {
+    return cond(trace(a) > 0, [&] { return both(2 * a); }, [&] { return Outputs{a[0], a, a[0], a}; });
+  };
+  for (const auto& decompose : std::vector<std::function<Outputs(const Output&)>>{from_loop, from_branch}) {
+    const auto found = evaluate(Tensor::from<double>({1, 0, 0, 1}, {2, 2}), [&](const Output& a) {
+      const auto loss = [&](const Outputs& x) {
+        const Outputs parts = decompose(x[0]);
+        return Outputs{reduce_sum(log(parts[0]) + parts[2])};
+      };
+      const Output y = loss({a})[0];
+      return Outputs{slope_of(y, a), jvp(y, {a}, {ones_like(a)}), slope_of(vmap(loss, {stack({a, a})})[0], a)};
+    });
+    check_close(found[0], {3, 0, 0, 3}, 1e-15);
+    check_close(found[1], {6}, 1e-15);
+    check_close(found[2], {6, 0, 0, 6}, 1e-15);
+  }
+}
+
 TEST_CASE("the vector of a single value has a gradient where others repeat, and theirs give NaN") {
   const auto found =
       evaluate(matrix_of(3, 3, [](int i, int j) { return i == 2 && j == 2 ? 2 : 0; }), [](const Output& a) {
@@ -97,6 +126,25 @@ TEST_CASE("the vector of a single value has a gradient where others repeat, and 
   check_close(found[1], {0, 0, 0.5, 0, 0, 0, 0, 0, 0}, 1e-15);
   CHECK(are_all_nan(found[2]));
   CHECK(are_all_nan(found[3]));
+}
+
+TEST_CASE("the vectors of the identity have NaN for a derivative, in both modes") {
+  const auto found = evaluate(Tensor::from<double>({1, 0, 0, 1}, {2, 2}), [](const Output& a) {
+    Outputs derivatives;
+    for (const Output& vectors : {eigh(a).vectors, svd(a).u, svd(a).v}) {
+      derivatives.push_back(slope_of(slice(vectors, {0, 1}), a));
+      derivatives.push_back(jvp(vectors, {a}, {ones_like(a)}));
+    }
+    return derivatives;
+  });
+  for (const Doubles& derivative : found) CHECK(are_all_nan(derivative));
+}
+
+TEST_CASE("the vectors of a square matrix with one singular value of 0 have a gradient") {
+  Graph graph;
+  const Output a = graph.placeholder<double>("a", {any, any});
+  const Output slope = slope_of(slice(svd(a).u, {1, 0}), a);
+  check_close(Session(graph).run({{a, Tensor::from<double>({2, 0, 0, 0}, {2, 2})}}, {slope})[0], {0, 0, 0.5, 0});
 }
 
 }  // namespace
