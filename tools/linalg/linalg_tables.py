@@ -124,7 +124,7 @@ def table_of(case: Case) -> dict[str, Any]:
 def main() -> None:
     cases = [case for order in (2, 5, 12) for case in square_cases(order)]
     cases += [case for shape in ((3, 3), (7, 4), (4, 7), (27, 26)) for case in rectangular_cases(*shape)]
-    path = Path(__file__).parent.parent / "test/data/linalg/tables.json.gz"
+    path = Path(__file__).parents[2] / "test/data/linalg/tables.json.gz"
     path.write_bytes(gzip.compress(json.dumps([table_of(case) for case in cases]).encode(), mtime=0))
 
 
