@@ -85,12 +85,15 @@ void MatrixKernel::add_stages(PrepareContext& c) const {
   const std::span<Step> all_steps = c.array<Step>(steps());
   double cost = 0;
   for (int64_t s = 0; s < steps(); ++s) cost += (all_steps[s] = step(s)).cost;
-  if (count >= least_whole_matrices || std::ranges::max(all_steps, {}, &Step::tasks).tasks <= 1) {
-    const int64_t shared_offset = c.scratch(shared_bytes_);
+  // Scratch is reserved on every thread, and there may be far more of those than matrices.
+  const bool are_many = count >= least_whole_matrices;
+  const int64_t shared_offset = are_many ? c.scratch(shared_bytes_) : c.workspace(count * shared_bytes_);
+  if (are_many || std::ranges::max(all_steps, {}, &Step::tasks).tasks <= 1) {
     return c.for_ranges(count, cost, [=, this](const Task& task, int64_t first, int64_t last) {
       MatrixTask matrices;
       start(task, matrices);
-      matrices.shared_memory = task.scratch(shared_offset);
+      matrices.shared_memory =
+          are_many ? task.scratch(shared_offset) : task.workspace(shared_offset + first * shared_bytes_);
       for (int64_t number = first; number < last; ++number) {
         operands->find(task, number, matrices);
         for (int64_t s = 0; s < std::ssize(all_steps); ++s) {
@@ -99,7 +102,6 @@ void MatrixKernel::add_stages(PrepareContext& c) const {
       }
     });
   }
-  const int64_t shared_offset = c.workspace(count * shared_bytes_);
   for (int64_t s = 0; s < steps(); ++s) {
     const int64_t tasks = all_steps[s].tasks;
     c.parallel(count * tasks, static_cast<double>(count) * all_steps[s].cost, [=, this](const Task& task) {

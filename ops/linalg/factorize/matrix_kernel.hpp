@@ -59,7 +59,7 @@ class MatrixKernel {
   ~MatrixKernel() = default;
 
   DType working_dtype() const { return dtype_; }
-  /// Memory for all steps on one matrix, and for one task.
+  /// Memory for all steps on one matrix, and for one task. The second is reserved on every thread, so keep it small.
   MatrixPlace shared(std::int64_t rows, std::int64_t columns) { return reserve(true, rows, columns); }
   MatrixPlace own(std::int64_t rows, std::int64_t columns) { return reserve(false, rows, columns); }
   /// Rough nanoseconds for the product of an `m` by `k` and a `k` by `n` matrix.

@@ -59,8 +59,8 @@ class QrKernel final : public MatrixKernel {
         panels_(ceil_div(reflections_.extent, block_columns)),
         columns_(shared(blocks_.count() * rows, blocks_.width)),
         triangles_(shared(reflections_.extent, blocks_.width)),
-        panel_(own(blocks_.width, rows)),
-        q_column_(own(c.output_shape(0)[-2], q_blocks_.width)),
+        panel_(shared(blocks_.width, rows)),
+        q_columns_(shared(q_blocks_.count() * c.output_shape(0)[-2], q_blocks_.width)),
         tile_(own(reflections_.width, std::max(blocks_.width, q_blocks_.width))) {}
 
   static double flops(int64_t rows, int64_t columns) {
@@ -112,7 +112,7 @@ class QrKernel final : public MatrixKernel {
 
   // The later reflections leave these columns of the identity as they are.
   void make_q(const MatrixTask& task, int64_t j) const {
-    const Matrix q = task[q_column_].column_block(0, q_blocks_.size(j));
+    const Matrix q = task[q_columns_].block(j * rows_, 0, rows_, q_blocks_.size(j));
     clear_matrix(q);
     for (int64_t i = 0; i < q.columns; ++i) q.set(q_blocks_.first(j) + i, i, 1);
     for (int64_t block = std::min(j, panels_ - 1); block >= 0; --block) reflect(task, block, q, false);
@@ -126,8 +126,8 @@ class QrKernel final : public MatrixKernel {
   int64_t panels_;  // The blocks that have reflections.
   MatrixPlace columns_;
   MatrixPlace triangles_;
-  MatrixPlace panel_;
-  MatrixPlace q_column_;
+  MatrixPlace panel_;  // For the first task of a step.
+  MatrixPlace q_columns_;
   MatrixPlace tile_;
 };
 
