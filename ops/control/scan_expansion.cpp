@@ -2,7 +2,9 @@
 #include "../array/dims.hpp"
 #include "../array/fill.hpp"
 #include "../array/gather.hpp"
+#include "../array/join.hpp"
 #include "../array/scatter.hpp"
+#include "../array/slice.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "scan_builder.hpp"
 
@@ -20,12 +22,15 @@ Input extent_of_stack(const Outputs& inputs, Extent wanted, int axis, const std:
   return dim(sample(), axis);
 }
 
-// The results of a step on slices of zeros.
+// The results of the first step. Only a scan of no steps gets slices of zeros, on which a solve, for one, would fail.
 Outputs sample_step(const Node& node, const ScanLayout& layout) {
   Outputs arguments = node.inputs();
-  arguments[0] = Input(0).output_like(arguments[0]);
+  const Output zero = Input(0).output_like(arguments[0]);
+  const Output index = node.attr<bool>("reverse") ? maximum(arguments[0] - 1, 0) : zero;
+  arguments[0] = index;
   for (int i = layout.first_slice; i < layout.first_capture; ++i) {
-    arguments[i] = fill(dims_of(arguments[i], 1), cast(arguments[0], arguments[i].dtype()));
+    const Output zeros = fill(dims_of(arguments[i], 1), cast(zero, arguments[i].dtype()));
+    arguments[i] = gather(concat({slice(arguments[i], {Slice{index, index + 1}}), expand_dims(zeros, 0)}, 0), zero);
   }
   return InlinedBody(node.graph(), *node.attr<BodyPointer>("body"), arguments).results();
 }
