@@ -91,10 +91,11 @@ void log_determinant_gradient(GradientContext& c) {
   if (!c.incoming(1)) return;
   const Output a = c.input(0);
   const Output is_regular = not_equal(c.output(0), 0);
-  const Output dz =
-      checked(c.grad(1), logical_or(is_regular, equal(c.grad(1), 0)), "a matrix of the batch is not invertible");
+  // This divides by 1 or fails. Unlike `checked`, a solve says which matrix of the batch is singular.
+  const Output has_slope = cast(logical_or(is_regular, equal(c.grad(1), 0)), a.dtype());
+  const Output dz = solve(for_each_matrix(has_slope), for_each_matrix(c.grad(1)));
   const Output turned_inverse = unchecked_solve(a, eye(a.graph(), dim(a, -1), a.dtype()), true);
-  c.set(0, multiply_no_nan(where(for_each_matrix(is_regular), turned_inverse, NAN), for_each_matrix(dz)));
+  c.set(0, multiply_no_nan(where(for_each_matrix(is_regular), turned_inverse, NAN), dz));
 }
 
 void determinant_gradient(GradientContext& c) {

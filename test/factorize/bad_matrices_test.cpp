@@ -32,6 +32,7 @@ TEST_CASE_METHOD(Matrices, "a singular matrix is an error, or by an option NaN f
   const Output b = noise({count, order, 1});
   CHECK_ERROR(run(solve(a, b)), InvalidArgument, this_line(), "MatrixSolve", "matrix 1 of", "not invertible");
   CHECK_ERROR(run(inverse(a), false), InvalidArgument, this_line(), "matrix 1 of", "not invertible");
+  CHECK_ERROR(run(slope(log_determinant(a).log_abs, a)), InvalidArgument, this_line(), "matrix 1 of", "not invertible");
   CHECK(run(log_determinant(a).sign)[1] == 0);
   CHECK(run(log_determinant(a).log_abs)[1] == -inf);
 

@@ -13,10 +13,13 @@ TEST_CASE_METHOD(Matrices, "a solve, its gradient and the steps of a loop share 
   const Output gradient =
       slope(last + trace(inverse(a)) + log_determinant(a).log_abs + solve(a, last, {.nan_if_singular = true}), a);
   check_close(run(gradient), run(gradient, false), tolerance(), 10 * tolerance());
-  const std::string plan = plan_of(gradient);
-  INFO(plan);
-  const int stages = count_of("LuFactors", plan_of(inverse(a)));
-  CHECK((stages > 0 && count_of("LuFactors", plan) == stages));
+  const auto factoring_stages = [&](const Output& y) {
+    std::string plan = plan_of(y);
+    std::erase_if(plan, [](char each) { return each == ' ' || each == '\n'; });
+    return count_of("LuFactors[40,40]", plan);
+  };
+  CHECK(factoring_stages(inverse(a)) > 0);
+  CHECK(factoring_stages(gradient) == factoring_stages(inverse(a)));
 }
 
 TEST_CASE_METHOD(Matrices, "only a use of a singular matrix's factors fails") {
