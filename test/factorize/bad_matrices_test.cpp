@@ -94,6 +94,13 @@ TEST_CASE_METHOD(Matrices, "qr takes any rank and scale") {
                {matmul(q, q, {.transpose_a = true}), broadcast_to(identity(order), {count, order, order})}});
 }
 
+TEST_CASE_METHOD(Matrices, "qr stays orthogonal on a long constant column") {
+  const int rows = 1'000'000;
+  const Output a = concat({broadcast_to(value({0.7}), {rows, 1}), noise({rows, 1}) + 1}, 1);
+  const Output q = cast<double>(qr(a).q);
+  check_close(run(matmul(q, q, {.transpose_a = true})), {1, 0, 0, 1}, 0, 5e-6);
+}
+
 TEST_CASE_METHOD(Matrices, "an ill-conditioned system has a small residual") {
   dtype = DType::float64;
   const int order = GENERATE(6, 11);

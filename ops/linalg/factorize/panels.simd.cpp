@@ -161,6 +161,22 @@ void eliminate(const Matrix& panel, int64_t first, int64_t last, int64_t* exchan
   }
 }
 
+// In short parts, since the roundings of a long sum of like terms add up, and the reflection is then not orthogonal.
+template <class T>
+double sum_of_squares(const T* x, int64_t count, Batch<T> scale) {
+  constexpr int64_t part_length = 64 * lanes<T>;
+  double total = 0;
+  for (int64_t first = 0; first < count; first += part_length) {
+    Batch<T> sums[2] = {Batch<T>(0), Batch<T>(0)};
+    for_each_vector<T>(std::min(part_length, count - first), [&](int64_t i, auto part) {
+      const Batch<T> scaled = part.load(x + first + i) * scale;
+      sums[0] = std::exchange(sums[1], multiply_add(scaled, scaled, sums[0]));
+    });
+    total += fold(sums[0] + sums[1], std::plus<>()).get(0);
+  }
+  return total;
+}
+
 // The row is scaled by a power of two, so that its squares neither overflow nor vanish.
 template <class T>
 double make_reflection(const Matrix& x) {
@@ -172,13 +188,9 @@ double make_reflection(const Matrix& x) {
   const T size = std::min(std::max(largest, std::abs(tail[-1])), 1 / Limits::min());
   const T unit = std::bit_cast<T>(std::bit_cast<Bits>(size) & std::bit_cast<Bits>(Limits::infinity()));
   const Batch<T> scale(1 / unit);
-  Batch<T> squares[2] = {Batch<T>(0), Batch<T>(0)};
-  for_each_vector<T>(x.columns - 1, [&](int64_t i, auto part) {
-    const Batch<T> scaled = part.load(tail + i) * scale;
-    squares[0] = std::exchange(squares[1], multiply_add(scaled, scaled, squares[0]));
-  });
+  const auto squares = static_cast<T>(sum_of_squares(tail, x.columns - 1, scale));
   const T head = tail[-1] / unit;
-  const T root = -std::copysign(std::sqrt(head * head + fold(squares[0] + squares[1], std::plus<>()).get(0)), head);
+  const T root = -std::copysign(std::sqrt(head * head + squares), head);
   const Batch<T> factor(1 / (head - root));
   for_each_vector<T>(x.columns - 1,
                      [&](int64_t i, auto part) { part.store(tail + i, part.load(tail + i) * scale * factor); });
