@@ -34,7 +34,7 @@ fi
 
 # clang-tidy reads the units that the build compiles, most of which are whole folders; kernels for one instruction set.
 mkdir -p "$build/lint"
-jq --arg dropped ' (-include \S+|-Winvalid-pch|-fno-(gnu-unique|version-\S+)|-Werror)' \
+jq --arg dropped ' (-include \S+|-Winvalid-pch|-fno-(gnu-unique|reorder-\S+|version-\S+)|-Werror)' \
   'unique_by(.file) | map(.command |= gsub($dropped; ""))' \
   "$build/compile_commands.json" >"$build/lint/compile_commands.json"
 sources=$(on_files '\.cpp$' realpath)

@@ -40,6 +40,8 @@ function(symgrad_add_part name)
   target_compile_definitions(${name} PRIVATE SYMGRAD_INTERNAL)
   # A parent project's -ffast-math would delete the checks for inf and NaN.
   target_compile_options(${name} PRIVATE "SHELL:-fno-fast-math -ffp-contract=off" -fno-semantic-interposition)
+  # To move the cleanups for exceptions out of each function would make the library about 4% larger.
+  target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-reorder-blocks-and-partition>)
   target_precompile_headers(${name} PRIVATE ${symgrad_common_headers})
   symgrad_unite_folders(${name})
 endfunction()
