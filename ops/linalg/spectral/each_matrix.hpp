@@ -6,7 +6,7 @@
 
 namespace symgrad::detail::spectral {
 
-/// The batch of a value of that shape, and then these extents.
+/// The shape `matrices`, with `last` in place of its last two extents.
 Extents with_last_axes(const Extents& matrices, const Extents& last);
 
 /// One matrix of the batch, and the means to work on it.
@@ -18,7 +18,7 @@ struct Work {
   Memory memory;
 
   ///@{
-  /// An operand's matrix has the shape of `a` or, if it is `transposed`, of its transpose. It is then the faster.
+  /// An operand's matrix has the shape of `a` or, if it is `transposed`, of its transpose. The second copies faster.
   void load(int input, const Matrix& a, bool transposed) const;
   void store(int output, DType output_dtype, const Matrix& a, bool transposed) const;
   ///@}
@@ -30,14 +30,15 @@ struct WorkPlan {
   double cost;
 };
 
-/// Calls `function(work)` for each matrix of input 0. Threads share a batch or, if it is a few large matrices, each
-/// one.
+/// Calls `function(work)` for each matrix of input 0. Each thread takes whole matrices, unless there are only a few
+/// large ones: then all threads work on one at a time.
 template <class Function>
 void for_each_matrix(PrepareContext& c, const WorkPlan& plan, const Function& function) {
   constexpr int64_t least_shared_batch = 4;
+  constexpr int64_t least_batch_in_scratch = 16;
   constexpr double least_shared_matrix_cost = 500'000;
   const int64_t count = product(c.shape(0), 0, c.shape(0).rank() - 2);
-  const int64_t bytes = plan.memory * size_of(DType::float64);
+  const int64_t bytes = round_up(plan.memory, Memory::padding) * size_of(DType::float64);
   const DType dtype = c.dtype(0);
   const auto run = [=](const Task& task, int64_t first, int64_t last, const Team& team, double* memory) {
     for (int64_t number = first; number < last; ++number)
@@ -53,9 +54,12 @@ void for_each_matrix(PrepareContext& c, const WorkPlan& plan, const Function& fu
     });
   }
   const int64_t for_products = c.scratch(gemm_scratch_bytes);
-  const int64_t place = c.scratch(bytes);
+  // Scratch is reserved on every thread, and there may be far more of those than matrices.
+  const bool are_many = count >= least_batch_in_scratch;
+  const int64_t place = are_many ? c.scratch(bytes) : c.workspace(count * bytes);
   c.for_ranges(count, plan.cost, [=](const Task& task, int64_t first, int64_t last) {
-    run(task, first, last, Team(nullptr, task.scratch(for_products)), task.scratch<double>(place));
+    double* memory = are_many ? task.scratch<double>(place) : task.workspace<double>(place + first * bytes);
+    run(task, first, last, Team(nullptr, task.scratch(for_products)), memory);
   });
 }
 

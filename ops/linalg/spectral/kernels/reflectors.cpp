@@ -64,7 +64,7 @@ Reflection make_reflector(double* x, int64_t count) {
 }
 
 int64_t reflectors_memory(int64_t rows, int64_t columns) {
-  const int64_t count = std::min(rows, block_reflectors);
+  const int64_t count = std::min({rows, columns, block_reflectors});
   return count * (rows + 3 * count + 2 * columns) + rows * columns / 2 + 8 * Memory::padding;
 }
 

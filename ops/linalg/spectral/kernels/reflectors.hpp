@@ -19,7 +19,7 @@ struct Reflectors {
   double* taus;
 };
 
-/// The elements of memory that `apply_reflectors` takes for a `c` of that shape.
+/// The elements of memory that `apply_reflectors` takes for a `c` of that shape, and at most `columns` reflectors.
 int64_t reflectors_memory(int64_t rows, int64_t columns);
 
 struct Reflecting {
