@@ -1,5 +1,6 @@
 // The gradients of the exponential and of the pseudo-inverse.
 #include "../../ops/array/join.hpp"
+#include "../../ops/array/moved_axes.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
 #include "../../ops/linalg/diagonal.hpp"
 #include "../../ops/linalg/matmul.hpp"
@@ -23,8 +24,24 @@ void exponential_gradient(GradientContext& c) {
   }
 }
 
+// The sum of `left rightᵀ` over the batch axes along which `a` is shared. Those become more columns of both factors,
+// so that no matrix of the size of `a` is made for each right-hand side.
+Output summed_outer_products(const Output& left, const Output& right, const Output& a) {
+  const int batch_axes = left.shape().rank() - 2;
+  const int missing_axes = left.shape().rank() - a.shape().rank();
+  const auto with_more_columns = [&](Output factor) {
+    for (int axis = 0; axis < batch_axes; ++axis) {
+      const bool is_shared = axis < missing_axes || a.shape()[axis - missing_axes] == 1;
+      if (!is_shared || factor.shape()[axis] == 1) continue;
+      factor = expand_dims(with_axes_joined(with_axis_moved(factor, axis, batch_axes), batch_axes), axis);
+    }
+    return factor;
+  };
+  return sum_like(matmul(with_more_columns(left), with_more_columns(right), {.transpose_b = true}), a);
+}
+
 // X = A⁺ B   =>   dB = A⁺ᵀ dX,   dA = -dB Xᵀ + (B - A X) (A⁺ dB)ᵀ + (A⁺ᵀ X) (dX - Aᵀ dB)ᵀ,   at a constant rank.
-// The second term is 0 if the rows are independent, and the third if the columns are. Rounding must not stand for them.
+// The second term is 0 if the rows are independent, and the third if the columns are. They are then set to exactly 0.
 void pseudo_inverse_product_gradient(GradientContext& c) {
   const PseudoInverse inverse = {c.input(0), c.input(2), c.input(3)};
   const Output& a = inverse.matrix;
@@ -39,7 +56,7 @@ void pseudo_inverse_product_gradient(GradientContext& c) {
   const Output unreached = if_dependent(-1, c.grad(0) - matmul(a, db, {.transpose_a = true}));
   const Output left = concat({-db, residual, inverse.transposed().times(if_dependent(-1, x))}, -1);
   const Output right = concat({x, inverse.times(if_dependent(-2, db)), unreached}, -1);
-  c.set(0, sum_like(matmul(left, right, {.transpose_b = true}), a));
+  c.set(0, summed_outer_products(left, right, a));
 }
 
 }  // namespace

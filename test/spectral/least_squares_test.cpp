@@ -30,6 +30,9 @@ TEST_CASE_METHOD(Fits, "the scale of a column does not change the rank") {
 
 TEST_CASE_METHOD(Fits, "batches of fits broadcast, and may be empty") {
   check(least_squares(value({1, 1, 2, 2}, {2, 1, 2, 1}), value({1, 3, 4, 8, 0, 2}, {3, 2, 1})), {2, 6, 1, 1, 3, 0.5});
+  const Output for_vector = least_squares(value({1, 1, 2, 2}, {2, 2, 1}), value({1, 3}));
+  CHECK(for_vector.shape() == Shape{2, 1});
+  check(for_vector, {2, 1});
   check(least_squares(value({}, {0, 2}), value({}, {0})), {0, 0});
   check(least_squares(value({}, {2, 0}), value({1, 2})), {});
   check(least_squares(value({1, 2}, {2, 1}), value({}, {2, 0})), {});
@@ -48,6 +51,19 @@ TEST_CASE("large fits of any rank leave a residual that the columns cannot reach
   const Output unreachable = other - matmul(u, matmul(u, other, {.transpose_a = true}));
   const auto found = Session(graph).run({}, {least_squares(a, matmul(a, shortest) + unreachable), shortest});
   check_normwise(doubles(found[0]), doubles(found[1]), 1e-10);
+}
+
+TEST_CASE("a matrix that a batch shares gets the sum of the gradients of its copies") {
+  const Shape shape = GENERATE(Shape{4, 2}, Shape{1, 4, 2}, Shape{2, 1, 4, 5}, Shape{3, 4, 2});
+  std::mt19937 random(1);
+  const Tensor sides = random_tensor(random, DType::float64, {2, 3, 4, 2});
+  const auto found = evaluate(random_tensor(random, DType::float64, shape), [&](const Output& a) {
+    const auto slope = [&](const Output& matrices) {
+      return slope_of(sin(least_squares(matrices, a.graph().constant(sides))), a);
+    };
+    return Outputs{slope(a), slope(broadcast_to(a, {2, 3, 4, dim(a, -1)}))};
+  });
+  check_normwise(found[0], found[1], 1e-13);
 }
 
 TEST_CASE("a fit, its gradient and a second fit share one factorisation") {

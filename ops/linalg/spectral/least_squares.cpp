@@ -122,7 +122,8 @@ Output fit(const Output& a, const Output& b) {
   return cast(PseudoInverse{cast<double>(a), found[0], found[1]}.times(cast<double>(b)), a.dtype());
 }
 
-// A penalty λ |x|² is the fit of further rows √λ I to zeros, or the length of further unknowns that √λ I multiplies.
+// Ridge regression as a plain fit: √λ I is appended as rows, with zeros for their right-hand sides, or to a wide matrix
+// as columns, whose unknowns are dropped.
 Output fit_with_penalty(const Output& a, const Output& b, const Output& penalty) {
   const int batch_axes = a.shape().rank() - 2;
   const auto batch_of = [&](const Input& rows, const Input& columns) {
@@ -189,13 +190,13 @@ Output PseudoInverse::times(const Output& b) const {
 Output shortest_best_fit(const Input& a, const Input& b) {
   const Output matrices = a.output_in(Inputs{a, b}.graph());
   const Output given = b.output_like(matrices);
-  const bool is_vector = matrices.shape().rank() == 2 && given.shape().rank() == 1;
+  const bool is_vector = given.shape().rank() == 1;
   const Output sides = is_vector ? expand_dims(given, 1) : given;
   const Output no_penalty = matrices.graph().constant(Tensor::scalar(0.0));
   const Output x = spectral::have_one_batch(type_of(matrices).shape, type_of(sides).shape)
                        ? apply_op(spectral::least_squares_op(), {matrices, sides, no_penalty}, {{"fast", false}})[0]
                        : apply_op(spectral::broadcast_least_squares_op(), {matrices, sides})[0];
-  return is_vector ? squeeze(x, {1}) : x;
+  return is_vector ? squeeze(x, {-1}) : x;
 }
 
 }  // namespace symgrad::detail

@@ -51,14 +51,14 @@ Svd svd(Input a) {
   return detail::singular_vectors(a);
 }
 
-/// The exponential of a square matrix, `I + a + a² / 2 + ...`. It has derivatives of every order.
+/// The exponential of a square matrix, `I + a + a² / 2 + ...`. It has derivatives up to the order 12.
 template <int = 0>
 Output matrix_exp(Input a) {
   return detail::matrix_exponential(a);
 }
 
 /// The `x` that minimises the length of each column of `a x - b`, and the shortest one if there are several. So `a` may
-/// have any shape and rank. The batches broadcast. If `a` is one matrix, `b` may be a vector, as `x` then is.
+/// have any shape and rank. The batches broadcast. A `b` of rank 1 is one vector, and each `x` is then a vector too.
 /// The gradient is that among matrices of the same rank.
 template <int = 0>
 Output least_squares(Input a, Input b) {
