@@ -54,7 +54,7 @@ class Merge {
 
   bool is_squared() const { return zero_pole_ >= 0; }
 
-  // A column is done if its element of z is negligible, or can be made so by turning it with one of nearly its value.
+  // A column is deflated if its element of z is negligible, or a rotation with one of nearly its value makes it so.
   void deflate(double tolerance) {
     std::iota(ascending_, ascending_ + order_, 0);
     std::sort(ascending_, ascending_ + order_, [&](int64_t i, int64_t j) {

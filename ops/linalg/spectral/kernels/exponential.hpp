@@ -9,7 +9,7 @@ inline constexpr double pade[] = {1,          1.0 / 2,     3.0 / 26,     5.0 / 3
                                   5.0 / 3432, 1.0 / 11440, 1.0 / 308880, 1.0 / 17297280};
 
 /// A square matrix with infinitesimal parts, A + Σ eᵢ Eᵢ + Σ eᵢ eⱼ Eᵢⱼ + ..., where each eᵢ² is 0. A function of it has
-/// the function's mixed derivatives as its parts. The bits of a part's number tell its factors e.
+/// the function's mixed derivatives as its parts. Bit i of a part's number is set if it has the factor eᵢ.
 struct Jet {
   double* data;
   int64_t order;

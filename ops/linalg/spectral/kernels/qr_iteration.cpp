@@ -26,7 +26,7 @@ class Blocks {
   }
   bool is_diagonal() const { return last <= 0; }
 
-  /// Small values keep their digits if they converge soon. If not, all that is lost beside the norm is dropped.
+  /// The absolute threshold: tiny at first, so that small values keep their digits, and ε norm if convergence is slow.
   double negligible() const { return epsilon * norm_ * (sweeps_ < patient_sweeps ? epsilon * epsilon : 1); }
 
   int64_t first = 0, last;
@@ -74,7 +74,7 @@ void sweep_tridiagonal(const Band& t, int64_t first, int64_t last, const Matrix&
   }
 }
 
-// Golub and Kahan's step, which is that above for BᵀB.
+// Golub and Kahan's step: an implicit QR step on BᵀB.
 void sweep_bidiagonal(const Band& b, int64_t first, int64_t last, const Matrix& u, const Matrix& v) {
   double* d = b.diagonal;
   double* e = b.beside;
@@ -101,7 +101,7 @@ void sweep_bidiagonal(const Band& b, int64_t first, int64_t last, const Matrix& 
   }
 }
 
-// Makes zero a row whose diagonal element is.
+// Rotates away the rest of a row whose diagonal element is zero.
 void clear_row(const Band& b, int64_t row, int64_t last, const Matrix& u) {
   double entry = std::exchange(b.beside[row], 0);
   for (int64_t i = row + 1; i <= last; ++i) {

@@ -1,5 +1,5 @@
-// Both reductions go by panels of columns. The changes to the rest of the matrix wait, as a product left rightᵀ, until
-// the panel ends. So each column costs one pass over that rest, and all else is matrix products.
+// Both reductions go by panels of columns. Changes to the trailing matrix are deferred, as a product left rightᵀ, until
+// the panel ends. So each column costs one pass over that matrix, and all else is matrix products.
 #include <cmath>
 
 #include "band.hpp"
@@ -10,7 +10,7 @@ namespace {
 
 constexpr int64_t panel_columns = 16;
 
-/// The changes that wait. Each column of a panel adds two terms.
+/// The deferred low-rank update of the trailing matrix. Each column of a panel adds 2 to its rank.
 struct Pending {
   Matrix left, right;
   int64_t terms = 0;
