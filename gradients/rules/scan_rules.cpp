@@ -10,6 +10,7 @@
 #include "../../ops/elementwise/check.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
 #include "../../ops/elementwise/map_ops.hpp"
+#include "../../ops/linalg/spectral/gradient_ops.hpp"
 #include "../backpropagate.hpp"
 #include "../registry.hpp"
 
@@ -133,6 +134,16 @@ Output carry_before_step(GradientContext& c, const ScanLayout& layout, ScanBuild
   return value;
 }
 
+// For each node of a step, whether it depends on the values of a decomposition. The backward step computes those again.
+std::vector<bool> find_functions_of_spectra(const Body& body) {
+  std::vector<bool> depends;
+  const auto passes_on = [&](Value input) {
+    return is_float(input.type().dtype) && (is_spectrum(input) || depends[input.node->id]);
+  };
+  for (const NodeData& node : body.graph->nodes) depends.push_back(std::ranges::any_of(node.inputs, passes_on));
+  return depends;
+}
+
 // Builds one forward step in the backward loop. `arguments` starts as the node's inputs.
 Outputs replay_step(GradientContext& c, const ScanLayout& layout, ScanBuilder& loop, Outputs& arguments) {
   const BodyPointer body = c.node().attr<BodyPointer>("body");
@@ -146,9 +157,11 @@ Outputs replay_step(GradientContext& c, const ScanLayout& layout, ScanBuilder& l
   }
   const InlinedBody step(c.node().graph(), *body, arguments);
   for (const auto& [inner, version] : versions) loop.body().substitute(step[inner], version);
+  const std::vector<bool> is_recomputed = find_functions_of_spectra(*body);
   for (int i = layout.carries; i < c.outputs(); ++i) {
-    if (!body->results[i].node->inputs.empty())
-      loop.body().substitute(step[body->results[i]], loop.add_slice(c.output(i)));
+    const Value inner = body->results[i];
+    if (inner.node->inputs.empty() || is_recomputed[inner.node->id]) continue;
+    loop.body().substitute(step[inner], loop.add_slice(c.output(i)));
   }
   return step.results();
 }

@@ -19,7 +19,7 @@ namespace symgrad::detail {
 namespace spectral_rules {
 namespace {
 
-// A vector as the element i, or the element j, of each place (i, j) of a matrix.
+// A vector as a column or a row, so that it broadcasts to x[i] or x[j] at (i, j).
 Output at_i(const Output& x) { return expand_dims(x, -1); }
 Output at_j(const Output& x) { return expand_dims(x, -2); }
 
@@ -35,12 +35,12 @@ Output is_repeated(const Output& values) {
   return reduce_any(logical_and(equal(at_i(values), at_j(values)), is_off_diagonal(values)), {.axes = {-1}});
 }
 
-// A vector that has no derivative makes NaN of any gradient but zero.
+// Turns into NaN the nonzero gradients of the vectors that have no derivative.
 Output unless_undefined(const Output& gradient, const Output& is_undefined) {
   return multiply_no_nan(at_j(where(is_undefined, NAN, Input(1).output_like(gradient))), gradient);
 }
 
-// x / divisors, for a skew x. Off the diagonal, a divisor of 0 makes NaN of any x but 0.
+// x / divisors, for a skew x. Off the diagonal, a divisor of 0 gives NaN unless x is 0 there.
 Output skew_quotient(const Output& x, const Output& divisors) {
   const Output factors = where(equal(divisors, 0), NAN, divide_no_nan(1, divisors));
   return multiply_no_nan(where(is_off_diagonal(divisors), factors, 0), x);
@@ -88,7 +88,7 @@ struct Side {
   std::optional<Output> gradient;
 };
 
-// Further vectors, which complete a square, turn no more than they must to stay orthogonal to the others.
+// The extra vectors of `full_matrices` are taken to rotate only as far as keeps them orthogonal to the others.
 Side side_of(const GradientContext& c, int output) {
   const Output values = c.output(0);
   Side side = {c.output(output), c.incoming(output) ? std::optional(c.grad(output)) : std::nullopt};
@@ -131,14 +131,30 @@ void svd_gradient(GradientContext& c) {
   if (!terms.empty()) c.set(0, with_checked_shape(add_n(terms), shape_of(c.input(0))));
 }
 
+// The values of each decomposition of the node's matrix that has a gradient. A function may take them from several
+// calls, as sum(eigh(a).values * log(eigh(a).values)) does, and they all move together.
+Outputs copies_of_values(const Node& node) {
+  GraphData& graph = Handles::graph(node.inputs()[0]);
+  const NodeData& own = Handles::node(node);
+  std::vector<Value> found = {own.inputs[1]};
+  for (int id = own.inputs[0].node->id; id < std::ssize(graph.nodes); ++id) {
+    const NodeData& other = graph.nodes[id];
+    if (other.op != own.op || other.is_sealed || other.inputs[0] != own.inputs[0]) continue;
+    const bool is_alike = get_attr<bool>(other, "symmetric") == get_attr<bool>(own, "symmetric") &&
+                          other.inputs[1].type().shape.size() == own.inputs[1].type().shape.size();
+    if (is_alike && std::ranges::find(found, other.inputs[1]) == found.end()) found.push_back(other.inputs[1]);
+  }
+  return Handles::wrap(graph, found);
+}
+
 /// The quotients of slopes g and values s in the second derivative of a function of the values.
 ///
-/// Where one is 0 / 0, its limit is a second derivative of the function. That treats equal values alike, so if they
-/// move by amounts that add up to 0, each one's slope moves by the limit times its amount. One forward pass finds them
-/// all.
+/// Where one is 0 / 0, its limit is a second derivative of the function. The function is symmetric in equal values,
+/// so if they move by amounts that add up to 0, each one's slope moves by the limit times its amount. One forward-mode
+/// pass thus finds all limits.
 class Quotients {
  public:
-  Quotients(const SpectralGradient& node, const GradientRegistry& registry)
+  Quotients(const SpectralGradient& node, const Outputs& copies, const GradientRegistry& registry)
       : s_(node.values),
         g_(node.slopes),
         tolerance_(
@@ -150,7 +166,7 @@ class Quotients {
     Output amounts = reduce_sum(where(is_near_, at_i(signs) - signs, 0), {.axes = {-1}});
     // A smooth function is even in each singular value, so those of 0 may move by any amounts.
     if (!node.is_symmetric) amounts += where(equal(s_, 0), signs, 0);
-    limits_ = stop_gradient(divide_no_nan(change_of_slopes(amounts, registry), amounts));
+    limits_ = stop_gradient(divide_no_nan(change_of_slopes(copies, amounts, registry), amounts));
   }
 
   /// (gᵢ - gⱼ) / (sᵢ - sⱼ). The limit also serves where rounding has left few digits of both.
@@ -170,15 +186,15 @@ class Quotients {
  private:
   // The pass may meet the gradients of later decompositions. If each made a pass too, their number would double with
   // each decomposition, so those get no limits.
-  Output change_of_slopes(const Output& amounts, const GradientRegistry& registry) const {
+  Output change_of_slopes(const Outputs& copies, const Output& amounts, const GradientRegistry& registry) const {
     static thread_local bool is_in_pass = false;
     if (is_in_pass) return Input(NAN).output_like(s_);
     struct Pass {
       Pass() { is_in_pass = true; }
       ~Pass() { is_in_pass = false; }
     } const pass;
-    const std::optional<Output> change =
-        push_forward({s_}, {with_checked_shape(amounts, shape_of(s_))}, {g_}, registry)[0];
+    const Tangents tangents(copies.size(), with_checked_shape(amounts, shape_of(s_)));
+    const std::optional<Output> change = push_forward(copies, tangents, {g_}, registry)[0];
     return change ? *change : Input(0).output_like(s_);
   }
 
@@ -194,16 +210,16 @@ class Quotients {
   Output is_flat_zero_, is_near_, limits_;
 };
 
-// G = U diag(g) Vᵀ. With E = Uᵀ dG V, dg = diag(E), and the turning of U and V gives
-// dA = U (sym(E) (gᵢ - gⱼ) / (sᵢ - sⱼ) + skew(E) (gᵢ + gⱼ) / (sᵢ + sⱼ)) Vᵀ, and the parts of dG outside them times g /
-// s.
+// G = U diag(g) Vᵀ. With E = Uᵀ dG V, dg = diag(E), and the rotation of U and V gives
+// dA = U (sym(E) (gᵢ - gⱼ) / (sᵢ - sⱼ) + skew(E) (gᵢ + gⱼ) / (sᵢ + sⱼ)) Vᵀ,
+// plus g / s times the parts of dG outside the spans of U and V.
 void spectral_gradient_gradient(GradientContext& c) {
   const SpectralGradient node = {c.input(0), c.input(1), c.input(2),
                                  c.input(3), c.input(4), c.node().attr<bool>("symmetric")};
   const Output along_right = matmul(c.grad(0), node.right);
   if (c.needs(4)) c.set(4, sum_like(reduce_sum(node.left * along_right, {.axes = {-2}}), node.slopes));
   if (!c.needs(0)) return;
-  const Quotients quotients(node, c.registry());
+  const Quotients quotients(node, copies_of_values(c.node()), c.registry());
   const Output e = in_basis(node.left, along_right);
   const Output inner = multiply_no_nan(quotients.of_differences(), symmetric_part(e));
   const Output da = node.is_symmetric

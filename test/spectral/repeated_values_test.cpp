@@ -68,6 +68,28 @@ TEST_CASE("functions of repeated or zero singular values have their first and se
       [](const Output& a) { return log_determinant(gram(a) + eye(a.graph(), dim(a, 1), a.dtype())).log_abs; });
 }
 
+// A loop's gradient would stack these exponentials, and at order 7 the squares too.
+TEST_CASE("second derivatives at repeated values pass through costly functions and large steps") {
+  const int order = GENERATE(2, 7);
+  const Tensor point = matrix_of(order, order, [](int i, int j) { return i == j; });
+  check_derivatives(
+      point, [](const Output& a) { return log(reduce_sum(exp(eigh(a).values))); },
+      [](const Output& a) { return log(trace(matrix_exp(symmetrized(a)))); });
+  check_derivatives(
+      point, [](const Output& a) { return reduce_sum(square(square(svd(a).s))); },
+      [](const Output& a) { return reduce_sum(square(gram(a))); });
+}
+
+TEST_CASE("a function may take repeated values from two calls") {
+  const Tensor point = matrix_of(3, 3, [](int i, int j) { return i == j; });
+  check_derivatives(
+      point, [](const Output& a) { return reduce_sum(eigh(a).values * exp(eigh(a).values)); },
+      [](const Output& a) { return trace(matmul(symmetrized(a), matrix_exp(symmetrized(a)))); });
+  check_derivatives(
+      point, [](const Output& a) { return reduce_sum(svd(a).s * svd(a).s); },
+      [](const Output& a) { return reduce_sum(a * a); });
+}
+
 TEST_CASE("the nuclear norm has a finite gradient at the identity and at a matrix of rank one") {
   const auto slope = [](const Output& a) { return slope_of(svd(a).s, a); };
   check_close(evaluate_one(Tensor::from<double>({1, 0, 0, 1}, {2, 2}), slope), {1, 0, 0, 1}, 0, 1e-15);

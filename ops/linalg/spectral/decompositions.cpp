@@ -176,6 +176,10 @@ Svd singular_vectors(const Input& a) {
   return {outputs[1], outputs[0], outputs[2]};
 }
 
+bool is_spectrum(Value value) {
+  return value.slot == 0 && (value.node->op == &spectral::eigh_op() || value.node->op == &spectral::svd_op());
+}
+
 Output SpectralGradient::build() const {
   return apply_op(spectral::spectral_gradient_op(), {matrix, values, left, right, slopes},
                   {{"symmetric", is_symmetric}})[0];
