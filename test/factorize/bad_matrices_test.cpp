@@ -110,6 +110,14 @@ TEST_CASE_METHOD(Matrices, "an ill-conditioned system has a small residual") {
   check_pairs({{matmul(hilbert, solve(hilbert, b)), b}, {matmul(hilbert, cholesky_solve(cholesky(hilbert), b)), b}});
 }
 
+TEST_CASE_METHOD(Matrices, "a float32 covariance with a small jitter has the factor that it has in float64") {
+  const int order = GENERATE(65, 200, 300);
+  const Output times = cast<float>(range(graph.constant(0), order)) / value({static_cast<double>(order)}, {});
+  const Output a = exp(-square(expand_dims(times, 1) - times)) + 2e-6 * identity(order);
+  check_pairs({{cholesky(a), cast<float>(cholesky(cast<double>(a)))}});
+  if (order <= 256) check_pairs({{solve(a, times), cast<float>(solve(cast<double>(a), cast<double>(times)))}});
+}
+
 TEST_CASE("empty matrices and batches have empty factors, and a determinant of 1") {
   Graph graph;
   const Output a = graph.placeholder<float>("a", {any, any, any});

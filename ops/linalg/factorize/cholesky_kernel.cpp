@@ -11,26 +11,48 @@ namespace {
 
 using std::int64_t;
 
-// The operands serve in products only if there are several blocks, and then they have the working dtype.
-Blocks cholesky_blocks(int64_t order) { return {order, order <= most_widened_order || order > 256 ? 64 : 32}; }
+// Narrower blocks give a matrix of middle size enough tasks.
+Blocks cholesky_blocks(int64_t order) { return {order, order <= 64 || order > 256 ? 64 : 32}; }
 
-/// The block columns of a triangle, each in adjacent rows, which is how a product wants its right operand.
-struct TrianglePanels {
-  static int64_t rows_needed(const Blocks& blocks) { return blocks.width * blocks.count() * (blocks.count() + 1) / 2; }
+/// What both kernels have in common. Later steps read the tiles of the result that earlier ones made.
+class TileKernel : public MatrixKernel {
+ protected:
+  TileKernel(const PrepareContext& c, DType dtype, double flops)
+      : MatrixKernel(dtype, flops),
+        blocks_(cholesky_blocks(c.shape(0)[-1])),
+        is_widened_(dtype != c.dtype(0) && blocks_.count() > 1),
+        panels_(shared(blocks_.width * blocks_.count() * (blocks_.count() + 1) / 2, blocks_.width)),
+        widened_(shared(is_widened_ ? blocks_.extent : 0, blocks_.extent)) {}
 
-  /// The one that has so many blocks.
-  static Matrix with_blocks(const Matrix& all, int64_t count, int64_t width) {
-    return all.row_block(width * count * (count - 1) / 2, width * count);
+  /// The block columns of a triangle lie in adjacent rows, which is how a product wants its right operand. This is the
+  /// one that has so many tiles.
+  Matrix panel_of(const MatrixTask& task, int64_t tiles) const {
+    return task[panels_].row_block(blocks_.width * tiles * (tiles - 1) / 2, blocks_.width * tiles);
   }
+
+  /// Block row i of the result so far, in the working dtype.
+  Matrix result_rows(const MatrixTask& task, int64_t i) const {
+    return blocks_.rows_of(is_widened_ ? task[widened_] : task.outputs[0], i);
+  }
+  void store_tile(const MatrixTask& task, int64_t i, int64_t j, const Matrix& tile) const {
+    const Matrix kept = blocks_.columns_of(result_rows(task, i), j);
+    copy_matrix(kept, tile);
+    if (is_widened_) copy_matrix(blocks_.tile_of(task.outputs[0], i, j), kept);
+  }
+
+  Blocks blocks_;
+
+ private:
+  bool is_widened_;
+  MatrixPlace panels_;
+  MatrixPlace widened_;
 };
 
-// Left-looking. Each tile is made transposed, as part of U = Lᵀ, since a substitution runs along rows.
-class CholeskyKernel final : public MatrixKernel {
+// Left-looking. Each tile is made transposed, as part of U = Lᵀ, since a substitution runs along rows. It works in
+// float64 at every order: in float32, a covariance with a small jitter would often seem not to be positive definite.
+class CholeskyKernel final : public TileKernel {
  public:
-  explicit CholeskyKernel(const PrepareContext& c)
-      : MatrixKernel(widened(c.dtype(0), c.shape(0)[-1]), std::pow(c.shape(0)[-1], 3) / 3),
-        blocks_(cholesky_blocks(c.shape(0)[-1])),
-        panels_(shared(TrianglePanels::rows_needed(blocks_), blocks_.width)) {}
+  explicit CholeskyKernel(const PrepareContext& c) : TileKernel(c, DType::float64, std::pow(c.shape(0)[-1], 3) / 3) {}
 
   int64_t steps() const override { return blocks_.count(); }
   Step step(int64_t number) const override {
@@ -47,14 +69,14 @@ class CholeskyKernel final : public MatrixKernel {
  private:
   // Block column i of U, down to the diagonal.
   Matrix panel(const MatrixTask& task, int64_t i) const {
-    return TrianglePanels::with_blocks(task[panels_], i + 1, blocks_.width).column_block(0, blocks_.size(i));
+    return panel_of(task, i + 1).column_block(0, blocks_.size(i));
   }
 
   // The transpose of tile (i, j) of A, less what the earlier block columns account for.
   Matrix reduced_tile(const MatrixTask& task, int64_t i, int64_t j) const {
     const Matrix tile = blocks_.rows_of(panel(task, i), j);
     copy_matrix(tile, blocks_.tile_of(task.inputs[0], i, j).transposed());
-    subtract_product(tile, blocks_.rows_of(task.outputs[0], j).column_block(0, blocks_.first(j)),
+    subtract_product(tile, result_rows(task, j).column_block(0, blocks_.first(j)),
                      panel(task, i).row_block(0, blocks_.first(j)), task.scratch);
     return tile;
   }
@@ -62,7 +84,7 @@ class CholeskyKernel final : public MatrixKernel {
   void solve_tile(const MatrixTask& task, int64_t i, int64_t j) const {
     const Matrix tile = reduced_tile(task, i, j);
     substitute({.matrix = blocks_.rows_of(panel(task, j), j).transposed(), .is_lower = true}, tile, task.scratch);
-    copy_matrix(blocks_.tile_of(task.outputs[0], i, j), tile.transposed());
+    store_tile(task, i, j, tile.transposed());
     clear_matrix(blocks_.tile_of(task.outputs[0], j, i));
   }
 
@@ -84,20 +106,15 @@ class CholeskyKernel final : public MatrixKernel {
       for (int64_t column = 0; column <= row; ++column) l.set(row, column, NAN);
     }
   }
-
-  Blocks blocks_;
-  MatrixPlace panels_;
 };
 
 // The factorisation in reverse, from the last block column to the first, in a sixth of the flops of the closed formula.
 // With the symmetric gradient G₂₂ of the trailing matrix, and R = dL / 2 - G₂ L₂₁ for a block row G₂ of G,
 //   G₂₁ = R₂ L₁₁⁻¹   and   G₁₁ = L₁₁⁻ᵀ S L₁₁⁻¹,   where S is symmetric, with the lower triangle of L₁₁ᵀ R₁.
-class CholeskyGradientKernel final : public MatrixKernel {
+class CholeskyGradientKernel final : public TileKernel {
  public:
   explicit CholeskyGradientKernel(const PrepareContext& c)
-      : MatrixKernel(widened(c.dtype(0), c.shape(0)[-1]), 2 * std::pow(c.shape(0)[-1], 3) / 3),
-        blocks_(cholesky_blocks(c.shape(0)[-1])),
-        panels_(shared(TrianglePanels::rows_needed(blocks_), blocks_.width)),
+      : TileKernel(c, widened(c.dtype(0), c.shape(0)[-1]), 2 * std::pow(c.shape(0)[-1], 3) / 3),
         tiles_{own(blocks_.width, blocks_.width), own(blocks_.width, blocks_.width)} {}
 
   // Step 0 copies L. Step s does the diagonal of the s-th block column from the end, and the tiles of the next.
@@ -120,8 +137,7 @@ class CholeskyGradientKernel final : public MatrixKernel {
  private:
   // Block column j of L, from the diagonal on.
   Matrix panel(const MatrixTask& task, int64_t j) const {
-    return TrianglePanels::with_blocks(task[panels_], blocks_.count() - j, blocks_.width)
-        .block(0, 0, blocks_.extent - blocks_.first(j), blocks_.size(j));
+    return panel_of(task, blocks_.count() - j).block(0, 0, blocks_.extent - blocks_.first(j), blocks_.size(j));
   }
   Triangle transposed_diagonal(const MatrixTask& task, int64_t j) const {
     return {.matrix = panel(task, j).row_block(0, blocks_.size(j)).transposed(), .is_lower = false};
@@ -135,7 +151,7 @@ class CholeskyGradientKernel final : public MatrixKernel {
   Matrix residual(const MatrixTask& task, int64_t i, int64_t j) const {
     const Matrix r = task[tiles_[0]].block(0, 0, blocks_.size(i), blocks_.size(j));
     copy_matrix(r, blocks_.tile_of(task.inputs[1], i, j), 0.5);
-    subtract_product(r, blocks_.rows_of(task.outputs[0], i).columns_from(blocks_.first(j + 1)),
+    subtract_product(r, result_rows(task, i).columns_from(blocks_.first(j + 1)),
                      panel(task, j).rows_from(blocks_.size(j)), task.scratch);
     return r;
   }
@@ -144,8 +160,8 @@ class CholeskyGradientKernel final : public MatrixKernel {
     const Matrix turned = task[tiles_[1]].block(0, 0, blocks_.size(j), blocks_.size(i));
     copy_matrix(turned, residual(task, i, j).transposed());
     substitute(transposed_diagonal(task, j), turned, task.scratch);
-    copy_matrix(blocks_.tile_of(task.outputs[0], j, i), turned);
-    copy_matrix(blocks_.tile_of(task.outputs[0], i, j), turned.transposed());
+    store_tile(task, j, i, turned);
+    store_tile(task, i, j, turned.transposed());
   }
 
   void solve_diagonal(const MatrixTask& task, int64_t j) const {
@@ -159,11 +175,9 @@ class CholeskyGradientKernel final : public MatrixKernel {
     copy_matrix(r, s.transposed());
     substitute(upper, r, task.scratch);
     mirror_lower(r);
-    copy_matrix(blocks_.tile_of(task.outputs[0], j, j), r);
+    store_tile(task, j, j, r);
   }
 
-  Blocks blocks_;
-  MatrixPlace panels_;
   std::array<MatrixPlace, 2> tiles_;
 };
 

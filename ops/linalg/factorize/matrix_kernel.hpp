@@ -9,8 +9,8 @@
 
 namespace symgrad::detail {
 
-/// float32 matrices of up to this order are worked on in float64, which costs them little.
-inline constexpr std::int64_t most_widened_order = 64;
+/// float32 matrices of up to this order are worked on in float64, for the sake of accuracy. Beyond it, speed wins.
+inline constexpr std::int64_t most_widened_order = 256;
 
 inline DType widened(DType dtype, std::int64_t order) { return order <= most_widened_order ? DType::float64 : dtype; }
 
