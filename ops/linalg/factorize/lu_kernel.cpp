@@ -17,10 +17,8 @@ class LuKernel final : public MatrixKernel {
       : MatrixKernel(widened(c.dtype(0), c.shape(0)[-1]), 2 * std::pow(c.shape(0)[-1], 3) / 3),
         order_(c.shape(0)[-1]),
         blocks_(order_, order_ < 512 ? 32 : 64),
-        columns_(shared(blocks_.count() * order_, blocks_.width)),
-        exchanges_(shared(1, 2 * order_)),
-        panel_(own(blocks_.width, order_)),
-        tile_(own(leaf_columns, blocks_.width)) {}
+        columns_(shared(blocks_.count() * order_, round_up(blocks_.width, leaf_columns))),
+        exchanges_(shared(1, 2 * order_)) {}
 
   int64_t steps() const override { return blocks_.count() + 1; }
   Step step(int64_t number) const override {
@@ -40,6 +38,7 @@ class LuKernel final : public MatrixKernel {
 
  private:
   static constexpr int64_t leaf_columns = 16;
+  static constexpr int64_t most_short_rows = 64;  // The leaves of a longer panel are one cache line wide.
 
   Matrix column(const MatrixTask& task, int64_t j) const {
     return task[columns_].block(j * order_, 0, order_, blocks_.size(j));
@@ -56,36 +55,28 @@ class LuKernel final : public MatrixKernel {
     });
   }
 
-  void update_column(const MatrixTask& task, int64_t j, int64_t factored) const {
-    const Matrix a = column(task, j);
-    const Matrix l = column(task, factored);
-    const int64_t below = blocks_.first(factored + 1);
-    exchange_rows(task, a, blocks_.first(factored), below);
-    const Matrix u = blocks_.rows_of(a, factored);
-    substitute({.matrix = blocks_.rows_of(l, factored), .is_lower = true, .is_unit = true}, u, task.scratch);
-    subtract_product(a.rows_from(below), l.rows_from(below), u, task.scratch);
+  // Carries out on `a` the elimination of the factored columns `l`, whose diagonal starts in row `first`.
+  static void apply_block(const MatrixTask& task, const Matrix& l, const Matrix& a, int64_t first) {
+    const Matrix u = a.row_block(first, l.columns);
+    substitute({.matrix = l.row_block(first, l.columns), .is_lower = true, .is_unit = true}, u, task.scratch);
+    subtract_product(a.rows_from(first + l.columns), l.rows_from(first + l.columns), u, task.scratch);
   }
 
-  // The same algorithm again, on the transpose, in which a column is a row of vectors.
+  void update_column(const MatrixTask& task, int64_t j, int64_t factored) const {
+    exchange_rows(task, column(task, j), blocks_.first(factored), blocks_.first(factored + 1));
+    apply_block(task, column(task, factored), column(task, j), blocks_.first(factored));
+  }
+
+  // The same algorithm again, with narrower blocks.
   void factor_column(const MatrixTask& task, int64_t j) const {
     const Matrix a = column(task, j).rows_from(blocks_.first(j));
-    const Matrix panel = task[panel_].block(0, 0, a.columns, a.rows);
     int64_t* others = exchanges(task) + blocks_.first(j);
-    copy_matrix(panel, a.transposed());
-    const Blocks leaves(panel.rows, leaf_columns);
+    const Blocks leaves(a.columns, a.rows > most_short_rows ? alignment / size_of(a.dtype) : leaf_columns);
     for (int64_t leaf = 0; leaf < leaves.count(); ++leaf) {
       const int64_t end = leaves.first(leaf + 1);
-      panel_kernels(task.dtype).eliminate(panel, leaves.first(leaf), end, others);
-      if (end == panel.rows) break;
-      const Matrix turned_u = leaves.columns_of(panel.rows_from(end), leaf);
-      const Matrix u = task[tile_].column_block(0, turned_u.rows);
-      copy_matrix(u, turned_u.transposed());
-      substitute({leaves.tile_of(panel, leaf, leaf).transposed(), true, true}, u, task.scratch);
-      copy_matrix(turned_u, u.transposed());
-      subtract_product(panel.rows_from(end).columns_from(end), turned_u, leaves.rows_of(panel, leaf).columns_from(end),
-                       task.scratch);
+      panel_kernels(task.dtype).eliminate(a, leaves.first(leaf), end, others);
+      if (end < a.columns) apply_block(task, leaves.columns_of(a, leaf), a.columns_from(end), leaves.first(leaf));
     }
-    copy_matrix(a, panel.transposed());
     for (int64_t i = 0; i < a.columns; ++i) others[i] += blocks_.first(j);
   }
 
@@ -121,8 +112,6 @@ class LuKernel final : public MatrixKernel {
   Blocks blocks_;
   MatrixPlace columns_;
   MatrixPlace exchanges_;
-  MatrixPlace panel_;
-  MatrixPlace tile_;
 };
 
 }  // namespace

@@ -1,5 +1,4 @@
-// The unblocked steps of the factorisations, for one dtype and instruction set. All run along rows, so a panel of
-// columns is given transposed.
+// The unblocked steps of the factorisations, for one dtype and instruction set. All run along rows.
 #pragma once
 
 #include "../../../autodiff/cpu/dispatch.hpp"
@@ -17,6 +16,7 @@ struct PanelFunctions {
   void (*factor_cholesky)(const Matrix& rows);
   /// Gaussian elimination with partial pivoting among the panel's columns from `first` up to `last`, to which all
   /// earlier ones have been applied. Row `j` is exchanged with row `exchanges[j]`, in the whole panel.
+  /// `first`, and `last` unless the panel ends there, are at multiples of 64 bytes, to which the rows are padded.
   void (*eliminate)(const Matrix& panel, std::int64_t first, std::int64_t last, std::int64_t* exchanges);
   /// Finds the reflection I - τ v vᵀ, with v₀ = 1, that clears all of the row `x` but its first element. Leaves that
   /// element and the rest of v in `x`, and returns τ. It is 0 if there is nothing to clear.

@@ -11,6 +11,9 @@ namespace {
 using namespace simd;
 using std::int64_t;
 
+template <class T>
+using BitsOf = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+
 /// A lower triangle and its right-hand sides. An upper one is read backwards, from its last row and column.
 template <class T>
 struct ForwardSystem {
@@ -111,6 +114,54 @@ void factor_cholesky_rows(const Matrix& rows) {
   for (int64_t r = 0; r < rows.rows; ++r) u[r * step + r] = roots[r];
 }
 
+/// Finds the first of the largest elements, or a NaN, so that one is never taken for a singular matrix. Sizes compare
+/// as their bits do, where NaN is the largest.
+template <class T>
+struct PivotSearch {
+  BitsOf<T> largest = 0;
+  int64_t row;
+
+  void see(T element, int64_t its_row) {
+    const auto size = std::bit_cast<BitsOf<T>>(std::abs(element));
+    row = size > largest ? its_row : row;
+    largest = std::max(largest, size);
+  }
+};
+
+// Products are rounded before they are subtracted. Proportional rows then cancel exactly more often than with FMA, and
+// the matrix is found to be singular. Only whole vectors are stored, since a load waits long for a part of one.
+template <class T>
+void eliminate(const Matrix& panel, int64_t first, int64_t last, int64_t* exchanges) {
+  static constexpr T places[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  const Matrix a = panel;
+  PivotSearch<T> search = {.row = first};
+  for (int64_t i = first; i < a.rows; ++i) search.see(a.at<T>(i)[first], i);
+  for (int64_t j = first; j < last; ++j) {
+    T* top = a.at<T>(j);
+    T* chosen = a.at<T>(exchanges[j] = search.row);
+    const T pivot = chosen[j] == 0 ? 1 : chosen[j];
+    for (int64_t k = 0; k < a.columns; k += lanes<T>) {
+      const Batch<T> kept = load(top + k);
+      store(top + k, load(chosen + k));
+      store(chosen + k, kept);
+    }
+    const int64_t start = j / lanes<T> * lanes<T>;
+    const Batch<T> lane(static_cast<T>(j - start));
+    const auto is_own = load(places) == lane;
+    const Batch<T> later = only_where(load(places) > lane, load(top + start));
+    const int64_t next = std::min(j + 1, last - 1);
+    search = {.row = j + 1};
+    for (int64_t i = j + 1; i < a.rows; ++i) {
+      T* row = a.at<T>(i);
+      const Batch<T> factor(row[j] / pivot);
+      store(row + start, select(is_own, factor, load(row + start) - factor * later));
+      for (int64_t k = start + lanes<T>; k < last; k += lanes<T>)
+        store(row + k, load(row + k) - factor * load(top + k));
+      search.see(row[next], i);
+    }
+  }
+}
+
 // NaN if there is one.
 template <class T>
 T largest_size(const T* x, int64_t count) {
@@ -119,46 +170,6 @@ T largest_size(const T* x, int64_t count) {
     largest[0] = std::exchange(largest[1], maximum(largest[0], abs(part.load(x + i))));
   });
   return fold(maximum(largest[0], largest[1]), [](Batch<T> a, Batch<T> b) { return maximum(a, b); }).get(0);
-}
-
-// The first of the largest elements, or a NaN, so that one is never taken for a singular matrix.
-template <class T>
-int64_t find_pivot(const T* x, int64_t count) {
-  const T largest = largest_size(x, count);
-  if (std::isnan(largest)) return std::find_if(x, x + count, [](T each) { return std::isnan(each); }) - x;
-  int64_t i = 0;
-  while (i + lanes<T> < count && !xsimd::any(abs(load(x + i)) >= Batch<T>(largest))) i += lanes<T>;
-  while (i + 1 < count && std::abs(x[i]) < largest) ++i;
-  return i;
-}
-
-// Products are rounded before they are subtracted. Proportional rows then cancel exactly more often than with FMA, and
-// the matrix is found to be singular.
-template <class T>
-void eliminate(const Matrix& panel, int64_t first, int64_t last, int64_t* exchanges) {
-  T* columns = panel.at<T>(0);
-  const int64_t step = panel.row_step;
-  for (int64_t j = first; j < last; ++j) {
-    T* column = columns + j * step;
-    const int64_t count = panel.columns - j;
-    for (int64_t i = first + 1; i < j; ++i) {
-      T rest = column[i];
-      SYMGRAD_ROLLED
-      for (int64_t k = first; k < i; ++k) rest -= column[k] * columns[k * step + i];
-      column[i] = rest;
-    }
-    for_each_vector<T>(count, [&](int64_t i, auto part) {
-      Batch<T> rest = part.load(column + j + i);
-      for (int64_t k = first; k < j; ++k) rest -= Batch<T>(column[k]) * part.load(columns + k * step + j + i);
-      part.store(column + j + i, rest);
-    });
-    const int64_t other = exchanges[j] = j + find_pivot(column + j, count);
-    for (int64_t k = 0; other != j && k < panel.rows; ++k) std::swap(columns[k * step + j], columns[k * step + other]);
-    const T pivot = column[j];
-    for_each_vector<T>(pivot == 0 ? 0 : count - 1, [&](int64_t i, auto part) {
-      part.store(column + j + 1 + i, part.load(column + j + 1 + i) / Batch<T>(pivot));
-    });
-  }
 }
 
 // In short parts, since the roundings of a long sum of like terms add up, and the reflection is then not orthogonal.
@@ -180,7 +191,7 @@ double sum_of_squares(const T* x, int64_t count, Batch<T> scale) {
 // The row is scaled by a power of two, so that its squares neither overflow nor vanish.
 template <class T>
 double make_reflection(const Matrix& x) {
-  using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+  using Bits = BitsOf<T>;
   using Limits = std::numeric_limits<T>;
   T* tail = x.at<T>(0, 1);
   const T largest = largest_size(tail, x.columns - 1);
