@@ -111,6 +111,9 @@ struct Engine {
   SortedIndices sorted_indices = {};
   /// True if the kernel's stages cannot throw, as those of maps and views cannot.
   bool never_fails = false;
+  /// Output 0 holds eigenvalues or singular values. A second derivative differentiates their gradient with respect to
+  /// them, so a loop's backward step computes again what depends on them, instead of reading it from a stack.
+  bool gives_spectrum = false;
 };
 
 /// How a node runs on a range of rows at a time.

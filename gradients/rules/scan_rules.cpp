@@ -10,7 +10,6 @@
 #include "../../ops/elementwise/check.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
 #include "../../ops/elementwise/map_ops.hpp"
-#include "../../ops/linalg/spectral/gradient_ops.hpp"
 #include "../backpropagate.hpp"
 #include "../registry.hpp"
 
@@ -138,7 +137,8 @@ Output carry_before_step(GradientContext& c, const ScanLayout& layout, ScanBuild
 std::vector<bool> find_functions_of_spectra(const Body& body) {
   std::vector<bool> depends;
   const auto passes_on = [&](Value input) {
-    return is_float(input.type().dtype) && (is_spectrum(input) || depends[input.node->id]);
+    const bool is_spectrum = input.slot == 0 && input.node->op->engine->gives_spectrum;
+    return is_float(input.type().dtype) && (is_spectrum || depends[input.node->id]);
   };
   for (const NodeData& node : body.graph->nodes) depends.push_back(std::ranges::any_of(node.inputs, passes_on));
   return depends;

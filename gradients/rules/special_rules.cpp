@@ -38,7 +38,9 @@ Output share_of(const Output& own, const Output& other) {
 // h = density / ndtr   =>   h' = -h (x + h).
 Output log_ndtr_curvature(At p) {
   const Output is_far = p.x() < -normal_tail_start(p.x().dtype());
-  return -multiply_no_nan(where(is_far, far_normal_gap(p.x()), p.x() + p.y()), p.y());
+  const Output gap = where(is_far, far_normal_gap(p.x()), p.x() + p.y());
+  // The gap is about 1 / h, so at the end of the range it underflows.
+  return where(logical_and(is_far, equal(gap, 0)), -1, -multiply_no_nan(gap, p.y()));
 }
 
 Output moment_at(int n, At p) {

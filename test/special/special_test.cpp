@@ -162,6 +162,12 @@ TEST_CASE_METHOD(Special, "the special functions and two orders of their gradien
   }
 }
 
+TEST_CASE_METHOD(Special, "the curvature of log_ndtr is -1 at the end of the range") {
+  dtype = DType::float64;
+  const Output x = value({-1e300, -1e308, -inf});
+  check_unexported(slope(slope(log_ndtr(x), x), x), {-1, -1, -1});
+}
+
 TEST_CASE("a program's own op keeps its rule when the library has an op of that name") {
   static const OpDef bare = elementwise_op("Hypot", [](auto x, auto y) { return 2 * x + y; });
   const auto doubled = [](GradientContext& c) { c.set(0, 2 * c.grad(0)); };

@@ -121,18 +121,19 @@ const OpDef& eigh_op() {
                            .attrs = {{"compute_v", true}},
                            .infer = infer_eigh,
                            .prepare = prepare_eigh,
-                           .simplify = [](const SimplifyContext& c) { return without_unread_vectors(c, "compute_v"); }};
+                           .simplify = [](const SimplifyContext& c) { return without_unread_vectors(c, "compute_v"); },
+                           .engine = Engine{.gives_spectrum = true}};
   return op;
 }
 
 const OpDef& svd_op() {
-  static const OpDef op = {
-      .name = "Svd",
-      .signature = "input: T -> s: T, u: T, v: T; T: float",
-      .attrs = {{"compute_uv", true}, {"full_matrices", false}},
-      .infer = infer_svd,
-      .prepare = prepare_svd,
-      .simplify = [](const SimplifyContext& c) { return without_unread_vectors(c, "compute_uv"); }};
+  static const OpDef op = {.name = "Svd",
+                           .signature = "input: T -> s: T, u: T, v: T; T: float",
+                           .attrs = {{"compute_uv", true}, {"full_matrices", false}},
+                           .infer = infer_svd,
+                           .prepare = prepare_svd,
+                           .simplify = [](const SimplifyContext& c) { return without_unread_vectors(c, "compute_uv"); },
+                           .engine = Engine{.gives_spectrum = true}};
   return op;
 }
 
@@ -174,10 +175,6 @@ Eigh symmetric_eigenvectors(const Input& symmetric) {
 Svd singular_vectors(const Input& a) {
   const Outputs outputs = apply_op(spectral::svd_op(), {a});
   return {outputs[1], outputs[0], outputs[2]};
-}
-
-bool is_spectrum(Value value) {
-  return value.slot == 0 && (value.node->op == &spectral::eigh_op() || value.node->op == &spectral::svd_op());
 }
 
 Output SpectralGradient::build() const {

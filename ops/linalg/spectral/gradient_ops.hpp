@@ -1,7 +1,7 @@
 // The ops of which the gradients of this folder's functions are made.
 #pragma once
 
-#include "../../../autodiff/graph/node_data.hpp"
+#include "../../../autodiff/graph/op_def.hpp"
 
 namespace symgrad::detail {
 
@@ -14,10 +14,6 @@ struct SpectralGradient {
 
   Output build() const;
 };
-
-/// True for the values of `eigh` or `svd`. The rule of `SpectralGradient` differentiates its slopes by them, so what is
-/// computed from them must stay connected to them in the body of a gradient.
-bool is_spectrum(Value value);
 
 /// The exponential of `matrices[0]`, differentiated once along each of the others. All have one shape.
 Output exponential_derivative(const Outputs& matrices);
