@@ -60,7 +60,7 @@ const OpDef& uniform_int_op() {
 Outputs expand_shuffle(const Node& node) {
   const Outputs in = node.inputs();
   if (in[0].shape().rank() == 0) return {in[0]};
-  Inputs inputs = {ShapeInput({dim(in[0], 0)}).output_in(node.graph()), Tensor::scalar<int64_t>(0),
+  Inputs inputs = {expand_dims(dim(in[0], 0), 0), Tensor::scalar<int64_t>(0),
                    Tensor::scalar(std::numeric_limits<int64_t>::max())};
   for (const Output& part : std::span(in).subspan(1)) inputs.push_back(part);
   const Attrs seeds = {{"seed", node.attr<int64_t>("seed")}, {"seed2", node.attr<int64_t>("seed2")}};
