@@ -10,6 +10,7 @@
 #include "../../ops/linalg/cofactors.hpp"
 #include "../../ops/linalg/diagonal.hpp"
 #include "../../ops/linalg/matmul.hpp"
+#include "../../ops/linalg/matrix_ops.hpp"
 #include "../../ops/linalg/product_triangle.hpp"
 #include "../../ops/linalg/solve.hpp"
 #include "../../ops/linalg/solver_parts.hpp"
@@ -84,8 +85,6 @@ void triangular_solve_gradient(GradientContext& c) {
   if (c.needs(1)) c.set(1, sum_like(db, c.input(1)));
 }
 
-Output for_each_matrix(const Output& scalars) { return expand_dims(expand_dims(scalars, -1), -1); }
-
 // z = log |det A|   =>   dA = A⁻ᵀ dz.   A singular matrix has no slope, which is an error unless its dz is 0.
 void log_determinant_gradient(GradientContext& c) {
   if (!c.incoming(1)) return;
@@ -93,13 +92,13 @@ void log_determinant_gradient(GradientContext& c) {
   const Output is_regular = not_equal(c.output(0), 0);
   // This divides by 1 or fails. Unlike `checked`, a solve says which matrix of the batch is singular.
   const Output has_slope = cast(logical_or(is_regular, equal(c.grad(1), 0)), a.dtype());
-  const Output dz = solve(for_each_matrix(has_slope), for_each_matrix(c.grad(1)));
+  const Output dz = solve(as_1_by_1(has_slope), as_1_by_1(c.grad(1)));
   const Output turned_inverse = unchecked_solve(a, eye(a.graph(), dim(a, -1), a.dtype()), true);
-  c.set(0, multiply_no_nan(where(for_each_matrix(is_regular), turned_inverse, NAN), dz));
+  c.set(0, multiply_no_nan(where(as_1_by_1(is_regular), turned_inverse, NAN), dz));
 }
 
 void determinant_gradient(GradientContext& c) {
-  c.set(0, multiply_no_nan(cofactors({c.input(0)}), for_each_matrix(c.grad(0))));
+  c.set(0, multiply_no_nan(cofactors({c.input(0)}), as_1_by_1(c.grad(0))));
 }
 
 // Σ C dC is a derivative of the determinant along dC and each of the directions, and their order does not matter.

@@ -4,6 +4,7 @@
 #include "../../ops/array/shape.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
 #include "../../ops/linalg/diagonal.hpp"
+#include "../../ops/linalg/matrix_ops.hpp"
 #include "../../ops/linalg/solve.hpp"
 #include "../../ops/op_table.hpp"
 
@@ -38,7 +39,7 @@ Outputs solve_with_equal_batches(const Node& node) {
 
 Outputs solve_without_singular_matrices(const Node& node) {
   const Output a = node.inputs()[0];
-  const Output is_singular = expand_dims(expand_dims(equal(log_determinant(a).sign, 0), -1), -1);
+  const Output is_singular = as_1_by_1(equal(log_determinant(a).sign, 0));
   const Output regular = where(is_singular, eye(a.graph(), dim(a, -1), a.dtype()), a);
   return {solve(regular, node.inputs()[1], {.adjoint = node.attr<bool>("adjoint")})};
 }

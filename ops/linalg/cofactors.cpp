@@ -37,7 +37,7 @@ Output cofactors_by_inverse(const Output& inverse_of_a, const Output& determinan
 Outputs expand_cofactors(const Node& node) {
   Outputs wide;
   for (const Output& input : node.inputs()) wide.push_back(cast<double>(input));
-  const Output value = expand_dims(expand_dims(determinant(wide[0]), -1), -1);
+  const Output value = as_1_by_1(determinant(wide[0]));
   const Output result = cofactors_by_inverse(inverse(wide[0]), value, {wide.begin() + 1, wide.end()});
   return {cast(result, node.inputs()[0].dtype())};
 }

@@ -25,9 +25,9 @@ struct LuFactors {
 
 void infer_lu(InferContext& c) {
   infer_square(c);
-  c.set(1, with_matrices(c.shape(0), infer_order(c), 1));
-  c.set(2, with_matrices(c.shape(0), infer_order(c), 1));
-  c.set(3, with_matrices(c.shape(0), 1, 1));
+  c.set(1, with_last_axes(c.shape(0), {infer_order(c), 1}));
+  c.set(2, with_last_axes(c.shape(0), {infer_order(c), 1}));
+  c.set(3, with_last_axes(c.shape(0), {1, 1}));
 }
 
 // The factors of a float32 matrix stay in float64 for their users, unless it is known to be large.

@@ -64,8 +64,11 @@ bool rows_of_left_operand(RowContext& c) {
 }
 
 bool rows_of_batches(RowContext& c) {
-  return c.output_shape().size() > 2 && c.split_unless_broadcast(0) && c.split_unless_broadcast(1) &&
-         splits_any_input(c);
+  if (c.output_shape().size() <= 2) return false;
+  for (int i = 0; i < c.inputs(); ++i) {
+    if (!c.split_unless_broadcast(i)) return false;
+  }
+  return splits_any_input(c);
 }
 
 Gemm product_of_inputs(const PrepareContext& c, MatMulOptions options, int row_axis) {

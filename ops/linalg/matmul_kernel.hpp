@@ -17,7 +17,7 @@ bool fits_in(const ValueType& type, std::int64_t bytes);
 /// The row rule of a product whose right operand is input 1.
 bool rows_of_left_operand(RowContext& c);
 
-/// The row rule of a product whose operands and result have a batch axis first.
+/// The row rule of an op on batches of matrices, whose operands and result have a batch axis first.
 bool rows_of_batches(RowContext& c);
 
 /// Moves the entry at `row_axis`, counted from the end, to -2, where a plain batch of matrices has its rows.

@@ -8,8 +8,11 @@ namespace symgrad::detail {
 /// The order of the square matrices in input 0.
 Extent infer_order(const InferContext& c);
 
-/// The shape of a batch of such matrices, with the batch of `shape`.
-Extents with_matrices(Extents shape, Extent rows, Extent columns);
+/// The shape `matrices`, with `last` in place of its last two extents.
+Extents with_last_axes(const Extents& matrices, const Extents& last);
+
+/// Each of `scalars` as a matrix, so that it broadcasts against its own matrix of a batch.
+Output as_1_by_1(const Output& scalars);
 
 /// Output 0 has the square matrices of input 0.
 void infer_square(InferContext& c);

@@ -4,6 +4,7 @@
 #include "../array/pad.hpp"
 #include "../op_table.hpp"
 #include "factorize/matrix_kernel.hpp"
+#include "matrix_ops.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -53,7 +54,7 @@ void infer_product_triangle(InferContext& c) {
   const bool turns_b = c.attr<bool>("transpose_b");
   c.same(extent(0, !turns_a), extent(1, turns_b), "the inner dimensions");
   const Extent order = c.same(extent(0, turns_a), extent(1, !turns_b), "the rows and columns of the product");
-  Extents shape = c.broadcast({c.shape(0).begin(), c.shape(0).end() - 2}, {c.shape(1).begin(), c.shape(1).end() - 2});
+  Extents shape = c.broadcast(with_last_axes(c.shape(0), {}), with_last_axes(c.shape(1), {}));
   shape.append({order, order});
   c.set(0, shape);
 }

@@ -15,8 +15,8 @@ void infer_qr(InferContext& c) {
   const Extent rows = c.shape(0).end()[-2];
   const Extent columns = c.shape(0).back();
   const Extent inner = c.attr<bool>("full_matrices") ? rows : min(rows, columns);
-  c.set(0, with_matrices(c.shape(0), rows, inner));
-  c.set(1, with_matrices(c.shape(0), inner, columns));
+  c.set(0, with_last_axes(c.shape(0), {rows, inner}));
+  c.set(1, with_last_axes(c.shape(0), {inner, columns}));
 }
 
 OpDef qr_op_named(const char* name) {
@@ -35,7 +35,7 @@ std::optional<Outputs> without_unused_q(const SimplifyContext& c) {
     OpDef op = qr_op_named("QrTriangle");
     op.infer = [](InferContext& context) {
       infer_qr(context);
-      context.set(0, with_matrices(context.shape(0), 0, 0));
+      context.set(0, with_last_axes(context.shape(0), {0, 0}));
     };
     op.engine = Engine{.never_fails = true};
     return op;

@@ -22,7 +22,7 @@ namespace {
 
 void infer_determinant(InferContext& c) {
   infer_order(c);
-  for (int output = 0; output < c.outputs(); ++output) c.set(output, {c.shape(0).begin(), c.shape(0).end() - 2});
+  for (int output = 0; output < c.outputs(); ++output) c.set(output, with_last_axes(c.shape(0), {}));
 }
 
 Outputs expand_inverse(const Node& node) {
@@ -135,7 +135,7 @@ Output solve(Input a, Input b, SolveOptions options) {
     if (!options.nan_if_singular)
       return apply_op(detail::solve_op(), {matrices, right}, {{"adjoint", options.adjoint}})[0];
     const Output x = detail::unchecked_solve(matrices, right, options.adjoint);
-    const Output sign = expand_dims(expand_dims(log_determinant(matrices).sign, -1), -1);
+    const Output sign = detail::as_1_by_1(log_determinant(matrices).sign);
     return x * where(equal(sign, 0), NAN, abs(sign));
   });
 }

@@ -20,7 +20,7 @@ const Extents no_vectors = {0};
 void infer_eigh(InferContext& c) {
   const Extent order = infer_order(c);
   c.set(0, with_last_axes(c.shape(0), {order}));
-  c.set(1, c.attr<bool>("compute_v") ? with_matrices(c.shape(0), order, order) : no_vectors);
+  c.set(1, c.attr<bool>("compute_v") ? with_last_axes(c.shape(0), {order, order}) : no_vectors);
 }
 
 void infer_svd(InferContext& c) {

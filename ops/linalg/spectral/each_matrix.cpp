@@ -24,12 +24,6 @@ void for_each_element(const Matrix& a, bool transposed, const Team& team, const 
 
 }  // namespace
 
-Extents with_last_axes(const Extents& matrices, const Extents& last) {
-  Extents shape(matrices.begin(), matrices.end() - 2);
-  for (const Extent extent : last) shape.push_back(extent);
-  return shape;
-}
-
 void Work::load(int input, const Matrix& a, bool transposed) const {
   with_float(dtype, [&]<class T>(T) {
     const T* from = task.input<T>(input) + number * a.rows * a.columns;

@@ -6,9 +6,6 @@
 
 namespace symgrad::detail::spectral {
 
-/// The shape `matrices`, with `last` in place of its last two extents.
-Extents with_last_axes(const Extents& matrices, const Extents& last);
-
 /// One matrix of the batch, and the means to work on it.
 struct Work {
   const Task& task;
