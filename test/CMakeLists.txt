@@ -81,6 +81,12 @@ add_executable(symgrad_fuzz EXCLUDE_FROM_ALL fuzz/main.cpp support/files.cpp)
 target_include_directories(symgrad_fuzz PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(symgrad_fuzz PRIVATE symgrad::symgrad ZLIB::ZLIB -fsanitize=fuzzer)
 
+foreach(name onnx_import onnx_export)
+  if(TARGET test_${name})
+    target_link_libraries(test_${name} PRIVATE ONNX::onnx_proto)
+  endif()
+endforeach()
+
 if(TARGET test_cli)
   add_dependencies(test_cli symgrad_cli)
   target_compile_definitions(test_cli PRIVATE SYMGRAD_COMMAND="$<TARGET_FILE:symgrad_cli>")

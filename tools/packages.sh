@@ -2,8 +2,8 @@
 # Sourced by ./run and the scripts beside this one.
 
 # shellcheck disable=SC2034 # They use it.
-build_packages=(g++ cmake ninja-build ccache pkgconf catch2 libcli11-dev libeigen3-dev libfmt-dev libprotobuf-dev
-  libre2-dev libxbyak-dev libxsimd-dev libxtensor-dev nlohmann-json3-dev protobuf-compiler zlib1g-dev)
+build_packages=(g++ cmake ninja-build ccache pkgconf catch2 libcli11-dev libeigen3-dev libfmt-dev libonnx-dev
+  libprotobuf-dev libre2-dev libxbyak-dev libxsimd-dev libxtensor-dev nlohmann-json3-dev protobuf-compiler zlib1g-dev)
 # shellcheck disable=SC2034
 sanitizer_packages=(clang-19 libclang-rt-19-dev lld-19 llvm-19)
 # What each example reads.

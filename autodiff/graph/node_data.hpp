@@ -104,6 +104,7 @@ struct RunPartner {
 using NodeObserver = std::function<std::optional<std::vector<Value>>(NodeData&)>;
 
 class ExpressionTable;
+struct ImportedModels;
 
 struct GraphData : std::enable_shared_from_this<GraphData> {
   NodeMemory memory;
@@ -112,6 +113,7 @@ struct GraphData : std::enable_shared_from_this<GraphData> {
   std::vector<RunPartner> partners;
   std::array<int, 16> recent_maps = {};  // Ids of elementwise nodes, by a hash of their op. They may be out of date.
   std::shared_ptr<ExpressionTable> expressions;  // What `Real` has built here; null until it builds something.
+  std::shared_ptr<ImportedModels> imported;      // Null unless an ONNX model has been imported here.
 
   bool has_names = true;  // False in the compiler's graphs and in bodies.
   std::string prefix;

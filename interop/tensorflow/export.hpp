@@ -1,25 +1,12 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "../../autodiff/graph/graph.hpp"
 #include "../../autodiff/io/messages/graph_def.hpp"
-#include "../../autodiff/runtime/session.hpp"
+#include "../export_options.hpp"
 
 namespace symgrad {
-
-/// What `to_graph_def` writes.
-struct ExportOptions {
-  /// Only these nodes, or the nodes of these values, with what they need. By default, everything.
-  std::vector<Node> outputs = {};
-  /// Variables are written as constants, with their values in this Session. It is an error if one is also written to.
-  std::optional<Session> freeze = {};
-  /// Placeholders that are written as constants, such as a `training` flag. With `freeze`, a write that these values
-  /// turn off, such as that of batch norm's averages, is left out.
-  std::vector<Feed> pinned = {};
-};
 
 /// The graph as TensorFlow 2.19 loads and runs it. Ops that TensorFlow lacks are written as their expansions, and it is
 /// an InvalidArgument if one has none. Variables that are not frozen come with their initializers.

@@ -1,5 +1,5 @@
 # symgrad::symgrad, which is two libraries, static unless BUILD_SHARED_LIBS is on:
-#   symgrad_formats  the sources in `formats_folders`; only these may use protobuf, JSON and RE2
+#   symgrad_formats  the sources in `formats_folders`; only these may use protobuf, ONNX, JSON and RE2
 #   symgrad_core     all the rest, which is enough to build a graph and train it
 include(${CMAKE_CURRENT_LIST_DIR}/link_dependencies.cmake)
 if(symgrad_missing_dependencies)
@@ -87,7 +87,8 @@ if(format_sources)
   symgrad_add_part(symgrad_formats ${format_sources} ${proto_sources} ${proto_headers})
   target_include_directories(symgrad_formats SYSTEM PRIVATE ${generated})
   target_link_libraries(symgrad_formats PUBLIC symgrad_core
-    PRIVATE protobuf::libprotobuf PkgConfig::symgrad_re2 $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+    PRIVATE ONNX::onnx_proto protobuf::libprotobuf PkgConfig::symgrad_re2
+            $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
   target_link_libraries(symgrad INTERFACE symgrad_formats)
   list(APPEND library_targets symgrad_formats)
 endif()

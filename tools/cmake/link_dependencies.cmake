@@ -10,9 +10,19 @@ if(NOT Protobuf_FOUND)
   find_package(Protobuf MODULE QUIET)
 endif()
 
+# ONNX's targets name those of protobuf.
+if(Protobuf_FOUND)
+  find_package(ONNX CONFIG QUIET)
+endif()
+# Debian 12's release has no namespace.
+if(TARGET onnx_proto AND NOT TARGET ONNX::onnx_proto)
+  add_library(ONNX::onnx_proto INTERFACE IMPORTED)
+  target_link_libraries(ONNX::onnx_proto INTERFACE onnx_proto)
+endif()
+
 set(symgrad_missing_dependencies "")
 find_package(PkgConfig QUIET)
-foreach(symgrad_dependency fmt Threads ZLIB Protobuf PkgConfig)
+foreach(symgrad_dependency fmt Threads ZLIB Protobuf ONNX PkgConfig)
   if(NOT ${symgrad_dependency}_FOUND)
     list(APPEND symgrad_missing_dependencies ${symgrad_dependency})
   endif()
