@@ -1,40 +1,67 @@
 #include "convolution.hpp"
 
-#include "window/window_ops.hpp"
+#include "window/sliding.hpp"
 
 namespace symgrad {
+namespace detail {
 namespace {
 
-std::vector<std::int64_t> per_axis(std::array<int, 2> pair) { return {1, pair[0], pair[1], 1}; }
-
-Attr padding_attr(Padding padding) { return {"padding", std::string(padding == Padding::same ? "SAME" : "VALID")}; }
-
-Output convolve(std::string_view op, const Inputs& inputs, const ConvolutionOptions& options) {
-  const Attrs attrs = {{"strides", per_axis(options.strides)},
-                       padding_attr(options.padding),
-                       {"dilations", per_axis(options.dilations)}};
-  return apply_op(detail::window_op(op), inputs, attrs)[0];
-}
-
-Output pool(std::string_view op, const Input& images, const PoolOptions& options) {
-  const Attrs attrs = {{"ksize", per_axis(options.size)},
-                       {"strides", per_axis(options.strides.value_or(options.size))},
-                       padding_attr(options.padding)};
-  return apply_op(detail::window_op(op), {images}, attrs)[0];
+template <class Options, std::size_t Axes>
+Sliding sliding_of(const Options& options, const std::array<int, Axes>& strides) {
+  Sliding sliding = {.axes = std::vector<SlidingAxis>(Axes),
+                     .same = options.padding == Padding::same ? SamePadding::odd_after : SamePadding::none};
+  for (std::size_t i = 0; i < Axes; ++i) {
+    sliding.axes[i] = {1, strides[i], options.dilations[i], options.pad_before[i], options.pad_after[i]};
+  }
+  return sliding;
 }
 
 }  // namespace
 
+template <class Options>
+Output convolved(const Input& x, const Input& filter, const Options& options) {
+  const Outputs operands = Inputs{x, filter}.outputs();
+  return convolve(operands[0], operands[1], sliding_of(options, options.strides));
+}
+
+template <std::size_t Axes>
+Output convolved_back(const Input& x, const Input& filter, const TransposedConvolutionOptions<Axes>& options) {
+  Sliding sliding = sliding_of(options, options.strides);
+  for (std::size_t i = 0; i < Axes; ++i) sliding.axes[i].output_padding = options.output_padding[i];
+  const Outputs operands = Inputs{x, filter}.outputs();
+  return convolve_transposed(operands[0], operands[1], sliding, options.groups);
+}
+
+template <class Options>
+Output pooled(const Input& x, const Options& options, bool takes_max) {
+  Sliding sliding = sliding_of(options, options.strides.value_or(options.size));
+  for (std::size_t i = 0; i < options.size.size(); ++i) sliding.axes[i].size = options.size[i];
+  sliding.ceil_mode = options.ceil_mode;
+  sliding.counts_padding = options.count_padding;
+  return (takes_max ? window_max : window_mean)(x.output(), sliding);
+}
+
+template Output convolved(const Input&, const Input&, const ConvolutionNDOptions<1>&);
+template Output convolved(const Input&, const Input&, const ConvolutionNDOptions<3>&);
+template Output convolved_back(const Input&, const Input&, const TransposedConvolutionOptions<1>&);
+template Output convolved_back(const Input&, const Input&, const TransposedConvolutionOptions<2>&);
+template Output convolved_back(const Input&, const Input&, const TransposedConvolutionOptions<3>&);
+template Output pooled(const Input&, const PoolNDOptions<1>&, bool);
+template Output pooled(const Input&, const PoolNDOptions<3>&, bool);
+
+}  // namespace detail
+
 Output conv2d(Input images, Input filter, const ConvolutionOptions& options) {
-  return convolve("Conv2D", {images, filter}, options);
+  return detail::convolved(images, filter, options);
 }
 
 Output depthwise_conv2d(Input images, Input filter, const ConvolutionOptions& options) {
-  return convolve("DepthwiseConv2dNative", {images, filter}, options);
+  const Outputs operands = Inputs{images, filter}.outputs();
+  return detail::convolve_depthwise(operands[0], operands[1], detail::sliding_of(options, options.strides));
 }
 
-Output max_pool(Input images, const PoolOptions& options) { return pool("MaxPool", images, options); }
+Output max_pool(Input images, const PoolOptions& options) { return detail::pooled(images, options, true); }
 
-Output avg_pool(Input images, const PoolOptions& options) { return pool("AvgPool", images, options); }
+Output avg_pool(Input images, const PoolOptions& options) { return detail::pooled(images, options, false); }
 
 }  // namespace symgrad

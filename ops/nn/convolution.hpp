@@ -1,4 +1,5 @@
-// Ops that slide a window over images of shape [batch, height, width, channels].
+// Ops that slide a window over sequences [batch, length, channels], images [batch, height, width, channels] or volumes
+// [batch, depth, height, width, channels].
 #pragma once
 
 #include <array>
@@ -9,7 +10,7 @@ namespace symgrad {
 
 /// What a window does at the edges of an image.
 enum class Padding {
-  /// The window stays inside the image.
+  /// The window stays inside the image, and any explicit padding.
   valid,
   /// An extent becomes itself over the stride, rounded up. An odd padding has its extra row or column at the end.
   same
@@ -23,6 +24,11 @@ struct ConvolutionOptions {
   Padding padding = Padding::valid;
   /// The distance between the pixels that the filter meets.
   std::array<int, 2> dilations = {1, 1};
+  ///@{
+  /// Explicit padding: how many zeros go at each end of each axis. Not with `Padding::same`.
+  std::array<int, 2> pad_before = {};
+  std::array<int, 2> pad_after = {};
+  ///@}
 };
 
 /// The cross-correlation with a filter of shape [height, width, input channels, output channels]. If the images have
@@ -40,12 +46,138 @@ struct PoolOptions {
   std::optional<std::array<int, 2>> strides = {};
   /// With `same`, a window may reach past the edge, and takes only what is inside.
   Padding padding = Padding::valid;
+  /// The distance between the pixels of a window.
+  std::array<int, 2> dilations = {1, 1};
+  ///@{
+  /// Explicit padding: how far windows may reach past each end of each axis. Not with `Padding::same`.
+  std::array<int, 2> pad_before = {};
+  std::array<int, 2> pad_after = {};
+  ///@}
+  /// Rounds the number of windows up: a last one may reach past the padding, if it starts before the image ends.
+  bool ceil_mode = false;
+  /// A mean counts the padding as zeros. It never counts what `ceil_mode` adds.
+  bool count_padding = false;
 };
 
 /// The largest element of each window. At a tie, the gradient goes to the first.
 Output max_pool(Input images, const PoolOptions& options = {});
 
-/// The mean of each window. Padding is not counted.
+/// The mean of each window. By default, padding is not counted.
 Output avg_pool(Input images, const PoolOptions& options = {});
+
+namespace detail {
+template <std::size_t Axes>
+constexpr std::array<int, Axes> on_each_axis(int number) {
+  std::array<int, Axes> numbers = {};
+  for (int& each : numbers) each = number;
+  return numbers;
+}
+}  // namespace detail
+
+/// For `conv1d` and `conv3d`.
+template <std::size_t Axes>
+struct ConvolutionNDOptions {
+  ///@{
+  /// As in `ConvolutionOptions`, with a number for each axis.
+  std::array<int, Axes> strides = detail::on_each_axis<Axes>(1);
+  Padding padding = Padding::valid;
+  std::array<int, Axes> dilations = detail::on_each_axis<Axes>(1);
+  std::array<int, Axes> pad_before = {};
+  std::array<int, Axes> pad_after = {};
+  ///@}
+};
+
+/// For the transposed convolutions. An extent `n` becomes `(n - 1) * stride + (size - 1) * dilation + 1`, less the
+/// padding, plus the output padding.
+template <std::size_t Axes>
+struct TransposedConvolutionOptions {
+  ///@{
+  /// Those of the convolution that is transposed. With `Padding::same`, an extent becomes itself times the stride.
+  std::array<int, Axes> strides = detail::on_each_axis<Axes>(1);
+  Padding padding = Padding::valid;
+  std::array<int, Axes> dilations = detail::on_each_axis<Axes>(1);
+  std::array<int, Axes> pad_before = {};
+  std::array<int, Axes> pad_after = {};
+  ///@}
+  /// Makes each axis longer at its end, since a stride takes several extents to the same one.
+  std::array<int, Axes> output_padding = {};
+  /// The input channels are cut into so many groups, each of which makes its own output channels.
+  int groups = 1;
+};
+
+/// For the pools of sequences and of volumes.
+template <std::size_t Axes>
+struct PoolNDOptions {
+  ///@{
+  /// As in `PoolOptions`, with a number for each axis.
+  std::array<int, Axes> size = detail::on_each_axis<Axes>(2);
+  std::optional<std::array<int, Axes>> strides = {};
+  Padding padding = Padding::valid;
+  std::array<int, Axes> dilations = detail::on_each_axis<Axes>(1);
+  std::array<int, Axes> pad_before = {};
+  std::array<int, Axes> pad_after = {};
+  bool ceil_mode = false;
+  bool count_padding = false;
+  ///@}
+};
+
+namespace detail {
+// These are instantiated in the library.
+template <class Options>
+Output convolved(const Input& x, const Input& filter, const Options& options);
+template <std::size_t Axes>
+Output convolved_back(const Input& x, const Input& filter, const TransposedConvolutionOptions<Axes>& options);
+template <class Options>
+Output pooled(const Input& x, const Options& options, bool takes_max);
+}  // namespace detail
+
+/// As `conv2d`, for sequences and a filter of shape [length, input channels, output channels].
+template <int = 0>
+Output conv1d(Input sequences, Input filter, const ConvolutionNDOptions<1>& options = {}) {
+  return detail::convolved(sequences, filter, options);
+}
+
+/// As `conv2d`, for volumes and a filter of shape [depth, height, width, input channels, output channels].
+template <int = 0>
+Output conv3d(Input volumes, Input filter, const ConvolutionNDOptions<3>& options = {}) {
+  return detail::convolved(volumes, filter, options);
+}
+
+///@{
+/// The transpose of a convolution with this filter, which is the gradient of its input. So the filter has the shape
+/// [sizes..., output channels of a group, input channels].
+template <int = 0>
+Output conv1d_transpose(Input sequences, Input filter, const TransposedConvolutionOptions<1>& options = {}) {
+  return detail::convolved_back(sequences, filter, options);
+}
+template <int = 0>
+Output conv2d_transpose(Input images, Input filter, const TransposedConvolutionOptions<2>& options = {}) {
+  return detail::convolved_back(images, filter, options);
+}
+template <int = 0>
+Output conv3d_transpose(Input volumes, Input filter, const TransposedConvolutionOptions<3>& options = {}) {
+  return detail::convolved_back(volumes, filter, options);
+}
+///@}
+
+///@{
+/// As `max_pool` and `avg_pool`, for sequences and for volumes.
+template <int = 0>
+Output max_pool1d(Input sequences, const PoolNDOptions<1>& options = {}) {
+  return detail::pooled(sequences, options, true);
+}
+template <int = 0>
+Output avg_pool1d(Input sequences, const PoolNDOptions<1>& options = {}) {
+  return detail::pooled(sequences, options, false);
+}
+template <int = 0>
+Output max_pool3d(Input volumes, const PoolNDOptions<3>& options = {}) {
+  return detail::pooled(volumes, options, true);
+}
+template <int = 0>
+Output avg_pool3d(Input volumes, const PoolNDOptions<3>& options = {}) {
+  return detail::pooled(volumes, options, false);
+}
+///@}
 
 }  // namespace symgrad

@@ -1,0 +1,53 @@
+// Convolutions and pools along any number of axes, on values of shape [batch, extents..., channels]. They are all built
+// from the ops on images: one axis is an image of one row, and a third is taken tap by tap, or by a second pool.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "../../../autodiff/graph/input.hpp"
+
+namespace symgrad::detail {
+
+/// How a window moves along one axis.
+struct SlidingAxis {
+  std::int64_t size = 1;  // A convolution takes it from its filter.
+  std::int64_t stride = 1, dilation = 1;
+  std::int64_t before = 0, after = 0;
+  std::int64_t output_padding = 0;  // Of a transposed convolution.
+
+  std::int64_t span() const { return (size - 1) * dilation + 1; }
+};
+
+/// Padding that makes an extent itself over the stride, rounded up, and the end that gets the odd element.
+enum class SamePadding : std::uint8_t { none, odd_after, odd_before };
+
+struct Sliding {
+  std::vector<SlidingAxis> axes;
+  SamePadding same = SamePadding::none;
+  /// A pool also takes a last window that reaches past the padding, unless it would start after the last element.
+  bool ceil_mode = false;
+  /// A mean counts the padding as zeros.
+  bool counts_padding = false;
+  /// The filter is [outputs, inputs, taps...] instead of [taps..., inputs, outputs].
+  bool has_taps_last = false;
+};
+
+/// The number of groups follows from the channels of `x` and the inputs of `filter`.
+Output convolve(const Output& x, const Output& filter, Sliding sliding);
+
+/// For images alone, with the filter of `depthwise_conv2d`.
+Output convolve_depthwise(const Output& x, const Output& filter, Sliding sliding);
+
+/// The transpose of `convolve` as a function of `x`, so this `x` has the filter's outputs as its channels.
+Output convolve_transposed(const Output& x, const Output& filter, Sliding sliding, std::int64_t groups);
+
+Output window_max(const Output& x, const Sliding& sliding);
+Output window_mean(const Output& x, const Sliding& sliding);
+Output window_sum(const Output& x, const Sliding& sliding);
+
+/// For each window, the element of `labels` that lies at the first maximum of `x`. They are int64, have the shape of
+/// `x`, and are not negative.
+Output label_of_window_max(const Output& x, const Output& labels, const Sliding& sliding);
+
+}  // namespace symgrad::detail

@@ -1,0 +1,124 @@
+#include "reference.hpp"
+
+namespace symgrad::test {
+namespace {
+
+using detail::SamePadding;
+
+struct Convolution {
+  Shape x;
+  int64_t groups, outputs;
+  Sliding sliding;  // Each axis is {size, stride, dilation, before, after, output padding}.
+};
+
+// The form Σ y conv(x, w) is linear in each of its operands. These are they, and its gradients for them.
+struct Form {
+  Form(const Convolution& c, const std::vector<SlidingAxis>& axes, const Shape& results) {
+    const int64_t inputs = c.x[-1] / c.groups;
+    std::vector<int64_t> extents;
+    for (const SlidingAxis& axis : axes) extents.push_back(axis.size);
+    const int64_t taps = Shape(extents).elements();
+    const bool is_last = c.sliding.has_taps_last;
+    extents.insert(is_last ? extents.begin() : extents.end(),
+                   {is_last ? c.outputs : inputs, is_last ? inputs : c.outputs});
+    x = {c.x, small_numbers(c.x, 1)};
+    w = {extents, small_numbers(extents, 2)};
+    y = {results, small_numbers(results, 3)};
+    dx.resize(x.numbers.size());
+    dw.resize(w.numbers.size());
+    dy.resize(y.numbers.size());
+    const int64_t group_outputs = c.outputs / c.groups;
+    for_each_tap(c.x, results, axes, [&](int64_t result, int64_t tap, int64_t source, bool) {
+      for (int64_t o = 0; source >= 0 && o < c.outputs; ++o) {
+        const int64_t first = (source * c.groups + o / group_outputs) * inputs;
+        const int64_t in_y = result * c.outputs + o;
+        for (int64_t i = 0; i < inputs; ++i) {
+          const int64_t in_w = is_last ? (o * inputs + i) * taps + tap : (tap * inputs + i) * c.outputs + o;
+          dy[in_y] += x.numbers[first + i] * w.numbers[in_w];
+          dx[first + i] += y.numbers[in_y] * w.numbers[in_w];
+          dw[in_w] += y.numbers[in_y] * x.numbers[first + i];
+        }
+      }
+    });
+  }
+
+  Operand x, w, y;
+  Doubles dx, dw, dy;
+};
+
+void check_convolutions(const std::vector<Convolution>& cases) {
+  for (Convolution c : cases) {
+    for (const bool has_taps_last : {false, true}) {
+      INFO(to_string(c.x) << " to " << c.outputs << (has_taps_last ? ", taps last" : ""));
+      c.sliding.has_taps_last = has_taps_last;
+      const Form f(c, explicit_axes(c.x, c.sliding), results_of(c.x, c.sliding, c.outputs));
+      check_window([&](const Outputs& in) { return detail::convolve(in[0], in[1], c.sliding); }, {f.x, f.w}, f.y,
+                   {f.dy, f.dx, f.dw});
+    }
+  }
+}
+
+constexpr SlidingAxis padded_three = {3, 1, 1, 1, 1};
+constexpr SlidingAxis halving_three = {3, 2, 1, 1, 1};
+
+TEST_CASE("convolutions along one to four axes agree with the definition") {
+  check_convolutions({{{2, 11, 3}, 1, 4, {{{3, 2, 2, 3, 1}}}},
+                      {{2, 11, 4}, 2, 6, {{{4, 3}}, SamePadding::odd_before}},
+                      {{2, 7, 8, 2}, 1, 3, {{{2, 2}, {3, 2}}, SamePadding::odd_before}},
+                      {{1, 5, 9, 2}, 1, 3, {{{1, 3}, {2, 1, 3}}, SamePadding::odd_before}},
+                      {{2, 5, 4, 6, 3}, 1, 2, {{{3, 2, 1, 1, 2}, {2}, {3, 1, 2, 0, 1}}}},
+                      {{2, 6, 4, 5, 4}, 2, 2, {{{3, 2}, {2, 2}, {2}}, SamePadding::odd_after}},
+                      {{1, 5, 3, 3, 2}, 2, 2, {{{2, 1, 3}, {1}, {2}}, SamePadding::odd_before}},
+                      {{1, 3, 4, 3, 3, 2}, 1, 2, {{{2}, {2, 2}, padded_three, {1}}}}});
+}
+
+TEST_CASE("convolutions agree with the definition at sizes that reach the kernels' blocks") {
+  check_convolutions({{{7, 2, 2, 150}, 1, 130, {{padded_three, padded_three}}},
+                      {{5, 4, 3, 70}, 1, 67, {{halving_three, halving_three}}},
+                      {{3, 13, 12, 19}, 1, 35, {{padded_three, padded_three}}},
+                      {{2, 37, 21, 9}, 1, 17, {{{5, 2, 1, 2, 1}, {3, 3, 2, 4, 0}}}},
+                      {{1, 700, 12}, 1, 20, {{{5, 1, 3, 6, 6}}}},
+                      {{2, 1201, 8}, 1, 9, {{{4, 2, 1, 1, 1}}}},
+                      {{9, 6, 6, 40}, 1, 48, {{{1}, {1}}}},
+                      {{3, 5, 5, 1100}, 1, 24, {{{1, 2}, {1, 2}}}},
+                      {{2, 3, 3, 10}, 1, 3, {{{2, 1, 1, 3, 3}, {1, 1, 1, 2, 0}}}},
+                      {{2, 20, 20, 3}, 1, 20, {{{7, 2, 1, 3, 3}, {7, 2, 1, 3, 3}}}},
+                      {{2, 16, 16, 3}, 1, 70, {{{8, 8}, {8, 8}}}},
+                      {{0, 4, 4, 12}, 1, 12, {{halving_three, halving_three}}}});
+}
+
+TEST_CASE("grouped and depthwise convolutions agree with the definition") {
+  check_convolutions({{{3, 19, 18, 32}, 8, 32, {{padded_three, padded_three}}},
+                      {{2, 7, 7, 72}, 3, 210, {{halving_three, padded_three}}},
+                      {{2, 6, 5, 6}, 6, 18, {{padded_three, {2}}}},
+                      {{4, 5, 5, 24}, 2, 10, {{{1}, {1}}}},
+                      {{3, 25, 24, 5}, 5, 5, {{padded_three, padded_three}}},
+                      {{5, 6, 6, 88}, 88, 88, {{{5, 2, 1, 2, 2}, {5, 2, 1, 2, 2}}}},
+                      {{9, 3, 3, 35}, 35, 35, {{{7, 1, 1, 3, 3}, {7, 1, 1, 3, 3}}}},
+                      {{2, 900, 16}, 16, 16, {{{9, 3, 2, 8, 20}}}}});
+}
+
+TEST_CASE("transposed convolutions agree with the definition") {
+  // `x` is the shape of the result here.
+  const std::vector<std::pair<Convolution, Shape>> cases = {
+      {{{2, 10, 4}, 2, 6, {{{3, 2, 1, 1, 1, 1}}}}, {2, 5, 6}},
+      {{{2, 8, 12, 9}, 1, 20, {{{2, 2}, {2, 3, 1, 0, 0, 1}}}}, {2, 4, 4, 20}},
+      {{{1, 9, 6, 2}, 1, 3, {{{3, 1, 3, 1, 0, 2}, {4, 2, 1, 1, 1}}}}, {1, 2, 3, 3}},
+      {{{1, 6, 9, 2}, 1, 3, {{{3, 2}, {2, 3}}, SamePadding::odd_after}}, {1, 3, 3, 3}},
+      {{{1, 6, 9, 2}, 1, 3, {{{3, 2}, {2, 3}}, SamePadding::odd_before}}, {1, 3, 3, 3}},
+      {{{2, 7, 4, 3, 4}, 2, 2, {{{3, 2, 2, 1, 2, 1}, {2, 2}, {2}}}}, {2, 3, 2, 2, 2}},
+      {{{1, 5, 2, 2, 1}, 1, 2, {{{2, 2, 1, 0, 0, 1}, {1}, {1}}}}, {1, 2, 2, 2, 2}}};
+  for (auto [convolution, given] : cases) {
+    Convolution& c = convolution;
+    for (const bool has_taps_last : {false, true}) {
+      INFO(to_string(c.x));
+      c.sliding.has_taps_last = has_taps_last;
+      const Form f(c, explicit_axes(c.x, c.sliding), given);
+      check_window([&](const Outputs& in) { return detail::convolve_transposed(in[0], in[1], c.sliding, c.groups); },
+                   {f.y, f.w}, f.x, {f.dx, f.dy, f.dw});
+    }
+  }
+}
+
+}  // namespace
+}  // namespace symgrad::test
