@@ -11,6 +11,7 @@
 #include "resource_ops.hpp"
 #include "tensor_lists.hpp"
 #include "variables.hpp"
+#include "window_import.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -157,6 +158,7 @@ Adapter find_adapter(std::string_view op) {
     for (const ResourceOp& entry : resource_ops) all[entry.resource] = import_resource_op;
     return all;
   }();
+  if (const Adapter window = find_window_adapter(op)) return window;
   const auto found = adapters.find(op);
   return found == adapters.end() ? find_list_adapter(op) : found->second;
 }

@@ -88,6 +88,34 @@ def upsampling() -> Model:
     )
 
 
+def volumes() -> Model:
+    """The backward ops are part of the function, so that the file has them too."""
+    raw = tf.raw_ops
+    filters = floats(3, 2, 2, 2, 3)
+
+    def function(x: tf.Tensor) -> tf.Tensor:
+        steps = {"strides": [1, 2, 1, 2, 1], "padding": "SAME"}
+        pool = {"ksize": [1, 2, 3, 2, 1], **steps}
+        y = tf.tanh(tf.nn.conv3d(x, filters, **steps))
+        largest, mean = tf.nn.max_pool3d(x, **pool), tf.nn.avg_pool3d(x, **pool)
+        image = x[:, 0]
+        window = {"ksize": [1, 2, 2, 1], "strides": [1, 1, 2, 1], "padding": "VALID"}
+        top = raw.MaxPoolV2(input=image, **window)
+        parts = [
+            tf.nn.conv3d_transpose(y, filters, tf.shape(x), **steps),
+            raw.Conv3DBackpropFilterV2(input=x, filter_sizes=filters.shape, out_backprop=y, **steps),
+            raw.AvgPool3DGrad(orig_input_shape=tf.shape(x), grad=largest, **pool),
+            raw.MaxPool3DGrad(orig_input=x, orig_output=largest, grad=mean, **pool),
+            raw.MaxPool3DGradGrad(orig_input=x, orig_output=largest, grad=tf.sin(x), **pool),
+            raw.MaxPoolGradV2(orig_input=image, orig_output=top, grad=top, **window),
+            # TensorFlow cannot differentiate this one.
+            tf.stop_gradient(raw.MaxPoolGradGradV2(orig_input=image, orig_output=top, grad=tf.sin(image), **window)),
+        ]
+        return tf.concat([tf.reshape(part, [-1]) for part in parts], 0)
+
+    return function, {"x": floats(2, 5, 4, 3, 2)}
+
+
 def masked_text() -> Model:
     embedding = layers.Embedding(9, 4, mask_zero=True)
     encoder = layers.Bidirectional(layers.GRU(3, unroll=True))
@@ -143,6 +171,7 @@ SMALL: dict[str, Callable[[], Model]] = {
     "transformer": transformer,
     "dilated": dilated,
     "upsampling": upsampling,
+    "volumes": volumes,
     "masked_text": masked_text,
     "sparse_lookup": sparse_lookup,
     "loop": loop,
