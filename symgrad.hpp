@@ -33,6 +33,7 @@
 #include "interop/tensorflow/export.hpp"
 #include "interop/tensorflow/import.hpp"
 #include "layers/conv2d.hpp"
+#include "layers/conv_nd.hpp"
 #include "layers/dense.hpp"
 #include "layers/dropout.hpp"
 #include "layers/embedding.hpp"

@@ -1,8 +1,6 @@
 #pragma once
 
-#include "../ops/nn/convolution.hpp"
-#include "../ops/random/init.hpp"
-#include "layer.hpp"
+#include "conv_nd.hpp"
 
 namespace symgrad::layers {
 
@@ -22,20 +20,23 @@ struct Conv2DOptions {
   bool use_bias = true;
   /// For the weight. The bias starts at 0.
   Initializer initializer = init::glorot_uniform();
+  /// The channels are cut into so many groups, each of which makes its share of the filters.
+  int groups = 1;
+  ///@{
+  /// As in `ConvolutionOptions`.
+  std::array<int, 2> pad_before = {};
+  std::array<int, 2> pad_after = {};
+  ///@}
 };
 
 /// `activation(conv2d(images, weight) + bias)` for images of shape [batch, height, width, channels].
-/// "weight" is [size down, size across, channels, filters], and "bias" is [filters].
-class Conv2D : public Layer {
+/// "weight" is [size down, size across, channels / groups, filters], and "bias" is [filters].
+class Conv2D : public ConvND<2> {
  public:
   /// `filters` is the number of channels of the result.
   Conv2D(std::string name, std::int64_t filters, Conv2DOptions options = {}, Location = Location::here());
   /// Builds the layer on `images`.
-  Output operator()(Input images) const;
-
- private:
-  std::int64_t filters_;
-  Conv2DOptions options_;
+  Output operator()(Input images) const { return ConvND<2>::operator()(images); }
 };
 
 }  // namespace symgrad::layers

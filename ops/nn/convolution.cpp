@@ -4,19 +4,6 @@
 
 namespace symgrad {
 namespace detail {
-namespace {
-
-template <class Options, std::size_t Axes>
-Sliding sliding_of(const Options& options, const std::array<int, Axes>& strides) {
-  Sliding sliding = {.axes = std::vector<SlidingAxis>(Axes),
-                     .same = options.padding == Padding::same ? SamePadding::odd_after : SamePadding::none};
-  for (std::size_t i = 0; i < Axes; ++i) {
-    sliding.axes[i] = {1, strides[i], options.dilations[i], options.pad_before[i], options.pad_after[i]};
-  }
-  return sliding;
-}
-
-}  // namespace
 
 template <class Options>
 Output convolved(const Input& x, const Input& filter, const Options& options) {
@@ -26,10 +13,8 @@ Output convolved(const Input& x, const Input& filter, const Options& options) {
 
 template <std::size_t Axes>
 Output convolved_back(const Input& x, const Input& filter, const TransposedConvolutionOptions<Axes>& options) {
-  Sliding sliding = sliding_of(options, options.strides);
-  for (std::size_t i = 0; i < Axes; ++i) sliding.axes[i].output_padding = options.output_padding[i];
   const Outputs operands = Inputs{x, filter}.outputs();
-  return convolve_transposed(operands[0], operands[1], sliding, options.groups);
+  return convolve_transposed(operands[0], operands[1], sliding_of(options, options.strides), options.groups);
 }
 
 template <class Options>

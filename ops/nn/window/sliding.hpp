@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "../../../autodiff/graph/input.hpp"
+#include "../convolution.hpp"
 
 namespace symgrad::detail {
 
@@ -32,6 +32,18 @@ struct Sliding {
   /// The filter is [outputs, inputs, taps...] instead of [taps..., inputs, outputs].
   bool has_taps_last = false;
 };
+
+/// What the public options of ops and layers have in common.
+template <class Options, std::size_t Axes>
+Sliding sliding_of(const Options& options, const std::array<int, Axes>& strides) {
+  Sliding sliding = {.axes = std::vector<SlidingAxis>(Axes),
+                     .same = options.padding == Padding::same ? SamePadding::odd_after : SamePadding::none};
+  for (std::size_t i = 0; i < Axes; ++i) {
+    sliding.axes[i] = {1, strides[i], options.dilations[i], options.pad_before[i], options.pad_after[i]};
+    if constexpr (requires { options.output_padding; }) sliding.axes[i].output_padding = options.output_padding[i];
+  }
+  return sliding;
+}
 
 /// The number of groups follows from the channels of `x` and the inputs of `filter`.
 Output convolve(const Output& x, const Output& filter, Sliding sliding);
