@@ -1,6 +1,7 @@
 #include "gradients.hpp"
 
 #include "../autodiff/graph/body.hpp"
+#include "../autodiff/graph/imported_models.hpp"
 #include "../ops/array/fill.hpp"
 #include "../ops/elementwise/check.hpp"
 #include "backpropagate.hpp"
@@ -26,7 +27,8 @@ MaybeGradients gradients_of_sum(const Outputs& ys, const Outputs& xs, const Grad
   require_differentiable(ys[0], xs);
   std::vector<Seed> seeds;
   for (const Output& y : ys) {
-    require_differentiable(y, {ys[0]});
+    require_in_graph(y, Handles::graph(ys[0]));
+    require_differentiable(y, {});
     seeds.push_back({y, given.empty() ? ones_as_seed(y) : direction_for(y, given[seeds.size()], "seed")});
   }
   const RulesInUse rules(options.registry, options.keep_zeros);
@@ -41,6 +43,7 @@ void require_differentiable(const Output& y, const Outputs& xs) {
   for (const Output& x : xs) {
     require_in_graph(x, Handles::graph(y));
     if (!is_float(x.dtype())) fail("only floats have gradients, but an x is {}", to_string(x));
+    refuse_bypassed(Handles::graph(y), Handles::value(x), "have a gradient");
   }
 }
 

@@ -9,17 +9,6 @@
 namespace symgrad::detail {
 namespace {
 
-std::optional<Tensor> known_tensor(const ValueType& type) {
-  const bool is_empty_list = is_index(type.dtype) && type.shape.size() == 1 && type.shape[0] == 0;
-  if ((type.values.empty() && !is_empty_list) || !std::ranges::all_of(type.values, &Extent::is_known)) return {};
-  const Tensor tensor = allocate_tensor(type.dtype, to_shape(type.shape));
-  with_index(type.dtype, [&]<class T>(T) {
-    std::ranges::transform(type.values, elements_of<T>(tensor),
-                           [](Extent value) { return static_cast<T>(value.value()); });
-  });
-  return tensor;
-}
-
 bool is_worth_evaluating(const NodeData& node) {
   // A serial kernel can fold on with the elements of a small constant, such as the zeros of a Jacobian's seeds.
   std::int64_t largest_input = node.op->engine->map ? costs::most_small_elements : 1;
@@ -48,6 +37,17 @@ std::vector<Tensor> outputs_of(const NodeData& node, Evaluator evaluate) {
 }
 
 }  // namespace
+
+std::optional<Tensor> known_tensor(const ValueType& type) {
+  const bool is_empty_list = is_index(type.dtype) && type.shape.size() == 1 && type.shape[0] == 0;
+  if ((type.values.empty() && !is_empty_list) || !std::ranges::all_of(type.values, &Extent::is_known)) return {};
+  const Tensor tensor = allocate_tensor(type.dtype, to_shape(type.shape));
+  with_index(type.dtype, [&]<class T>(T) {
+    std::ranges::transform(type.values, elements_of<T>(tensor),
+                           [](Extent value) { return static_cast<T>(value.value()); });
+  });
+  return tensor;
+}
 
 std::optional<std::vector<Value>> fold(GraphData& graph, const NodeData& node, Evaluator evaluate) {
   if (!node.op->pure || node.inputs.empty() || node.outputs.empty()) return {};

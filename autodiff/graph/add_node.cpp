@@ -261,13 +261,14 @@ void require_valid_name(std::string_view name) {
   }
 }
 
+// ONNX's names may hold any character, and so then may those that are made of them, such as the names of slots.
 std::string unused_name(GraphData& graph, std::string_view name) {
-  require_valid_name(name);
+  if (graph.imported == nullptr || name.empty()) require_valid_name(name);
   return graph.names.unused(graph.prefix, name);
 }
 
 void give_name(GraphData& graph, NodeData& node, std::string_view name) {
-  require_valid_name(name);
+  if (graph.imported == nullptr || name.empty()) require_valid_name(name);
   graph.names.give(node, graph.prefix, name);
 }
 

@@ -89,7 +89,8 @@ Variable Graph::variable(std::string_view name, Location location) const {
 }
 
 Output Graph::output(std::string_view name, Location location) const {
-  const std::size_t colon = name.find(':');
+  // A name from an ONNX file may hold colons of its own.
+  const std::size_t colon = data_->names.find(name) != nullptr ? std::string_view::npos : name.rfind(':');
   const Node producer = node(name.substr(0, colon), location);
   int slot = 0;
   if (colon != std::string_view::npos) {

@@ -20,9 +20,12 @@ struct ImportedModels {
   std::unordered_set<const NodeData*> initializers;
   /// For a placeholder, what its file calls each extent, such as "batch". Empty for an extent without a name.
   std::unordered_map<const NodeData*, std::vector<std::string>> extent_names;
-  /// Values inside a formula that the import replaced by one op, with the node of that op. They can be fetched, but
-  /// the rest of the model no longer reads them, so a feed or a gradient for one is refused.
-  std::unordered_map<const NodeData*, const NodeData*> bypassed;
+  /// Floats inside a formula that the import replaced by one op, and constants whose elements it copied. They can be
+  /// fetched, but the rest of the model no longer reads them.
+  std::unordered_set<const NodeData*> bypassed;
 };
+
+/// Throws InvalidArgument if `value` is bypassed. `use` is such as "be fed".
+void refuse_bypassed(const GraphData& graph, Value value, std::string_view use);
 
 }  // namespace symgrad::detail

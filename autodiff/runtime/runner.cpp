@@ -8,6 +8,7 @@
 #include "../compiler/compile.hpp"
 #include "../cpu/float_mode.hpp"
 #include "../executor/recorder.hpp"
+#include "../graph/imported_models.hpp"
 #include "../graph/liveness.hpp"
 #include "../graph/reliance.hpp"
 #include "inspect/non_finite.hpp"
@@ -67,6 +68,7 @@ Request make_request(const SessionState& session, const Inputs& feeds, const Inp
     return values;
   };
   Request request = {values_in_graph(feeds), values_in_graph(fetches), {}};
+  for (const Value feed : request.feeds) refuse_bypassed(session.graph, feed, "be fed");
   for (const Operation& target : targets) {
     require_in_graph(target, session.graph);
     request.targets.push_back(&Handles::node(target));

@@ -36,29 +36,17 @@ std::optional<Shape> stated_shape(const proto::NodeDef& def) {
   return shape_from_proto(require_attr(def, "shape", proto::AttrValue::kShape).shape());
 }
 
-Shape narrowed(const Shape& stated, const Shape& given) {
-  if (!may_be_equal(stated, given)) {
-    throw InvalidArgument(fmt::format("its shape is {}, but it is given {}", to_string(stated), to_string(given)));
-  }
-  Dims extents = stated.dims();
-  for (int axis = 0; axis < extents.size(); ++axis) extents[axis] = std::max(extents[axis], given[axis]);
-  return Shape::of(extents);
-}
-
-Shape placeholder_shape(const Importer& importer, const proto::NodeDef& def) {
+Shape shape_of_placeholder(const Importer& importer, const proto::NodeDef& def) {
   const std::optional<Shape> stated = stated_shape(def);
   const std::optional<Shape> given = given_shape(importer.options(), def.name());
-  if (!given && stated) return *stated;
-  if (!given)
-    throw InvalidArgument("its rank is unknown; give it in ImportOptions::shapes or, to the command, by a feed");
-  if (!stated || (stated->rank() == 0 && importer.file().versions().producer() <= last_ambiguous_producer))
-    return *given;
-  return narrowed(*stated, *given);
+  const bool is_ambiguous =
+      stated && stated->rank() == 0 && importer.file().versions().producer() <= last_ambiguous_producer;
+  return given && is_ambiguous ? *given : placeholder_shape(stated, given);
 }
 
 NodeData& import_placeholder(Importer& importer, PendingNode& node) {
   const auto read = [&] {
-    return Attrs{{"dtype", dtype_attr(node.def, "dtype")}, {"shape", placeholder_shape(importer, node.def)}};
+    return Attrs{{"dtype", dtype_attr(node.def, "dtype")}, {"shape", shape_of_placeholder(importer, node.def)}};
   };
   return importer.add(node, placeholder_op(), importer.at(node, read));
 }
@@ -121,7 +109,7 @@ Shape shape_with_default(const Importer& importer, const PendingNode& node) {
   // A given shape is that of the feeds, which the default need not have.
   const Shape usual = to_shape(node.inputs[0].type().shape);
   const Shape declared = stated.value_or(open);
-  return given && may_be_equal(*given, usual) ? narrowed(declared, *given) : declared;
+  return given && may_be_equal(*given, usual) ? placeholder_shape(declared, *given) : declared;
 }
 
 NodeData& import_placeholder_with_default(Importer& importer, PendingNode& node) {

@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <mutex>
-#include <set>
 
 #include "../../autodiff/graph/add_node.hpp"
 #include "../../autodiff/graph/core_ops.hpp"
@@ -17,17 +15,6 @@ namespace symgrad {
 namespace detail {
 namespace {
 
-constexpr std::int64_t least_function_nodes = 100'000;
-constexpr std::int64_t calls_per_function = 16;
-
-// Nodes name their file in messages for as long as they live, through a plain pointer.
-Location location_of_file(std::string_view path) {
-  static std::mutex mutex;
-  static std::set<std::string, std::less<>> paths;
-  const std::lock_guard lock(mutex);
-  return {paths.emplace(path).first->c_str(), 0};
-}
-
 std::string unused_scope(const proto::GraphDef& file) {
   std::string scope = "import";
   const auto is_inside = [&](const proto::NodeDef& node) { return node.name().starts_with(scope + '/'); };
@@ -35,26 +22,9 @@ std::string unused_scope(const proto::GraphDef& file) {
   return scope;
 }
 
-// Nothing outside the importer has seen the nodes from `first` on.
-void remove_nodes(GraphData& graph, int first) {
-  std::erase_if(graph.variables, [&](const VariableData& variable) { return variable.node->id >= first; });
-  if (graph.run_counter != nullptr && graph.run_counter->id >= first) graph.run_counter = nullptr;
-  for (; std::ssize(graph.nodes) > first; graph.nodes.pop_back()) graph.names.release(graph.nodes.back());
-}
-
-// If it throws, the graph is as it was.
 void import_nodes(const proto::GraphDef& file, const ImportOptions& options, const Graph& graph, Location origin,
                   HiddenDefaults hidden) {
-  GraphData& data = Handles::graph(graph);
-  const auto first_node = static_cast<int>(data.nodes.size());
-  const std::int64_t random_streams = data.random_streams;
-  try {
-    Importer(file, options, graph, origin, hidden).run();
-  } catch (...) {
-    remove_nodes(data, first_node);
-    data.random_streams = random_streams;
-    throw;
-  }
+  build_or_roll_back(graph, [&] { Importer(file, options, graph, origin, hidden).run(); });
 }
 
 // A default that settles an axis or a rank must be known to build the graph at all. It is then an ordinary value.
@@ -93,22 +63,14 @@ Importer::Importer(const proto::GraphDef& file, const ImportOptions& options, Gr
     replaced_[resolve(name)] = Handles::value(value);
   }
   for (const auto& entry : options.shapes) resolve(entry.first);
-  spare_function_nodes_ = least_function_nodes;
   for (const proto::FunctionDef& function : file.library().function()) {
-    spare_function_nodes_ += calls_per_function * (function.node_def_size() + function.signature().input_arg_size());
+    function_nodes_.allow_for(function.node_def_size() + function.signature().input_arg_size());
   }
 }
 
 Importer::Importer(const proto::GraphDef& function, const ImportOptions& options, Importer& outer)
     : Importer(function, options, outer.graph_, outer.index_.location(), HiddenDefaults::none) {
   root_ = outer.root_;
-}
-
-void Importer::count_function_nodes(int count) {
-  root_->spare_function_nodes_ -= count;
-  if (root_->spare_function_nodes_ >= 0) return;
-  throw ResourceExhausted(fmt::format("the calls of functions may build {} nodes, and {} more for each that they hold",
-                                      least_function_nodes, calls_per_function));
 }
 
 bool Importer::hides_default(DType dtype) const {
@@ -178,19 +140,11 @@ void Importer::refuse_unsupported(const std::vector<bool>& needed) const {
     if (needed[node]) all.push_back(&index_[node]);
   }
   std::ranges::copy(nodes_called_by(file_, all), std::back_inserter(all));
-  std::map<std::string_view, std::vector<const proto::NodeDef*>> users;
+  Unsupported unsupported;
   for (const proto::NodeDef* node : all) {
-    if (!is_supported(node->op())) users[node->op()].push_back(node);
+    if (!is_supported(node->op())) unsupported.add(printable(node->op()), "node " + quote(node->name()));
   }
-  if (users.empty()) return;
-  std::string message = "the graph needs ops that symgrad does not support:";
-  for (const auto& [op, nodes] : users) {
-    message += fmt::format("\n  {}, in node {}", printable(op), quote(nodes[0]->name()));
-    if (nodes.size() > 1) message += fmt::format(" and {} more", nodes.size() - 1);
-  }
-  if (options_.outputs.empty())
-    message += "\nIf you do not need these nodes, list those you do in ImportOptions::outputs";
-  throw NotFound(located(index_.location(), message));
+  unsupported.refuse("ops", options_, index_.location());
 }
 
 Value Importer::value_of(int reader, Edge edge) const {
@@ -310,9 +264,7 @@ void Importer::rethrow_within(std::string_view context) const {
 
 Graph import_graph_def(const GraphDef& graph_def, const ImportOptions& options, Location location) {
   detail::set_current_location(location);
-  Graph graph = options.into             ? *options.into
-                : options.inputs.empty() ? Graph()
-                                         : options.inputs.begin()->second.graph();
+  Graph graph = detail::graph_for(options);
   const std::string_view source = detail::source_of(graph_def);
   const Location origin = source.empty() ? location : detail::location_of_file(source);
   detail::import_hiding_defaults(detail::proto_of(graph_def), options, graph, origin);

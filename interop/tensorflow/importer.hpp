@@ -1,6 +1,7 @@
 // The importer, as its adapters see it.
 #pragma once
 
+#include "../importing.hpp"
 #include "attr_proto.hpp"
 #include "import.hpp"
 #include "node_index.hpp"
@@ -34,7 +35,7 @@ class Importer {
   /// The importer of the whole file.
   Importer& root() { return *root_; }
   /// Throws ResourceExhausted if functions that call each other build far more nodes than the file has.
-  void count_function_nodes(int count);
+  void count_function_nodes(int count) { root_->function_nodes_.spend(count); }
 
   const proto::GraphDef& file() const { return file_; }
   const NodeIndex& index() const { return index_; }
@@ -96,7 +97,7 @@ class Importer {
   ConstantBudget budget_;
   HiddenDefaults hidden_;
   Importer* root_ = this;
-  std::int64_t spare_function_nodes_ = 0;
+  NodeBudget function_nodes_;
   std::string helper_scope_;
   std::map<Edge, Value> replaced_;
   std::vector<std::optional<Edge>> initial_values_;

@@ -117,6 +117,11 @@ ScanResult finish_scan(detail::ScanBuilder& builder, ScanResult result) {
 
 ScanResult scan(const std::function<ScanResult(const Outputs& carry, const Outputs& x)>& body, const Inputs& initial,
                 const Inputs& xs) {
+  return detail::scan_in_direction(body, initial, xs, false);
+}
+
+ScanResult detail::scan_in_direction(const std::function<ScanResult(const Outputs& carry, const Outputs& x)>& body,
+                                     const Inputs& initial, const Inputs& xs, bool reverse) {
   Inputs all = initial;
   for (const Input& x : xs) all.push_back(x);
   const Outputs inputs = detail::loop_inputs(all);
@@ -124,7 +129,7 @@ ScanResult scan(const std::function<ScanResult(const Outputs& carry, const Outpu
   if (xs.size() == 0) detail::fail("scan needs at least one of xs, whose first extent is the number of steps");
   const Output& first = inputs[initial.size()];
   if (first.shape().rank() == 0) detail::fail("scan cannot run over the scalar {}", to_string(first));
-  detail::ScanBuilder builder(dim(first, 0), false);
+  detail::ScanBuilder builder(dim(first, 0), reverse);
   Outputs carries;
   Outputs slices;
   for (int i = 0; i < std::ssize(inputs); ++i) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "../../autodiff/graph/body.hpp"
+#include "scan.hpp"
 
 namespace symgrad::detail {
 
@@ -35,6 +36,10 @@ Outputs loop_inputs(const Inputs& inputs);
 
 /// The shape rule for the carries of either node. Returns the types of the body's results.
 ScratchList<ValueType> infer_step(InferContext& c);
+
+/// As `scan`. If `reverse`, the steps take the slices from the last to the first, and each stacks its ys at its slice.
+ScanResult scan_in_direction(const std::function<ScanResult(const Outputs& carry, const Outputs& x)>& body,
+                             const Inputs& initial, const Inputs& xs, bool reverse);
 
 /// A Scan as a While that carries its stacks.
 Outputs expand_scan(const Node& node);

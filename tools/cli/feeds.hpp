@@ -14,7 +14,7 @@ inline constexpr const char* feed_help =
 /// "node" for "node:0", so that a value has one name.
 std::string short_name(const std::string& name);
 
-/// By short name. It is an error if a value is fed twice.
-std::map<std::string, Tensor> read_feeds(const std::vector<std::string>& arguments);
+/// For a GraphDef by short name, and for an ONNX model by the name given. It is an error if a value is fed twice.
+std::map<std::string, Tensor> read_feeds(const std::vector<std::string>& arguments, const std::string& graph_path = {});
 
 }  // namespace symgrad::cli

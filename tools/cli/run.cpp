@@ -20,37 +20,54 @@ struct RunArguments {
   bool profile = false;
 };
 
+std::string label_for_feed(const ImportOptions& options) { return fmt::format("(feed {})", options.inputs.size() + 1); }
+
+// ONNX passes axes and the like as inputs, and a graph can only be built once they are known.
+bool may_settle_shapes(const Tensor& feed) {
+  return !is_float(feed.dtype()) && feed.shape().rank() <= 1 && feed.size() <= detail::ValueType::most_values;
+}
+
 /// The part of a file's graph that the fetches need, narrowed to the shapes of the feeds.
 class FedGraph {
  public:
   explicit FedGraph(const RunArguments& arguments) {
-    const GraphDef file = read_graph_def(arguments.graph);
-    const std::map<std::string, Tensor> tensors = read_feeds(arguments.feeds);
+    const bool is_onnx = detail::is_onnx_path(arguments.graph);
+    const GraphDef file = is_onnx ? GraphDef() : read_graph_def(arguments.graph);
     std::set<std::string> placeholders;
     for (const GraphDef::NodeDef& node : file.nodes()) {
       if (node.op == "Placeholder") placeholders.insert(node.name);
     }
+    const std::vector<std::string> inputs =
+        is_onnx ? detail::onnx_interface(arguments.graph).inputs : std::vector<std::string>();
+    placeholders.insert(inputs.begin(), inputs.end());
+    const std::map<std::string, Tensor> tensors = read_feeds(arguments.feeds, arguments.graph);
     ImportOptions options = {.into = graph_, .outputs = arguments.fetches};
+    std::vector<std::string> fed;
     for (const auto& [name, tensor] : tensors) {
+      if (is_onnx && may_settle_shapes(tensor)) {
+        options.inputs[name] = graph_.constant(tensor).named(label_for_feed(options));
+        continue;
+      }
+      fed.push_back(name);
       if (placeholders.contains(name)) {
         options.shapes[name] = tensor.shape();
         options.outputs.push_back(name);
       } else {
         // Whatever would compute the value is left out, so it may hold unsupported ops.
-        const std::string label = fmt::format("(feed {})", options.inputs.size() + 1);
-        options.inputs[name] = graph_.placeholder(label, tensor.dtype(), tensor.shape());
+        options.inputs[name] = graph_.placeholder(label_for_feed(options), tensor.dtype(), tensor.shape());
       }
     }
-    import_graph_def(file, options);
+    if (is_onnx) import_onnx(arguments.graph, options);
+    if (!is_onnx) import_graph_def(file, options);
     replaced_ = options.inputs;
-    for (const auto& [name, tensor] : tensors) feeds_.push_back({value(name), tensor});
+    for (const std::string& name : fed) feeds_.push_back({value(name), tensors.at(name)});
   }
 
   const Graph& graph() const { return graph_; }
   const std::vector<Feed>& feeds() const { return feeds_; }
 
   Output value(const std::string& name) const {
-    const auto found = replaced_.find(short_name(name));
+    const auto found = replaced_.find(replaced_.contains(name) ? name : short_name(name));
     return found != replaced_.end() ? found->second : graph_.output(name);
   }
   bool has_no_value(const std::string& name) const {
@@ -104,7 +121,7 @@ Command run_command() {
   const auto arguments = std::make_shared<RunArguments>();
   return {"run",
           "Run a graph, and print or save what is fetched",
-          {{"GRAPH", "A GraphDef, binary or text", &arguments->graph, true},
+          {{"GRAPH", "A GraphDef, binary or text, or an .onnx model", &arguments->graph, true},
            {"--feed", feed_help, &arguments->feeds},
            {"--fetch", "A value, as NODE or NODE:SLOT, or a node to run for its effect", &arguments->fetches, true},
            {"--out", "Save the values in this .safetensors file instead of printing them", &arguments->out},

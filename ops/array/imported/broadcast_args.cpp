@@ -3,6 +3,7 @@
 #include "../../elementwise/elementwise.hpp"
 #include "../../op_table.hpp"
 #include "../shape.hpp"
+#include "imported.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -22,12 +23,14 @@ Outputs expand_broadcast_args(const Node& node) {
 
 }  // namespace
 
-void add_broadcast_args_ops(OpTable& ops) {
+const OpDef& broadcast_args_op() {
   static const OpDef op = {.name = "BroadcastArgs",
                            .signature = "s0: T, s1: T -> r0: T; T: index",
                            .infer = infer_broadcast_args,
                            .expand = expand_broadcast_args};
-  ops.add(op);
+  return op;
 }
+
+void add_broadcast_args_ops(OpTable& ops) { ops.add(broadcast_args_op()); }
 
 }  // namespace symgrad::detail

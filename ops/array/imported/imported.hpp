@@ -11,6 +11,9 @@ const OpDef& identity_n_op();
 /// Its input, unless it is fed. Builders and shape rules learn only the shape that it declares.
 const OpDef& placeholder_with_default_op();
 
+/// The shape to which two shapes broadcast.
+const OpDef& broadcast_args_op();
+
 /// TensorFlow wraps a dilated convolution in these two. Each is the other's transpose.
 const OpDef& space_to_batch_op();
 const OpDef& batch_to_space_op();

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+
+#include "../import_options.hpp"
+
+namespace symgrad {
+
+namespace detail {
+
+/// The names that a model declares. The inputs leave out those that have an initializer.
+struct OnnxInterface {
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+};
+OnnxInterface onnx_interface(const std::filesystem::path& path);
+
+/// True if the name ends in .onnx, in any letter case.
+bool is_onnx_path(const std::filesystem::path& path);
+
+}  // namespace detail
+
+/// Builds an ONNX model. Values have their ONNX names, so `graph.output("logits")` finds one, and
+/// `graph.variable("fc.weight")` an initializer that `ImportOptions::thaw` has chosen.
+///
+/// Throws NotFound, with all of them, if it needs ops or types that symgrad lacks; DataLoss for a damaged file, a cycle
+/// or bad external data; ResourceExhausted past a limit; and InvalidArgument if shapes or dtypes do not fit.
+/// `ImportOptions::into` is then as it was.
+Graph import_onnx(const std::filesystem::path& path, const ImportOptions& options = {}, Location = Location::here());
+
+}  // namespace symgrad

@@ -1,0 +1,123 @@
+// What an adapter sees. It builds one ONNX op through the public op functions, and needs no protobuf.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "../../../autodiff/graph/node_data.hpp"
+
+namespace onnx {
+class AttributeProto;
+class NodeProto;
+}  // namespace onnx
+
+namespace symgrad::detail::onnx_import {
+
+using Integers = std::vector<std::int64_t>;
+
+class KnownValues;
+class ModelImporter;
+struct NameScope;
+
+/// ONNX's list of tensors. It exists only while a model is imported.
+struct Sequence {
+  /// One element or, if `is_stack`, any number of one shape along axis 0.
+  struct Part {
+    Output value;
+    bool is_stack = false;
+  };
+  std::vector<Part> parts = {};
+  /// A loop carries it, so `parts` is only what the current step has appended.
+  bool is_carried = false;
+};
+
+/// A tensor or a sequence. It is neither for an optional input that is left out.
+struct OnnxValue {
+  Output tensor = {};
+  std::optional<Sequence> sequence = {};
+
+  bool is_missing() const { return Handles::is_empty(tensor) && !sequence; }
+};
+using OnnxValues = std::vector<OnnxValue>;
+
+/// A node of the file whose inputs have been built. The importer puts the file and the node before any error.
+class OnnxNode {
+ public:
+  OnnxNode(ModelImporter& importer, const onnx::NodeProto& proto, const NameScope& scope, OnnxValues inputs);
+
+  int opset() const;
+  Graph& graph() const;
+  KnownValues& known() const;
+
+  int input_count() const { return static_cast<int>(inputs_.size()); }
+  bool has_input(int input) const { return input < input_count() && !inputs_[input].is_missing(); }
+  /// Each throws if the input is missing, or of the other kind.
+  const OnnxValue& value(int input) const;
+  Output operator[](int input) const;
+  const Sequence& sequence(int input) const;
+  Outputs inputs() const;
+  /// An input of one element, as a scalar.
+  Output scalar(int input) const;
+  /// The elements of an input that must be known when the graph is built, such as a list of axes.
+  Integers known_integers(int input) const;
+  /// The elements of an integer input: numbers where they are known, and otherwise int64 scalars.
+  std::vector<Input> elements(int input) const;
+  /// For what older opsets have as an attribute, and newer ones as an input.
+  std::optional<Integers> attribute_or_input(std::string_view name, int input) const;
+
+  /// Without a fallback, an attribute is required.
+  bool has(std::string_view name) const { return find(name) != nullptr; }
+  std::int64_t integer(std::string_view name, std::optional<std::int64_t> fallback = {}) const;
+  bool flag(std::string_view name, bool fallback = false) const { return integer(name, fallback ? 1 : 0) != 0; }
+  double number(std::string_view name, std::optional<double> fallback = {}) const;
+  std::string text(std::string_view name, std::optional<std::string_view> fallback = {}) const;
+  DType dtype(std::string_view name, std::optional<DType> fallback = {}) const;
+  Tensor tensor(std::string_view name) const;
+  /// A list that is missing is empty.
+  Integers integers(std::string_view name) const;
+  std::vector<double> numbers(std::string_view name) const;
+  std::vector<std::string> texts(std::string_view name) const;
+  /// Builds the graph of an attribute on these arguments, and returns its results.
+  OnnxValues build_graph(std::string_view name, const OnnxValues& arguments) const;
+
+  int output_count() const { return static_cast<int>(outputs_.size()); }
+  bool has_output(int output) const;
+  /// Does nothing for an output that the node lacks.
+  void set(int output, OnnxValue value);
+  void set(int output, const Output& tensor) { set(output, OnnxValue{tensor}); }
+  OnnxValues& outputs() { return outputs_; }
+
+ private:
+  const onnx::AttributeProto* find(std::string_view name) const;
+  /// Null if it is missing and not required. Throws if it has another type.
+  const onnx::AttributeProto* find(std::string_view name, int type, bool is_required) const;
+
+  ModelImporter& importer_;
+  const onnx::NodeProto& proto_;
+  const NameScope& scope_;
+  OnnxValues inputs_;
+  OnnxValues outputs_;
+};
+
+/// How one op is built. A node with more inputs, or with another attribute, is refused, and so is never misread.
+struct Adapter {
+  static constexpr int any_count = std::numeric_limits<int>::max();
+
+  std::string_view op;
+  /// Returns output 0, or an empty Output if it has set that like the others.
+  Output (*build)(OnnxNode&);
+  int most_inputs = 1;
+  /// Separated by spaces.
+  std::string_view attributes = {};
+  /// The oldest opset whose meaning of the op `build` has. Before 7, ONNX broadcast by other rules.
+  int first_opset = 7;
+  /// The attribute, if any, that names a dtype.
+  std::string_view dtype_attribute = {};
+};
+
+/// Null for an op of ONNX's own domain that symgrad lacks.
+const Adapter* find_adapter(std::string_view op);
+
+}  // namespace symgrad::detail::onnx_import

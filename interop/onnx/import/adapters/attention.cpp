@@ -1,0 +1,120 @@
+// Attention is written out as its definition has it. Where symgrad's own op can take its place, the importer sees that
+// as it does in any other model.
+#include <cmath>
+#include <limits>
+
+#include "../../../../ops/array/fill.hpp"
+#include "../../../../ops/array/gather.hpp"
+#include "../../../../ops/array/join.hpp"
+#include "../../../../ops/array/moved_axes.hpp"
+#include "../../../../ops/array/slice.hpp"
+#include "../../../../ops/linalg/matmul.hpp"
+#include "../../../../ops/nn/softmax.hpp"
+#include "../formulas/formulas.hpp"
+#include "adapters.hpp"
+
+namespace symgrad::detail::onnx_import {
+namespace {
+
+constexpr double hidden_score = -std::numeric_limits<double>::infinity();
+
+enum AttentionInput { queries, keys, values, score_mask, past_keys, past_values, key_counts };
+
+// [batch, heads, steps, width], from that or from [batch, steps, heads * width].
+Output with_heads(const OnnxNode& n, const Output& x, std::string_view count) {
+  if (rank_of(x) == 4) return x;
+  if (rank_of(x) != 3) fail("it needs 3 or 4 axes, not {}", to_string(x));
+  std::vector<Input> extents = dims_of(x, 0, 2);
+  extents.insert(extents.end(), {n.integer(count), -1});
+  return transpose(reshape(x, extents), {0, 2, 1, 3});
+}
+
+Output heads_as_in(const Output& original, const Output& x) {
+  return rank_of(original) == 4 ? x : with_axes_joined(transpose(x, {0, 2, 1, 3}), 2);
+}
+
+// Neighbouring query heads share one head of keys and values.
+Output for_each_query_head(const Output& x, const Output& query) {
+  std::vector<Input> extents = dims_of(x);
+  extents[0] = dims_of(query, 0, 1)[0];
+  if (type_of(x).shape[1] == type_of(query).shape[1]) return reshape(x, extents);
+  extents.insert(extents.begin() + 2, symgrad::floor_div(dim(query, 1), dim(x, 1)));
+  return with_axes_joined(broadcast_to(expand_dims(x, 2), extents), 1);
+}
+
+// A mask with too few keys hides the rest.
+Output padded_mask(const Output& mask, const Output& scores) {
+  const int last = checked_axis(-1, rank_of(mask));
+  if (type_of(mask).shape[last] == type_of(scores).shape[3]) return mask;
+  std::vector<Input> extents = dims_of(mask, 0, last);
+  extents.emplace_back(dim(scores, 3) - dim(mask, last));
+  const Input hidden = mask.dtype() == DType::boolean ? Input(false) : Input(hidden_score);
+  return concat({mask, fill(extents, hidden.output_like(mask))}, last);
+}
+
+Output masked(const OnnxNode& n, Output scores) {
+  std::optional<Output> shown;
+  const auto show_only = [&](const Output& these) { shown = shown ? logical_and(*shown, these) : these; };
+  if (n.has_input(score_mask)) {
+    const Output mask = n.opset() >= 24 ? padded_mask(n[score_mask], scores) : n[score_mask];
+    if (mask.dtype() == DType::boolean) show_only(mask);
+    if (mask.dtype() != DType::boolean) scores += cast(mask, scores.dtype());
+  }
+  const Output key_places = range(0, dim(scores, 3));
+  if (n.flag("is_causal")) {
+    const Output query_places = expand_dims(range(0, dim(scores, 2)), 1);
+    show_only(key_places <= (n.has_input(past_keys) ? query_places + dim(n[past_keys], 2) : query_places));
+  }
+  if (n.has_input(key_counts)) show_only(key_places < reshape(n[key_counts], {-1, 1, 1, 1}));
+  return shown ? where(*shown, scores, hidden_score) : scores;
+}
+
+Output import_attention(OnnxNode& n) {
+  const Output query = with_heads(n, n[queries], "q_num_heads");
+  Output key = with_heads(n, n[keys], "kv_num_heads");
+  Output value = with_heads(n, n[values], "kv_num_heads");
+  if (n.has_input(past_keys)) key = concat({n[past_keys], key}, 2);
+  if (n.has_input(past_values)) value = concat({n[past_values], value}, 2);
+  n.set(1, key);
+  n.set(2, value);
+  const Output scale =
+      n.has("scale") ? Input(n.number("scale")).output_like(query) : rsqrt(cast(dim(query, 3), query.dtype()));
+  Outputs stages = {matmul(query, for_each_query_head(key, query), {.transpose_b = true}) * scale};
+  stages.push_back(masked(n, stages.back()));
+  const double cap = n.number("softcap", 0);
+  stages.push_back(cap > 0 ? cap * tanh(stages.back() / cap) : stages.back());
+  stages.push_back(softmax(stages.back()));
+  const std::int64_t shown_stage = n.integer("qk_matmul_output_mode", 0);
+  if (shown_stage < 0 || shown_stage > 3) fail("qk_matmul_output_mode must be from 0 to 3, not {}", shown_stage);
+  n.set(3, stages[shown_stage]);
+  const Output result = matmul(cast(stages.back(), value.dtype()), for_each_query_head(value, query));
+  return heads_as_in(n[queries], n.has_output(3) ? result : as_one_op(result, n.known()));
+}
+
+Output import_rotary_embedding(OnnxNode& n) {
+  const Output x = with_heads(n, n[0], "num_heads");
+  const std::int64_t turned_width = n.integer("rotary_embedding_dim", 0);
+  const Output turned = turned_width > 0 ? x[{ellipsis, Slice{.stop = turned_width}}] : x;
+  const bool is_interleaved = n.flag("interleaved");
+  const Outputs halves = is_interleaved
+                             ? Outputs{turned[{ellipsis, Slice{.step = 2}}], turned[{ellipsis, Slice{1, {}, 2}}]}
+                             : split(turned, 2, 3);
+  const auto table = [&](int input) { return expand_dims(n.has_input(3) ? gather(n[input], n[3]) : n[input], 1); };
+  const Output cosines = table(1);
+  const Output sines = table(2);
+  const Inputs parts = {cosines * halves[0] - sines * halves[1], sines * halves[0] + cosines * halves[1]};
+  const Output result = is_interleaved ? with_axes_joined(stack(parts, 4), 3) : concat(parts, 3);
+  return heads_as_in(n[0], turned_width > 0 ? concat({result, x[{ellipsis, Slice{turned_width}}]}, 3) : result);
+}
+
+constexpr Adapter attention_table[] = {
+    {"Attention", import_attention, 7,
+     "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision"},
+    {"RotaryEmbedding", import_rotary_embedding, 4, "interleaved num_heads rotary_embedding_dim"},
+};
+
+}  // namespace
+
+Adapters attention_adapters() { return attention_table; }
+
+}  // namespace symgrad::detail::onnx_import

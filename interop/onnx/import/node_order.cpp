@@ -1,0 +1,95 @@
+#include "node_order.hpp"
+
+#include <fmt/format.h>
+
+#include <unordered_map>
+
+#include "../../../autodiff/io/context.hpp"
+
+namespace symgrad::detail::onnx_import {
+namespace {
+
+std::unordered_map<std::string_view, int> find_makers(const OnnxNodes& nodes) {
+  std::unordered_map<std::string_view, int> makers;
+  for (int i = 0; i < nodes.size(); ++i) {
+    for (const std::string& name : nodes[i].output()) {
+      if (name.empty() || makers.emplace(name, i).second) continue;
+      throw DataLoss(fmt::format("{}: the value {} is made twice", describe_node(nodes[i]), quote(name)));
+    }
+  }
+  return makers;
+}
+
+}  // namespace
+
+const std::string& name_of(const onnx::NodeProto& node) {
+  return node.name().empty() && node.output_size() > 0 ? node.output(0) : node.name();
+}
+
+std::string describe_node(const onnx::NodeProto& node) {
+  return fmt::format("node {} ({})", quote(name_of(node)), printable(node.op_type()));
+}
+
+// The parser has limited the depth.
+std::vector<std::string_view> names_read_by(const onnx::NodeProto& node) {
+  std::vector<std::string_view> names(node.input().begin(), node.input().end());
+  for (const onnx::AttributeProto& attribute : node.attribute()) {
+    if (!attribute.has_g()) continue;
+    NameSet seen;
+    for (const onnx::ValueInfoProto& input : attribute.g().input()) seen.insert(input.name());
+    for (const onnx::TensorProto& initializer : attribute.g().initializer()) seen.insert(initializer.name());
+    for (const onnx::NodeProto& inner : attribute.g().node()) seen.insert(inner.output().begin(), inner.output().end());
+    const auto read = [&](std::string_view name) {
+      if (seen.insert(name).second) names.push_back(name);
+    };
+    for (const onnx::NodeProto& inner : attribute.g().node()) std::ranges::for_each(names_read_by(inner), read);
+    for (const onnx::ValueInfoProto& output : attribute.g().output()) read(output.name());
+  }
+  return names;
+}
+
+NeededPart find_needed(const OnnxNodes& nodes, const std::vector<std::string_view>& wanted,
+                       const std::function<bool(std::string_view)>& is_given) {
+  enum class State { unneeded, needed, open, placed };
+  const std::unordered_map<std::string_view, int> makers = find_makers(nodes);
+  std::vector<State> states(nodes.size());
+  std::vector<std::vector<int>> sources(nodes.size());
+  NeededPart part;
+  std::vector<int> pending;
+  const auto need = [&](std::string_view name) {
+    part.names.insert(name);
+    const auto found = makers.find(name);
+    if (found == makers.end() || is_given(name)) return -1;
+    if (std::exchange(states[found->second], State::needed) == State::unneeded) pending.push_back(found->second);
+    return found->second;
+  };
+  std::ranges::for_each(wanted, need);
+  while (!pending.empty()) {
+    const int node = pending.back();
+    pending.pop_back();
+    for (const std::string_view name : names_read_by(nodes[node])) {
+      if (const int source = need(name); source >= 0) sources[node].push_back(source);
+    }
+  }
+  for (int first = 0; first < nodes.size(); ++first) {
+    if (states[first] == State::needed) pending.push_back(first);
+    while (!pending.empty()) {
+      const int node = pending.back();
+      states[node] = State::open;
+      if (sources[node].empty()) {
+        states[node] = State::placed;
+        part.nodes.push_back(&nodes[node]);
+        pending.pop_back();
+        continue;
+      }
+      const int source = sources[node].back();
+      sources[node].pop_back();
+      if (states[source] == State::open)
+        throw DataLoss(fmt::format("{}: it is in a cycle", describe_node(nodes[source])));
+      if (states[source] == State::needed) pending.push_back(source);
+    }
+  }
+  return part;
+}
+
+}  // namespace symgrad::detail::onnx_import
