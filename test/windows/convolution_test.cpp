@@ -84,6 +84,8 @@ TEST_CASE("convolutions agree with the definition at sizes that reach the kernel
                       {{2, 3, 3, 10}, 1, 3, {{{2, 1, 1, 3, 3}, {1, 1, 1, 2, 0}}}},
                       {{2, 20, 20, 3}, 1, 20, {{{7, 2, 1, 3, 3}, {7, 2, 1, 3, 3}}}},
                       {{2, 16, 16, 3}, 1, 70, {{{8, 8}, {8, 8}}}},
+                      {{2, 9, 8, 20}, 1, 3, {{padded_three, {2, 1, 3, 0, 2}}}},
+                      {{2, 9, 8, 16}, 1, 1, {{{4}, {3}}, SamePadding::odd_after}},
                       {{0, 4, 4, 12}, 1, 12, {{halving_three, halving_three}}}});
 }
 

@@ -28,8 +28,6 @@ struct WindowPart {
   std::int64_t first_pixel, last_pixel;
   /// A loop that adds to images leaves their other rows alone.
   std::int64_t first_row = 0, last_row = 0;
-  /// The channels of which patches are made.
-  std::int64_t first_channel = 0, channels = 0;
 };
 
 /// What `a` and `b` are is said beside each loop.
@@ -39,16 +37,13 @@ using WindowLoop = void (*)(const Window& window, const WindowPart& part, void* 
 inline constexpr std::int64_t patch_slack_bytes = 64;
 
 struct WindowLoops {
-  WindowLoop gather_patches;    // patches <- images
-  WindowLoop scatter_patches;   // images += patches
-  WindowLoop depthwise;         // results <- images, filter
-  WindowLoop depthwise_images;  // images += results, filter
-  WindowLoop depthwise_filter;  // filter += images, results
-  WindowLoop mean;              // results <- images
-  WindowLoop spread_mean;       // images += results
-  WindowLoop max;               // results <- images
-  WindowLoop route_to_max;      // images += results (b), at the maximum of images (a)
-  WindowLoop take_at_max;       // results <- images (b), at the maximum of images (a)
+  WindowLoop gather_patches;   // patches <- images
+  WindowLoop scatter_patches;  // images += patches
+  WindowLoop mean;             // results <- images
+  WindowLoop spread_mean;      // images += results
+  WindowLoop max;              // results <- images
+  WindowLoop route_to_max;     // images += results (b), at the maximum of images (a)
+  WindowLoop take_at_max;      // results <- images (b), at the maximum of images (a)
 };
 
 struct WindowKernels {

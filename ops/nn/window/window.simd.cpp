@@ -25,14 +25,14 @@ struct Loops {
 
   static void gather_patches(const Window& given, const WindowPart part, T* patches, const T* images, const T*) {
     const Window w = given;
-    const int64_t line = w.across.taps * part.channels;
+    const int64_t line = w.across.taps * w.channels;
     const int64_t size = w.down.taps * line;
     const int64_t down = w.down.dilation * w.across.extent * w.channels;
     const auto gather_taps = [&](const Pixel& p) {
       T* patch = patches + (p.index - part.first_pixel) * size;
       clear_ahead(patch, size);
       p.for_each_tap([&](int64_t tap, int64_t offset, int64_t) {
-        copy_ahead(patch + tap * part.channels, images + offset + part.first_channel, part.channels);
+        copy_ahead(patch + tap * w.channels, images + offset, w.channels);
       });
     };
     const auto for_each_line = [&](const PixelRun& run, const auto& copy) {
@@ -43,7 +43,7 @@ struct Loops {
         for (const T* end = to + size; to < end; to += line, from += down) copy(to, from);
       }
     };
-    for_each_run(w, part, w.across.dilation == 1 && part.channels == w.channels, gather_taps, [&](const PixelRun& run) {
+    for_each_run(w, part, w.across.dilation == 1, gather_taps, [&](const PixelRun& run) {
       if (line > lanes<T>) return for_each_line(run, [&](T* to, const T* from) { copy_ahead(to, from, line); });
       for_each_line(run, [some = Tail<T>(line)](T* to, const T* from) { store(to, some.load(from)); });
     });
@@ -55,55 +55,21 @@ struct Loops {
       for_each_vector<T>(owns(part, row) ? count : 0,
                          [&](int64_t i, auto some) { some.store(to + i, some.load(to + i) + some.load(from + i)); });
     };
-    const auto patch_of = [&](int64_t pixel) {
-      return patches + (pixel - part.first_pixel) * w.taps() * part.channels;
-    };
+    const auto patch_of = [&](int64_t pixel) { return patches + (pixel - part.first_pixel) * w.taps() * w.channels; };
     const auto scatter_taps = [&](const Pixel& p) {
       p.for_each_tap([&](int64_t tap, int64_t offset, int64_t row) {
-        add(row, images + offset + part.first_channel, patch_of(p.index) + tap * part.channels, part.channels);
+        add(row, images + offset, patch_of(p.index) + tap * w.channels, w.channels);
       });
     };
-    const int64_t line = w.across.taps * part.channels;
+    const int64_t line = w.across.taps * w.channels;
     const int64_t down = w.down.dilation * w.across.extent * w.channels;
-    for_each_run(w, part, w.across.dilation == 1 && part.channels == w.channels, scatter_taps,
-                 [&](const PixelRun& run) {
-                   for (int64_t i = 0; i < run.last - run.first; ++i) {
-                     for (int64_t y = 0; y < w.down.taps; ++y) {
-                       add(run.row + y * w.down.dilation, images + run.offset + i * run.step + y * down,
-                           patch_of(run.first + i) + y * line, line);
-                     }
-                   }
-                 });
-  }
-
-  static void depthwise(const Window& w, const WindowPart part, T* results, const T* images, const T* filter) {
-    for_each_result<T>(w, part, [&](const Pixel& p, int64_t at, int64_t c, auto some) {
-      B sum(0);
-      p.for_each_tap([&](int64_t tap, int64_t offset, int64_t) {
-        sum = multiply_add(some.load(images + offset + c), some.load(filter + tap * p.window.channels + c), sum);
-      });
-      some.store(results + at, sum);
-    });
-  }
-
-  static void depthwise_images(const Window& w, const WindowPart part, T* images, const T* results, const T* filter) {
-    for_each_result<T>(w, part, [&](const Pixel& p, int64_t at, int64_t c, auto some) {
-      const B result = some.load(results + at);
-      p.for_each_tap([&](int64_t tap, int64_t offset, int64_t row) {
-        if (!owns(part, row)) return;
-        T* to = images + offset + c;
-        some.store(to, multiply_add(result, some.load(filter + tap * p.window.channels + c), some.load(to)));
-      });
-    });
-  }
-
-  static void depthwise_filter(const Window& w, const WindowPart part, T* filter, const T* images, const T* results) {
-    for_each_result<T>(w, part, [&](const Pixel& p, int64_t at, int64_t c, auto some) {
-      const B result = some.load(results + at);
-      p.for_each_tap([&](int64_t tap, int64_t offset, int64_t) {
-        T* to = filter + tap * p.window.channels + c;
-        some.store(to, multiply_add(result, some.load(images + offset + c), some.load(to)));
-      });
+    for_each_run(w, part, w.across.dilation == 1, scatter_taps, [&](const PixelRun& run) {
+      for (int64_t i = 0; i < run.last - run.first; ++i) {
+        for (int64_t y = 0; y < w.down.taps; ++y) {
+          add(run.row + y * w.down.dilation, images + run.offset + i * run.step + y * down,
+              patch_of(run.first + i) + y * line, line);
+        }
+      }
     });
   }
 
@@ -186,11 +152,13 @@ __attribute__((flatten)) void untyped(const Window& w, const WindowPart& part, v
 }
 
 template <class T, class L = Loops<T>>
-constexpr WindowLoops loops = {untyped<T, L::gather_patches>,   untyped<T, L::scatter_patches>,
-                               untyped<T, L::depthwise>,        untyped<T, L::depthwise_images>,
-                               untyped<T, L::depthwise_filter>, untyped<T, L::mean>,
-                               untyped<T, L::spread_mean>,      untyped<T, L::max>,
-                               untyped<T, L::route_to_max>,     untyped<T, L::take_at_max>};
+constexpr WindowLoops loops = {untyped<T, L::gather_patches>,
+                               untyped<T, L::scatter_patches>,
+                               untyped<T, L::mean>,
+                               untyped<T, L::spread_mean>,
+                               untyped<T, L::max>,
+                               untyped<T, L::route_to_max>,
+                               untyped<T, L::take_at_max>};
 
 }  // namespace
 

@@ -4,6 +4,7 @@
 
 #include "../../../autodiff/cpu/dispatch.hpp"
 #include "../../../autodiff/cpu/gemm.hpp"
+#include "direct_kernels.hpp"
 #include "filter_sums.hpp"
 
 namespace symgrad::detail {
@@ -62,105 +63,89 @@ void add_scattering_stage(PrepareContext& c, const Window& w, WindowLoop loop, i
   });
 }
 
-bool is_depthwise(const FilterGroups& filter) { return filter.channels == 1 && filter.results == 1; }
-
-/// A convolution as products: the patches under the window, a block of them at a time, are the rows of a matrix.
+/// A convolution of one group as products: the patches under the window, a block of them at a time, are the rows of a
+/// matrix.
 struct PatchProducts {
-  PatchProducts(PrepareContext& c, const Window& window, const FilterGroups& groups)
+  PatchProducts(PrepareContext& c, const Window& window, int64_t result_channels)
       : w(window),
-        filter(groups),
         size(size_of(c.output_dtype(0))),
-        depth(w.taps() * filter.channels),
-        result_channels(filter.groups * filter.results),
+        depth(w.taps() * w.channels),
+        results(result_channels),
         loops(&loops_for(c)),
         multiply(kernels<GemmKernels>().for_dtype(c.output_dtype(0))) {
     constexpr int64_t cached_bytes = 96 << 10;
     const int64_t patch_bytes = std::max<int64_t>(depth * size, 1);
     // A large filter is read afresh for each block, so blocks must be long enough to pay for that.
-    const int64_t least = patch_bytes * filter.results > cached_bytes ? 96 : 24;
+    const int64_t least = patch_bytes * results > cached_bytes ? 96 : 24;
     block = std::min(std::clamp<int64_t>(cached_bytes / patch_bytes, least, 480), std::max<int64_t>(w.pixels(), 1));
     c.scratch(gemm_scratch_bytes);
-    c.count_flops(2 * static_cast<double>(w.pixels()) * static_cast<double>(depth * result_channels));
+    c.count_flops(2 * static_cast<double>(w.pixels()) * static_cast<double>(depth * results));
     patches = c.scratch(block * patch_bytes + patch_slack_bytes);
-    const Gemm whole = {.m = block, .n = filter.results, .k = depth};
-    pixel_cost = static_cast<double>(filter.groups) *
-                 (whole.cost(c.output_dtype(0)) / static_cast<double>(block) + 0.02 * static_cast<double>(patch_bytes));
+    const Gemm whole = {.m = block, .n = results, .k = depth};
+    pixel_cost = whole.cost(c.output_dtype(0)) / static_cast<double>(block) + 0.02 * static_cast<double>(patch_bytes);
   }
 
-  /// Calls `visit(block, offset in the results, offset in the filter)`, in bytes, for each block of each group.
+  /// Calls `visit(block, its pixels, offset in the results in bytes)` for each block.
   template <class Visit>
   void for_each_block(WindowPart part, const Visit& visit) const {
     const int64_t first = part.first_pixel;
     const int64_t count = part.last_pixel - first;
     const int64_t blocks = ceil_div(count, block);
-    part.channels = filter.channels;
     for (int64_t i = 0; i < blocks; ++i) {
       part.first_pixel = first + count * i / blocks;
       part.last_pixel = first + count * (i + 1) / blocks;
-      for (int64_t group = 0; group < filter.groups; ++group) {
-        part.first_channel = group * filter.channels;
-        const int64_t column = group * filter.results;
-        visit(part, (part.first_pixel * result_channels + column) * size, column * size);
-      }
+      visit(part, part.last_pixel - part.first_pixel, part.first_pixel * results * size);
     }
   }
 
   Window w;
-  FilterGroups filter;
-  int64_t size, depth, result_channels;
+  int64_t size, depth, results;
   const WindowLoops* loops;
   GemmFunction multiply;
   int64_t block, patches;
   double pixel_cost;
 };
 
-int64_t pixels_in(const WindowPart& part) { return part.last_pixel - part.first_pixel; }
-
 }  // namespace
 
 void prepare_convolution(PrepareContext& c, const Window& w, const FilterGroups& filter) {
   if (c.output_shape(0).elements() == 0) return;
-  if (is_depthwise(filter)) return add_gathering_stage(c, w, loops_for(c).depthwise, 0, 1);
-  const PatchProducts p(c, w, filter);
+  if (filter.is_depthwise()) return prepare_depthwise(c, w, false);
+  if (filter.suits_direct()) return prepare_direct(c, w, filter, false);
+  const PatchProducts p(c, w, filter.results);
   const int64_t blocks = ceil_div(w.pixels(), p.block);
   c.for_ranges(blocks, p.pixel_cost * static_cast<double>(p.block), [=](const Task& task, int64_t first, int64_t last) {
     const WindowPart whole = {p.w.pixels() * first / blocks, p.w.pixels() * last / blocks};
-    p.for_each_block(whole, [&](const WindowPart& part, int64_t in_results, int64_t in_filter) {
+    p.for_each_block(whole, [&](const WindowPart& part, int64_t pixels, int64_t in_results) {
       p.loops->gather_patches(p.w, part, task.scratch(p.patches), task.input(0), nullptr);
-      p.multiply({pixels_in(part), p.filter.results, p.depth, p.depth, 1, p.result_channels, 1, p.result_channels},
-                 task.scratch(p.patches), task.input(1) + in_filter, task.output(0) + in_results, task.scratch());
+      p.multiply({pixels, p.results, p.depth, p.depth, 1, p.results, 1, p.results}, task.scratch(p.patches),
+                 task.input(1), task.output(0) + in_results, task.scratch());
     });
   });
 }
 
 void prepare_convolution_images_grad(PrepareContext& c, const Window& w, const FilterGroups& filter) {
-  if (is_depthwise(filter)) return add_scattering_stage(c, w, loops_for(c).depthwise_images, 2, 1);
-  const PatchProducts p(c, w, filter);
+  if (filter.is_depthwise()) return prepare_depthwise(c, w, true);
+  if (filter.suits_direct()) return prepare_direct(c, w, filter, true);
+  const PatchProducts p(c, w, filter.results);
   add_scattering_stage(c, w, p.pixel_cost, p.block, [=](const Task& task, const WindowPart& whole) {
-    p.for_each_block(whole, [&](const WindowPart& part, int64_t in_results, int64_t in_filter) {
-      p.multiply({pixels_in(part), p.depth, p.filter.results, p.result_channels, 1, 1, p.result_channels, p.depth},
-                 task.input(2) + in_results, task.input(1) + in_filter, task.scratch(p.patches), task.scratch());
+    p.for_each_block(whole, [&](const WindowPart& part, int64_t pixels, int64_t in_results) {
+      p.multiply({pixels, p.depth, p.results, p.results, 1, 1, p.results, p.depth}, task.input(2) + in_results,
+                 task.input(1), task.scratch(p.patches), task.scratch());
       p.loops->scatter_patches(p.w, part, task.output(0), task.scratch(p.patches), nullptr);
     });
   });
 }
 
 void prepare_convolution_filter_grad(PrepareContext& c, const Window& w, const FilterGroups& filter) {
-  if (is_depthwise(filter)) {
-    const WindowLoop loop = loops_for(c).depthwise_filter;
-    add_filter_sums(c, w.pixels(), 1, loop_cost_per_pixel(c, w),
-                    [=](const Task& task, int64_t first, int64_t last, std::byte* sum) {
-                      loop(w, {first, last}, sum, task.input(0), task.input(2));
-                    });
-    return;
-  }
-  const PatchProducts p(c, w, filter);
+  if (filter.is_depthwise()) return prepare_depthwise_filter_grad(c, w);
+  if (filter.suits_direct()) return prepare_direct_filter_grad(c, w, filter);
+  const PatchProducts p(c, w, filter.results);
   add_filter_sums(c, w.pixels(), 1, p.pixel_cost, [=](const Task& task, int64_t first, int64_t last, std::byte* sum) {
-    p.for_each_block({first, last}, [&](const WindowPart& part, int64_t in_results, int64_t in_filter) {
+    p.for_each_block({first, last}, [&](const WindowPart& part, int64_t pixels, int64_t in_results) {
       p.loops->gather_patches(p.w, part, task.scratch(p.patches), task.input(0), nullptr);
-      p.multiply(
-          {p.depth, p.filter.results, pixels_in(part), 1, p.depth, p.result_channels, 1, p.result_channels, true},
-          task.scratch(p.patches), task.input(2) + in_results, sum + in_filter, task.scratch());
+      p.multiply({p.depth, p.results, pixels, 1, p.depth, p.results, 1, p.results, true}, task.scratch(p.patches),
+                 task.input(2) + in_results, sum, task.scratch());
     });
   });
 }

@@ -9,6 +9,11 @@ namespace symgrad::detail {
 /// The channels are cut into groups, each of which makes `results` of the output channels from its own.
 struct FilterGroups {
   std::int64_t groups = 1, channels = 1, results = 1;
+  bool has_taps_last = false;  // The filter is [results, channels, down, across].
+
+  bool is_depthwise() const { return channels == 1 && results == 1; }
+  /// False where other kernels do better: they fill vectors with channels, or with the taps of a few channels.
+  bool suits_direct() const { return !is_depthwise() && (groups > 1 || channels >= 8); }
 };
 
 using WindowKernel = void (*)(PrepareContext& c, const Window& window, const FilterGroups& filter);

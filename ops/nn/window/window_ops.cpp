@@ -9,6 +9,7 @@
 #include "../../array/shape.hpp"
 #include "../../elementwise/elementwise.hpp"
 #include "../../op_table.hpp"
+#include "convolution_rules.hpp"
 #include "window_kernels.hpp"
 #include "winograd_kernels.hpp"
 
@@ -68,6 +69,12 @@ AxisOrder order_of(const NodeContext& c) { return c.attr<std::string>("data_form
 
 bool has_attr(const NodeContext& c, std::string_view name) {
   return std::ranges::count(c.node_data().op->attrs, name, &Attr::name) > 0;
+}
+
+bool has_taps_last(const NodeContext& c) { return has_attr(c, taps_last_attr) && c.attr<bool>(taps_last_attr); }
+
+Extents in_order(const Extents& shape, const AxisOrder& order) {
+  return {shape[order[0]], shape[order[1]], shape[order[2]], shape[order[3]]};
 }
 
 /// The attrs along one axis.
@@ -167,7 +174,8 @@ void infer_window(InferContext& c, const WindowOp& op) {
   };
   const AxisOrder order = order_of(c);
   const Extents images = shape_in_role("xX");
-  const Extents filter = op.is_pool() ? Extents() : shape_in_role("wW");
+  Extents filter = op.is_pool() ? Extents() : shape_in_role("wW");
+  if (has_taps_last(c) && op.output_role != 'w') filter = in_order(filter, taps_to_front);
   Extents results = images;
   for (const int i : {0, 1}) {
     const int axis = order[i + 1];
@@ -178,6 +186,7 @@ void infer_window(InferContext& c, const WindowOp& op) {
     if (op.roles[i] == 'x') c.same(images, c.shape(i), "the shapes of the images and of their gradient");
     if (op.roles[i] == 'y') c.same(results, c.shape(i), "the shapes of the results and of their gradient");
   }
+  if (has_taps_last(c)) filter = in_order(filter, taps_to_back);
   c.set(0, op.output_role == 'x' ? images : op.output_role == 'w' ? filter : results);
 }
 
@@ -187,16 +196,19 @@ void prepare_window(PrepareContext& c, const WindowOp& op, WindowKernel kernel) 
   };
   const Shape& images = shape_in_role('x');
   const Shape& results = shape_in_role('y');
+  FilterGroups filter = {.has_taps_last = has_taps_last(c)};
+  const auto filter_extent = [&](int axis) {
+    return shape_in_role('w')[filter.has_taps_last ? taps_to_front[axis] : axis];
+  };
   const auto along = [&](int axis) {
     const Slide slide(c, axis);
-    const int64_t taps = op.is_pool() ? c.attr<Numbers>("ksize")[axis] : shape_in_role('w')[axis - 1];
+    const int64_t taps = op.is_pool() ? c.attr<Numbers>("ksize")[axis] : filter_extent(axis - 1);
     const int64_t lacking = (results[axis] - 1) * slide.stride + slide.span(taps).value() - images[axis];
     const int64_t before = slide.is_same ? std::max<int64_t>(lacking, 0) / 2 : slide.before;
     return WindowAxis{images[axis], results[axis], taps, slide.stride, slide.dilation, before};
   };
-  FilterGroups filter;
   if (!op.is_pool() && images[3] > 0) {
-    filter.channels = op.family == Family::depthwise ? 1 : shape_in_role('w')[2];
+    filter.channels = op.family == Family::depthwise ? 1 : filter_extent(2);
     filter.groups = images[3] / filter.channels;
     filter.results = results[3] / filter.groups;
   }
@@ -208,7 +220,10 @@ bool window_rows(RowContext& c, const WindowOp& op) {
     if (op.roles[i] == 'x' || op.roles[i] == 'y') c.split(i);
   }
   if (op.output_role == 'w') c.sum_outputs();
-  return true;
+  if (op.is_pool() || op.output_role == 'w') return true;
+  // Each tile would read all of a large filter, for too few pixels.
+  const Extents& results = op.output_role == 'y' ? c.output_shape() : c.shape(2);
+  return !known_less(8192, product(c.shape(1))) || !known_less(results[1] * results[2], 192);
 }
 
 // Pooling channels is pooling across images of one channel, whose width is the channels.
@@ -249,21 +264,6 @@ Outputs expand_window(const Node& node, const WindowOp& op, const OpDef& kernel)
   return {result.dtype() == dtype ? result : cast(result, dtype)};
 }
 
-std::optional<Outputs> use_winograd(const Node& node, const WindowOp& op, const OpDef& winograd) {
-  constexpr int64_t least_channels = 16;  // With fewer, spreading over planes costs more than it saves.
-  Outputs inputs = node.inputs();
-  const auto in_role = [&](char role) {
-    return op.output_role == role ? node.outputs()[0] : inputs[op.roles.find(role)];
-  };
-  const Shape filter = in_role('w').shape();
-  const Numbers ones(4, 1);
-  if (filter[0] != 3 || filter[1] != 3 || std::min(filter[2], filter[3]) < least_channels) return {};
-  if (in_role('x').shape()[3] != filter[2] || node.attr<Numbers>("strides") != ones) return {};
-  if (node.attr<Numbers>("dilations") != ones) return {};
-  if (op.output_role != 'w') inputs.push_back(winograd_filter(in_role('w'), op.output_role == 'x'));
-  return apply_op(winograd, inputs, Handles::node(node).attrs);
-}
-
 Attrs attrs_of(const WindowOp& op) {
   Attrs attrs = {required_attr<Numbers>("strides"), required_attr<std::string>("padding"),
                  Attr{"data_format", std::string("NHWC")},
@@ -285,13 +285,17 @@ struct Twins {
     kernel.prepare = [&op](PrepareContext& c) { prepare_window(c, op, op.kernel); };
     kernel.rows = [&op](RowContext& c) { return window_rows(c, op); };
     if (op.winograd == nullptr) return;
+    kernel.attrs.push_back({std::string(taps_last_attr), false});
     winograd = kernel;
+    if (op.output_role == 'w') kernel.engine = Engine{.transposed = transposed_filter_grad, .never_fails = true};
     winograd.name = "Winograd" + outer.name;
     std::string signature = op.signature;
     if (op.output_role != 'w') signature.insert(signature.find(" ->"), ", planes: T");
     winograd.signature = signature.c_str();
     winograd.prepare = [&op](PrepareContext& c) { prepare_window(c, op, op.winograd); };
-    kernel.simplify = [&op, this](const SimplifyContext& c) { return use_winograd(c.node, op, winograd); };
+    kernel.simplify = [&op, this](const SimplifyContext& c) {
+      return simplify_convolution(c.node, op.output_role, winograd);
+    };
   }
 
   OpDef outer, kernel, winograd;

@@ -1,0 +1,23 @@
+// How the compiler replaces the kernels of Conv2D and of its two gradient ops by faster ones.
+#pragma once
+
+#include <array>
+
+#include "../../../autodiff/graph/op_def.hpp"
+
+namespace symgrad::detail {
+
+/// With this attr, a kernel takes or gives its filter as [results, channels, down, across], as PyTorch and ONNX keep
+/// it.
+inline constexpr std::string_view taps_last_attr = "taps_last";
+/// The permutations from that layout to the usual one, and back.
+inline constexpr std::array<int, 4> taps_to_front = {2, 3, 1, 0};
+inline constexpr std::array<int, 4> taps_to_back = {3, 2, 0, 1};
+
+/// The node makes the images (x), the filter (w) or the results (y). `winograd` is the twin of its op.
+std::optional<Outputs> simplify_convolution(const Node& node, char output_role, const OpDef& winograd);
+
+/// For `Engine::transposed`.
+std::optional<Output> transposed_filter_grad(const Node& node, const std::vector<int>& permutation);
+
+}  // namespace symgrad::detail

@@ -1,0 +1,126 @@
+#include "direct.hpp"
+
+#include "../../../autodiff/cpu/gemm_strip.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+using namespace simd;
+using std::int64_t;
+
+// If `count` is less than `Rows`, the last row is computed twice.
+template <class T, int Rows, int Vectors>
+void multiply_rows(const DirectSum& s, const DirectRow* rows, int64_t count, T* out, const T* a, const T* b) {
+  Batch<T> sums[Rows][Vectors];
+  const T* starts[Rows];
+  SYMGRAD_UNROLL
+  for (int r = 0; r < Rows; ++r) starts[r] = a + rows[r < Rows - 1 ? r : count - 1].a;
+  SYMGRAD_UNROLL
+  for (int i = 0; i < Rows * Vectors; ++i) sums[i / Vectors][i % Vectors] = Batch<T>(0);
+  const int64_t a_step = s.a_step;
+  const int64_t b_step = s.b_step;
+  for (const DirectTerm& term : s.terms) {
+    const T* line = b + term.b;
+    const T* end = line + term.depth * b_step;
+    int64_t at = term.a;
+    SYMGRAD_ROLLED
+    do {
+      Batch<T> factors[Vectors];
+      SYMGRAD_UNROLL
+      for (int v = 0; v < Vectors; ++v) factors[v] = load(line + v * lanes<T>);
+      SYMGRAD_UNROLL
+      for (int r = 0; r < Rows; ++r) {
+        const Batch<T> element(starts[r][at]);
+        SYMGRAD_UNROLL
+        for (int v = 0; v < Vectors; ++v) sums[r][v] = multiply_add(element, factors[v], sums[r][v]);
+      }
+      at += a_step;
+      line += b_step;
+    } while (line != end);
+  }
+  const Tail<T> tail(s.columns - (Vectors - 1) * lanes<T>);
+  const bool accumulate = s.accumulate;
+  SYMGRAD_UNROLL
+  for (int r = 0; r < Rows; ++r) {
+    if (r == Rows - 1 && count < Rows) break;
+    T* to = out + rows[r].out;
+    SYMGRAD_UNROLL
+    for (int v = 0; v < Vectors - 1; ++v, to += lanes<T>) store(to, accumulate ? sums[r][v] + load(to) : sums[r][v]);
+    tail.store(to, accumulate ? sums[r][Vectors - 1] + tail.load(to) : sums[r][Vectors - 1]);
+  }
+}
+
+// Takes the rows in pairs, and those in strips of nearly equal height.
+template <class T, int Vectors = panel_vectors>
+void multiply_directly(const DirectSum& s, T* out, const T* a, const T* b) {
+  if constexpr (Vectors > 1) {
+    if (s.columns <= (Vectors - 1) * lanes<T>) return multiply_directly<T, Vectors - 1>(s, out, a, b);
+  }
+  static constexpr auto strips = []<int... I>(std::integer_sequence<int, I...>) {
+    return std::array{multiply_rows<T, 2 * I + 2, Vectors>...};
+  }(std::make_integer_sequence<int, strip_rows(Vectors) / 2>());
+  constexpr auto most = static_cast<int64_t>(strips.size());
+  for (int64_t first = 0, left = std::ssize(s.rows); left > 0;) {
+    const int64_t pairs = left > 4 * most ? most : left > 2 * most ? (left + 3) / 4 : (left + 1) / 2;
+    const int64_t count = std::min(2 * pairs, left);
+    strips[pairs - 1](s, &s.rows[first], count, out, a, b);
+    first += count;
+    left -= count;
+  }
+}
+
+template <class T, int Rows, bool ForFilter>
+SYMGRAD_INLINE void depthwise_rows(const DirectSum& s, const DirectRow* rows, T* out, const T* a, const T* b) {
+  const std::span<const DirectTerm> terms = s.terms;
+  const T* starts[Rows];
+  SYMGRAD_UNROLL
+  for (int r = 0; r < Rows; ++r) starts[r] = a + rows[r].a;
+  for_each_vector<T>(s.columns, [&](int64_t j, auto some) __attribute__((always_inline)) {
+    Batch<T> results[Rows];
+    SYMGRAD_UNROLL
+    for (int r = 0; r < Rows; ++r) results[r] = ForFilter ? some.load(b + rows[r].out + j) : Batch<T>(0);
+    SYMGRAD_ROLLED
+    for (const DirectTerm& term : terms) {
+      const int64_t at = term.a + j;
+      Batch<T> tap = ForFilter ? Batch<T>(0) : some.load(b + term.b + j);
+      SYMGRAD_UNROLL
+      for (int r = 0; r < Rows; ++r) {
+        if constexpr (ForFilter) tap = multiply_add(some.load(starts[r] + at), results[r], tap);
+        if constexpr (!ForFilter) results[r] = multiply_add(some.load(starts[r] + at), tap, results[r]);
+      }
+      if constexpr (ForFilter) store(out + term.b + j, load(out + term.b + j) + tap);
+    }
+    SYMGRAD_UNROLL
+    for (int r = 0; r < (ForFilter ? 0 : Rows); ++r) some.store(out + rows[r].out + j, results[r]);
+  });
+}
+
+template <class T, bool ForFilter>
+void depthwise_directly(const DirectSum& s, T* out, const T* a, const T* b) {
+  const DirectRow* row = s.rows.data();
+  const DirectRow* end = row + s.rows.size();
+  for (; end - row >= 8; row += 8) depthwise_rows<T, 8, ForFilter>(s, row, out, a, b);
+  for (; end - row >= 3; row += 3) depthwise_rows<T, 3, ForFilter>(s, row, out, a, b);
+  for (; row < end; ++row) depthwise_rows<T, 1, ForFilter>(s, row, out, a, b);
+}
+
+template <class T, void (*Loop)(const DirectSum&, T*, const T*, const T*)>
+void direct_loop(const DirectSum& sum, void* out, const void* a, const void* b) {
+  Loop(sum, static_cast<T*>(out), static_cast<const T*>(a), static_cast<const T*>(b));
+}
+
+template <class T>
+constexpr DirectLoops direct_loops = {direct_loop<T, multiply_directly<T>>,
+                                      direct_loop<T, depthwise_directly<T, false>>,
+                                      direct_loop<T, depthwise_directly<T, true>>};
+
+}  // namespace
+
+template <>
+const DirectKernels& kernel_table<DirectKernels, simd::isa>() {
+  static constexpr DirectKernels table = {direct_loops<float>, direct_loops<double>, lanes<float> * sizeof(float),
+                                          panel_width<float> * sizeof(float)};
+  return table;
+}
+
+}  // namespace symgrad::detail
