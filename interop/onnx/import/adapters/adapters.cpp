@@ -21,6 +21,7 @@ const Adapter* find_adapter(std::string_view op) {
              sequence_adapters(),
              shape_adapters(),
              source_adapters(),
+             window_adapters(),
          }) {
       for (const Adapter& adapter : family) all.emplace(adapter.op, &adapter);
     }

@@ -25,6 +25,7 @@ Adapters reduction_adapters();
 Adapters sequence_adapters();
 Adapters shape_adapters();
 Adapters source_adapters();
+Adapters window_adapters();
 
 inline int rank_of(const Output& x) { return x.shape().rank(); }
 
