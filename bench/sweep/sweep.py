@@ -89,7 +89,12 @@ OPS: dict[str, Callable[[Tensors, Ints], torch.Tensor]] = {
     **ON_REGULAR_MATRICES,
     **ON_SCRAMBLED_MATRICES,
     "matmul": lambda x, p: (x[0].mT if p[0] else x[0]) @ (x[1].mT if p[1] else x[1]),
-    "conv": lambda x, p: convolve(x[0], x[1].permute(3, 2, 0, 1), p),
+    "conv": lambda x, p: convolve(x[0], x[1].permute(3, 2, 0, 1), p, x[0].shape[-1] // x[1].shape[2]),
+    "conv1d": lambda x, p: F.conv1d(x[0].mT, x[1].permute(2, 1, 0), stride=p[0], dilation=p[1]).mT,
+    "conv3d": lambda x, p: F.conv3d(x[0].movedim(-1, 1), x[1].permute(4, 3, 0, 1, 2), padding="same").movedim(1, -1),
+    "conv_transpose": lambda x, p: on_images(
+        lambda images: F.conv_transpose2d(images, x[1].permute(3, 2, 0, 1), stride=p[0]), x[0]
+    ),
     "depthwise": lambda x, p: convolve(x[0], x[1].permute(2, 3, 0, 1), p, x[0].shape[-1]),
     "max_pool": lambda x, p: on_images(lambda images: F.max_pool2d(images, p[0], p[1]), x[0]),
     "avg_pool": lambda x, p: on_images(lambda images: F.avg_pool2d(images, p[0], p[1]), x[0]),
@@ -180,10 +185,19 @@ def windows() -> Iterator[Case]:
         ((8, 29, 29, 32), 3, 64, 2),
         ((8, 14, 14, 96), 1, 50, 1),
         ((2, 7, 7, 256), 3, 256, 1),
+        ((4, 45, 45, 48), 3, 3, 1),
     ]:
         yield Case("conv", (stride, 1), [images, (side, side, images[3], results)])
     for images, stride in [((8, 29, 29, 48), 1), ((8, 57, 57, 5), 2)]:
         yield Case("depthwise", (stride, 1), [images, (3, 3, images[3], 1)])
+    for channels in (4, 24):
+        yield Case("conv", (1, 1), [(8, 15, 15, 96), (3, 3, channels, 96)])
+    yield Case("conv1d", (1, 4), [(4, 1001, 40), (5, 40, 56)])
+    yield Case("conv1d", (5, 1), [(4, 8001, 1), (10, 1, 56)])
+    for channels in (1, 24):
+        yield Case("conv3d", (0,), [(2, 9, 21, 21, channels), (3, 3, 3, channels, 24)])
+    for side, results in [(2, 24), (4, 3)]:
+        yield Case("conv_transpose", (2,), [(8, 15, 15, 48), (side, side, results, 48)])
     for op in ("max_pool", "avg_pool"):
         yield Case(op, (2, 2), [(16, 50, 50, 3)])
         yield Case(op, (3, 2), [(8, 29, 29, 64)])

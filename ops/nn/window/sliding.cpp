@@ -178,13 +178,24 @@ Output convolve_tap_by_tap(Output x, const Output& filter, const Sliding& s) {
   if (const int64_t extent = x.shape()[1]; extent != any && extent + first.stride < first.span()) {
     fail("a window of {} does not fit an extent of {}", first.span(), extent);
   }
-  Outputs terms = unstack(filter);
-  Output met;
-  for (int64_t tap = 0; tap < first.size; ++tap) {
-    met = under_tap(x, 1, first, tap);
-    terms[tap] = convolve(with_first_axes_joined(met), terms[tap], without_first_axis(s));
+  Outputs met;
+  for (int64_t tap = 0; tap < first.size; ++tap) met.push_back(under_tap(x, 1, first, tap));
+  const Sliding rest = without_first_axis(s);
+  const int axes = static_cast<int>(s.axes.size());
+  if (const int64_t channels = known_extent(x, axes + 1); channels != any && channels == known_extent(filter, axes)) {
+    // With one group, the taps can be further channels of one convolution.
+    std::vector<int> order(axes + 2);
+    std::iota(order.begin(), order.end(), 0);
+    std::rotate(order.begin(), order.begin() + 1, order.end() - 2);
+    std::vector<Input> extents = dims_of(filter, 1);
+    extents[axes - 1] = first.size * channels;
+    const Output wide = reshape(transpose(filter, order), extents);
+    return with_first_axes_of(met[0], convolve(with_first_axes_joined(concat(met, -1)), wide, rest));
   }
-  return with_first_axes_of(met, add_n(terms));
+  Outputs terms = unstack(filter);
+  for (int64_t tap = 0; tap < first.size; ++tap)
+    terms[tap] = convolve(with_first_axes_joined(met[tap]), terms[tap], rest);
+  return with_first_axes_of(met[0], add_n(terms));
 }
 
 // The extent of a transposed convolution, before the padding is taken off.
