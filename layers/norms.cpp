@@ -45,6 +45,33 @@ Output LayerNorm::operator()(Input x) const {
   return layer_norm(in, gain, weight(in.graph(), "bias", in.dtype(), gain.shape(), init::zeros()), options_.epsilon);
 }
 
+GroupNorm::GroupNorm(std::string name, std::int64_t groups, ChannelNormOptions options, Location location)
+    : Layer(std::move(name), location), groups_(groups), options_(options) {
+  require_positive("groups", groups);
+  check_epsilon(*this, options.epsilon);
+}
+
+Output GroupNorm::operator()(Input x) const {
+  const Graph::NameScope scope = enter(x, 2);
+  const Output in = x.output();
+  if (width_of(in) % groups_ != 0)
+    detail::fail("layer \"{}\": {} groups do not divide {} channels", name(), groups_, width_of(in));
+  const Variable gain = weight(in.graph(), "gain", in.dtype(), {width_of(in)}, init::constant(1));
+  return group_norm(in, groups_, gain, weight(in.graph(), "bias", in.dtype(), gain.shape(), init::zeros()), options_);
+}
+
+InstanceNorm::InstanceNorm(std::string name, ChannelNormOptions options, Location location)
+    : Layer(std::move(name), location), options_(options) {
+  check_epsilon(*this, options.epsilon);
+}
+
+Output InstanceNorm::operator()(Input x) const {
+  const Graph::NameScope scope = enter(x, 3);
+  const Output in = x.output();
+  const Variable gain = weight(in.graph(), "gain", in.dtype(), {width_of(in)}, init::constant(1));
+  return instance_norm(in, gain, weight(in.graph(), "bias", in.dtype(), gain.shape(), init::zeros()), options_);
+}
+
 BatchNorm::BatchNorm(std::string name, BatchNormOptions options, Location location)
     : Layer(std::move(name), location), options_(options) {
   check_epsilon(*this, options.epsilon);

@@ -1,6 +1,7 @@
 // Layers that standardize, and then apply a "gain" and a "bias" along the last axis. Those start at 1 and 0.
 #pragma once
 
+#include "../ops/nn/channel_norms.hpp"
 #include "layer.hpp"
 
 namespace symgrad::layers {
@@ -21,6 +22,31 @@ class LayerNorm : public Layer {
 
  private:
   LayerNormOptions options_;
+};
+
+/// Standardizes each example's groups of neighbouring channels, as `group_norm` does.
+class GroupNorm : public Layer {
+ public:
+  /// Its variables are "gain" and "bias". `groups` must divide the channels.
+  GroupNorm(std::string name, std::int64_t groups, ChannelNormOptions options = {}, Location = Location::here());
+  /// `x` is [batch, any spatial axes..., channels].
+  Output operator()(Input x) const;
+
+ private:
+  std::int64_t groups_;
+  ChannelNormOptions options_;
+};
+
+/// Standardizes each channel of each example, as `instance_norm` does.
+class InstanceNorm : public Layer {
+ public:
+  /// Its variables are "gain" and "bias".
+  explicit InstanceNorm(std::string name, ChannelNormOptions options = {}, Location = Location::here());
+  /// `x` is [batch, spatial axes..., channels].
+  Output operator()(Input x) const;
+
+ private:
+  ChannelNormOptions options_;
 };
 
 /// For BatchNorm.

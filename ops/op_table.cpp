@@ -17,6 +17,8 @@ void add_fill_ops(OpTable& ops);
 void add_slice_ops(OpTable& ops);
 void add_pad_ops(OpTable& ops);
 void add_scatter_ops(OpTable& ops);
+void add_scatter_reduce_ops(OpTable& ops);
+void add_resample_ops(OpTable& ops);
 void add_stitch_ops(OpTable& ops);
 void add_search_ops(OpTable& ops);
 void add_identity_n_ops(OpTable& ops);
@@ -88,6 +90,8 @@ OpTable make_standard_ops() {
   add_slice_ops(ops);
   add_pad_ops(ops);
   add_scatter_ops(ops);
+  add_scatter_reduce_ops(ops);
+  add_resample_ops(ops);
   add_stitch_ops(ops);
   add_search_ops(ops);
   add_identity_n_ops(ops);

@@ -46,7 +46,7 @@ void add_activation_gradients(GradientRegistry& registry) {
   add_forward(registry, "LeakyRelu", Reads::input);
   for (const char* name : {"Relu", "Relu6", "LeakyRelu"}) add_backward(registry, name, false);
   for (const char* name : {"Elu", "Selu"}) add_backward(registry, name, true);
-  for (const std::string name : {"Softplus", "Softsign", "Gelu", "GeluErf", "Silu"}) {
+  for (const std::string name : {"Softplus", "Softsign", "Gelu", "GeluErf", "Silu", "Mish"}) {
     add_forward(registry, name, Reads::input);
     registry.add(name + "Grad", gradient_of_expansion);
   }

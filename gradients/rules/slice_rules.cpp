@@ -7,6 +7,7 @@
 #include "../../ops/array/join.hpp"
 #include "../../ops/array/pad.hpp"
 #include "../../ops/array/scatter.hpp"
+#include "../../ops/array/scatter_reduce.hpp"
 #include "../../ops/array/slice.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
 #include "../../ops/reduce/reduce.hpp"
@@ -74,6 +75,27 @@ void scatter_update_gradient(GradientContext& c) {
   if (c.needs(0)) c.set(0, scatter_update(c.grad(0), indices, zeros_like(c.input(2))));
 }
 
+void scatter_add_gradient(GradientContext& c) {
+  c.set(0, c.grad(0));
+  if (c.needs(2)) c.set(2, gather_nd(c.grad(0), c.input(1)));
+}
+
+// The element and the updates that equal the result share its gradient.
+void scatter_extreme_gradient(GradientContext& c) {
+  const Output indices = c.input(1);
+  const Output is_kept = cast(equal(c.input(0), c.output(0)), c.input(0).dtype());
+  const Output wins = cast(equal(c.input(2), gather_nd(c.output(0), indices)), is_kept.dtype());
+  const Output share = c.grad(0) / maximum(scatter_reduce(is_kept, indices, wins, ScatterReduction::add), 1);
+  if (c.needs(0)) c.set(0, multiply_no_nan(share, is_kept));
+  if (c.needs(2)) c.set(2, multiply_no_nan(gather_nd(share, indices), wins));
+}
+
+void resample_gradient(GradientContext& c) {
+  const Node node = c.node();
+  const Attrs attrs = {{"axis", node.attr<std::int64_t>("axis")}, {"transposed", !node.attr<bool>("transposed")}};
+  c.set(0, apply_op(node.op(), {c.grad(0), c.input(1), c.input(2), c.input(3)}, attrs)[0]);
+}
+
 void stitch_gradient(GradientContext& c) {
   const int parts = c.inputs() / 2;
   Outputs indices;
@@ -116,6 +138,10 @@ void add_slice_gradients(GradientRegistry& registry) {
   registry.add("GatherNd", gather_nd_gradient);
   registry.add("ScatterNd", [](GradientContext& c) { c.set(1, gather_nd(c.grad(0), c.input(0))); });
   registry.add("TensorScatterUpdate", scatter_update_gradient);
+  registry.add("TensorScatterAdd", scatter_add_gradient);
+  registry.add("TensorScatterMul", gradient_of_expansion);
+  for (const char* op : {"TensorScatterMax", "TensorScatterMin"}) registry.add(op, scatter_extreme_gradient);
+  registry.add("Resample", resample_gradient);
   registry.add("DynamicStitch", stitch_gradient);
   registry.add("Unique", unique_gradient);
   registry.add_non_differentiable("Where");

@@ -16,6 +16,11 @@ struct AxisArgument {
   int axis;
 };
 
+struct CountArgument {
+  CountArgument(std::int64_t count) : count(count) {}
+  std::int64_t count;
+};
+
 Output rolled(const Input& x, const Input& shift, std::optional<int> axis);
 Output repeated(const Input& x, const Input& counts, std::optional<int> axis);
 Output with_axes_swapped(const Input& x, int first, int second);

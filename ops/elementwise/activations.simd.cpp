@@ -67,7 +67,7 @@ SYMGRAD_MAP(Softplus, Activation<Floats>) {
   }
 };
 
-// Each of these three is x times a gate that rises from 0 to 1.
+// Each of these four is x times a gate that rises from 0 to 1.
 
 template <class B>
 struct GateAndSlope {
@@ -106,6 +106,18 @@ struct SiluGate : Activation<Floats> {
   }
 };
 
+// With e = exp(x) and n = e (e + 2), tanh(softplus(x)) is n / (n + 2).
+struct MishGate : Activation<Floats> {
+  template <class B>
+  static GateAndSlope<B> with_slope(B x) {
+    const B e = simd::exp(at_most(x, B(30)));
+    const B n = e * (e + B(2));
+    const B sum = n + B(2);
+    return {n / sum, B(4) * (e / sum) * ((e + B(1)) / sum)};
+  }
+  static auto gate(auto x) { return with_slope(x).gate; }
+};
+
 template <class F>
 struct Gated : F {
   static auto apply(auto x) {
@@ -131,6 +143,8 @@ SYMGRAD_MAP(GeluErf, Gated<GeluErfGate>) {};
 SYMGRAD_MAP(GeluErfGrad, GatedGrad<GeluErfGate>) {};
 SYMGRAD_MAP(Silu, Gated<SiluGate>) {};
 SYMGRAD_MAP(SiluGrad, GatedGrad<SiluGate>) {};
+SYMGRAD_MAP(Mish, Gated<MishGate>) {};
+SYMGRAD_MAP(MishGrad, GatedGrad<MishGate>) {};
 
 }  // namespace
 

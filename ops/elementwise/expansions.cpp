@@ -52,6 +52,8 @@ Output normal_cdf(X x) { return apply_map("Ndtr", {x}); }
 Output normal_density(X x, X /*cdf*/) { return apply_map("NormalDensity", {x}); }
 Output silu_gate(X x) { return sigmoid(x); }
 Output silu_gate_slope(X /*x*/, X gate) { return gate * (1 - gate); }
+Output mish_gate(X x) { return tanh(apply_map("Softplus", {x})); }
+Output mish_gate_slope(X x, X gate) { return (1 - square(gate)) * sigmoid(x); }
 
 template <auto Gate>
 Output gated(X x, X /*x*/) {
@@ -104,7 +106,9 @@ constexpr std::pair<std::string_view, Formula> formulas[] = {
     {"GeluErf", gated<normal_cdf>},
     {"GeluErfGrad", gated_grad<normal_cdf, normal_density>},
     {"Silu", gated<silu_gate>},
-    {"SiluGrad", gated_grad<silu_gate, silu_gate_slope>}};
+    {"SiluGrad", gated_grad<silu_gate, silu_gate_slope>},
+    {"Mish", gated<mish_gate>},
+    {"MishGrad", gated_grad<mish_gate, mish_gate_slope>}};
 
 constexpr const char* unary = "x: T -> y: T";
 constexpr const char* binary = "x: T, y: T -> z: T";

@@ -1,5 +1,6 @@
 #include "activations.hpp"
 
+#include "../../autodiff/graph/node_data.hpp"
 #include "../elementwise/apply_map.hpp"
 #include "../elementwise/elementwise.hpp"
 
@@ -17,4 +18,19 @@ Output gelu(Input x) { return apply_map("Gelu", {x}); }
 Output gelu_erf(Input x) { return apply_map("GeluErf", {x}); }
 Output silu(Input x) { return apply_map("Silu", {x}); }
 
+namespace detail {
+
+// In sixths, so that the default kinks lie exactly at -3 and 3.
+Output clipped_line(const Input& x, HardSigmoidOptions options) {
+  if (!is_float(x.dtype())) fail("hard_sigmoid and hard_swish need floats, not {}", to_string(x.output()));
+  return relu6(x * (6 * options.alpha) + 6 * options.beta) * (1.0 / 6);
+}
+
+Output hard_gated(const Input& x) { return multiply_no_nan(x, clipped_line(x, {})); }
+
+Output mish_gated(const Input& x) { return apply_map("Mish", {x}); }
+
+Output with_slope_below_zero(const Input& x, const Input& slope) { return where(x > 0, x, x * slope); }
+
+}  // namespace detail
 }  // namespace symgrad

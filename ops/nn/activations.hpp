@@ -24,4 +24,44 @@ Output gelu_erf(Input x);
 /// `x * sigmoid(x)`, also known as swish.
 Output silu(Input x);
 
+/// For `hard_sigmoid`. The defaults are PyTorch's and Keras 3's.
+struct HardSigmoidOptions {
+  /// The slope.
+  double alpha = 1.0 / 6;
+  /// The value at 0.
+  double beta = 0.5;
+};
+
+namespace detail {
+
+Output clipped_line(const Input& x, HardSigmoidOptions options);
+Output hard_gated(const Input& x);
+Output mish_gated(const Input& x);
+Output with_slope_below_zero(const Input& x, const Input& slope);
+
+}  // namespace detail
+
+// These are templates for the reason that rearrange.hpp gives. To pass one as a function, write `sg::mish<>`.
+
+/// `alpha * x + beta`, limited to [0, 1]. Its derivative at both kinks is 0.
+template <int = 0>
+Output hard_sigmoid(Input x, HardSigmoidOptions options = {}) {
+  return detail::clipped_line(x, options);
+}
+/// `x * hard_sigmoid(x)`. Its derivative is 0 at -3, and 1 at 3.
+template <int = 0>
+Output hard_swish(Input x) {
+  return detail::hard_gated(x);
+}
+/// `x * tanh(softplus(x))`.
+template <int = 0>
+Output mish(Input x) {
+  return detail::mish_gated(x);
+}
+/// `x` above 0, and `slope * x` elsewhere. The two broadcast, so a vector has a slope for each channel.
+template <int = 0>
+Output prelu(Input x, Input slope) {
+  return detail::with_slope_below_zero(x, slope);
+}
+
 }  // namespace symgrad

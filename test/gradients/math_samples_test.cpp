@@ -156,6 +156,8 @@ const AddSamples activations = {
     paired("GeluErfGrad"),
     unary("Silu"),
     paired("SiluGrad"),
+    unary("Mish"),
+    paired("MishGrad"),
 };
 
 const AddSamples losses = {

@@ -106,15 +106,23 @@ void batch_scatter_in_lines(BatchStep& s) {
   if (!s.is_batched(2)) s.apply({s.batched(0), s.batched(1), s.input(2)});
 }
 
+void batch_resample(BatchStep& s) {
+  if (!s.is_only_batched(0)) return;
+  const Attrs attrs = {{"axis", s.attr<int64_t>("axis") + 1}, {"transposed", s.attr<bool>("transposed")}};
+  s.set(0, apply_op(*s.node.op, s.all_as_given(), attrs)[0]);
+}
+
 }  // namespace
 
 void add_index_batching(BatchingRegistry& registry) {
   add_rule(registry, {"GatherV2"}, batch_gather);
   add_rule(registry, {"GatherNd"}, batch_gather_nd);
   add_rule(registry, {"ScatterNd"}, batch_scatter_nd);
-  add_rule(registry, {"TensorScatterUpdate"},
+  add_rule(registry,
+           {"TensorScatterUpdate", "TensorScatterAdd", "TensorScatterMul", "TensorScatterMax", "TensorScatterMin"},
            [](BatchStep& s) { s.apply({s.batched(0), coordinates_with_rows(s, 1), s.batched(2)}); });
   add_rule(registry, {"ScatterInLines"}, batch_scatter_in_lines);
+  add_rule(registry, {"Resample"}, batch_resample);
   add_rule(registry, {"SearchSorted"}, batch_search_sorted);
   add_rule(registry, {"IsLastUpdate"}, batch_is_last_update);
   add_rule(registry, {"UnsortedSegmentSum"}, batch_unsorted_sum);

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "layer.hpp"
+
+namespace symgrad::layers {
+
+/// For PReLU.
+struct PReLUOptions {
+  /// Where the slopes start.
+  double initial_slope = 0.25;
+  /// One slope for all channels, instead of one for each.
+  bool shared = false;
+};
+
+/// `prelu`, with slopes that are learned. The channels are the last axis.
+class PReLU : public Layer {
+ public:
+  /// Its variable is "slope".
+  explicit PReLU(std::string name, PReLUOptions options = {}, Location = Location::here());
+  /// The result has the shape of `x`.
+  Output operator()(Input x) const;
+
+ private:
+  PReLUOptions options_;
+};
+
+}  // namespace symgrad::layers

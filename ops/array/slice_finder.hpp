@@ -1,0 +1,67 @@
+// What the ops that name slices by their coordinates share.
+#pragma once
+
+#include "../../autodiff/compiler/kernels/lowering.hpp"
+#include "indices.hpp"
+
+namespace symgrad::detail {
+
+/// The shape of the slices that input `indices` names in a value of shape `whole`.
+inline Extents slices_shape(const InferContext& c, int indices, const Extents& whole) {
+  c.require_rank_at_least(indices, 1);
+  Extents shape = c.shape(indices);
+  const Extent depth = shape.back();
+  if (!depth.is_known()) c.fail("the last extent of indices must be known when the node is built");
+  if (depth.value() > whole.size()) c.fail("{} coordinates are too many for rank {}", depth.value(), whole.size());
+  shape.pop_back();
+  shape.append(whole, static_cast<int>(depth.value()));
+  return shape;
+}
+
+inline void check_updates(const InferContext& c, int indices, int updates, const Extents& whole) {
+  c.same(c.shape(updates), slices_shape(c, indices, whole), "the shapes of the updates and of their places");
+}
+
+/// Turns the coordinates in one input into row-major numbers of slices.
+class SliceFinder {
+ public:
+  SliceFinder(const PrepareContext& c, int input, const Dims& whole)
+      : limits_(whole.begin(), whole.begin() + c.shape(input)[-1]),
+        count_(product(c.shape(input), 0, c.shape(input).rank() - 1)),
+        input_(input),
+        dtype_(c.dtype(input)) {}
+
+  std::int64_t count() const { return count_; }
+  int depth() const { return limits_.size(); }
+
+  std::int64_t find(const Task& task, std::int64_t entry) const {
+    std::int64_t number = 0;
+    for (int axis = 0; axis < depth(); ++axis) {
+      const std::int64_t index = index_at(task.input(input_), dtype_, entry * depth() + axis);
+      if (index < 0 || index >= limits_[axis]) {
+        task.fail("indices[{}, {}] = {} is not in [0, {})", entry, axis, index, limits_[axis]);
+      }
+      number = number * limits_[axis] + index;
+    }
+    return number;
+  }
+
+  /// Checks the coordinates of an entry, and gives them for a value of that rank.
+  KernelValues::Starts lower(const LowerContext& c, std::int64_t entry, int rank) const {
+    KernelValues::Starts starts = c.to.origin(rank);
+    for (int axis = 0; axis < depth(); ++axis) {
+      starts[axis] = c.index(input_, entry * depth() + axis);
+      c.require(starts[axis], limits_[axis], "indices[{1}, {2}] = {0} is not in [0, {3})",
+                {entry, axis, limits_[axis]});
+    }
+    return starts;
+  }
+
+ private:
+  Dims limits_;
+  std::int64_t count_;
+  int input_;
+  DType dtype_;
+};
+
+}  // namespace symgrad::detail

@@ -1,0 +1,35 @@
+// Padding a value with its own elements. It is a template for the reason that rearrange.hpp gives.
+#pragma once
+
+#include "../array/pad.hpp"
+
+namespace symgrad {
+
+/// What `pad_with` puts around the elements a b c.
+enum class PadMode {
+  /// c b | a b c | b a
+  reflect,
+  /// b a | a b c | c b
+  symmetric,
+  /// a a | a b c | c c
+  edge,
+  /// b c | a b c | a b
+  circular
+};
+
+namespace detail {
+
+Output padded_with(const Input& x, const Paddings& paddings, PadMode mode);
+
+/// For each element of a padded axis, its index in the axis of that length. All three are int64 scalars.
+Output padded_places(const Output& length, const Output& before, const Output& after, PadMode mode);
+
+}  // namespace detail
+
+/// `x` surrounded by its own elements. A padding may be longer than its axis; the pattern then goes on, as in NumPy.
+template <int = 0>
+Output pad_with(Input x, const Paddings& paddings, PadMode mode) {
+  return detail::padded_with(x, paddings, mode);
+}
+
+}  // namespace symgrad

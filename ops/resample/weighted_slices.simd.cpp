@@ -1,0 +1,63 @@
+#include "weighted_slices.hpp"
+
+#include <algorithm>
+
+#include "../../autodiff/cpu/simd.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+using namespace simd;
+using std::int64_t;
+
+template <int Vectors, class T, class Term, class Part>
+SYMGRAD_INLINE void sum_slice_strip(const T* in, T* out, const Term* term, const Term* end, const Part& part) {
+  Batch<T> sums[Vectors];
+  // Only from -0 does a sum of one term keep every value.
+  std::fill_n(sums, Vectors, Batch<T>(term == end ? T{0} : -T{0}));
+  for (; term != end; ++term) {
+    const Batch<T> weight(term->weight);
+    SYMGRAD_UNROLL
+    for (int v = 0; v < Vectors; ++v)
+      sums[v] = multiply_add(part.load(in + term->offset + v * lanes<T>), weight, sums[v]);
+  }
+  SYMGRAD_UNROLL
+  for (int v = 0; v < Vectors; ++v) part.store(out + v * lanes<T>, sums[v]);
+}
+
+template <class T>
+void sum_weighted_slices(const WeightedSlices<T>& given, int64_t first, int64_t last) {
+  constexpr int wide = 4;
+  const WeightedSlices<T> s = given;
+  const Tail<T> tail(s.width % lanes<T>);
+  const T* block = s.in + first / s.results * s.sources * s.width;
+  int64_t result = first % s.results;
+  for (T* out = s.out + first * s.width; out != s.out + last * s.width; out += s.width) {
+    const auto* begin = s.terms + s.starts[result];
+    const auto* end = s.terms + s.starts[result + 1];
+    int64_t i = 0;
+    for (; i + wide * lanes<T> <= s.width; i += wide * lanes<T>)
+      sum_slice_strip<wide>(block + i, out + i, begin, end, Whole<T>());
+    for (; i + lanes<T> <= s.width; i += lanes<T>) sum_slice_strip<1>(block + i, out + i, begin, end, Whole<T>());
+    if (i < s.width) sum_slice_strip<1>(block + i, out + i, begin, end, tail);
+    if (++result < s.results) continue;
+    result = 0;
+    block += s.sources * s.width;
+  }
+}
+
+}  // namespace
+
+template <>
+const WeightedSliceKernels<float>& kernel_table<WeightedSliceKernels<float>, simd::isa>() {
+  static constexpr WeightedSliceKernels<float> table = {sum_weighted_slices<float>};
+  return table;
+}
+
+template <>
+const WeightedSliceKernels<double>& kernel_table<WeightedSliceKernels<double>, simd::isa>() {
+  static constexpr WeightedSliceKernels<double> table = {sum_weighted_slices<double>};
+  return table;
+}
+
+}  // namespace symgrad::detail
