@@ -7,6 +7,7 @@
 #include "../../ops/op_table.hpp"
 #include "assertions.hpp"
 #include "functions.hpp"
+#include "image_import.hpp"
 #include "importer.hpp"
 #include "resource_ops.hpp"
 #include "tensor_lists.hpp"
@@ -126,6 +127,7 @@ NodeData& import_placeholder_with_default(Importer& importer, PendingNode& node)
 }  // namespace
 
 Adapter find_adapter(std::string_view op) {
+  if (const Adapter adapter = find_image_adapter(op)) return adapter;
   static const std::map<std::string_view, Adapter> adapters = [] {
     std::map<std::string_view, Adapter> all = {{"Placeholder", import_placeholder},
                                                {"PlaceholderWithDefault", import_placeholder_with_default},

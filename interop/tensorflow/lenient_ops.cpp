@@ -114,6 +114,9 @@ Adapter find_lenient_adapter(std::string_view op) {
       {"GatherNd", import_indexing<gather_or_zeros>},
       {"ScatterNd", import_indexing<scatter_good_terms>},
       {"TensorScatterUpdate", import_indexing<update_good_places>},
+      {"TensorScatterAdd", import_indexing<update_good_places>},
+      {"TensorScatterMax", import_indexing<update_good_places>},
+      {"TensorScatterMin", import_indexing<update_good_places>},
       {"Equal", import_comparison<false>},
       {"NotEqual", import_comparison<true>}};
   const auto found = adapters.find(op);

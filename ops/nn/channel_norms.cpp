@@ -4,7 +4,7 @@
 #include <functional>
 #include <numeric>
 
-#include "../../autodiff/graph/node_data.hpp"
+#include "../../autodiff/graph/body.hpp"
 #include "../array/dims.hpp"
 #include "../elementwise/check.hpp"
 #include "../elementwise/elementwise.hpp"

@@ -9,7 +9,9 @@
 #include "resample.hpp"
 
 namespace symgrad::detail {
+namespace {
 
+// For each element of a padded axis, its index in the original one.
 Output padded_places(const Output& length, const Output& before, const Output& after, PadMode mode) {
   const Output places = range(0 - before, length + after);
   if (mode == PadMode::edge) return maximum(minimum(places, length - 1), 0);
@@ -19,8 +21,8 @@ Output padded_places(const Output& length, const Output& before, const Output& a
   return minimum(phase, period - (mode == PadMode::reflect ? 0 : 1) - phase);
 }
 
-Output padded_with(const Input& x, const Paddings& paddings, PadMode mode) {
-  Output value = x.output();
+Output pad_each_axis(const Output& x, const Paddings& paddings, PadMode mode, bool is_transposed) {
+  Output value = x;
   const int rank = value.shape().rank();
   const Output matrix = paddings.output_in(value.graph());
   if (matrix.shape() != Shape{rank, 2}) {
@@ -34,10 +36,21 @@ Output padded_with(const Input& x, const Paddings& paddings, PadMode mode) {
     const Output before = gather(counts, 2 * axis);
     const Output after = gather(counts, 2 * axis + 1);
     if (is_zero(before) && is_zero(after)) continue;
-    const Output length = dim(value, axis);
-    value = resample(value, axis, {length, padded_places(length, before, after, mode)});
+    const Output length = is_transposed ? dim(value, axis) - before - after : dim(value, axis);
+    const Taps taps = {length, padded_places(length, before, after, mode)};
+    value = is_transposed ? resample_transposed(value, axis, taps) : resample(value, axis, taps);
   }
-  return value.node() == x.output().node() ? identity(value) : value;
+  return value.node() == x.node() ? identity(value) : value;
+}
+
+}  // namespace
+
+Output padded_with(const Input& x, const Paddings& paddings, PadMode mode) {
+  return pad_each_axis(x.output(), paddings, mode, false);
+}
+
+Output padding_folded_back(const Output& y, const Paddings& paddings, PadMode mode) {
+  return pad_each_axis(y, paddings, mode, true);
 }
 
 }  // namespace symgrad::detail

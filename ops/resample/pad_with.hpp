@@ -21,8 +21,8 @@ namespace detail {
 
 Output padded_with(const Input& x, const Paddings& paddings, PadMode mode);
 
-/// For each element of a padded axis, its index in the axis of that length. All three are int64 scalars.
-Output padded_places(const Output& length, const Output& before, const Output& after, PadMode mode);
+/// The transpose of that: each element of the padding is added to the one that it came from.
+Output padding_folded_back(const Output& y, const Paddings& paddings, PadMode mode);
 
 }  // namespace detail
 

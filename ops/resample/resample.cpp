@@ -109,14 +109,15 @@ Outputs expand_resample(const Node& node) {
   return {with_axis_moved(unsorted_segment_sum(terms, in[1], in[3]), 0, axis)};
 }
 
-// A transpose moves on past the op, where it may meet its inverse.
+// A transpose moves on past the op, where it may meet its inverse, unless that leaves slices of single elements.
 std::optional<Outputs> simplify_resample(const SimplifyContext& c) {
   Outputs in = c.node.inputs();
   const std::optional<std::vector<int>> permutation = permutation_of(Handles::value(in[0]));
   if (!permutation) return {};
+  const int axis = (*permutation)[c.node.attr<int>("axis")];
+  if (axis == std::ssize(*permutation) - 1) return {};
   in[0] = in[0].node().inputs()[0];
-  const Attrs attrs = {{"axis", int64_t{(*permutation)[c.node.attr<int>("axis")]}},
-                       {"transposed", c.node.attr<bool>("transposed")}};
+  const Attrs attrs = {{"axis", int64_t{axis}}, {"transposed", c.node.attr<bool>("transposed")}};
   return Outputs{transpose(apply_op(c.node.op(), in, attrs)[0], *permutation)};
 }
 

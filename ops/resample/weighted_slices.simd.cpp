@@ -25,6 +25,13 @@ SYMGRAD_INLINE void sum_slice_strip(const T* in, T* out, const Term* term, const
   for (int v = 0; v < Vectors; ++v) part.store(out + v * lanes<T>, sums[v]);
 }
 
+template <class T, class Term>
+SYMGRAD_INLINE T sum_of_elements(const T* in, const Term* term, const Term* end) {
+  T sum = term == end ? T{0} : -T{0};
+  for (; term != end; ++term) sum += in[term->offset] * term->weight;
+  return sum;
+}
+
 template <class T>
 void sum_weighted_slices(const WeightedSlices<T>& given, int64_t first, int64_t last) {
   constexpr int wide = 4;
@@ -36,6 +43,7 @@ void sum_weighted_slices(const WeightedSlices<T>& given, int64_t first, int64_t 
     const auto* begin = s.terms + s.starts[result];
     const auto* end = s.terms + s.starts[result + 1];
     int64_t i = 0;
+    if (s.width == 1) out[i++] = sum_of_elements(block, begin, end);
     for (; i + wide * lanes<T> <= s.width; i += wide * lanes<T>)
       sum_slice_strip<wide>(block + i, out + i, begin, end, Whole<T>());
     for (; i + lanes<T> <= s.width; i += lanes<T>) sum_slice_strip<1>(block + i, out + i, begin, end, Whole<T>());

@@ -116,6 +116,33 @@ def volumes() -> Model:
     return function, {"x": floats(2, 5, 4, 3, 2)}
 
 
+def image_ops() -> Model:
+    """Each op that resizes, mirrors, rearranges or scatters, and the ops of their gradients."""
+    raw = tf.raw_ops
+    coordinates: list[dict[str, bool]] = [{}, {"align_corners": True}, {"half_pixel_centers": True}]
+    updates = floats(3, 6, 4)
+
+    def function(x: tf.Tensor) -> tf.Tensor:
+        fixed = tf.stop_gradient(x)  # TensorFlow cannot differentiate the ops of all gradients.
+        parts = []
+        for flags in coordinates:
+            for size in ([7, 9], [3, 1]):
+                for resize in (raw.ResizeNearestNeighbor, raw.ResizeBilinear, raw.ResizeBicubic):
+                    parts.append(resize(images=x, size=size, **flags))
+            parts.append(raw.ResizeNearestNeighborGrad(grads=fixed, size=[3, 4], **flags))
+            for gradient in (raw.ResizeBilinearGrad, raw.ResizeBicubicGrad):
+                parts.append(gradient(grads=fixed, original_image=fixed[:, :3, :4], **flags))
+        for mode in ("REFLECT", "SYMMETRIC"):
+            parts.append(tf.pad(x, [[0, 0], [2, 1], [0, 3], [1, 0]], mode))
+            parts.append(raw.MirrorPadGrad(input=x, paddings=[[0, 0], [1, 0], [1, 2], [0, 0]], mode=mode))
+        parts += [tf.nn.depth_to_space(x, 2), tf.nn.space_to_depth(x, 2)]
+        for scatter in (tf.tensor_scatter_nd_add, tf.tensor_scatter_nd_max, tf.tensor_scatter_nd_min):
+            parts.append(scatter(x, [[0, 1], [1, 3], [0, 1]], updates))
+        return tf.concat([tf.reshape(part, [-1]) for part in parts], 0)
+
+    return function, {"x": floats(2, 4, 6, 4)}
+
+
 def masked_text() -> Model:
     embedding = layers.Embedding(9, 4, mask_zero=True)
     encoder = layers.Bidirectional(layers.GRU(3, unroll=True))
@@ -172,6 +199,7 @@ SMALL: dict[str, Callable[[], Model]] = {
     "dilated": dilated,
     "upsampling": upsampling,
     "volumes": volumes,
+    "image_ops": image_ops,
     "masked_text": masked_text,
     "sparse_lookup": sparse_lookup,
     "loop": loop,
