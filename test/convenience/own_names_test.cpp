@@ -33,6 +33,13 @@ bool svd(Input /*a*/) { return true; }
 bool matrix_exp(const auto& /*a*/) { return true; }
 bool least_squares(Input /*a*/, Input /*b*/) { return true; }
 
+bool hard_sigmoid(Input /*x*/) { return true; }
+bool mish(const Output& /*x*/) { return true; }
+bool group_norm(Input /*x*/, std::size_t /*groups*/, Input /*gain*/, Input /*bias*/) { return true; }
+bool batch_norm(const Output& /*x*/, const Output& /*gain*/, const Output& /*bias*/) { return true; }
+bool resize(Input /*x*/, const Shape& /*size*/) { return true; }
+bool depth_to_space(Input /*x*/, std::size_t /*block*/) { return true; }
+
 struct MaybeOutput {
   operator Output() const { return {}; }
   explicit operator bool() const { return true; }
@@ -71,6 +78,13 @@ TEST_CASE("nor do the names of decompositions and matrix functions") {
   Graph graph;
   const Variable v = graph.variable<float>("v", {3}, init::zeros());
   CHECK(std::vector<bool>{eigh(v), svd(v), matrix_exp(v), least_squares(v, v)} == std::vector<bool>(4, true));
+}
+
+TEST_CASE("nor do the names of the ops for images") {
+  Graph graph;
+  const Variable v = graph.variable<float>("v", {3}, init::zeros());
+  CHECK(std::vector<bool>{hard_sigmoid(v), mish(v), group_norm(v, 2, v, v), batch_norm(v, v, v), resize(v, {2, 2}),
+                          depth_to_space(v, 2)} == std::vector<bool>(6, true));
 }
 
 }  // namespace program_with_own_names
