@@ -1,7 +1,11 @@
 #include "adapters.hpp"
 
+#include <fmt/ranges.h>
+
 #include <numeric>
 #include <unordered_map>
+
+#include "../../../../autodiff/io/context.hpp"
 
 namespace symgrad::detail::onnx_import {
 
@@ -13,11 +17,15 @@ const Adapter* find_adapter(std::string_view op) {
              attention_adapters(),
              control_adapters(),
              elementwise_adapters(),
+             image_adapters(),
              loss_adapters(),
+             norm_adapters(),
              product_adapters(),
              random_adapters(),
              recurrent_adapters(),
              reduction_adapters(),
+             resizing_adapters(),
+             scatter_adapters(),
              sequence_adapters(),
              shape_adapters(),
              source_adapters(),
@@ -49,6 +57,13 @@ std::vector<int> axes_between(int first, int end) {
   std::vector<int> axes(std::max(end - first, 0));
   std::iota(axes.begin(), axes.end(), first);
   return axes;
+}
+
+int choice(const OnnxNode& node, std::string_view name, std::initializer_list<std::string_view> words) {
+  const std::string word = node.text(name, *words.begin());
+  const auto* found = std::ranges::find(words, word);
+  if (found == words.end()) fail("{} must be one of {}, not {}", name, fmt::join(words, ", "), quote(word));
+  return static_cast<int>(found - words.begin());
 }
 
 Output channels_last(const Output& x) {

@@ -17,11 +17,15 @@ Adapters array_adapters();
 Adapters attention_adapters();
 Adapters control_adapters();
 Adapters elementwise_adapters();
+Adapters image_adapters();
 Adapters loss_adapters();
+Adapters norm_adapters();
 Adapters product_adapters();
 Adapters random_adapters();
 Adapters recurrent_adapters();
 Adapters reduction_adapters();
+Adapters resizing_adapters();
+Adapters scatter_adapters();
 Adapters sequence_adapters();
 Adapters shape_adapters();
 Adapters source_adapters();
@@ -34,6 +38,9 @@ int checked_axis(std::int64_t axis, int rank);
 std::vector<int> checked_axes(const Integers& axes, int rank);
 /// The axes from `first` up to `end`.
 std::vector<int> axes_between(int first, int end);
+
+/// Which of `words` the attribute is. Without it, the first.
+int choice(const OnnxNode& node, std::string_view name, std::initializer_list<std::string_view> words);
 
 /// ONNX has the channels on axis 1, and symgrad on the last. The compiler cancels these transposes between layers.
 Output channels_last(const Output& x);
