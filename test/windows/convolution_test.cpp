@@ -86,6 +86,8 @@ TEST_CASE("convolutions agree with the definition at sizes that reach the kernel
                       {{2, 16, 16, 3}, 1, 70, {{{8, 8}, {8, 8}}}},
                       {{2, 9, 8, 20}, 1, 3, {{padded_three, {2, 1, 3, 0, 2}}}},
                       {{2, 9, 8, 16}, 1, 1, {{{4}, {3}}, SamePadding::odd_after}},
+                      {{1, 9, 40, 9}, 1, 8, {{{9, 9}, {13, 13}}}},
+                      {{2, 2, 3, 9}, 1, 8, {{{3, 1, 4, 9, 9}, {2, 4, 6, 7, 9}}}},
                       {{0, 4, 4, 12}, 1, 12, {{halving_three, halving_three}}}});
 }
 
@@ -98,6 +100,39 @@ TEST_CASE("grouped and depthwise convolutions agree with the definition") {
                       {{5, 6, 6, 88}, 88, 88, {{{5, 2, 1, 2, 2}, {5, 2, 1, 2, 2}}}},
                       {{9, 3, 3, 35}, 35, 35, {{{7, 1, 1, 3, 3}, {7, 1, 1, 3, 3}}}},
                       {{2, 900, 16}, 16, 16, {{{9, 3, 2, 8, 20}}}}});
+}
+
+TEST_CASE("convolutions of random geometry agree with the definition") {
+  std::mt19937 random(7);
+  const auto between = [&](int low, int high) { return low + static_cast<int64_t>(random() % (high - low + 1)); };
+  for (int i = 0; i < 40; ++i) {
+    const int64_t groups = between(1, 3);
+    const bool is_depthwise = i % 3 == 0;
+    Convolution c = {{}, groups, groups * (is_depthwise ? 1 : between(1, 20))};
+    std::vector<int64_t> extents = {between(1, 3)};
+    for (int axis = 0; axis < 2; ++axis) {
+      const SlidingAxis along = {between(1, 4), between(1, 4), between(1, 4), between(0, 5), between(0, 5)};
+      extents.push_back(std::max<int64_t>(along.span() - along.before - along.after, 1) + between(0, 7));
+      c.sliding.axes.push_back(along);
+    }
+    extents.push_back(groups * (is_depthwise ? 1 : between(2, 18)));
+    c.x = extents;
+    check_convolutions({c});
+  }
+}
+
+TEST_CASE("a filter with its taps last is not transposed, and nor is its gradient") {
+  Graph graph;
+  const Output x = graph.variable("x", DType::float32, {2, 4, 4, 24}, init::constant(1));
+  const Output w = graph.variable("w", DType::float32, {32, 24, 3, 3}, init::constant(1));
+  const Output y = detail::convolve(x, w, {.axes = {halving_three, halving_three}, .has_taps_last = true});
+  const std::vector<Gradient> slopes = gradients(square(y), {x, w});
+  Session session(graph);
+  session.initialize_variables();
+  const Profiler profiler;
+  session.run({}, {slopes[0], slopes[1]});
+  for (const Profile::Op& op : profiler.profile().ops) CHECK((op.type != "Transpose" && op.type != "Copy"));
+  CHECK_THAT(profiler.plan(), ContainsSubstring("Conv2DBackpropFilterKernel"));
 }
 
 TEST_CASE("transposed convolutions agree with the definition") {

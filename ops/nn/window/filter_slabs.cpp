@@ -18,7 +18,9 @@ FilterSlabs::FilterSlabs(DType dtype, std::int64_t taps, const FilterGroups& fil
   width = round_up(ceil_div(group_columns, ceil_div(group_columns * size, loops.panel_bytes)), lanes);
   group_panels = ceil_div(group_columns, width);
   panels = filter.groups * group_panels;
-  const std::int64_t fitting = std::max<std::int64_t>(std::min(cached_bytes / (width * size), most_terms) / taps, 1);
+  const std::int64_t usual = std::min(cached_bytes / (width * size), most_terms) / taps;
+  // With many taps, a slab grows beyond that, since the loops are slow on a depth of a few.
+  const std::int64_t fitting = std::max(usual, std::clamp<std::int64_t>(3 * usual, 1, 16));
   const std::int64_t unit = fitting >= 16 ? 16 : 1;
   layers = std::max<std::int64_t>(ceil_div(group_depth, fitting / unit * unit), 1);
   layer_depth = round_up(ceil_div(group_depth, layers), unit);

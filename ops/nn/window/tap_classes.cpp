@@ -18,37 +18,40 @@ std::pair<int64_t, int64_t> positions_within(const Progression& numbers, int64_t
 }
 
 // Cuts `whole`, some of whose taps may read outside [0, extent), into runs of places.
-void add_tap_classes(std::vector<TapClass>& classes, const TapClass& whole, int64_t extent) {
+void add_tap_classes(TapClass*& end, const TapClass& whole, int64_t extent) {
   std::pair<int64_t, int64_t> earlier = {-1, -1};
   for (int64_t i = 0; i < whole.places.count; ++i) {
     const int64_t source = whole.source + i * whole.place_step;
     auto inside = positions_within({source, whole.tap_step, whole.taps.count}, 0, extent);
     if (inside.first >= inside.second) inside = {0, 0};
     if (std::exchange(earlier, inside) != inside) {
-      classes.push_back(
-          {{whole.places.first + i * whole.places.step, whole.places.step, 0},
-           {whole.taps.first + inside.first * whole.taps.step, whole.taps.step, inside.second - inside.first},
-           source + inside.first * whole.tap_step,
-           whole.place_step,
-           whole.tap_step});
+      *end++ = {{whole.places.first + i * whole.places.step, whole.places.step, 0},
+                {whole.taps.first + inside.first * whole.taps.step, whole.taps.step, inside.second - inside.first},
+                source + inside.first * whole.tap_step,
+                whole.place_step,
+                whole.tap_step};
     }
-    ++classes.back().places.count;
+    ++end[-1].places.count;
   }
 }
 
 std::span<const TapClass> tap_classes_along(PrepareContext& c, const WindowAxis& axis, bool is_transposed) {
-  std::vector<TapClass> classes;
+  // A class ends where a tap enters or leaves the image.
+  const int64_t phases = is_transposed ? std::min(axis.stride, axis.extent) : 0;
+  const int64_t most = std::min(2 * axis.taps + phases + 1, is_transposed ? axis.extent : axis.results);
+  TapClass* const classes = c.array<TapClass>(most).data();
+  TapClass* end = classes;
   if (!is_transposed) {
-    add_tap_classes(classes, {{0, 1, axis.results}, {0, 1, axis.taps}, -axis.before, axis.stride, axis.dilation},
+    add_tap_classes(end, {{0, 1, axis.results}, {0, 1, axis.taps}, -axis.before, axis.stride, axis.dilation},
                     axis.extent);
   }
   // Places that lie a stride apart are reached by the same taps. The last of those reads the first result.
   const int64_t divisor = std::gcd(axis.stride, axis.dilation);
   const int64_t period = axis.stride / divisor;
-  for (int64_t place = 0; is_transposed && place < std::min(axis.stride, axis.extent); ++place) {
+  for (int64_t place = 0; place < phases; ++place) {
     int64_t tap = axis.taps - 1;
     while (tap >= 0 && (place + axis.before - tap * axis.dilation) % axis.stride != 0) --tap;
-    add_tap_classes(classes,
+    add_tap_classes(end,
                     {{place, axis.stride, ceil_div(axis.extent - place, axis.stride)},
                      {tap, -period, tap < 0 ? 0 : tap / period + 1},
                      (place + axis.before - tap * axis.dilation) / axis.stride,
@@ -56,9 +59,7 @@ std::span<const TapClass> tap_classes_along(PrepareContext& c, const WindowAxis&
                      axis.dilation / divisor},
                     axis.results);
   }
-  const std::span<TapClass> kept = c.array<TapClass>(classes.size());
-  std::ranges::copy(classes, kept.begin());
-  return kept;
+  return {classes, end};
 }
 
 }  // namespace
