@@ -29,6 +29,7 @@
 #include "gradients/sparse/sparse.hpp"
 #include "gradients/transforms.hpp"
 #include "interop/draw/draw.hpp"
+#include "interop/onnx/export.hpp"
 #include "interop/onnx/import.hpp"
 #include "interop/tensorboard/tensorboard.hpp"
 #include "interop/tensorflow/export.hpp"

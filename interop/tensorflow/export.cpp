@@ -1,9 +1,9 @@
 #include "export.hpp"
 
 #include "../../autodiff/io/messages/graph_proto.hpp"
+#include "../pinned.hpp"
 #include "exporter.hpp"
 #include "extend.hpp"
-#include "pinned.hpp"
 #include "tensor_lists.hpp"
 
 namespace symgrad {
@@ -30,21 +30,6 @@ std::vector<NodeData*> all_but_run_counter(const Graph& graph) {
   std::erase(nodes, data.run_counter);
   std::erase(nodes, data.variables[data.run_counter->variable].initial.node);
   return nodes;
-}
-
-PinnedValues pinned_values(const GraphData& graph, const std::vector<Feed>& feeds) {
-  PinnedValues pinned;
-  for (const Feed& feed : feeds) {
-    require_in_graph(feed.target, graph);
-    const NodeData& node = *Handles::value(feed.target).node;
-    if (!is_placeholder(node)) fail("ExportOptions::pinned takes placeholders, not {}", describe(node));
-    FedValue fed;
-    feed.value.match(node, 0, fed);
-    if (!pinned.emplace(&node, feed.value.owned(node.outputs[0].dtype, fed)).second) {
-      fail("{} is pinned twice", describe(node));
-    }
-  }
-  return pinned;
 }
 
 }  // namespace

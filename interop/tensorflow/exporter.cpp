@@ -7,6 +7,7 @@
 #include "../../autodiff/graph/core_ops.hpp"
 #include "../../ops/array/imported/imported.hpp"
 #include "../../ops/op_table.hpp"
+#include "../stand_ins.hpp"
 #include "attr_proto.hpp"
 #include "extend.hpp"
 #include "tensorflow_ops.hpp"
@@ -154,15 +155,8 @@ proto::NodeDef& Exporter::write_as_it_is(NodeData& node) {
 
 void Exporter::write_as(NodeData& node, const std::vector<Written>& inputs, const Build& build) {
   GraphData& scratch = *scratch_graphs_.emplace_back(make_unnamed_graph());
-  scratch.origin = node.origin;
-  std::vector<Value> stand_ins;
-  for (int i = 0; i < node.input_count(); ++i) {
-    const Tensor* constant = constant_of(node.inputs[i]);
-    const ValueType& type = node.inputs[i].type();
-    stand_ins.push_back(constant != nullptr ? add_constant(scratch, *constant) : add_argument(scratch, type));
-    bind(stand_ins.back(), inputs[i]);
-  }
-  NodeData& copy = create_node(scratch, {node.op, stand_ins, node.attrs});
+  NodeData& copy = copy_on_stand_ins(scratch, node);
+  for (int i = 0; i < node.input_count(); ++i) bind(copy.inputs[i], inputs[i]);
   std::vector<Value> results;
   for (const Output& result : build(Handles::wrap(scratch, copy))) results.push_back(Handles::value(result));
 

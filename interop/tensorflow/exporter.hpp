@@ -8,7 +8,7 @@
 #include <unordered_set>
 
 #include "../../autodiff/graph/node_data.hpp"
-#include "pinned.hpp"
+#include "../pinned.hpp"
 
 namespace symgrad::detail {
 

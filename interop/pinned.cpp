@@ -5,13 +5,13 @@
 #include <optional>
 #include <unordered_set>
 
-#include "../../autodiff/compiler/fold.hpp"
-#include "../../autodiff/executor/evaluate.hpp"
-#include "../../autodiff/graph/add_node.hpp"
-#include "../../autodiff/graph/body.hpp"
-#include "../../autodiff/graph/core_ops.hpp"
-#include "../../ops/array/imported/imported.hpp"
-#include "../../ops/op_table.hpp"
+#include "../autodiff/compiler/fold.hpp"
+#include "../autodiff/executor/evaluate.hpp"
+#include "../autodiff/graph/add_node.hpp"
+#include "../autodiff/graph/body.hpp"
+#include "../autodiff/graph/core_ops.hpp"
+#include "../ops/array/imported/imported.hpp"
+#include "../ops/op_table.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -103,6 +103,21 @@ const NodeData* find_open_flag(const NodeData& write, const PinnedValues& pinned
 
 bool is_placeholder(const NodeData& node) {
   return node.op == &placeholder_op() || node.op == &placeholder_with_default_op();
+}
+
+PinnedValues pinned_values(const GraphData& graph, const std::vector<Feed>& feeds) {
+  PinnedValues pinned;
+  for (const Feed& feed : feeds) {
+    require_in_graph(feed.target, graph);
+    const NodeData& node = *Handles::value(feed.target).node;
+    if (!is_placeholder(node)) fail("ExportOptions::pinned takes placeholders, not {}", describe(node));
+    FedValue fed;
+    feed.value.match(node, 0, fed);
+    if (!pinned.emplace(&node, feed.value.owned(node.outputs[0].dtype, fed)).second) {
+      fail("{} is pinned twice", describe(node));
+    }
+  }
+  return pinned;
 }
 
 ForwardedInputs find_forwarded_inputs(GraphData& graph, const PinnedValues& pinned) {

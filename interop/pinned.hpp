@@ -4,7 +4,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "../../autodiff/graph/node_data.hpp"
+#include "../autodiff/graph/node_data.hpp"
+#include "../autodiff/runtime/session.hpp"
 
 namespace symgrad::detail {
 
@@ -12,6 +13,9 @@ using PinnedValues = std::unordered_map<const NodeData*, Tensor>;
 
 /// For some nodes, the inputs that their outputs equal.
 using ForwardedInputs = std::unordered_map<const NodeData*, std::vector<int>>;
+
+/// Checks `ExportOptions::pinned`.
+PinnedValues pinned_values(const GraphData& graph, const std::vector<Feed>& feeds);
 
 /// The choices that the pinned values settle, and the writes that they leave with nothing to change.
 ForwardedInputs find_forwarded_inputs(GraphData& graph, const PinnedValues& pinned);

@@ -1,0 +1,126 @@
+// Branches and loops. A Scan and a While both become ONNX's Loop, whose step takes its number, the condition and the
+// carries, and gives the next condition, the next carries and a row of each stack.
+#include <algorithm>
+
+#include "../../../../autodiff/graph/add_node.hpp"
+#include "../../../../autodiff/graph/core_ops.hpp"
+#include "../../../../ops/array/gather.hpp"
+#include "../../../../ops/array/shape.hpp"
+#include "../../../../ops/array/slice.hpp"
+#include "../../../../ops/control/if_builder.hpp"
+#include "../../../../ops/control/scan_builder.hpp"
+#include "../../../../ops/elementwise/elementwise.hpp"
+#include "../lowerer.hpp"
+#include "lowerings.hpp"
+
+namespace symgrad::detail::onnx_export {
+namespace {
+
+using Build = std::function<Outputs(const Outputs&)>;
+
+// A body with an argument for each input. The first `varying` change from step to step, and the rest are captures, of
+// which the body has its own copy if they are constants.
+Body body_on(const Outputs& inputs, int varying, const Build& build) {
+  std::vector<ValueType> types;
+  for (const Output& input : inputs) types.push_back(type_of(input));
+  for (int i = 0; i < varying; ++i) types[i].values.clear();
+  return lowered_body(types, [&](Outputs arguments) {
+    Graph graph = arguments[0].graph();
+    Handles::graph(graph).origin = Handles::value(inputs[0]).node->origin;
+    for (std::size_t i = varying; i < inputs.size(); ++i) {
+      const Tensor* constant = constant_of(inputs[i]);
+      if (constant != nullptr && constant->size() <= ValueType::most_values) arguments[i] = graph.constant(*constant);
+    }
+    return build(arguments);
+  });
+}
+
+Outputs inlined(const Body& body, const Graph& graph, const Outputs& arguments) {
+  return InlinedBody(graph, body, arguments).results();
+}
+
+Outputs lower_if(const Call& c) {
+  const NodeContext node(Handles::node(c.node));
+  Outputs inputs = c.in;
+  inputs.erase(inputs.begin() + 1, inputs.begin() + first_if_capture);
+  if (constant_of(inputs[0]) != nullptr) {
+    return inlined(branch_of(node, is_uniformly(inputs[0], 1)), c.node.graph(), {inputs.begin() + 1, inputs.end()});
+  }
+  const auto branch = [&](bool taken) {
+    return body_on(inputs, 1, [&](const Outputs& arguments) {
+      return inlined(branch_of(node, taken), arguments[0].graph(), {arguments.begin() + 1, arguments.end()});
+    });
+  };
+  const Body then = branch(true);
+  const Body otherwise = branch(false);
+  return onnx_control(inputs, 1, node.node_data().outputs, then, &otherwise);
+}
+
+// Our first carry is the condition. The others are followed by the number of steps taken.
+Outputs lower_while(const Call& c) {
+  const int last = ScanLayout(NodeContext(Handles::node(c.node))).first_capture;
+  Outputs inputs = c.in;
+  inputs.insert(inputs.begin() + last, c.node.graph().constant(std::int64_t{0}));
+  const Body step = body_on(inputs, last + 1, [&](Outputs arguments) {
+    const Output taken = arguments[last] + 1;
+    arguments.erase(arguments.begin() + last);
+    Outputs results = inlined(*c.node.attr<BodyPointer>("body"), taken.graph(), arguments);
+    results.push_back(taken);
+    return results;
+  });
+  const NodeItems<const ValueType>& types = Handles::node(c.node).outputs;
+  Outputs outputs = onnx_control(inputs, last + 1, {types.begin() + 1, types.end()}, step);
+  outputs.insert(outputs.begin(), c.node.graph().constant(false));
+  return outputs;
+}
+
+// A Loop of no steps cannot tell the free extents of its stacks, but its inputs may.
+Output with_extents_of_inputs(const Output& stack, const Outputs& inputs) {
+  const Extents& shape = type_of(stack).shape;
+  std::vector<Input> extents = {inputs[0]};
+  for (int axis = 1; axis < shape.size(); ++axis) {
+    if (shape[axis].is_known()) extents.emplace_back(shape[axis].value());
+    for (auto input = inputs.begin(); input != inputs.end() && std::ssize(extents) == axis; ++input) {
+      const Extents& own = type_of(*input).shape;
+      const auto place = static_cast<int>(std::ranges::find(own, shape[axis]) - own.begin());
+      if (place < own.size()) extents.emplace_back(dim(*input, place));
+    }
+    if (std::ssize(extents) == axis) return stack;
+  }
+  if (known_less(0, shape[0]) || product(shape, 1).is_known()) return stack;
+  return onnx_like(stack, "Reshape", {stack, ShapeInput(extents).output_in(stack.graph())},
+                   {{"allowzero", std::int64_t{1}}});
+}
+
+Outputs lower_scan(const Call& c) {
+  const ScanLayout layout{NodeContext(Handles::node(c.node))};
+  const bool is_reversed = c.node.attr<bool>("reverse");
+  Outputs inputs = c.in;
+  inputs.insert(inputs.begin() + 1, c.node.graph().constant(true));
+  inputs.push_back(c.in[0]);
+  const Body step = body_on(inputs, layout.first_slice + 1, [&](Outputs arguments) {
+    const Output goes_on = arguments[1];
+    if (is_reversed) arguments[0] = arguments.back() - 1 - arguments[0];
+    arguments.pop_back();
+    arguments.erase(arguments.begin() + 1);
+    for (int i = layout.first_slice; i < layout.first_capture; ++i) arguments[i] = gather(arguments[i], arguments[0]);
+    Outputs results = inlined(*c.node.attr<BodyPointer>("body"), goes_on.graph(), arguments);
+    results.insert(results.begin(), goes_on);
+    return results;
+  });
+  Outputs outputs = onnx_control(inputs, layout.first_slice + 1, Handles::node(c.node).outputs, step);
+  for (Output& stack : std::span(outputs).subspan(layout.carries)) {
+    stack = with_extents_of_inputs(stack, c.in);
+    if (is_reversed) stack = reverse(stack, {0});
+  }
+  return outputs;
+}
+
+}  // namespace
+
+std::span<const NamedLowering> control_lowerings() {
+  static const NamedLowering table[] = {{"If", lower_if}, {"While", lower_while}, {"Scan", lower_scan}};
+  return table;
+}
+
+}  // namespace symgrad::detail::onnx_export

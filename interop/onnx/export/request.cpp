@@ -1,0 +1,92 @@
+#include "request.hpp"
+
+#include <algorithm>
+
+#include "../../../autodiff/graph/imported_models.hpp"
+#include "../../../ops/control/scan_builder.hpp"
+#include "../../pinned.hpp"
+#include "../export.hpp"
+#include "model_file.hpp"
+
+namespace symgrad {
+namespace detail::onnx_export {
+namespace {
+
+bool is_imported(const GraphData& graph, const NodeData& node) {
+  const auto holds = [&](std::pair<int, int> range) { return node.id >= range.first && node.id < range.second; };
+  return graph.imported && std::ranges::any_of(graph.imported->node_ranges, holds);
+}
+
+// Without the outputs of a loop that only the engine reads.
+Outputs visible_outputs(const Node& node) {
+  Outputs outputs = node.outputs();
+  if (&node.op() == &scan_op()) outputs.resize(outputs.size() - node.attr<int>("residuals"));
+  if (&node.op() == &while_op()) return {outputs.begin() + 1, outputs.end() - 1};
+  return outputs;
+}
+
+}  // namespace
+
+std::string name_in_file(const Output& value) { return value.slot() == 0 ? value.node().name() : value.name(); }
+
+Outputs default_outputs(const Graph& graph) {
+  GraphData& data = Handles::graph(graph);
+  std::vector<bool> is_read(data.nodes.size());
+  bool has_writes = false;
+  for (const VariableData& variable : data.variables) is_read[variable.initial.node->id] = true;
+  for (const NodeData& node : data.nodes) {
+    has_writes = has_writes || node.written_variables() > 0;
+    for (const Value input : node.inputs) {
+      // A loss stays an output when it is differentiated, unless it only serves to train an imported model.
+      if (!node.is_in_gradient || input.node->is_in_gradient || data.imported) is_read[input.node->id] = true;
+    }
+  }
+  Outputs outputs = data.imported ? Handles::wrap(data, data.imported->outputs) : Outputs();
+  std::vector<bool> follows_write(data.nodes.size());
+  for (NodeData& node : data.nodes) {
+    const auto is_after_write = [&](Value input) { return follows_write[input.node->id]; };
+    const bool is_update = node.written_variables() > 0 &&
+                           std::ranges::any_of(node.inputs, [](Value input) { return input.node->is_in_gradient; });
+    follows_write[node.id] = is_update || std::ranges::any_of(node.inputs, is_after_write);
+    if (is_read[node.id] || node.is_sealed || node.inputs.empty() || is_imported(data, node)) continue;
+    if (node.written_variables() > 0 || follows_write[node.id]) continue;
+    for (const Output& output : visible_outputs(Handles::wrap(data, node))) {
+      // Gradient rules leave extents behind, and a graph that trains has gradients for that alone.
+      const bool is_leftover = node.is_in_gradient && (has_writes || !is_float(output.dtype()));
+      if (!is_leftover) outputs.push_back(output);
+    }
+  }
+  return outputs;
+}
+
+void write_model(const std::filesystem::path& path, const Graph& graph, const Request& request) {
+  if (request.freeze && !(request.freeze->graph() == graph)) {
+    fail("ExportOptions::freeze is a Session of another graph");
+  }
+  if (request.outputs.empty()) fail("an ONNX model needs an output; list the values in ExportOptions::outputs");
+  write_model_file(path, lower_model(graph, request), request.most_bytes);
+}
+
+}  // namespace detail::onnx_export
+
+void export_onnx(const std::filesystem::path& path, const Graph& graph, const ExportOptions& options,
+                 Location location) {
+  using namespace detail::onnx_export;
+  detail::set_current_location(location);
+  detail::GraphData& data = detail::Handles::graph(graph);
+  Request request = {.freeze = options.freeze, .pinned = options.pinned};
+  Outputs outputs = options.outputs.empty() ? default_outputs(graph) : Outputs();
+  for (const Node& node : options.outputs) {
+    detail::require_in_graph(node, data);
+    std::ranges::copy(visible_outputs(node), std::back_inserter(outputs));
+  }
+  for (const Output& output : outputs) request.outputs.push_back({name_in_file(output), output});
+  for (detail::NodeData& node : data.nodes) {
+    // An imported model keeps its inputs, also those that it ignores.
+    if (!options.outputs.empty() || !detail::is_placeholder(node) || node.is_sealed) continue;
+    if (is_imported(data, node)) request.kept.push_back(detail::Handles::wrap(data, detail::Value{&node}));
+  }
+  write_model(path, graph, request);
+}
+
+}  // namespace symgrad
