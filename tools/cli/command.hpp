@@ -31,6 +31,7 @@ struct WrongCall : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
+Command convert_command();
 Command draw_command();
 Command dump_command();
 Command grad_command();

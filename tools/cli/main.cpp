@@ -39,6 +39,7 @@ int dispatch(int argc, char** argv) {
   for (const auto make : {
            run_command,
            grad_command,
+           convert_command,
            ops_command,
            draw_command,
            state_command,
