@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 
+#include "../../../autodiff/cpu/prefetcher.hpp"
 #include "../../../autodiff/tensor/dtype.hpp"
 
 namespace symgrad::detail {
@@ -24,6 +25,8 @@ struct DirectSum {
   std::int64_t columns;
   std::int64_t a_step = 0, b_step = 0;  // Along the depth of a term.
   bool accumulate = false;
+  /// `multiply` steps it for each term of a strip of rows, if it has one.
+  Prefetcher* ahead = nullptr;
 };
 
 using DirectLoop = void (*)(const DirectSum& sum, void* out, const void* a, const void* b);

@@ -11,6 +11,7 @@ using std::int64_t;
 // If `count` is less than `Rows`, the last row is computed twice.
 template <class T, int Rows, int Vectors>
 void multiply_rows(const DirectSum& s, const DirectRow* rows, int64_t count, T* out, const T* a, const T* b) {
+  constexpr int line_elements = 64 / sizeof(T);
   Batch<T> sums[Rows][Vectors];
   const T* starts[Rows];
   SYMGRAD_UNROLL
@@ -19,7 +20,12 @@ void multiply_rows(const DirectSum& s, const DirectRow* rows, int64_t count, T* 
   for (int i = 0; i < Rows * Vectors; ++i) sums[i / Vectors][i % Vectors] = Batch<T>(0);
   const int64_t a_step = s.a_step;
   const int64_t b_step = s.b_step;
+  SYMGRAD_ROLLED
+  for (int64_t r = 0; r < count; ++r) {
+    for (int i = 0; i < Vectors * lanes<T>; i += line_elements) __builtin_prefetch(out + rows[r].out + i, 1);
+  }
   for (const DirectTerm& term : s.terms) {
+    if (Vectors > 1 && s.ahead != nullptr) s.ahead->step();
     const T* line = b + term.b;
     const T* end = line + term.depth * b_step;
     int64_t at = term.a;
@@ -34,6 +40,8 @@ void multiply_rows(const DirectSum& s, const DirectRow* rows, int64_t count, T* 
         SYMGRAD_UNROLL
         for (int v = 0; v < Vectors; ++v) sums[r][v] = multiply_add(element, factors[v], sums[r][v]);
       }
+      // If the rows are neighbours, a later strip needs this, and the steps are too long for the hardware to foresee.
+      if (Vectors > 1) __builtin_prefetch(starts[0] + at + 2 * line_elements, 0, 2);
       at += a_step;
       line += b_step;
     } while (line != end);

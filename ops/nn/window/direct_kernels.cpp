@@ -94,7 +94,10 @@ void prepare_direct(PrepareContext& c, const Window& w, const FilterGroups& filt
       for (int64_t layer = 0; layer < slabs.layers; ++layer) {
         const FilterSlabs::Slab slab = slabs.slab(item % slabs.panels, layer);
         slabs.read(slab, task.scratch(buffer), task.input(1));
-        const DirectSum sum = {{}, {}, slab.columns, 1, slabs.taps * slabs.width, layer > 0};
+        const bool is_last = layer + 1 == slabs.layers;
+        const FilterSlabs::Slab next = slabs.slab((item + (is_last ? 1 : 0)) % slabs.panels, is_last ? 0 : layer + 1);
+        Prefetcher ahead = slabs.prefetcher(next, task.input(1), pixels / ranges * slabs.taps / 24);
+        const DirectSum sum = {{}, {}, slab.columns, 1, slabs.taps * slabs.width, layer > 0, &ahead};
         classes.run(task, pixels * range / ranges, pixels * (range + 1) / ranges, multiply, sum, slab.depth,
                     task.output(0) + slab.first_column * slabs.size,
                     task.input(is_transposed ? 2 : 0) + slab.first_depth * slabs.size, task.scratch(buffer));
@@ -123,7 +126,9 @@ void prepare_direct_filter_grad(PrepareContext& c, const Window& w, const Filter
   const DirectLoop multiply = direct_loops_for(c).multiply;
   c.count_flops(2 * static_cast<double>(w.pixels() * w.taps()) * static_cast<double>(w.channels * filter.results));
 
-  const auto sum_slab = [=](const Task& task, const FilterSlabs::Slab& slab, int64_t first, int64_t pixels) {
+  const auto sum_slab = [=](const Task& task, const FilterSlabs::Slab& slab, int64_t first, int64_t pixels,
+                            std::byte* out) {
+    Prefetcher ahead = slabs.prefetcher(slab, out, slab.depth * slabs.taps);
     const int64_t blocks = ceil_div(pixels, block);
     for (int64_t i = 0; i < blocks; ++i) {
       const int64_t from = first + pixels * i / blocks;
@@ -132,11 +137,12 @@ void prepare_direct_filter_grad(PrepareContext& c, const Window& w, const Filter
                  {to - from, slab.columns, results, 1, slabs.width});
       for (int64_t tap = 0; tap < slabs.taps; ++tap) {
         multiply({rows.first(slab.depth), list_runs(task.scratch<DirectTerm>(runs), w, tap, from, to, slabs.width),
-                  slabs.width, w.across.stride * w.channels, slabs.width, i > 0},
+                  slabs.width, w.across.stride * w.channels, slabs.width, i > 0, i + 1 == blocks ? &ahead : nullptr},
                  task.scratch(sums + tap * slabs.width * slabs.size), task.input(0) + slab.first_depth * slabs.size,
                  task.scratch(packed));
       }
     }
+    slabs.write(slab, out, task.scratch(sums));
   };
   const double cost = slab_cost(w, slabs) / static_cast<double>(chunks);
   c.for_ranges(chunks * count, cost, [=](const Task& task, int64_t first, int64_t last) {
@@ -144,8 +150,7 @@ void prepare_direct_filter_grad(PrepareContext& c, const Window& w, const Filter
       const int64_t chunk = item / count;
       const int64_t start = w.pixels() * chunk / chunks;
       const FilterSlabs::Slab slab = slabs.slab(item % count / slabs.layers, item % slabs.layers);
-      sum_slab(task, slab, start, w.pixels() * (chunk + 1) / chunks - start);
-      slabs.write(slab, total.part(task, chunk), task.scratch(sums));
+      sum_slab(task, slab, start, w.pixels() * (chunk + 1) / chunks - start, total.part(task, chunk));
     }
   });
   total.add_total_stage(c);

@@ -42,6 +42,15 @@ FilterSlabs::Slab FilterSlabs::slab(std::int64_t panel, std::int64_t layer) cons
           group * group_stride + column * column_stride + depth * depth_stride};
 }
 
+Prefetcher FilterSlabs::prefetcher(const Slab& slab, const std::byte* filter, std::int64_t steps) const {
+  const bool is_by_column = depth_stride < column_stride;
+  const std::int64_t runs = is_by_column ? slab.columns : slab.depth;
+  const std::int64_t length = (is_by_column ? slab.depth : slab.columns) * taps;
+  const std::int64_t stride = std::max(column_stride, depth_stride);
+  if (tap_stride != 1 && taps > 1) return {};
+  return {filter + slab.in_filter * size, {runs, length * size, stride * size, 1}, std::max<std::int64_t>(steps, 1)};
+}
+
 void FilterSlabs::read(const Slab& slab, std::byte* to, const std::byte* filter) const {
   const std::byte* from = filter + slab.in_filter * size;
   if (depth_stride == taps * tap_stride) {

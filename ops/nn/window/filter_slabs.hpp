@@ -2,7 +2,7 @@
 // columns in whole vectors, whatever the layout of the filter. So no other layout of the whole filter is ever stored.
 #pragma once
 
-#include "../../../autodiff/cpu/block_copy.hpp"
+#include "../../../autodiff/cpu/prefetcher.hpp"
 #include "window_kernels.hpp"
 
 namespace symgrad::detail {
@@ -22,6 +22,8 @@ struct FilterSlabs {
   Slab slab(std::int64_t panel, std::int64_t layer) const;
   std::int64_t bytes() const { return layer_depth * taps * width * size; }
 
+  /// Asks for the slab's part of the filter in so many steps, if that lies in long runs.
+  Prefetcher prefetcher(const Slab& slab, const std::byte* filter, std::int64_t steps) const;
   void read(const Slab& slab, std::byte* to, const std::byte* filter) const;
   /// Not for a transposed one.
   void write(const Slab& slab, std::byte* filter, const std::byte* from) const;
