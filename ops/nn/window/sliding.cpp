@@ -140,9 +140,11 @@ Sliding without_first_axis(Sliding s) {
   return s;
 }
 
-Output with_first_axes_joined(const Output& x) {
-  std::vector<Input> extents = dims_of(x, 1);
-  extents[0] = product_of(dims_of(x, 0, 2));
+// Makes one axis of `axis` and the next.
+Output with_axis_joined(const Output& x, int axis) {
+  std::vector<Input> extents = dims_of(x);
+  extents[axis] = product_of({extents[axis], extents[axis + 1]});
+  extents.erase(extents.begin() + axis + 1);
   return reshape(x, extents);
 }
 
@@ -153,8 +155,8 @@ Output with_first_axes_of(const Output& like, const Output& joined) {
   return reshape(joined, extents);
 }
 
-// Returns the filter with its taps first, and at least two axes of them. `s` gets their numbers if it `needs_sizes`.
-Output usual_filter(Output filter, Sliding& s, bool needs_sizes) {
+// Checks the filter's rank. `s` gets its sizes if it `needs_sizes`.
+void measure_filter(const Output& filter, Sliding& s, bool needs_sizes) {
   const int axes = static_cast<int>(s.axes.size());
   if (filter.shape().rank() != axes + 2) fail("the filter must have {} axes, but is {}", axes + 2, to_string(filter));
   const int first_tap = s.has_taps_last ? 2 : 0;
@@ -162,7 +164,12 @@ Output usual_filter(Output filter, Sliding& s, bool needs_sizes) {
     s.axes[i].size = known_extent(filter, first_tap + i);
     if (s.axes[i].size < 1) fail("the filter must have a known size above 0, but is {}", to_string(filter));
   }
-  if (axes == 1) filter = expand_dims(filter, first_tap);
+}
+
+// The filter with its taps first, and at least two axes of them.
+Output usual_filter(Output filter, Sliding& s) {
+  const int axes = static_cast<int>(s.axes.size());
+  if (axes == 1) filter = expand_dims(filter, s.has_taps_last ? 2 : 0);
   if (!std::exchange(s.has_taps_last, false)) return filter;
   std::vector<int> order(std::max(axes, 2));
   std::iota(order.begin(), order.end(), 2);
@@ -170,7 +177,8 @@ Output usual_filter(Output filter, Sliding& s, bool needs_sizes) {
   return transpose(filter, order);
 }
 
-Output convolve_tap_by_tap(Output x, const Output& filter, const Sliding& s) {
+// What each tap along the first axis meets.
+Outputs under_first_taps(Output x, const Sliding& s) {
   SlidingAxis first = s.axes[0];
   check_few_taps(first);
   x = with_settled_padding(x, 1, first, s.same, 0);
@@ -180,21 +188,32 @@ Output convolve_tap_by_tap(Output x, const Output& filter, const Sliding& s) {
   }
   Outputs met;
   for (int64_t tap = 0; tap < first.size; ++tap) met.push_back(under_tap(x, 1, first, tap));
-  const Sliding rest = without_first_axis(s);
+  return met;
+}
+
+// The taps along the first axis become channels. They follow each channel, as they do in a filter with its taps last,
+// so that one needs no copy.
+Output convolve_taps_as_channels(const Output& x, Output filter, const Sliding& s) {
+  const Outputs met = under_first_taps(x, s);
   const int axes = static_cast<int>(s.axes.size());
-  if (const int64_t channels = known_extent(x, axes + 1); channels != any && channels == known_extent(filter, axes)) {
-    // With one group, the taps can be further channels of one convolution.
+  if (!s.has_taps_last) {
     std::vector<int> order(axes + 2);
     std::iota(order.begin(), order.end(), 0);
-    std::rotate(order.begin(), order.begin() + 1, order.end() - 2);
-    std::vector<Input> extents = dims_of(filter, 1);
-    extents[axes - 1] = first.size * channels;
-    const Output wide = reshape(transpose(filter, order), extents);
-    return with_first_axes_of(met[0], convolve(with_first_axes_joined(concat(met, -1)), wide, rest));
+    std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
+    filter = transpose(filter, order);
   }
-  Outputs terms = unstack(filter);
-  for (int64_t tap = 0; tap < first.size; ++tap)
-    terms[tap] = convolve(with_first_axes_joined(met[tap]), terms[tap], rest);
+  const Output wide = with_axis_joined(with_axis_joined(stack(met, -1), axes + 1), 0);
+  filter = with_axis_joined(filter, s.has_taps_last ? 1 : axes - 1);
+  return with_first_axes_of(met[0], convolve(wide, filter, without_first_axis(s)));
+}
+
+// For a depthwise filter, whose kernels take only one channel for each group.
+Output convolve_tap_by_tap(const Output& x, const Output& filter, const Sliding& s) {
+  const Outputs met = under_first_taps(x, s);
+  Outputs terms = unstack(filter, s.has_taps_last ? 2 : 0);
+  for (std::size_t tap = 0; tap < terms.size(); ++tap) {
+    terms[tap] = convolve(with_axis_joined(met[tap], 0), terms[tap], without_first_axis(s));
+  }
   return with_first_axes_of(met[0], add_n(terms));
 }
 
@@ -213,7 +232,7 @@ Output spread_tap_by_tap(const Output& x, const Output& filter, const Sliding& s
   spread_extent(x, 1, first, first.before + first.after);  // For its check.
   Outputs terms = unstack(filter);
   for (int64_t tap = 0; tap < first.size; ++tap) {
-    const Output joined = convolve_transposed(with_first_axes_joined(x), terms[tap], without_first_axis(s), groups);
+    const Output joined = convolve_transposed(with_axis_joined(x, 0), terms[tap], without_first_axis(s), groups);
     const Output term = with_first_axes_of(x, joined);
     std::vector<Input> extents = dims_of(term);
     extents[1] = spread_extent(x, 1, first, 0);
@@ -295,7 +314,7 @@ Output pool_with(Output (*on_images)(const Output&, Sliding), const Output& x, c
   check_sliding(x, s);
   if (s.axes.size() == 1) return squeeze(on_images(expand_dims(x, 1), with_axis_in_front(s)), {1});
   if (s.axes.size() == 2) return on_images(x, s);
-  const Output inner = with_first_axes_of(x, pool_with(on_images, with_first_axes_joined(x), without_first_axis(s)));
+  const Output inner = with_first_axes_of(x, pool_with(on_images, with_axis_joined(x, 0), without_first_axis(s)));
   std::vector<Input> extents = dims_of(inner);
   const Input pixels = product_of({extents.begin() + 2, extents.end() - 1});
   Sliding first = s;
@@ -309,9 +328,13 @@ Output pool_with(Output (*on_images)(const Output&, Sliding), const Output& x, c
 
 Output convolve(const Output& x, const Output& filter, Sliding s) {
   check_sliding(x, s);
-  const Output taps = usual_filter(filter, s, s.axes.size() > 2 || s.same == SamePadding::odd_before);
+  measure_filter(filter, s, s.axes.size() > 2 || s.same == SamePadding::odd_before);
+  if (s.axes.size() > 2) {
+    const bool is_depthwise = filter.shape()[s.has_taps_last ? 1 : -2] == 1 && x.shape()[-1] != 1;
+    return is_depthwise ? convolve_tap_by_tap(x, filter, s) : convolve_taps_as_channels(x, filter, s);
+  }
+  const Output taps = usual_filter(filter, s);
   if (s.axes.size() == 1) return squeeze(convolve(expand_dims(x, 1), taps, with_axis_in_front(s)), {1});
-  if (s.axes.size() > 2) return convolve_tap_by_tap(x, taps, s);
   const Output padded = s.same == SamePadding::odd_before ? with_settled_padding(x, s, 0) : x;
   return apply_on_images("Conv2D", {padded, taps}, s);
 }
@@ -325,7 +348,8 @@ Output convolve_depthwise(const Output& x, const Output& filter, Sliding s) {
 Output convolve_transposed(const Output& x, const Output& filter, Sliding s, int64_t groups) {
   check_sliding(x, s);
   if (groups < 1 || groups > INT32_MAX) fail("groups must be from 1 to 2^31 - 1, not {}", groups);
-  const Output taps = usual_filter(filter, s, true);
+  measure_filter(filter, s, true);
+  const Output taps = usual_filter(filter, s);
   if (s.axes.size() == 1) {
     return squeeze(convolve_transposed(expand_dims(x, 1), taps, with_axis_in_front(s), groups), {1});
   }
