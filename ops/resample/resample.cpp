@@ -44,7 +44,7 @@ struct TapTable {
 
 // A counting sort of the taps by the result that they add to. `starts` has room for results + 2 entries.
 template <class T, class Term>
-void list_terms(const Task& task, const TapTable t, Term* terms, int64_t* starts) {
+void list_terms(const Task& task, const TapTable t, Term* terms, int64_t* starts, int64_t* runs) {
   const int64_t results = t.is_transposed ? t.length : t.count;
   const auto for_each_tap = [&](const auto& visit) {
     for (int64_t row = 0, i = 0; row < t.count; ++row) {
@@ -60,6 +60,11 @@ void list_terms(const Task& task, const TapTable t, Term* terms, int64_t* starts
   for_each_tap([&](int64_t result, Term) { ++starts[result + 2]; });
   std::partial_sum(starts, starts + results + 2, starts);
   for_each_tap([&](int64_t result, Term term) { terms[starts[result + 1]++] = term; });
+  for (int64_t r = results - 1, later = 0; r >= 0; later = runs[r--]) {
+    const Term* term = terms + starts[r];
+    const bool is_copy = starts[r + 1] == starts[r] + 1 && term->weight == 1;
+    runs[r] = !is_copy ? 0 : later > 0 && term[1].offset == term->offset + t.width ? later + 1 : 1;
+  }
 }
 
 template <class T>
@@ -76,15 +81,17 @@ void prepare_resample(PrepareContext& c) {
                           has_weights ? 1 : 0, c.attr<bool>("transposed")};
   const int64_t terms = c.workspace(entries * static_cast<int64_t>(sizeof(Term)));
   const int64_t starts = c.workspace((results + 2) * size_of(DType::int64));
+  const int64_t runs = c.workspace(results * size_of(DType::int64));
   c.serial(static_cast<double>(3 * entries + results), [=](const Task& task) {
-    list_terms<T>(task, table, task.workspace<Term>(terms), task.workspace<int64_t>(starts));
+    list_terms<T>(task, table, task.workspace<Term>(terms), task.workspace<int64_t>(starts),
+                  task.workspace<int64_t>(runs));
   });
   const double passes = 1 + static_cast<double>(entries) / static_cast<double>(results);
   const double cost = passes * (1 + 0.025 * static_cast<double>(width * size_of(c.dtype(0))));
   const auto sum = kernels<WeightedSliceKernels<T>>().sum;
   c.for_ranges(c.output_shape(0).elements() / width, cost, [=](const Task& task, int64_t first, int64_t last) {
     sum({task.input<T>(0), task.output<T>(0), sources, results, width, task.workspace<Term>(terms),
-         task.workspace<int64_t>(starts)},
+         task.workspace<int64_t>(starts), task.workspace<int64_t>(runs)},
         first, last);
   });
 }

@@ -18,6 +18,7 @@ struct WeightedSlices {
   std::int64_t sources, results, width;
   const Term* terms;
   const std::int64_t* starts;  // Result r sums the terms from starts[r] up to starts[r + 1].
+  const std::int64_t* runs;    // So many results from r on are copies of neighbouring slices, as within a padding.
 };
 
 template <class T>

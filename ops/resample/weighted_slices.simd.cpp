@@ -32,23 +32,33 @@ SYMGRAD_INLINE T sum_of_elements(const T* in, const Term* term, const Term* end)
   return sum;
 }
 
+template <class T, class Term>
+SYMGRAD_INLINE void sum_slice(const T* in, T* out, int64_t width, const Term* begin, const Term* end) {
+  constexpr int wide = 4;
+  int64_t i = 0;
+  if (width == 1) out[i++] = sum_of_elements(in, begin, end);
+  for (; i + wide * lanes<T> <= width; i += wide * lanes<T>)
+    sum_slice_strip<wide>(in + i, out + i, begin, end, Whole<T>());
+  for (; i + lanes<T> <= width; i += lanes<T>) sum_slice_strip<1>(in + i, out + i, begin, end, Whole<T>());
+  if (i < width) sum_slice_strip<1>(in + i, out + i, begin, end, Tail<T>(width - i));
+}
+
 template <class T>
 void sum_weighted_slices(const WeightedSlices<T>& given, int64_t first, int64_t last) {
-  constexpr int wide = 4;
   const WeightedSlices<T> s = given;
-  const Tail<T> tail(s.width % lanes<T>);
   const T* block = s.in + first / s.results * s.sources * s.width;
-  int64_t result = first % s.results;
-  for (T* out = s.out + first * s.width; out != s.out + last * s.width; out += s.width) {
-    const auto* begin = s.terms + s.starts[result];
-    const auto* end = s.terms + s.starts[result + 1];
-    int64_t i = 0;
-    if (s.width == 1) out[i++] = sum_of_elements(block, begin, end);
-    for (; i + wide * lanes<T> <= s.width; i += wide * lanes<T>)
-      sum_slice_strip<wide>(block + i, out + i, begin, end, Whole<T>());
-    for (; i + lanes<T> <= s.width; i += lanes<T>) sum_slice_strip<1>(block + i, out + i, begin, end, Whole<T>());
-    if (i < s.width) sum_slice_strip<1>(block + i, out + i, begin, end, tail);
-    if (++result < s.results) continue;
+  for (int64_t result = first % s.results; first < last;) {
+    const auto* terms = s.terms + s.starts[result];
+    int64_t count = 1;
+    if (s.runs[result] > 1) {
+      count = std::min(s.runs[result], last - first);
+      std::copy_n(block + terms->offset, count * s.width, s.out + first * s.width);
+    } else {
+      sum_slice(block, s.out + first * s.width, s.width, terms, s.terms + s.starts[result + 1]);
+    }
+    first += count;
+    result += count;
+    if (result < s.results) continue;
     result = 0;
     block += s.sources * s.width;
   }

@@ -84,8 +84,8 @@ Output onnx_positions(const ResizedAxis& resized, Coordinates coordinates) {
   const Output length = cast<double>(axis.length);
   const Output exact_size = length * axis.to / axis.from;
   const auto centered = [&] { return source_positions(axis, ResizeCoordinates::half_pixel); };
-  const auto corner_to_corner = [&] {
-    return divide_no_nan(cast<double>(range(0, axis.size)) * (length - 1), exact_size - 1);
+  const auto corner_to_corner = [&](const Output& span) {
+    return divide_no_nan(cast<double>(range(0, axis.size)) * span, exact_size - 1);
   };
   switch (coordinates) {
     case Coordinates::half_pixel:
@@ -95,7 +95,7 @@ Output onnx_positions(const ResizedAxis& resized, Coordinates coordinates) {
     case Coordinates::pytorch:
       return where(axis.size > 1, centered(), 0);
     case Coordinates::align_corners:
-      return corner_to_corner();
+      return corner_to_corner(length - 1);
     case Coordinates::asymmetric:
       return source_positions(axis, ResizeCoordinates::asymmetric);
     case Coordinates::for_nearest:
@@ -103,8 +103,8 @@ Output onnx_positions(const ResizedAxis& resized, Coordinates coordinates) {
     case Coordinates::cropped:
       break;
   }
-  const Output whole = where(axis.size > 1, corner_to_corner(), (length - 1) / 2);
-  return resized.start * (length - 1) + (resized.end - resized.start) * whole;
+  const Output span = (resized.end - resized.start) * (length - 1);
+  return resized.start * (length - 1) + where(axis.size > 1, corner_to_corner(span), span / 2);
 }
 
 enum class Rounding { half_down, half_up, down, up };
