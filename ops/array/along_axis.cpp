@@ -3,6 +3,7 @@
 #include "../../autodiff/graph/node_data.hpp"
 #include "../elementwise/check.hpp"
 #include "../elementwise/elementwise.hpp"
+#include "../order/scatter_in_lines.hpp"
 #include "dims.hpp"
 #include "fill.hpp"
 #include "gather.hpp"
@@ -105,6 +106,14 @@ Output put_along(const Input& x, const Input& indices, const Input& values, int 
   extents[a.axis] = dim(a.indices, a.axis);
   const Output updates = broadcast_to(operands[1], extents);
   const Output places = a.of_slices().value_or(a.indices);
+  const int last = a.x.shape().rank() - 1;
+  // Unlike a scatter, these sums run on all threads.
+  if (reduction == ScatterReduction::add && is_float(a.x.dtype()) && places.shape().rank() > last && last > 0) {
+    const auto swapped = [&](const Output& value) { return with_axes_swapped(value, a.axis, last); };
+    const Output length = dim(a.x, a.axis);
+    const Output lines = swapped(broadcast_to(counted_from_start(places, length), extents));
+    return a.x + swapped(scatter_in_lines(swapped(updates), lines, length));
+  }
   extents.erase(extents.begin() + places.shape().rank(), extents.end());
   return put_elements(a.x, broadcast_to(places, extents), updates, a.axis, reduction);
 }

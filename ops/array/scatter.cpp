@@ -59,7 +59,7 @@ const OpDef& slice_numbers_op() {
   const auto prepare = [](PrepareContext& c) {
     const SliceFinder finder(c, 0, extents_in(c.ints(1)));
     c.for_ranges(finder.count(), 1 + finder.depth(), [=](const Task& task, int64_t first, int64_t last) {
-      for (int64_t i = first; i < last; ++i) task.output<int64_t>(0)[i] = finder.find(task, i);
+      finder.for_each(task, first, last, [out = task.output<int64_t>(0)](int64_t i, int64_t n) { out[i] = n; });
     });
   };
   static const OpDef op = {.name = "SliceNumbers",
@@ -115,9 +115,10 @@ void prepare_scatter_update(PrepareContext& c) {
   const SliceFinder finder(c, 1, c.shape(0).dims());
   const int64_t bytes = product(c.shape(0), finder.depth(), c.shape(0).rank()) * size_of(c.dtype(0));
   c.serial(static_cast<double>(finder.count()) * (5 + 0.05 * static_cast<double>(bytes)), [=](const Task& task) {
-    for (int64_t i = 0; i < finder.count(); ++i) {
-      std::copy_n(task.input(2) + i * bytes, bytes, task.output(0) + finder.find(task, i) * bytes);
-    }
+    finder.for_each(task, 0, finder.count(), [bytes, from = task.input(2), to = task.output(0)](int64_t i, int64_t n) {
+      // A copy of a known size needs no call.
+      bytes == 4 ? std::copy_n(from + i * 4, 4, to + n * 4) : std::copy_n(from + i * bytes, bytes, to + n * bytes);
+    });
   });
 }
 
@@ -137,10 +138,25 @@ bool lower_scatter_update(LowerContext& c) {
   return true;
 }
 
+// A flag for each slice, where that takes no more memory than a hash table.
+void prepare_is_last_by_flags(PrepareContext& c, const SliceFinder& finder) {
+  const int64_t flags = c.workspace(finder.slices());
+  const int64_t numbers = c.workspace(finder.count() * size_of(DType::int64));
+  c.serial(3 * static_cast<double>(finder.count()), [=](const Task& task) {
+    auto* is_free = task.workspace<bool>(flags);
+    auto* places = task.workspace<int64_t>(numbers);
+    auto* is_last = task.output<bool>(0);
+    std::fill_n(is_free, finder.slices(), true);
+    finder.for_each(task, 0, finder.count(), [=](int64_t i, int64_t n) { places[i] = n; });
+    for (int64_t i = finder.count() - 1; i >= 0; --i) is_last[i] = std::exchange(is_free[places[i]], false);
+  });
+}
+
 // Going backwards, the first entry to reach a place in a hash table is the one that stays.
 void prepare_is_last_update(PrepareContext& c) {
   const SliceFinder finder(c, 0, extents_in(c.ints(1)));
   const auto slots = static_cast<int64_t>(std::bit_ceil<std::uint64_t>(2 * finder.count()));
+  if (finder.slices() <= 8 * slots) return prepare_is_last_by_flags(c, finder);
   const int64_t table = c.workspace(slots * size_of(DType::int64));
   c.serial(10 * static_cast<double>(finder.count()), [=](const Task& task) {
     auto* places = task.workspace<int64_t>(table);

@@ -20,30 +20,31 @@ namespace {
 using std::int64_t;
 
 template <class T>
-void join_slice(ScatterReduction reduction, std::byte* slice, const std::byte* update, int64_t width) {
+void join_slices(const Task& task, ScatterReduction reduction, const SliceFinder& finder, int64_t width) {
   // Integers wrap around.
   using Wide = std::conditional_t<std::floating_point<T>, T, std::uint64_t>;
-  T* to = reinterpret_cast<T*>(slice);
+  const T* updates = task.input<T>(2);
+  T* out = task.output<T>(0);
   const auto join = [&](const auto& function) {
-    std::transform(to, to + width, reinterpret_cast<const T*>(update), to, function);
+    finder.for_each(task, 0, finder.count(), [=](int64_t entry, int64_t number) {
+      T* slice = out + number * width;
+      std::transform(slice, slice + width, updates + entry * width, slice, function);
+    });
   };
   if (reduction == ScatterReduction::add) return join([](T a, T b) { return static_cast<T>(Wide(a) + Wide(b)); });
   if (reduction == ScatterReduction::multiply) return join([](T a, T b) { return static_cast<T>(Wide(a) * Wide(b)); });
-  if (reduction == ScatterReduction::max) return join([](T a, T b) { return b > a || std::isnan(b) ? b : a; });
-  join([](T a, T b) { return b < a || std::isnan(b) ? b : a; });
+  if (reduction == ScatterReduction::max) return join([](T a, T b) { return std::isnan(b) ? b : std::max(a, b); });
+  join([](T a, T b) { return std::isnan(b) ? b : std::min(a, b); });
 }
 
 void prepare_scatter_reduce(PrepareContext& c, ScatterReduction reduction) {
   prepare_first_input(c);
   const SliceFinder finder(c, 1, c.shape(0).dims());
   const int64_t width = product(c.shape(0), finder.depth(), c.shape(0).rank());
-  const int64_t bytes = width * size_of(c.dtype(0));
   const auto join = with_element(
-      c.dtype(0), []<class T>(T) { return &join_slice<std::conditional_t<std::same_as<T, bool>, std::uint8_t, T>>; });
-  c.serial(static_cast<double>(finder.count()) * (5 + 0.05 * static_cast<double>(bytes)), [=](const Task& task) {
-    for (int64_t i = 0; i < finder.count(); ++i)
-      join(reduction, task.output(0) + finder.find(task, i) * bytes, task.input(2) + i * bytes, width);
-  });
+      c.dtype(0), []<class T>(T) { return &join_slices<std::conditional_t<std::same_as<T, bool>, std::uint8_t, T>>; });
+  c.serial(static_cast<double>(finder.count()) * (2 + 0.4 * static_cast<double>(width)),
+           [=](const Task& task) { join(task, reduction, finder, width); });
 }
 
 // The slices of the input and the updates are sorted into one run for each place, which starts with the input's own.

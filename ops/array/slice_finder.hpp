@@ -33,6 +33,8 @@ class SliceFinder {
 
   std::int64_t count() const { return count_; }
   int depth() const { return limits_.size(); }
+  /// How many slices the value has.
+  std::int64_t slices() const { return Shape::of(limits_).elements(); }
 
   std::int64_t find(const Task& task, std::int64_t entry) const {
     std::int64_t number = 0;
@@ -44,6 +46,17 @@ class SliceFinder {
       number = number * limits_[axis] + index;
     }
     return number;
+  }
+
+  /// Calls `visit(entry, number)` for the entries from `first` up to `last`.
+  template <class Visit>
+  void for_each(const Task& task, std::int64_t first, std::int64_t last, const Visit& visit) const {
+    // With one int64 coordinate, a good index is its own number.
+    const auto* indices = task.input<std::int64_t>(input_);
+    const bool is_plain = depth() == 1 && dtype_ == DType::int64;
+    const std::int64_t limit = is_plain ? limits_[0] : 0;
+    for (std::int64_t i = first; i < last; ++i)
+      visit(i, is_plain && indices[i] >= 0 && indices[i] < limit ? indices[i] : find(task, i));
   }
 
   /// Checks the coordinates of an entry, and gives them for a value of that rank.

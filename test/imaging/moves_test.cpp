@@ -76,6 +76,8 @@ TEST_CASE_METHOD(Evaluation, "a scatter's ties share its gradient, a zero factor
   const Output x = value({2, 5});
   const Output values = value({2, 2, 0, 3});
   const auto put = [&](ScatterReduction reduction) { return put_along_axis(x, {0, 0, 1, 1}, values, 0, reduction); };
+  check(slope(put(ScatterReduction::replace), values), {0, 1, 0, 1});
+  check(slope(put_along_axis(value(Doubles(1000)), {900, 3, 900, 4}, values, 0), values), {0, 1, 1, 1});
   check(slope(put(ScatterReduction::max), x), {1.0 / 3, 1});
   check(slope(put(ScatterReduction::max), values), {1.0 / 3, 1.0 / 3, 0, 0});
   check(slope(put(ScatterReduction::multiply), x), {4, 0});
