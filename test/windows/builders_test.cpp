@@ -43,6 +43,24 @@ TEST_CASE_METHOD(Evaluation, "each option of a pool reaches it") {
   check(avg_pool3d(volume, {.size = {3, 1, 1}, .ceil_mode = true}), {4, 4.5});
 }
 
+TEST_CASE_METHOD(Evaluation, "groups and unequal depthwise strides are exported as TensorFlow's kernels take them") {
+  std::mt19937 random;
+  const auto noise = [&](const Shape& shape) { return value(doubles(random_tensor(random, dtype, shape)), shape); };
+  const int kind = GENERATE(0, 1, 2);
+  const Output x = noise({2, 5, 4, 4});
+  const Output w = noise(kind == 0 ? Shape{2, 2, 2, 6} : kind == 1 ? Shape{2, 2, 1, 8} : Shape{2, 2, 4, 2});
+  const Output y = kind == 2 ? depthwise_conv2d(x, w, {.strides = {2, 1}}) : conv2d(x, w, {.dilations = {2, 1}});
+  for (const Output& result : {y, slope(square(y), x), slope(square(y), w)}) {
+    check_close(run_exported(result), run(result), 0, 1e-5);
+    for (const Node& node : import_graph_def(to_graph_def(graph, {.outputs = {result}})).nodes()) {
+      const std::string& op = node.op().name;
+      if (op.starts_with("Depthwise")) CHECK(kind == 1);
+      if (op == "Conv2DBackpropInput") CHECK(node.outputs()[0].shape()[3] == node.inputs()[1].shape()[2]);
+      if (op == "Conv2DBackpropFilter") CHECK(node.inputs()[0].shape()[3] == node.outputs()[0].shape()[2]);
+    }
+  }
+}
+
 TEST_CASE("windows on volumes have second gradients") {
   const auto function = [](const Outputs& x) {
     const Output features = tanh(conv3d(x[0], x[1], {.pad_before = {1, 0, 0}}));
