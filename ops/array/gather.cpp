@@ -6,9 +6,12 @@
 #include "../../autodiff/compiler/kernels/lowering.hpp"
 #include "../../autodiff/graph/core_ops.hpp"
 #include "../op_table.hpp"
+#include "dims.hpp"
 #include "gradient_ops.hpp"
 #include "indices.hpp"
 #include "shape.hpp"
+#include "sink_transposes.hpp"
+#include "views.hpp"
 
 namespace symgrad {
 namespace detail {
@@ -119,6 +122,16 @@ bool gather_rows(RowContext& c) {
 
 }  // namespace
 
+// Along the axis that lies last, it would take single elements in place of whole slices.
+std::optional<Outputs> simplify_gather(const SimplifyContext& c) {
+  const NodeData& node = Handles::node(c.node);
+  const std::optional<std::vector<int>> places = permutation_of(node.inputs[0]);
+  if (!places || node.inputs[1].type().shape.size() != 1 || c.node.attr<int>("batch_dims") != 0) return {};
+  const auto rank = static_cast<int>(places->size());
+  if ((*places)[fixed_axes(c.node.inputs()[2], rank)[0]] == rank - 1) return {};
+  return sink_transposes_along(c.node, 1, 2);
+}
+
 const OpDef& gather_op() {
   static const OpDef op = {
       .name = "GatherV2",
@@ -127,6 +140,7 @@ const OpDef& gather_op() {
       .infer = infer_gather,
       .prepare = prepare_gather,
       .rows = gather_rows,
+      .simplify = simplify_gather,
       .engine = Engine{.lower = lower_gather}};
   return op;
 }

@@ -6,6 +6,9 @@
 #include "../../autodiff/graph/core_ops.hpp"
 #include "../op_table.hpp"
 #include "copies.hpp"
+#include "dims.hpp"
+#include "sink_transposes.hpp"
+#include "views.hpp"
 
 namespace symgrad {
 namespace detail {
@@ -163,6 +166,22 @@ void view_unpacked(ViewContext& c) {
   c.offset = c.output * c.strides[axis];
 }
 
+std::optional<Outputs> simplify_concat(const SimplifyContext& c) {
+  const int count = Handles::node(c.node).input_count() - 1;
+  return sink_transposes_along(c.node, count, count);
+}
+
+// Its copies can put the rows of the pieces anywhere.
+std::optional<Output> transposed_concat(const Node& node, const std::vector<int>& permutation) {
+  const auto rank = static_cast<int>(permutation.size());
+  Outputs pieces = node.inputs();
+  const int axis = fixed_axes(pieces.back(), rank)[0];
+  if (permutation.back() != rank - 1 || axis == rank - 1) return {};
+  pieces.pop_back();
+  for (Output& piece : pieces) piece = transposed_once(piece, permutation);
+  return concat(pieces, static_cast<int>(std::ranges::find(permutation, axis) - permutation.begin()));
+}
+
 const OpDef& concat_op() {
   const auto prepare = [](PrepareContext& c) {
     prepare_join(c, c.inputs() - 1, from_start(c.ints(c.inputs() - 1)[0].value(), c.shape(0).rank()), false);
@@ -170,14 +189,17 @@ const OpDef& concat_op() {
   const auto rows = [](RowContext& c) {
     return rows_of_inputs(c, c.inputs() - 1, from_start(c.ints(c.inputs() - 1)[0].value(), c.shape(0).size()));
   };
-  static const OpDef op = {
-      .name = "ConcatV2",
-      .signature = "values: N*T, axis: Tidx -> output: T; Tidx: index",
-      .infer = infer_concat,
-      .prepare = prepare,
-      .strided_inputs = true,
-      .rows = rows,
-      .engine = Engine{.pieces = pieces_of_concat, .borders = borders_between_inputs<1>, .never_fails = true}};
+  static const OpDef op = {.name = "ConcatV2",
+                           .signature = "values: N*T, axis: Tidx -> output: T; Tidx: index",
+                           .infer = infer_concat,
+                           .prepare = prepare,
+                           .strided_inputs = true,
+                           .rows = rows,
+                           .simplify = simplify_concat,
+                           .engine = Engine{.pieces = pieces_of_concat,
+                                            .borders = borders_between_inputs<1>,
+                                            .transposed = transposed_concat,
+                                            .never_fails = true}};
   return op;
 }
 
@@ -212,6 +234,7 @@ const OpDef& equal_parts_op() {
                            .infer = [](InferContext& c) { infer_split(c, 0, 1); },
                            .strided_inputs = true,
                            .rows = [](RowContext& c) { return rows_unless_cut(c, c.ints(1)[0].value()); },
+                           .simplify = [](const SimplifyContext& c) { return sink_transposes_along(c.node, 1, 1); },
                            .engine = Engine{.view = [](ViewContext& c) { view_part(c, 1); }, .is_part = true}};
   return op;
 }
@@ -236,6 +259,7 @@ const OpDef& split_sizes_op() {
       .infer = infer_split_sizes,
       .strided_inputs = true,
       .rows = [](RowContext& c) { return rows_unless_cut(c, c.ints(2)[0].value()); },
+      .simplify = [](const SimplifyContext& c) { return sink_transposes_along(c.node, 1, 2); },
       .engine = Engine{.view = [](ViewContext& c) { view_part(c, 2); }, .is_part = true}};
   return op;
 }

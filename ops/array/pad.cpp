@@ -10,6 +10,7 @@
 #include "copies.hpp"
 #include "dims.hpp"
 #include "gather.hpp"
+#include "sink_transposes.hpp"
 
 namespace symgrad {
 namespace detail {
@@ -54,6 +55,7 @@ OpDef padding_op(const char* name, const char* signature) {
           .prepare = prepare_pad,
           .strided_inputs = true,
           .rows = [](RowContext& c) { return rows_of_first_input(c) && c.ints(1)[0] == 0 && c.ints(1)[1] == 0; },
+          .simplify = [](const SimplifyContext& c) { return sink_transposes_by_axes(c.node, 1); },
           .engine = Engine{.pieces = pieces_of_pad, .borders = borders_of_pad, .never_fails = true}};
 }
 
@@ -99,7 +101,8 @@ const OpDef& tile_op() {
   static const OpDef op = {.name = "Tile",
                            .signature = "input: T, multiples: Tmultiples -> output: T; Tmultiples: index",
                            .infer = infer_tile,
-                           .expand = expand_tile};
+                           .expand = expand_tile,
+                           .simplify = [](const SimplifyContext& c) { return sink_transposes_by_axes(c.node, 1); }};
   return op;
 }
 

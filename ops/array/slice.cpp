@@ -4,8 +4,10 @@
 #include "../../autodiff/graph/core_ops.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
+#include "dims.hpp"
 #include "gradient_ops.hpp"
 #include "selection.hpp"
+#include "sink_transposes.hpp"
 #include "slice_forms.hpp"
 
 namespace symgrad {
@@ -137,12 +139,21 @@ bool reversed_rows(RowContext& c) {
   return rows_of_first_input(c) && std::ranges::all_of(c.ints(1), spares_rows);
 }
 
+std::optional<Outputs> sink_transposes_of_reverse(const SimplifyContext& c) {
+  const Outputs inputs = c.node.inputs();
+  const std::optional<SourceOrder> order = constant_of(inputs[1]) != nullptr ? source_order({inputs[0]}) : std::nullopt;
+  if (!order) return {};
+  return Outputs{
+      order->restored(reverse(order->operands[0], order->places_of(fixed_axes(inputs[1], inputs[0].shape().rank()))))};
+}
+
 const OpDef& block_op() {
   static const OpDef op = {.name = "Slice",
                            .signature = "input: T, begin: Index, size: Index -> output: T; Index: index",
                            .infer = infer_block,
                            .strided_inputs = true,
                            .rows = block_rows,
+                           .simplify = [](const SimplifyContext& c) { return sink_transposes_by_axes(c.node, 2); },
                            .engine = Engine{.view = view_block, .is_part = true, .lower = lower_block}};
   return op;
 }
@@ -153,6 +164,7 @@ const OpDef& reverse_op() {
                            .infer = infer_reverse,
                            .strided_inputs = true,
                            .rows = reversed_rows,
+                           .simplify = sink_transposes_of_reverse,
                            .engine = Engine{.view = view_reversed, .is_part = true}};
   return op;
 }
@@ -166,6 +178,7 @@ const OpDef& strided_slice_op() {
                            .infer = infer_strided_slice,
                            .strided_inputs = true,
                            .rows = strided_slice_rows,
+                           .simplify = sink_transposes_of_slice,
                            .engine = Engine{.view = view_strided_slice, .is_part = true, .lower = lower_strided_slice}};
   return op;
 }
@@ -179,6 +192,7 @@ const OpDef& strided_slice_grad_op() {
       .prepare = prepare_strided_slice_grad,
       .strided_inputs = true,
       .rows = strided_slice_grad_rows,
+      .simplify = sink_transposes_of_slice_grad,
       .engine = Engine{.pieces = pieces_of_slice_grad,
                        .borders = borders_of_slice_grad,
                        .lower = lower_slice_grad,

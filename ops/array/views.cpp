@@ -10,6 +10,7 @@
 #include "../../autodiff/graph/forms.hpp"
 #include "../op_table.hpp"
 #include "shape.hpp"
+#include "sink_transposes.hpp"
 
 namespace symgrad {
 namespace detail {
@@ -29,23 +30,41 @@ std::optional<Outputs> skip_if_unchanged(const SimplifyContext& c) {
   return type_of(input).shape == type_of(c.node.outputs()[0]).shape ? std::optional(Outputs{input}) : std::nullopt;
 }
 
-// False for a reshape that a run may refuse, as when it divides an unknown extent.
-bool certainly_fits(const NodeData& node) {
-  const Extents& from = node.inputs[0].type().shape;
-  const auto is_given = [&](Extent extent) { return extent.is_known() || std::ranges::count(from, extent) > 0; };
-  return product(from) == product(node.outputs[0].shape) && std::ranges::all_of(node.outputs[0].shape, is_given);
+// False if a run may refuse to reshape a value of that shape so, as when that divides an unknown extent.
+bool certainly_fits(const Extents& from, const Extents& to) {
+  const auto is_given = [&](Extent extent) {
+    for (const Extent* first = from.begin(); first != from.end(); ++first) {
+      Extent joined = 1;
+      for (const Extent* axis = first; axis != from.end(); ++axis) {
+        joined = joined * *axis;
+        if (joined == extent) return true;
+      }
+    }
+    return extent.is_known();
+  };
+  return product(from) == product(to) && std::ranges::all_of(to, is_given);
 }
 
-// Rules and `vmap` leave short chains of reshapes, which often end where they began.
+// Rules, `vmap` and exporters leave short chains of reshapes, which often end where they began.
 std::optional<Outputs> skip_if_undone(const SimplifyContext& c) {
   constexpr int longest_chain = 8;
   const NodeData* link = &Handles::node(c.node);
+  const Extents& shape = link->outputs[0].shape;
   for (int i = 0; i < longest_chain && is_reshape(*link); ++i, link = link->inputs[0].node) {
-    if (!certainly_fits(*link)) break;
-    if (link->inputs[0].type().shape == Handles::node(c.node).outputs[0].shape)
-      return Outputs{Handles::wrap(Handles::graph(c.node), link->inputs[0])};
+    if (link->inputs[0].type().shape == shape) return Outputs{Handles::wrap(Handles::graph(c.node), link->inputs[0])};
+    if (!certainly_fits(shape, link->inputs[0].type().shape)) break;
   }
   return {};
+}
+
+std::optional<Outputs> simplify_reshape(const SimplifyContext& c) {
+  const std::optional<Outputs> undone = skip_if_undone(c);
+  return undone ? undone : sink_transposes_of_reshape(c);
+}
+
+std::optional<Outputs> simplify_broadcast(const SimplifyContext& c) {
+  const std::optional<Outputs> unchanged = skip_if_unchanged(c);
+  return unchanged || !only_rearranges({&Handles::node(c.node)}) ? unchanged : sink_transposes_by_axes(c.node, 1);
 }
 
 Extents reshaped(InferContext& c) {
@@ -167,7 +186,7 @@ const OpDef& broadcast_to_op() {
                            .infer = infer_broadcast_to,
                            .strided_inputs = true,
                            .rows = [](RowContext& c) { return c.split_unless_broadcast(0); },
-                           .simplify = skip_if_unchanged,
+                           .simplify = simplify_broadcast,
                            .engine = Engine{.view = [](ViewContext& c) {
                              c.output_strides = broadcast_strides(c.shape, c.strides, c.output_shape);
                            }}};
@@ -206,7 +225,7 @@ OpDef reshaping_op(std::string name, Signature signature, std::function<Extents(
           .attrs = std::move(attrs),
           .infer = infer,
           .rows = reshaping_rows,
-          .simplify = skip_if_undone,
+          .simplify = simplify_reshape,
           .engine = Engine{.view = [](ViewContext&) {}}};
 }
 

@@ -11,6 +11,7 @@
 #include "../../autodiff/graph/forms.hpp"
 #include "../array/dims.hpp"
 #include "../array/shape.hpp"
+#include "../array/sink_transposes.hpp"
 #include "../array/views.hpp"
 #include "elementwise.hpp"
 #include "map_ops.hpp"
@@ -169,21 +170,18 @@ std::optional<Output> hoist_above_broadcast(const MapNode& map) {
   return broadcast_to(apply_before_views(map), map.handle(*shape));
 }
 
-// An op whose operands, scalars apart, are all transposed alike works on them as they lie, and its result is
-// transposed. That transpose may then meet another and cancel.
 std::optional<Output> sink_transposes(const MapNode& map) {
-  std::optional<std::vector<int>> shared;
+  if (std::ranges::none_of(map.node.inputs, [](Value input) { return permutation_of(input).has_value(); })) return {};
+  // If the run could still find that the shapes do not fit, its error must show them as the user has them.
+  const Extents& whole = map.type().shape;
+  const auto fits = [](Extent own, Extent all) { return own == 1 || own == all; };
   for (const Value input : map.node.inputs) {
-    if (is_scalar(input)) continue;
-    const std::optional<std::vector<int>> permutation = permutation_of(input);
-    if (!permutation || (shared && shared != permutation)) return {};
-    // If the run could still find that the shapes do not fit, its error must show them as the user has them.
-    const auto fits = [](Extent own, Extent whole) { return own == 1 || own == whole; };
-    if (!std::ranges::equal(input.type().shape, map.type().shape, fits)) return {};
-    shared = permutation;
+    const Extents& shape = input.type().shape;
+    if (!std::equal(shape.begin(), shape.end(), whole.end() - shape.size(), fits)) return {};
   }
-  if (!shared) return {};
-  return transpose(apply_before_views(map), *shared);
+  const std::optional<SourceOrder> order = source_order(Handles::wrap(map.graph, map.node.inputs), &whole);
+  if (!order) return {};
+  return order->restored(apply_op(*map.node.op, order->operands, map.node.attrs)[0]);
 }
 
 // An operand that stays the same along a short last axis, as a group's mean does along its channels, would end the rows

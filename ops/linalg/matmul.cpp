@@ -79,6 +79,12 @@ std::optional<Outputs> simplify_matmul(const SimplifyContext& c) {
   return Outputs{packed_matmul(a, transpose(b))};
 }
 
+// (aᵀ b)ᵀ = bᵀ a, as for the gradient of a weight that is stored with a row for each output.
+std::optional<Output> transposed_product(const Node& product, const std::vector<int>& /*permutation*/) {
+  if (!is_transposed_product(product.outputs()[0])) return {};
+  return matmul(product.inputs()[1], product.inputs()[0], {.transpose_a = true});
+}
+
 std::optional<Output> transposed_batches(const Node& product, const std::vector<int>& permutation) {
   return interleaved_matmul(product, batch_flags.of(NodeContext(Handles::node(product))), permutation);
 }
@@ -100,6 +106,7 @@ const OpDef& matmul_op() {
       .simplify = simplify_matmul,
       .engine = Engine{.lower = [](LowerContext& c) { return lower_product(c, plain_flags.of(c)); },
                        .lanes = matmul_rows,
+                       .transposed = transposed_product,
                        .never_fails = true}};
   return op;
 }

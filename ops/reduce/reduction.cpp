@@ -7,6 +7,7 @@
 #include "../../autodiff/cpu/dispatch.hpp"
 #include "../../autodiff/graph/node_data.hpp"
 #include "../array/dims.hpp"
+#include "../array/sink_transposes.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "sum_rules.hpp"
 
@@ -133,6 +134,11 @@ std::optional<Outputs> simplify_reduction(const SimplifyContext& c, Reducer redu
     return Outputs{0 - apply_op(c.node.op(), inputs, Handles::node(c.node).attrs)[0]};
   }
   const std::vector<int> axes = reduced_axes(c.node);
+  if (const std::optional<SourceOrder> order = source_order({x})) {
+    const bool keeps_axes = c.node.attr<bool>("keep_dims");
+    const Output result = apply_reduction(c.node.op(), order->operands[0], {order->places_of(axes), keeps_axes});
+    return Outputs{keeps_axes ? order->restored(result) : order->restored_without(result, axes)};
+  }
   if (!std::ranges::all_of(axes, [&](int axis) { return x.shape()[axis] == 1; })) {
     std::optional<Output> result = reducer == Reducer::sum ? take_factors_out(c.node) : std::nullopt;
     if (!result) result = reduce_last_axis_last(c.node);

@@ -77,13 +77,13 @@ TEST_CASE_METHOD(Simplified, "transposes sink through maps") {
   check(leaky_relu(a, 0.5), {"LeakyRelu", "Transpose"});
   check(cast<float>(a), {"Cast", "Transpose"});
   check(where(a > b, column, scalar), {"Greater", "SelectV2", "Transpose"});
+  check(a + input({2}), {"Reshape", "Reshape", "AddV2", "Transpose"});
   check(transpose(tanh(a * b) - 2, {2, 0, 1}), {"Mul", "Tanh", "Sub"});
 }
 
 TEST_CASE_METHOD(Simplified, "transposes stay above a map whose operands lie differently") {
   const Output x = input({3, 3, 3});
   check(transpose(x) + x, {"Transpose", "AddV2"});
-  check(transpose(x) + input({3}), {"Transpose", "AddV2"});
   const Output turned = transpose(x, {1, 2, 0});
   check(turned + transpose(x), {"Transpose", "Transpose", "AddV2"});
 }

@@ -1,0 +1,250 @@
+#include "sink_transposes.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "dims.hpp"
+#include "gather.hpp"
+#include "shape.hpp"
+#include "views.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+using Order = std::vector<int>;
+
+Order inverse_of(const Order& order) {
+  Order inverse(order.size());
+  for (int axis = 0; axis < std::ssize(order); ++axis) inverse[order[axis]] = axis;
+  return inverse;
+}
+
+/// `transpose(x, order)` as a view of what `x` itself transposes, if anything.
+struct Transposition {
+  Transposition(const Output& x, Order given) : source(x), order(std::move(given)) {
+    const std::optional<Order> inner = permutation_of(Handles::value(x));
+    if (!inner) return;
+    for (int& axis : order) axis = (*inner)[axis];
+    source = x.node().inputs()[0];
+  }
+
+  bool moves_elements() const {
+    Order long_axes = order;
+    std::erase_if(long_axes, [&](int axis) { return type_of(source).shape[axis] == 1; });
+    return !std::ranges::is_sorted(long_axes);
+  }
+
+  Output build() const {
+    if (std::ranges::is_sorted(order)) return source;
+    if (moves_elements()) return transpose(source, order);
+    std::vector<Input> extents;
+    for (const int axis : order) extents.push_back(dims_of(source, axis, axis + 1)[0]);
+    return reshape(source, extents);
+  }
+
+  Output source;
+  Order order;
+};
+
+bool repeats_elements(const Output& x) {
+  const Value value = Handles::value(x);
+  return is_broadcast(value) && only_rearranges(value);
+}
+
+// An operand of lower rank first gets the axes that broadcasting would give it.
+Output with_axes_in(Output x, const Order& order) {
+  if (x.shape().rank() == 0) return x;
+  if (repeats_elements(x) && x.shape().rank() == std::ssize(order)) {
+    return broadcast_to(with_axes_in(x.node().inputs()[0], order), gather(x.node().inputs()[1], order));
+  }
+  if (x.shape().rank() < std::ssize(order)) {
+    std::vector<Input> extents = dims_of(x);
+    extents.insert(extents.begin(), order.size() - extents.size(), 1);
+    x = reshape(x, extents);
+  }
+  return Transposition(x, order).build();
+}
+
+// [batch, channels, two or more axes], of a value that lies with its channels last.
+bool puts_channels_first(const Order& places) {
+  return places.size() >= 4 && places[0] == 0 && places[1] == std::ssize(places) - 1 &&
+         std::is_sorted(places.begin() + 2, places.end());
+}
+
+// The masks of a slice with their bits in the source's order. Empty if the subscripts are not one range for each axis.
+std::optional<Attrs> reordered_masks(const Node& slice, const SourceOrder& order) {
+  if (slice.inputs()[1].shape()[0] != std::ssize(order.places)) return {};
+  Attrs masks = Handles::node(slice).attrs;
+  for (Attr& mask : masks) {
+    const std::int64_t bits = std::get<std::int64_t>(mask.value);
+    if (bits != 0 && mask.name != "begin_mask" && mask.name != "end_mask") return {};
+    std::int64_t moved = 0;
+    for (int axis = 0; axis < std::ssize(order.places); ++axis) moved |= (bits >> axis & 1) << order.places[axis];
+    mask.value = moved;
+  }
+  return masks;
+}
+
+std::optional<Outputs> sink_through_subscripts(const Node& node, int operand) {
+  Outputs inputs = node.inputs();
+  const std::optional<SourceOrder> order = source_order({inputs[operand]});
+  const std::optional<Attrs> masks = order ? reordered_masks(node, *order) : std::nullopt;
+  if (!order || !masks) return {};
+  for (int i = 0; i < std::ssize(inputs); ++i)
+    inputs[i] = i == operand ? order->operands[0] : order->reordered(inputs[i]);
+  return Outputs{order->restored(apply_op(node.op(), inputs, *masks)[0])};
+}
+
+/// Axes of a reshape's input and of its output that hold the same elements.
+struct AxisGroup {
+  Order from, to;
+};
+
+// The finest such groups. An axis of extent 1 joins the group before it, if there is one.
+std::optional<std::vector<AxisGroup>> groups_of_reshape(const Extents& from, const Extents& to) {
+  std::vector<AxisGroup> groups = {{}};
+  int in = 0;
+  int out = 0;
+  while (true) {
+    for (; in < from.size() && from[in] == 1; ++in) groups.back().from.push_back(in);
+    for (; out < to.size() && to[out] == 1; ++out) groups.back().to.push_back(out);
+    if (in == from.size() || out == to.size()) break;
+    std::optional<std::pair<int, int>> ends;
+    for (int i = from.size(); i > in; --i) {
+      for (int o = to.size(); o > out; --o) {
+        const Extent taken = product(Extents(from.begin() + in, from.begin() + i));
+        if (taken == product(Extents(to.begin() + out, to.begin() + o))) ends = {i, o};
+      }
+    }
+    if (!ends) return {};
+    AxisGroup& group = groups.emplace_back();
+    while (in < ends->first) group.from.push_back(in++);
+    while (out < ends->second) group.to.push_back(out++);
+  }
+  return in == from.size() && out == to.size() ? std::optional(groups) : std::nullopt;
+}
+
+}  // namespace
+
+std::vector<int> SourceOrder::places_of(std::vector<int> axes) const {
+  for (int& axis : axes) axis = places[axis];
+  return axes;
+}
+
+// Shape rules follow the elements of a gather from a vector.
+Output SourceOrder::reordered(const Output& entries) const {
+  if (entries.shape().rank() == 1) return gather(entries, inverse_of(places));
+  Order elements;
+  for (const int axis : inverse_of(places)) elements.insert(elements.end(), {2 * axis, 2 * axis + 1});
+  return reshape(gather(reshape(entries, {-1}), elements), {-1, 2});
+}
+
+Output SourceOrder::restored(const Output& result) const { return transposed_once(result, places); }
+
+Output SourceOrder::restored_without(const Output& result, const std::vector<int>& dropped) const {
+  Order kept;
+  for (int axis = 0; axis < std::ssize(places); ++axis) {
+    const auto is_before = [&](int other) { return places[other] < places[axis]; };
+    if (std::ranges::count(dropped, axis) == 0)
+      kept.push_back(places[axis] - static_cast<int>(std::ranges::count_if(dropped, is_before)));
+  }
+  return transposed_once(result, kept);
+}
+
+std::optional<SourceOrder> source_order(const Outputs& operands, const Extents* whole) {
+  // A value that is repeated is cheap to read in any order.
+  const auto counts = [&](const Output& x) {
+    return !repeats_elements(x) && (whole == nullptr || type_of(x).shape == *whole);
+  };
+  std::optional<Order> places;
+  for (const Output& x : operands) {
+    const std::optional<Order> own = counts(x) ? permutation_of(Handles::value(x)) : std::nullopt;
+    if (own && (!places || Transposition(x.node().inputs()[0], *own).moves_elements())) places = own;
+  }
+  if (!places) return {};
+  const Order order = inverse_of(*places);
+  std::ptrdiff_t lead = 0;
+  for (const Output& x : operands) {
+    if (counts(x)) lead += Transposition(x, order).moves_elements() ? -1 : 1;
+  }
+  // What follows in such a model wants its channels last too.
+  if (lead < 0 || (lead == 0 && !puts_channels_first(*places))) return {};
+  SourceOrder found = {*places, {}};
+  for (const Output& x : operands) found.operands.push_back(with_axes_in(x, order));
+  return found;
+}
+
+std::optional<Outputs> sink_transposes_along(const Node& node, int values, int axis_input) {
+  Outputs inputs = node.inputs();
+  const std::optional<SourceOrder> order = source_order({inputs.begin(), inputs.begin() + values});
+  if (!order) return {};
+  const int axis = fixed_axes(inputs[axis_input], inputs[0].shape().rank())[0];
+  std::ranges::copy(order->operands, inputs.begin());
+  inputs[axis_input] = Input(order->places[axis]).output_like(inputs[axis_input]);
+  Outputs outputs = apply_op(node.op(), inputs, Handles::node(node).attrs);
+  for (Output& output : outputs) output = order->restored(output);
+  return outputs;
+}
+
+std::optional<Outputs> sink_transposes_by_axes(const Node& node, int last) {
+  Outputs inputs = node.inputs();
+  const std::optional<SourceOrder> order = source_order({inputs[0]});
+  if (!order || inputs[0].shape().rank() != node.outputs()[0].shape().rank()) return {};
+  inputs[0] = order->operands[0];
+  for (int i = 1; i <= last; ++i) inputs[i] = order->reordered(inputs[i]);
+  return Outputs{order->restored(apply_op(node.op(), inputs, Handles::node(node).attrs)[0])};
+}
+
+// Each group of axes is reshaped where it lies. One whose axes lie apart needs a copy either way, and then the source's
+// last axis is kept last, since a copy that moves it is much slower.
+std::optional<Outputs> sink_transposes_of_reshape(const SimplifyContext& c) {
+  const Output x = c.node.inputs()[0];
+  const Output result = c.node.outputs()[0];
+  const std::optional<Order> places = permutation_of(Handles::value(x));
+  const Extents& from = type_of(x).shape;
+  const Extents& to = type_of(result).shape;
+  if (!places || std::ranges::count(from, 0) > 0) return {};
+  std::optional<std::vector<AxisGroup>> groups = groups_of_reshape(from, to);
+  if (!groups) return {};
+  const auto last_place = [&](const AxisGroup& group) {
+    int place = -1;
+    for (const int axis : group.from) place = from[axis] == 1 ? place : std::max(place, (*places)[axis]);
+    return place;
+  };
+  const int formerly_last = last_place(groups->back());
+  std::ranges::sort(*groups, {}, last_place);
+  Order in;
+  Order out;
+  for (const AxisGroup& group : *groups) {
+    in.insert(in.end(), group.from.begin(), group.from.end());
+    out.insert(out.end(), group.to.begin(), group.to.end());
+  }
+  const Transposition inner(x, in);
+  if (inner.moves_elements() && last_place(groups->back()) == formerly_last) return {};
+  const auto is_given = [&](Extent extent) { return extent.is_known() || std::ranges::count(from, extent) > 0; };
+  const Output given_shape = c.node.inputs().back();
+  const bool lists_extents = std::ranges::equal(type_of(given_shape).values, to) && c.node.inputs().size() > 1;
+  const auto unknown = std::ranges::count_if(to, std::not_fn(is_given));
+  if (unknown > 1 && !lists_extents) return {};
+  std::vector<Input> extents;
+  for (const int axis : out) {
+    const auto same = static_cast<int>(std::ranges::find(from, to[axis]) - from.begin());
+    if (to[axis].is_known()) {
+      extents.emplace_back(to[axis].value());
+    } else if (same < from.size()) {
+      extents.emplace_back(dim(inner.source, (*places)[same]));
+    } else {
+      extents.push_back(lists_extents ? Input(gather(given_shape, axis)) : Input(-1));
+    }
+  }
+  return Outputs{
+      transposed_once(reshape(inner.moves_elements() ? inner.build() : inner.source, extents), inverse_of(out))};
+}
+
+std::optional<Outputs> sink_transposes_of_slice(const SimplifyContext& c) { return sink_through_subscripts(c.node, 0); }
+
+std::optional<Outputs> sink_transposes_of_slice_grad(const SimplifyContext& c) {
+  return sink_through_subscripts(c.node, 4);
+}
+
+}  // namespace symgrad::detail
