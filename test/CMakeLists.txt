@@ -79,13 +79,16 @@ endforeach()
 # Only Clang can link it; see tools/fuzz.sh.
 add_executable(symgrad_fuzz EXCLUDE_FROM_ALL fuzz/main.cpp support/files.cpp)
 target_include_directories(symgrad_fuzz PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(symgrad_fuzz PRIVATE symgrad::symgrad ZLIB::ZLIB -fsanitize=fuzzer)
+target_link_libraries(symgrad_fuzz PRIVATE symgrad::symgrad ONNX::onnx_proto ZLIB::ZLIB -fsanitize=fuzzer)
 
 foreach(name onnx_import onnx_export)
   if(TARGET test_${name})
     target_link_libraries(test_${name} PRIVATE ONNX::onnx_proto)
   endif()
 endforeach()
+
+# Its parser lets a test write a model as text.
+target_link_libraries(test_onnx_import PRIVATE $<IF:$<TARGET_EXISTS:ONNX::onnx>,ONNX::onnx,onnx>)
 
 if(TARGET test_cli)
   add_dependencies(test_cli symgrad_cli)

@@ -6,7 +6,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=tools/packages.sh
 source tools/packages.sh
-need_packages "${build_packages[@]}" "${sanitizer_packages[@]}" jq
+need_packages "${build_packages[@]}" "${sanitizer_packages[@]}" jq libonnx-testdata
 
 seconds=${1:-600}
 targets=("${@:2}")
@@ -21,6 +21,14 @@ if [[ ! -d $corpus/graph ]]; then
   mkdir -p "$corpus/graph"
   zcat test/data/conformance/*.gz | jq -r '.graph | gsub("\\s+"; " ") | gsub("size: -1"; "size: 2")' |
     awk 'length < 4000 && NR % 3 == 0' | split --lines=1 --suffix-length=4 - "$corpus/graph/case_"
+fi
+
+# ONNX's own test models do the same for its ops.
+if [[ ! -d $corpus/onnx ]]; then
+  mkdir -p "$corpus/onnx"
+  for model in /usr/share/libonnx-testdata/data/*/*/model.onnx; do
+    cp "$model" "$corpus/onnx/$(basename "$(dirname "$model")")"
+  done
 fi
 
 TMPDIR=$(mktemp -d)

@@ -96,10 +96,7 @@ void add_scan_ops(OpTable& ops) { ops.add(scan_op()); }
 
 }  // namespace detail
 
-namespace {
-
-// Gives the loop the results of its step, and returns its own.
-ScanResult finish_scan(detail::ScanBuilder& builder, ScanResult result) {
+ScanResult detail::finish_scan(ScanBuilder& builder, ScanResult result) {
   const Outputs carries = builder.carries();
   if (result.carry.size() != carries.size()) {
     detail::fail("scan has {} carries, but its body returns {}", carries.size(), result.carry.size());
@@ -112,8 +109,6 @@ ScanResult finish_scan(detail::ScanBuilder& builder, ScanResult result) {
   std::ranges::transform(stacks, result.ys.begin(), [&](int stack) { return builder.stacked(stack); });
   return result;
 }
-
-}  // namespace
 
 ScanResult scan(const std::function<ScanResult(const Outputs& carry, const Outputs& x)>& body, const Inputs& initial,
                 const Inputs& xs) {

@@ -100,4 +100,7 @@ class ScanBuilder {
   std::vector<Part> stacks_;
 };
 
+/// Gives the loop the results of its step, and returns its own.
+ScanResult finish_scan(ScanBuilder& builder, ScanResult result);
+
 }  // namespace symgrad::detail

@@ -4,6 +4,7 @@
 #include <limits>
 #include <map>
 #include <symgrad/autodiff/graph/body.hpp>
+#include <symgrad/interop/onnx/outline.hpp>
 #include <symgrad/symgrad.hpp>
 
 #include "support/files.hpp"
@@ -42,10 +43,7 @@ inline void run_on(int number, const Graph& graph) {
   session.run(feeds, fetches);
 }
 
-inline void fuzz_graph(const std::filesystem::path& path) {
-  const GraphDef file = read_graph_def(path);
-  to_dot(file);
-  const Graph graph = import_graph_def(file, {.max_constant_bytes = 1 << 20});
+inline void use_imported(const Graph& graph) {
   Outputs floats;
   for (const Node& node : graph.nodes()) {
     std::ranges::copy_if(node.outputs(), std::back_inserter(floats),
@@ -62,6 +60,17 @@ inline void fuzz_graph(const std::filesystem::path& path) {
       continue;  // As an index or an axis, it may well be out of range.
     }
   }
+}
+
+inline void fuzz_graph(const std::filesystem::path& path) {
+  const GraphDef file = read_graph_def(path);
+  to_dot(file);
+  use_imported(import_graph_def(file, {.max_constant_bytes = 1 << 20}));
+}
+
+inline void fuzz_onnx(const std::filesystem::path& path) {
+  to_dot(detail::onnx_outline(path));
+  use_imported(import_onnx(path, {.max_constant_bytes = 1 << 20}));
 }
 
 inline void fuzz_checkpoint(const std::filesystem::path& path) {
@@ -93,6 +102,7 @@ inline const std::map<std::string, FuzzTarget>& fuzz_targets() {
       {"graph", fuzz_graph},
       {"idx", [](const std::filesystem::path& path) { to_string(read_idx(path)); }},
       {"npy", [](const std::filesystem::path& path) { to_string(read_npy(path, {.widen = true})); }},
+      {"onnx", fuzz_onnx},
       {"safetensors", [](const std::filesystem::path& path) { read_safetensors(path, {.widen = true}); }}};
   return targets;
 }

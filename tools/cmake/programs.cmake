@@ -26,6 +26,7 @@ if(SYMGRAD_BUILD_EXAMPLES)
   endforeach()
 
   target_compile_definitions(example_fine_tune PRIVATE FROZEN_MODEL="${PROJECT_SOURCE_DIR}/examples/fashion_cnn.pb")
+  target_compile_definitions(example_fine_tune_onnx PRIVATE ONNX_MODEL="${PROJECT_SOURCE_DIR}/examples/fashion_net.onnx")
 
   symgrad_add_program(symgrad_bench bench)
   file(GLOB benchmarks CONFIGURE_DEPENDS bench/*/main.cpp)

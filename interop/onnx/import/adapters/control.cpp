@@ -3,8 +3,9 @@
 #include "../../../../ops/array/moved_axes.hpp"
 #include "../../../../ops/array/slice.hpp"
 #include "../../../../ops/control/if_builder.hpp"
-#include "../../../../ops/control/scan.hpp"
+#include "../../../../ops/control/scan_builder.hpp"
 #include "../../../../ops/control/while_loop.hpp"
+#include "../../../../ops/elementwise/check.hpp"
 #include "adapters.hpp"
 
 namespace symgrad::detail::onnx_import {
@@ -138,9 +139,23 @@ class Loop {
     return stacks.size() == 1 ? stacks[0] : concat(stacks, 0);
   }
 
+  ScanResult scanned(const Output& steps) {
+    const Outputs first = first_tensors();
+    ScanBuilder builder(steps, false);
+    for (const Output& value : first) builder.add_carry(value);
+    ScanResult result = step(builder.index(), builder.carries());
+    // The extents of `x[i:i + 1]` seem to change from step to step. They may not, so those of the first step serve.
+    if (!std::ranges::all_of(result.ys, [&](const Output& row) { return builder.can_stack(row); })) {
+      const Outputs first_rows = Loop(*this).step(n_.graph().constant<std::int64_t>(0), first).ys;
+      for (std::size_t i = 0; i < first_rows.size(); ++i) {
+        result.ys[i] = with_checked_shape(result.ys[i], dims_of(first_rows[i]), "the shapes of two steps' results");
+      }
+    }
+    return finish_scan(builder, std::move(result));
+  }
+
   OnnxValues counted(const Output& steps, bool does_start) {
-    const auto body = [&](const Outputs& carry, const Output& index) { return step(index, carry); };
-    const ScanResult result = scan_steps(body, first_tensors(), does_start ? steps : where(starts_, steps, 0));
+    const ScanResult result = scanned(does_start ? steps : where(starts_, steps, 0));
     OnnxValues values = initial_;
     auto carry = result.carry.begin();
     auto rows = result.ys.begin();

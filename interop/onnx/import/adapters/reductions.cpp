@@ -96,7 +96,9 @@ Output hardmax(Input x) { return cast(one_hot(argmax(x, -1), dim(x, -1)), x.dtyp
 
 Output import_lp_normalization(OnnxNode& n) {
   const int axis = checked_axis(n.integer("axis", -1), rank_of(n[0]));
-  return divide_no_nan(n[0], norm(n[0], {{axis}, true, static_cast<double>(n.integer("p", 2))}));
+  const Output length = norm(n[0], {{axis}, true, static_cast<double>(n.integer("p", 2))});
+  // ONNX's definition gave NaN for a vector of zeros until the releases of these opsets.
+  return n.opset() >= 26 ? divide_no_nan(n[0], length) : n[0] / length;
 }
 
 Output import_mean_variance_normalization(OnnxNode& n) {

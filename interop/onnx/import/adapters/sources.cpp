@@ -56,7 +56,7 @@ constexpr Adapter source_table[] = {
     {"ConstantOfShape", import_constant_of_shape, 1, "value"},
     {"EyeLike", import_eye_like, 1, "dtype k", 7, "dtype"},
     {"OneHot", import_one_hot, 3, "axis"},
-    {"Range", import_range, 3},
+    {"Range", import_range, 3, "stash_type"},
 };
 
 }  // namespace
