@@ -105,8 +105,8 @@ row_budgets() {
 }
 
 row_conda() {
-  conda_environment conda-env cxx-compiler cmake ninja pkg-config catch2 cli11 eigen fmt libprotobuf nlohmann_json re2 \
-    xbyak xsimd zlib
+  conda_environment conda-env cxx-compiler cmake ninja pkg-config catch2 cli11 eigen fmt libonnx libprotobuf \
+    nlohmann_json re2 xbyak xsimd zlib
   # Beside the newest xsimd, which it does not use here, the solver would choose an old xtensor.
   conda_environment conda-xtensor xtensor
   set +u # The activation scripts read variables that are not set.
@@ -140,7 +140,8 @@ row_aarch64() {
   need_packages qemu-user g++-aarch64-linux-gnu
   local arm64=$matrix/arm64 host
   local libraries=$arm64/usr/lib/aarch64-linux-gnu
-  [[ -d $libraries ]] || unpack_arm64 "$arm64" catch2 libfmt{9,-dev} libprotobuf{32,-dev} libre2-{9,dev} zlib1g{,-dev}
+  [[ -d $libraries ]] || unpack_arm64 "$arm64" catch2 libfmt{9,-dev} libonnx{1,ifi,-dev} libprotobuf{32,-dev} \
+    libre2-{9,dev} zlib1g{,-dev}
   ln -sf "$arm64/lib/aarch64-linux-gnu/libz.so.1" "$libraries/libz.so" # Debian's link is absolute.
   export PKG_CONFIG_LIBDIR=$libraries/pkgconfig PKG_CONFIG_SYSROOT_DIR=$arm64
   export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
@@ -160,7 +161,7 @@ if (($# == 1)); then
     echo "There is no row '$1'. The rows: ${rows[*]}" >&2
     exit 2
   }
-  need_packages "${build_packages[@]}" "${data_package[@]}"
+  need_packages "${build_packages[@]}" "${data_package[@]}" libonnx-testdata
   mkdir -p "$matrix"
   "row_$1"
   exit

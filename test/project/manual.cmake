@@ -18,7 +18,10 @@ function(symgrad_add_manual_program name code patterns)
   target_link_libraries(test_manual_${name} PRIVATE ${library} xtensor Eigen3::Eigen)
   target_compile_options(test_manual_${name} PRIVATE -Wno-unused-variable -Wno-unused-but-set-variable)
   add_dependencies(tests test_manual_${name})
-  add_test(NAME manual.${name} COMMAND ${expect_output} "${patterns}" ${launcher} $<TARGET_FILE:test_manual_${name}>)
+  # A page may read a model by the path that it has in the checkout.
+  add_test(NAME manual.${name} COMMAND ${expect_output} "${patterns}"
+    sh -c "ln -s \"$0\" examples && exec \"$@\"" ${PROJECT_SOURCE_DIR}/examples
+    ${launcher} $<TARGET_FILE:test_manual_${name}>)
 endfunction()
 
 function(symgrad_add_manual_page page)
