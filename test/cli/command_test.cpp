@@ -198,5 +198,43 @@ TEST_CASE_METHOD(Shell, "the manual's table of ops is the one that the registrie
   CHECK_THAT(succeed("ops"), ContainsSubstring("MatMul") && !ContainsSubstring("missing"));
 }
 
+TEST_CASE_METHOD(Shell, "convert goes from a GraphDef to ONNX and back") {
+  succeed("convert model.pb model.ONNX");
+  CHECK(detail::onnx_interface(folder / "model.ONNX").outputs == std::vector<std::string>{"y", "Split", "Split:1"});
+  succeed("convert model.ONNX back.pbtxt");
+  const std::string expected = succeed("run model.pb --feed x=x.npy --fetch y");
+  for (const std::string file : {"model.ONNX", "back.pbtxt"}) {
+    CHECK(succeed("run " + file + " --feed x=x.npy --fetch y") == expected);
+  }
+
+  Session session(graph);
+  session.write(w, 4.0F);
+  save_checkpoint(session, folder / "trained.safetensors");
+  succeed("convert model.pb trained.onnx --outputs product --checkpoint trained.safetensors --feed x=x.npy --fixed");
+  CHECK(succeed("run trained.onnx --feed x=x.npy --fetch product") == "product: float32[2]\n[2, 8]\n");
+  CHECK(import_onnx(folder / "trained.onnx").output("x").shape() == Shape{2});
+
+  bessel_i0e(graph.variable<float>("drawn", {}, init::normal(1))).named("special");
+  write_graph_def(folder / "more.pb", to_graph_def(graph));
+  refuse("convert more.pb more.onnx --outputs special", {"more.pb", "\"drawn\"", "--checkpoint"});
+  refuse("convert model.pb other.onnx --outputs absent", {"model.pb", "absent"});
+  refuse("convert model.pb other.onnx --fixed", {"--feed"}, 2);
+}
+
+TEST_CASE_METHOD(Shell, "grad reads and writes either format, and its ONNX files can be differentiated again") {
+  succeed("convert model.pb model.onnx --outputs y product");
+  for (const std::string files : {"model.pb --out out.onnx", "model.onnx --out out.pb", "model.onnx --out out.onnx"}) {
+    succeed("grad " + files + " --of y --wrt x w");
+    const std::string written = files.substr(files.rfind(' '));
+    CHECK(succeed("run" + written + " --feed x=x.npy --fetch gradients/x gradients/w") ==
+          "gradients/x: float32[2]\n[2, 0.5]\ngradients/w: float32[]\n1\n");
+  }
+  CHECK(detail::onnx_interface(folder / "out.onnx").outputs ==
+        std::vector<std::string>{"y", "product", "gradients/x", "gradients/w"});
+  refuse("grad out.onnx --of y --wrt x --out again.onnx", {"out.onnx", "\"gradients/x\"", "another scope"});
+  succeed("grad out.onnx --of gradients/w --wrt w --scope second --out again.onnx");
+  CHECK(succeed("run again.onnx --feed x=x.npy --fetch second/w") == "second/w: float32[]\n-0.5\n");
+}
+
 }  // namespace
 }  // namespace symgrad::test

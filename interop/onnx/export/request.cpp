@@ -25,34 +25,45 @@ Outputs visible_outputs(const Node& node) {
   return outputs;
 }
 
+// For each node, whether it writes a variable from a gradient, or reads the result of such a write.
+std::vector<bool> find_training(const GraphData& graph) {
+  std::vector<bool> has_gradient;
+  std::vector<bool> trains;
+  for (const NodeData& node : graph.nodes) {
+    const auto follows = [&](const std::vector<bool>& marks) {
+      return std::ranges::any_of(node.inputs, [&](Value input) { return marks[input.node->id]; });
+    };
+    has_gradient.push_back(node.is_in_gradient || follows(has_gradient));
+    trains.push_back((node.written_variables() > 0 && has_gradient.back()) || follows(trains));
+  }
+  return trains;
+}
+
 }  // namespace
 
 std::string name_in_file(const Output& value) { return value.slot() == 0 ? value.node().name() : value.name(); }
 
 Outputs default_outputs(const Graph& graph) {
   GraphData& data = Handles::graph(graph);
+  const std::vector<bool> trains = find_training(data);
+  const bool is_trained = std::ranges::count(trains, true) > 0;
+  // A loss stays an output when it is differentiated, unless it only serves to train an imported model.
+  const bool hides_losses = is_trained && data.imported;
   std::vector<bool> is_read(data.nodes.size());
-  bool has_writes = false;
   for (const VariableData& variable : data.variables) is_read[variable.initial.node->id] = true;
   for (const NodeData& node : data.nodes) {
-    has_writes = has_writes || node.written_variables() > 0;
+    if (hides_losses && node.seeds != nullptr) is_read[node.seeds->id] = true;
     for (const Value input : node.inputs) {
-      // A loss stays an output when it is differentiated, unless it only serves to train an imported model.
-      if (!node.is_in_gradient || input.node->is_in_gradient || data.imported) is_read[input.node->id] = true;
+      if (!node.is_in_gradient || input.node->is_in_gradient || hides_losses) is_read[input.node->id] = true;
     }
   }
   Outputs outputs = data.imported ? Handles::wrap(data, data.imported->outputs) : Outputs();
-  std::vector<bool> follows_write(data.nodes.size());
   for (NodeData& node : data.nodes) {
-    const auto is_after_write = [&](Value input) { return follows_write[input.node->id]; };
-    const bool is_update = node.written_variables() > 0 &&
-                           std::ranges::any_of(node.inputs, [](Value input) { return input.node->is_in_gradient; });
-    follows_write[node.id] = is_update || std::ranges::any_of(node.inputs, is_after_write);
     if (is_read[node.id] || node.is_sealed || node.inputs.empty() || is_imported(data, node)) continue;
-    if (node.written_variables() > 0 || follows_write[node.id]) continue;
+    if (node.written_variables() > 0 || trains[node.id]) continue;
     for (const Output& output : visible_outputs(Handles::wrap(data, node))) {
       // Gradient rules leave extents behind, and a graph that trains has gradients for that alone.
-      const bool is_leftover = node.is_in_gradient && (has_writes || !is_float(output.dtype()));
+      const bool is_leftover = node.is_in_gradient && (is_trained || !is_float(output.dtype()));
       if (!is_leftover) outputs.push_back(output);
     }
   }

@@ -91,7 +91,7 @@ bool is_lasting_view(const NodeData& node) {
 std::optional<Outputs> shortcut(const Node& node) {
   const NodeData& data = Handles::node(node);
   const std::string& op = node.op_type();
-  if (op == "Transpose" || op == "Shape" || op == "Size") {
+  if (op == "Transpose" || op == "Resample" || op == "Shape" || op == "Size") {
     if (std::optional<Outputs> outputs = node.op().simplify({node, {true}})) return outputs;
   }
   std::optional<Output> result;

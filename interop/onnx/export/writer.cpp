@@ -171,8 +171,7 @@ class Writer {
     }
     for (int i = 0; i < written_inputs(node); ++i) written.add_input(names_.at(node.inputs[i]));
     int outputs = node.output_count();
-    // These two have optional outputs.
-    const bool may_drop = written.op_type() == "LayerNormalization" || written.op_type() == "Unique";
+    const bool may_drop = written.op_type() == "LayerNormalization";  // Its statistics are optional.
     while (may_drop && outputs > 1 && !needs.read.contains({&node, outputs - 1})) --outputs;
     for (int slot = 0; slot < outputs; ++slot) {
       if (needs.has_output(node, slot)) written.add_output(name_of({&node, slot}, written.op_type()));

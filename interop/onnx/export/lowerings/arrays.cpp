@@ -99,6 +99,15 @@ Output lower_reverse(const Call& c) {
   return c.onnx("Slice", {c.in[0], last, c.ints(Numbers(count, before_start)), as_int64(c.in[1]), last});
 }
 
+// For a step that only the run can tell, which few readers of a Slice allow.
+Output places_between(const Output& begin, const Output& end, const Output& step, const Output& extent) {
+  const Output low = -as_int64(step < 0);
+  const auto within = [&](const Output& bound) {
+    return where(bound < 0, maximum(bound + extent, low), minimum(bound, extent + low));
+  };
+  return within(begin) + step * range(0, maximum(-floor_div(within(begin) - within(end), step), 0));
+}
+
 /// The subscripts of a StridedSlice or of its gradient, for each axis of the whole value.
 class AxisSubscripts {
  public:
@@ -132,14 +141,14 @@ class AxisSubscripts {
     }
     const auto is_open = [&](const char* mask) { return (c_.node.attr<std::uint64_t>(mask) >> number & 1) != 0; };
     const Output rises = given(3) > 0;
-    const Output begin = is_open("begin_mask") ? cast<std::int64_t>(rises) - 1 : given(1);
-    Output end = is_open("end_mask") ? where(rises, c_.ints({past_end}), before_start) : expand_dims(given(2), 0);
+    const Output begin = is_open("begin_mask") ? as_int64(rises) - 1 : given(1);
+    Output end = is_open("end_mask") ? where(rises, Tensor::scalar(past_end), before_start) : given(2);
+    const std::optional<std::int64_t> step = known_element(c_.in[3], static_cast<int>(number));
+    if (!step) return gather(x, places_between(begin, end, given(3), dim(x, place)), place);
     // Going backwards from before the start takes nothing, but ONNX would begin at element 0.
-    if (!is_open("begin_mask")) {
-      const Output is_outside = where(begin < 0, begin + dim(x, place) < 0, false);
-      end = where(where(rises, false, is_outside), 0, end);
-    }
-    return onnx_node("Slice", {x, expand_dims(begin, 0), end, c_.ints({place}), expand_dims(given(3), 0)}, {type})[0];
+    if (*step < 0 && !is_open("begin_mask")) end = where(begin < -dim(x, place), 0, end);
+    const Outputs inputs = {x, expand_dims(begin, 0), expand_dims(end, 0), c_.ints({place}), c_.ints({*step})};
+    return onnx_node("Slice", inputs, {type})[0];
   }
 
   Selection selection;

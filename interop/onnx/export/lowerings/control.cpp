@@ -74,23 +74,64 @@ Outputs lower_while(const Call& c) {
   return outputs;
 }
 
-// A Loop of no steps cannot tell the free extents of its stacks, but its inputs may.
-Output with_extents_of_inputs(const Output& stack, const Outputs& inputs) {
-  const Extents& shape = type_of(stack).shape;
-  std::vector<Input> extents = {inputs[0]};
-  for (int axis = 1; axis < shape.size(); ++axis) {
-    if (shape[axis].is_known()) extents.emplace_back(shape[axis].value());
-    for (auto input = inputs.begin(); input != inputs.end() && std::ssize(extents) == axis; ++input) {
-      const Extents& own = type_of(*input).shape;
-      const auto place = static_cast<int>(std::ranges::find(own, shape[axis]) - own.begin());
-      if (place < own.size()) extents.emplace_back(dim(*input, place));
+/// The free extents of a step that the loop's inputs have, as extents or as elements, and their broadcasts.
+/// A Loop of no steps cannot tell the extents of its stacks by itself.
+class OuterExtents {
+ public:
+  OuterExtents(const Outputs& inputs, const Body& step) : steps_(inputs[0]) {
+    for (const Output& input : inputs) {
+      for (int axis = 0; axis < rank_of(input); ++axis) {
+        const Extent extent = type_of(input).shape[axis];
+        if (!extent.is_known() && !find(extent)) found_.emplace_back(extent, dim(input, axis));
+      }
+      const std::vector<Extent>& elements = type_of(input).values;
+      for (int i = 0; i < std::ssize(elements); ++i) {
+        if (elements[i].is_opaque() || find(elements[i])) continue;
+        found_.emplace_back(elements[i], gather(reshape(as_int64(input), {-1}), i));
+      }
     }
-    if (std::ssize(extents) == axis) return stack;
+    for (const NodeData& node : step.graph->nodes) {
+      if (node.dependence.broadcasts) add_broadcasts(node);
+    }
   }
-  if (known_less(0, shape[0]) || product(shape, 1).is_known()) return stack;
-  return onnx_like(stack, "Reshape", {stack, ShapeInput(extents).output_in(stack.graph())},
-                   {{"allowzero", std::int64_t{1}}});
-}
+
+  Output shaped(const Output& stack) const {
+    const Extents& shape = type_of(stack).shape;
+    if (known_less(0, shape[0]) || product(shape, 1).is_known()) return stack;
+    std::vector<Input> extents = {steps_};
+    for (int axis = 1; axis < shape.size(); ++axis) {
+      const std::optional<Input> extent = find(shape[axis]);
+      if (!extent) return stack;
+      extents.push_back(*extent);
+    }
+    return onnx_like(stack, "Reshape", {stack, ShapeInput(extents).output_in(stack.graph())},
+                     {{"allowzero", std::int64_t{1}}});
+  }
+
+ private:
+  std::optional<Input> find(Extent extent) const {
+    if (extent.is_known()) return extent.value();
+    const auto entry = std::ranges::find(found_, extent, &std::pair<Extent, Output>::first);
+    return entry != found_.end() ? std::optional<Input>(entry->second) : std::nullopt;
+  }
+
+  void add_broadcasts(const NodeData& map) {
+    const Extents& shape = map.outputs[0].shape;
+    for (int back = 1; back <= shape.size(); ++back) {
+      if (find(shape[shape.size() - back])) continue;
+      std::optional<Output> common = Input(1).output_like(steps_);
+      for (const Value input : map.inputs) {
+        const Extents& own = input.type().shape;
+        const std::optional<Input> extent = find(back <= own.size() ? own[own.size() - back] : 1);
+        common = extent && common ? std::optional(where(equal(*common, 1), *extent, *common)) : std::nullopt;
+      }
+      if (common) found_.emplace_back(shape[shape.size() - back], *common);
+    }
+  }
+
+  Output steps_;
+  std::vector<std::pair<Extent, Output>> found_;
+};
 
 Outputs lower_scan(const Call& c) {
   const ScanLayout layout{NodeContext(Handles::node(c.node))};
@@ -109,8 +150,9 @@ Outputs lower_scan(const Call& c) {
     return results;
   });
   Outputs outputs = onnx_control(inputs, layout.first_slice + 1, Handles::node(c.node).outputs, step);
+  const OuterExtents extents(c.in, step);
   for (Output& stack : std::span(outputs).subspan(layout.carries)) {
-    stack = with_extents_of_inputs(stack, c.in);
+    stack = extents.shaped(stack);
     if (is_reversed) stack = reverse(stack, {0});
   }
   return outputs;

@@ -165,7 +165,7 @@ std::span<const NamedLowering> function_lowerings() {
       {"Log", "Log"},
       {"Sqrt", "Sqrt"},
       {"Tanh", "Tanh"},
-      {"Sigmoid", "Sigmoid"},
+      {"Sigmoid", +[](C c) { return kept_from_fusion(c.onnx("Sigmoid")); }},
       {"Sin", "Sin"},
       {"Rsqrt", +[](C c) { return 1 / sqrt(c.in[0]); }},
       {"Expm1", +[](C c) { return tanh(0.5 * c.in[0]) * (exp(c.in[0]) + 1); }},

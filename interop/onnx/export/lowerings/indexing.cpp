@@ -46,12 +46,13 @@ Output slice_numbers(const Output& indices, const Output& shape) {
   return number;
 }
 
-Output lower_scatter_update(const Call& c) {
+Output scatter_slices(const Call& c, const char* reduction) {
   const Output& x = c.in[0];
   const auto depth = static_cast<int>(c.in[1].shape()[-1]);
   std::vector<Input> as_rows = dims_of(x, depth);
   as_rows.insert(as_rows.begin(), product_of(dims_of(x, 0, depth)));
-  return reshape(scatter_rows(reshape(x, as_rows), slice_numbers(c.in[1], shape_of(x)), c.in[2], "none"), shape_of(x));
+  return reshape(scatter_rows(reshape(x, as_rows), slice_numbers(c.in[1], shape_of(x)), c.in[2], reduction),
+                 shape_of(x));
 }
 
 Output lower_scatter_in_lines(const Call& c) {
@@ -119,7 +120,12 @@ std::span<const NamedLowering> indexing_lowerings() {
   static const NamedLowering table[] = {
       {"GatherV2", lower_gather},
       {"SliceNumbers", +[](const Call& c) { return slice_numbers(c.in[0], c.in[1]); }},
-      {"TensorScatterUpdate", lower_scatter_update},
+      {"TensorScatterUpdate", +[](const Call& c) { return scatter_slices(c, "none"); }},
+      {"TensorScatterAdd", +[](const Call& c) { return scatter_slices(c, "add"); }},
+      {"TensorScatterMul", +[](const Call& c) { return scatter_slices(c, "mul"); }},
+      {"TensorScatterMax", +[](const Call& c) { return scatter_slices(c, "max"); }},
+      {"TensorScatterMin", +[](const Call& c) { return scatter_slices(c, "min"); }},
+
       {"ScatterInLines", lower_scatter_in_lines},
       {"DynamicStitch", lower_stitch},
       {"TruePlaces", lower_true_places},

@@ -71,6 +71,8 @@ std::optional<std::int64_t> known_element(const Output& x, int index) {
   return index < std::ssize(values) && values[index].is_known() ? std::optional(values[index].value()) : std::nullopt;
 }
 
+Output kept_from_fusion(const Output& x) { return x.dtype() == DType::float64 ? onnx_like(x, "Sum", {x}) : x; }
+
 Output zeros_of(const Output& like, const std::vector<Input>& shape) {
   return broadcast_to(cast(like.graph().constant(0), like.dtype()), shape);
 }

@@ -76,6 +76,9 @@ bool is_narrow(const Output& x);
 std::optional<std::int64_t> known_element(const Output& x, int index = 0);
 /// Zeros of that shape, with the dtype of `like`.
 Output zeros_of(const Output& like, const std::vector<Input>& shape);
+/// `x`, behind a node of its own if it is float64. ONNX Runtime fuses a transpose into a product, and a sigmoid into a
+/// SiLU, and then finds that it has those only in float32.
+Output kept_from_fusion(const Output& x);
 /// The matrices `x`, broadcast against the batch of those of `other`.
 Output with_batch_of(const Output& x, const Output& other);
 

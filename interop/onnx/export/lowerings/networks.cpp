@@ -36,8 +36,7 @@ Output product_with_transposes(const Call& c, const char* first_flag, const char
   for (const int i : {0, 1}) {
     if (may_broadcast_to_nothing(c)) in[i] = with_batch_of(in[i], c.in[1 - i]);
     if (flags[i]) in[i] = matrix_transpose(in[i]);
-    // ONNX Runtime would fuse a transpose into a product for which it has no float64 kernel. A sum keeps them apart.
-    if (c.out.dtype() == DType::float64) in[i] = onnx_like(in[i], "Sum", {in[i]});
+    in[i] = kept_from_fusion(in[i]);
   }
   return c.onnx("MatMul", in);
 }

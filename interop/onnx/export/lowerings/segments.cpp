@@ -3,9 +3,12 @@
 #include "../../../../ops/array/fill.hpp"
 #include "../../../../ops/array/gather.hpp"
 #include "../../../../ops/array/join.hpp"
+#include "../../../../ops/array/search.hpp"
 #include "../../../../ops/array/shape.hpp"
 #include "../../../../ops/array/slice.hpp"
 #include "../../../../ops/elementwise/elementwise.hpp"
+#include "../../../../ops/order/sort.hpp"
+#include "../../../../ops/reduce/cumulative.hpp"
 #include "../../../../ops/reduce/reduce.hpp"
 #include "../../../../ops/segment/segment.hpp"
 #include "../../../../ops/segment/segment_parts.hpp"
@@ -62,34 +65,34 @@ Output lower_dense_grad(const Call& c) {
   return sum_rows(gather(per_segment<Scale>(c.in[0], c.in[2]), c.in[2]), c.in[1], as_int64(c.in[3]));
 }
 
-// The distinct elements, and the place of each element among them.
-Outputs distinct(const Output& x, bool is_sorted) {
-  const Output keys = is_float(x.dtype()) ? x : as_int64(x);
-  const Extent count = Extent::symbol();
-  const Outputs found =
-      onnx_node("Unique", {keys}, {{keys.dtype(), {count}}, {DType::int64, {count}}, {DType::int64, type_of(x).shape}},
-                {{"sorted", std::int64_t{is_sorted}}});
-  return {cast(found[0], x.dtype()), found[2]};
-}
+/// The groups of equal elements of a vector, in ascending order. Few engines have ONNX's Unique, and that says nothing
+/// of NaN, so this sorts.
+struct EqualElements {
+  explicit EqualElements(const Output& x) {
+    const Output order = argsort(is_float(x.dtype()) ? x : as_int64(x));
+    const Output sorted = gather(x, order);
+    const Output places = range(0, dim(x, 0));
+    const Output starts_group = logical_or(equal(places, 0), not_equal(sorted, gather(sorted, maximum(places - 1, 0))));
+    firsts = gather(order, squeeze(argwhere(starts_group), {1}));
+    groups = scatter_rows(places, order, cumsum(as_int64(starts_group)) - 1, "none");
+  }
+
+  Output firsts;  // For each group, the place of its first element.
+  Output groups;  // For each element, the number of its group.
+};
 
 template <SegmentScale Scale>
 Outputs lower_sparse_grad(const Call& c) {
-  const Outputs rows = distinct(c.in[1], true);
-  return {sum_rows(gather(per_segment<Scale>(c.in[0], c.in[2]), c.in[2]), rows[1], dim(rows[0], 0)), rows[0]};
+  const EqualElements rows(c.in[1]);
+  const Output terms = gather(per_segment<Scale>(c.in[0], c.in[2]), c.in[2]);
+  return {sum_rows(terms, rows.groups, dim(rows.firsts, 0)), gather(c.in[1], rows.firsts)};
 }
 
-// Each NaN is distinct, but would upset ONNX's op. So that gets the numbers of the other values, and a new one for
-// each.
 Outputs lower_unique(const Call& c) {
-  const Output& x = c.in[0];
-  const DType index = c.node.attr<DType>("out_idx");
-  if (!is_float(x.dtype())) {
-    const Outputs found = distinct(x, false);
-    return {found[0], cast(found[1], index)};
-  }
-  const Output numbers = distinct(where(is_nan(x), 0, x), false)[1];
-  const Outputs found = distinct(where(is_nan(x), -1 - range(0, dim(x, 0)), numbers), false);
-  return {scatter_rows(zeros_of(x, {dim(found[0], 0)}), found[1], x, "none"), cast(found[1], index)};
+  const EqualElements found(c.in[0]);
+  const Output by_appearance = argsort(found.firsts);
+  return {gather(c.in[0], gather(found.firsts, by_appearance)),
+          cast(gather(argsort(by_appearance), found.groups), c.node.attr<DType>("out_idx"))};
 }
 
 }  // namespace

@@ -256,7 +256,10 @@ Output convolve_filter_grad(const Sliding& window, const Output& images, const O
                                  {"pads", pads},
                                  {"strides", steps_of(window, &SlidingAxis::dilation)},
                                  {"dilations", steps_of(window, &SlidingAxis::stride)}});
-  return block(swap_first_axes(sums), Numbers(shape.size(), 0), shape);
+  const Output filter = block(swap_first_axes(sums), Numbers(shape.size(), 0), shape);
+  if (sums.shape().is_known() || std::ranges::max(steps_of(window, &SlidingAxis::stride)) == 1) return filter;
+  // A reader of the file could not tell that a slice of free extents has the size of the filter.
+  return onnx_like(filter, "Reshape", {filter, ShapeInput(shape).output_in(filter.graph())});
 }
 
 Output pool_maxima(const Sliding& window, const Output& images) {
