@@ -61,15 +61,13 @@ std::span<DirectTerm> list_runs(DirectTerm* runs, const Window& w, int64_t tap, 
   return {runs, next};
 }
 
-constexpr int64_t depthwise_pixels = 256;
-
 double depthwise_cost(const PrepareContext& c, const Window& w) {
   return 1 +
          static_cast<double>(w.taps()) * (0.2 + 0.006 * static_cast<double>(w.channels * size_of(c.output_dtype(0))));
 }
 
 // Pixels for one pass over the classes: few enough for the cache, but as many as fill the loops' strips.
-int64_t depthwise_range(const Window& w) { return std::clamp<int64_t>((32 << 10) / w.channels, 96, depthwise_pixels); }
+int64_t depthwise_range(const Window& w) { return std::clamp<int64_t>((32 << 10) / w.channels, 96, 256); }
 
 }  // namespace
 

@@ -1,6 +1,7 @@
 #include "tap_classes.hpp"
 
 #include <numeric>
+#include <utility>
 
 namespace symgrad::detail {
 namespace {

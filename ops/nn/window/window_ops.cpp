@@ -220,10 +220,18 @@ bool window_rows(RowContext& c, const WindowOp& op) {
     if (op.roles[i] == 'x' || op.roles[i] == 'y') c.split(i);
   }
   if (op.output_role == 'w') c.sum_outputs();
-  if (op.is_pool() || op.output_role == 'w') return true;
-  // Each tile would read all of a large filter, for too few pixels.
+  return true;
+}
+
+// True if each tile of a row phase would lay out a large filter again, for too few pixels.
+bool is_led_by_filter(const RowContext& c, const WindowOp& op) {
+  constexpr int64_t most_small_elements = 8192;
+  constexpr int64_t least_image_pixels = 128;
+  if (op.family != Family::convolution || op.output_role == 'w' || c.shape(1)[has_taps_last(c) ? 1 : 2] == 1)
+    return false;
   const Extents& results = op.output_role == 'y' ? c.output_shape() : c.shape(2);
-  return !known_less(8192, product(c.shape(1))) || !known_less(results[1] * results[2], 192);
+  return known_less(most_small_elements, product(c.shape(1))) &&
+         known_less(results[1] * results[2], least_image_pixels);
 }
 
 // Pooling channels is pooling across images of one channel, whose width is the channels.
@@ -283,11 +291,12 @@ struct Twins {
     kernel.name += "Kernel";
     kernel.engine = Engine{.never_fails = true};
     kernel.prepare = [&op](PrepareContext& c) { prepare_window(c, op, op.kernel); };
-    kernel.rows = [&op](RowContext& c) { return window_rows(c, op); };
+    kernel.rows = [&op](RowContext& c) { return !is_led_by_filter(c, op) && window_rows(c, op); };
     if (op.winograd == nullptr) return;
     kernel.attrs.push_back({std::string(taps_last_attr), false});
     winograd = kernel;
     if (op.output_role == 'w') kernel.engine = Engine{.transposed = transposed_filter_grad, .never_fails = true};
+    winograd.rows = [&op](RowContext& c) { return window_rows(c, op); };
     winograd.name = "Winograd" + outer.name;
     std::string signature = op.signature;
     if (op.output_role != 'w') signature.insert(signature.find(" ->"), ", planes: T");
