@@ -52,21 +52,47 @@ Output padded_mask(const Output& mask, const Output& scores) {
   return concat({mask, fill(extents, hidden.output_like(mask))}, last);
 }
 
-Output masked(const OnnxNode& n, Output scores) {
-  std::optional<Output> shown;
-  const auto show_only = [&](const Output& these) { shown = shown ? logical_and(*shown, these) : these; };
-  if (n.has_input(score_mask)) {
-    const Output mask = n.opset() >= 24 ? padded_mask(n[score_mask], scores) : n[score_mask];
-    if (mask.dtype() == DType::boolean) show_only(mask);
-    if (mask.dtype() != DType::boolean) scores += cast(mask, scores.dtype());
+/// What a node's mask, `is_causal` and counts of keys do to its scores.
+class Masks {
+ public:
+  Masks(const OnnxNode& n, const Output& scores) {
+    if (n.has_input(score_mask)) {
+      const Output mask = n.opset() >= 24 ? padded_mask(n[score_mask], scores) : n[score_mask];
+      if (mask.dtype() == DType::boolean) show_only(mask);
+      if (mask.dtype() != DType::boolean) bias_ = cast(mask, scores.dtype());
+    }
+    const Output key_places = range(0, dim(scores, 3));
+    if (n.flag("is_causal")) {
+      const Output query_places = expand_dims(range(0, dim(scores, 2)), 1);
+      show_only(key_places <= (n.has_input(past_keys) ? query_places + dim(n[past_keys], 2) : query_places));
+    }
+    if (n.has_input(key_counts)) show_only(key_places < reshape(n[key_counts], {-1, 1, 1, 1}));
   }
-  const Output key_places = range(0, dim(scores, 3));
-  if (n.flag("is_causal")) {
-    const Output query_places = expand_dims(range(0, dim(scores, 2)), 1);
-    show_only(key_places <= (n.has_input(past_keys) ? query_places + dim(n[past_keys], 2) : query_places));
+
+  Output applied_to(const Output& scores) const {
+    const Output biased = bias_ ? scores + *bias_ : scores;
+    return shown_ ? where(*shown_, biased, hidden_score) : biased;
   }
-  if (n.has_input(key_counts)) show_only(key_places < reshape(n[key_counts], {-1, 1, 1, 1}));
-  return shown ? where(*shown, scores, hidden_score) : scores;
+
+ private:
+  void show_only(const Output& these) { shown_ = shown_ ? logical_and(*shown_, these) : these; }
+
+  std::optional<Output> bias_, shown_;
+};
+
+// The scores at the stages that `qk_matmul_output_mode` numbers. ONNX's definition capped them after the mask until the
+// releases of opset 26. That would show the hidden keys again, so here those stay hidden.
+Outputs score_stages(const OnnxNode& n, const Output& scores) {
+  const Masks masks(n, scores);
+  const double cap = n.number("softcap", 0);
+  const auto capped = [&](const Output& x) { return cap > 0 ? cap * tanh(x / cap) : x; };
+  const Output second = n.opset() >= 26 ? capped(scores) : masks.applied_to(scores);
+  const Output third = n.opset() >= 26 ? masks.applied_to(second)
+                       : cap > 0       ? where(equal(second, hidden_score), hidden_score, capped(second))
+                                       : second;
+  // As in PyTorch, a query that sees no key gets zeros.
+  const Output weights = softmax(third);
+  return {scores, second, third, n.has_input(score_mask) ? where(is_nan(weights), 0, weights) : weights};
 }
 
 Output import_attention(OnnxNode& n) {
@@ -79,11 +105,7 @@ Output import_attention(OnnxNode& n) {
   n.set(2, value);
   const Output scale =
       n.has("scale") ? Input(n.number("scale")).output_like(query) : rsqrt(cast(dim(query, 3), query.dtype()));
-  Outputs stages = {matmul(query, for_each_query_head(key, query), {.transpose_b = true}) * scale};
-  stages.push_back(masked(n, stages.back()));
-  const double cap = n.number("softcap", 0);
-  stages.push_back(cap > 0 ? cap * tanh(stages.back() / cap) : stages.back());
-  stages.push_back(softmax(stages.back()));
+  const Outputs stages = score_stages(n, matmul(query, for_each_query_head(key, query), {.transpose_b = true}) * scale);
   const std::int64_t shown_stage = n.integer("qk_matmul_output_mode", 0);
   if (shown_stage < 0 || shown_stage > 3) fail("qk_matmul_output_mode must be from 0 to 3, not {}", shown_stage);
   n.set(3, stages[shown_stage]);
