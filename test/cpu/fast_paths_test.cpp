@@ -81,8 +81,9 @@ TEST_CASE("a batched product that is written transposed agrees with the plain on
     const Output b = trial.input(matrices(b_batch, 5, 9, options.transpose_b));
     const bool is_interleaved = permutation.back() >= rows && permutation[rows] < rows;
     const Output y = transpose(matmul(a, b, options), permutation);
-    // The other factor keeps the transpose from sinking through the maps after it.
-    trial.check(y * trial.input(y.shape()), {is_interleaved ? "InterleavedMatMul" : "BatchMatMulV2"});
+    // The other operands keep the transpose from sinking through the maps after it.
+    const Output other = trial.input(y.shape());
+    trial.check(where(other > 0, y, other), {is_interleaved ? "InterleavedMatMul" : "BatchMatMulV2"});
   } while (std::ranges::next_permutation(permutation).found);
 }
 
@@ -98,7 +99,8 @@ TEST_CASE("an einsum with rows before its batch agrees with the plain one, howev
                                                                 {2500, 2, 130, 140},
                                                                 {9001, 3, 2, 3}}));
   const Output x = trial.input({n, k, j}, hides_rows);
-  trial.check(einsum("kij,nkj->nki", {trial.input({k, i, j}), tanh(x)}), {"InterleavedMatMul"});
+  // With one row, the transposes move no element.
+  trial.check(einsum("kij,nkj->nki", {trial.input({k, i, j}), tanh(x)}), {n > 1 ? "InterleavedMatMul" : "MatMul"});
 }
 
 TEST_CASE("attention that is written with einsums agrees with the plain one on tiles of its batch") {

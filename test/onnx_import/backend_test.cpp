@@ -46,8 +46,8 @@ bool is_unsupported(const fs::path& folder) {
     import_onnx(folder / "model.onnx");
   } catch (const NotFound&) {
     return true;
-  } catch (const InvalidArgument& error) {
-    return std::string_view(error.what()).find("before opset 11") != std::string_view::npos;
+  } catch (const InvalidArgument&) {
+    return false;
   }
   return false;
 }

@@ -98,7 +98,7 @@ Output import_conv_transpose(OnnxNode& n) {
   const Integers wanted = n.integers("output_shape");
   const SamePadding same = sliding.same;
   if (n.opset() < 11 && (same != SamePadding::none || !wanted.empty())) {
-    fail("before opset 11, its specification and its runtimes disagree on auto_pad and output_shape");
+    fail<NotFound>("before opset 11, its specification and its runtimes disagree on auto_pad and output_shape");
   }
   if (!wanted.empty()) {
     sliding.same = SamePadding::none;
