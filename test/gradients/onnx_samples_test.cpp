@@ -42,7 +42,7 @@ TEST_CASE("each sample and its two derivatives keep their values through ONNX, o
   }
   CHECK(fmt::format("{}", fmt::join(refused, " ")) ==
         "BesselI0e BesselI0eSlope BesselI1e BesselI1eSlope Betainc BroadcastMatrixSolveLs Erfinv Igamma IgammaGradA "
-        "Igammac MatrixSolveLs Ndtri NdtriSlope PseudoInverseProduct Qr SelfAdjointEigV2 SparseFillEmptyRows "
+        "Igammac MatrixSolveLs Ndtri NdtriSlope PseudoInverseProduct Qr SelfAdjointEigV2 "
         "SpectralGrad Svd");
 }
 

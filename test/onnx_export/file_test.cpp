@@ -72,6 +72,26 @@ TEST_CASE_METHOD(Exported, "a network is written with ONNX's own ops, and one tr
   CHECK(contents_of(path) == bytes);
 }
 
+TEST_CASE_METHOD(Exported, "batch norm and hard activations are ONNX's ops, and sequences stay channels-first",
+                 "[onnx]") {
+  std::mt19937 random(1);
+  const Output x = graph.placeholder<float>("x", {any, 8, 8, 2});
+  const Output normalized = layers::BatchNorm("norm")(layers::Conv2D("conv", 3)(x), false);
+  const Output y = hard_sigmoid(layers::Conv2D("next", 2)(hard_swish(normalized)), {0.3, 0.4});
+  const Output sequences = graph.placeholder<float>("sequences", {any, any, 2});
+  const Output z = layers::Conv1D("second", 2)(relu(layers::Conv1D("first", 3)(sequences)));
+  Session session = initialized();
+  for (const Variable& variable : graph.variables()) {
+    if (is_float(variable.dtype()))
+      session.write(variable, random_tensor(random, DType::float32, variable.shape(), 0.1, 0.5));
+  }
+  CHECK(ops_in(write(graph, {.outputs = {y}, .freeze = session})) ==
+        "Transpose Conv BatchNormalization HardSwish Conv HardSigmoid Transpose");
+  check_round_trip("fused", {session, {{"x", random_tensor(random, DType::float32, {2, 8, 8, 2}, -3, 1)}}, {y}});
+  const onnx::GraphProto file = write(graph, {.outputs = {z}, .freeze = session});
+  CHECK(std::ranges::count(file.node(), "Transpose", &onnx::NodeProto::op_type) == 2);
+}
+
 TEST_CASE_METHOD(Exported, "a model that is imported, trained and written back keeps its form") {
   small_network(transpose(graph.placeholder<float>("images", {any, 2, 8, 8}), {0, 2, 3, 1}));
   const onnx::GraphProto before = write(graph, {.freeze = initialized()});

@@ -42,6 +42,13 @@ TEST_CASE("dense layers, norms and embeddings come back from ONNX", "[onnx]") {
   check_layer("dense", {3, 2, 4}, [](X x) { return Dense("dense", 5, {.activation = silu})(x); });
   check_layer("layer_norm", {3, 2, 4}, [](X x) { return LayerNorm("norm")(x); });
   check_layer("batch_norm", {3, 2, 4}, [](X x) { return BatchNorm("norm")(x, false); });
+  check_layer("batch_norm", {3, 4}, [](X x) { return BatchNorm("norm")(x, false); });
+  check_layer("group_norm", {2, 3, 2, 4},
+              [](X x) { return GroupNorm("norm", 2)(Conv2D("conv", 4, {.size = {2, 1}})(x)); });
+  check_layer("residual_norm", {3, 2, 4}, [](X x) { return exp(standardize(x + tanh(x))); });
+  check_layer("instance_norm", {2, 3, 4}, [](X x) { return InstanceNorm("norm")(x); });
+  check_layer("hard", {3, 8}, [](X x) { return hard_swish(4 * x) + hard_sigmoid(4 * x, {0.3, 0.4}) + mish(x); });
+  check_layer("prelu", {3, 2, 4}, [](X x) { return PReLU("prelu")(x); });
   check_layer("dropout", {3, 4}, [](X x) { return Dropout(0.5)(x, false); });
   check_layer("embedding", {3, 4}, [](X x) { return Embedding("table", 6, 3)(ids_from(x)); });
   for (const Combiner combiner : {Combiner::mean, Combiner::sum, Combiner::sqrt_n}) {

@@ -39,7 +39,8 @@ class Refused(Exception):
 
 
 def failure(message: str) -> Exception:
-    return Refused(message) if re.search("ONNX cannot express|cannot write a variable", message) else ValueError(message)
+    is_refusal = re.search("ONNX cannot express|cannot write a variable", message)
+    return Refused(message) if is_refusal else ValueError(message)
 
 
 def call(*command: object) -> None:
@@ -157,23 +158,29 @@ def tests(build: Path, folder: Path) -> Checks:
         yield from kept_cases(name, folder, build / f"bin/test_{name}", "[onnx]")
 
 
-def compile_with_recorder(build: Path, target: str, program: Path) -> None:
+def compile_with_recorder(build: Path, source: Path, program: Path) -> None:
     """Repeats the two commands that make an example, with recorder.hpp before its first line."""
-    lines = subprocess.check_output(["ninja", "-C", build, "-t", "commands", target], text=True).splitlines()
-    compiler = shlex.split(next(line for line in lines if f"{target}.dir" in line and " -c " in line))
-    linker = [word for word in shlex.split(lines[-1]) if word not in (":", "&&")]
-    ours, own = program.with_suffix(".o"), compiler[compiler.index("-o") + 1]
-    compiler = [word for word in compiler if word not in ("-MD", "-MT", "-MF", own, own + ".d", "-o")]
-    recorder = ["-O0", f"-I{ROOT / 'test'}", "-include", ROOT / "tools/onnx/recorder.hpp", "-o", ours]
-    subprocess.run([*compiler, *map(str, recorder)], cwd=build, check=True)
-    linker[linker.index("-o") + 1] = str(program)
-    subprocess.run([str(ours) if word == own else word for word in linker], cwd=build, check=True)
+
+    def command(target: str, marker: str, output: Path) -> list[str]:
+        lines = subprocess.check_output(["ninja", "-C", build, "-t", "commands", target], text=True).splitlines()
+        words = shlex.split(next(line for line in lines if marker in line))
+        words = [word for word in words if word not in (":", "&&")]
+        for option in {"-o", "-MF"} & set(words):
+            words[words.index(option) + 1] = str(output if option == "-o" else output.with_suffix(".d"))
+        return words
+
+    compiled = program.with_suffix(".o")
+    recorder = ["-O0", f"-I{ROOT / 'test'}", "-include", str(ROOT / "tools/onnx/recorder.hpp")]
+    subprocess.run(command(f"example_{source.stem}", source.name + ".o -c", compiled) + recorder, cwd=build, check=True)
+    # Not every example links the file formats.
+    linker = command("example_fine_tune", "-o bin/example_fine_tune", program)
+    subprocess.run([str(compiled) if word.endswith(".cpp.o") else word for word in linker], cwd=build, check=True)
 
 
 def examples(build: Path, folder: Path) -> Checks:
     for source in sorted((ROOT / "examples").glob("*.cpp")):
         if "symgrad/mpi.hpp" not in source.read_text():  # That one has the model of wordnet.cpp.
-            compile_with_recorder(build, f"example_{source.stem}", folder / "example")
+            compile_with_recorder(build, source, folder / "example")
             yield from kept_cases(source.stem, folder, folder / "example")
 
 

@@ -7,15 +7,6 @@
 namespace symgrad::detail::onnx_export {
 namespace {
 
-// The vector that `value` is a reshape of, if it broadcasts along just that axis of `whole`.
-std::optional<Value> vector_along(Value value, const Extents& whole, int axis) {
-  const Extents& shape = value.type().shape;
-  const int own_axis = axis - (whole.size() - shape.size());
-  const Value vector = before_reshapes(value);
-  const bool fits = own_axis >= 0 && shape.size() <= whole.size() && shape[own_axis] == whole[axis];
-  return fits && vector.type().shape == Extents{whole[axis]} ? std::optional(vector) : std::nullopt;
-}
-
 // The inputs with which `maker` would also do `step` with `operand`.
 std::optional<std::vector<Value>> fused_inputs(const NodeData& maker, std::string_view step, Value operand) {
   const std::string_view type = onnx_type(maker);
@@ -33,6 +24,14 @@ std::optional<std::vector<Value>> fused_inputs(const NodeData& maker, std::strin
 
 }  // namespace
 
+std::optional<Value> vector_along(Value value, const Extents& whole, int axis) {
+  const Extents& shape = value.type().shape;
+  const int own_axis = axis - (whole.size() - shape.size());
+  const Value vector = before_reshapes(value);
+  const bool fits = own_axis >= 0 && shape.size() <= whole.size() && shape[own_axis] == whole[axis];
+  return fits && vector.type().shape == Extents{whole[axis]} ? std::optional(vector) : std::nullopt;
+}
+
 std::vector<int> count_readers(const Body& body) {
   std::vector<int> readers(body.graph->nodes.size());
   for (const Value result : body.results) ++readers[result.node->id];
@@ -42,7 +41,8 @@ std::vector<int> count_readers(const Body& body) {
   return readers;
 }
 
-void fuse_affine_steps(const Body& body) {
+void fuse(const Body& body) {
+  find_formulas(body);
   const std::vector<int> readers = count_readers(body);
   for (NodeData& node : body.graph->nodes) {
     const std::string_view step = onnx_type(node);

@@ -87,7 +87,7 @@ Body lowered_body(const std::vector<ValueType>& arguments, const std::function<O
   Body body = {lowerer.graph(), {}, {}};
   for (const ValueType& type : arguments) body.arguments.push_back(add_argument(*body.graph, type));
   body.results = unwrapped(build(Handles::wrap(*body.graph, body.arguments)));
-  fuse_affine_steps(body);
+  fuse(body);
   return body;
 }
 

@@ -206,7 +206,7 @@ void fold_filters(Model& model) {
 
 Model lower_model(const Graph& graph, const Request& request) {
   Model model = ModelBuilder(Handles::graph(graph), request).build();
-  fuse_affine_steps(model.body);
+  fuse(model.body);
   fold_filters(model);
   return model;
 }

@@ -2,6 +2,7 @@
 
 #include <onnx/onnx_pb.h>
 
+#include <algorithm>
 #include <bit>
 
 namespace symgrad::detail::onnx_export {
@@ -116,6 +117,13 @@ std::string_view onnx_type(const NodeData& node) {
 }
 
 const std::string& onnx_attributes(const NodeData& node) { return get_attr<std::string>(node, "attributes"); }
+
+void become(GraphData& graph, NodeData& node, std::string_view type, const Attrs& attributes,
+            const std::vector<Value>& inputs) {
+  std::ranges::find(node.attrs, "type", &Attr::name)->value = std::string(type);
+  std::ranges::find(node.attrs, "attributes", &Attr::name)->value = serialized(attributes);
+  node.inputs = {graph.memory.keep_inputs(inputs)};
+}
 
 void become_like(GraphData& graph, NodeData& node, const NodeData& model, const std::vector<Value>& inputs) {
   node.attrs = model.attrs;

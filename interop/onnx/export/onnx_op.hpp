@@ -29,7 +29,10 @@ std::string_view onnx_type(const NodeData& node);
 /// The node's attributes, as a serialized NodeProto.
 const std::string& onnx_attributes(const NodeData& node);
 
-/// Turns `node`, of one output, into a node with the type and the attributes of `model`, on these inputs.
+/// Turns an ONNX node of one output into one of another type, on these inputs.
+void become(GraphData& graph, NodeData& node, std::string_view type, const Attrs& attributes,
+            const std::vector<Value>& inputs);
+/// The same, with the type and the attributes of `model`.
 void become_like(GraphData& graph, NodeData& node, const NodeData& model, const std::vector<Value>& inputs);
 
 }  // namespace symgrad::detail::onnx_export

@@ -63,7 +63,9 @@ Outputs default_outputs(const Graph& graph) {
     if (node.written_variables() > 0 || trains[node.id]) continue;
     for (const Output& output : visible_outputs(Handles::wrap(data, node))) {
       // Gradient rules leave extents behind, and a graph that trains has gradients for that alone.
-      const bool is_leftover = node.is_in_gradient && (is_trained || !is_float(output.dtype()));
+      const bool is_extent =
+          !type_of(output).values.empty() || (is_index(output.dtype()) && output.shape() == Shape{0});
+      const bool is_leftover = node.is_in_gradient && node.has_automatic_name && (is_trained || is_extent);
       if (!is_leftover) outputs.push_back(output);
     }
   }

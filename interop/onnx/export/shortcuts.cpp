@@ -47,6 +47,7 @@ std::optional<Output> shorter_map(const Node& node) {
   const std::string& op = node.op_type();
   const auto is_whole = [&](const Output& operand) { return has_shape_of(operand, result); };
   if (op == "Cast" && in[0].dtype() == result.dtype()) return in[0];
+  if (op == "Sub" && is_uniformly(in[1], 0) && is_whole(in[0])) return in[0];
   for (const Output& operand : in) {
     // ONNX Runtime mistakes an empty constant for one that changes nothing.
     const bool is_empty = product(type_of(result).shape) == 0;

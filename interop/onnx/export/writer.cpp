@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bit>
 #include <set>
 
 #include "../../../autodiff/graph/core_ops.hpp"
@@ -57,6 +58,7 @@ class Writer {
     main_.set_name("symgrad");
     for (NodeData* node : needs.nodes) write_node(*node, needs, main_);
     for (const std::size_t i : outputs) add_output(main_, model_.body.results[i], model_.output_names[i]);
+    declare_free_extents(needs);
     if (refused_.empty()) return std::move(initializers_);
     std::vector<std::string> ops;
     for (const auto& [op, node] : refused_) ops.push_back(fmt::format("{} (node {})", op, quote(node)));
@@ -87,7 +89,8 @@ class Writer {
     const Extents& shape = source.value.type().shape;
     for (int axis = 0; axis < std::min<int>(shape.size(), static_cast<int>(source.extent_names.size())); ++axis) {
       if (shape[axis].is_known() || source.extent_names[axis].empty()) continue;
-      extent_names_.emplace_back(shape[axis], source.extent_names[axis]);
+      extent_names_.emplace(std::bit_cast<std::int64_t>(shape[axis]), source.extent_names[axis]);
+      taken_extent_names_.insert(source.extent_names[axis]);
     }
     declare(*main_.add_input(), name, source.value.type(), true);
   }
@@ -112,11 +115,11 @@ class Writer {
 
   // Extents that are certainly equal get one name.
   const std::string& extent_name(Extent extent, const std::string& value, int axis) {
-    const auto found = std::ranges::find(extent_names_, extent, &std::pair<Extent, std::string>::first);
-    if (found != extent_names_.end()) return found->second;
-    std::string name = fmt::format("{}_dim{}", value, axis);
-    while (std::ranges::count(extent_names_, name, &std::pair<Extent, std::string>::second) > 0) name += '_';
-    return extent_names_.emplace_back(extent, name).second;
+    std::string& name = extent_names_[std::bit_cast<std::int64_t>(extent)];
+    if (!name.empty()) return name;
+    name = fmt::format("{}_dim{}", value, axis);
+    while (!taken_extent_names_.insert(name).second) name += '_';
+    return name;
   }
 
   void declare(onnx::ValueInfoProto& info, const std::string& name, const ValueType& type, bool names_extents) {
@@ -129,6 +132,17 @@ class Writer {
       if (type.shape[axis].is_known()) extent.set_dim_value(type.shape[axis].value());
       if (!type.shape[axis].is_known() && names_extents)
         extent.set_dim_param(extent_name(type.shape[axis], name, axis));
+    }
+  }
+
+  // An engine then knows which values have one size. ONNX Runtime otherwise plans their memory in quadratic time.
+  void declare_free_extents(const Needs& needs) {
+    const ValueSet declared(needs.results.begin(), needs.results.end());
+    for (NodeData* node : needs.nodes) {
+      for (const Value value : values_of(*node)) {
+        if (!names_.contains(value) || declared.contains(value) || to_shape(value.type().shape).is_known()) continue;
+        declare(*main_.add_value_info(), names_.at(value), value.type(), true);
+      }
     }
   }
 
@@ -170,10 +184,7 @@ class Writer {
       write_onnx_node(node, needs, written);
     }
     for (int i = 0; i < written_inputs(node); ++i) written.add_input(names_.at(node.inputs[i]));
-    int outputs = node.output_count();
-    const bool may_drop = written.op_type() == "LayerNormalization";  // Its statistics are optional.
-    while (may_drop && outputs > 1 && !needs.read.contains({&node, outputs - 1})) --outputs;
-    for (int slot = 0; slot < outputs; ++slot) {
+    for (int slot = 0; slot < node.output_count(); ++slot) {
       if (needs.has_output(node, slot)) written.add_output(name_of({&node, slot}, written.op_type()));
     }
     if (written.output_size() > 0) written.set_name(written.output(0));
@@ -217,8 +228,9 @@ class Writer {
   const Model& model_;
   onnx::GraphProto& main_;
   std::unordered_map<Value, std::string, ValueHash> names_;
-  std::unordered_map<std::string, int> taken_;  // With the last suffix that each has been given.
-  std::vector<std::pair<Extent, std::string>> extent_names_;
+  std::unordered_map<std::string, int> taken_;                  // With the last suffix that each has been given.
+  std::unordered_map<std::int64_t, std::string> extent_names_;  // By the bits of their symbols.
+  std::set<std::string> taken_extent_names_;
   std::vector<Tensor> initializers_;
   std::set<std::string> streams_;
   std::map<std::string, std::string> refused_;  // For each op, its first node.

@@ -95,17 +95,16 @@ class OuterExtents {
     }
   }
 
-  Output shaped(const Output& stack) const {
-    const Extents& shape = type_of(stack).shape;
-    if (known_less(0, shape[0]) || product(shape, 1).is_known()) return stack;
+  /// The shape to give a stack, if it needs one and that can be told.
+  std::optional<Output> shape_of_stack(const Extents& shape) const {
+    if (known_less(0, shape[0]) || product(shape, 1).is_known()) return {};
     std::vector<Input> extents = {steps_};
     for (int axis = 1; axis < shape.size(); ++axis) {
       const std::optional<Input> extent = find(shape[axis]);
-      if (!extent) return stack;
+      if (!extent) return {};
       extents.push_back(*extent);
     }
-    return onnx_like(stack, "Reshape", {stack, ShapeInput(extents).output_in(stack.graph())},
-                     {{"allowzero", std::int64_t{1}}});
+    return ShapeInput(extents).output_in(steps_.graph());
   }
 
  private:
@@ -149,11 +148,19 @@ Outputs lower_scan(const Call& c) {
     results.insert(results.begin(), goes_on);
     return results;
   });
-  Outputs outputs = onnx_control(inputs, layout.first_slice + 1, Handles::node(c.node).outputs, step);
   const OuterExtents extents(c.in, step);
-  for (Output& stack : std::span(outputs).subspan(layout.carries)) {
-    stack = extents.shaped(stack);
-    if (is_reversed) stack = reverse(stack, {0});
+  std::vector<ValueType> types = Handles::node(c.node).outputs;
+  std::vector<std::optional<Output>> shapes(types.size());
+  for (std::size_t i = layout.carries; i < types.size(); ++i) {
+    shapes[i] = extents.shape_of_stack(types[i].shape);
+    if (shapes[i]) types[i].shape = to_extents(to_shape(types[i].shape));  // New symbols, until it has its shape.
+  }
+  Outputs outputs = onnx_control(inputs, layout.first_slice + 1, types, step);
+  for (std::size_t i = layout.carries; i < types.size(); ++i) {
+    const ValueType& type = Handles::node(c.node).outputs[i];
+    if (shapes[i])
+      outputs[i] = onnx_node("Reshape", {outputs[i], *shapes[i]}, {type}, {{"allowzero", std::int64_t{1}}})[0];
+    if (is_reversed) outputs[i] = reverse(outputs[i], {0});
   }
   return outputs;
 }

@@ -1,5 +1,7 @@
 #include "lowerings.hpp"
 
+#include <unordered_map>
+
 #include "../../../../ops/array/dims.hpp"
 #include "../../../../ops/array/shape.hpp"
 #include "../../../../ops/elementwise/elementwise.hpp"
@@ -50,6 +52,7 @@ const Lowering* find_lowering(std::string_view op) {
              random_lowerings,
              reduction_lowerings,
              segment_lowerings,
+             sparse_tensor_lowerings,
              window_lowerings,
          }) {
       for (const NamedLowering& entry : table()) found.emplace(entry.op, &entry.lowering);

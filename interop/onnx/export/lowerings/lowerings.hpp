@@ -2,8 +2,6 @@
 // is written as its expansion. Each node that a lowering makes has dtypes for which ONNX Runtime has a CPU kernel.
 #pragma once
 
-#include <unordered_map>
-
 #include "../onnx_op.hpp"
 
 namespace symgrad::detail::onnx_export {
@@ -66,6 +64,7 @@ std::span<const NamedLowering> network_lowerings();
 std::span<const NamedLowering> random_lowerings();
 std::span<const NamedLowering> reduction_lowerings();
 std::span<const NamedLowering> segment_lowerings();
+std::span<const NamedLowering> sparse_tensor_lowerings();
 std::span<const NamedLowering> window_lowerings();
 
 Output as_int64(const Output& x);

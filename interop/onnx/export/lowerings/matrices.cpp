@@ -85,7 +85,7 @@ Output lower_cholesky(const Call& c) {
 Output with_batch_of(const Output& x, const Output& other) {
   std::vector<Input> batch = dims_of(other, 0, rank_of(other) - 2);
   batch.insert(batch.end(), 2, 1);
-  return x + zeros_of(x, batch);
+  return onnx_like(x + zeros_of(x, batch), "Expand", {x, ShapeInput(batch).output_in(x.graph())});
 }
 
 std::span<const NamedLowering> matrix_lowerings() {

@@ -81,13 +81,13 @@ Output lower_gelu_erf_grad(const Call& c) {
   return multiply_no_nan(0.5 * erf_plus_one(x) + x * normal_peak * exp(-0.5 * square(x)), c.in[0]);
 }
 
+// The scales come from the expansion, since ONNX Runtime drops that output of the op when it fuses a sum into it.
 Outputs lower_standardize(const Call& c) {
-  if (!is_float32(c)) return c.node.op().expand(c.node);
+  Outputs results = c.node.op().expand(c.node);
+  if (!is_float32(c)) return results;
   const Output gain = broadcast_to(Input(1).output_like(c.in[0]), dims_of(c.in[0], rank_of(c.in[0]) - 1));
-  const ValueType& of_rows = type_of(c.node.outputs()[1]);
-  const Outputs results = onnx_node("LayerNormalization", {c.in[0], gain}, {type_of(c.out), of_rows, of_rows},
-                                    {{"epsilon", c.node.attr<double>("epsilon")}});
-  return {results[0], results[2]};
+  results[0] = c.onnx("LayerNormalization", {c.in[0], gain}, {{"epsilon", c.node.attr<double>("epsilon")}});
+  return results;
 }
 
 Outputs lower_sparse_cross_entropy(const Call& c) {
