@@ -3,14 +3,16 @@
 
 #include "../../autodiff/graph/body.hpp"
 #include "../../autodiff/graph/core_ops.hpp"
+#include "../../autodiff/graph/reliance.hpp"
 #include "../../ops/array/imported/imported.hpp"
 #include "../../ops/op_table.hpp"
 #include "assertions.hpp"
+#include "composed/composed_ops.hpp"
+#include "dataflow/restructure.hpp"
 #include "functions.hpp"
 #include "image_import.hpp"
 #include "importer.hpp"
 #include "resource_ops.hpp"
-#include "tensor_lists.hpp"
 #include "variables.hpp"
 #include "window_import.hpp"
 
@@ -63,7 +65,9 @@ NodeData& import_constant(Importer& importer, PendingNode& node) {
                           to_string(value.dtype()));
   }
   if (!is_float(dtype) || !importer.options().thaw || !importer.options().thaw(node.def.name())) {
-    return importer.add(node, constant_op(), {{"value", value}, {"dtype", dtype}});
+    NodeData& constant = importer.add(node, constant_op(), {{"value", value}, {"dtype", dtype}});
+    if (node.def.attr().contains(settling_attr)) rely_on_elements({&constant});
+    return constant;
   }
   const Output first = helper_constant(importer, value);
   return add_variable(importer, node, value.shape(), dtype, first);
@@ -133,6 +137,8 @@ Adapter find_adapter(std::string_view op) {
                                                {"PlaceholderWithDefault", import_placeholder_with_default},
                                                {"Const", import_constant},
                                                {"Assert", import_assert},
+                                               {"Case", import_case},
+                                               {"StatelessCase", import_case},
                                                {"If", import_if},
                                                {"StatelessIf", import_if},
                                                {"While", import_while},
@@ -150,7 +156,8 @@ Adapter find_adapter(std::string_view op) {
   }();
   if (const Adapter window = find_window_adapter(op)) return window;
   const auto found = adapters.find(op);
-  return found == adapters.end() ? find_list_adapter(op) : found->second;
+  if (found != adapters.end()) return found->second;
+  return find_composed_op(op) != nullptr ? import_composed : nullptr;
 }
 
 }  // namespace symgrad::detail

@@ -34,13 +34,28 @@ std::map<std::string, Outputs> gradients_by_node(const Output& y, const Outputs&
   return by_node;
 }
 
+// A graph with unsupported ops, such as those that decode sound, is imported from the fed values on.
+Graph import_needed(const GraphDef& file, const FileGradients& request) {
+  Graph graph;
+  ImportOptions options = {.into = graph, .shapes = request.shapes, .outputs = request.wrt};
+  options.outputs.push_back(request.of);
+  if (!request.seed.empty()) options.outputs.push_back(request.seed);
+  try {
+    return import_graph_def(file, options);
+  } catch (const NotFound&) {
+    for (const GraphDef::NodeDef& node : file.nodes()) {
+      const auto fed = request.fed.find(node.name);
+      if (fed == request.fed.end() || node.op.starts_with("Placeholder")) continue;
+      options.inputs[node.name] = graph.placeholder(node.name, fed->second, request.shapes.at(node.name));
+    }
+    return import_graph_def(file, options);
+  }
+}
+
 }  // namespace
 
 GraphDef differentiate(const GraphDef& file, const FileGradients& request) {
-  ImportOptions options = {.shapes = request.shapes, .outputs = request.wrt};
-  options.outputs.push_back(request.of);
-  if (!request.seed.empty()) options.outputs.push_back(request.seed);
-  const Graph graph = import_graph_def(file, options);
+  const Graph graph = import_needed(file, request);
   GraphData& data = Handles::graph(graph);
   const auto imported_nodes = static_cast<int>(data.nodes.size());
   std::set<std::string> taken;

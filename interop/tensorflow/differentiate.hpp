@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "../../autodiff/io/messages/graph_def.hpp"
+#include "../../autodiff/tensor/dtype.hpp"
 #include "../../autodiff/tensor/shape.hpp"
 
 namespace symgrad::detail {
@@ -16,6 +17,8 @@ struct FileGradients {
   std::vector<std::string> wrt = {};
   std::string scope = "gradients";
   std::map<std::string, Shape> shapes = {};  // As in ImportOptions.
+  /// Values of `shapes` that will be fed. The file's nodes before them may hold unsupported ops.
+  std::map<std::string, DType> fed = {};
 };
 
 /// `file` as it is, and for each X of `wrt` its dense gradient under the name "scope/X".

@@ -2,9 +2,9 @@
 
 #include "../../autodiff/io/messages/graph_proto.hpp"
 #include "../pinned.hpp"
+#include "dataflow/roles.hpp"
 #include "exporter.hpp"
 #include "extend.hpp"
-#include "tensor_lists.hpp"
 
 namespace symgrad {
 namespace detail {
@@ -39,9 +39,12 @@ GraphDef extend_graph_def(const GraphDef& base, int imported_nodes, const std::v
   const GraphData& graph = Handles::graph(nodes[0]);
   proto::GraphDef file = proto_of(base);
   Exporter exporter(file);
-  for (const proto::NodeDef& def : proto_of(base).node()) {
+  const NodeIndex index(proto_of(base).node(), current_location());
+  const std::vector<bool> is_changed = dataflow::find_changed_nodes(index);
+  for (int place = 0; place < index.size(); ++place) {
+    const proto::NodeDef& def = index[place];
     NodeData* found = graph.names.find(def.name());
-    if (found == nullptr || found->id >= imported_nodes || uses_lists(def)) continue;
+    if (found == nullptr || found->id >= imported_nodes || is_changed[place]) continue;
     NodeData& node = *found;
     if (node.name != def.name()) continue;  // Another name of a variable.
     exporter.adopt(node);

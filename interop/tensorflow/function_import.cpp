@@ -5,31 +5,28 @@
 #include "../../autodiff/io/context.hpp"
 #include "../../ops/array/dims.hpp"
 #include "../../ops/array/fill.hpp"
-#include "../../ops/array/imported/imported.hpp"
 #include "../../ops/control/block.hpp"
 #include "../../ops/control/if_builder.hpp"
 #include "../../ops/control/scan_builder.hpp"
 #include "../../ops/control/while_loop.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
 #include "../../ops/op_table.hpp"
+#include "composed/composed_ops.hpp"
+#include "composed/tensor_lists.hpp"
+#include "dataflow/restructure.hpp"
 #include "functions.hpp"
-#include "tensor_lists.hpp"
 
 namespace symgrad::detail {
 namespace {
 
-const proto::FunctionDef* find_function(const proto::GraphDef& file, const std::string& name) {
-  const auto& functions = file.library().function();
-  const auto found = std::ranges::find_if(functions, [&](const auto& each) { return each.signature().name() == name; });
-  return found == functions.end() ? nullptr : &*found;
-}
-
 /// A function as a file of its own: its arguments are the first nodes, and references are "node:slot".
 class Function {
  public:
-  Function(Importer& importer, PendingNode& caller, const std::string& attr) : importer_(importer), caller_(caller) {
-    name_ = require_attr(caller.def, attr, proto::AttrValue::kFunc).func().name();
-    const proto::FunctionDef* def = find_function(importer.root().file(), name_);
+  Function(Importer& importer, PendingNode& caller, const std::string& attr)
+      : Function(importer, caller, require_attr(caller.def, attr, proto::AttrValue::kFunc).func()) {}
+  Function(Importer& importer, PendingNode& caller, const proto::NameAttrList& function)
+      : importer_(importer), caller_(caller), name_(function.name()) {
+    const proto::FunctionDef* def = importer.find_function(name_);
     if (def == nullptr) throw DataLoss(fmt::format("the file has no function {}", quote(name_)));
     importer.count_function_nodes(def->node_def_size() + def->signature().input_arg_size() + 1);
     with_context("function " + quote(name_), [&] { translate(*def); });
@@ -43,7 +40,7 @@ class Function {
       if (found == places_.end()) break;
       if (found->second < arguments_) return found->second;
       const proto::NodeDef& node = file_.node(found->second);
-      if (node.op() != "Identity" || node.input().empty()) break;
+      if ((node.op() != "Identity" && node.op() != pass_op) || node.input().empty()) break;
       reference = node.input(0);
     }
     return -1;
@@ -76,7 +73,8 @@ class Function {
     GraphData& graph = Handles::graph(importer_.graph());
     const Graph::NameScope scope = importer_.graph().scope(fmt::format("call_{}", graph.nodes.size()));
     try {
-      Importer inner(file_, options, importer_);
+      const std::optional<proto::GraphDef> structured = restructured(file_, options, importer_.index().location());
+      Importer inner(structured ? *structured : file_, options, importer_);
       inner.run();
       Outputs outputs;
       for (const std::string& result : results_) outputs.push_back(Handles::wrap(graph, inner.value_named(result)));
@@ -209,21 +207,23 @@ Outputs with_shaped_lists(Outputs values, const Function& step) {
   if (std::ranges::none_of(values, is_shapeless_list)) return values;
   const Outputs next = step(values);
   for (std::size_t i = 0; i < values.size(); ++i) {
-    if (is_shapeless_list(values[i])) values[i] = zeros_like(next[i]);
+    if (is_shapeless_list(values[i]) && !is_shapeless_list(next[i])) values[i] = zeros_like(next[i]);
   }
   return values;
 }
 
+// Halves the branches from `first` up to `last`, so that many do not nest deeply.
+Outputs choose_branch(const Output& index, int first, int last, const std::function<Outputs(int)>& branch) {
+  if (last - first == 1) return branch(first);
+  const int middle = (first + last) / 2;
+  IfBuilder builder(logical_and(index >= 0, index < middle));  // Any index out of range takes the last.
+  const Outputs lower = builder.build(true, [&] { return choose_branch(index, first, middle, branch); });
+  return builder.finish(lower, builder.build(false, [&] { return choose_branch(index, middle, last, branch); }));
+}
+
 // `build` makes the node's outputs from its inputs. The node that gets the file's name passes them on.
 NodeData& import_caller(Importer& importer, PendingNode& node, const std::function<Outputs(const Outputs&)>& build) {
-  importer.order_after_writes(node, identity_n_op());
-  const Outputs outputs = importer.at(node, [&] {
-    const Graph::NameScope scope = importer.helper_scope();
-    return build(Handles::wrap(Handles::graph(importer.graph()), node.inputs));
-  });
-  node.inputs.clear();
-  for (const Output& output : outputs) node.inputs.push_back(Handles::value(output));
-  NodeData& added = importer.add(node, outputs.empty() ? *standard_ops().find("NoOp") : identity_n_op(), {});
+  NodeData& added = importer.add_as_outputs(node, build);
   for (int slot = 0; node.has_assertions && slot < added.output_count(); ++slot)
     importer.note_assertion({&added, slot});
   return added;
@@ -232,23 +232,30 @@ NodeData& import_caller(Importer& importer, PendingNode& node, const std::functi
 }  // namespace
 
 std::vector<std::string_view> output_names(std::string_view op) {
-  const OpDef* known = find_adapter(op) == nullptr ? standard_ops().find(op) : nullptr;
-  if (known == nullptr) return {};
+  if (op == "Switch" || op == "RefSwitch") return {"output_false", "output_true"};
+  if (op == "Merge" || op == "RefMerge") return {"output", "value_index"};
   std::vector<std::string_view> names;
+  if (const ComposedOp* composed = find_composed_op(op))
+    std::ranges::remove_copy(composed->outputs, std::back_inserter(names), std::string_view());
+  const OpDef* known = find_adapter(op) == nullptr ? standard_ops().find(op) : nullptr;
+  if (known == nullptr) return names;
   for (const Signature::Argument& output : known->signature.outputs()) names.emplace_back(output.name);
   return names;
 }
 
-std::vector<const proto::NodeDef*> nodes_called_by(const proto::GraphDef& file,
+std::vector<const proto::NodeDef*> nodes_called_by(const Importer& importer,
                                                    std::vector<const proto::NodeDef*> callers) {
   const auto given = std::ssize(callers);
   std::set<std::string_view> seen;
-  for (std::size_t next = 0; next < callers.size(); ++next) {
+  const auto follow = [&](const proto::NameAttrList& called) {
+    const proto::FunctionDef* function = importer.find_function(called.name());
+    if (function == nullptr || !seen.insert(called.name()).second) return;
+    for (const proto::NodeDef& node : function->node_def()) callers.push_back(&node);
+  };
+  for (std::size_t next = 0; next < callers.size(); ++next) {  // NOLINT(modernize-loop-convert): it grows.
     for (const auto& attr : callers[next]->attr()) {
-      if (!attr.second.has_func() || !seen.insert(attr.second.func().name()).second) continue;
-      const proto::FunctionDef* function = find_function(file, attr.second.func().name());
-      if (function == nullptr) continue;
-      for (const proto::NodeDef& node : function->node_def()) callers.push_back(&node);
+      if (attr.second.has_func()) follow(attr.second.func());
+      std::ranges::for_each(attr.second.list().func(), follow);
     }
   }
   return {callers.begin() + given, callers.end()};
@@ -262,6 +269,18 @@ NodeData& import_if(Importer& importer, PendingNode& node) {
     const Outputs then = builder.build(true, [&] { return Function(importer, node, "then_branch")(arguments); });
     const Outputs other = builder.build(false, [&] { return Function(importer, node, "else_branch")(arguments); });
     return builder.finish(then, other);
+  });
+}
+
+NodeData& import_case(Importer& importer, PendingNode& node) {
+  return import_caller(importer, node, [&](const Outputs& inputs) {
+    const auto& branches = require_attr(node.def, "branches", proto::AttrValue::kList).list().func();
+    if (inputs.empty() || branches.empty()) throw DataLoss("it needs an index and a branch");
+    if (inputs[0].dtype() != DType::int32 || inputs[0].shape().rank() != 0)
+      fail("its index must be an int32 scalar, not {}", to_string(inputs[0]));
+    const Outputs arguments(inputs.begin() + 1, inputs.end());
+    const auto branch = [&](int i) { return Function(importer, node, branches[i])(arguments); };
+    return choose_branch(inputs[0], 0, branches.size(), branch);
   });
 }
 

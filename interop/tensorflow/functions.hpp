@@ -1,4 +1,4 @@
-// TensorFlow's functions, and the ops that call them: If, While and PartitionedCall.
+// TensorFlow's functions, and the ops that call them: If, Case, While and PartitionedCall.
 #pragma once
 
 #include "exporter.hpp"
@@ -11,11 +11,12 @@ namespace symgrad::detail {
 inline constexpr const char* scan_attr = "_symgrad_scan";
 
 NodeData& import_if(Importer& importer, PendingNode& node);
+NodeData& import_case(Importer& importer, PendingNode& node);
 NodeData& import_while(Importer& importer, PendingNode& node);
 NodeData& import_call(Importer& importer, PendingNode& node);
 
 /// The nodes of the functions that `callers` name, and of those that these name in turn.
-std::vector<const proto::NodeDef*> nodes_called_by(const proto::GraphDef& file,
+std::vector<const proto::NodeDef*> nodes_called_by(const Importer& importer,
                                                    std::vector<const proto::NodeDef*> callers);
 
 void lower_if(Exporter& exporter, NodeData& node);

@@ -4,12 +4,15 @@
 #include "../../autodiff/graph/core_ops.hpp"
 #include "../../autodiff/io/context.hpp"
 #include "../../autodiff/io/messages/graph_proto.hpp"
+#include "../../ops/array/imported/imported.hpp"
 #include "../../ops/op_table.hpp"
 #include "../../ops/state/last_write.hpp"
+#include "composed/tensor_lists.hpp"
+#include "dataflow/restructure.hpp"
+#include "dataflow/roles.hpp"
 #include "functions.hpp"
 #include "importer.hpp"
 #include "lenient_ops.hpp"
-#include "tensor_lists.hpp"
 
 namespace symgrad {
 namespace detail {
@@ -60,10 +63,11 @@ Importer::Importer(const proto::GraphDef& file, const ImportOptions& options, Gr
       built_(index_.size()) {
   for (const auto& [name, value] : options.inputs) {
     require_in_graph(value, data_);
-    replaced_[resolve(name)] = Handles::value(value);
+    replaced_[index_.resolve(name)] = Handles::value(value);
   }
-  for (const auto& entry : options.shapes) resolve(entry.first);
+  for (const auto& entry : options.shapes) index_.resolve(entry.first);
   for (const proto::FunctionDef& function : file.library().function()) {
+    functions_.emplace(function.signature().name(), &function);
     function_nodes_.allow_for(function.node_def_size() + function.signature().input_arg_size());
   }
 }
@@ -71,6 +75,7 @@ Importer::Importer(const proto::GraphDef& file, const ImportOptions& options, Gr
 Importer::Importer(const proto::GraphDef& function, const ImportOptions& options, Importer& outer)
     : Importer(function, options, outer.graph_, outer.index_.location(), HiddenDefaults::none) {
   root_ = outer.root_;
+  outer_ = &outer;
 }
 
 bool Importer::hides_default(DType dtype) const {
@@ -87,7 +92,7 @@ void Importer::require_inputs(const PendingNode& node, std::size_t count) const 
 }
 
 Value Importer::value_named(const std::string& name) const {
-  const Edge edge = resolve(name);
+  const Edge edge = index_.resolve(name);
   if (edge.slot == Edge::control) index_.fail(edge.node, "{} is no value", quote(name));
   return value_of(edge.node, edge);
 }
@@ -102,9 +107,11 @@ void Importer::run() {
   }
 }
 
-Edge Importer::resolve(const std::string& name) const {
-  if (const std::optional<Edge> edge = index_.find(name)) return *edge;
-  throw NotFound(located(index_.location(), fmt::format("the graph has no node {}", quote(name))));
+const proto::FunctionDef* Importer::find_function(std::string_view name) const {
+  for (const Importer* each = this; each != nullptr; each = each->outer_) {
+    if (const auto found = each->functions_.find(name); found != each->functions_.end()) return found->second;
+  }
+  return nullptr;
 }
 
 bool Importer::is_replaced(Edge edge) const { return replaced_.contains({edge.node, std::max(edge.slot, 0)}); }
@@ -117,7 +124,7 @@ std::vector<bool> Importer::find_needed() const {
     needed[edge.node] = true;
     pending.push_back(edge.node);
   };
-  for (const std::string& name : options_.outputs) need(resolve(name));
+  for (const std::string& name : options_.outputs) need(index_.resolve(name));
   for (int node = 0; options_.outputs.empty() && node < index_.size(); ++node) {
     // Assertions bring string constants, some of which nothing reads. One counts only if another op needs it.
     if (!is_string_constant(index_[node])) need({node, 0});
@@ -139,9 +146,11 @@ void Importer::refuse_unsupported(const std::vector<bool>& needed) const {
   for (int node = 0; node < index_.size(); ++node) {
     if (needed[node]) all.push_back(&index_[node]);
   }
-  std::ranges::copy(nodes_called_by(file_, all), std::back_inserter(all));
+  std::ranges::copy(nodes_called_by(*this, all), std::back_inserter(all));
   Unsupported unsupported;
   for (const proto::NodeDef* node : all) {
+    // The control flow in a function is restructured when that is called.
+    if (dataflow::role_of(*node) != dataflow::Role::other) continue;
     if (!is_supported(node->op())) unsupported.add(printable(node->op()), "node " + quote(node->name()));
   }
   unsupported.refuse("ops", options_, index_.location());
@@ -198,8 +207,12 @@ NodeData& Importer::add(PendingNode& node, const OpDef& op, Attrs attrs) {
 }
 
 NodeData& Importer::add_as(PendingNode& node, const std::function<Output(const Outputs&)>& build) {
+  return add_as_outputs(node, [&](const Outputs& inputs) { return Outputs{build(inputs)}; });
+}
+
+NodeData& Importer::add_as_outputs(PendingNode& node, const std::function<Outputs(const Outputs&)>& build) {
   order_after_writes(node, identity_op());
-  const Output result = at(node, [&] {
+  const Outputs results = at(node, [&] {
     const Graph::NameScope scope = helper_scope();
     return build(Handles::wrap(data_, node.inputs));
   });
@@ -208,8 +221,10 @@ NodeData& Importer::add_as(PendingNode& node, const std::function<Output(const O
   for (const Value input : node.inputs) {
     if (follows_write_[input.node->id]) node.controls.push_back(input.node);
   }
-  node.inputs = {Handles::value(result)};
-  return add(node, identity_op(), {});
+  node.inputs.clear();
+  for (const Output& result : results) node.inputs.push_back(Handles::value(result));
+  if (results.empty()) return add(node, *standard_ops().find("NoOp"), {});
+  return add(node, results.size() == 1 ? identity_op() : identity_n_op(), {});
 }
 
 // In TensorFlow a read sees the writes that edges put before it; here it would see the value from before the run.
@@ -267,7 +282,9 @@ Graph import_graph_def(const GraphDef& graph_def, const ImportOptions& options, 
   Graph graph = detail::graph_for(options);
   const std::string_view source = detail::source_of(graph_def);
   const Location origin = source.empty() ? location : detail::location_of_file(source);
-  detail::import_hiding_defaults(detail::proto_of(graph_def), options, graph, origin);
+  const proto::GraphDef& file = detail::proto_of(graph_def);
+  const std::optional<proto::GraphDef> structured = detail::restructured(file, options, origin);
+  detail::import_hiding_defaults(structured ? *structured : file, options, graph, origin);
   detail::set_current_location(location);
   return graph;
 }

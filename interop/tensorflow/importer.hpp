@@ -37,6 +37,9 @@ class Importer {
   /// Throws ResourceExhausted if functions that call each other build far more nodes than the file has.
   void count_function_nodes(int count) { root_->function_nodes_.spend(count); }
 
+  /// The function of that name in this file or in one that calls it, or null.
+  const proto::FunctionDef* find_function(std::string_view name) const;
+
   const proto::GraphDef& file() const { return file_; }
   const NodeIndex& index() const { return index_; }
   const ImportOptions& options() const { return options_; }
@@ -60,6 +63,8 @@ class Importer {
   NodeData& add(PendingNode& node, const OpDef& op);
   /// Adds the node as the value that `build` makes of its inputs.
   NodeData& add_as(PendingNode& node, const std::function<Output(const Outputs&)>& build);
+  /// The same, for any number of outputs.
+  NodeData& add_as_outputs(PendingNode& node, const std::function<Outputs(const Outputs&)>& build);
   /// Makes the node's reads of variables see the writes that it comes after. `add` does so too.
   void order_after_writes(PendingNode& node, const OpDef& op);
   /// For a variable, its first value, if the file has one that can be computed without feeds.
@@ -81,7 +86,6 @@ class Importer {
 
  private:
   [[noreturn]] void rethrow_at(const PendingNode& node) const;
-  Edge resolve(const std::string& name) const;
   bool is_replaced(Edge edge) const;
   std::vector<bool> find_needed() const;
   void refuse_unsupported(const std::vector<bool>& needed) const;
@@ -97,7 +101,9 @@ class Importer {
   ConstantBudget budget_;
   HiddenDefaults hidden_;
   Importer* root_ = this;
+  const Importer* outer_ = nullptr;
   NodeBudget function_nodes_;
+  std::map<std::string_view, const proto::FunctionDef*> functions_;
   std::string helper_scope_;
   std::map<Edge, Value> replaced_;
   std::vector<std::optional<Edge>> initial_values_;

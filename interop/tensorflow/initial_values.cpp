@@ -10,8 +10,6 @@ namespace {
 
 constexpr int never = INT32_MAX;
 
-bool is_variable(const proto::NodeDef& node) { return find_adapter(node.op()) == find_adapter("VariableV2"); }
-
 bool needs_no_feed_or_write(std::string_view op) {
   const auto* resource_op = std::ranges::find(resource_ops, op, &ResourceOp::resource);
   if (resource_op != resource_ops.end()) return standard_ops().find(resource_op->plain)->pure;

@@ -3,12 +3,17 @@
 #include <charconv>
 
 #include "../../autodiff/io/context.hpp"
+#include "dataflow/roles.hpp"
 
 namespace symgrad::detail {
 
 bool is_string_constant(const proto::NodeDef& node) {
   const auto dtype = node.attr().find("dtype");
   return node.op() == "Const" && dtype != node.attr().end() && dtype->second.type() == proto::DT_STRING;
+}
+
+bool is_variable(const proto::NodeDef& node) {
+  return node.op() == "VarHandleOp" || node.op() == "VariableV2" || node.op() == "Variable";
 }
 
 NodeIndex::NodeIndex(const Nodes& nodes, Location location)
@@ -20,10 +25,11 @@ NodeIndex::NodeIndex(const Nodes& nodes, Location location)
     if (!by_name_.emplace(nodes[node].name(), first).second) fail(node, "an earlier node has the same name");
   }
   for (int node = 0; node < size(); ++node) {
+    const bool prints = nodes[node].op() == "Assert" || nodes[node].op() == "Print";
     for (const std::string& reference : nodes[node].input()) {
       const std::optional<Edge> edge = find(reference);
       if (!edge) fail(node, "its input {} is not in the graph", quote(reference));
-      const bool is_printed = nodes[node].op() == "Assert" && !inputs_[node].empty() && edge->slot != Edge::control;
+      const bool is_printed = prints && !inputs_[node].empty() && edge->slot != Edge::control;
       if (!is_printed) inputs_[node].push_back(*edge);
       if (is_printed && is_string_constant(nodes[edge->node])) texts_[node].push_back(edge->node);
     }
@@ -35,7 +41,7 @@ NodeIndex::NodeIndex(const Nodes& nodes, Location location)
 std::optional<NodeIndex::VariableKey> NodeIndex::variable_key(const proto::NodeDef& node) {
   constexpr std::string_view anonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";  // TensorFlow's mark for "not shared".
   const bool is_resource = node.op() == "VarHandleOp";
-  if (!is_resource && node.op() != "VariableV2" && node.op() != "Variable") return {};
+  if (!is_variable(node)) return {};
   const auto text_or = [&](const char* attr, std::string_view otherwise) {
     const auto found = node.attr().find(attr);
     return found == node.attr().end() || found->second.s().empty() ? otherwise : std::string_view(found->second.s());
@@ -64,6 +70,11 @@ std::optional<Edge> NodeIndex::find(std::string_view reference) const {
   return found == by_name_.end() ? std::nullopt : std::optional(Edge{found->second, slot});
 }
 
+Edge NodeIndex::resolve(const std::string& reference) const {
+  if (const std::optional<Edge> edge = find(reference)) return *edge;
+  throw NotFound(located(location_, fmt::format("the graph has no node {}", quote(reference))));
+}
+
 std::vector<int> NodeIndex::order_with(const std::vector<int>& extra) const {
   enum class State : char { unseen, open, placed };
   struct Visit {
@@ -87,7 +98,8 @@ std::vector<int> NodeIndex::order_with(const std::vector<int>& extra) const {
       const std::size_t next = path.back().next_input++;
       if (next < inputs_[node].size()) {
         // This edge closes a loop of TensorFlow 1, which is no damage.
-        if (nodes_[inputs_[node][next].node].op() != "NextIteration") enter(inputs_[node][next].node);
+        const int input = inputs_[node][next].node;
+        if (dataflow::role_of(nodes_[input]) != dataflow::Role::next_iteration) enter(input);
       } else if (next == inputs_[node].size() && extra[node] >= 0) {
         enter(extra[node]);
       } else {

@@ -28,6 +28,7 @@ struct Edge {
 };
 
 bool is_string_constant(const proto::NodeDef& node);
+bool is_variable(const proto::NodeDef& node);
 
 /// Nodes that share a variable are one node here: the names of the later ones find the first.
 class NodeIndex {
@@ -39,7 +40,7 @@ class NodeIndex {
 
   int size() const { return nodes_.size(); }
   const proto::NodeDef& operator[](int node) const { return nodes_[node]; }
-  /// Without those that an Assert only prints.
+  /// Without those that an Assert or a Print only prints.
   const std::vector<Edge>& inputs(int node) const { return inputs_[node]; }
   /// The string constants among those.
   const std::vector<int>& texts(int node) const { return texts_[node]; }
@@ -50,6 +51,8 @@ class NodeIndex {
   Location location() const { return location_; }
   /// For "node", "node:slot" or "^node". None if there is no such node.
   std::optional<Edge> find(std::string_view reference) const;
+  /// The same, but it throws NotFound.
+  Edge resolve(const std::string& reference) const;
 
   /// All nodes, each after its inputs, and otherwise in the order of the file.
   const std::vector<int>& order() const { return order_; }
