@@ -46,6 +46,12 @@ struct Transposition {
   Order order;
 };
 
+Transposition as_it_lies(const Output& x) {
+  Order order(x.shape().rank());
+  std::iota(order.begin(), order.end(), 0);
+  return {x, order};
+}
+
 bool repeats_elements(const Output& x) {
   const Value value = Handles::value(x);
   return is_broadcast(value) && only_rearranges(value);
@@ -151,24 +157,34 @@ Output SourceOrder::restored_without(const Output& result, const std::vector<int
   return transposed_once(result, kept);
 }
 
+// The new operands must not send the op back, so each rule below makes progress that no other undoes.
 std::optional<SourceOrder> source_order(const Outputs& operands, const Extents* whole) {
-  // A value that is repeated is cheap to read in any order.
-  const auto counts = [&](const Output& x) {
-    return !repeats_elements(x) && (whole == nullptr || type_of(x).shape == *whole);
-  };
+  Outputs large = operands;
+  std::erase_if(large,
+                [&](const Output& x) { return whole != nullptr && !(product(type_of(x).shape) == product(*whole)); });
+  // A value that is repeated is cheap to read in any order, so it has a say only when it is alone.
+  if (large.size() > 1) std::erase_if(large, [](const Output& x) { return repeats_elements(as_it_lies(x).source); });
+  const int rank = whole != nullptr ? whole->size() : operands[0].shape().rank();
   std::optional<Order> places;
-  for (const Output& x : operands) {
-    const std::optional<Order> own = counts(x) ? permutation_of(Handles::value(x)) : std::nullopt;
-    if (own && (!places || Transposition(x.node().inputs()[0], *own).moves_elements())) places = own;
+  for (const Output& x : large) {
+    const bool is_candidate = x.shape().rank() == rank && permutation_of(Handles::value(x));
+    if (is_candidate && (!places || as_it_lies(x).moves_elements())) places = as_it_lies(x).order;
   }
   if (!places) return {};
   const Order order = inverse_of(*places);
-  std::ptrdiff_t lead = 0;
-  for (const Output& x : operands) {
-    if (counts(x)) lead += Transposition(x, order).moves_elements() ? -1 : 1;
+  int made_plain = 0;
+  int left_strided = 0;
+  bool has_third_order = false;
+  for (const Output& x : large) {
+    const bool before = as_it_lies(x).moves_elements();
+    const bool after = x.shape().rank() < rank || Transposition(x, order).moves_elements();
+    made_plain += before && !after ? 1 : 0;
+    left_strided += after ? 1 : 0;
+    has_third_order = has_third_order || (before && after);
   }
-  // What follows in such a model wants its channels last too.
-  if (lead < 0 || (lead == 0 && !puts_channels_first(*places))) return {};
+  // At a tie, what follows in a channels-first model wants its channels last too.
+  const bool wins_tie = left_strided == 0 || (puts_channels_first(*places) && !has_third_order);
+  if (left_strided > made_plain || (left_strided == made_plain && !wins_tie)) return {};
   SourceOrder found = {*places, {}};
   for (const Output& x : operands) found.operands.push_back(with_axes_in(x, order));
   return found;

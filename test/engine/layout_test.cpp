@@ -1,6 +1,7 @@
 // Transposes sink through the ops between two layers, and change no result on the way.
 #include <algorithm>
 #include <numeric>
+#include <symgrad/ops/array/views.hpp>
 
 #include "support/numbers.hpp"
 #include "support/seeds.hpp"
@@ -54,6 +55,15 @@ class TransposedChain {
     return reshape(sin(cast<double>(range(0, reduce_prod(ShapeInput(extents).output_in(graph))))), extents);
   }
 
+  // A value of the same shape, which transposes one that the passes cannot look through.
+  Output stored_otherwise(const Output& x) {
+    const Output turned = shuffled(x);
+    const std::vector<int> order = detail::permutation_of(detail::Handles::value(turned)).value();
+    std::vector<int> back(order.size());
+    for (int axis = 0; axis < std::ssize(order); ++axis) back[order[axis]] = axis;
+    return transpose(cumsum(turned, 0), back);
+  }
+
   Output regrouped(const Output& x, int axis) {
     std::vector<Input> extents = extents_of(x);
     const std::int64_t extent = x.shape()[axis];
@@ -73,7 +83,7 @@ class TransposedChain {
     std::vector<Subscript> subscripts(rank, Slice{});
     std::vector<std::array<std::int64_t, 2>> paddings(rank);
     std::vector<Input> numbers(rank, 1);
-    switch (below(15)) {
+    switch (below(19)) {
       case 0:
         return tanh(x) * x;
       case 1:
@@ -105,6 +115,15 @@ class TransposedChain {
         return rank < 6 ? expand_dims(x, axis + below(2)) : x;
       case 13:
         return regrouped(x, axis);
+      case 14:
+        return x * broadcast_to(partner(x, false), shape_of(x));
+      case 15:
+        return where(stored_otherwise(x) > 0, x, stored_otherwise(cos(x)));
+      case 16:
+        subscripts[axis] = Slice{.stop = 1};
+        return concat({x, partner(x, true), stored_otherwise(slice(x, subscripts))}, axis);
+      case 17:
+        return stored_otherwise(broadcast_to(partner(x, false), shape_of(x))) + x;
       default:
         return shuffled(x);
     }
