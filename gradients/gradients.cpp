@@ -43,7 +43,7 @@ void require_differentiable(const Output& y, const Outputs& xs) {
   for (const Output& x : xs) {
     require_in_graph(x, Handles::graph(y));
     if (!is_float(x.dtype())) fail("only floats have gradients, but an x is {}", to_string(x));
-    refuse_bypassed(Handles::graph(y), Handles::value(x), "have a gradient");
+    require_gradient_path(Handles::graph(y), Handles::value(x));
   }
 }
 

@@ -20,12 +20,14 @@ struct ImportedModels {
   std::unordered_set<const NodeData*> initializers;
   /// For a placeholder, what its file calls each extent, such as "batch". Empty for an extent without a name.
   std::unordered_map<const NodeData*, std::vector<std::string>> extent_names;
-  /// Floats inside a formula that the import replaced by one op, and constants whose elements it copied. They can be
-  /// fetched, but the rest of the model no longer reads them.
-  std::unordered_set<const NodeData*> bypassed;
+  /// Values inside a formula that the import replaced by one op, and constants whose elements it copied. They can be
+  /// fetched, but the rest of the model no longer reads them, so they cannot be fed. For each, whether it has also lost
+  /// a gradient that way.
+  std::unordered_map<const NodeData*, bool> bypassed;
 };
 
-/// Throws InvalidArgument if `value` is bypassed. `use` is such as "be fed".
-void refuse_bypassed(const GraphData& graph, Value value, std::string_view use);
+/// Each throws InvalidArgument if an import has made that use of `value` impossible.
+void require_feedable(const GraphData& graph, Value value);
+void require_gradient_path(const GraphData& graph, Value value);
 
 }  // namespace symgrad::detail

@@ -68,7 +68,7 @@ Request make_request(const SessionState& session, const Inputs& feeds, const Inp
     return values;
   };
   Request request = {values_in_graph(feeds), values_in_graph(fetches), {}};
-  for (const Value feed : request.feeds) refuse_bypassed(session.graph, feed, "be fed");
+  for (const Value feed : request.feeds) require_feedable(session.graph, feed);
   for (const Operation& target : targets) {
     require_in_graph(target, session.graph);
     request.targets.push_back(&Handles::node(target));

@@ -82,6 +82,47 @@ TEST_CASE_METHOD(ModelFiles, "a carry may change its shape if the steps are know
               "node \"y\" (Loop)", "shape");
 }
 
+TEST_CASE_METHOD(ModelFiles, "a few known steps may give parts of unequal sizes, or swap two sequences") {
+  const Graph chunks = imported(R"(g (float[5] x) => (float[5] y)
+      <int64 count = {3}, bool yes = {1}, int64[1] two = {2}> {
+    none = SequenceEmpty()
+    all = Loop(count, yes, none) <body = b (int64 i, bool c, float[] s) => (bool again, float[] more) {
+      start = Mul(i, two)
+      stop = Add(start, two)
+      part = Slice(x, start, stop)
+      more = SequenceInsert(s, part)
+      again = Identity(c)
+    }>
+    y = ConcatFromSequence<axis = 0>(all)
+  })");
+  check_close(run(chunks.output("y"), {{"x", floats({1, 2, 3, 4, 5})}}), {1, 2, 3, 4, 5});
+
+  const Graph swapping = imported(R"(g (float[1] x) => (float[N] y) <int64 count = {2}, bool yes = {1}> {
+    none = SequenceEmpty()
+    negated = Neg(x)
+    first, second = Loop(count, yes, none, none) <body = b (int64 i, bool c, float[] s, float[] t) => (bool d, float[] u, float[] v) {
+      u = SequenceInsert(t, x)
+      v = SequenceInsert(s, negated)
+      d = Identity(c)
+    }>
+    y = ConcatFromSequence<axis = 0>(first)
+  })");
+  check_close(run(swapping.output("y"), {{"x", floats({1})}}), {-1, 1});
+}
+
+TEST_CASE_METHOD(ModelFiles, "an extent in a branch that is not taken may be negative outside it") {
+  const Graph graph =
+      imported(R"(g (float[N] x) => (int64[1] half) <int64[1] zero = {0}, int64[1] two = {2}, int64[1] five = {5}> {
+    n = Shape(x)
+    d = Sub(n, five)
+    fits = Greater(d, zero)
+    size = If(fits) <then_branch = t () => (int64[1] r) { z = ConstantOfShape(d) r = Shape(z) },
+                     else_branch = e () => (int64[1] r) { r = Identity(zero) }>
+    half = Div(d, two)
+  })");
+  check_close(run(graph.output("half"), {{"x", floats({0, 0})}}), {-1});
+}
+
 TEST_CASE_METHOD(ModelFiles, "a sequence that a free extent has made can be measured and indexed") {
   const Graph graph = imported(R"(g (float[2, N] x, int64 i) => (float[2] y, int64 n) {
     columns = SplitToSequence<axis = 1, keepdims = 0>(x)

@@ -84,6 +84,25 @@ TEST_CASE_METHOD(Formulas, "attention is recognised, and a query that sees no ke
   check(attention_with("masked = Add(scores, offsets)"), "Attention", false);
 }
 
+TEST_CASE_METHOD(ModelFiles, "a mask that attention no longer reads cannot be fed, unless it is listed") {
+  const std::string text = R"(g (float[1, 2, 2] x) => (float[1, 2, 2] y)
+      <bool[2, 2] lower = {1, 0, 1, 1}, int64[3] shape = {1, 2, 2}, float lowest = {-3.0e38}> {
+    spread = Expand(lower, shape)
+    scores = MatMul(x, x)
+    masked = Where(spread, scores, lowest)
+    weights = Softmax(masked)
+    y = MatMul(weights, x)
+  })";
+  for (const std::string mask : {"lower", "spread"}) {
+    const Graph merged = imported(text);
+    const std::map<std::string, Tensor> inputs = {
+        {"x", floats({1, 2, 3, 4}, {1, 2, 2})},
+        {mask, tensor_of(DType::boolean, {0, 1, 1, 0}, merged.output(mask).shape())}};
+    CHECK_ERROR(run(merged.output("y"), inputs), InvalidArgument, "cannot be fed");
+    check_close(run(imported(text, {.outputs = {"y", mask}}).output("y"), inputs), {3, 4, 1, 2});
+  }
+}
+
 TEST_CASE_METHOD(ModelFiles, "a value inside a recognised formula can be fetched, and is kept apart if it is listed") {
   const std::string text = "g (float[1] x) => (float[1] y) { inner = Sigmoid(x) \n y = Mul(x, inner) }";
   const Graph graph = imported(text);

@@ -107,6 +107,28 @@ TEST_CASE_METHOD(ModelFiles, "a fed shape keeps the meaning of 0 and -1, and fed
               "node \"y\" (Unsqueeze)", "\"a\"", "ImportOptions::inputs");
 }
 
+TEST_CASE_METHOD(ModelFiles, "a feed for what the import has folded is refused, and not ignored") {
+  const std::string text = R"(g (float[2] x) => (float y, float[2] z) <float a = {1.0}, float zero = {0.0}> {
+    place = Cast<to = 7>(a)
+    y = Gather(x, place)
+    is_up = Greater(a, zero)
+    z = Where(is_up, x, a)
+  })";
+  const std::map<std::string, Tensor> inputs = {{"x", floats({5, 6})}, {"a", Tensor::scalar(0.0F)}};
+  const Graph graph = imported(text);
+  CHECK_ERROR(run(graph.output("y"), inputs), InvalidArgument, "\"a\" cannot be fed");
+  check_close(run(gradients(graph.output("z"), {graph.output("a")})[0], {{"x", floats({5, 6})}}), {0});
+  check_close(run(imported(text, {.outputs = {"z", "a"}}).output("z"), inputs), {0, 0});
+}
+
+TEST_CASE_METHOD(ModelFiles, "a slice that goes backwards from before its axis starts at the first element") {
+  const Graph graph =
+      imported(R"(g (float[N] x) => (float[M] y) <int64[1] far = {-9}, int64[1] first = {0}, int64[1] back = {-1}> {
+    y = Slice(x, far, far, first, back)
+  })");
+  check_close(run(graph.output("y"), {{"x", floats({5, 6})}}), {5});
+}
+
 TEST_CASE_METHOD(ModelFiles, "an op has the meaning of the model's opset, or is refused") {
   const std::string softmax = "g (float[1, 2, 2] x) => (float[1, 2, 2] y) { y = Softmax<axis = 1>(x) }";
   const Tensor zeros = floats(Doubles(4), {1, 2, 2});

@@ -20,6 +20,7 @@ using Integers = std::vector<std::int64_t>;
 class KnownValues;
 class ModelImporter;
 struct NameScope;
+struct OnnxValue;
 
 /// ONNX's list of tensors. It exists only while a model is imported.
 struct Sequence {
@@ -29,8 +30,8 @@ struct Sequence {
     bool is_stack = false;
   };
   std::vector<Part> parts = {};
-  /// A loop carries it, so `parts` is only what the current step has appended.
-  bool is_carried = false;
+  /// If a loop carries it, the first value of that carry. `parts` is then only what the current step has appended.
+  const OnnxValue* carry = nullptr;
 };
 
 /// A tensor or a sequence. It is neither for an optional input that is left out.

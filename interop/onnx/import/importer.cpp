@@ -194,7 +194,8 @@ OnnxValues ModelImporter::build_graph(const onnx::GraphProto& graph, const NameS
   for (int i = 0; i < graph.input_size(); ++i) scope.values[graph.input(i).name()] = arguments[i];
   std::vector<std::string_view> results;
   for (const onnx::ValueInfoProto& output : graph.output()) results.emplace_back(output.name());
-  const OnnxValues values = build_body(graph.node(), results, scope);
+  OnnxValues values;
+  known_.without_lasting_notes([&] { values = build_body(graph.node(), results, scope); });
   if (std::ranges::any_of(values, &OnnxValue::is_missing))
     throw DataLoss("its graph returns an input that is left out");
   return values;

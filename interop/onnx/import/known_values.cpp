@@ -18,18 +18,14 @@ constexpr std::int64_t work_per_node = 1 << 12;
 constexpr std::size_t most_noted_extents = 1 << 12;
 
 bool has_known_integers(Value value) {
-  const std::vector<Extent>& values = value.type().values;
-  return !values.empty() && std::ranges::all_of(values, &Extent::is_known);
+  const ValueType& type = value.type();
+  if (type.values.empty()) return is_index(type.dtype) && type.shape == Extents{0};
+  return std::ranges::all_of(type.values, &Extent::is_known);
 }
 
 bool has_at_most(const ValueType& type, std::int64_t most) {
   const std::int64_t elements = to_shape(type.shape).elements();
   return elements != any && elements <= most;
-}
-
-std::optional<Tensor> at_hand(Value value) {
-  const Tensor* constant = constant_of(value);
-  return constant != nullptr ? std::optional(*constant) : known_tensor(value.type());
 }
 
 }  // namespace
@@ -43,11 +39,19 @@ KnownValues::Origin KnownValues::origin_of(Value value) {
     const NodeData& node = graph_.nodes[static_cast<int>(origins_.size())];
     const bool is_computed = node.op->pure && !node.has_body() && !node.inputs.empty();
     Origin origin = std::ranges::all_of(node.outputs, is_small) ? Origin::small_constants : Origin::large_constants;
-    if (!is_computed && node.op != &constant_op()) origin = Origin::run;
+    // The user's own floats keep their gradients.
+    const bool is_users_float = !is_imported(node) && node.output_count() > 0 && is_float(node.outputs[0].dtype);
+    if ((!is_computed && node.op != &constant_op()) || is_users_float) origin = Origin::run;
     for (const Value input : node.inputs) origin = std::max(origin, of(input));
     origins_.push_back(origin);
   }
   return of(value);
+}
+
+std::optional<Tensor> KnownValues::at_hand(Value value) const {
+  if (const Tensor* constant = constant_of(value)) return *constant;
+  const auto earlier = evaluated_.find(value);
+  return earlier != evaluated_.end() ? earlier->second : known_tensor(value.type());
 }
 
 std::optional<Tensor> KnownValues::evaluate(Value value) {
@@ -83,18 +87,14 @@ std::optional<Tensor> KnownValues::evaluate(Value value) {
 
 std::optional<Tensor> KnownValues::peek(const Output& output) {
   const Value value = Handles::value(output);
-  if (std::optional<Tensor> tensor = at_hand(value)) return tensor;
   if (!is_constant(value)) return {};
-  const auto [entry, is_new] = evaluated_.try_emplace(value);
-  if (is_new) entry->second = evaluate(value);
-  return entry->second;
+  if (std::optional<Tensor> tensor = at_hand(value); tensor || evaluated_.contains(value)) return tensor;
+  return evaluated_[value] = evaluate(value);
 }
 
 std::optional<Tensor> KnownValues::take(const Output& value) {
   const std::optional<Tensor> tensor = peek(value);
-  if (!tensor || !bypass(value, {})) return {};
-  if (constant_of(value) != nullptr) rely_on_elements(Handles::value(value));
-  return tensor;
+  return tensor && bypass(value, {}) ? tensor : std::nullopt;
 }
 
 std::optional<bool> KnownValues::truth(const Output& value) {
@@ -105,11 +105,21 @@ std::optional<bool> KnownValues::truth(const Output& value) {
 
 Output KnownValues::folded(const Output& value) {
   if (is_float(value.dtype()) || !has_at_most(type_of(value), ValueType::most_values)) return value;
-  const std::optional<Tensor> tensor = peek(value);
-  if (!tensor) return value;
-  const Output constant = constant_of(value) != nullptr ? value : value.graph().constant(*tensor);
-  rely_on_elements(Handles::value(constant));
-  return constant;
+  const bool is_folded = constant_of(value) != nullptr;
+  const std::optional<Tensor> tensor = is_folded ? std::nullopt : take(value);
+  const Output result = tensor ? value.graph().constant(*tensor) : value;
+  // Shape rules hand its elements on, and adapters copy them from there.
+  if ((is_folded || tensor) && is_index(value.dtype())) rely_on_elements(Handles::value(result));
+  return result;
+}
+
+void KnownValues::without_lasting_notes(const std::function<void()>& build) {
+  const struct Restorer {
+    std::vector<Extent>& notes;
+    std::size_t count = notes.size();
+    ~Restorer() { notes.resize(count); }
+  } restorer = {never_negative_};
+  build();
 }
 
 void KnownValues::note_never_negative(const Output& value) {
@@ -132,23 +142,36 @@ bool KnownValues::is_never_negative(const Output& value) const {
 void KnownValues::keep(const Output& value) { kept_.insert(Handles::value(value).node); }
 
 bool KnownValues::bypass(const Output& result, const Outputs& operands) {
-  std::unordered_set<const NodeData*> between;
-  std::vector<Value> pending = {Handles::value(result)};
+  // The weakest dtype on the way from the result. Integers must be known to build the graph at all, so what they are
+  // made of is bypassed even if the user has asked for it.
+  enum class Path { integers, bools, floats };
+  std::unordered_map<const NodeData*, Path> between;
+  std::vector<std::pair<Value, Path>> pending = {{Handles::value(result), Path::floats}};
   while (!pending.empty()) {
-    const Value value = pending.back();
+    const Value value = pending.back().first;
+    const DType dtype = value.type().dtype;
+    const Path own = is_float(dtype) ? Path::floats : dtype == DType::boolean ? Path::bools : Path::integers;
+    const Path path = std::min(pending.back().second, own);
     pending.pop_back();
     const auto is_this = [&](const Output& operand) { return Handles::value(operand) == value; };
-    if (!is_float(value.type().dtype) || std::ranges::any_of(operands, is_this)) continue;
-    if (kept_.contains(value.node)) return false;
+    if (std::ranges::any_of(operands, is_this) || (own == Path::integers && !is_constant(value))) continue;
+    if (path != Path::integers && kept_.contains(value.node)) return false;
+    if (has_known_integers(value) || !is_imported(*value.node)) {
+      if (constant_of(value) != nullptr) rely_on_elements(value);
+      continue;
+    }
     // What only constants lead to has been marked whole, if at all.
-    if (is_constant(value) && model_.bypassed.contains(value.node)) continue;
-    if (!between.insert(value.node).second) continue;
+    const auto marked = model_.bypassed.find(value.node);
+    if (is_constant(value) && marked != model_.bypassed.end() && (marked->second || path != Path::floats)) continue;
+    const auto [entry, is_new] = between.emplace(value.node, path);
+    if (!is_new && entry->second >= path) continue;
+    entry->second = path;
     for (int i = 0; i < value.node->input_count(); ++i) {
       const bool is_measured = i < 64 && (value.node->op->shape_only_inputs >> i & 1) != 0;
-      if (!is_measured) pending.push_back(value.node->inputs[i]);
+      if (!is_measured) pending.emplace_back(value.node->inputs[i], path);
     }
   }
-  model_.bypassed.merge(between);
+  for (const auto& [node, path] : between) model_.bypassed[node] |= path == Path::floats;
   return true;
 }
 

@@ -1,6 +1,7 @@
 // What can be told about values while a model is imported. Exporters compute axes, paddings and shapes with nodes.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <unordered_map>
 #include <unordered_set>
@@ -16,7 +17,7 @@ class KnownValues {
       : graph_(graph), model_(model), first_node_(static_cast<int>(graph.nodes.size())) {}
 
   /// The elements of `value`, if they follow from constants and known extents alone, and are not very many.
-  /// What is built on them no longer reads the floats that they came from, so those become bypassed.
+  /// What is built on them no longer reads the values that they came from, so those become bypassed.
   std::optional<Tensor> take(const Output& value);
   /// The same, for a look that nothing is built on yet.
   std::optional<Tensor> peek(const Output& value);
@@ -29,12 +30,14 @@ class KnownValues {
 
   /// Says that the elements of this small integer tensor are extents, or are made of them by sums and products.
   void note_never_negative(const Output& value);
+  /// Calls `build`, and forgets what it has noted. A branch that is not taken proves nothing about its extents.
+  void without_lasting_notes(const std::function<void()>& build);
   bool is_never_negative(Extent element) const;
   bool is_never_negative(const Output& value) const;
 
   /// The user has asked for this value, so it is never bypassed.
   void keep(const Output& value);
-  /// Marks the floats between `operands` and `result` as bypassed, unless one of them must be kept.
+  /// Marks the values between `operands` and `result` as bypassed, unless one of them must be kept.
   [[nodiscard]] bool bypass(const Output& result, const Outputs& operands);
   /// False for a node from before the import.
   bool is_imported(const NodeData& node) const { return node.id >= first_node_; }
@@ -44,6 +47,7 @@ class KnownValues {
 
   Origin origin_of(Value value);
   bool is_constant(Value value) { return origin_of(value) == Origin::small_constants; }
+  std::optional<Tensor> at_hand(Value value) const;
   std::optional<Tensor> evaluate(Value value);
 
   GraphData& graph_;

@@ -70,9 +70,14 @@ Output import_slice(OnnxNode& n) {
   std::vector<Subscript> subscripts(rank_of(n[0]), Slice{});
   bool is_whole = true;
   for (std::size_t i = 0; i < count; ++i) {
-    const Slice part = slice_between(starts[i], ends[i], steps[i]);
+    const int axis = checked_axis(axes[i], rank_of(n[0]));
+    Slice part = slice_between(starts[i], ends[i], steps[i]);
+    // Unlike NumPy, ONNX moves a start before the axis onto its first element, also for steps that go backwards.
+    if (part.start && part.step < 0 &&
+        (part.start->value() != nullptr || part.start->constant(DType::int64).item<std::int64_t>() < 0))
+      part.start = n.known().folded(maximum(*part.start, -dim(n[0], axis)));
     is_whole = is_whole && !part.start && !part.stop && part.step == 1;
-    subscripts[checked_axis(axes[i], rank_of(n[0]))] = part;
+    subscripts[axis] = part;
   }
   return is_whole ? n[0] : slice(n[0], subscripts);
 }

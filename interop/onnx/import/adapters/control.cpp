@@ -1,4 +1,5 @@
 // If, Loop and Scan.
+#include "../../../../ops/array/fill.hpp"
 #include "../../../../ops/array/join.hpp"
 #include "../../../../ops/array/moved_axes.hpp"
 #include "../../../../ops/array/slice.hpp"
@@ -71,6 +72,13 @@ class Loop {
     return counted(last[0], true);
   }
 
+  /// After `rolled`: true if only a run could tell that its shapes stay the same, and the steps are known to be few.
+  bool is_safer_unrolled() const {
+    constexpr std::int64_t few_steps = 256;
+    const std::optional<Tensor> limit = limit_ && may_change_shapes_ ? n_.known().peek(*limit_) : std::nullopt;
+    return limit && limit->item<std::int64_t>() <= few_steps;
+  }
+
   /// Step by step, so that carries may change their shapes. Empty unless all steps are known now.
   std::optional<OnnxValues> unrolled() const {
     const std::optional<Tensor> limit = limit_ ? n_.known().take(*limit_) : Tensor::scalar(INT64_MAX);
@@ -88,6 +96,7 @@ class Loop {
       for (std::size_t i = 0; i < rows.size(); ++i) stacks[i].push_back(rows[i]);
     }
     for (const Outputs& rows : stacks) carries.push_back({stack(rows)});
+    if (std::ssize(carries) < n_.output_count()) add_empty_stacks(carries);
     return carries;
   }
 
@@ -99,6 +108,16 @@ class Loop {
     if (results.size() <= carries.size())
       fail("its body gives {} values for {} carries", results.size(), carries.size());
     return results;
+  }
+
+  // For a loop of no steps. The body is built only for the types of its rows.
+  void add_empty_stacks(OnnxValues& carries) const {
+    const OnnxValues results = build_body(n_.graph().constant<std::int64_t>(0), initial_);
+    for (const Output& row : tensors_in(std::span(results).subspan(1 + initial_.size()))) {
+      std::vector<Input> extents = dims_of(row);
+      extents.insert(extents.begin(), 0);
+      carries.push_back({fill(extents, cast(n_.graph().constant(false), row.dtype()))});
+    }
   }
 
   Outputs first_tensors() const {
@@ -114,7 +133,7 @@ class Loop {
     OnnxValues carries;
     auto next = tensors.begin();
     for (const OnnxValue& value : initial_) {
-      carries.push_back(value.sequence ? OnnxValue{.sequence = Sequence{.is_carried = true}} : OnnxValue{*next++});
+      carries.push_back(value.sequence ? OnnxValue{.sequence = Sequence{.carry = &value}} : OnnxValue{*next++});
     }
     const OnnxValues results = build_body(index, carries);
     goes_on_ = n_.has_input(1) ? as_flag(results[0]) : n_.graph().constant(true);
@@ -124,15 +143,17 @@ class Loop {
       const std::optional<Sequence>& sequence = results[1 + i].sequence;
       if (sequence.has_value() != carries[i].sequence.has_value()) fail("carry {} changes its kind", i);
       if (!sequence) result.carry.push_back(results[1 + i].tensor);
-      if (sequence) result.ys.push_back(appended(*sequence));
+      if (!sequence && !(type_of(carries[i].tensor).shape == type_of(result.carry.back()).shape))
+        may_change_shapes_ = true;
+      if (sequence) result.ys.push_back(appended(*sequence, initial_[i]));
     }
     for (const Output& row : tensors_in(std::span(results).subspan(1 + carries.size()))) result.ys.push_back(row);
     has_stacks_ = !result.ys.empty();
     return result;
   }
 
-  Output appended(const Sequence& sequence) const {
-    if (!sequence.is_carried || sequence.parts.empty())
+  static Output appended(const Sequence& sequence, const OnnxValue& first) {
+    if (sequence.carry != &first || sequence.parts.empty())
       fail("each step must append to a sequence that the loop carries");
     Outputs stacks;
     for (const auto& [value, is_stack] : sequence.parts) stacks.push_back(is_stack ? value : expand_dims(value, 0));
@@ -146,6 +167,7 @@ class Loop {
     ScanResult result = step(builder.index(), builder.carries());
     // The extents of `x[i:i + 1]` seem to change from step to step. They may not, so those of the first step serve.
     if (!std::ranges::all_of(result.ys, [&](const Output& row) { return builder.can_stack(row); })) {
+      may_change_shapes_ = true;
       const Outputs first_rows = Loop(*this).step(n_.graph().constant<std::int64_t>(0), first).ys;
       for (std::size_t i = 0; i < first_rows.size(); ++i) {
         result.ys[i] = with_checked_shape(result.ys[i], dims_of(first_rows[i]), "the shapes of two steps' results");
@@ -190,19 +212,28 @@ class Loop {
   Output goes_on_;
   bool may_stop_early_ = false;
   bool has_stacks_ = false;
+  bool may_change_shapes_ = false;
 };
+
+// Empty too if that takes too many nodes.
+std::optional<OnnxValues> try_to_unroll(const Loop& loop) {
+  try {
+    return loop.unrolled();
+  } catch (const ResourceExhausted&) {
+    return {};
+  }
+}
 
 Output import_loop(OnnxNode& n) {
   Loop loop(n);
+  OnnxValues rolled;
   try {
-    return set_all(n, loop.rolled());
+    rolled = loop.rolled();
   } catch (const InvalidArgument&) {
-    try {
-      if (const std::optional<OnnxValues> results = loop.unrolled()) return set_all(n, *results);
-    } catch (const ResourceExhausted&) {  // NOLINT(bugprone-empty-catch): the first error tells more.
-    }
+    if (const std::optional<OnnxValues> results = try_to_unroll(loop)) return set_all(n, *results);
     throw;
   }
+  return set_all(n, loop.is_safer_unrolled() ? try_to_unroll(loop).value_or(rolled) : rolled);
 }
 
 Output import_scan(OnnxNode& n) {

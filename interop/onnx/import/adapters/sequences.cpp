@@ -25,7 +25,8 @@ Sequence sequence_of(const Outputs& elements) {
 }
 
 const Parts& whole_sequence(const OnnxNode& n) {
-  if (n.sequence(0).is_carried) fail("a loop whose steps are not known may only append to a sequence that it carries");
+  if (n.sequence(0).carry != nullptr)
+    fail("a loop whose steps are not known may only append to a sequence that it carries");
   return n.sequence(0).parts;
 }
 

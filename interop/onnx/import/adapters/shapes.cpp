@@ -47,7 +47,14 @@ Output import_flatten(OnnxNode& n) {
 }
 
 Output import_squeeze(OnnxNode& n) {
-  return squeeze(n[0], checked_axes(n.attribute_or_input("axes", 1).value_or(Integers()), rank_of(n[0])));
+  const std::vector<int> axes = checked_axes(n.attribute_or_input("axes", 1).value_or(Integers()), rank_of(n[0]));
+  if (axes.empty() && !n[0].shape().is_known()) {
+    fail(
+        "it lists no axes, so its rank depends on the free extents of {}. Export with squeeze(dim), or fix the "
+        "extents in ImportOptions::shapes",
+        to_string(n[0]));
+  }
+  return squeeze(n[0], axes);
 }
 
 Output import_unsqueeze(OnnxNode& n) {

@@ -138,7 +138,9 @@ Output import_lp_pool(OnnxNode& n) {
   const Sliding sliding = read_pool(n);
   const auto p = static_cast<double>(n.integer("p", 2));
   if (p < 1) fail("p must be at least 1, not {}", p);
-  return channels_first(pow(window_sum(pow(abs(channels_last(n[0])), p), sliding), 1 / p));
+  const Output sums = window_sum(pow(abs(channels_last(n[0])), p), sliding);
+  // As for `norm`, a window of zeros has a gradient of zero.
+  return channels_first(where(equal(sums, 0), 0, pow(sums, 1 / p)));
 }
 
 constexpr Adapter window_table[] = {

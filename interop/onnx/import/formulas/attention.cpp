@@ -53,6 +53,7 @@ std::optional<Scores> as_scores(const Matcher& match, const Output& value) {
 
 struct Mask {
   Output shown;
+  Output source;  // What `shown` is, or negates.
   double fill;    // What a hidden score becomes.
   bool is_added;  // The fill is added to a hidden score, and does not replace it.
 };
@@ -69,7 +70,7 @@ std::optional<std::pair<Mask, Output>> as_selection(const Matcher& match, const 
     const double fill = match.number(parts[3 - i]).value_or(0);
     if (!(fill <= hiding_score)) continue;
     const Output condition = before_broadcast(match, parts[0]);
-    return std::pair(Mask{i == 1 ? condition : logical_not(condition), fill, false}, parts[i]);
+    return std::pair(Mask{i == 1 ? condition : logical_not(condition), condition, fill, false}, parts[i]);
   }
   return {};
 }
@@ -77,7 +78,7 @@ std::optional<std::pair<Mask, Output>> as_selection(const Matcher& match, const 
 std::optional<Mask> as_added_mask(const Matcher& match, const Output& whole_term) {
   const Output term = before_broadcast(match, whole_term);
   if (const auto selection = as_selection(match, term); selection && match.is_number(selection->second, 0))
-    return Mask{selection->first.shown, selection->first.fill, true};
+    return Mask{selection->first.shown, selection->first.source, selection->first.fill, true};
   const std::optional<Tensor> constant = match.known().peek(term);
   if (!constant) return {};
   std::vector<bool> shown(constant->size());
@@ -86,7 +87,8 @@ std::optional<Mask> as_added_mask(const Matcher& match, const Output& whole_term
     if (element != 0 && !(element <= hiding_score)) return {};
     shown[i] = element == 0;
   }
-  return Mask{term.graph().constant(Tensor::from(shown, constant->shape())), hiding_score, true};
+  const Output mask = term.graph().constant(Tensor::from(shown, constant->shape()));
+  return Mask{mask, mask, hiding_score, true};
 }
 
 std::optional<std::pair<Scores, std::optional<Mask>>> as_masked_scores(const Matcher& match, const Output& value) {
@@ -161,7 +163,7 @@ std::optional<Formula> match_attention(const Matcher& match, const Output& value
   const auto& [scores, mask] = *found;
   if (!have_same_batch(scores.query, scores.key) || !have_same_batch(scores.query, last->b)) return {};
   const Output key = scores.transposes_key ? scores.key : matrix_transpose(scores.key);
-  const Outputs operands = {scores.query, scores.key, last->b};
+  Outputs operands = {scores.query, scores.key, last->b};
   AttentionOptions options = {.scale = scores.scale};
   const auto attend = [&] { return attention(scores.query, key, last->b, options); };
   if (!mask) return Formula{attend(), operands};
@@ -174,12 +176,14 @@ std::optional<Formula> match_attention(const Matcher& match, const Output& value
     const Pattern pattern = pattern_of(*shown, shape[rank - 2], shape.back());
     options.causal = pattern.is_causal && !pattern.hides_nothing;
     if (!pattern.hides_nothing && !pattern.is_causal) options.mask = mask->shown;
+    if (options.mask) operands.push_back(mask->source);
     if (!pattern.blinds_a_query) return Formula{attend(), operands};
   }
   // A query that sees no key gets zeros from the op. As written out, it gets NaN, or else equal weights.
   const bool gives_nan = std::isinf(mask->fill);
   if ((!gives_nan && mask->is_added) || mask->shown.shape().rank() == 0) return {};
   options.mask = mask->shown;
+  operands.push_back(mask->source);
   if (gives_nan && guarded) return Formula{attend(), operands};
   const Input blind = gives_nan ? Input(std::numeric_limits<double>::quiet_NaN())
                                 : reduce_mean(last->b, {.axes = {-2}, .keep_dims = true});

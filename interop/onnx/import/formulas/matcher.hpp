@@ -11,7 +11,7 @@ struct Product {
   Outputs factors = {};
 };
 
-/// A formula's value from one op, and the floats that this reads.
+/// A formula's value from one op, and the values that this reads.
 struct Formula {
   Output value;
   Outputs operands;
