@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <set>
 #include <symgrad/autodiff/graph/node_data.hpp>
 

@@ -1,4 +1,5 @@
 // What the file holds, and what is refused.
+#include <fmt/ranges.h>
 #include <onnx/onnx_pb.h>
 
 #include "support/onnx_round_trip.hpp"
