@@ -138,7 +138,8 @@ Input product_of(const std::vector<Input>& extents) {
     if (extent.value() != nullptr) {
       unknown = unknown ? *unknown * extent : *extent.value();
     } else {
-      known *= extent.constant(DType::int64).item<std::int64_t>();
+      if (__builtin_mul_overflow(known, extent.constant(DType::int64).item<std::int64_t>(), &known))
+        fail<ResourceExhausted>("a product of extents overflows");
     }
   }
   if (!unknown) return known;

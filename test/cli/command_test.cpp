@@ -221,6 +221,22 @@ TEST_CASE_METHOD(Shell, "convert goes from a GraphDef to ONNX and back") {
   refuse("convert model.pb other.onnx --fixed", {"--feed"}, 2);
 }
 
+TEST_CASE_METHOD(Shell, "run and draw take an ONNX model, and a checkpoint replaces its initializers") {
+  succeed("convert model.pb MODEL.ONNX --outputs product");
+  CHECK_THAT(succeed("run MODEL.ONNX --feed x=x.npy --fetch product"), ContainsSubstring("[1, 4]"));
+  write_safetensors(folder / "tuned.safetensors", {{{"w", Tensor::scalar(10.0F)}}});
+  CHECK_THAT(succeed("run MODEL.ONNX --feed x=x.npy --fetch product --checkpoint tuned.safetensors"),
+             ContainsSubstring("[5, 20]"));
+  succeed("convert MODEL.ONNX tuned.onnx --checkpoint tuned.safetensors");
+  CHECK_THAT(succeed("run tuned.onnx --feed x=x.npy --fetch product"), ContainsSubstring("[5, 20]"));
+  write_safetensors(folder / "other.safetensors", {{{"v", Tensor::scalar(10.0F)}}});
+  refuse("run MODEL.ONNX --feed x=x.npy --fetch product --checkpoint other.safetensors", {"other.safetensors", "none"});
+  refuse("run MODEL.ONNX --feed x=x.npy --fetch absent", {"MODEL.ONNX", "absent"});
+
+  const std::string picture = succeed(fmt::format("draw '{}'", data_path("onnx/scripted.torchscript.onnx").string()));
+  for (const char* part : {"digraph", "Loop", "Initializer", "->"}) CHECK_THAT(picture, ContainsSubstring(part));
+}
+
 TEST_CASE_METHOD(Shell, "grad reads and writes either format, and its ONNX files can be differentiated again") {
   succeed("convert model.pb model.onnx --outputs y product");
   for (const std::string files : {"model.pb --out out.onnx", "model.onnx --out out.pb", "model.onnx --out out.onnx"}) {

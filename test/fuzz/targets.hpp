@@ -70,7 +70,9 @@ inline void fuzz_graph(const std::filesystem::path& path) {
 
 inline void fuzz_onnx(const std::filesystem::path& path) {
   to_dot(detail::onnx_outline(path));
-  use_imported(import_onnx(path, {.max_constant_bytes = 1 << 20}));
+  const Graph graph = import_onnx(path, {.max_constant_bytes = 1 << 20});
+  use_imported(graph);
+  export_onnx(path.parent_path() / "written.onnx", graph);
 }
 
 inline void fuzz_checkpoint(const std::filesystem::path& path) {

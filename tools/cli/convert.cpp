@@ -18,11 +18,11 @@ struct ConvertArguments {
 
 void convert(const ConvertArguments& arguments) {
   if (arguments.fixes_extents && arguments.feeds.empty()) throw WrongCall("--fixed needs --feed");
-  SourceModel source(arguments.in);
+  const SourceModel source(arguments.in, arguments.checkpoint);
   const std::vector<std::string> names = arguments.outputs.empty() ? source.outputs : arguments.outputs;
-  if (!arguments.outputs.empty()) source.inputs.clear();
-  const Graph graph =
-      source.import({.shapes = shapes_of_feeds(arguments.feeds, arguments.fixes_extents), .outputs = names});
+  const ImportOptions options = {.shapes = source.shapes_of_feeds(arguments.feeds, arguments.fixes_extents),
+                                 .outputs = names};
+  const Graph graph = arguments.outputs.empty() ? source.import_with_inputs(options) : source.import(options);
   std::vector<NamedOutput> outputs;
   for (const std::string& name : names) outputs.push_back({name, graph.output(name)});
   if (names.empty()) {

@@ -7,7 +7,6 @@
 #include <symgrad/autodiff/io/file.hpp>
 #include <symgrad/autodiff/io/tensors/npy.hpp>
 #include <symgrad/autodiff/io/tensors/safetensors.hpp>
-#include <symgrad/interop/onnx/import.hpp>
 
 #include "command.hpp"
 
@@ -34,11 +33,11 @@ std::string short_name(const std::string& name) {
   return name.ends_with(":0") ? name.substr(0, name.size() - 2) : name;
 }
 
-std::map<std::string, Tensor> read_feeds(const std::vector<std::string>& arguments, const std::string& graph_path) {
+std::map<std::string, Tensor> read_feeds(const std::vector<std::string>& arguments, bool by_short_name) {
   std::map<std::string, Tensor> feeds;
   for (const std::string& argument : arguments) {
     for (const auto& [name, tensor] : read_feed(argument)) {
-      if (feeds.emplace(detail::is_onnx_path(graph_path) ? name : short_name(name), tensor).second) continue;
+      if (feeds.emplace(by_short_name ? short_name(name) : name, tensor).second) continue;
       throw InvalidArgument(fmt::format("{}: {} is fed twice", argument, detail::quote(name)));
     }
   }

@@ -14,7 +14,7 @@ inline constexpr const char* feed_help =
 /// "node" for "node:0", so that a value has one name.
 std::string short_name(const std::string& name);
 
-/// For a GraphDef by short name, and for an ONNX model by the name given. It is an error if a value is fed twice.
-std::map<std::string, Tensor> read_feeds(const std::vector<std::string>& arguments, const std::string& graph_path = {});
+/// By short name, or else by the name as it is given. It is an error if a value is fed twice.
+std::map<std::string, Tensor> read_feeds(const std::vector<std::string>& arguments, bool by_short_name);
 
 }  // namespace symgrad::cli

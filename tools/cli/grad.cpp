@@ -31,7 +31,7 @@ void translate_with_gradients(const SourceModel& source, const GradArguments& ar
   options.outputs.insert(options.outputs.end(), request.wrt.begin(), request.wrt.end());
   options.outputs.push_back(request.of);
   if (!request.seed.empty()) options.outputs.push_back(request.seed);
-  const Graph graph = source.import(options);
+  const Graph graph = source.import_with_inputs(options);
 
   detail::with_context(source.path, [&] {
     std::vector<NamedOutput> outputs;
@@ -53,11 +53,11 @@ void translate_with_gradients(const SourceModel& source, const GradArguments& ar
 }
 
 void write_gradients(GradArguments& arguments) {
-  const SourceModel source(arguments.graph);
+  const SourceModel source(arguments.graph, arguments.checkpoint);
   // Only the ranks count, so that the result holds for any extents.
-  arguments.request.shapes = shapes_of_feeds(arguments.feeds, false);
+  arguments.request.shapes = source.shapes_of_feeds(arguments.feeds, false);
   if (source.graph_def && !detail::is_onnx_path(arguments.out) && arguments.checkpoint.empty()) {
-    for (const auto& [name, tensor] : read_feeds(arguments.feeds)) arguments.request.fed[name] = tensor.dtype();
+    for (const auto& [name, tensor] : source.feeds(arguments.feeds)) arguments.request.fed[name] = tensor.dtype();
     write_graph_def(arguments.out, detail::differentiate(*source.graph_def, arguments.request));
   } else {
     translate_with_gradients(source, arguments);

@@ -5,6 +5,7 @@
 
 #include "command.hpp"
 #include "feeds.hpp"
+#include "translation.hpp"
 
 namespace symgrad::cli {
 namespace {
@@ -31,20 +32,16 @@ bool may_settle_shapes(const Tensor& feed) {
 class FedGraph {
  public:
   explicit FedGraph(const RunArguments& arguments) {
-    const bool is_onnx = detail::is_onnx_path(arguments.graph);
-    const GraphDef file = is_onnx ? GraphDef() : read_graph_def(arguments.graph);
-    std::set<std::string> placeholders;
-    for (const GraphDef::NodeDef& node : file.nodes()) {
+    const SourceModel source(arguments.graph, arguments.checkpoint);
+    std::set<std::string> placeholders(source.inputs.begin(), source.inputs.end());
+    for (const GraphDef::NodeDef& node : source.graph_def.value_or(GraphDef()).nodes()) {
       if (node.op == "Placeholder") placeholders.insert(node.name);
     }
-    const std::vector<std::string> inputs =
-        is_onnx ? detail::onnx_interface(arguments.graph).inputs : std::vector<std::string>();
-    placeholders.insert(inputs.begin(), inputs.end());
-    const std::map<std::string, Tensor> tensors = read_feeds(arguments.feeds, arguments.graph);
+    const std::map<std::string, Tensor> tensors = source.feeds(arguments.feeds);
     ImportOptions options = {.into = graph_, .outputs = arguments.fetches};
     std::vector<std::string> fed;
     for (const auto& [name, tensor] : tensors) {
-      if (is_onnx && may_settle_shapes(tensor)) {
+      if (!source.graph_def && may_settle_shapes(tensor)) {
         options.inputs[name] = graph_.constant(tensor).named(label_for_feed(options));
         continue;
       }
@@ -57,8 +54,7 @@ class FedGraph {
         options.inputs[name] = graph_.placeholder(label_for_feed(options), tensor.dtype(), tensor.shape());
       }
     }
-    if (is_onnx) import_onnx(arguments.graph, options);
-    if (!is_onnx) import_graph_def(file, options);
+    source.import(options);
     replaced_ = options.inputs;
     for (const std::string& name : fed) feeds_.push_back({value(name), tensors.at(name)});
   }

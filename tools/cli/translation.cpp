@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <set>
 #include <symgrad/autodiff/graph/add_node.hpp>
 #include <symgrad/autodiff/graph/core_ops.hpp>
 #include <symgrad/autodiff/io/checkpoint/checkpoint.hpp>
 #include <symgrad/autodiff/io/context.hpp>
+#include <symgrad/autodiff/io/tensors/tensor_file.hpp>
 #include <symgrad/interop/onnx/import.hpp>
 #include <symgrad/interop/tensorflow/export.hpp>
 #include <symgrad/interop/tensorflow/import.hpp>
@@ -26,7 +28,8 @@ Node node_called(const NamedOutput& output) {
 
 }  // namespace
 
-SourceModel::SourceModel(const std::string& file) : path(file) {
+SourceModel::SourceModel(const std::string& path, std::string checkpoint)
+    : path(path), checkpoint(std::move(checkpoint)) {
   if (!detail::is_onnx_path(path)) {
     graph_def = read_graph_def(path);
     return;
@@ -38,13 +41,30 @@ SourceModel::SourceModel(const std::string& file) : path(file) {
 
 Graph SourceModel::import(ImportOptions options) const {
   if (graph_def) return import_graph_def(*graph_def, options);
-  if (!options.outputs.empty()) options.outputs.insert(options.outputs.end(), inputs.begin(), inputs.end());
-  return import_onnx(path, options);
+  if (checkpoint.empty()) return import_onnx(path, options);
+  std::set<std::string> stored;
+  const auto file = detail::open_tensor_file(checkpoint, {.widen = true});
+  for (const detail::StoredTensor& entry : file->entries()) stored.insert(entry.name);
+  options.thaw = [&](const std::string& name) { return stored.contains(name); };
+  Graph graph = import_onnx(path, options);
+  if (graph.trainable_variables().empty())
+    throw NotFound(fmt::format("{}: it has none of the float initializers that are needed of {}", checkpoint, path));
+  return graph;
 }
 
-std::map<std::string, Shape> shapes_of_feeds(const std::vector<std::string>& feeds, bool with_extents) {
+Graph SourceModel::import_with_inputs(ImportOptions options) const {
+  if (!options.outputs.empty()) options.outputs.insert(options.outputs.end(), inputs.begin(), inputs.end());
+  return import(std::move(options));
+}
+
+std::map<std::string, Tensor> SourceModel::feeds(const std::vector<std::string>& arguments) const {
+  return read_feeds(arguments, graph_def.has_value());
+}
+
+std::map<std::string, Shape> SourceModel::shapes_of_feeds(const std::vector<std::string>& arguments,
+                                                          bool with_extents) const {
   std::map<std::string, Shape> shapes;
-  for (const auto& [name, tensor] : read_feeds(feeds)) {
+  for (const auto& [name, tensor] : feeds(arguments)) {
     shapes[name] = with_extents ? tensor.shape() : Shape(std::vector<std::int64_t>(tensor.shape().rank(), any));
   }
   return shapes;

@@ -17,11 +17,19 @@ inline constexpr const char* out_help =
 inline constexpr const char* checkpoint_help = "Freeze the variables at their values in this .safetensors or .npz file";
 
 struct SourceModel {
-  explicit SourceModel(const std::string& path);
-  /// With all of the file's declared inputs.
+  SourceModel(const std::string& path, std::string checkpoint);
+
+  /// An ONNX model's initializers become variables if the checkpoint has them.
   Graph import(ImportOptions options) const;
+  /// The same, with all of the file's declared inputs.
+  Graph import_with_inputs(ImportOptions options) const;
+  /// The tensors that --feed names, under the file's names.
+  std::map<std::string, Tensor> feeds(const std::vector<std::string>& arguments) const;
+  /// Their shapes or, unless `with_extents`, only their ranks.
+  std::map<std::string, Shape> shapes_of_feeds(const std::vector<std::string>& arguments, bool with_extents) const;
 
   std::string path;
+  std::string checkpoint;             // Empty for none.
   std::optional<GraphDef> graph_def;  // Absent for ONNX.
   ///@{
   /// What an ONNX file declares.
@@ -29,9 +37,6 @@ struct SourceModel {
   std::vector<std::string> outputs;
   ///@}
 };
-
-/// The shapes of the tensors that --feed names or, unless `with_extents`, only their ranks.
-std::map<std::string, Shape> shapes_of_feeds(const std::vector<std::string>& feeds, bool with_extents);
 
 /// Writes `outputs`, with every placeholder of `graph`. An ONNX file can be differentiated with respect to `kept`.
 void write_translation(const std::string& path, const Graph& graph, const std::vector<NamedOutput>& outputs,
