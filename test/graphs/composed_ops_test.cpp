@@ -49,6 +49,15 @@ TEST_CASE("TopK takes its count from an attr") {
   check_close(fetch_for_vector(graph.output("y:1"), {5, 1, 7}), {2, 0});
 }
 
+TEST_CASE("BroadcastGradientArgs fails a run that repeats an axis which the import could not see") {
+  const std::string ints = attr("T", "type: DT_INT32");
+  const Graph graph =
+      imported(shaped("x", "Placeholder", dims({-1})) + node("s", "Shape", {"x"}) + integers("other", {5, 2}, {2}) +
+               node("y", "BroadcastGradientArgs", {"s", "other"}, "", ints));
+  check_close(fetch_for_vector(graph.output("y"), {1, 2}), {0});
+  CHECK_ERROR(fetch_for_vector(graph.output("y"), {1}), InvalidArgument, "not known to be 1");
+}
+
 TEST_CASE("a TensorArray has a fixed size, and can be concatenated") {
   const std::string rest = integers("size", {2}, {}) + integers("places", {1, 0}, {2}) +
                            integers("shape", {2, -1}, {2}) + shaped("x", "Placeholder", dims({-1})) +

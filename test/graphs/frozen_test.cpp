@@ -45,7 +45,7 @@ TEST_CASE("frozen models match TensorFlow in outputs and input gradients, also t
     CHECK_NOTHROW(check_model(entry.path()));
     ++models;
   }
-  CHECK(models == 25);
+  CHECK(models == 26);
 }
 
 TEST_CASE("thawed weights train, and freeze again") {

@@ -79,6 +79,24 @@ def loops(x: tf.Tensor) -> list[tf.Tensor]:
     ]
 
 
+class Cell:
+    """What dynamic_rnn asks of a cell."""
+
+    output_size = state_size = 3
+
+    def get_initial_state(self, inputs: None, batch_size: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
+        return tf.zeros([batch_size, self.state_size], dtype)
+
+    def __call__(self, row: tf.Tensor, state: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        state = tf.tanh(row @ floats(2, 3) + state @ floats(3, 3))
+        return state, state
+
+
+def recurrent(x: tf.Tensor) -> list[tf.Tensor]:
+    outputs, states = v1.nn.bidirectional_dynamic_rnn(Cell(), Cell(), x, [2, 3, 1], dtype=tf.float32)
+    return [*outputs, *states]
+
+
 def batch_norms(x: tf.Tensor) -> list[tf.Tensor]:
     parts = []
     forms = [
@@ -105,7 +123,9 @@ def batch_norms(x: tf.Tensor) -> list[tf.Tensor]:
 
 def old_ops(x: tf.Tensor) -> list[tf.Tensor]:
     order = raw.InvertPermutation(x=raw.Concat(concat_dim=0, values=[raw.ListDiff(x=[0, 1, 2], y=[0])[0], [0]]))
+    mixed = tf.sin(tf.concat([x * floats(2), x * tf.cos(x), x - x[:, :1]], -2))
     return [
+        tf.gradients(mixed, x)[0],
         raw.Gather(params=x, indices=[[2, 0]]),
         raw.CheckNumericsV2(tensor=tf.debugging.check_numerics(x, "x"), message="again"),
         tf.ensure_shape(x, [3, None, 2]),
@@ -162,12 +182,13 @@ def in_function(model: Model) -> v1.GraphDef:
 
 
 FORMS = {"v1": as_version_1, "optimized": as_optimized, "lowered": as_frozen, "function": in_function}
-MODELS = {"branches": branches, "loops": loops, "batch_norms": batch_norms, "old_ops": old_ops}
+MODELS = {model.__name__: model for model in (branches, loops, recurrent, batch_norms, old_ops)}
 TESTED = [
     *(f"{model}-{form}" for model in ("branches", "loops") for form in ("v1", "optimized", "lowered")),
     "branches-function",
     "batch_norms-function",
     "old_ops-v1",
+    "recurrent-v1",
 ]
 
 

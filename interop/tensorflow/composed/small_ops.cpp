@@ -10,6 +10,7 @@
 #include "../../../ops/array/gather.hpp"
 #include "../../../ops/array/pad.hpp"
 #include "../../../ops/array/slice.hpp"
+#include "../../../ops/control/block.hpp"
 #include "../../../ops/elementwise/check.hpp"
 #include "../../../ops/elementwise/elementwise.hpp"
 #include "../../../ops/linalg/matmul.hpp"
@@ -112,6 +113,47 @@ Outputs inverse_permutation(const Def& /*def*/, const Outputs& in) {
   return {integer_vector(inverse, in[0].graph(), in[0].dtype())};
 }
 
+// The axes along which each of two shapes is repeated. An extent that only the run tells counts as not repeated.
+Outputs broadcast_axes(const Def& /*def*/, const Outputs& in) {
+  const std::vector<Extent> shapes[] = {type_of(in[0]).values, type_of(in[1]).values};
+  for (const int i : {0, 1}) {
+    if (in[i].shape() != Shape{std::ssize(shapes[i])}) fail("{} must be the shape of a value", to_string(in[i]));
+    if (constant_of(in[i]) != nullptr) rely_on_elements(Handles::value(in[i]));
+  }
+  const auto rank = std::max(std::ssize(shapes[0]), std::ssize(shapes[1]));
+  std::vector<std::int64_t> axes[2];
+  Outputs checks;
+  for (std::int64_t axis = 0; shapes[0] != shapes[1] && axis < rank; ++axis) {
+    Outputs extents;
+    for (const int i : {0, 1}) {
+      const std::int64_t place = axis - rank + std::ssize(shapes[i]);
+      if (place < 0 || shapes[i][place] == 1) {
+        axes[i].push_back(axis);
+      } else {
+        extents.push_back(gather(in[i], place));
+      }
+    }
+    if (extents.size() < 2) continue;
+    // Only a shape rule is still tested once the known result has been folded.
+    const Output line = broadcast_to(extents[0], {extents[0]});
+    checks.push_back(with_checked_shape(line, {extents[1]}, "extents that are not known to be 1"));
+  }
+  const auto result = [&](int i) {
+    return after(identity(integer_vector(axes[i], in[0].graph(), in[0].dtype())), checks);
+  };
+  return {result(0), result(1)};
+}
+
+// The inputs are an axis, and the shapes of the values that are joined along it.
+Outputs concat_offsets(const Def& /*def*/, const Outputs& in) {
+  if (in.size() < 2) throw DataLoss(fmt::format("the op cannot take {} inputs", in.size()));
+  const Output rank = cast(dim(in[1], 0), in[1].dtype());
+  const Output is_joined = equal(range(0, rank), floor_mod(cast(in[0], rank.dtype()), rank));
+  Outputs offsets = {zeros_like(in[1])};
+  for (std::size_t i = 1; i + 1 < in.size(); ++i) offsets.push_back(offsets.back() + where(is_joined, in[i], 0));
+  return offsets;
+}
+
 Outputs local_response_norm(const Def& def, const Outputs& in) {
   constexpr std::int64_t most_radius = 256;  // Each neighbour takes two nodes.
   const std::int64_t radius = integer_or(def, "depth_radius", 5);
@@ -149,9 +191,11 @@ std::span<const ComposedOp> small_ops() {
       {pass_op, ComposedOp::any_count, passed_on},
       {"BatchMatMul", 2, batch_matmul},
       {"BatchMatMulV3", 2, batch_matmul},
+      {"BroadcastGradientArgs", 2, broadcast_axes, {"r0", "r1"}},
       {"CheckNumerics", 1, check_numerics},
       {"CheckNumericsV2", 1, check_numerics},
       {"Concat", ComposedOp::any_count, old_concat},
+      {"ConcatOffset", ComposedOp::any_count, concat_offsets},
       {"EnsureShape", 1, ensure_shape},
       {"Gather", 2, old_gather},
       {"InvertPermutation", 1, inverse_permutation},
