@@ -149,7 +149,7 @@ def with_loss(model: Model, x: tf.Tensor) -> dict[str, tf.Tensor]:
     return {"output": output, "loss": tf.reduce_sum(output * output, name="loss")}
 
 
-def as_version_1(model: Model) -> v1.GraphDef:
+def as_version_1(model: Model) -> tf.compat.v1.GraphDef:
     v1.disable_control_flow_v2()
     with tf.Graph().as_default() as graph:
         with_loss(model, v1.placeholder(tf.float32, (None, *SHAPE[1:]), "x"))
@@ -157,7 +157,7 @@ def as_version_1(model: Model) -> v1.GraphDef:
     return graph.as_graph_def()
 
 
-def as_optimized(model: Model) -> v1.GraphDef:
+def as_optimized(model: Model) -> tf.compat.v1.GraphDef:
     """After Grappler, which shares the nodes of different conds and moves control edges."""
     meta = v1.train.export_meta_graph(graph_def=as_version_1(model), graph=tf.Graph())
     meta.collection_def["train_op"].node_list.value.extend(["output", "loss"])
@@ -166,13 +166,13 @@ def as_optimized(model: Model) -> v1.GraphDef:
     return tf_optimizer.OptimizeGraph(config, meta)
 
 
-def as_frozen(model: Model, lowered: bool = True) -> v1.GraphDef:
+def as_frozen(model: Model, lowered: bool = True) -> tf.compat.v1.GraphDef:
     function = tf.function(lambda x: with_loss(model, x), autograph=False)
     concrete = function.get_concrete_function(tf.TensorSpec((None, *SHAPE[1:]), tf.float32, "x"))
     return convert_variables_to_constants_v2(concrete, lower_control_flow=lowered).graph.as_graph_def()
 
 
-def in_function(model: Model) -> v1.GraphDef:
+def in_function(model: Model) -> tf.compat.v1.GraphDef:
     """A function refers to the outputs of a node by their names."""
 
     def called(x: tf.Tensor) -> list[tf.Tensor]:
