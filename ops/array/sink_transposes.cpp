@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <numeric>
 
+#include "../../autodiff/graph/core_ops.hpp"
 #include "dims.hpp"
 #include "gather.hpp"
 #include "shape.hpp"
+#include "slice.hpp"
 #include "views.hpp"
 
 namespace symgrad::detail {
@@ -77,6 +79,71 @@ bool puts_channels_first(const Order& places) {
          std::is_sorted(places.begin() + 2, places.end());
 }
 
+/// Operands with their axes in the order in which most of them lie in memory.
+struct SourceOrder {
+  Order places;  // For each axis of the given operands, its place in that order.
+  Outputs operands;
+
+  Order places_of(Order axes) const {
+    for (int& axis : axes) axis = places[axis];
+    return axes;
+  }
+
+  /// A vector with an entry for each axis, or a matrix with a pair for each, in that order.
+  Output reordered(const Output& entries) const {
+    if (entries.shape().rank() == 1) return gather(entries, inverse_of(places));
+    // Shape rules follow the elements of a gather from a vector.
+    Order elements;
+    for (const int axis : inverse_of(places)) elements.insert(elements.end(), {2 * axis, 2 * axis + 1});
+    return reshape(gather(reshape(entries, {-1}), elements), {-1, 2});
+  }
+
+  /// A result back in the given order. It lacks the `dropped` axes of the given operands.
+  Output restored(const Output& result, const Order& dropped = {}) const {
+    Order kept;
+    for (int axis = 0; axis < std::ssize(places); ++axis) {
+      const auto is_before = [&](int other) { return places[other] < places[axis]; };
+      if (std::ranges::count(dropped, axis) == 0)
+        kept.push_back(places[axis] - static_cast<int>(std::ranges::count_if(dropped, is_before)));
+    }
+    return transposed_once(result, kept);
+  }
+};
+
+// Empty unless enough of the operands are transposed alike. They broadcast to `whole`, if that is given.
+// The new operands must not send the op back, so each rule below makes progress that no other undoes.
+std::optional<SourceOrder> source_order(const Outputs& operands, const Extents* whole = nullptr) {
+  Outputs large = operands;
+  std::erase_if(large,
+                [&](const Output& x) { return whole != nullptr && !(product(type_of(x).shape) == product(*whole)); });
+  // A value that is repeated is cheap to read in any order, so it has a say only when it is alone.
+  if (large.size() > 1) std::erase_if(large, [](const Output& x) { return repeats_elements(as_it_lies(x).source); });
+  const int rank = whole != nullptr ? whole->size() : operands[0].shape().rank();
+  std::optional<Order> places;
+  for (const Output& x : large) {
+    const bool is_candidate = x.shape().rank() == rank && permutation_of(Handles::value(x));
+    if (is_candidate && (!places || as_it_lies(x).moves_elements())) places = as_it_lies(x).order;
+  }
+  if (!places) return {};
+  const Order order = inverse_of(*places);
+  int made_plain = 0;
+  int left_strided = 0;
+  bool has_third_order = false;
+  for (const Output& x : large) {
+    const bool before = as_it_lies(x).moves_elements();
+    const bool after = x.shape().rank() < rank || Transposition(x, order).moves_elements();
+    made_plain += before && !after ? 1 : 0;
+    left_strided += after ? 1 : 0;
+    has_third_order = has_third_order || (before && after);
+  }
+  // At a tie, what follows in a channels-first model wants its channels last too.
+  const bool wins_tie = left_strided == 0 || (puts_channels_first(*places) && !has_third_order);
+  if (left_strided > made_plain || (left_strided == made_plain && !wins_tie)) return {};
+  SourceOrder found = {*places, {}};
+  for (const Output& x : operands) found.operands.push_back(with_axes_in(x, order));
+  return found;
+}
+
 // The masks of a slice with their bits in the source's order. Empty if the subscripts are not one range for each axis.
 std::optional<Attrs> reordered_masks(const Node& slice, const SourceOrder& order) {
   if (slice.inputs()[1].shape()[0] != std::ssize(order.places)) return {};
@@ -132,64 +199,6 @@ std::optional<std::vector<AxisGroup>> groups_of_reshape(const Extents& from, con
 
 }  // namespace
 
-std::vector<int> SourceOrder::places_of(std::vector<int> axes) const {
-  for (int& axis : axes) axis = places[axis];
-  return axes;
-}
-
-// Shape rules follow the elements of a gather from a vector.
-Output SourceOrder::reordered(const Output& entries) const {
-  if (entries.shape().rank() == 1) return gather(entries, inverse_of(places));
-  Order elements;
-  for (const int axis : inverse_of(places)) elements.insert(elements.end(), {2 * axis, 2 * axis + 1});
-  return reshape(gather(reshape(entries, {-1}), elements), {-1, 2});
-}
-
-Output SourceOrder::restored(const Output& result) const { return transposed_once(result, places); }
-
-Output SourceOrder::restored_without(const Output& result, const std::vector<int>& dropped) const {
-  Order kept;
-  for (int axis = 0; axis < std::ssize(places); ++axis) {
-    const auto is_before = [&](int other) { return places[other] < places[axis]; };
-    if (std::ranges::count(dropped, axis) == 0)
-      kept.push_back(places[axis] - static_cast<int>(std::ranges::count_if(dropped, is_before)));
-  }
-  return transposed_once(result, kept);
-}
-
-// The new operands must not send the op back, so each rule below makes progress that no other undoes.
-std::optional<SourceOrder> source_order(const Outputs& operands, const Extents* whole) {
-  Outputs large = operands;
-  std::erase_if(large,
-                [&](const Output& x) { return whole != nullptr && !(product(type_of(x).shape) == product(*whole)); });
-  // A value that is repeated is cheap to read in any order, so it has a say only when it is alone.
-  if (large.size() > 1) std::erase_if(large, [](const Output& x) { return repeats_elements(as_it_lies(x).source); });
-  const int rank = whole != nullptr ? whole->size() : operands[0].shape().rank();
-  std::optional<Order> places;
-  for (const Output& x : large) {
-    const bool is_candidate = x.shape().rank() == rank && permutation_of(Handles::value(x));
-    if (is_candidate && (!places || as_it_lies(x).moves_elements())) places = as_it_lies(x).order;
-  }
-  if (!places) return {};
-  const Order order = inverse_of(*places);
-  int made_plain = 0;
-  int left_strided = 0;
-  bool has_third_order = false;
-  for (const Output& x : large) {
-    const bool before = as_it_lies(x).moves_elements();
-    const bool after = x.shape().rank() < rank || Transposition(x, order).moves_elements();
-    made_plain += before && !after ? 1 : 0;
-    left_strided += after ? 1 : 0;
-    has_third_order = has_third_order || (before && after);
-  }
-  // At a tie, what follows in a channels-first model wants its channels last too.
-  const bool wins_tie = left_strided == 0 || (puts_channels_first(*places) && !has_third_order);
-  if (left_strided > made_plain || (left_strided == made_plain && !wins_tie)) return {};
-  SourceOrder found = {*places, {}};
-  for (const Output& x : operands) found.operands.push_back(with_axes_in(x, order));
-  return found;
-}
-
 std::optional<Outputs> sink_transposes_along(const Node& node, int values, int axis_input) {
   Outputs inputs = node.inputs();
   const std::optional<SourceOrder> order = source_order({inputs.begin(), inputs.begin() + values});
@@ -211,11 +220,44 @@ std::optional<Outputs> sink_transposes_by_axes(const Node& node, int last) {
   return Outputs{order->restored(apply_op(node.op(), inputs, Handles::node(node).attrs)[0])};
 }
 
+std::optional<Outputs> sink_transposes_of_map(const Node& node) {
+  // If the run could still find that the shapes do not fit, its error must show them as the user has them.
+  const NodeData& map = Handles::node(node);
+  const Extents& whole = map.outputs[0].shape;
+  const auto fits = [](Extent own, Extent all) { return own == 1 || own == all; };
+  for (const Value input : map.inputs) {
+    const Extents& shape = input.type().shape;
+    if (!std::equal(shape.begin(), shape.end(), whole.end() - shape.size(), fits)) return {};
+  }
+  const std::optional<SourceOrder> order = source_order(node.inputs(), &whole);
+  if (!order) return {};
+  return Outputs{order->restored(apply_op(node.op(), order->operands, map.attrs)[0])};
+}
+
+std::optional<Outputs> sink_transposes_of_reduction(const Node& node) {
+  const Outputs inputs = node.inputs();
+  const std::optional<SourceOrder> order = source_order({inputs[0]});
+  if (!order) return {};
+  Order axes = fixed_axes(inputs[1], inputs[0].shape().rank());
+  std::ranges::sort(axes);
+  axes.erase(std::ranges::unique(axes).begin(), axes.end());
+  const Output result = apply_op(node.op(), {order->operands[0], order->places_of(axes)}, Handles::node(node).attrs)[0];
+  return Outputs{order->restored(result, node.attr<bool>("keep_dims") ? Order() : axes)};
+}
+
+std::optional<Outputs> sink_transposes_of_reverse(const SimplifyContext& c) {
+  const Outputs inputs = c.node.inputs();
+  const std::optional<SourceOrder> order = constant_of(inputs[1]) != nullptr ? source_order({inputs[0]}) : std::nullopt;
+  if (!order) return {};
+  const Order axes = order->places_of(fixed_axes(inputs[1], inputs[0].shape().rank()));
+  return Outputs{order->restored(reverse(order->operands[0], axes))};
+}
+
 // Each group of axes is reshaped where it lies. One whose axes lie apart needs a copy either way, and then the source's
 // last axis is kept last, since a copy that moves it is much slower.
-std::optional<Outputs> sink_transposes_of_reshape(const SimplifyContext& c) {
-  const Output x = c.node.inputs()[0];
-  const Output result = c.node.outputs()[0];
+std::optional<Outputs> sink_transposes_of_reshape(const Node& node) {
+  const Output x = node.inputs()[0];
+  const Output result = node.outputs()[0];
   const std::optional<Order> places = permutation_of(Handles::value(x));
   const Extents& from = type_of(x).shape;
   const Extents& to = type_of(result).shape;
@@ -238,8 +280,8 @@ std::optional<Outputs> sink_transposes_of_reshape(const SimplifyContext& c) {
   const Transposition inner(x, in);
   if (inner.moves_elements() && last_place(groups->back()) == formerly_last) return {};
   const auto is_given = [&](Extent extent) { return extent.is_known() || std::ranges::count(from, extent) > 0; };
-  const Output given_shape = c.node.inputs().back();
-  const bool lists_extents = std::ranges::equal(type_of(given_shape).values, to) && c.node.inputs().size() > 1;
+  const Output given_shape = node.inputs().back();
+  const bool lists_extents = std::ranges::equal(type_of(given_shape).values, to) && node.inputs().size() > 1;
   const auto unknown = std::ranges::count_if(to, std::not_fn(is_given));
   if (unknown > 1 && !lists_extents) return {};
   std::vector<Input> extents;

@@ -4,7 +4,6 @@
 #include "../../autodiff/graph/core_ops.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
-#include "dims.hpp"
 #include "gradient_ops.hpp"
 #include "selection.hpp"
 #include "sink_transposes.hpp"
@@ -137,14 +136,6 @@ void view_reversed(ViewContext& c) {
 bool reversed_rows(RowContext& c) {
   const auto spares_rows = [&](Extent axis) { return axis.is_known() && !(axis == 0 || axis == -c.shape(0).size()); };
   return rows_of_first_input(c) && std::ranges::all_of(c.ints(1), spares_rows);
-}
-
-std::optional<Outputs> sink_transposes_of_reverse(const SimplifyContext& c) {
-  const Outputs inputs = c.node.inputs();
-  const std::optional<SourceOrder> order = constant_of(inputs[1]) != nullptr ? source_order({inputs[0]}) : std::nullopt;
-  if (!order) return {};
-  return Outputs{
-      order->restored(reverse(order->operands[0], order->places_of(fixed_axes(inputs[1], inputs[0].shape().rank()))))};
 }
 
 const OpDef& block_op() {

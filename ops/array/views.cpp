@@ -59,7 +59,7 @@ std::optional<Outputs> skip_if_undone(const SimplifyContext& c) {
 
 std::optional<Outputs> simplify_reshape(const SimplifyContext& c) {
   const std::optional<Outputs> undone = skip_if_undone(c);
-  return undone ? undone : sink_transposes_of_reshape(c);
+  return undone ? undone : sink_transposes_of_reshape(c.node);
 }
 
 std::optional<Outputs> simplify_broadcast(const SimplifyContext& c) {

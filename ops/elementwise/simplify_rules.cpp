@@ -172,16 +172,8 @@ std::optional<Output> hoist_above_broadcast(const MapNode& map) {
 
 std::optional<Output> sink_transposes(const MapNode& map) {
   if (std::ranges::none_of(map.node.inputs, [](Value input) { return permutation_of(input).has_value(); })) return {};
-  // If the run could still find that the shapes do not fit, its error must show them as the user has them.
-  const Extents& whole = map.type().shape;
-  const auto fits = [](Extent own, Extent all) { return own == 1 || own == all; };
-  for (const Value input : map.node.inputs) {
-    const Extents& shape = input.type().shape;
-    if (!std::equal(shape.begin(), shape.end(), whole.end() - shape.size(), fits)) return {};
-  }
-  const std::optional<SourceOrder> order = source_order(Handles::wrap(map.graph, map.node.inputs), &whole);
-  if (!order) return {};
-  return order->restored(apply_op(*map.node.op, order->operands, map.node.attrs)[0]);
+  const std::optional<Outputs> sunk = sink_transposes_of_map(Handles::wrap(map.graph, map.node));
+  return sunk ? std::optional(sunk->front()) : std::nullopt;
 }
 
 // An operand that stays the same along a short last axis, as a group's mean does along its channels, would end the rows

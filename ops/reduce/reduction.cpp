@@ -133,12 +133,8 @@ std::optional<Outputs> simplify_reduction(const SimplifyContext& c, Reducer redu
     const Inputs inputs = {x.node().inputs()[0], c.node.inputs()[1]};
     return Outputs{0 - apply_op(c.node.op(), inputs, Handles::node(c.node).attrs)[0]};
   }
+  if (std::optional<Outputs> sunk = sink_transposes_of_reduction(c.node)) return sunk;
   const std::vector<int> axes = reduced_axes(c.node);
-  if (const std::optional<SourceOrder> order = source_order({x})) {
-    const bool keeps_axes = c.node.attr<bool>("keep_dims");
-    const Output result = apply_reduction(c.node.op(), order->operands[0], {order->places_of(axes), keeps_axes});
-    return Outputs{keeps_axes ? order->restored(result) : order->restored_without(result, axes)};
-  }
   if (!std::ranges::all_of(axes, [&](int axis) { return x.shape()[axis] == 1; })) {
     std::optional<Output> result = reducer == Reducer::sum ? take_factors_out(c.node) : std::nullopt;
     if (!result) result = reduce_last_axis_last(c.node);

@@ -99,8 +99,7 @@ std::optional<Outputs> shortcut(const Node& node) {
   if (op == "Reshape" || op == "BroadcastTo") result = shorter_view(node);
   if (op == "MatMul") result = shorter_product(node);
   if (data.op->engine->map) result = shorter_map(node);
-  if (!result) result = sink_transposes(node);
-  return result ? std::optional(Outputs{*result}) : std::nullopt;
+  return result ? Outputs{*result} : sink_transposes(node);
 }
 
 }  // namespace symgrad::detail::onnx_export

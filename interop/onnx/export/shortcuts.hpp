@@ -13,6 +13,6 @@ std::optional<Outputs> shortcut(const Node& node);
 
 /// The same op before the transposes of its inputs, and a transpose after it, which may then meet another and cancel.
 /// That is how channels-last networks come to run channels-first from end to end.
-std::optional<Output> sink_transposes(const Node& node);
+std::optional<Outputs> sink_transposes(const Node& node);
 
 }  // namespace symgrad::detail::onnx_export
