@@ -253,8 +253,8 @@ std::optional<Outputs> sink_transposes_of_reverse(const SimplifyContext& c) {
   return Outputs{order->restored(reverse(order->operands[0], axes))};
 }
 
-// Each group of axes is reshaped where it lies. One whose axes lie apart needs a copy either way, and then the source's
-// last axis is kept last, since a copy that moves it is much slower.
+// Each group of axes is reshaped where it lies. One whose axes lie apart needs a copy either way, which is made here
+// only if it keeps the channels last, as in a shuffle of channels.
 std::optional<Outputs> sink_transposes_of_reshape(const Node& node) {
   const Output x = node.inputs()[0];
   const Output result = node.outputs()[0];
@@ -269,7 +269,6 @@ std::optional<Outputs> sink_transposes_of_reshape(const Node& node) {
     for (const int axis : group.from) place = from[axis] == 1 ? place : std::max(place, (*places)[axis]);
     return place;
   };
-  const int formerly_last = last_place(groups->back());
   std::ranges::sort(*groups, {}, last_place);
   Order in;
   Order out;
@@ -278,7 +277,7 @@ std::optional<Outputs> sink_transposes_of_reshape(const Node& node) {
     out.insert(out.end(), group.to.begin(), group.to.end());
   }
   const Transposition inner(x, in);
-  if (inner.moves_elements() && last_place(groups->back()) == formerly_last) return {};
+  if (inner.moves_elements() && !puts_channels_first(inverse_of(out))) return {};
   const auto is_given = [&](Extent extent) { return extent.is_known() || std::ranges::count(from, extent) > 0; };
   const Output given_shape = node.inputs().back();
   const bool lists_extents = std::ranges::equal(type_of(given_shape).values, to) && node.inputs().size() > 1;
