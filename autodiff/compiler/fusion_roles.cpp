@@ -16,6 +16,8 @@ bool keeps_rows(const NodeData& node) { return node.outputs[0].shape.size() < 2 
 Role role_of(const NodeData& node) {
   const Engine& engine = *node.op->engine;
   if (node.dependence.is_dynamic || node.inputs.empty() || node.outputs.empty()) return Role::none;
+  // What shape rules know of an integer would be lost.
+  if (!node.outputs[0].values.empty()) return Role::none;
   // A few elements are better off as scalars.
   if (has_at_most(engine.reducer || engine.view ? node.inputs[0].type() : node.outputs[0], costs::most_tiny_elements))
     return Role::none;

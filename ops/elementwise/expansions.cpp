@@ -17,7 +17,13 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 using Formula = Output (*)(const Output& x, const Output& y);
 using X = const Output&;
 
-Output divisor(X y) { return checked(y, not_equal(y, 0), "integer division by zero"); }
+// A check would hide from the shape rules what they know of a divisor, and so of a quotient of extents.
+Output divisor(X y) {
+  const std::vector<Extent>& known = type_of(y).values;
+  const auto is_safe = [](Extent each) { return each.is_known() && !(each == 0); };
+  if (!known.empty() && std::ranges::all_of(known, is_safe)) return y;
+  return checked(y, not_equal(y, 0), "integer division by zero");
+}
 
 Output integer_quotient(X x, X y) { return apply_map("UncheckedDiv", {x, divisor(y)}); }
 

@@ -21,6 +21,19 @@ Doubles standardized(const Doubles& x, const std::function<std::size_t(std::size
   return y;
 }
 
+TEST_CASE("a group norm in a loop over free extents has a gradient without the passes too") {
+  std::mt19937 random(1);
+  Graph graph;
+  const Output x = graph.placeholder<double>("x", {any, any, 4});
+  const auto step = [](const Outputs& carry, const Output&) {
+    return ScanResult{{sin(group_norm(carry[0], 2, 1, 0))}};
+  };
+  const Output slope = gradients(scan_steps(step, {x}, 2).carry[0], {x})[0];
+  const std::vector<Feed> feeds = {{x, random_tensor(random, DType::float64, {3, 3, 4})}};
+  check_close(Session(graph, {.optimize = false}).run(feeds, {slope})[0],
+              doubles(Session(graph).run(feeds, {slope})[0]), 1e-9, 1e-12);
+}
+
 TEST_CASE_METHOD(Evaluation, "the channel norms agree with loops, also where the mean dwarfs the spread") {
   const double mean = GENERATE(0.0, 1e4);
   std::mt19937 random(1);

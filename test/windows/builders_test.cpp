@@ -18,6 +18,27 @@ TEST_CASE_METHOD(Evaluation, "each option of a convolution reaches it") {
         {21, 43, 5});
 }
 
+// Its shapes have so many axes that their arithmetic could be fused.
+TEST_CASE("a transposed convolution of free volumes runs under vmap") {
+  std::mt19937 random(1);
+  Graph graph;
+  const Output x = graph.placeholder<double>("x", {any, any, any, any, 8});
+  const Output filters = graph.placeholder<double>("filters", {2, 3, 3, 2, 16, 8});
+  const auto with_filter = [&](const Outputs& row) {
+    const Output input = identity(x);
+    const Output y = conv3d_transpose(input, row[0]);
+    return Outputs{y, gradients(y * y, {input})[0]};
+  };
+  const Outputs both = vmap(with_filter, {filters});
+  const Outputs second = with_filter({filters[1]});
+  const std::vector<Feed> feeds = {{x, random_tensor(random, DType::float64, {3, 5, 7, 3, 8})},
+                                   {filters, random_tensor(random, DType::float64, filters.shape())}};
+  const std::vector<Tensor> batched = Session(graph).run(feeds, both);
+  const std::vector<Tensor> alone = Session(graph).run(feeds, second);
+  for (const int i : {0, 1}) check_close(batched[i].rows(1, 2), doubles(alone[i]), 1e-9, 1e-9);
+  CHECK_ERROR(conv3d_transpose(x[{ellipsis, Slice{1}}], filters[0]), InvalidArgument, "7 channels", "takes 8");
+}
+
 TEST_CASE_METHOD(Evaluation, "each option of a transposed convolution reaches it") {
   const Output x = value({1, 2}, {1, 2, 1});
   const Output w = value({1, 10, 100}, {3, 1, 1});

@@ -131,6 +131,9 @@ Output convolve_transposed(const Output& x, const Output& filter, Sliding s, int
   if (groups < 1 || groups > INT32_MAX) fail("groups must be from 1 to 2^31 - 1, not {}", groups);
   measure_filter(filter, s, true);
   const Output taps = usual_filter(filter, s);
+  const int64_t channels = x.shape()[-1];
+  if (channels != any && taps.shape()[-1] != any && channels != taps.shape()[-1])
+    fail("the input has {} channels, but the transposed filter takes {}", channels, taps.shape()[-1]);
   if (s.axes.size() == 1) {
     return squeeze(convolve_transposed(expand_dims(x, 1), taps, with_axis_in_front(s), groups), {1});
   }
