@@ -38,6 +38,8 @@ TEST_CASE("integers keep their rounding, their width and their order in ONNX", "
   check_program("division", Tensor::from<std::int32_t>({7, -7, 6, -1}), [](const Output& x) {
     return Outputs{x / -2, floor_div(x, -2), floor_mod(x, -2), floor_div(x, reverse(x, {0})), relu(x), cumprod(x)};
   });
+  check_program("least_quotient", Tensor::from<std::int32_t>({INT32_MIN + 1, INT32_MAX}),
+                [](const Output& x) { return Outputs{floor_div(x, 7), floor_div(x, -9)}; });
   check_program("wide", Tensor::from<std::int64_t>({1, large + 5, 3, -large - 9, 5, large + 4, 7, -large, 9}),
                 [](const Output& x) {
                   return Outputs{reduce_max(x), reduce_min(x), maximum(x, 2), minimum(x, 2), argmax(x, 0), sort(x)};

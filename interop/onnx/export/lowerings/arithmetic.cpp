@@ -27,8 +27,13 @@ Output safe_divisor(const Output& y) { return is_plain_number(y) ? y : where(equ
 
 Output lower_floor_quotient(const Call& c) {
   const Output y = safe_divisor(c.in[1]);
-  const Output whole = c.in[0] - onnx_node("Mod", {c.in[0], y}, {{y.dtype(), type_of(c.out).shape}})[0];
-  return c.onnx("Div", {whole, y});
+  const auto of_operands = [&](std::string_view op) {
+    return onnx_node(op, {c.in[0], y}, {{y.dtype(), type_of(c.out).shape}})[0];
+  };
+  // Div rounds towards zero, and Mod goes with rounding down. To subtract the remainder first could overflow.
+  const Output quotient = of_operands("Div");
+  const Output was_rounded_up = not_equal(c.in[0] - quotient * y, of_operands("Mod"));
+  return c.onnx("Sub", {quotient, cast(was_rounded_up, y.dtype())});
 }
 
 Output lower_truncate_mod(const Call& c) {
