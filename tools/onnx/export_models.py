@@ -82,7 +82,8 @@ class Scripted(nn.Module):
 def export(model: nn.Module, x: Tensor, path: Path, exporter: str, output: str) -> None:
     names = {"input_names": ["x"], "output_names": [output]}
     if exporter == "dynamo":
-        torch.onnx.export(model, (x,), path, dynamic_shapes=({0: "batch"},), optimize=False, external_data=False, **names)
+        torch.onnx.export(model, (x,), path, dynamic_shapes=({0: "batch"},), optimize=False, external_data=False,
+                          **names)
     else:
         torch.onnx.export(model, (x,), path, dynamo=False, do_constant_folding=False, opset_version=14,
                           dynamic_axes={"x": {0: "batch"}}, **names)
@@ -97,9 +98,12 @@ def export(model: nn.Module, x: Tensor, path: Path, exporter: str, output: str) 
 
 def export_tests(folder: Path) -> None:
     both = ("dynamo", "torchscript")
-    cases = {"images": (Images(), torch.randn(5, 3, 8, 8), both), "text": (Text(), torch.randint(11, (5, 6)), both),
-             "recurrent": (Recurrent(), torch.randn(5, 3, 2), ("torchscript",)),
-             "scripted": (Scripted(), torch.randn(5, 3), ("torchscript",))}
+    cases: dict[str, tuple[nn.Module, Tensor, tuple[str, ...]]] = {
+        "images": (Images(), torch.randn(5, 3, 8, 8), both),
+        "text": (Text(), torch.randint(11, (5, 6)), both),
+        "recurrent": (Recurrent(), torch.randn(5, 3, 2), ("torchscript",)),
+        "scripted": (Scripted(), torch.randn(5, 3), ("torchscript",)),
+    }
     for name, (model, x, exporters) in cases.items():
         with torch.no_grad():
             for weight in [*model.parameters(), *(b for b in model.buffers() if b.is_floating_point())]:
