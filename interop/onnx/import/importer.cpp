@@ -1,5 +1,8 @@
 #include "importer.hpp"
 
+#include <algorithm>
+#include <ranges>
+
 #include "../../../autodiff/graph/add_node.hpp"
 #include "../../../autodiff/graph/body.hpp"
 #include "../../../autodiff/graph/core_ops.hpp"

@@ -1,8 +1,10 @@
 #include "model_file.hpp"
 
+#include <fmt/format.h>
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/unknown_field_set.h>
 
+#include <algorithm>
 #include <charconv>
 
 #include "../../../autodiff/io/context.hpp"

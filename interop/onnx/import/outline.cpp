@@ -1,5 +1,8 @@
 #include "../outline.hpp"
 
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <unordered_map>
 
 #include "../../../autodiff/io/messages/graph_proto.hpp"

@@ -1,4 +1,5 @@
 // Convolutions and pools.
+#include "../../../../autodiff/graph/body.hpp"
 #include "../../../../autodiff/io/context.hpp"
 #include "../../../../ops/array/fill.hpp"
 #include "../../../../ops/array/pad.hpp"
