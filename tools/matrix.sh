@@ -89,7 +89,7 @@ row_fetch() {
   test/project/package.sh fetch - -G Ninja -DSYMGRAD_KERNEL_FLAGS=-O0
 }
 
-# The stripped library stays under 15 MB, and the README's program compiles in under 3 seconds.
+# The stripped library stays under 18 MB, and the README's program compiles in under 3 seconds.
 row_budgets() {
   build_gcc
   local bytes=0 part start milliseconds
