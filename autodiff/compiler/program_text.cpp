@@ -4,6 +4,7 @@
 
 #include "../graph/core_ops.hpp"
 #include "../graph/liveness.hpp"
+#include "../tensor/format.hpp"
 #include "compile.hpp"
 
 namespace symgrad::detail {

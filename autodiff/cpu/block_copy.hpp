@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -18,10 +19,10 @@ inline constexpr int most_narrow_columns = 4;
 using BlockCopy = void (*)(void* to, const void* from, const Block& block);
 
 struct CopyKernels {
-  BlockCopy of_1_byte, of_4_bytes, of_8_bytes;
+  BlockCopy by_log_size[4];
 
   /// Copies, repeats or transposes elements of that size, as the strides say.
-  BlockCopy for_size(std::int64_t size) const { return size == 4 ? of_4_bytes : size == 8 ? of_8_bytes : of_1_byte; }
+  BlockCopy for_size(std::int64_t size) const { return by_log_size[std::countr_zero(static_cast<unsigned>(size))]; }
 };
 
 }  // namespace symgrad::detail

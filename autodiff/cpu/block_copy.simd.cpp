@@ -162,16 +162,22 @@ void copy_wide(void* destination, const void* source, const Block& block) {
   }
 }
 
-void copy_bytes(void* destination, const void* source, const Block& b) {
-  auto* to = static_cast<std::uint8_t*>(destination);
-  const auto* from = static_cast<const std::uint8_t*>(source);
+// For elements of 1 and 2 bytes. A transpose goes strip by strip, so that the lines that it reads stay in the cache.
+template <class T>
+void copy_short(void* destination, const void* source, const Block& b) {
+  auto* to = static_cast<T*>(destination);
+  const auto* from = static_cast<const T*>(source);
   if (b.from_column != 0 && b.from_column != 1) {
-    copy_one_by_one(to, from, b);
+    constexpr std::int64_t strip = 32;
+    for (std::int64_t first = 0; first < b.columns; first += strip) {
+      const Block part = {b.rows, std::min(strip, b.columns - first), b.from_row, b.from_column, b.to_row};
+      copy_one_by_one(to + first, from + first * b.from_column, part);
+    }
     return;
   }
   for (std::int64_t row = 0; row < b.rows; ++row, to += b.to_row, from += b.from_row) {
-    if (b.from_column == 1) std::memcpy(to, from, b.columns);
-    if (b.from_column == 0) std::memset(to, *from, b.columns);
+    if (b.from_column == 1) std::copy_n(from, b.columns, to);
+    if (b.from_column == 0) std::fill_n(to, b.columns, *from);
   }
 }
 
@@ -179,7 +185,8 @@ void copy_bytes(void* destination, const void* source, const Block& b) {
 
 template <>
 const CopyKernels& kernel_table<CopyKernels, simd::isa>() {
-  static constexpr CopyKernels table = {copy_bytes, copy_wide<float>, copy_wide<double>};
+  static constexpr CopyKernels table = {
+      {copy_short<std::uint8_t>, copy_short<std::uint16_t>, copy_wide<float>, copy_wide<double>}};
   return table;
 }
 

@@ -152,7 +152,7 @@ void reduce_integer_columns(void* result, const void* input, int64_t count, int6
 
 template <Reducer R>
 ReduceLoops loops_of(DType dtype) {
-  return with_element(dtype, []<class T>(T) -> ReduceLoops {
+  return with_arithmetic(dtype, []<class T>(T) -> ReduceLoops {
     constexpr bool is_arithmetic = R == Reducer::sum || R == Reducer::product;
     if constexpr (std::floating_point<T>) {
       return {reduce_float_rows<Join<R, T>, T>, reduce_float_columns<Join<R, T>, T>};

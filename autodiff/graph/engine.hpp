@@ -114,6 +114,10 @@ struct Engine {
   /// Output 0 holds eigenvalues or singular values. A second derivative differentiates their gradient with respect to
   /// them, so a loop's backward step computes again what depends on them, instead of reading it from a stack.
   bool gives_spectrum = false;
+  /// True if the op takes 16-bit floats as they are, as views and nodes with bodies do. The others get float32.
+  bool takes_short_floats = false;
+  /// One bit for each float32 input that the kernel can also read from 16-bit floats, so that it needs no cast.
+  std::uint64_t widens_inputs = 0;
 };
 
 /// How a node runs on a range of rows at a time.

@@ -12,17 +12,6 @@ namespace {
 
 using enum Encoding::Kind;
 
-float from_float16(std::uint16_t bits) {
-  const std::uint32_t sign = (bits & 0x8000U) << 16;
-  const std::uint32_t exponent = (bits >> 10) & 0x1FU;
-  const std::uint32_t fraction = bits & 0x3FFU;
-  if (exponent == 0) {
-    return std::bit_cast<float>(sign | std::bit_cast<std::uint32_t>(static_cast<float>(fraction) * 0x1p-24F));
-  }
-  const std::uint32_t wide_exponent = exponent == 0x1F ? 0xFF : exponent + (127 - 15);
-  return std::bit_cast<float>(sign | wide_exponent << 23 | fraction << 13);
-}
-
 std::int64_t from_uint64(std::uint64_t number) {
   if (number > INT64_MAX) throw InvalidArgument(fmt::format("the uint64 {} does not fit int64", number));
   return static_cast<std::int64_t>(number);
@@ -51,7 +40,10 @@ Encoding encoding_of(DType dtype) {
   switch (dtype) {
     case DType::float32:
     case DType::float64:
+    case DType::float16:
       return {ieee_float, size};
+    case DType::bfloat16:
+      return {brain_float, size};
     case DType::int32:
     case DType::int64:
       return {signed_integer, size};
@@ -99,17 +91,18 @@ DType decoded_dtype(Encoding encoding, const TensorFileOptions& options) {
   return *dtype;
 }
 
-void decode_in_place(Encoding encoding, std::int64_t count, std::byte* buffer) {
+void decode_in_place(Encoding encoding, std::int64_t count, std::byte* buffer, std::optional<DType> dtype) {
   const int size = encoding.size;
   if (encoding.big_endian && size > 1) {
     for (std::int64_t i = 0; i < count; ++i) std::reverse(buffer + i * size, buffer + (i + 1) * size);
   }
+  if (dtype && is_short_float(*dtype)) return;
   switch (encoding.kind) {
     case ieee_float:
-      if (size == 2) convert_in_place<std::uint16_t>(count, buffer, from_float16);
+      if (size == 2) cast_in_place<Float16, float>(count, buffer);
       break;
     case brain_float:
-      convert_in_place<std::uint16_t>(count, buffer, [](std::uint32_t bits) { return bits << 16; });
+      cast_in_place<BFloat16, float>(count, buffer);
       break;
     case signed_integer:
       if (size == 1) cast_in_place<std::int8_t, std::int32_t>(count, buffer);

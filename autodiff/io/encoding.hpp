@@ -36,8 +36,8 @@ std::optional<DType> holding_dtype(Encoding encoding);
 /// The dtype that `encoding` is read as. Throws InvalidArgument if there is none, or if `options` forbid it.
 DType decoded_dtype(Encoding encoding, const TensorFileOptions& options);
 
-/// Turns `count` stored elements at the start of `buffer` into their holding dtype, for which it must have room.
-/// Throws InvalidArgument for a uint64 that does not fit.
-void decode_in_place(Encoding encoding, std::int64_t count, std::byte* buffer);
+/// Turns `count` stored elements at the start of `buffer` into `dtype`, for which it must have room. That is their own
+/// or, by default, their holding dtype. Throws InvalidArgument for a uint64 that does not fit.
+void decode_in_place(Encoding encoding, std::int64_t count, std::byte* buffer, std::optional<DType> dtype = {});
 
 }  // namespace symgrad::detail

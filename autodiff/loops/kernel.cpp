@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "../cpu/dispatch.hpp"
+#include "../tensor/format.hpp"
 #include "../tensor/memory.hpp"
 
 namespace symgrad::detail::loops {

@@ -83,7 +83,9 @@ Word word_of(double number, DType dtype);
 
 /// The low `size` bytes of `word`, repeated to fill it.
 constexpr Word repeated(Word word, std::int64_t size) {
-  return size == 8 ? word : size == 4 ? (word & 0xFFFFFFFF) * 0x100000001 : (word & 0xFF) * 0x0101010101010101;
+  const Word all = ~Word{0};
+  const Word element = all >> (64 - 8 * size);
+  return (word & element) * (all / element);
 }
 
 /// `op` on one element of each operand. `sizes` has their bytes, and 0 for those that it lacks. Bytes of a Word past

@@ -7,15 +7,18 @@
 #include <string_view>
 #include <type_traits>
 
+#include "short_float.hpp"
+
 namespace symgrad {
 
-/// The type of a tensor's elements.
-enum class DType { float32, float64, int32, int64, uint8, boolean };
+/// The type of a tensor's elements. An op on float16 or bfloat16 computes in float32, and rounds its results.
+enum class DType { float32, float64, int32, int64, uint8, boolean, float16, bfloat16 };
 
-/// The C++ types of the six dtypes.
+/// The C++ types of the dtypes.
 template <class T>
 concept Element = std::same_as<T, float> || std::same_as<T, double> || std::same_as<T, std::int32_t> ||
-                  std::same_as<T, std::int64_t> || std::same_as<T, std::uint8_t> || std::same_as<T, bool>;
+                  std::same_as<T, std::int64_t> || std::same_as<T, std::uint8_t> || std::same_as<T, bool> ||
+                  std::same_as<T, Float16> || std::same_as<T, BFloat16>;
 
 /// Any C++ number. Where one is accepted, it takes the dtype that its place calls for.
 template <class T>
@@ -46,6 +49,10 @@ constexpr DTypeTraits declared_traits(DType dtype) {
       return {"uint8", DTypeKind::unsigned_integer, 1};
     case DType::boolean:
       return {"bool", DTypeKind::boolean, 1};
+    case DType::float16:
+      return {"float16", DTypeKind::floating, 2};
+    case DType::bfloat16:
+      return {"bfloat16", DTypeKind::floating, 2};
   }
   return {};
 }
@@ -89,11 +96,24 @@ constexpr decltype(auto) with_element(DType dtype, F&& f) {
       return f(std::uint8_t{});
     case DType::boolean:
       return f(bool{});
+    case DType::float16:
+      return f(Float16{});
+    case DType::bfloat16:
+      return f(BFloat16{});
   }
   throw_unexpected_dtype();
 }
 
-/// As `with_element`, for a dtype that is known to be a float.
+/// As `with_element`, for a dtype that kernels compute in, which the 16-bit floats are not.
+template <class F>
+constexpr decltype(auto) with_arithmetic(DType dtype, F&& f) {
+  return with_element(dtype, [&]<class T>(T element) -> decltype(f(float{})) {
+    if constexpr (Number<T>) return f(element);
+    throw_unexpected_dtype();
+  });
+}
+
+/// As `with_element`, for a dtype that is known to be float32 or float64.
 template <class F>
 decltype(auto) with_float(DType dtype, F&& f) {
   switch (dtype) {
@@ -105,6 +125,8 @@ decltype(auto) with_float(DType dtype, F&& f) {
     case DType::int64:
     case DType::uint8:
     case DType::boolean:
+    case DType::float16:
+    case DType::bfloat16:
       break;
   }
   throw_unexpected_dtype();
@@ -122,12 +144,14 @@ decltype(auto) with_index(DType dtype, F&& f) {
     case DType::float64:
     case DType::uint8:
     case DType::boolean:
+    case DType::float16:
+    case DType::bfloat16:
       break;
   }
   throw_unexpected_dtype();
 }
 
-/// One of two choices, for a dtype that is known to be a float.
+/// One of two choices, for a dtype that is known to be float32 or float64.
 template <class Choice>
 const Choice& by_float(DType dtype, const Choice& for_float32, const Choice& for_float64) {
   return *with_float(dtype, [&]<class T>(T) {
@@ -150,13 +174,13 @@ constexpr DType find_dtype() {
 template <Element T>
 inline constexpr DType dtype_of = detail::find_dtype<T>();
 
-/// True for float32 and float64, the dtypes that have gradients.
+/// True for the floats of any size, which are the dtypes that have gradients.
 constexpr bool is_float(DType dtype) { return detail::traits_of(dtype).kind == detail::DTypeKind::floating; }
 
 /// The bytes that one element takes.
 constexpr std::int64_t size_of(DType dtype) { return detail::traits_of(dtype).size; }
 
-/// "float32", "float64", "int32", "int64", "uint8" or "bool".
+/// "float32", "float64", "int32", "int64", "uint8", "bool", "float16" or "bfloat16".
 constexpr std::string_view to_string(DType dtype) { return detail::traits_of(dtype).name; }
 
 namespace detail {
@@ -169,6 +193,26 @@ constexpr bool is_number_dtype(DType dtype) { return traits_of(dtype).kind != DT
 constexpr bool is_integer_dtype(DType dtype) { return is_number_dtype(dtype) && !is_float(dtype); }
 constexpr bool is_signed_dtype(DType dtype) {
   return is_float(dtype) || traits_of(dtype).kind == DTypeKind::signed_integer;
+}
+
+constexpr bool is_short_float(DType dtype) { return is_float(dtype) && size_of(dtype) == 2; }
+/// The dtype in which ops on `dtype` compute.
+constexpr DType arithmetic_dtype(DType dtype) { return is_short_float(dtype) ? DType::float32 : dtype; }
+
+struct FloatLimits {
+  double epsilon;   // The step from 1 to the next value.
+  double smallest;  // Of the normal values above 0.
+  double largest;
+};
+
+constexpr FloatLimits limits_of(DType dtype) {
+  return with_element(dtype, []<class T>(T) -> FloatLimits {
+    using Limits = std::numeric_limits<T>;
+    if constexpr (std::floating_point<T>) return {Limits::epsilon(), Limits::min(), Limits::max()};
+    if constexpr (std::same_as<T, Float16>) return {0x1p-10, 0x1p-14, 0x1.FFCp15};
+    if constexpr (std::same_as<T, BFloat16>) return {0x1p-7, 0x1p-126, 0x1.FEp127};
+    throw_unexpected_dtype();
+  });
 }
 
 }  // namespace detail

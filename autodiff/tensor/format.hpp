@@ -45,6 +45,8 @@ template <>
 struct fmt::formatter<symgrad::DType> : symgrad::detail::TextFormatter<symgrad::DType> {};
 template <>
 struct fmt::formatter<symgrad::Shape> : symgrad::detail::TextFormatter<symgrad::Shape> {};
+template <int FractionBits>
+struct fmt::formatter<symgrad::ShortFloat<FractionBits>> : fmt::formatter<float> {};
 template <>
 struct fmt::formatter<symgrad::Tensor> {
   constexpr auto parse(fmt::format_parse_context& context) {

@@ -21,7 +21,7 @@ bool Literal::fits(DType dtype) const {
 
 void Literal::store(DType dtype, void* element) const {
   with_element(dtype, [&]<class T>(T) {
-    *static_cast<T*>(element) = std::floating_point<T> ? static_cast<T>(real_) : static_cast<T>(as_integer());
+    *static_cast<T*>(element) = is_float(dtype) ? static_cast<T>(real_) : static_cast<T>(as_integer());
   });
 }
 

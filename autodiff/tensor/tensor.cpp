@@ -72,6 +72,13 @@ bool same_bits(const Tensor& a, const Tensor& b) {
   return bytes_of(a) == bytes_of(b) || std::equal(bytes_of(a), bytes_of(a) + byte_size(a), bytes_of(b));
 }
 
+Tensor lowest_of(DType dtype) {
+  return with_element(dtype, []<class T>(T) {
+    if constexpr (std::integral<T>) return Tensor::scalar(std::numeric_limits<T>::lowest());
+    return Tensor::scalar(static_cast<T>(-std::numeric_limits<float>::infinity()));
+  });
+}
+
 double element_as_double(const Tensor& tensor, std::int64_t index) {
   return with_element(tensor.dtype(), [&]<class T>(T) { return static_cast<double>(elements_of<T>(tensor)[index]); });
 }

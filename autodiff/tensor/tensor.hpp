@@ -122,6 +122,12 @@ class Tensor {
   /// A copy of the rows from `first` up to but not including `last`, along axis 0. They must exist.
   Tensor rows(std::int64_t first, std::int64_t last, Location = Location::here()) const;
 
+  /// The elements in another dtype, converted as the op `cast` converts them.
+  Tensor cast(DType dtype) const;
+
+  /// A copy whose axis `i` is axis `permutation[i]` of this tensor. By default, the axes are reversed.
+  Tensor transpose(const std::vector<int>& permutation = {}, Location = Location::here()) const;
+
   /// This tensor if it owns its elements, and a copy if they are borrowed.
   Tensor owned() const;
 
@@ -180,6 +186,9 @@ Tensor deep_copy(const Tensor& tensor);
 
 /// True if dtype, shape and every bit agree.
 bool same_bits(const Tensor& a, const Tensor& b);
+
+/// A scalar below which that dtype has no value: minus infinity, for a float.
+Tensor lowest_of(DType dtype);
 
 /// Element `index` in row-major order, converted to double.
 double element_as_double(const Tensor& tensor, std::int64_t index);

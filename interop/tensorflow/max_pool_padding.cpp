@@ -17,10 +17,7 @@ Outputs with_padded_images(const Node& node) {
   std::erase_if(attrs, [](const Attr& attr) { return attr.name == "explicit_paddings" || attr.name == "padding"; });
   attrs.push_back({"padding", std::string("VALID")});
   const Outputs inputs = node.inputs();
-  const Tensor lowest = with_element(inputs[0].dtype(), []<class T>(T) {
-    using Limits = std::numeric_limits<T>;
-    return Tensor::scalar(Limits::has_infinity ? static_cast<T>(-Limits::infinity()) : Limits::lowest());
-  });
+  const Tensor lowest = lowest_of(inputs[0].dtype());
   return apply_op(node.op(), {pad(inputs[0], paddings, lowest), inputs[1], pad(inputs[2], paddings)}, attrs);
 }
 

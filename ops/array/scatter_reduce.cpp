@@ -41,7 +41,7 @@ void prepare_scatter_reduce(PrepareContext& c, ScatterReduction reduction) {
   prepare_first_input(c);
   const SliceFinder finder(c, 1, c.shape(0).dims());
   const int64_t width = product(c.shape(0), finder.depth(), c.shape(0).rank());
-  const auto join = with_element(
+  const auto join = with_arithmetic(
       c.dtype(0), []<class T>(T) { return &join_slices<std::conditional_t<std::same_as<T, bool>, std::uint8_t, T>>; });
   c.serial(static_cast<double>(finder.count()) * (2 + 0.4 * static_cast<double>(width)),
            [=](const Task& task) { join(task, reduction, finder, width); });

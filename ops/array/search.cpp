@@ -55,7 +55,7 @@ const OpDef& padded_unique_op() {
     const int64_t count = c.shape(0)[0];
     const std::size_t slots = std::bit_ceil(2 * static_cast<std::size_t>(count));
     const int64_t table = c.workspace(static_cast<int64_t>(slots * sizeof(int64_t)));
-    const auto find = with_element(c.dtype(0), []<class T>(T) { return &find_distinct<T>; });
+    const auto find = with_arithmetic(c.dtype(0), []<class T>(T) { return &find_distinct<T>; });
     c.serial(10 * static_cast<double>(count),
              [=](const Task& task) { find(task, count, {task.workspace<int64_t>(table), slots}); });
   };

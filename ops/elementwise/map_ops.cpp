@@ -101,8 +101,6 @@ MapInstruction map_instruction(std::string_view name, DType dtype) {
   return all_map_ops().at(name).row->instruction(dtype);
 }
 
-MapInstruction cast_instruction(DType from, DType to) { return kernels<LogicOps>().cast(from, to); }
-
 void add_elementwise_ops(OpTable& ops) {
   for (const auto& [name, entry] : all_map_ops()) {
     if (entry.row == nullptr || !entry.row->is_internal) ops.add(entry.op);

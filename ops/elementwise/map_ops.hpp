@@ -7,6 +7,7 @@
 
 #include "../../autodiff/cpu/map_instruction.hpp"
 #include "../../autodiff/graph/extent.hpp"
+#include "../../autodiff/loops/cast.hpp"
 
 namespace symgrad {
 struct OpDef;
@@ -46,7 +47,6 @@ struct SpecialOps {
 
 struct LogicOps {
   std::span<const MapOp> ops;
-  MapInstruction (*cast)(DType from, DType to);
 };
 
 /// The ops that take one element at a time, and so are compiled only once.
@@ -65,6 +65,5 @@ const OpDef& map_op(std::string_view name);
 
 /// The instruction of an op that has no attr, for operands of that dtype.
 MapInstruction map_instruction(std::string_view name, DType dtype);
-MapInstruction cast_instruction(DType from, DType to);
 
 }  // namespace symgrad::detail

@@ -79,7 +79,7 @@ template <bool Right, bool NanIsLast>
 void prepare_search(PrepareContext& c) {
   const SearchExtents e = {c.shape(0)[-1], product(c.shape(1), c.shape(0).rank() - 1, c.shape(1).rank()),
                            c.output_dtype(0)};
-  const auto search = with_element(
+  const auto search = with_arithmetic(
       c.dtype(0), []<class T>(T) { return &search_lines<T, Right, (NanIsLast && std::floating_point<T>)>; });
   c.for_ranges(c.shape(1).elements(), 2 + std::log2(static_cast<double>(e.length + 1)),
                [=](const Task& task, int64_t first, int64_t last) { search(task, e, first, last); });

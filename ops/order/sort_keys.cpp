@@ -82,7 +82,7 @@ void insert_in_order(const KeyedPlace* from, KeyedPlace* to, int64_t count) {
 }  // namespace
 
 LineKeys line_keys(DType dtype) {
-  return with_element(dtype, []<class T>(T) { return LineKeys{list_keys<T>, pick_elements<T>}; });
+  return with_arithmetic(dtype, []<class T>(T) { return LineKeys{list_keys<T>, pick_elements<T>}; });
 }
 
 // A radix sort from the highest digit. Each level takes at least 6 bits off the range of keys, which bounds the depth.

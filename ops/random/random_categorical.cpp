@@ -53,7 +53,7 @@ void prepare_multinomial(PrepareContext& c) {
   const int64_t classes = c.shape(0)[1];
   const int64_t count = c.output_shape(0)[1];
   const int64_t table = c.workspace(byte_size(DType::float64, c.shape(0)));
-  const auto sum = with_element(c.dtype(0), []<class T>(T) { return &sum_weights<T>; });
+  const auto sum = with_arithmetic(c.dtype(0), []<class T>(T) { return &sum_weights<T>; });
   c.for_ranges(c.shape(0)[0], 6 * static_cast<double>(classes), [=](const Task& task, int64_t first, int64_t last) {
     double* sums = task.workspace<double>(table);
     for (int64_t line = first; line < last; ++line) sum(task, line, classes, sums + line * classes);

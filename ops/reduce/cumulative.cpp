@@ -33,7 +33,7 @@ void accumulate_lines(const Task& task, Lines lines) {
 
 template <bool Multiplies>
 void prepare_cumulative(PrepareContext& c) {
-  for_lines(c, c.attr<bool>("reverse"), with_element(c.dtype(0), [&]<class T>(T) -> LinesLoop {
+  for_lines(c, c.attr<bool>("reverse"), with_arithmetic(c.dtype(0), [&]<class T>(T) -> LinesLoop {
               using Stored = std::conditional_t<std::same_as<T, bool>, std::uint8_t, T>;
               return c.attr<bool>("exclusive") ? accumulate_lines<Stored, Multiplies, true>
                                                : accumulate_lines<Stored, Multiplies, false>;

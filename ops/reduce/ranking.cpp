@@ -54,7 +54,7 @@ void find_extremes(const Task& task, Lines lines) {
 
 template <bool Largest>
 void prepare_arg_extreme(PrepareContext& c) {
-  for_lines(c, false, with_element(c.dtype(0), [&]<class T>(T) {
+  for_lines(c, false, with_arithmetic(c.dtype(0), [&]<class T>(T) {
               using Stored = std::conditional_t<std::same_as<T, bool>, std::uint8_t, T>;
               return with_index(c.output_dtype(0),
                                 []<class Index>(Index) { return &find_extremes<Stored, Largest, Index>; });

@@ -97,7 +97,7 @@ void sum_integer_rows(const RowSums& sums, void* results, int64_t first, int64_t
 }
 
 RowSumLoop for_dtype(DType dtype) {
-  return with_element(dtype, []<class T>(T) -> RowSumLoop {
+  return with_arithmetic(dtype, []<class T>(T) -> RowSumLoop {
     if constexpr (std::floating_point<T>) return sum_float_rows<T>;
     if constexpr (std::integral<T>) return sum_integer_rows<std::conditional_t<sizeof(T) == 1, std::uint8_t, T>>;
   });

@@ -17,7 +17,7 @@ inline double number_from(const nlohmann::json& value) {
 /// From `{dtype, shape, values}`.
 inline Tensor tensor_from(const nlohmann::json& json) {
   auto dtype = DType::float32;
-  while (dtype != DType::boolean && to_string(dtype) != json.at("dtype").get<std::string>()) {
+  while (dtype != detail::all_dtypes.back() && to_string(dtype) != json.at("dtype").get<std::string>()) {
     dtype = static_cast<DType>(static_cast<int>(dtype) + 1);
   }
   return detail::with_element(dtype, [&]<class T>(T) {

@@ -120,14 +120,15 @@ TEST_CASE("the traits of each dtype are those of its C++ type") {
     detail::with_element(dtype, [&]<class T>(T) {
       CHECK(dtype_of<T> == dtype);
       CHECK(size_of(dtype) == sizeof(T));
-      CHECK(is_float(dtype) == std::floating_point<T>);
-      CHECK(detail::is_signed_dtype(dtype) == std::is_signed_v<T>);
+      CHECK(is_float(dtype) == !std::integral<T>);
+      CHECK(detail::is_short_float(dtype) == !Number<T>);
+      CHECK(detail::is_signed_dtype(dtype) == !std::is_unsigned_v<T>);
       CHECK(detail::is_integer_dtype(dtype) == (std::integral<T> && !std::same_as<T, bool>));
     });
     if (!is_float(dtype)) CHECK_THROWS_AS(detail::by_float(dtype, 32, 64), std::logic_error);
     if (!detail::is_index(dtype)) CHECK_THROWS_AS(detail::with_index(dtype, [](auto) {}), std::logic_error);
   }
-  CHECK(names == "float32 float64 int32 int64 uint8 bool ");
+  CHECK(names == "float32 float64 int32 int64 uint8 bool float16 bfloat16 ");
   CHECK(detail::by_float(DType::float32, 32, 64) == 32);
   CHECK(detail::by_float(DType::float64, 32, 64) == 64);
 }

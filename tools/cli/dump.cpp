@@ -46,9 +46,9 @@ BadCounts count_bad(const debug::DebugTensorDatum& datum, const Tensor& tensor) 
 nlohmann::ordered_json values_as_json(const Tensor& tensor) {
   auto values = nlohmann::ordered_json::array();
   detail::with_element(tensor.dtype(), [&]<class T>(T) {
-    for (const T value : tensor.values<T>()) {
+    for (const std::conditional_t<Number<T>, T, float> value : tensor.values<T>()) {
       if (std::isfinite(value)) values.push_back(value);
-      if (!std::isfinite(value)) values.push_back(std::isnan(value) ? "nan" : value > T{} ? "inf" : "-inf");
+      if (!std::isfinite(value)) values.push_back(std::isnan(value) ? "nan" : value > 0 ? "inf" : "-inf");
     }
   });
   return values;

@@ -15,9 +15,10 @@ function(symgrad_add_kernels target)
   set(flags_baseline "")
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     list(APPEND sets avx2 avx512)
-    # Some processors with AVX2 do not list PREFETCHW, but they take it as a no-op.
-    set(flags_avx2 "-mavx2 -mfma -mprfchw")
-    set(flags_avx512 "-mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl -mfma -mprfchw -mprefer-vector-width=512")
+    # All processors with AVX2 have F16C. Some do not list PREFETCHW, but they take it as a no-op.
+    set(flags_avx2 "-mavx2 -mfma -mf16c -mprfchw")
+    set(flags_avx512 "-mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl -mfma -mf16c -mprfchw")
+    string(APPEND flags_avx512 " -mprefer-vector-width=512")
   endif()
   foreach(set IN LISTS sets)
     set(objects ${target}_${set})

@@ -23,6 +23,8 @@ const auto& listed_values(const proto::TensorProto& tensor) {
     return tensor.int64_val();
   } else if constexpr (std::same_as<T, bool>) {
     return tensor.bool_val();
+  } else if constexpr (is_short_float(dtype_of<T>)) {
+    return tensor.half_val();
   } else {
     static_assert(std::same_as<T, std::int32_t> || std::same_as<T, std::uint8_t>);
     return tensor.int_val();
@@ -36,8 +38,8 @@ Tensor from_listed_values(const proto::TensorProto& tensor, const Shape& shape) 
   Tensor result = allocate_tensor(dtype_of<T>, shape);
   T* elements = elements_of<T>(result);
   const std::int64_t listed = std::min<std::int64_t>(values.size(), result.size());
-  std::copy_n(values.begin(), listed, elements);
-  std::fill(elements + listed, elements + result.size(), static_cast<T>(values[values.size() - 1]));
+  std::transform(values.begin(), values.begin() + listed, elements, [](auto value) { return from_listed<T>(value); });
+  std::fill(elements + listed, elements + result.size(), from_listed<T>(values[values.size() - 1]));
   return result;
 }
 
@@ -57,6 +59,10 @@ proto::DataType to_proto(DType dtype) {
       return proto::DT_UINT8;
     case DType::boolean:
       return proto::DT_BOOL;
+    case DType::float16:
+      return proto::DT_HALF;
+    case DType::bfloat16:
+      return proto::DT_BFLOAT16;
   }
   throw_unexpected_dtype();
 }
@@ -107,7 +113,7 @@ void ConstantBudget::spend(DType dtype, const Shape& shape) {
 Tensor tensor_from_content(std::string_view content, DType dtype, const Shape& shape) {
   Tensor result = allocate_tensor(dtype, shape);
   std::ranges::copy(content, reinterpret_cast<char*>(bytes_of(result)));
-  decode_in_place(encoding_of(dtype), result.size(), bytes_of(result));
+  decode_in_place(encoding_of(dtype), result.size(), bytes_of(result), dtype);
   return result;
 }
 

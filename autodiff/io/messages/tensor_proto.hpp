@@ -45,4 +45,11 @@ Tensor tensor_from_content(std::string_view content, DType dtype, const Shape& s
 /// Throws InvalidArgument for a type that symgrad lacks, and DataLoss if the proto contradicts itself.
 Tensor tensor_from_proto(const proto::TensorProto& tensor, ConstantBudget& budget);
 
+/// An element from a message's list of numbers, which has the bits of a 16-bit float as an integer.
+template <Element T>
+T from_listed(auto value) {
+  if constexpr (is_short_float(dtype_of<T>)) return T::from_bits(static_cast<std::uint16_t>(value));
+  return static_cast<T>(value);
+}
+
 }  // namespace symgrad::detail

@@ -92,6 +92,10 @@ std::int64_t onnx_dtype(DType dtype) {
       return onnx::TensorProto::UINT8;
     case DType::boolean:
       return onnx::TensorProto::BOOL;
+    case DType::float16:
+      return onnx::TensorProto::FLOAT16;
+    case DType::bfloat16:
+      return onnx::TensorProto::BFLOAT16;
   }
   throw_unexpected_dtype();
 }

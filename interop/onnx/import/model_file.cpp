@@ -101,7 +101,7 @@ Tensor read_external(const onnx::TensorProto& tensor, DType dtype, const Shape& 
   }
   const Tensor result = allocate_tensor(dtype, shape);
   file.read(offset, bytes, bytes_of(result));
-  decode_in_place(encoding_of(dtype), result.size(), bytes_of(result));
+  decode_in_place(encoding_of(dtype), result.size(), bytes_of(result), dtype);
   return result;
 }
 
@@ -179,7 +179,7 @@ Tensor read_tensor(const onnx::TensorProto& tensor, const fs::path& model_path, 
     require_count(listed_elements<T>(tensor).size(), shape.elements(), "elements", *dtype, shape);
     const Tensor result = allocate_tensor(*dtype, shape);
     std::ranges::transform(listed_elements<T>(tensor), elements_of<T>(result),
-                           [](auto element) { return static_cast<T>(element); });
+                           [](auto element) { return from_listed<T>(element); });
     return result;
   });
 }

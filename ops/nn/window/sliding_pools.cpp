@@ -32,13 +32,6 @@ bool is_dilated(const Sliding& s) {
   return std::ranges::any_of(s.axes, [](const SlidingAxis& axis) { return axis.span() > axis.size; });
 }
 
-Tensor lowest_of(DType dtype) {
-  return with_element(dtype, []<class T>(T) {
-    using Limits = std::numeric_limits<T>;
-    return Tensor::scalar(Limits::has_infinity ? static_cast<T>(-Limits::infinity()) : Limits::lowest());
-  });
-}
-
 // Returns the maxima and, if there are labels, theirs. The last axis goes first, so that a tie goes to the first
 // element in row-major order.
 Outputs max_tap_by_tap(Outputs values, const Sliding& s) {

@@ -150,13 +150,6 @@ Output in_groups(const Output& x, int axis, const Output& groups) {
 
 Output swap_first_axes(const Output& x) { return with_axis_moved(x, 1, 0); }
 
-Tensor lowest_of(DType dtype) {
-  return with_element(dtype, []<class T>(T) {
-    using Limits = std::numeric_limits<T>;
-    return Tensor::scalar(Limits::has_infinity ? static_cast<T>(-Limits::infinity()) : Limits::lowest());
-  });
-}
-
 // [batch, channels, results]: the pixel of each window's first maximum.
 Output places_of_maxima(const Sliding& window, const Output& images) {
   const Output places = places_of(window);
