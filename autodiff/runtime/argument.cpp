@@ -6,21 +6,21 @@
 namespace symgrad {
 namespace {
 
-[[noreturn]] void refuse(const detail::NodeData& target, int slot, std::string_view given) {
-  const detail::ValueType& type = target.outputs[slot];
+[[noreturn]] void refuse_for(std::string_view part, const detail::NodeData& target, const detail::ValueType& type,
+                             std::string_view given) {
   const std::string where = target.location.file != nullptr && target.location.line != 0
                                 ? fmt::format(" (made at {}:{})", target.location.file, target.location.line)
                                 : "";
-  detail::fail("{}{} takes {}, but was given {}", describe(target), where,
+  detail::fail("{}{}{} takes {}, but was given {}", part, describe(target), where,
                detail::describe(type.dtype, to_shape(type.shape)), given);
 }
 
 }  // namespace
 
-void Argument::match(const detail::NodeData& target, int slot, detail::FedValue& fed) const {
-  const detail::ValueType& type = target.outputs[slot];
+template <class Refuse>
+void Argument::match_type(const detail::ValueType& type, detail::FedValue& fed, const Refuse& refuse) const {
   const auto store = [&](const detail::Literal& number, std::byte* element) {
-    if (!number.fits(type.dtype)) refuse(target, slot, fmt::format("the number {}", number.text()));
+    if (!number.fits(type.dtype)) refuse(fmt::format("the number {}", number.text()));
     number.store(type.dtype, element);
   };
   std::int64_t count = kind_ == Kind::number ? 1 : tensor_.size();
@@ -34,14 +34,13 @@ void Argument::match(const detail::NodeData& target, int slot, detail::FedValue&
     for (std::int64_t i = 0; i < count; ++i) store(list_[i], fed.list.get() + i * size_of(type.dtype));
     fed.data = fed.list.get();
   } else if (tensor_.dtype() != type.dtype) {
-    refuse(target, slot,
-           fmt::format("{}; nothing converts silently", detail::describe(tensor_.dtype(), tensor_.shape())));
+    refuse(fmt::format("{}; nothing converts silently", detail::describe(tensor_.dtype(), tensor_.shape())));
   }
   if (kind_ == Kind::shaped) {
     fed.shape = detail::TensorAccess::shape(tensor_);
     const auto fits = [](std::int64_t given, Extent wanted) { return !wanted.is_known() || wanted == given; };
     if (std::equal(fed.shape.begin(), fed.shape.end(), type.shape.begin(), type.shape.end(), fits)) return;
-    refuse(target, slot, detail::describe(type.dtype, fed.shape));
+    refuse(detail::describe(type.dtype, fed.shape));
   }
   detail::Dims dims;
   std::int64_t known = 1;
@@ -51,13 +50,23 @@ void Argument::match(const detail::NodeData& target, int slot, detail::FedValue&
     if (extent.is_known()) known *= extent.value();
     unknown += extent.is_known() ? 0 : 1;
   }
-  if (unknown > 1)
-    refuse(target, slot, fmt::format("{} flat values, which cannot settle two extents; feed a Tensor", count));
+  if (unknown > 1) refuse(fmt::format("{} flat values, which cannot settle two extents; feed a Tensor", count));
   if (unknown == 0 || known == 0 ? count != known : count % known != 0) {
-    refuse(target, slot, kind_ == Kind::number ? "one number" : fmt::format("{} values", count));
+    refuse(kind_ == Kind::number ? "one number" : fmt::format("{} values", count));
   }
   std::replace(dims.begin(), dims.end(), any, known == 0 ? 0 : count / known);
   fed.shape = Shape::of(dims);
+}
+
+void Argument::match(const detail::NodeData& target, int slot, detail::FedValue& fed) const {
+  const detail::ValueType& type = target.outputs[slot];
+  match_type(type, fed, [&](std::string_view given) { refuse_for("", target, type, given); });
+}
+
+void Argument::match_rows(const detail::NodeData& variable, std::int64_t count, detail::FedValue& fed) const {
+  detail::ValueType type = {variable.outputs[0].dtype, variable.outputs[0].shape};
+  type.shape[0] = count;
+  match_type(type, fed, [&](std::string_view given) { refuse_for("this write to rows of ", variable, type, given); });
 }
 
 Tensor Argument::owned(DType dtype, const detail::FedValue& fed) const {

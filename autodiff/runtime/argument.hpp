@@ -15,6 +15,7 @@ namespace symgrad {
 namespace detail {
 
 struct NodeData;
+struct ValueType;
 
 /// An argument that has been checked against its target.
 struct FedValue {
@@ -71,11 +72,18 @@ class Argument {
   /// Checks the value against output `slot` of `target`. Throws InvalidArgument.
   void match(const detail::NodeData& target, int slot, detail::FedValue& fed) const;
   /// \private
+  /// The same against `count` rows of a variable.
+  void match_rows(const detail::NodeData& variable, std::int64_t count, detail::FedValue& fed) const;
+  /// \private
   /// The value as a tensor that owns its elements, once `match` has given `fed`.
   Tensor owned(DType dtype, const detail::FedValue& fed) const;
 
  private:
   enum class Kind { shaped, flat, number, list };
+
+  // Calls `refuse`, which throws, with a description of the value if that does not fit.
+  template <class Refuse>
+  void match_type(const detail::ValueType& type, detail::FedValue& fed, const Refuse& refuse) const;
 
   template <class T>
   const auto& keep(T&& temporary) {

@@ -90,6 +90,14 @@ const NodeData& node_in(const SessionState& session, const Variable& variable, L
   return Handles::node(variable);
 }
 
+void require_rows(const NodeData& variable, const std::vector<std::int64_t>& rows) {
+  if (variable.outputs[0].shape.empty()) fail("variable \"{}\" is a scalar, and has no rows", variable.name);
+  const std::int64_t count = variable.outputs[0].shape[0].value();
+  for (const std::int64_t row : rows) {
+    if (row < 0 || row >= count) fail("row {} of variable \"{}\" is not in [0, {})", row, variable.name, count);
+  }
+}
+
 }  // namespace
 
 SessionState::SessionState(const Graph& handle, const SessionOptions& options)
@@ -190,7 +198,7 @@ Tensor Session::read(const Variable& variable, Location location) const {
 Tensor Session::read_rows(const Variable& variable, const std::vector<std::int64_t>& rows, Location location) const {
   const detail::NodeData& node = node_in(*state_, variable, location);
   const detail::VariableStorage& storage = state_->storage_of(node);
-  if (storage.shape().rank() == 0) detail::fail("variable \"{}\" is a scalar, and has no rows", node.name);
+  detail::require_rows(node, rows);
   detail::Dims dims = storage.shape().dims();
   dims[0] = std::ssize(rows);
   Tensor result = detail::allocate_tensor(storage.dtype(), Shape::of(dims));
@@ -198,9 +206,6 @@ Tensor Session::read_rows(const Variable& variable, const std::vector<std::int64
   require_initialized(storage, node);
   std::byte* to = detail::bytes_of(result);
   for (const std::int64_t row : rows) {
-    if (row < 0 || row >= storage.rows()) {
-      detail::fail("row {} of variable \"{}\" is not in [0, {})", row, node.name, storage.rows());
-    }
     storage.read_rows(row, 1, to);
     to += storage.row_bytes();
   }
@@ -215,6 +220,27 @@ void Session::write(const Variable& variable, const Argument& value, Location lo
   const Tensor owned = value.owned(storage.dtype(), fed);
   const detail::ChangingVariables changing(*state_);
   storage.adopt(owned);
+}
+
+void Session::write_rows(const Variable& variable, const std::vector<std::int64_t>& rows, const Argument& values,
+                         Location location) {
+  const detail::NodeData& node = node_in(*state_, variable, location);
+  detail::VariableStorage& storage = state_->storage_of(node);
+  detail::require_rows(node, rows);
+  detail::FedValue fed;
+  values.match_rows(node, std::ssize(rows), fed);
+  const detail::ChangingVariables changing(*state_);
+  require_initialized(storage, node);
+  const std::int64_t row_bytes = storage.row_bytes();
+  if (rows.empty() || row_bytes == 0) return;
+  // Only these two can fail, and they leave the value as it is.
+  storage.reserve_rows();
+  if (!storage.is_packed()) storage.make_writable();
+  const std::byte* from = fed.data;
+  for (const std::int64_t row : rows) {
+    std::copy_n(from, row_bytes, storage.is_packed() ? storage.touch(row) : storage.data() + row * row_bytes);
+    from += row_bytes;
+  }
 }
 
 }  // namespace symgrad

@@ -107,6 +107,10 @@ class Session {
   Tensor read_rows(const Variable& variable, const std::vector<std::int64_t>& rows, Location = Location::here()) const;
   /// Sets the variable, whether or not it had a value.
   void write(const Variable& variable, const Argument& value, Location = Location::here());
+  /// Sets these rows of a variable that has a value, at a cost that does not depend on its size. `values` has one row
+  /// for each, as `read_rows` gives them. Where a row repeats, its last value wins. If it throws, no row has changed.
+  void write_rows(const Variable& variable, const std::vector<std::int64_t>& rows, const Argument& values,
+                  Location = Location::here());
 
  private:
   friend struct detail::SessionAccess;
