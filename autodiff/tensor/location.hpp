@@ -19,6 +19,15 @@ struct Location {
 
   /// As a default argument, this is the line of the call.
   static Location here(const char* file = SYMGRAD_CALLER_FILE, int line = __builtin_LINE()) { return {file, line}; }
+
+  /// \private Where options have taken the place of a released function's Location, a call may still pass that.
+  template <class Options>
+    requires requires(Options options) { options.forwarded_location; }
+  operator Options() const {
+    Options options = {};
+    options.forwarded_location = *this;
+    return options;
+  }
 };
 
 }  // namespace symgrad
