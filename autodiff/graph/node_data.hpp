@@ -89,6 +89,7 @@ struct VariableData {
   bool trainable;
   StateRole role = {};
   bool is_batch_statistic = false;  // It follows the batches, so processes that share them out must average it.
+  bool has_inputs_first = false;    // A layer's matrix of [inputs, outputs], which PyTorch keeps transposed.
 };
 
 /// A party outside this process to the runs that need `node`. They commit only if it agrees.
@@ -105,6 +106,7 @@ using NodeObserver = std::function<std::optional<std::vector<Value>>(NodeData&)>
 
 class ExpressionTable;
 struct ImportedModels;
+class StepForecaster;
 
 struct GraphData : std::enable_shared_from_this<GraphData> {
   NodeMemory memory;
@@ -114,6 +116,7 @@ struct GraphData : std::enable_shared_from_this<GraphData> {
   std::array<int, 16> recent_maps = {};  // Ids of elementwise nodes, by a hash of their op. They may be out of date.
   std::shared_ptr<ExpressionTable> expressions;  // What `Real` has built here; null until it builds something.
   std::shared_ptr<ImportedModels> imported;      // Null unless an ONNX model has been imported here.
+  std::shared_ptr<StepForecaster> forecaster;    // Null until an optimizer has built an update here.
 
   bool has_names = true;  // False in the compiler's graphs and in bodies.
   std::string prefix;
