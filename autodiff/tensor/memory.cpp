@@ -25,9 +25,14 @@ Memory map_pages(std::int64_t bytes, int flags, int advice, std::int64_t offset 
   const std::size_t length = round_up(offset + bytes, huge_page) + huge_page;
   void* mapping = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
   if (mapping == MAP_FAILED) throw_out_of_memory(bytes);
-  madvise(mapping, length, advice);
   const auto address = reinterpret_cast<std::int64_t>(mapping);
   std::byte* start = static_cast<std::byte*>(mapping) + (round_up(address, huge_page) - address) + offset;
+  madvise(mapping, length, advice);
+  // A huge page is resident as a whole, so the last one must not add more than a sixteenth to the block.
+  const std::int64_t tail = (offset + bytes) % huge_page;
+  if (advice == MADV_HUGEPAGE && tail > 0 && huge_page - tail > bytes / 16) {
+    madvise(start + bytes - tail, huge_page, MADV_NOHUGEPAGE);
+  }
   return {start, [mapping, length](std::byte*) { munmap(mapping, length); }};
 }
 
