@@ -80,13 +80,22 @@ std::optional<DType> holding_dtype(Encoding encoding) {
   return {};
 }
 
+std::optional<DType> short_float_of(Encoding encoding) {
+  if (encoding.kind == brain_float) return DType::bfloat16;
+  if (encoding.kind == ieee_float && encoding.size == 2) return DType::float16;
+  return {};
+}
+
 DType decoded_dtype(Encoding encoding, const TensorFileOptions& options) {
+  const std::optional<DType> short_float = short_float_of(encoding);
+  if (short_float && options.keep_16_bit) return *short_float;
   const std::optional<DType> dtype = holding_dtype(encoding);
   if (!dtype) throw InvalidArgument(fmt::format("the type {} is not supported", to_string(encoding)));
   const Encoding held = encoding_of(*dtype);
   if ((held.kind != encoding.kind || held.size != encoding.size) && !options.widen) {
-    throw InvalidArgument(fmt::format("the type {} is read only if the option widen is set, and then as {}",
-                                      to_string(encoding), to_string(*dtype)));
+    throw InvalidArgument(fmt::format("the type {} is read only if the option widen is set, and then as {}{}",
+                                      to_string(encoding), to_string(*dtype),
+                                      short_float ? "; with keep_16_bit, it is read as it is" : ""));
   }
   return *dtype;
 }

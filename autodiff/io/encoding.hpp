@@ -30,8 +30,11 @@ Encoding encoding_of(DType dtype);
 /// "float16", "uint64" and so on.
 std::string to_string(Encoding encoding);
 
-/// The narrowest dtype that holds every value of `encoding`, if one does. For uint64 it is int64.
+/// The dtype that `encoding` is widened to, if one holds all its values. For uint64 it is int64.
 std::optional<DType> holding_dtype(Encoding encoding);
+
+/// float16 or bfloat16, if `encoding` is one of them in either byte order.
+std::optional<DType> short_float_of(Encoding encoding);
 
 /// The dtype that `encoding` is read as. Throws InvalidArgument if there is none, or if `options` forbid it.
 DType decoded_dtype(Encoding encoding, const TensorFileOptions& options);

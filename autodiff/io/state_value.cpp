@@ -1,8 +1,10 @@
 #include "state_value.hpp"
 
+#include <cmath>
 #include <cstring>
 
 #include "../graph/core_ops.hpp"
+#include "../loops/cast.hpp"
 #include "../runtime/session_state.hpp"
 
 namespace symgrad::detail {
@@ -29,6 +31,16 @@ void read_stored(const VariableStorage& storage, std::int64_t first, std::int64_
     if (const std::byte* row = storage.find(start / length))
       std::memcpy(to + (start - first) * size, row + start % length * size, part * size);
   });
+}
+
+void require_no_overflow(const std::string& name, const Tensor& source, const Tensor& result) {
+  const Tensor wide = result.cast(DType::float32);
+  const float* elements = elements_of<float>(wide);
+  for (std::int64_t i = 0; i < wide.size(); ++i) {
+    if (!std::isinf(elements[i]) || std::isinf(element_as_double(source, i))) continue;
+    fail("variable \"{}\" holds {}, which is too large for {}", name, element_as_double(source, i),
+         to_string(result.dtype()));
+  }
 }
 
 std::vector<Variable> all_variables(GraphData& graph) {
@@ -70,6 +82,24 @@ StateValue value_of(std::string name, const Tensor& tensor) {
     std::memcpy(to, bytes_of(tensor) + first * size_of(tensor.dtype()), count * size_of(tensor.dtype()));
   };
   return {std::move(name), tensor.dtype(), tensor.shape(), read};
+}
+
+StateValue converted(StateValue value, DType dtype) {
+  const DType from = std::exchange(value.dtype, dtype);
+  if (from == dtype) return value;
+  if (value.background) {
+    const ElementBits old = std::exchange(*value.background, 0);
+    cast_elements(from, reinterpret_cast<const std::byte*>(&old), 1, dtype,
+                  reinterpret_cast<std::byte*>(&*value.background));
+  }
+  value.read = [=, name = value.name, read = value.read](std::int64_t first, std::int64_t count, std::byte* to) {
+    const Tensor source = allocate_tensor(from, {count});
+    read(first, count, bytes_of(source));
+    const Tensor result = source.cast(dtype);
+    if (limits_of(dtype).largest < limits_of(from).largest) require_no_overflow(name, source, result);
+    std::memcpy(to, bytes_of(result), byte_size(result));
+  };
+  return value;
 }
 
 Snapshot::Snapshot(const Session& session) : Snapshot(session, all_variables(SessionAccess::state(session).graph)) {}

@@ -59,6 +59,9 @@ std::optional<ElementBits> initial_element(const VariableData& variable);
 /// The elements of `tensor`, which it keeps alive.
 StateValue value_of(std::string name, const Tensor& tensor);
 
+/// `value` in another float dtype. Reading it throws InvalidArgument if a finite element would become infinite.
+StateValue converted(StateValue value, DType dtype);
+
 /// Variables of a Session as they are between two runs. While it lives, runs that write wait.
 class Snapshot {
  public:

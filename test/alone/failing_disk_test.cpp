@@ -95,6 +95,40 @@ TEST_CASE_METHOD(Disk, "each write of a save may fail or be the last, and the ol
   CHECK(outcomes == std::string(outcomes.size() - 2, 'o') + "nn");
 }
 
+TEST_CASE_METHOD(Disk, "each write of a sharded save may fail or be the last, and the index lists one whole set") {
+  const Variable other = graph.variable<float>("other", {4}, init::constant(1));
+  Session old(graph, {.threads = 1});
+  old.initialize_variables();
+  session.write(other, std::vector<float>(4, 2));
+  dies = GENERATE(false, true);
+  std::string outcomes;
+  for (bool has_failed = true; has_failed;) {
+    const TemporaryFolder target;
+    const std::filesystem::path index = target / "model.safetensors.index.json";
+    save_checkpoint(old, index, {.max_shard_bytes = 16});
+    const pid_t child = fork();
+    if (child == 0) {
+      calls_before_failure = static_cast<int>(outcomes.size());
+      try {
+        save_checkpoint(session, index, {.max_shard_bytes = 16});
+      } catch (const ResourceExhausted&) {
+        _exit(1);
+      }
+      _exit(0);
+    }
+    int status = 0;
+    REQUIRE(waitpid(child, &status, 0) == child);
+    has_failed = status != 0;
+    const auto tensors = read_safetensors(index).tensors;
+    const float value = tensors.at("table").values<float>()[0];
+    CHECK(tensors.at("other").values<float>()[0] == value);
+    outcomes += value == 1 ? 'o' : 'n';
+    if (!dies) CHECK(target.entries() == 3);
+  }
+  REQUIRE(outcomes.size() > 16);
+  CHECK(outcomes == std::string(outcomes.size() - 2, 'o') + "nn");
+}
+
 TEST_CASE("a write removes what killed writers left in its folder, but not the file of one that is at work") {
   hides_nameless_files = true;
   const TemporaryFolder folder;

@@ -39,6 +39,20 @@ TEST_CASE("other layouts of .npy give the same tensors") {
   CHECK(detail::same_bits(flags, Tensor::from<bool>({false, true}, {2})));
 }
 
+TEST_CASE("float16 is kept on request and written, and bfloat16 is no type of NumPy's") {
+  const Tensor half = read_npy(sample("big_endian_float16.npy"), {.widen = GENERATE(false, true), .keep_16_bit = true});
+  CHECK(half.dtype() == DType::float16);
+  CHECK(shown(half.cast(DType::float32)) == widened_float16);
+  const TemporaryFolder folder;
+  write_npy(folder / "out.npy", half);
+  CHECK_THAT(contents_of(folder / "out.npy"), ContainsSubstring("'<f2'"));
+  CHECK_ERROR(write_npy(folder / "out.npy", half.cast(DType::bfloat16)), InvalidArgument, "out.npy: ", "no bfloat16");
+  CHECK(detail::same_bits(read_npy(folder / "out.npy", {.keep_16_bit = true}), half));
+  const Tensor fortran = read_npy_with_header("{'descr': '<f2', 'fortran_order': True, 'shape': (2, 2)}",
+                                              "\0\x3C\0\x40\0\x42\0\x44"s, {.keep_16_bit = true});
+  CHECK(shown(fortran) == "float16[2, 2] [[1, 3], [2, 4]]");
+}
+
 TEST_CASE("every spelling of a type that NumPy reads is read") {
   const auto read = [](const std::string& type, const std::string& data) {
     const std::string header = "{'descr': '" + type + "', 'fortran_order': False, 'shape': ()}";

@@ -48,6 +48,19 @@ TEST_CASE("narrow safetensors types are widened on request") {
   CHECK_ERROR(read_with_header("{" + entry("a", "F8_E5M2", "1", "0,1") + "}", 1), InvalidArgument, "F8_E5M2");
 }
 
+TEST_CASE("16-bit floats are kept on request, and survive being written") {
+  auto tensors = read_safetensors(sample("narrow.safetensors"), {.widen = true, .keep_16_bit = true}).tensors;
+  CHECK(shown(tensors.at("float16").cast(DType::float32)) == widened_float16);
+  CHECK(detail::same_bits(tensors.at("bfloat16"), Tensor::from<float>({1.5, -0x1p100}, {2}).cast(DType::bfloat16)));
+  CHECK(shown(tensors.at("int16")) == "int32[2] [-32768, 32767]");
+  const TemporaryFolder folder;
+  write_safetensors(folder / "out", {tensors});
+  const Safetensors again = read_safetensors(folder / "out", {.keep_16_bit = true});
+  for (const auto& [name, tensor] : tensors) CHECK(detail::same_bits(again.tensors.at(name), tensor));
+  CHECK(again.tensors.at("float16").dtype() == DType::float16);
+  CHECK_ERROR(read_safetensors(folder / "out"), InvalidArgument, "widen", "keep_16_bit");
+}
+
 TEST_CASE("uint64 is widened if it fits int64") {
   CHECK(shown(read_safetensors(sample("uint64.safetensors"), {.widen = true}).tensors.at("big")) == "int64[1] [0]");
   std::string bytes = contents_of(sample("uint64.safetensors"));

@@ -7,7 +7,7 @@
 #include <symgrad/autodiff/graph/core_ops.hpp>
 #include <symgrad/autodiff/io/checkpoint/checkpoint.hpp>
 #include <symgrad/autodiff/io/context.hpp>
-#include <symgrad/autodiff/io/tensors/tensor_file.hpp>
+#include <symgrad/autodiff/io/tensors/shards.hpp>
 #include <symgrad/interop/onnx/import.hpp>
 #include <symgrad/interop/tensorflow/export.hpp>
 #include <symgrad/interop/tensorflow/import.hpp>
@@ -43,8 +43,9 @@ Graph SourceModel::import(ImportOptions options) const {
   if (graph_def) return import_graph_def(*graph_def, options);
   if (checkpoint.empty()) return import_onnx(path, options);
   std::set<std::string> stored;
-  const auto file = detail::open_tensor_file(checkpoint, {.widen = true});
-  for (const detail::StoredTensor& entry : file->entries()) stored.insert(entry.name);
+  for (const auto& shard : detail::open_shards(checkpoint, {})) {
+    for (const detail::StoredTensor& entry : shard->entries()) stored.insert(entry.name);
+  }
   options.thaw = [&](const std::string& name) { return stored.contains(name); };
   Graph graph = import_onnx(path, options);
   if (graph.trainable_variables().empty())

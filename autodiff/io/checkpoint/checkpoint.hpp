@@ -1,19 +1,38 @@
 // Saving and restoring the variables of a Session, as a safetensors file.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "../../runtime/session.hpp"
 
 namespace symgrad {
 
+/// For `save_checkpoint`.
+struct SaveOptions {
+  /// Chooses the variables to save, of which there must be one. The others need no value. The counter of random ops
+  /// is saved if all are chosen, or any training state is.
+  std::function<bool(const Variable&)> only = {};
+  /// The dtype that floats have in the file. Training state, such as slots, keeps its own. A finite value that would
+  /// become infinite is an error.
+  std::optional<DType> dtype = {};
+  /// Writes shards with at most so many bytes of tensors, or one larger tensor each. The path is then that of their
+  /// index, and must end in ".safetensors.index.json".
+  std::optional<std::int64_t> max_shard_bytes = {};
+  /// \private Set by a call that passes a Location in place of the options.
+  std::optional<Location> forwarded_location = {};
+};
+
 /// Writes every variable, slots and the counter of random ops included, as they are between two runs.
 ///
 /// The file appears whole or not at all, and is on the disk when this returns. Tables are written in pieces, so it
 /// needs no second copy. Throws FailedPrecondition if a variable has no value, and ResourceExhausted on a full disk.
-void save_checkpoint(const Session& session, const std::filesystem::path& path, Location = Location::here());
+void save_checkpoint(const Session& session, const std::filesystem::path& path, const SaveOptions& options = {},
+                     Location = Location::here());
 
 /// For `restore_checkpoint`.
 struct RestoreOptions {
@@ -23,14 +42,31 @@ struct RestoreOptions {
   bool allow_unused = false;
   /// Gives a variable's name in the file, from its name in the graph. An empty name leaves that variable as it is.
   std::function<std::string(const std::string&)> name_in_file = {};
+  /// Gives a variable's value, from its name in the graph and its tensor in the file, where a 16-bit float is not yet
+  /// widened. It is called once for each variable that the file has, the largest first.
+  std::function<Tensor(const std::string& variable, const Tensor& stored)> transform = {};
+  /// A variable may have more rows along axis 0 than the file has. The new rows get the values of its initializer.
+  bool allow_grown = false;
 };
 
-/// Sets the variables, whether or not they had values, from a checkpoint, another safetensors file or a .npz.
-/// float16 and bfloat16 are widened to the variable's dtype.
+/// What `restore_checkpoint` did. The counter of random ops is in no list, nor is a variable that `name_in_file` left
+/// out.
+struct RestoreReport {
+  /// The variables that got a value, by their names in the graph and in its order.
+  std::vector<std::string> restored = {};
+  /// Likewise, those that the file lacks.
+  std::vector<std::string> missing = {};
+  /// The tensors that no variable took, by their names in the file and sorted.
+  std::vector<std::string> unused = {};
+};
+
+/// Sets the variables, whether or not they had values, from a checkpoint, another safetensors file, the index of a
+/// sharded one, or a .npz. float16 and bfloat16 are widened for a float32 or float64 variable.
 ///
 /// If it throws, no variable has changed: DataLoss for a damaged file, NotFound for a missing one, and InvalidArgument
-/// with every name that is missing, unused, or of another shape or dtype.
-void restore_checkpoint(Session& session, const std::filesystem::path& path, const RestoreOptions& options = {},
-                        Location = Location::here());
+/// with every name that is missing, unused, or of another shape or dtype. If no name matches and the options allow
+/// that, it says so on standard error.
+RestoreReport restore_checkpoint(Session& session, const std::filesystem::path& path,
+                                 const RestoreOptions& options = {}, Location = Location::here());
 
 }  // namespace symgrad

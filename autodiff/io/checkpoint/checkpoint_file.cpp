@@ -87,7 +87,8 @@ Records read_records(const TensorFile& reader) {
 
 }  // namespace
 
-void write_checkpoint(const std::filesystem::path& path, const std::vector<StateValue>& values) {
+void write_checkpoint(const std::filesystem::path& path, const std::vector<StateValue>& values,
+                      std::map<std::string, std::string> metadata) {
   std::vector<TensorDeclaration> declarations;
   std::map<std::string, const StateValue*> by_name;
   Records records;
@@ -96,8 +97,9 @@ void write_checkpoint(const std::filesystem::path& path, const std::vector<State
     by_name[value.name] = &value;
     records[value.name] = {0, value.role, value.background};
   }
-  SafetensorsWriter writer(path, std::move(declarations),
-                           {{version_key, format_version}, {records_key, format_records(records)}});
+  metadata[version_key] = format_version;
+  metadata[records_key] = format_records(records);
+  SafetensorsWriter writer(path, std::move(declarations), std::move(metadata));
   for (const StoredTensor& entry : writer.entries()) {
     const StateValue& value = *by_name.at(entry.name);
     std::uint32_t& checksum = records.at(entry.name).checksum = start_checksum(entry);
@@ -111,34 +113,40 @@ void write_checkpoint(const std::filesystem::path& path, const std::vector<State
 }
 
 CheckpointFile::CheckpointFile(const std::filesystem::path& path)
-    : path_(path),
-      tensors_(open_tensor_file(path, {.widen = true})),
-      records_(with_context(path.string(), [&] { return read_records(*tensors_); })) {}
+    : path_(path), shards_(open_shards(path, {.widen = true, .keep_16_bit = true})) {
+  for (const auto& shard : shards_) {
+    const Records records = with_context(shard->path().string(), [&] { return read_records(*shard); });
+    for (const StoredTensor& entry : shard->entries()) {
+      entries_.push_back(entry);
+      places_[entry.name] = {shard.get(), !records.empty(), records.empty() ? Record() : records.at(entry.name)};
+    }
+  }
+}
 
 StateValue CheckpointFile::value(const StoredTensor& entry) const {
-  const auto read = [this, &entry](std::int64_t first, std::int64_t count, std::byte* to) {
-    tensors_->read(entry, first, count, to);
-  };
-  const Record record = records_.empty() ? Record() : records_.at(entry.name);
-  return {entry.name, tensors_->dtype(entry), tensors_->shape(entry), read, record.role, record.background};
+  const Place& place = places_.at(entry.name);
+  const TensorFile& shard = *place.shard;
+  const auto read = [&](std::int64_t first, std::int64_t count, std::byte* to) { shard.read(entry, first, count, to); };
+  return {entry.name, shard.dtype(entry), shard.shape(entry), read, place.record.role, place.record.background};
 }
 
 void CheckpointFile::verify() const {
-  if (records_.empty()) return;
-  const auto& reader = dynamic_cast<const SafetensorsReader&>(*tensors_);  // No other format has records.
   constexpr std::int64_t piece_bytes = 1 << 18;
   const Memory buffer = allocate(piece_bytes);
   for (const StoredTensor& entry : entries()) {
+    const Place& place = places_.at(entry.name);
+    if (!place.has_record) continue;
+    const auto& reader = dynamic_cast<const SafetensorsReader&>(*place.shard);  // No other format has records.
     std::uint32_t checksum = start_checksum(entry);
     cut_at_multiples(entry.begin, entry.end - entry.begin, piece_bytes, [&](std::int64_t offset, std::int64_t bytes) {
       reader.read_raw(offset, bytes, buffer.get());
       checksum = extend_checksum(checksum, buffer.get(), bytes);
     });
-    if (checksum == records_.at(entry.name).checksum) continue;
+    if (checksum == place.record.checksum) continue;
     throw DataLoss(
         fmt::format("{}: tensor {} does not match its checksum. If it was changed on purpose, save the file "
                     "without symgrad's metadata",
-                    path_.string(), quote(entry.name)));
+                    reader.path().string(), quote(entry.name)));
   }
 }
 

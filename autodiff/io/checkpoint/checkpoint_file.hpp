@@ -5,13 +5,15 @@
 #include <memory>
 
 #include "../state_value.hpp"
-#include "../tensors/tensor_file.hpp"
+#include "../tensors/shards.hpp"
 
 namespace symgrad::detail {
 
-void write_checkpoint(const std::filesystem::path& path, const std::vector<StateValue>& values);
+/// `metadata` goes beside the checkpoint's own.
+void write_checkpoint(const std::filesystem::path& path, const std::vector<StateValue>& values,
+                      std::map<std::string, std::string> metadata = {});
 
-/// An open checkpoint, or any other file of named tensors. Its header is checked at once.
+/// An open checkpoint, or any other file of named tensors, whole or in shards. The headers are checked at once.
 class CheckpointFile {
  public:
   struct Record {
@@ -25,20 +27,26 @@ class CheckpointFile {
   CheckpointFile& operator=(const CheckpointFile&) = delete;
 
   const std::filesystem::path& path() const { return path_; }
-  const std::vector<StoredTensor>& entries() const { return tensors_->entries(); }
+  const std::vector<StoredTensor>& entries() const { return entries_; }
   /// Empty in a file from elsewhere.
-  StateRole role(const StoredTensor& entry) const {
-    return records_.empty() ? StateRole() : records_.at(entry.name).role;
-  }
-  /// It reads from this object, widening what needs it. Throws InvalidArgument for an unsupported type.
+  const StateRole& role(const StoredTensor& entry) const { return places_.at(entry.name).record.role; }
+  /// It reads from this object, and widens the integers that symgrad lacks. Throws InvalidArgument for other such
+  /// types.
   StateValue value(const StoredTensor& entry) const;
   /// Reads all tensors, and throws DataLoss unless they have their checksums. A file from elsewhere has none.
   void verify() const;
 
  private:
+  struct Place {
+    const TensorFile* shard;
+    bool has_record;
+    Record record;
+  };
+
   std::filesystem::path path_;
-  std::unique_ptr<TensorFile> tensors_;
-  std::map<std::string, Record> records_;
+  Shards shards_;
+  std::vector<StoredTensor> entries_;
+  std::map<std::string, Place> places_;
 };
 
 }  // namespace symgrad::detail

@@ -6,6 +6,7 @@
 namespace symgrad::detail {
 
 /// As `restore_checkpoint`, from a file that is open and has been verified.
-void restore_verified(Session& session, const CheckpointFile& file, const RestoreOptions& options, Location location);
+RestoreReport restore_verified(Session& session, const CheckpointFile& file, const RestoreOptions& options,
+                               Location location);
 
 }  // namespace symgrad::detail

@@ -38,13 +38,15 @@ Tensor read_npy(const std::filesystem::path& path, const TensorFileOptions& opti
 
   const Tensor tensor = in_file([&] { return detail::allocate_tensor(dtype, header.extents); });
   read_next(detail::bytes_of(tensor), count * header.encoding->size);
-  in_file([&] { detail::decode_in_place(*header.encoding, count, detail::bytes_of(tensor)); });
+  in_file([&] { detail::decode_in_place(*header.encoding, count, detail::bytes_of(tensor), dtype); });
   return header.fortran_order ? in_file([&] { return detail::from_fortran_order(tensor); }) : tensor;
 }
 
 void write_npy(const std::filesystem::path& path, const Tensor& tensor) {
+  const std::string header =
+      detail::with_context(path.string(), [&] { return detail::format_npy_header(tensor.dtype(), tensor.shape()); });
   detail::AtomicFile file(path);
-  file.append(detail::format_npy_header(tensor.dtype(), tensor.shape()));
+  file.append(header);
   file.append(detail::bytes_of(tensor), detail::byte_size(tensor));
   file.commit();
 }

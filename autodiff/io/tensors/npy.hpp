@@ -12,6 +12,7 @@ namespace symgrad {
 Tensor read_npy(const std::filesystem::path& path, const TensorFileOptions& options = {});
 
 /// Writes a file for `numpy.load`. It appears whole or not at all.
+/// Throws InvalidArgument for bfloat16, which NumPy lacks.
 void write_npy(const std::filesystem::path& path, const Tensor& tensor);
 
 }  // namespace symgrad

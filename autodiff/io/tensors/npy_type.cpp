@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "../../tensor/error.hpp"
+
 namespace symgrad::detail {
 namespace {
 
@@ -45,8 +47,12 @@ std::optional<Encoding> npy_encoding(std::string_view text) {
 }
 
 std::string npy_type(DType dtype) {
-  const NumpyType& type = *std::ranges::find(numpy_types, encoding_of(dtype), &NumpyType::encoding);
-  return fmt::format("{}{}", type.encoding.size == 1 ? '|' : '<', type.code);
+  const NumpyType* type = std::ranges::find(numpy_types, encoding_of(dtype), &NumpyType::encoding);
+  if (type == std::end(numpy_types)) {
+    throw InvalidArgument(
+        fmt::format("NumPy has no {}: cast the tensor to float32, or write a safetensors file", to_string(dtype)));
+  }
+  return fmt::format("{}{}", type->encoding.size == 1 ? '|' : '<', type->code);
 }
 
 }  // namespace symgrad::detail

@@ -68,7 +68,7 @@ void NpzReader::read_as_stored(const StoredTensor& entry, std::int64_t first, st
   if (!reader_ || &reader_->member() != &member || reader_->position() > offset) reader_.emplace(file_, member);
   reader_->skip(offset - reader_->position());
   reader_->read(destination, count * entry.encoding->size);
-  with_context(context(entry), [&] { decode_in_place(*entry.encoding, count, destination); });
+  decode(entry, count, destination);
 }
 
 }  // namespace symgrad::detail

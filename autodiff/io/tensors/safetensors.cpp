@@ -1,18 +1,28 @@
 #include "safetensors.hpp"
 
 #include "safetensors_stream.hpp"
+#include "shards.hpp"
 
 namespace symgrad {
 
 Safetensors read_safetensors(const std::filesystem::path& path, const TensorFileOptions& options) {
-  const std::unique_ptr<detail::TensorFile> file = detail::open_tensor_file(path, options);
+  const detail::Shards shards = detail::open_shards(path, options);
   // An unsupported type or rank is refused before gigabytes are read.
-  for (const detail::StoredTensor& entry : file->entries()) {
-    file->dtype(entry);
-    file->shape(entry);
+  for (const auto& file : shards) {
+    for (const detail::StoredTensor& entry : file->entries()) {
+      file->dtype(entry);
+      file->shape(entry);
+    }
   }
-  Safetensors contents{.metadata = file->metadata()};
-  for (const detail::StoredTensor& entry : file->entries()) contents.tensors.emplace(entry.name, file->read(entry));
+  Safetensors contents;
+  if (!shards.empty()) contents.metadata = shards.front()->metadata();
+  for (const auto& file : shards) {
+    std::erase_if(contents.metadata, [&](const auto& item) {
+      const auto here = file->metadata().find(item.first);
+      return here == file->metadata().end() || here->second != item.second;
+    });
+    for (const detail::StoredTensor& entry : file->entries()) contents.tensors.emplace(entry.name, file->read(entry));
+  }
   return contents;
 }
 

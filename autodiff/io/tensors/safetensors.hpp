@@ -18,6 +18,7 @@ struct Safetensors {
 };
 
 /// Reads every tensor of a safetensors file, or of a .npz archive of NumPy's, whatever the file is called.
+/// Given the index of a sharded file, it reads all the shards, and the metadata on which they agree.
 /// Throws NotFound, DataLoss if the file is damaged or of another kind, or InvalidArgument for an unsupported type.
 Safetensors read_safetensors(const std::filesystem::path& path, const TensorFileOptions& options = {});
 

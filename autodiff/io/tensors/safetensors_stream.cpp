@@ -40,7 +40,7 @@ SafetensorsReader::SafetensorsReader(InputFile file, const TensorFileOptions& op
 void SafetensorsReader::read_range(const StoredTensor& entry, std::int64_t first, std::int64_t count,
                                    std::byte* destination) const {
   read_raw(entry.begin + first * entry.encoding->size, count * entry.encoding->size, destination);
-  with_context(context(entry), [&] { decode_in_place(*entry.encoding, count, destination); });
+  decode(entry, count, destination);
 }
 
 void SafetensorsReader::read_raw(std::int64_t offset, std::int64_t bytes, void* destination) const {

@@ -19,6 +19,11 @@ DType TensorFile::dtype(const StoredTensor& entry) const {
   });
 }
 
+void TensorFile::decode(const StoredTensor& entry, std::int64_t count, std::byte* buffer) const {
+  const DType type = dtype(entry);
+  with_context(context(entry), [&] { decode_in_place(*entry.encoding, count, buffer, type); });
+}
+
 Shape TensorFile::shape(const StoredTensor& entry) const {
   return with_context(context(entry), [&] {
     const Shape shape(entry.extents);
@@ -45,8 +50,7 @@ void TensorFile::read(const StoredTensor& entry, std::int64_t first, std::int64_
   read_range(entry, first, count, destination);
 }
 
-std::unique_ptr<TensorFile> open_tensor_file(const std::filesystem::path& path, const TensorFileOptions& options) {
-  InputFile file(path);
+std::unique_ptr<TensorFile> open_tensor_file(InputFile file, const TensorFileOptions& options) {
   // The length of a safetensors header may spell a zip archive's signature, but only zeros follow that.
   if (is_zip(file) && !starts_as_safetensors(file)) return std::make_unique<NpzReader>(std::move(file), options);
   return std::make_unique<SafetensorsReader>(std::move(file), options);

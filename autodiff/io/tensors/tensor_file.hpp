@@ -15,6 +15,7 @@ class TensorFile {
  public:
   virtual ~TensorFile() = default;
 
+  const std::filesystem::path& path() const { return file_.path(); }
   /// In the order of their bytes.
   const std::vector<StoredTensor>& entries() const { return entries_; }
   const std::map<std::string, std::string>& metadata() const { return metadata_; }
@@ -32,6 +33,8 @@ class TensorFile {
 
   /// `file: tensor "name"`.
   std::string context(const StoredTensor& entry) const;
+  /// Turns `count` elements of `entry`, as they are stored, into `dtype(entry)`.
+  void decode(const StoredTensor& entry, std::int64_t count, std::byte* buffer) const;
   /// As `read`, once the type and the range are known to be good.
   virtual void read_range(const StoredTensor& entry, std::int64_t first, std::int64_t count,
                           std::byte* destination) const = 0;
@@ -45,6 +48,6 @@ class TensorFile {
 };
 
 /// A safetensors file or a .npz archive, whatever it is called.
-std::unique_ptr<TensorFile> open_tensor_file(const std::filesystem::path& path, const TensorFileOptions& options);
+std::unique_ptr<TensorFile> open_tensor_file(InputFile file, const TensorFileOptions& options);
 
 }  // namespace symgrad::detail

@@ -1,0 +1,126 @@
+#include "matching.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "../../graph/core_ops.hpp"
+#include "../context.hpp"
+#include "../state_names.hpp"
+
+namespace symgrad::detail {
+namespace {
+
+// None if a value of that type fits the variable. Otherwise what would make it fit, which may be nothing.
+std::optional<std::string> misfit(std::optional<DType> dtype, const std::vector<std::int64_t>& extents,
+                                  const VariableData& variable, const RestoreOptions& options) {
+  if (!dtype) return "";
+  const DType wanted = variable.node->outputs[0].dtype;
+  const Shape shape = to_shape(variable.node->outputs[0].shape);
+  const bool has_grown = std::ssize(extents) == shape.rank() && shape.rank() > 0 && extents[0] < shape[0] &&
+                         std::equal(extents.begin() + 1, extents.end(), shape.begin() + 1);
+  if (!std::ranges::equal(extents, shape) && !(has_grown && options.allow_grown)) {
+    if (has_grown) return " (allow_grown accepts that)";
+    const bool is_transposed = std::equal(extents.rbegin(), extents.rend(), shape.begin(), shape.end());
+    return is_transposed ? " (a transform can transpose it)" : "";
+  }
+  if (dtype == wanted) return {};
+  if (!is_float(*dtype) || !is_float(wanted)) return "";
+  if (is_short_float(*dtype) && !is_short_float(wanted)) return {};
+  return " (a transform can cast it)";
+}
+
+// A transform may change any type that can be read.
+std::optional<std::string> misfit(const Match& match, const RestoreOptions& options) {
+  const std::optional<Encoding>& encoding = match.entry->encoding;
+  if (!encoding) return "";
+  const std::optional<DType> dtype = short_float_of(*encoding) ? short_float_of(*encoding) : holding_dtype(*encoding);
+  if (dtype && match.is_transformed) return {};
+  return misfit(dtype, match.entry->extents, match.variable, options);
+}
+
+std::string describe_variable(const VariableData& variable) {
+  const ValueType& type = variable.node->outputs[0];
+  return describe(type.dtype, to_shape(type.shape));
+}
+
+std::string first_few(const std::vector<std::string>& items) {
+  constexpr std::size_t shown = 4;
+  if (items.empty()) return "nothing";
+  if (items.size() <= shown) return fmt::format("{}", fmt::join(items, ", "));
+  return fmt::format("{} and {} more", fmt::join(items.begin(), items.begin() + shown, ", "), items.size() - shown);
+}
+
+std::string section(std::string_view heading, const std::vector<std::string>& items) {
+  return items.empty() ? "" : fmt::format("\n  {}:\n    {}", heading, fmt::join(items, "\n    "));
+}
+
+}  // namespace
+
+// The run counter is no part of a model, so weights from elsewhere lack it, and a graph without random ops has none.
+Matching match_names(const GraphData& graph, const CheckpointFile& file, const RestoreOptions& options) {
+  std::map<std::string, const StoredTensor*> entries;
+  std::map<std::string, StateRole> roles;
+  for (const StoredTensor& entry : file.entries()) {
+    entries[entry.name] = &entry;
+    roles[entry.name] = file.role(entry);
+  }
+  std::vector<std::string> wanted_names;
+  for (const VariableData& variable : graph.variables) {
+    const bool is_mapped = options.name_in_file && variable.node != graph.run_counter;
+    wanted_names.push_back(is_mapped ? options.name_in_file(variable.node->name) : variable.node->name);
+  }
+  const std::vector<std::optional<std::string>> stored_names = find_stored_names(graph.variables, wanted_names, roles);
+  std::set<std::string> used = {std::string(run_counter_name)};
+  Matching result;
+  std::vector<std::string> missing;
+  std::vector<std::string> mismatched;
+  for (std::size_t i = 0; i < graph.variables.size(); ++i) {
+    const VariableData& variable = graph.variables[i];
+    const bool is_counter = variable.node == graph.run_counter;
+    const std::string name = stored_names[i].value_or(wanted_names[i]);
+    if (name.empty()) continue;
+    if (!is_counter) (stored_names[i] ? result.report.restored : result.report.missing).push_back(variable.node->name);
+    if (!stored_names[i]) {
+      const std::string owner = entries.contains(name) ? " of " + quote(variable.role.owner) : "";
+      if (!is_counter) missing.push_back(quote(name) + owner);
+      continue;
+    }
+    used.insert(name);
+    result.matches.push_back({variable, entries.at(name), options.transform && !is_counter});
+    if (const std::optional<std::string> remedy = misfit(result.matches.back(), options)) {
+      mismatched.push_back(fmt::format("{} is {} in the file, but {} in the graph{}", quote(name),
+                                       describe_stored(*entries.at(name)), describe_variable(variable), *remedy));
+    }
+  }
+  std::vector<std::string> unused;
+  for (const auto& [name, entry] : entries) {
+    if (used.contains(name)) continue;
+    result.report.unused.push_back(name);
+    unused.push_back(quote(name));
+  }
+  if (result.report.restored.empty() && !missing.empty()) {
+    result.warning = fmt::format(
+        "no name matches, so no variable is restored (name_in_file maps the names)\n  the graph wants {}\n  the file "
+        "has {}",
+        first_few(missing), first_few(unused));
+  }
+  if (options.allow_missing) missing.clear();
+  if (options.allow_unused) unused.clear();
+  if (missing.empty() && unused.empty() && mismatched.empty()) return result;
+  throw InvalidArgument(result.warning.value_or(
+      "the file does not fit the graph" + section("missing from the file (allow_missing accepts that)", missing) +
+      section("unused by the graph (allow_unused accepts that)", unused) + section("mismatched", mismatched)));
+}
+
+void require_fitting(const Match& match, const Tensor& result, const RestoreOptions& options) {
+  const Shape shape = result.shape();
+  const auto remedy = misfit(result.dtype(), {shape.begin(), shape.end()}, match.variable, options);
+  if (!remedy) return;
+  throw InvalidArgument(fmt::format("it makes {} of the file's {}, but the variable is {}{}",
+                                    describe(result.dtype(), shape), describe_stored(*match.entry),
+                                    describe_variable(match.variable), *remedy));
+}
+
+}  // namespace symgrad::detail

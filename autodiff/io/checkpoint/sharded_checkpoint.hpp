@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+
+#include "../state_value.hpp"
+
+namespace symgrad::detail {
+
+/// Writes checkpoints of at most `max_shard_bytes` beside `index`, and then that. It always lists a whole set: the new
+/// shards get names that the old index does not use, and the old shards are removed last.
+void write_sharded_checkpoint(const std::filesystem::path& index, const std::vector<StateValue>& values,
+                              std::int64_t max_shard_bytes);
+
+}  // namespace symgrad::detail
