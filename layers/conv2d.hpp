@@ -27,6 +27,11 @@ struct Conv2DOptions {
   std::array<int, 2> pad_before = {};
   std::array<int, 2> pad_after = {};
   ///@}
+  ///@{
+  /// As in `WeightOptions`.
+  bool trainable = true;
+  std::optional<DType> variable_dtype = {};
+  ///@}
 };
 
 /// `activation(conv2d(images, weight) + bias)` for images of shape [batch, height, width, channels].

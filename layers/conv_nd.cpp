@@ -9,7 +9,9 @@ namespace symgrad::layers {
 template <std::size_t Axes, bool IsTransposed>
 ConvND<Axes, IsTransposed>::ConvND(std::string name, std::int64_t filters, ConvNDOptions<Axes> options,
                                    Location location)
-    : Layer(std::move(name), location), filters_(filters), options_(std::move(options)) {
+    : Layer(std::move(name), {options.trainable, options.variable_dtype}, location),
+      filters_(filters),
+      options_(std::move(options)) {
   require_positive("filters", filters);
   require_positive("size", std::ranges::min(options_.size));
   require_positive("strides", std::ranges::min(options_.strides));
@@ -32,10 +34,10 @@ Output ConvND<Axes, IsTransposed>::operator()(Input x) const {
   std::vector<std::int64_t> shape(options_.size.begin(), options_.size.end());
   shape.push_back((IsTransposed ? filters_ : channels) / groups);
   shape.push_back(IsTransposed ? channels : filters_);
-  const Variable filter = weight(in.graph(), "weight", in.dtype(), shape, options_.initializer);
+  const Output filter = weight_for(in, "weight", shape, options_.initializer);
   const detail::Sliding sliding = detail::sliding_of(options_, options_.strides);
   Output out = IsTransposed ? convolve_transposed(in, filter, sliding, groups) : convolve(in, filter, sliding);
-  if (options_.use_bias) out += weight(in.graph(), "bias", in.dtype(), {filters_}, init::zeros());
+  if (options_.use_bias) out += weight_for(in, "bias", {filters_}, init::zeros());
   return options_.activation ? options_.activation(out) : out;
 }
 

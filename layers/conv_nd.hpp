@@ -24,6 +24,11 @@ struct ConvNDOptions {
   ///@}
   /// As in `TransposedConvolutionOptions`. Only a transposed convolution takes it.
   std::array<int, Axes> output_padding = {};
+  ///@{
+  /// As in `WeightOptions`.
+  bool trainable = true;
+  std::optional<DType> variable_dtype = {};
+  ///@}
 };
 
 /// A convolution along one to three axes, a bias and an activation, for inputs of shape [batch, extents..., channels].

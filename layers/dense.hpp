@@ -13,6 +13,11 @@ struct DenseOptions {
   bool use_bias = true;
   /// For the weight. The bias starts at 0.
   Initializer initializer = init::glorot_uniform();
+  ///@{
+  /// As in `WeightOptions`.
+  bool trainable = true;
+  std::optional<DType> variable_dtype = {};
+  ///@}
 };
 
 /// `activation(x weight + bias)` along the last axis, with "weight" [inputs, units] and "bias" [units].

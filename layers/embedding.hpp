@@ -8,10 +8,14 @@ namespace symgrad::layers {
 
 /// For Embedding.
 struct EmbeddingOptions {
-  ///@{
   /// For the table.
   Initializer initializer = init::uniform(-0.05, 0.05);
+  /// Of the result and, unless `variable_dtype` is set, of the table.
   DType dtype = DType::float32;
+  ///@{
+  /// As in `WeightOptions`.
+  bool trainable = true;
+  std::optional<DType> variable_dtype = {};
   ///@}
 };
 
@@ -27,6 +31,8 @@ class Embedding : public Layer {
  protected:
   /// Made on first use.
   Variable table(const Graph& graph) const;
+  /// The table in the dtype of the result.
+  Output cast_table(const Graph& graph) const;
 
  private:
   Shape shape_;
@@ -47,10 +53,14 @@ enum class Combiner {
 struct EmbeddingBagOptions {
   /// How the rows of a bag become one.
   Combiner combiner = Combiner::mean;
-  ///@{
   /// For the table.
   Initializer initializer = init::uniform(-0.05, 0.05);
+  /// Of the result and, unless `variable_dtype` is set, of the table.
   DType dtype = DType::float32;
+  ///@{
+  /// As in `WeightOptions`.
+  bool trainable = true;
+  std::optional<DType> variable_dtype = {};
   ///@}
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "../autodiff/graph/add_node.hpp"
+#include "../ops/elementwise/elementwise.hpp"
 
 namespace symgrad::layers {
 
@@ -10,6 +11,12 @@ Layer::Layer(std::string name, Location location)
     : name_(std::move(name)), variables_(std::make_shared<std::vector<std::pair<std::string, Variable>>>()) {
   detail::set_current_location(location);
   detail::require_valid_name(name_);
+}
+
+void Layer::set_weight_options(const WeightOptions& options) {
+  if (options.variable_dtype && !is_float(*options.variable_dtype))
+    detail::fail("layer \"{}\": variable_dtype must be a float, not {}", name_, to_string(*options.variable_dtype));
+  weight_options_ = options;
 }
 
 std::vector<Variable> Layer::variables() const {
@@ -52,7 +59,14 @@ Variable Layer::weight(Graph graph, const std::string& name, DType dtype, const 
     detail::fail("layer \"{}\" shares {} between its calls, but this input needs {}", name_, to_string(variable),
                  detail::describe(dtype, shape));
   }
+  options.trainable = options.trainable && weight_options_.trainable;
   return variables_->emplace_back(name, graph.variable(name, dtype, shape, initializer, options)).second;
+}
+
+Output Layer::weight_for(const Output& x, const std::string& name, const Shape& shape,
+                         const Initializer& initializer) const {
+  const DType stored = weight_options_.variable_dtype.value_or(x.dtype());
+  return cast(weight(x.graph(), name, stored, shape, initializer), x.dtype());
 }
 
 void Layer::require_positive(const char* field, std::int64_t value) const {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,15 @@ namespace symgrad::layers {
 
 /// Such as `relu`. An empty one leaves the values as they are.
 using Activation = std::function<Output(Input)>;
+
+/// How a layer keeps its variables. The options of each layer end with these fields.
+struct WeightOptions {
+  /// False leaves them out of `Graph::trainable_variables`. Gradients still pass through the layer.
+  bool trainable = true;
+  /// A float; by default, the input's dtype. The layer casts them to that, so bfloat16 weights can serve float32
+  /// inputs.
+  std::optional<DType> variable_dtype = {};
+};
 
 /// The base of the layers, and of a user's own. A layer is a function with variables.
 ///
@@ -29,6 +39,12 @@ class Layer {
  protected:
   /// `name` is the scope of its variables and nodes.
   explicit Layer(std::string name, Location = Location::here());
+  /// The same, for a layer whose variables have options. It is a template so that `{}` still means a Location.
+  template <int = 0>
+  Layer(std::string name, const WeightOptions& options, Location location = Location::here())
+      : Layer(std::move(name), location) {
+    set_weight_options(options);
+  }
 
   /// Starts a call on `x`, which must have from `least_rank` to `most_rank` axes. Keep the scope until it ends.
   [[nodiscard]] Graph::NameScope enter(const Input& x, int least_rank = 0, int most_rank = max_rank) const;
@@ -37,11 +53,16 @@ class Layer {
   /// The variable of that name, which is made on first use. Later uses must ask for the same graph, dtype and shape.
   Variable weight(Graph graph, const std::string& name, DType dtype, const Shape& shape, const Initializer& initializer,
                   VariableOptions options = {}) const;
+  /// As `weight`, for use with `x`: it is kept in `variable_dtype` if that is set, and comes cast to the dtype of `x`.
+  Output weight_for(const Output& x, const std::string& name, const Shape& shape, const Initializer& initializer) const;
   /// Throws InvalidArgument unless the option `field` is above 0.
   void require_positive(const char* field, std::int64_t value) const;
 
  private:
+  void set_weight_options(const WeightOptions& options);
+
   std::string name_;
+  WeightOptions weight_options_;
   detail::SharedState<std::vector<std::pair<std::string, Variable>>> variables_;
 };
 

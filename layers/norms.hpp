@@ -6,10 +6,15 @@
 
 namespace symgrad::layers {
 
-/// For LayerNorm.
+/// For LayerNorm, GroupNorm and InstanceNorm.
 struct LayerNormOptions {
   /// Added to the variance.
   double epsilon = 1e-5;
+  ///@{
+  /// As in `WeightOptions`.
+  bool trainable = true;
+  std::optional<DType> variable_dtype = {};
+  ///@}
 };
 
 /// Standardizes each row along the last axis.
@@ -28,25 +33,25 @@ class LayerNorm : public Layer {
 class GroupNorm : public Layer {
  public:
   /// Its variables are "gain" and "bias". `groups` must divide the channels.
-  GroupNorm(std::string name, std::int64_t groups, ChannelNormOptions options = {}, Location = Location::here());
+  GroupNorm(std::string name, std::int64_t groups, LayerNormOptions options = {}, Location = Location::here());
   /// `x` is [batch, any spatial axes..., channels].
   Output operator()(Input x) const;
 
  private:
   std::int64_t groups_;
-  ChannelNormOptions options_;
+  LayerNormOptions options_;
 };
 
 /// Standardizes each channel of each example, as `instance_norm` does.
 class InstanceNorm : public Layer {
  public:
   /// Its variables are "gain" and "bias".
-  explicit InstanceNorm(std::string name, ChannelNormOptions options = {}, Location = Location::here());
+  explicit InstanceNorm(std::string name, LayerNormOptions options = {}, Location = Location::here());
   /// `x` is [batch, spatial axes..., channels].
   Output operator()(Input x) const;
 
  private:
-  ChannelNormOptions options_;
+  LayerNormOptions options_;
 };
 
 /// For BatchNorm.
@@ -55,6 +60,10 @@ struct BatchNormOptions {
   double momentum = 0.99;
   /// Added to the variance.
   double epsilon = 1e-3;
+  /// False freezes the whole layer, as in Keras: even in training it takes its moving averages, and leaves them alone.
+  bool trainable = true;
+  /// As in `WeightOptions`. The moving averages are never narrower than float32, where their small steps would be lost.
+  std::optional<DType> variable_dtype = {};
 };
 
 /// Standardizes each channel, along the last axis, over all other axes.

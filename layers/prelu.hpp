@@ -10,6 +10,11 @@ struct PReLUOptions {
   double initial_slope = 0.25;
   /// One slope for all channels, instead of one for each.
   bool shared = false;
+  ///@{
+  /// As in `WeightOptions`.
+  bool trainable = true;
+  std::optional<DType> variable_dtype = {};
+  ///@}
 };
 
 /// `prelu`, with slopes that are learned. The channels are the last axis.

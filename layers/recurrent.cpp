@@ -36,7 +36,7 @@ Output real_steps(const Output& x, const Output& lengths) {
 
 Recurrent::Recurrent(std::string name, std::int64_t units, int state_parts, std::vector<double> gate_biases,
                      RecurrentOptions options, Location location)
-    : Layer(std::move(name), location),
+    : Layer(std::move(name), {options.trainable, options.variable_dtype}, location),
       units_(units),
       state_parts_(state_parts),
       gate_biases_(std::move(gate_biases)),
@@ -56,11 +56,10 @@ Outputs Recurrent::first_state(const Output& x, const Outputs& given) const {
 RecurrentResult Recurrent::operator()(Input x, const RecurrentInputs& inputs) const {
   const Graph::NameScope scope = enter(x, 3, 3);
   const Output in = x.output();
-  const Graph graph = in.graph();
   const std::int64_t gates = std::ssize(gate_biases_) * units_;
-  const Variable for_input = weight(graph, "weight", in.dtype(), {width_of(in), gates}, options_.initializer);
-  const Variable for_state = weight(graph, "recurrent_weight", in.dtype(), {units_, gates}, options_.initializer);
-  const Variable bias = weight(graph, "bias", in.dtype(), {gates}, constant_per_gate(gate_biases_));
+  const Output for_input = weight_for(in, "weight", {width_of(in), gates}, options_.initializer);
+  const Output for_state = weight_for(in, "recurrent_weight", {units_, gates}, options_.initializer);
+  const Output bias = weight_for(in, "bias", {gates}, constant_per_gate(gate_biases_));
 
   Outputs xs = {transpose(in, {1, 0, 2})};
   if (inputs.lengths) {
@@ -95,8 +94,7 @@ GRU::GRU(std::string name, std::int64_t units, RecurrentOptions options, Locatio
     : Recurrent(std::move(name), units, 1, {0, 0, 0}, std::move(options), location) {}
 
 Outputs GRU::step(const Output& from_input, const Output& from_state, const Outputs& state) const {
-  const Variable bias =
-      weight(from_state.graph(), "recurrent_bias", from_state.dtype(), {from_state.shape()[1]}, init::zeros());
+  const Output bias = weight_for(from_state, "recurrent_bias", {from_state.shape()[1]}, init::zeros());
   const Outputs x = split(from_input, 3, 1);
   const Outputs h = split(from_state + bias, 3, 1);
   const Output kept = sigmoid(x[0] + h[0]);

@@ -14,6 +14,11 @@ struct RecurrentOptions {
   bool reverse = false;
   /// For both weights.
   Initializer initializer = init::glorot_uniform();
+  ///@{
+  /// As in `WeightOptions`.
+  bool trainable = true;
+  std::optional<DType> variable_dtype = {};
+  ///@}
 };
 
 /// For one call of a recurrent layer.
