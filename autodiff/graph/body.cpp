@@ -123,7 +123,8 @@ std::vector<bool> BodyBuilder::are_read(const Outputs& arguments, const Outputs&
 
 Closure BodyBuilder::finish(const Outputs& arguments, const Outputs& results) {
   for (auto node = graph_.nodes.begin() + first_node_; node != graph_.nodes.end(); ++node) {
-    if (node->written_variables() > 0) throw_for_node(*node, "a variable cannot be written inside a body");
+    if (node->written_variables() > 0 && !node->is_sealed)
+      throw_for_node(*node, "a variable cannot be written inside a body");
   }
   const NeededNodes needed = needed_for(results);
   Closure closure = {std::make_shared<Body>(Body{make_unnamed_graph(), {}, {}}), {}, {}};
