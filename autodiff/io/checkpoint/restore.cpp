@@ -1,5 +1,7 @@
 #include "restore.hpp"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <cstdio>
 
@@ -12,6 +14,23 @@
 namespace symgrad {
 namespace detail {
 namespace {
+
+// The tensors that a transform is done with leave holes between those that stay, which glibc keeps resident.
+class HeapTrimmer {
+ public:
+  void count_freed(std::int64_t bytes) {
+    freed_ += bytes;
+    if (freed_ < bytes_per_trim) return;
+    freed_ = 0;
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+  }
+
+ private:
+  static constexpr std::int64_t bytes_per_trim = 4 << 20;
+  std::int64_t freed_ = 0;
+};
 
 Tensor transformed(const StateValue& value, const Match& match, const RestoreOptions& options,
                    const std::string& context) {
@@ -41,6 +60,7 @@ RestoreReport restore_verified(Session& session, const CheckpointFile& file, con
   const auto bytes = [](const Match& match) { return match.entry->end - match.entry->begin; };
   std::ranges::stable_sort(matching.matches, std::greater(), bytes);
   StagedValues staged;
+  HeapTrimmer heap;
   // These come last and in the graph's order, since an initializer may read earlier variables.
   std::map<int, StateValue> grown;
   for (const Match& match : matching.matches) {
@@ -48,6 +68,7 @@ RestoreReport restore_verified(Session& session, const CheckpointFile& file, con
     StateValue value = file.value(*match.entry);
     if (match.is_transformed) {
       const Tensor result = transformed(value, match, options, context);
+      heap.count_freed(bytes(match));
       const bool may_be_packed = value.background || initial_element(match.variable);
       if (!may_be_packed && result.shape() == storage.shape()) {
         staged.emplace_back(&storage, VariableStorage(storage.dtype(), storage.shape()));
