@@ -82,7 +82,8 @@ TEST_CASE("slots are found by their role when two kinds of owner share a name") 
     if (!is_saving) averages.emplace(std::vector{w}, MovingAverageOptions{.name = "shadow"});
     Session session = started(graph);
     if (is_saving) session.run({}, {}, {sums.add()});
-    is_saving ? save_checkpoint(session, folder / "state") : restore_checkpoint(session, folder / "state");
+    if (is_saving) save_checkpoint(session, folder / "state");
+    if (!is_saving) restore_checkpoint(session, folder / "state");
     check_close(session.read(*sums.sum(w)), {6});
     check_close(session.read(*averages->average(w)), {3});
   };
