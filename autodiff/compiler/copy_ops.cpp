@@ -12,6 +12,10 @@ void prepare_whole_copy(PrepareContext& c) {
   prepare_copy(c, {c.dtype(0), c.shape(Input), row_major_strides(c.shape(Input)), c.strides(Input)}, Input, 0);
 }
 
+void prepare_assign(PrepareContext& c) {
+  if (!is_in_place(c)) prepare_whole_copy<1>(c);
+}
+
 bool lower_copy(LowerContext& c) {
   c.set_copy(c.input(0));
   return true;
@@ -42,7 +46,7 @@ const OpDef& copy_op() {
                            .prepare = prepare_whole_copy<0>,
                            .strided_inputs = true,
                            .rows = rows_of_first_input,
-                           .engine = Engine{.lower = lower_copy, .never_fails = true}};
+                           .engine = Engine{.lower = lower_copy, .never_fails = true, .takes_short_floats = true}};
   return op;
 }
 
@@ -52,7 +56,8 @@ const OpDef& blank_op() {
                            .infer = same_as_input,
                            .prepare = [](PrepareContext&) {},
                            .shape_only_inputs = 1,
-                           .pure = false};
+                           .pure = false,
+                           .engine = Engine{.takes_short_floats = true}};
   return op;
 }
 
@@ -61,7 +66,7 @@ const OpDef& assign_op() {
       .name = "Assign",
       .signature = "ref: T, value: T -> output_ref: T",
       .infer = [](InferContext& c) { c.set(0, c.same(c.shape(0), c.shape(1), "the variable's and value's shapes")); },
-      .prepare = prepare_whole_copy<1>,
+      .prepare = prepare_assign,
       .strided_inputs = true,
       .pure = false,
       .engine = Engine{.writes = {.variables = [](const NodeContext&) { return 1; }, .kind = Writes::Kind::overwrite}}};

@@ -3,6 +3,7 @@
 #include <map>
 #include <queue>
 #include <set>
+#include <unordered_set>
 
 #include "../graph/add_node.hpp"
 #include "../graph/core_ops.hpp"
@@ -22,13 +23,19 @@ Value before_views(Value value) {
 std::unordered_map<Value, NodeData*, ValueHash> find_claims(const Program& program,
                                                             const std::vector<NodeData*>& nodes) {
   std::unordered_map<Value, NodeData*, ValueHash> claims;
+  std::unordered_set<Value, ValueHash> written;
+  for (const Program::Commit& commit : program.commits) written.insert(program.arguments[commit.argument]);
   for (NodeData* node : nodes) {
     if (!may_overwrite(*node)) continue;
     const Value owner = before_reshapes(node->inputs[0]);
     const auto is_owner = [&](const Program::Carry& carry) { return program.arguments[carry.argument] == owner; };
     const bool is_computed =
         !owner.node->inputs.empty() && !owner.node->op->engine->view && owner.node->written_variables() == 0;
-    if (is_computed || std::ranges::any_of(program.carries, is_owner)) claims[owner] = node;
+    // The memory of a variable is only for the writes to it, which can be taken back.
+    const bool may_be_variable = written.contains(owner) || owner.node->op->engine->logs_changes;
+    const bool may_claim = may_be_variable ? node->op->engine->logs_changes
+                                           : is_computed || std::ranges::any_of(program.carries, is_owner);
+    if (may_claim) claims[owner] = node;
   }
   return claims;
 }
@@ -76,6 +83,7 @@ class Overwriter {
       result.overwriters.insert(node.id);
     }
     settle_results(result);
+    settle_assignments(result);
     return result;
   }
 
@@ -88,7 +96,7 @@ class Overwriter {
       for (int i = 0; i < node->input_count(); ++i) {
         const auto claim = claims.find(before_views(node->inputs[i]));
         if (claim == claims.end() || !node->reads_data(i) ||
-            (i == 0 && (node->op->engine->view || claim->second == node)))
+            (i == 0 && (node->op->engine->view || node->op == &assign_op() || claim->second == node)))
           continue;
         // A write to a variable runs after everything else.
         if (claim->second == node || node->written_variables() > 0) readers_.erase(claim->second->id);
@@ -153,6 +161,16 @@ class Overwriter {
     }
     for (int i = 0; i < std::ssize(program.results); ++i) {
       if (!in_place.contains(i)) program.overwriters.erase(before_reshapes(program.results[i]).node->id);
+    }
+  }
+
+  // A new value that was made in its variable's memory need not be copied there.
+  static void settle_assignments(Program& program) {
+    for (const NodeData& node : program.graph->nodes) {
+      if (node.op != &assign_op() || node.inputs[1] == node.inputs[0]) continue;
+      Value link = node.inputs[1];
+      while (program.overwrites(*link.node)) link = link.node->inputs[0];
+      if (link == node.inputs[0]) program.overwriters.insert(node.id);
     }
   }
 

@@ -29,7 +29,8 @@ struct Program {
   std::vector<Value> kept = {};  // Computed for their checks or effects, and then dropped.
   std::vector<Commit> commits = {};
   std::vector<Carry> carries = {};  // By their results, which are the first.
-  std::set<int> overwriters = {};   // The ids of the nodes whose output lies in the memory of their input 0.
+  /// The ids of the nodes whose output lies in the memory of their input 0, and of each Assign that finds it there.
+  std::set<int> overwriters = {};
 
   bool overwrites(const NodeData& node) const { return overwriters.contains(node.id); }
   bool is_in_place(int result) const { return result < std::ssize(carries) && carries[result].is_in_place; }

@@ -59,11 +59,20 @@ class Stager {
 
   bool lies_in_written_variable(Value value) const {
     while (value.node->op->engine->view) value = value.node->inputs[0];
-    return written_.contains(value);
+    return written_.contains(value) || has_early_form(*value.node);
+  }
+
+  // `overwrite` may then let it work in the variable's memory.
+  bool has_early_form(const NodeData& node) const {
+    return node.op->engine->writes.early_form != nullptr && is_staged_[node.id];
   }
 
   void rewrite_write(NodeData& node) {
     std::vector<Value> inputs = rewriter_.inputs_of(node);
+    if (has_early_form(node)) {
+      rewriter_.target().origin = node.origin;
+      return rewriter_.replace(node, add_node(rewriter_.target(), {node.op->engine->writes.early_form, inputs}));
+    }
     const bool reads_old = node.op->engine->writes.kind == Writes::Kind::update;
     for (int i = 0; i < node.input_count(); ++i) {
       const bool is_variable = i < node.written_variables();

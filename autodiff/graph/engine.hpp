@@ -69,6 +69,8 @@ struct Writes {
   /// True if the kernel changes only the packed rows that its own `check` has stored, so that several such writes to
   /// one variable can leave it packed.
   bool keeps_other_rows = false;
+  /// For a write that is read before the commit: the same op as a function of values, which `logs_changes`.
+  const OpDef* early_form = nullptr;
 };
 
 /// An output that holds distinct indices in ascending order, each at least 0 and below the scalar input `limit`.
@@ -101,6 +103,8 @@ struct Engine {
   bool updates_first_input = false;
   /// True for such an op that adds to those elements.
   bool adds_to_first_input = false;
+  /// True for such an op that may work in a variable's own memory, because it goes through the variable's `UndoLog`.
+  bool logs_changes = false;
   /// For an op whose output is mostly zeros: an op of that kind which adds the output to `base`, if that is cheaper.
   std::function<std::optional<Output>(const Node&, const Output& base)> add_to = {};
   /// Returns outputs, if it can, that also do the work of the maker of an input that nothing else reads.
@@ -114,7 +118,7 @@ struct Engine {
   /// Output 0 holds eigenvalues or singular values. A second derivative differentiates their gradient with respect to
   /// them, so a loop's backward step computes again what depends on them, instead of reading it from a stack.
   bool gives_spectrum = false;
-  /// True if the op takes 16-bit floats as they are, as views and nodes with bodies do. The others get float32.
+  /// True if the op takes 16-bit floats as they are, as views, writes and bodies do. The others get float32.
   bool takes_short_floats = false;
   /// One bit for each float32 input that the kernel can also read from 16-bit floats, so that it needs no cast.
   std::uint64_t widens_inputs = 0;

@@ -18,10 +18,7 @@ ElementBits bits_at(const std::byte* element, DType dtype) {
 
 void read_stored(const VariableStorage& storage, std::int64_t first, std::int64_t count, std::byte* to) {
   const std::int64_t size = size_of(storage.dtype());
-  if (!storage.is_packed()) {
-    std::memcpy(to, storage.data() + first * size, count * size);
-    return;
-  }
+  if (!storage.is_packed()) return storage.read_bytes(first * size, count * size, to);
   std::memcpy(to, storage.background(), size);
   for (std::int64_t done = 1; done < count; done *= 2)
     std::memcpy(to + done * size, to, std::min(done, count - done) * size);

@@ -68,16 +68,28 @@ void VariableStorage::make_writable() {
   may_be_shared_ = false;
 }
 
+void VariableStorage::open_undo_log() {
+  if (undo_log_ == nullptr) undo_log_ = std::make_unique<UndoLog>();
+  undo_log_->open(data(), row_bytes_);
+}
+
+void VariableStorage::read_bytes(std::int64_t offset, std::int64_t bytes, std::byte* to) const {
+  if (const UndoLog* log = undo_log()) return log->read_old(offset, bytes, to);
+  std::memcpy(to, data() + offset, bytes);
+}
+
 Tensor VariableStorage::read() const {
+  if (undo_log() != nullptr) {
+    Tensor copy = allocate_tensor(dtype_, shape_);
+    read_rows(0, rows_, bytes_of(copy));
+    return copy;
+  }
   std::atomic_ref(may_be_shared_).store(true, std::memory_order_relaxed);
   return TensorAccess::adopt(dtype_, shape_, is_packed() ? expand(true) : dense_);
 }
 
 void VariableStorage::read_rows(std::int64_t first, std::int64_t count, std::byte* to) const {
-  if (!is_packed()) {
-    std::memcpy(to, data() + first * row_bytes_, count * row_bytes_);
-    return;
-  }
+  if (!is_packed()) return read_bytes(first * row_bytes_, count * row_bytes_, to);
   fill_with_background(to, count);
   for (std::int64_t i = 0; stored_ > 0 && i < count; ++i) {
     if (const std::byte* row = find(first + i)) std::memcpy(to + i * row_bytes_, row, row_bytes_);

@@ -2,9 +2,11 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 
 #include "../tensor/memory.hpp"
 #include "../tensor/tensor.hpp"
+#include "undo_log.hpp"
 
 namespace symgrad::detail {
 
@@ -37,10 +39,17 @@ class VariableStorage {
   /// Null if it is packed.
   std::byte* data() const { return dense_.get(); }
 
+  /// For dense, writable storage that nobody reads: lets a run change rows before its commit.
+  void open_undo_log();
+  /// Null unless it is open. While it is, `data` is only for that run, and the reads below give the old value.
+  UndoLog* undo_log() const { return undo_log_ != nullptr && undo_log_->is_open() ? undo_log_.get() : nullptr; }
+
   /// A value that later writes do not change. A dense one is shared until then.
   Tensor read() const;
   /// Copies `count` rows from row `first` on.
   void read_rows(std::int64_t first, std::int64_t count, std::byte* to) const;
+  /// For dense storage: copies `bytes` from `offset` on.
+  void read_bytes(std::int64_t offset, std::int64_t bytes, std::byte* to) const;
 
   // The rest is for packed storage.
 
@@ -80,6 +89,7 @@ class VariableStorage {
   Memory row_ids_;
   Memory packed_rows_;
   std::int64_t stored_ = 0;
+  std::unique_ptr<UndoLog> undo_log_;
 };
 
 }  // namespace symgrad::detail

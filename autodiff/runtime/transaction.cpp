@@ -7,6 +7,12 @@ namespace {
 
 bool must_unpack(const VariableUse& use) { return use.needs_dense && use.storage->is_packed(); }
 
+void for_each_open_log(const Variant& variant, void (UndoLog::*close)()) {
+  for (const VariableUse& use : variant.variables) {
+    if (UndoLog* log = use.is_changed_early ? use.storage->undo_log() : nullptr) (log->*close)();
+  }
+}
+
 }  // namespace
 
 Transaction::Transaction(SessionState& session, const Variant& variant, Executable& executable,
@@ -27,12 +33,15 @@ Transaction::Transaction(SessionState& session, const Variant& variant, Executab
   }
   check_variables();
   for (const VariableUse& use : variant.variables) {
-    executable.move_argument(use.argument, use.storage->data());
+    const bool is_changing = use.storage->undo_log() != nullptr;
+    executable.move_argument(
+        use.argument, is_changing ? bytes_of(old_values_.emplace_back(use.storage->read())) : use.storage->data());
     executable.set_storage(use.argument, use.storage);
   }
 }
 
 Transaction::~Transaction() {
+  if (variant_.writes) for_each_open_log(variant_, &UndoLog::undo);
   if (run_number_) session_.run_counter.give_back(*run_number_, variant_.writes);
 }
 
@@ -51,7 +60,20 @@ std::int64_t Transaction::take_run_number() {
 
 // The turn alone keeps what a writer reads in its place.
 void Transaction::start() {
-  if (variant_.writes) shared_.reset();
+  if (!variant_.writes) return;
+  shared_.reset();
+  if (std::ranges::any_of(variant_.variables, &VariableUse::is_changed_early)) open_undo_logs();
+}
+
+// The lock waits for those who are reading these variables in place. Later readers take copies.
+void Transaction::open_undo_logs() {
+  const VariableLock::Exclusive exclusive(session_.variable_lock);
+  for (const VariableUse& use : variant_.variables) {
+    if (!use.is_changed_early) continue;
+    use.storage->make_writable();
+    use.storage->open_undo_log();
+    executable_.move_argument(use.argument, use.storage->data());
+  }
 }
 
 // Until now, a reader could take a share of a variable, which must then stay as it is.
@@ -72,6 +94,7 @@ void Transaction::confirm() {
 void Transaction::finish() {
   run_number_.reset();
   if (!variant_.writes) return;
+  for_each_open_log(variant_, &UndoLog::keep);
   for (const VariableUse& use : variant_.variables) {
     if (use.is_written) use.storage->mark_initialized();
   }

@@ -8,7 +8,8 @@
 namespace symgrad::detail {
 
 /// Gives one run its variables. A reader shares the lock throughout. A writer has the turn, and keeps readers out only
-/// from its commit on. Unless it is finished, nothing has changed.
+/// from its commit on. Rows that it changes before that go through an undo log. Unless it is finished, nothing
+/// has changed.
 class Transaction final : public Commit {
  public:
   /// Points the executable to the variables, or throws if one cannot be used. `partner` may be null.
@@ -27,6 +28,7 @@ class Transaction final : public Commit {
 
  private:
   void check_variables() const;
+  void open_undo_logs();
   void begin() override;
   void confirm() override;
 
@@ -38,6 +40,7 @@ class Transaction final : public Commit {
   std::optional<VariableLock::Shared> shared_;
   std::optional<VariableLock::Exclusive> exclusive_;
   std::optional<std::int64_t> run_number_;
+  std::vector<Tensor> old_values_;  // For a reader, of the variables that a writer is changing before its commit.
 };
 
 }  // namespace symgrad::detail

@@ -33,7 +33,9 @@ void note_reads(const Plan& plan, const UsesByArgument& uses) {
       const bool is_target = i < step.node->written_variables();
       use->reads_value = use->reads_value || !is_target || writes.kind == Writes::Kind::update;
       use->needs_dense = use->needs_dense || !is_target || writes.first_packed < 0 || i < writes.first_packed;
-      use->touches_all = use->touches_all || (is_target && !writes.is_sparse);
+      const bool is_in_place = i == 0 && plan.program.overwrites(*step.node);
+      use->touches_all = use->touches_all || (is_target && !writes.is_sparse && !is_in_place);
+      use->is_changed_early = use->is_changed_early || is_in_place;
     }
   }
 }

@@ -18,6 +18,7 @@ struct VariableUse {
   bool initializes = false;
   bool needs_dense = false;
   bool touches_all = false;
+  bool is_changed_early = false;  // In place before the commit, through its undo log.
 };
 
 /// One use for each variable of a program whose writes are chained. It tells which are initialized, which the passes

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "../../autodiff/compiler/copy_ops.hpp"
 #include "../../autodiff/graph/engine.hpp"
 #include "../../autodiff/runtime/storage.hpp"
 #include "../array/indices.hpp"
@@ -33,9 +34,10 @@ void write_row(RowWrite how, std::byte* row, const std::byte* given, std::int64_
 }
 
 auto row_writer(DType dtype) {
-  if (is_float(dtype)) return dtype == DType::float32 ? &write_row<float> : &write_row<double>;
-  if (size_of(dtype) == 1) return &write_row<std::uint8_t>;
-  return dtype == DType::int32 ? &write_row<std::uint32_t> : &write_row<std::uint64_t>;
+  return with_element(dtype, []<class T>(T) {
+    if constexpr (std::signed_integral<T>) return &write_row<std::make_unsigned_t<T>>;
+    if constexpr (!std::signed_integral<T>) return &write_row<std::conditional_t<sizeof(T) == 1, std::uint8_t, T>>;
+  });
 }
 
 VariableStorage* packed_variable(const Task& task) {
@@ -43,46 +45,98 @@ VariableStorage* packed_variable(const Task& task) {
                                                                                       : nullptr;
 }
 
-void prepare_row_write(PrepareContext& c, RowWrite how) {
-  const std::int64_t count = c.shape(1).elements();
-  const std::int64_t limit = c.shape(0)[0];
-  const std::int64_t length = product(c.shape(0), 1, c.shape(0).rank());
-  const std::int64_t bytes = length * size_of(c.dtype(0));
-  const std::int64_t step = c.shape(2).rank() == 0 ? 0 : 1;
-  const DType index_dtype = c.dtype(1);
-  c.check([=](const Task& task) {
+/// Input 1 says which rows of input 0 change, and input 2 has a row for each, or one number for all.
+class RowWriter {
+ public:
+  RowWriter(const PrepareContext& c, RowWrite how)
+      : count(c.shape(1).elements()),
+        how_(how),
+        limit_(c.shape(0)[0]),
+        length_(product(c.shape(0), 1, c.shape(0).rank())),
+        bytes_(length_ * size_of(c.dtype(0))),
+        step_(c.shape(2).rank() == 0 ? 0 : 1),
+        index_dtype_(c.dtype(1)),
+        write_(row_writer(c.dtype(0))) {}
+
+  double cost() const { return static_cast<double>(count * (10 + length_)); }
+  std::int64_t index(const Task& task, std::int64_t i) const { return index_at(task.input(1), index_dtype_, i); }
+
+  void check_indices(const Task& task) const {
+    for (std::int64_t i = 0; i < count; ++i) require_index(task, "indices", i, index(task, i), limit_);
+  }
+
+  /// To the rows of `packed` if it is not null, and otherwise to those at `dense`.
+  void write(const Task& task, const VariableStorage* packed, std::byte* dense) const {
     for (std::int64_t i = 0; i < count; ++i) {
-      require_index(task, "indices", i, index_at(task.input(1), index_dtype, i), limit);
+      std::byte* row = packed != nullptr ? packed->find(index(task, i)) : dense + index(task, i) * bytes_;
+      write_(how_, row, task.input(2) + i * step_ * bytes_, length_, step_);
     }
+  }
+
+  std::int64_t count;
+
+ private:
+  RowWrite how_;
+  std::int64_t limit_, length_, bytes_, step_;
+  DType index_dtype_;
+  decltype(&write_row<float>) write_;
+};
+
+void prepare_row_write(PrepareContext& c, RowWrite how) {
+  const RowWriter writer(c, how);
+  c.check([=](const Task& task) {
+    writer.check_indices(task);
     // Storing a row as its background changes no value, so it may come before the commit.
     if (VariableStorage* packed = packed_variable(task)) packed->reserve_rows();
     VariableStorage* packed = packed_variable(task);
-    for (std::int64_t i = 0; packed != nullptr && i < count; ++i)
-      packed->touch(index_at(task.input(1), index_dtype, i));
+    for (std::int64_t i = 0; packed != nullptr && i < writer.count; ++i) packed->touch(writer.index(task, i));
   });
-  c.serial(static_cast<double>(count * (10 + length)), [=, write = row_writer(c.dtype(0))](const Task& task) {
-    const VariableStorage* packed = packed_variable(task);
-    std::byte* dense = written_storage(task, 0) != nullptr ? written_storage(task, 0)->data() : task.output(0);
-    for (std::int64_t i = 0; i < count; ++i) {
-      const std::int64_t index = index_at(task.input(1), index_dtype, i);
-      std::byte* row = packed != nullptr ? packed->find(index) : dense + index * bytes;
-      write(how, row, task.input(2) + i * step * bytes, length, step);
-    }
+  c.serial(writer.cost(), [=](const Task& task) {
+    const VariableStorage* storage = written_storage(task, 0);
+    writer.write(task, packed_variable(task), storage != nullptr ? storage->data() : task.output(0));
   });
+}
+
+void prepare_early_row_write(PrepareContext& c, RowWrite how) {
+  prepare_first_input(c);
+  const RowWriter writer(c, how);
+  c.serial(writer.cost(), [writer, is_in_place = is_in_place(c)](const Task& task) {
+    writer.check_indices(task);
+    const auto write = [&] { writer.write(task, nullptr, task.output(0)); };
+    const VariableStorage* storage = is_in_place ? written_storage(task, 0) : nullptr;
+    if (storage == nullptr) return write();
+    storage->undo_log()->change_rows(writer.count, [&](std::int64_t i) { return writer.index(task, i); }, write);
+  });
+}
+
+OpDef row_op(const char* name, RowWrite how, void (*prepare)(PrepareContext&, RowWrite), const Engine& engine) {
+  const std::string arguments = "ref: T, indices: Tindices, updates: T -> output_ref: T; Tindices: index";
+  return {.name = name,
+          .signature = (how == RowWrite::replace ? arguments : arguments + ", T: number").c_str(),
+          .infer = infer_row_write,
+          .prepare = [=](PrepareContext& c) { prepare(c, how); },
+          .pure = false,
+          .engine = engine};
+}
+
+const OpDef& early_row_write_op(RowWrite how) {
+  const auto make = [](const char* name, RowWrite each) {
+    return row_op(name, each, prepare_early_row_write,
+                  {.updates_first_input = true, .logs_changes = true, .takes_short_floats = true});
+  };
+  static const std::array ops = {make("EarlyScatterUpdate", RowWrite::replace), make("EarlyScatterAdd", RowWrite::add),
+                                 make("EarlyScatterSub", RowWrite::subtract)};
+  return ops[static_cast<int>(how)];
 }
 
 const OpDef& row_write_op(RowWrite how) {
   const auto make = [](const char* name, RowWrite each) {
-    const std::string arguments = "ref: T, indices: Tindices, updates: T -> output_ref: T; Tindices: index";
-    return OpDef{.name = name,
-                 .signature = (each == RowWrite::replace ? arguments : arguments + ", T: number").c_str(),
-                 .infer = infer_row_write,
-                 .prepare = [each](PrepareContext& c) { prepare_row_write(c, each); },
-                 .pure = false,
-                 .engine = Engine{.writes = {.variables = [](const NodeContext&) { return 1; },
-                                             .first_packed = 0,
-                                             .is_sparse = true,
-                                             .keeps_other_rows = true}}};
+    const Writes writes = {.variables = [](const NodeContext&) { return 1; },
+                           .first_packed = 0,
+                           .is_sparse = true,
+                           .keeps_other_rows = true,
+                           .early_form = &early_row_write_op(each)};
+    return row_op(name, each, prepare_row_write, {.writes = writes});
   };
   static const std::array ops = {make("ScatterUpdate", RowWrite::replace), make("ScatterAdd", RowWrite::add),
                                  make("ScatterSub", RowWrite::subtract)};
