@@ -22,8 +22,8 @@ class Checker {
         point_(point),
         state_(options.seed) {
     for (const Tensor& value : point) {
-      if (value.dtype() == DType::float32)
-        detail::fail("check_gradient needs float64 inputs; float32 is too coarse for differences");
+      if (is_float(value.dtype()) && value.dtype() != DType::float64)
+        detail::fail("check_gradient needs float64 inputs; {} is too coarse for differences", to_string(value.dtype()));
       const Shape shape = options.unknown_extents ? Shape(std::vector(value.shape().rank(), any)) : value.shape();
       inputs_.push_back(graph_.placeholder(fmt::format("input{}", inputs_.size()), value.dtype(), shape));
       if (is_float(value.dtype())) varied_.push_back(static_cast<int>(inputs_.size()) - 1);

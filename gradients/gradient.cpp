@@ -5,8 +5,10 @@
 #include "../ops/array/gather.hpp"
 #include "../ops/array/join.hpp"
 #include "../ops/elementwise/elementwise.hpp"
+#include "../ops/elementwise/short_floats.hpp"
 #include "../ops/segment/segment.hpp"
 #include "../ops/segment/segment_parts.hpp"
+#include "gradient_parts.hpp"
 
 namespace symgrad {
 
@@ -71,6 +73,10 @@ Gradient Gradient::scaled(Input factor) const {
 }
 
 Gradient Gradient::plus(const Gradient& other) const {
+  if (detail::is_short_float(dtype()) && other.dtype() == dtype()) {
+    const Gradient first = detail::cast_gradient(*this, DType::float32);
+    return detail::cast_gradient(first.plus(detail::cast_gradient(other, DType::float32)), dtype());
+  }
   if (const Gradient& first_dense = is_sparse() ? other : *this; !first_dense.is_sparse()) {
     Gradient sum = dense() + other.dense();
     sum.made_dense_by_ = &first_dense.dense_cause();
@@ -99,6 +105,15 @@ detail::NodeData& Gradient::dense_cause() const {
 std::optional<Node> Gradient::made_dense_by() const {
   if (is_sparse()) return {};
   return Handles::wrap(Handles::graph(values_), dense_cause());
+}
+
+Gradient detail::cast_gradient(const Gradient& gradient, DType dtype) {
+  if (gradient.dtype() == dtype) return gradient;
+  const auto converted = [&](const Output& values) { return cast(unrounded(values), dtype); };
+  if (const std::optional<Node> cause = gradient.made_dense_by())
+    return blame_if_dense(converted(gradient.dense()), *cause);
+  const auto [values, indices, shape] = gradient.slices();
+  return IndexedSlices{converted(values), indices, shape};
 }
 
 Gradient detail::blame_if_dense(const Gradient& gradient, const Node& node) {

@@ -11,6 +11,9 @@ void require_differentiable(const Output& y, const Outputs& xs);
 /// `direction`, which must have the dtype and the shape of `value`. `what` names it in the error.
 Output direction_for(const Output& value, const Output& direction, std::string_view what);
 
+/// The gradient in another float dtype. A sparse one stays sparse, and a dense one keeps what made it so.
+Gradient cast_gradient(const Gradient& gradient, DType dtype);
+
 /// As `gradients`, but an `x` that `y` does not depend on gets none, whatever the options say.
 std::vector<std::optional<Gradient>> connected_gradients(const Output& y, const Outputs& xs,
                                                          const GradientOptions& options);

@@ -3,12 +3,16 @@
 #include <algorithm>
 #include <set>
 
+#include "../autodiff/graph/add_node.hpp"
+#include "../autodiff/graph/core_ops.hpp"
 #include "../autodiff/graph/node_data.hpp"
+#include "../autodiff/graph/short_floats.hpp"
 #include "../ops/array/fill.hpp"
 #include "../ops/op_table.hpp"
 #include "../ops/reduce/gradient_ops.hpp"
 #include "../ops/reduce/reduce.hpp"
 #include "backpropagate.hpp"
+#include "gradient_parts.hpp"
 #include "reserved_op_names.hpp"
 #include "zero_guards.hpp"
 
@@ -20,9 +24,32 @@ const GradientFunction* entry_in(const auto& rules, std::string_view op_type) {
   return found == rules.end() ? nullptr : &found->second;
 }
 
-}  // namespace
-
 using detail::Handles;
+
+// Applies the rule to the node's twin. So no rule meets a 16-bit float, and only the walk's results are rounded.
+detail::MaybeGradients results_in_float32(const GradientContext& c, const GradientFunction& rule) {
+  detail::GraphData& graph = Handles::graph(c.node());
+  const Node twin = Handles::wrap(graph, create_node(graph, float32_twin(graph, Handles::node(c.node()))));
+  detail::MaybeGradients incoming(c.outputs());
+  for (int i = 0; i < c.outputs(); ++i) {
+    if (const std::optional<Gradient>& gradient = c.incoming(i)) {
+      incoming[i] = detail::cast_gradient(*gradient, detail::arithmetic_dtype(gradient->dtype()));
+    }
+  }
+  std::vector<bool> needs(c.inputs());
+  for (int i = 0; i < c.inputs(); ++i) needs[i] = c.needs(i);
+  GradientContext in_float32(twin, std::move(incoming), std::move(needs), c.registry());
+  in_float32.call_rule(rule);
+  detail::MaybeGradients results(c.inputs());
+  for (int i = 0; i < c.inputs(); ++i) {
+    if (const std::optional<Gradient>& result = in_float32.results()[i]) {
+      results[i] = detail::cast_gradient(detail::blame_if_dense(*result, c.node()), c.input(i).dtype());
+    }
+  }
+  return results;
+}
+
+}  // namespace
 
 GradientContext::GradientContext(Node node, std::vector<std::optional<Gradient>> incoming, std::vector<bool> needs,
                                  const GradientRegistry& registry)
@@ -84,8 +111,12 @@ void GradientContext::set(int i, const Gradient& gradient) {
 }
 
 void GradientContext::call_rule(const GradientFunction& rule) {
-  if (registry_->keeps_zeros_) return rule(*this);
   const detail::NodeData& node = Handles::node(node_);
+  if (has_float32_twin(node)) {
+    results_ = results_in_float32(*this, rule);
+    return;
+  }
+  if (registry_->keeps_zeros_) return rule(*this);
   Outputs gradients;
   for (std::optional<Gradient>& gradient : incoming_) {
     if (!gradient) continue;

@@ -30,7 +30,8 @@ foreach(entry sse2:sse2 avx2:avx2,fma avx512:avx512f,avx512cd,avx512dq,avx512bw,
   endif()
 endforeach()
 
-set(folders_with_kernels conformance cpu engine factorize gradients imaging loops ops order special spectral windows)
+set(folders_with_kernels conformance cpu engine factorize gradients imaging loops ops order short_floats special
+  spectral windows)
 add_custom_target(tests)
 
 set(mpirun ${PROJECT_SOURCE_DIR}/tools/mpirun.sh)

@@ -7,7 +7,9 @@
 #include <atomic>
 #include <cstdlib>
 
+#include "../graph/short_floats.hpp"
 #include "absorb.hpp"
+#include "absorb_casts.hpp"
 #include "chain_writes.hpp"
 #include "fuse.hpp"
 #include "fusion_roles.hpp"
@@ -53,18 +55,23 @@ constexpr Pass neutral_passes[] = {
 };
 
 constexpr Pass lanes_pass = {.name = "into_lanes", .run = without_options<into_lanes>, .applies_to = may_run_in_lanes};
+constexpr Pass casts_pass = {.name = "absorb_casts", .run = without_options<absorb_casts>, .applies_to = is_widening};
 constexpr Pass fuse_pass = {.name = "fuse", .run = without_options<fuse>, .applies_to = may_fuse};
 constexpr Pass overwrite_pass = {.name = "overwrite", .run = without_options<overwrite>, .applies_to = may_overwrite};
 
 // These choose the CPU's kernels and copies. `schedule` comes after them, and changes no node.
 constexpr Pass lowering_passes[] = {
-    {.name = "absorb", .run = without_options<absorb>, .applies_to = can_absorb},          lanes_pass,
-    {.name = "straighten", .run = without_options<straighten>, .applies_to = is_straight}, fuse_pass,
-    {.name = "stage_writes", .run = without_options<stage_writes>, .is_required = true},   overwrite_pass,
+    {.name = "absorb", .run = without_options<absorb>, .applies_to = can_absorb},
+    lanes_pass,
+    {.name = "straighten", .run = without_options<straighten>, .applies_to = is_straight},
+    casts_pass,
+    fuse_pass,
+    {.name = "stage_writes", .run = without_options<stage_writes>, .is_required = true},
+    overwrite_pass,
 };
 
 // For a body that becomes part of a serial kernel, these take the place of all the above and of `schedule`.
-constexpr Pass kernel_passes[] = {lanes_pass, fuse_pass, overwrite_pass};
+constexpr Pass kernel_passes[] = {lanes_pass, casts_pass, fuse_pass, overwrite_pass};
 
 /// Prints programs to standard error, as SYMGRAD_PRINT_AFTER asks.
 class PassPrinter {

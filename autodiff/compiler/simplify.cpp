@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "../graph/look_ahead.hpp"
+#include "../graph/short_floats.hpp"
 #include "fold.hpp"
 #include "merge.hpp"
 #include "rewriter.hpp"
@@ -72,6 +73,7 @@ class Simplifier {
 
   // `source` is the node of which `node` is a copy, if there is one.
   Replacement treat(NodeData& node, NodeData* source) {
+    if (needs_float32_twin(node)) return through_float32(graph_, node);
     if (!options_.optimize) return expand(graph_, node);
     Replacement outputs = fold(graph_, node, options_.evaluate);
     if (!outputs) outputs = apply_rule(node, source);

@@ -12,6 +12,13 @@ namespace symgrad::detail::costs {
 /// Elements. A larger result stays an op, since a constant lives as long as its plan.
 inline constexpr std::int64_t most_folded_elements = 1 << 16;
 
+// 16-bit floats.
+
+/// Elements. A smaller operand is widened by an op of its own, whatever its readers could do.
+inline constexpr std::int64_t most_widened_elements = 1024;
+/// Views. How far back a rule looks for the cast that makes its operand.
+inline constexpr int most_views_of_cast = 4;
+
 // Tapes.
 
 /// Ops. A shorter run stays nodes, so that it gets all the rules of `simplify`.

@@ -32,6 +32,9 @@ class GemmEpilogue {
 
 /// c[m, n] = a[m, k] b[k, n]. Strides count elements, so a transposed operand is a swap of its two.
 struct Gemm {
+  static constexpr std::int64_t most_streaming_rows = 4;
+  static constexpr std::int64_t least_streamed_elements = 64 << 10;
+
   std::int64_t m, n, k;
   std::int64_t a_row, a_column;
   std::int64_t b_row, b_column;
@@ -44,6 +47,8 @@ struct Gemm {
   /// With one, k must be positive and fit in `gemm_depth_bytes`.
   GemmEpilogue* epilogue = nullptr;
   bool subtracts = false;  // With `accumulate`: subtract from c instead.
+  /// For the functions of `WideningGemm`, the dtypes in which the operands are stored.
+  DType a_dtype = DType::float32, b_dtype = DType::float32;
 
   std::int64_t a_offset(std::int64_t row, std::int64_t inner) const { return row * a_row + inner * a_column; }
   /// In a packed b, `column` must be the first of a panel.
@@ -65,10 +70,14 @@ struct Gemm {
     return ceil_div(k, ceil_div(k, gemm_depth_bytes / (is_shallow ? 4 : 1) / size));
   }
 
+  /// True if b is large and meets so few rows that reading it takes longer than the arithmetic.
+  bool streams_b() const { return m <= most_streaming_rows && k * n >= least_streamed_elements; }
+
   /// Roughly, in nanoseconds.
   double cost(DType dtype) const {
     const std::int64_t padded_bytes = (n * size_of(dtype) + 63) / 64 * 64;
-    return 15 + static_cast<double>(m) * static_cast<double>(k + 4) * static_cast<double>(padded_bytes) / 300;
+    const std::int64_t rows = streams_b() ? most_streaming_rows : m;
+    return 15 + static_cast<double>(rows) * static_cast<double>(k + 4) * static_cast<double>(padded_bytes) / 300;
   }
 };
 
@@ -80,6 +89,12 @@ struct GemmKernels {
   std::int64_t panel_bytes;  // Of one row of a packed operand's panel.
 
   GemmFunction for_dtype(DType dtype) const { return by_float(dtype, float32, float64); }
+};
+
+/// Products in float32 of which one operand, or each, is stored as 16-bit floats. They have no epilogue or packed b.
+struct WideningGemm {
+  /// The function for a product and all its parts, which sums in the same order for each.
+  GemmFunction (*function_for)(const Gemm& whole);
 };
 
 }  // namespace symgrad::detail

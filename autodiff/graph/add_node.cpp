@@ -8,6 +8,7 @@
 #include "core_ops.hpp"
 #include "origin_scope.hpp"
 #include "scratch_list.hpp"
+#include "short_floats.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -25,6 +26,7 @@ std::string list_of(const std::vector<DType>& dtypes) {
 
 void check_attrs(const NodeData& node) {
   for (const Attr& attr : node.attrs) {
+    if (attr.name == widens_attr && node.op->engine->widens_inputs != 0) continue;
     const auto declared = std::ranges::find(node.op->attrs, attr.name, &Attr::name);
     if (declared == node.op->attrs.end()) throw_for_node(node, fmt::format("there is no attr \"{}\"", attr.name));
     if (declared->value.index() != attr.value.index()) throw_wrong_attr_type(node, attr.name);
@@ -34,6 +36,12 @@ void check_attrs(const NodeData& node) {
       throw_for_node(node, fmt::format("the attr \"{}\" is missing", declared.name));
     }
   }
+}
+
+// The dtype for which an input stands in the op's signature.
+DType dtype_of_input(const NodeData& node, int input) {
+  const DType dtype = node.inputs[input].type().dtype;
+  return is_short_float(dtype) && widens_inputs(node) ? DType::float32 : dtype;
 }
 
 // The first input that has this type variable, or -1.
@@ -73,19 +81,19 @@ std::string_view advice_on_dtypes(Value a, Value b) {
 void check_input_dtypes(const NodeData& node, std::span<const Operand> operands) {
   for (int i = 0; i < node.input_count(); ++i) {
     const Argument& argument = node.op->signature.input_at(i, node.input_count());
-    const DType dtype = operands[i].type->dtype;
+    const DType dtype = dtype_of_input(node, i);
     if (!argument.allows(dtype)) {
       const std::string allowed = list_of(argument.dtypes());
       throw_for_node(node, fmt::format("{} must be {}, not {}", argument.name, allowed, to_string(dtype)), operands);
     }
     if (argument.variable.empty() || argument.is_list) continue;
     const bool continues = i > 0 && &node.op->signature.input_at(i - 1, node.input_count()) == &argument;
-    const Value other = node.inputs[continues ? i - 1 : first_input_with(node, argument.variable)];
-    const DType first = other.type().dtype;
+    const int other = continues ? i - 1 : first_input_with(node, argument.variable);
+    const DType first = dtype_of_input(node, other);
     if (first == dtype) continue;
     throw_for_node(node,
                    fmt::format("the dtypes differ ({} and {}); {}", to_string(first), to_string(dtype),
-                               advice_on_dtypes(other, node.inputs[i])),
+                               advice_on_dtypes(node.inputs[other], node.inputs[i])),
                    operands);
   }
 }
@@ -104,7 +112,7 @@ void visit_outputs(const NodeData& node, const Argument& argument, const Visit& 
     return;
   }
   const DType dtype = argument.variable.empty() ? argument.dtypes()[0]
-                      : source >= 0             ? node.inputs[source].type().dtype
+                      : source >= 0             ? dtype_of_input(node, source)
                                                 : get_attr<DType>(node, argument.variable);
   if (!argument.allows(dtype)) {
     throw_for_node(

@@ -7,6 +7,7 @@
 #include "look_ahead.hpp"
 #include "node_map.hpp"
 #include "reliance.hpp"
+#include "short_floats.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -147,6 +148,19 @@ Closure BodyBuilder::finish(const Outputs& arguments, const Outputs& results) {
     if (!is_inside(*outer.node)) closure.captures.push_back(Handles::wrap(graph_, outer));
     return moved[outer] = closure.body->arguments.emplace_back(detail::add_argument(inner, outer.type()));
   };
+  // In a plan, a cast of 16-bit floats follows a reader that can do without it, so that no widened copy is captured.
+  const std::function<Value(Value)> move_with_cast = [&](Value outer) {
+    const NodeData& node = *outer.node;
+    std::vector<Value> operands = {is_widening(node) ? move(node.inputs[0]) : move_with_cast(node.inputs[0])};
+    std::transform(node.inputs.begin() + 1, node.inputs.end(), std::back_inserter(operands), move);
+    return Value{&copy_node(inner, node, operands), outer.slot};
+  };
+  const auto move_input = [&](const NodeData& reader, int i) {
+    const Value outer = resolve(reader.inputs[i]);
+    const bool takes_cast = !graph_.has_names && !is_inside(*outer.node) && is_large_widening(outer) &&
+                            (can_widen_input(reader, i) || (i == 0 && only_moves_first_input(reader)));
+    return takes_cast ? move_with_cast(outer) : move(reader.inputs[i]);
+  };
   for (const Output& argument : arguments) move(Handles::value(argument));
   std::vector<Value> inputs;
   for (std::size_t id = first_node_; id < graph_.nodes.size(); ++id) {
@@ -154,7 +168,7 @@ Closure BodyBuilder::finish(const Outputs& arguments, const Outputs& results) {
     if (!needed.contains(node) || node.inputs.empty()) continue;
     prefetch_beyond(graph_, node, 1);
     inputs.resize(node.inputs.size());
-    std::ranges::transform(node.inputs, inputs.begin(), move);
+    for (int i = 0; i < node.input_count(); ++i) inputs[i] = move_input(node, i);
     copies[node] = &copy_node(inner, node, inputs);
     rely_in_body(graph_, {&node});
     closure.controls.insert(closure.controls.end(), node.controls.begin(), node.controls.end());

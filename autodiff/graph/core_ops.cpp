@@ -86,6 +86,11 @@ Value add_constant(GraphData& graph, const Tensor& value) {
   return add_node(graph, {.op = &constant_op(), .attrs = std::move(attrs)})[0];
 }
 
+Value add_cast(GraphData& graph, Value value, DType dtype) {
+  if (value.type().dtype == dtype) return value;
+  return add_node(graph, {.op = &cast_op(), .inputs = {value}, .attrs = {{"DstT", dtype}}})[0];
+}
+
 Value add_argument(GraphData& graph, const ValueType& type) {
   const Attrs attrs = {{"dtype", type.dtype}, {"shape", to_shape(type.shape)}};
   NodeData& node = create_node(graph, {.op = &placeholder_op(), .attrs = attrs, .name = "argument"});

@@ -9,6 +9,8 @@ const OpDef& placeholder_op();
 const OpDef& constant_op();
 const OpDef& variable_op();
 const OpDef& identity_op();
+/// It is defined with the other elementwise ops.
+const OpDef& cast_op();
 
 /// The value of a constant node, or null for any other.
 inline const Tensor* constant_of(Value value) {
@@ -24,6 +26,9 @@ const Tensor* uniform_element(Value value);
 bool is_uniformly(const Output& value, double number);
 
 Value add_constant(GraphData& graph, const Tensor& value);
+
+/// `value` itself if it has that dtype.
+Value add_cast(GraphData& graph, Value value, DType dtype);
 
 /// A placeholder with exactly this type, symbols included.
 Value add_argument(GraphData& graph, const ValueType& type);

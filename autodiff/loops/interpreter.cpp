@@ -24,6 +24,7 @@ void fill_with(std::byte* to, Word element, std::int64_t size, std::int64_t coun
 void copy_element(void* to, const void* from, DType dtype) {
   if (size_of(dtype) == 8) std::memcpy(to, from, 8);
   if (size_of(dtype) == 4) std::memcpy(to, from, 4);
+  if (size_of(dtype) == 2) std::memcpy(to, from, 2);
   if (size_of(dtype) == 1) std::memcpy(to, from, 1);
 }
 

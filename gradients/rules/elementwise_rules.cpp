@@ -5,6 +5,7 @@
 #include "../../ops/elementwise/apply_map.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
 #include "../../ops/elementwise/map_ops.hpp"
+#include "../gradient_parts.hpp"
 #include "../registry.hpp"
 
 namespace symgrad::detail {
@@ -197,7 +198,12 @@ void add_elementwise_gradients(GradientRegistry& registry) {
   registry.add("Maximum", [](Context& c) { route(c, 0, c.input(0) >= c.input(1)); });
   registry.add("Minimum", [](Context& c) { route(c, 0, c.input(0) <= c.input(1)); });
   registry.add("SelectV2", [](Context& c) { route(c, 1, c.input(0)); });
-  registry.add("Cast", [](Context& c) { c.set(0, cast(c.grad(0), c.input(0).dtype())); });
+  registry.add("Cast", [](Context& c) {
+    // A lookup in a widened table is as sparse as one in the table itself.
+    const DType dtype = c.input(0).dtype();
+    const bool is_short = is_short_float(dtype) || is_short_float(c.output(0).dtype());
+    c.set(0, is_short ? cast_gradient(c.incoming(0).value(), dtype) : Gradient(cast(c.grad(0), dtype)));
+  });
   registry.add("Checked", [](Context& c) { c.set(0, c.grad(0)); });
   registry.add("CheckedShape", [](Context& c) { c.set(0, c.grad(0)); });
   add_function_gradients(registry);

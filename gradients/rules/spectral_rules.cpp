@@ -157,8 +157,7 @@ class Quotients {
   Quotients(const SpectralGradient& node, const Outputs& copies, const GradientRegistry& registry)
       : s_(node.values),
         g_(node.slopes),
-        tolerance_(
-            with_float(s_.dtype(), []<class T>(T) -> double { return std::sqrt(std::numeric_limits<T>::epsilon()); })),
+        tolerance_(std::sqrt(limits_of(s_.dtype()).epsilon)),
         is_flat_zero_(logical_and(equal(s_, 0), equal(g_, 0))) {
     const Output norm = reduce_max(abs(s_), {.axes = {-1}, .keep_dims = true});
     is_near_ = abs(at_i(s_) - at_j(s_)) <= tolerance_ * at_i(norm);

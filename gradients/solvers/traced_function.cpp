@@ -51,9 +51,7 @@ Output TracedFunction::with(const Outputs& parameters, Outputs arguments) const 
   return InlinedBody(arguments[0].graph(), *closure_.body, arguments).results()[0];
 }
 
-double epsilon_of(DType dtype) {
-  return with_float(dtype, []<class T>(T) -> double { return std::numeric_limits<T>::epsilon(); });
-}
+double epsilon_of(DType dtype) { return limits_of(dtype).epsilon; }
 
 Output shaped_like(const Output& result, const Output& model, std::string_view requirement) {
   if (type_of(result).shape == type_of(model).shape) return result;

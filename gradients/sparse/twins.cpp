@@ -9,6 +9,7 @@
 #include "../../autodiff/graph/add_node.hpp"
 #include "../../autodiff/graph/core_ops.hpp"
 #include "../../autodiff/graph/forms.hpp"
+#include "../../autodiff/graph/short_floats.hpp"
 #include "../../ops/op_table.hpp"
 
 namespace symgrad::detail::sparsity {
@@ -118,7 +119,7 @@ bool follow_expansion(RuleContext& c) {
   if (c.stop.routes[0] == nullptr) {
     Body twin = twin_of(c);
     const Location location = current_location();
-    const Outputs results = op.expand(Handles::wrap(*twin.graph, *twin.results[0].node));
+    const Outputs results = expansion_of(Handles::wrap(*twin.graph, *twin.results[0].node));
     set_current_location(location);
     std::ranges::transform(results, twin.results.begin(), &Handles::value);
     c.stop.routes[0] = std::make_shared<Route>(std::move(twin), c.stop.wanted);

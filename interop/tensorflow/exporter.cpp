@@ -5,6 +5,7 @@
 
 #include "../../autodiff/graph/add_node.hpp"
 #include "../../autodiff/graph/core_ops.hpp"
+#include "../../autodiff/graph/short_floats.hpp"
 #include "../../ops/array/imported/imported.hpp"
 #include "../../ops/op_table.hpp"
 #include "../stand_ins.hpp"
@@ -132,6 +133,12 @@ void Exporter::write_node(NodeData& node) {
   if (&node == graph_->run_counter) return write_constant(Tensor::scalar<std::int64_t>(0));
   if (frozen_value_ && node.variable >= 0) {
     return write_constant(frozen_value_(Handles::wrap_variable(const_cast<GraphData&>(*graph_), node)));
+  }
+  // TensorFlow's kernels for 16-bit floats are fewer, and some round every step.
+  if (needs_float32_twin(node)) {
+    return write_as(node, inputs_of(node), [](const Node& copy) {
+      return Handles::wrap(Handles::graph(copy), through_float32(Handles::graph(copy), Handles::node(copy)));
+    });
   }
   const bool is_standard = standard_ops().find(op.name) == &op;
   if (const Lowering lower = is_standard ? find_lowering(op.name) : nullptr) return lower(*this, node);

@@ -98,11 +98,12 @@ void prepare_range(PrepareContext& c) {
 }
 
 const OpDef& range_op() {
-  static const OpDef op = {.name = "Range",
-                           .signature = "start: Tidx, limit: Tidx, delta: Tidx -> output: Tidx; Tidx: signed",
-                           .infer = infer_range,
-                           .prepare = prepare_range,
-                           .engine = Engine{.never_fails = true}};
+  static const OpDef op = {
+      .name = "Range",
+      .signature = "start: Tidx, limit: Tidx, delta: Tidx -> output: Tidx; Tidx: float32|float64|index",
+      .infer = infer_range,
+      .prepare = prepare_range,
+      .engine = Engine{.never_fails = true}};
   return op;
 }
 

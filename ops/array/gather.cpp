@@ -141,7 +141,7 @@ const OpDef& gather_op() {
       .prepare = prepare_gather,
       .rows = gather_rows,
       .simplify = simplify_gather,
-      .engine = Engine{.lower = lower_gather}};
+      .engine = Engine{.lower = lower_gather, .takes_short_floats = true}};
   return op;
 }
 

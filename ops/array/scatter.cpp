@@ -205,11 +205,12 @@ const OpDef& gather_nd_op() {
 }
 
 const OpDef& scatter_update_op() {
-  static const OpDef op = {.name = "TensorScatterUpdate",
-                           .signature = "tensor: T, indices: Tindices, updates: T -> output: T; Tindices: index",
-                           .infer = infer_scatter_update,
-                           .prepare = prepare_scatter_update,
-                           .engine = Engine{.lower = lower_scatter_update, .updates_first_input = true}};
+  static const OpDef op = {
+      .name = "TensorScatterUpdate",
+      .signature = "tensor: T, indices: Tindices, updates: T -> output: T; Tindices: index",
+      .infer = infer_scatter_update,
+      .prepare = prepare_scatter_update,
+      .engine = Engine{.lower = lower_scatter_update, .updates_first_input = true, .takes_short_floats = true}};
   return op;
 }
 

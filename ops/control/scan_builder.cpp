@@ -9,6 +9,7 @@
 #include "../../autodiff/graph/data_extents.hpp"
 #include "../../autodiff/graph/forms.hpp"
 #include "../../autodiff/graph/reliance.hpp"
+#include "../../autodiff/graph/short_floats.hpp"
 #include "carry_updates.hpp"
 
 namespace symgrad::detail {
@@ -191,8 +192,8 @@ void ScanBuilder::replace_measured_slices(const Outputs& results) {
   }
 }
 
-// Views and expansions are computed again, but a small part of a value is far cheaper to stack than the whole.
-// Inner scans are computed again too, so that their stacks are not stacked.
+// Views, expansions and widening casts are computed again, but a small part of a value is far cheaper to stack than
+// the whole. Inner scans are computed again too, so that their stacks are not stacked.
 void ScanBuilder::add_residuals(Body& body, int carries) const {
   std::unordered_set<Value, ValueHash> stacked(body.results.begin() + carries, body.results.end());
   const auto add = [&](Value value) {
@@ -214,7 +215,7 @@ void ScanBuilder::add_residuals(Body& body, int carries) const {
     return (is_steady && shape.size() < max_internal_rank - 1) || has_only_extents_of(shape, body.arguments);
   };
   for (NodeData& node : body.graph->nodes) {
-    if (node.inputs.empty() || node.op == &scan_op() || (recomputes && is_cheap(node))) continue;
+    if (node.inputs.empty() || node.op == &scan_op() || is_widening(node) || (recomputes && is_cheap(node))) continue;
     const bool is_computed = (node.op->prepare || node.op->engine->map) && !node.op->engine->is_part;
     for (const Value value : values_of(node)) {
       if (!is_computed && !(is_much_smaller(value.type(), node.inputs[0].type()) && changes(node.inputs[0]))) continue;

@@ -48,7 +48,7 @@ Output expand_zero_product(X x, X y) {
 }
 
 Output expand_over_root_of_squares(X x, X y) {
-  const double largest = with_float(y.dtype(), []<class T>(T) -> double { return std::numeric_limits<T>::max(); });
+  const double largest = limits_of(y.dtype()).largest;
   return xdivy(x, maximum(sqrt(minimum(y, largest)), abs(x)));
 }
 

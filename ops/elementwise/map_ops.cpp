@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "../../autodiff/cpu/dispatch.hpp"
+#include "../../autodiff/graph/core_ops.hpp"
 #include "../../autodiff/graph/node_data.hpp"
 #include "../array/add_in_place.hpp"
 #include "../op_table.hpp"
@@ -67,7 +68,7 @@ OpDef make_cast() {
           .attrs = {required_attr<DType>("DstT"), {"Truncate", false}},
           .infer = infer,
           .simplify = simplify_rule_for("Cast"),
-          .engine = Engine{.map = instruction}};
+          .engine = Engine{.map = instruction, .takes_short_floats = true}};
 }
 
 struct Entry {
@@ -96,6 +97,11 @@ const std::unordered_map<std::string_view, Entry>& all_map_ops() {
 }  // namespace
 
 const OpDef& map_op(std::string_view name) { return all_map_ops().at(name).op; }
+
+const OpDef& cast_op() {
+  static const OpDef& op = map_op("Cast");
+  return op;
+}
 
 MapInstruction map_instruction(std::string_view name, DType dtype) {
   return all_map_ops().at(name).row->instruction(dtype);

@@ -71,7 +71,7 @@ struct Comparison : MapDefaults<Set, 2> {
 /// `Functions<F, T>::instruction()` is the op `F` for the element type `T`.
 template <template <class...> class Functions, class F>
 MapInstruction instruction_of(DType dtype) {
-  return with_arithmetic(dtype, []<class T>(T) {
+  return with_element(dtype, []<class T>(T) {
     if constexpr (F::template has<T>) return Functions<F, T>::instruction();
     if constexpr (!F::template has<T>) return MapInstruction();
   });

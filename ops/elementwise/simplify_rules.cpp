@@ -9,6 +9,7 @@
 #include "../../autodiff/compiler/copy_ops.hpp"
 #include "../../autodiff/graph/core_ops.hpp"
 #include "../../autodiff/graph/forms.hpp"
+#include "../../autodiff/graph/short_floats.hpp"
 #include "../array/dims.hpp"
 #include "../array/shape.hpp"
 #include "../array/sink_transposes.hpp"
@@ -125,7 +126,10 @@ std::optional<Output> simplify_neg(const MapNode& map) {
 }
 
 std::optional<Output> simplify_cast(const MapNode& map) {
-  return map.in(0).type().dtype == map.type().dtype ? std::optional(map.operand(0)) : std::nullopt;
+  if (map.in(0).type().dtype == map.type().dtype) return map.operand(0);
+  const NodeData& earlier = *map.in(0).node;
+  const bool undoes_widening = is_widening(earlier) && earlier.inputs[0].type().dtype == map.type().dtype;
+  return undoes_widening ? std::optional(map.handle(earlier.inputs[0])) : std::nullopt;
 }
 
 // Small constant exponents, which are also what the gradient of such a power has.

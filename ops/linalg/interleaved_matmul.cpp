@@ -41,7 +41,7 @@ const OpDef& interleaved_op() {
       .prepare = prepare_interleaved,
       .strided_inputs = true,
       .rows = [](RowContext& c) { return row_axis_of(c) == 0 ? rows_of_left_operand(c) : rows_of_batches(c); },
-      .engine = Engine{.never_fails = true}};
+      .engine = Engine{.never_fails = true, .widens_inputs = 0b11}};
   return op;
 }
 

@@ -2,6 +2,7 @@
 
 #include "../../autodiff/compiler/kernels/lowering.hpp"
 #include "../../autodiff/graph/forms.hpp"
+#include "../../autodiff/graph/short_floats.hpp"
 #include "../array/dims.hpp"
 #include "../array/operands.hpp"
 #include "../array/shape.hpp"
@@ -70,6 +71,7 @@ std::optional<Outputs> simplify_matmul(const SimplifyContext& c) {
   const Output a = c.node.inputs()[0];
   const Output b = c.node.inputs()[1];
   if (c.node.attr<bool>("transpose_a") || !fits_in(type_of(b), most_packed_bytes) || !is_float(b.dtype())) return {};
+  if (is_large_widening(Handles::value(b)) || is_large_widening(Handles::value(a))) return {};
   if (!c.node.attr<bool>("transpose_b")) {
     const bool is_strided = b.shape()[1] * size_of(b.dtype()) >= least_strided_bytes && b.shape()[0] > 16;
     return is_strided ? std::optional(Outputs{packed_matmul(a, b)}) : std::nullopt;
@@ -107,7 +109,8 @@ const OpDef& matmul_op() {
       .engine = Engine{.lower = [](LowerContext& c) { return lower_product(c, plain_flags.of(c)); },
                        .lanes = matmul_rows,
                        .transposed = transposed_product,
-                       .never_fails = true}};
+                       .never_fails = true,
+                       .widens_inputs = 0b11}};
   return op;
 }
 
@@ -128,7 +131,8 @@ const OpDef& batch_matmul_op() {
       .engine = Engine{.lower = [](LowerContext& c) { return lower_product(c, batch_flags.of(c)); },
                        .lanes = rows_of_batches,
                        .transposed = transposed_batches,
-                       .never_fails = true}};
+                       .never_fails = true,
+                       .widens_inputs = 0b11}};
   return op;
 }
 

@@ -28,6 +28,12 @@ void multiply_integers(const Gemm& g, const void* a, const void* b, void* c, std
   }
 }
 
+GemmFunction function_for(const Gemm& whole, DType dtype) {
+  if (!is_float(dtype)) return with_index(dtype, []<class T>(T) { return &multiply_integers<T>; });
+  const bool widens = is_short_float(whole.a_dtype) || is_short_float(whole.b_dtype);
+  return widens ? kernels<WideningGemm>().function_for(whole) : kernels<GemmKernels>().for_dtype(dtype);
+}
+
 /// Where the matrices of a product lie. The last two axes of `shape` are a result's own, and their strides are unused.
 struct Batches {
   Shape shape;
@@ -81,17 +87,20 @@ Gemm product_of_inputs(const PrepareContext& c, MatMulOptions options, int row_a
           .a_column = stride(0, options.transpose_a ? row_axis : -1),
           .b_row = stride(1, options.transpose_b ? -1 : -2),
           .b_column = stride(1, options.transpose_b ? -2 : -1),
-          .c_row = product(shape, shape.rank() + row_axis + 1, shape.rank())};
+          .c_row = product(shape, shape.rank() + row_axis + 1, shape.rank()),
+          .a_dtype = c.dtype(0),
+          .b_dtype = c.dtype(1)};
 }
 
 void prepare_matmul(PrepareContext& c, const Gemm& whole, int right, int row_axis) {
   if (c.output_shape(0).elements() == 0) return;
   const Batches batches = batches_of(c, row_axis);
   const Shape& shape = batches.shape;
-  const DType dtype = c.dtype(0);
+  const DType dtype = c.output_dtype(0);
   const int64_t size = size_of(dtype);
-  const GemmFunction multiply = is_float(dtype) ? kernels<GemmKernels>().for_dtype(dtype)
-                                                : with_index(dtype, []<class T>(T) { return &multiply_integers<T>; });
+  const int64_t a_size = size_of(c.dtype(0));
+  const int64_t b_size = size_of(c.dtype(right));
+  const GemmFunction multiply = function_for(whole, dtype);
   const int64_t batch = product(shape, 0, shape.rank() - 2);
   const ProductCut cut(whole, dtype, batch,
                        has_depth_outermost(whole, batches) ? Layering::early : Layering::as_needed);
@@ -121,8 +130,9 @@ void prepare_matmul(PrepareContext& c, const Gemm& whole, int right, int row_axi
       const auto [a, b, result] = offsets_of(matrix, batches.shape.dims(), batches.shape.rank() - 2, batches.a_strides,
                                              batches.b_strides, batches.c_strides);
       std::byte* out = layers.part(task, block.layer);
-      multiply(block.product, task.input(0) + (a + block.a_offset) * size,
-               task.input(right) + (b + block.b_offset) * size, out + (result + block.c_offset) * size, task.scratch());
+      multiply(block.product, task.input(0) + (a + block.a_offset) * a_size,
+               task.input(right) + (b + block.b_offset) * b_size, out + (result + block.c_offset) * size,
+               task.scratch());
     }
   });
   allow_parts(c);

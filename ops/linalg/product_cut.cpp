@@ -12,6 +12,7 @@ ProductCut::ProductCut(const Gemm& whole, DType dtype, std::int64_t batch, Layer
       rows_(whole.m),
       depth_(std::max<std::int64_t>(whole.k, 1)) {
   constexpr double least_task_cost = 5000;
+  constexpr std::int64_t least_streamed_depth = 128;
   double cost = whole.cost(dtype);
   const bool may_layer = layering != Layering::never && is_float(dtype);
   std::int64_t tasks = batch;
@@ -26,7 +27,9 @@ ProductCut::ProductCut(const Gemm& whole, DType dtype, std::int64_t batch, Layer
     const bool can_cut_rows = rows_ >= 2 * least_rows;
     const bool can_cut_columns = columns >= 2 * least_columns;
     const std::int64_t least_depth = std::max<std::int64_t>((tasks < 4 ? 3 : 8) * std::max(rows_, columns), 512);
-    if (may_layer && depth_ >= least_depth) {
+    // Whole rows of a streamed b are one run in memory, which is read faster than pieces of them.
+    const bool keeps_rows_whole = whole.streams_b() && whole.b_column == 1 && whole.b_panel == 0 && tasks < 4;
+    if (may_layer && depth_ >= (keeps_rows_whole ? least_streamed_depth : least_depth)) {
       depth_ = ceil_div(depth_, 2);
     } else if (can_cut_columns && (!can_cut_rows || columns >= rows_)) {
       across_ *= 2;

@@ -17,6 +17,20 @@ void check_stddev(double stddev) {
     detail::fail("an initializer's stddev must be 0 or more, not {}", stddev);
 }
 
+// The value of `dtype` that comes before `high`, once that is rounded, on the way to `low`.
+double last_before(double high, double low, DType dtype) {
+  return detail::with_element(dtype, [&]<class T>(T) -> double {
+    if constexpr (std::floating_point<T>) {
+      return std::nextafter(static_cast<T>(high), static_cast<T>(low));
+    } else if constexpr (!Number<T>) {
+      const T end(high);
+      if (end == T(low)) return end;
+      return T::from_bits(end > 0 ? end.bits - 1 : (end.bits | 0x8000) + 1);
+    }
+    detail::throw_unexpected_dtype();
+  });
+}
+
 // Variance 2 / (inputs + output_weight * outputs).
 Initializer scaled_to_fans(double output_weight, bool is_uniform) {
   return [=](Graph& graph, const Shape& shape, DType dtype) {
@@ -46,24 +60,23 @@ Initializer uniform(double low, double high) {
   return [=](Graph& graph, const Shape& shape, DType dtype) {
     if (!(low <= high)) detail::fail("an initializer's range [{}, {}) is empty", low, high);
     if (!std::isfinite(high - low)) detail::fail("an initializer's range [{}, {}) must be finite", low, high);
-    const Output values = random_uniform(graph, shape, dtype) * (high - low) + low;
+    const Output values = random_uniform(graph, shape, detail::arithmetic_dtype(dtype)) * (high - low) + low;
     // The sum may round up to `high`.
-    const auto last = [&]<class T>(T) -> double { return std::nextafter(static_cast<T>(high), static_cast<T>(low)); };
-    return minimum(values, detail::with_float(dtype, last));
+    return cast(minimum(values, last_before(high, low, dtype)), dtype);
   };
 }
 
 Initializer normal(double stddev) {
   return [stddev](Graph& graph, const Shape& shape, DType dtype) {
     check_stddev(stddev);
-    return random_normal(graph, shape, dtype) * stddev;
+    return cast(random_normal(graph, shape, detail::arithmetic_dtype(dtype)) * stddev, dtype);
   };
 }
 
 Initializer truncated_normal(double stddev) {
   return [stddev](Graph& graph, const Shape& shape, DType dtype) {
     check_stddev(stddev);
-    return symgrad::truncated_normal(graph, shape, dtype) * stddev;
+    return cast(symgrad::truncated_normal(graph, shape, detail::arithmetic_dtype(dtype)) * stddev, dtype);
   };
 }
 

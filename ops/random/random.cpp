@@ -32,8 +32,10 @@ void infer_random(InferContext& c) {
 
 const OpDef& random_op(Distribution distribution) {
   const auto make = [](const char* name, Distribution each) {
+    // Rounded to 16 bits, a uniform number could be 1.
+    const std::string dtypes = each == Distribution::uniform ? "float32|float64" : "float";
     return OpDef{.name = name,
-                 .signature = "shape: T, key: keys*int64 -> output: dtype; T: index, dtype: float",
+                 .signature = ("shape: T, key: keys*int64 -> output: dtype; T: index, dtype: " + dtypes).c_str(),
                  .attrs = with_seeds({required_attr<DType>("dtype")}),
                  .infer = infer_random,
                  .prepare = [each](PrepareContext& c) { prepare_random(c, each); },
@@ -54,7 +56,7 @@ Output draw_floats(Distribution distribution, const Graph& graph, const ShapeInp
 }  // namespace
 
 Output drawn_exponentials(const Graph& graph, const ShapeInput& shape, DType dtype, Location location) {
-  return -log1p(-random_uniform(graph, shape, dtype, location));
+  return cast(-log1p(-random_uniform(graph, shape, arithmetic_dtype(dtype), location)), dtype);
 }
 
 void add_random_ops(OpTable& ops) {
@@ -65,7 +67,12 @@ void add_random_ops(OpTable& ops) {
 }  // namespace detail
 
 Output random_uniform(const Graph& graph, const ShapeInput& shape, DType dtype, Location location) {
-  return detail::draw_floats(detail::Distribution::uniform, graph, shape, dtype, location);
+  const DType drawn = detail::arithmetic_dtype(dtype);
+  const Output values = detail::draw_floats(detail::Distribution::uniform, graph, shape, drawn, location);
+  if (drawn == dtype) return values;
+  // Each multiple of the dtype's last step below 1 is as likely as any other.
+  const double step = detail::limits_of(dtype).epsilon / 2;
+  return cast(floor(values * (1 / step)) * step, dtype);
 }
 
 Output random_normal(const Graph& graph, const ShapeInput& shape, DType dtype, Location location) {

@@ -86,7 +86,7 @@ Output drawn_gammas(const Output& alpha) {
   if (!is_float(alpha.dtype())) fail("random_gamma needs a float alpha, not {}", to_string(alpha));
   const Graph graph = alpha.graph();
   const Output draws = draw(graph, random_gamma_op(), {std::vector<int64_t>(), alpha});
-  return maximum(draws, with_float(alpha.dtype(), []<class T>(T) -> double { return std::numeric_limits<T>::min(); }));
+  return maximum(draws, limits_of(alpha.dtype()).smallest);
 }
 
 void add_random_gamma_ops(OpTable& ops) { ops.add(random_gamma_op()); }

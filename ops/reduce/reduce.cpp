@@ -7,6 +7,7 @@
 #include "../../autodiff/graph/node_data.hpp"
 #include "../elementwise/apply_map.hpp"
 #include "../elementwise/elementwise.hpp"
+#include "../elementwise/short_floats.hpp"
 #include "../op_table.hpp"
 #include "reduction.hpp"
 
@@ -119,6 +120,9 @@ Output reduce_any(Input x, const ReduceOptions& options) {
 // The result does not depend on the shift, so no gradient flows through that, and the backward pass is one product
 // with the exponentials of the forward pass.
 Output reduce_logsumexp(Input x, const ReduceOptions& options) {
+  if (const Output value = x.output(); detail::is_short_float(value.dtype())) {
+    return cast(reduce_logsumexp(Input(detail::widened(value), x.location()), options), value.dtype());
+  }
   const Output peak = reduce_max(x, options);
   if (!is_float(peak.dtype())) detail::fail("reduce_logsumexp needs floats, not {}", to_string(x.output()));
   const double most = detail::by_float<double>(peak.dtype(), FLT_MAX, DBL_MAX);
@@ -133,6 +137,9 @@ Output reduce_logsumexp(Input x, const ReduceOptions& options) {
 }
 
 Output norm(Input x, const NormOptions& options) {
+  if (const Output value = x.output(); detail::is_short_float(value.dtype())) {
+    return cast(norm(Input(detail::widened(value), x.location()), options), value.dtype());
+  }
   const ReduceOptions over = {options.axes, options.keep_dims};
   const Output sizes = abs(x);
   if (!is_float(sizes.dtype())) detail::fail("norm needs floats, not {}", to_string(x.output()));

@@ -19,7 +19,9 @@ namespace {
 int one_variable(const NodeContext& /*c*/) { return 1; }
 
 OpDef accumulating_op(const char* name, const char* combine) {
-  const auto prepare = [combine](PrepareContext& c) { prepare_map(c, map_instruction(combine, c.dtype(0))); };
+  const auto prepare = [combine](PrepareContext& c) {
+    prepare_map(c, map_instruction(combine, arithmetic_dtype(c.dtype(0))));
+  };
   return {.name = name,
           .signature = "ref: T, value: T -> output_ref: T; T: number",
           .infer = assign_op().infer,

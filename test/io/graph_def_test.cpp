@@ -109,7 +109,8 @@ TEST_CASE("tensors survive their protos") {
   }
   CHECK(same_bits(decode(to_proto(Tensor())), Tensor()));
   CHECK(dtype_from_proto(proto::DT_DOUBLE_REF) == DType::float64);
-  CHECK_FALSE(dtype_from_proto(proto::DT_HALF));
+  CHECK(dtype_from_proto(proto::DT_HALF) == DType::float16);
+  CHECK_FALSE(dtype_from_proto(proto::DT_INT8));
   proto::TensorShapeProto unknown;
   unknown.set_unknown_rank(true);
   CHECK_FALSE(shape_from_proto(unknown));

@@ -34,6 +34,7 @@ const std::vector<TypedOp>& all_ops() {
     const auto graph = detail::make_unnamed_graph();
     for (const DType dtype : detail::all_dtypes) {
       for (const DType to : detail::all_dtypes) found.push_back({detail::cast_instruction(dtype, to), {dtype}, to});
+      if (detail::is_short_float(dtype)) continue;
       found.push_back({detail::map_instruction("SelectV2", dtype), {DType::boolean, dtype, dtype}, dtype});
       if (is_float(dtype))
         found.push_back({detail::map_instruction("MultiplyAdd", dtype), {dtype, dtype, dtype}, dtype});
@@ -198,8 +199,11 @@ std::vector<std::byte> run(const detail::loops::CompiledKernel& kernel, std::vec
 // Which of two NaNs an instruction passes on depends on the order of its operands, which compilers may change.
 bool is_same(const std::byte* a, const std::byte* b, DType dtype) {
   return detail::with_element(dtype, [&]<class T>(T) {
-    if constexpr (std::floating_point<T>) {
-      if (std::isnan(*reinterpret_cast<const T*>(a)) && std::isnan(*reinterpret_cast<const T*>(b))) return true;
+    if constexpr (is_float(dtype_of<T>)) {
+      const auto is_nan = [](const std::byte* x) {
+        return std::isnan(static_cast<double>(*reinterpret_cast<const T*>(x)));
+      };
+      if (is_nan(a) && is_nan(b)) return true;
     }
     return std::memcmp(a, b, sizeof(T)) == 0;
   });

@@ -6,7 +6,7 @@ namespace {
 constexpr const char* with_weight = "g (float[2] x) => (float[2] y) <float[2] w = {1.0, 2.0}> { y = Mul(x, w) }";
 
 TEST_CASE_METHOD(ModelFiles, "one message lists all unsupported ops and types") {
-  const std::string text = R"(g (float[2] x, float16[2] h, bool c) => (float[2] y) {
+  const std::string text = R"(g (float[2] x, int8[2] h, bool c) => (float[2] y) {
       a = Sparkle(x)
       b = Sparkle(a)
       narrow = Cast<to = 3>(x)
@@ -18,7 +18,7 @@ TEST_CASE_METHOD(ModelFiles, "one message lists all unsupported ops and types") 
     }
     <domain: "local", opset_import: ["" : 17]>
     Outer (a) => (b) { b = Glitter(a) })";
-  CHECK_ERROR(imported(text), NotFound, "model.onnx", "Sparkle, in node \"a\" and 1 more", "float16, in input \"h\"",
+  CHECK_ERROR(imported(text), NotFound, "model.onnx", "Sparkle, in node \"a\" and 1 more", "int8, in input \"h\"",
               "int8, in node \"narrow\"", "Relu of the domain com.example", "Twinkle", "Glitter");
   CHECK(imported(text, {.outputs = {"y"}}).nodes().size() == 2);
 }

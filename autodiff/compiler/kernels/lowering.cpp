@@ -4,6 +4,7 @@
 
 #include "../../graph/core_ops.hpp"
 #include "../../graph/forms.hpp"
+#include "../../graph/short_floats.hpp"
 #include "../compile.hpp"
 #include "form_lowerings.hpp"
 #include "shaped_body.hpp"
@@ -135,7 +136,8 @@ class BodyLowerer {
                     program_.overwrites(node)},
                    to_, std::move(inputs), std::move(memory));
     if (range_.split != nullptr && range_.split->is_split({&node})) c.range = {nullptr, range_.rows, range_.whole};
-    if (!lower_by_form(c) && !(node.op->engine->lower && node.op->engine->lower(c)) && !lower_as_call(c)) return false;
+    const bool has_lowering = node.op->engine->lower && !widens_inputs(node);
+    if (!lower_by_form(c) && !(has_lowering && node.op->engine->lower(c)) && !lower_as_call(c)) return false;
     std::ranges::copy(c.results, &id_of({&node}));
     return true;
   }

@@ -4,6 +4,7 @@
 
 #include "../../cpu/costs.hpp"
 #include "../../cpu/tiling.hpp"
+#include "../../loops/cast.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -210,9 +211,19 @@ double Nest::element_cost() const {
 
 Nest nest_of_map(const PrepareContext& c, const MapInstruction& op) {
   Nest nest = {c.output_shape(0).dims()};
-  Term term = {Term::Source::map, c.output_dtype(0), 0, op};
-  for (int i = 0; i < c.inputs(); ++i) term.operands.push_back(nest.add_read(read_of_input(c, i)));
-  nest.accesses.push_back(write_of_output(c, 0, nest.add_term(term)));
+  // A write to a 16-bit variable is the one node whose map has no casts around it in the graph.
+  const bool widens = c.node_data().written_variables() > 0;
+  const auto computed = [&](DType dtype) { return widens ? arithmetic_dtype(dtype) : dtype; };
+  const auto cast = [&](int term, DType to) {
+    const DType from = nest.terms[term].dtype;
+    return from == to ? term : nest.add_term({Term::Source::map, to, 0, cast_instruction(from, to), {term}});
+  };
+  Term term = {Term::Source::map, computed(c.output_dtype(0)), 0, op};
+  for (int i = 0; i < c.inputs(); ++i) {
+    term.operands.push_back(cast(nest.add_read(read_of_input(c, i)), computed(c.dtype(i))));
+  }
+  const int result = cast(nest.add_term(term), c.output_dtype(0));
+  nest.accesses.push_back(write_of_output(c, 0, result));
   return nest;
 }
 

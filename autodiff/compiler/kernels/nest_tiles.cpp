@@ -30,7 +30,7 @@ double cost_along(const Nest& nest, int axis, int other) {
   for (const Access& access : nest.accesses) {
     if (access.reducer && access.strides[axis] == 0) row += costs::fold_cost;
     const bool is_narrow = nest.extents[other] <= most_narrow_columns && access.strides[other] == 1 &&
-                           access.strides[axis] == nest.extents[other] && size_of(access.dtype) > 1;
+                           access.strides[axis] == nest.extents[other] && size_of(access.dtype) >= 4;
     if (is_strided(access, axis)) copies += is_narrow ? costs::narrow_element_cost : costs::buffered_element_cost;
   }
   // A tile that goes through buffers spans only these two axes.

@@ -19,7 +19,7 @@ proto::TensorProto to_proto(const Tensor& tensor);
 /// A reference type gives the type that it refers to. Empty if symgrad lacks the type.
 std::optional<DType> dtype_from_proto(proto::DataType type);
 
-/// "DT_HALF", or the number of a type that has no name here.
+/// "DT_INT8", or the number of a type that has no name here.
 std::string type_name(proto::DataType type);
 
 /// Empty if the rank is unknown. Throws for a rank over the limit or an extent below -1.

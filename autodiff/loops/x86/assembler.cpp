@@ -163,6 +163,7 @@ class Assembler final : public Instructions, public Encoder {
     mov(r9, sizes);
     call_with_context(&call_map);
     if (size_of(op.dtype) == 1) movzx(eax, al);
+    if (size_of(op.dtype) == 2) movzx(eax, ax);
     vmovq(Xbyak::Xmm(result.number), rax);
   }
 

@@ -53,18 +53,19 @@ void Instructions::load(const Step& step, const Place& result, const std::array<
   const std::int64_t size = size_of(step.dtype);
   Xbyak::Address source = ptr[memory_for(step, in)];
   if (step.lanes == 1) {
-    if (size > 1) return size == 8 ? vmovsd(d, source) : vmovss(d, source);
-    movzx(eax, byte[source.getRegExp()]);
+    if (size >= 4) return size == 8 ? vmovsd(d, source) : vmovss(d, source);
+    movzx(eax, (size == 2 ? word : byte)[source.getRegExp()]);
     return vmovd(d, eax);
   }
   if (in[2] && !has_avx512) {
-    if (size > 1) return vmaskmovps(d, vector(in[2].number, step.bytes()), source);
+    if (size >= 4) return vmaskmovps(d, vector(in[2].number, step.bytes()), source);
     lea(rdx, source);
     copy_first(step, in[2], rsp, rdx);
     source = ptr[rsp];
   }
   const Xbyak::Xmm target = in[2] && has_avx512 ? d | Xbyak::Opmask(in[2].number) | T_z : d;
-  size == 1 ? vpmovzxbd(target, source) : size == 8 ? vmovupd(target, source) : vmovups(target, source);
+  if (size < 4) return size == 2 ? vpmovzxwd(target, source) : vpmovzxbd(target, source);
+  size == 8 ? vmovupd(target, source) : vmovups(target, source);
 }
 
 void Instructions::store(const Step& step, const std::array<Place, 4>& in) {
@@ -73,24 +74,25 @@ void Instructions::store(const Step& step, const std::array<Place, 4>& in) {
   const Xbyak::Xmm value = vector(in[3].number, step.bytes());
   const std::int64_t size = size_of(step.dtype);
   if (step.lanes == 1) {
-    if (size > 1) return size == 8 ? vmovsd(ptr[memory], value) : vmovss(ptr[memory], value);
+    if (size >= 4) return size == 8 ? vmovsd(ptr[memory], value) : vmovss(ptr[memory], value);
     vmovd(eax, value);
-    return mov(ptr[memory], al);
+    return size == 2 ? mov(ptr[memory], ax) : mov(ptr[memory], al);
   }
   const bool is_in_pieces = in[2] && !has_avx512;
   const Xbyak::Address target = is_in_pieces ? ptr[rsp]
                                 : in[2]      ? ptr[memory] | Xbyak::Opmask(in[2].number)
                                              : ptr[memory];
-  if (size > 1) {
+  if (size >= 4) {
     size == 8 ? vmovupd(target, value) : vmovups(target, value);
   } else if (has_avx512) {
-    vpmovdb(target, value);
+    size == 2 ? vpmovdw(target, value) : vpmovdb(target, value);
   } else {
     const Xbyak::Xmm spare(spare_vector);
     vextractf128(spare, Xbyak::Ymm(in[3].number), 1);
     vpackusdw(spare, Xbyak::Xmm(in[3].number), spare);
-    vpackuswb(spare, spare, spare);
-    step.lanes == 8 ? vmovsd(target, spare) : vmovss(target, spare);
+    if (size == 1) vpackuswb(spare, spare, spare);
+    const std::int64_t bytes = step.lanes * size;
+    bytes == 16 ? vmovups(target, spare) : bytes == 8 ? vmovsd(target, spare) : vmovss(target, spare);
   }
   if (!is_in_pieces) return;
   lea(rdx, ptr[memory]);

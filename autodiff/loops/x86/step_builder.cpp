@@ -39,8 +39,7 @@ int StepBuilder::pooled(const Step& constant) {
 int StepBuilder::constant(DType dtype, Word bits) {
   if (dtype == DType::boolean)
     return pooled({.bank = mask_bank(), .dtype = DType::int32, .immediate = bits != 0 ? -1 : 0});
-  const DType held = dtype == DType::uint8 ? DType::int32 : dtype;
-  return pooled({.bank = Bank::vector, .dtype = held, .immediate = static_cast<std::int64_t>(bits)});
+  return pooled({.bank = Bank::vector, .dtype = held_dtype(dtype), .immediate = static_cast<std::int64_t>(bits)});
 }
 
 int StepBuilder::index_constant(std::int64_t number) { return pooled({.bank = Bank::general, .immediate = number}); }
@@ -112,7 +111,7 @@ int StepBuilder::multiply_int64(int a, int b) {
 int StepBuilder::record(Primitive operation, DType dtype, std::array<int, 3> in, std::int64_t immediate) {
   if (operation == Primitive::constant) return constant(dtype, immediate);
   if (dtype == DType::boolean) return on_masks(operation, in);
-  if (dtype == DType::uint8) dtype = DType::int32;
+  dtype = held_dtype(dtype);
   if (operation >= Primitive::less && operation <= Primitive::not_equal) return compare(operation, dtype, in[0], in[1]);
   if (operation == Primitive::keep_where) return keep_where(dtype, in[0], in[1]);
   if (operation == Primitive::select || operation == Primitive::patch) in[0] = mask_for(dtype, in[0]);

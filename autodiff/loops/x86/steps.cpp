@@ -69,10 +69,10 @@ class Selector {
     return effect(Action::end, loop.in[0], loop.in[1], loop.immediate);
   }
 
-  // Without AVX-512, only loads of floats and of wide integers take a mask.
+  // Without AVX-512, only loads of 32 or 64 bits for each lane take a mask.
   int lanes_of_access(const Instruction& op, const Part& part) {
     if (part.count < 0) return -1;
-    const bool takes_mask = b_.has_avx512 || (op.opcode == Opcode::load && size_of(op.dtype) > 1);
+    const bool takes_mask = b_.has_avx512 || (op.opcode == Opcode::load && size_of(op.dtype) >= 4);
     return takes_mask ? b_.mask_for(op.dtype, part.mask) : part.count;
   }
 
@@ -83,7 +83,7 @@ class Selector {
     step.immediate = op.immediate + part.first * size_of(op.dtype);
     if (stored < 0) {
       const int loaded = b_.add(step);
-      if (step.dtype != DType::uint8) return loaded;
+      if (held_dtype(step.dtype) == step.dtype) return loaded;
       const int numbers =
           b_.add({.action = Action::copy, .bank = Bank::vector, .dtype = DType::int32, .in = {loaded, -1, -1, -1}});
       return is_bool ? b_.to_mask(numbers) : numbers;
@@ -126,7 +126,7 @@ class Selector {
                        {},
                        Bank::vector,
                        1,
-                       op.dtype == DType::uint8 ? DType::int32 : op.dtype,
+                       held_dtype(op.dtype),
                        {in[0], in[1], in[2], -1},
                        &op - code_.data()});
       case Opcode::load:

@@ -21,7 +21,8 @@ const OpDef& guard_op() {
                            .signature = "input: T -> nothing: bool",
                            .infer = [](InferContext& c) { c.set(0, {0}); },
                            .prepare = prepare_guard,
-                           .pure = false};
+                           .pure = false,
+                           .engine = Engine{.takes_short_floats = true}};
   return op;
 }
 

@@ -40,8 +40,8 @@ std::vector<std::int64_t> new_bad_elements(const Tensor& value, std::span<const 
 }
 
 void mend(const Tensor& value, const std::vector<std::int64_t>& elements) {
-  with_float(value.dtype(), [&]<class T>(T) {
-    for (const std::int64_t i : elements) elements_of<T>(value)[i] = 1;
+  with_element(value.dtype(), [&]<class T>(T) {
+    for (const std::int64_t i : elements) elements_of<T>(value)[i] = T(1);
   });
 }
 

@@ -61,7 +61,8 @@ const OpDef& probe_op() {
                                      required_attr<Slots>("shown_inputs")},
                            .infer = infer_probe,
                            .prepare = prepare_probe,
-                           .pure = false};
+                           .pure = false,
+                           .engine = Engine{.takes_short_floats = true}};
   return op;
 }
 

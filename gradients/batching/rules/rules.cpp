@@ -1,5 +1,6 @@
 #include "rules.hpp"
 
+#include "../../../autodiff/graph/short_floats.hpp"
 #include "../../../ops/array/join.hpp"
 #include "../../../ops/array/shape.hpp"
 #include "../../../ops/elementwise/elementwise.hpp"
@@ -23,7 +24,7 @@ void batch_map(BatchStep& s) {
 }
 
 void batch_expansion(BatchStep& s) {
-  s.apply_to_rows([&](const Outputs& row) { return s.node.op->expand(s.clone(row)[0].node()); });
+  s.apply_to_rows([&](const Outputs& row) { return expansion_of(s.clone(row)[0].node()); });
 }
 
 const BatchingRegistry& batching_or_standard(const BatchingRegistry* registry) {

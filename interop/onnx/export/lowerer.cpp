@@ -7,6 +7,7 @@
 #include "../../../autodiff/executor/evaluate.hpp"
 #include "../../../autodiff/graph/add_node.hpp"
 #include "../../../autodiff/graph/core_ops.hpp"
+#include "../../../autodiff/graph/short_floats.hpp"
 #include "../../../ops/op_table.hpp"
 #include "../../stand_ins.hpp"
 #include "fusions.hpp"
@@ -57,6 +58,8 @@ Lowerer::Replacement Lowerer::treat(NodeData& node) {
 
 Lowerer::Replacement Lowerer::replace(NodeData& node) {
   const bool is_onnx = !onnx_type(node).empty();
+  // ONNX Runtime has few kernels for 16-bit floats.
+  if (!is_onnx && has_float32_twin(node)) return through_float32(*graph_, node);
   if (Replacement constants = fold(*graph_, node, is_onnx ? nullptr : evaluate_program)) return constants;
   if (is_onnx || node.inputs.empty()) return {};
   if (const auto outputs = is_ours(node) ? shortcut(Handles::wrap(*graph_, node)) : std::nullopt) {

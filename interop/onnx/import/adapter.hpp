@@ -116,9 +116,14 @@ struct Adapter {
   int first_opset = 7;
   /// The attribute, if any, that names a dtype.
   std::string_view dtype_attribute = {};
+  /// If it `computes_in_float32`: how many outputs have the dtype of input 0. The others keep theirs.
+  int rounded_outputs = any_count;
 };
 
 /// Null for an op of ONNX's own domain that symgrad lacks.
 const Adapter* find_adapter(std::string_view op);
+
+/// True for an op that is built of several steps of arithmetic. It gets 16-bit inputs as float32, and is rounded once.
+bool computes_in_float32(const Adapter& adapter);
 
 }  // namespace symgrad::detail::onnx_import

@@ -8,6 +8,8 @@
 #include "../../../autodiff/graph/core_ops.hpp"
 #include "../../../autodiff/io/context.hpp"
 #include "../../../ops/array/shape.hpp"
+#include "../../../ops/elementwise/elementwise.hpp"
+#include "../../../ops/elementwise/short_floats.hpp"
 #include "formulas/formulas.hpp"
 #include "model_file.hpp"
 #include "support.hpp"
@@ -41,6 +43,17 @@ NameSet names_in(const onnx::GraphProto& graph) {
   for (const onnx::TensorProto& initializer : graph.initializer()) names.insert(initializer.name());
   for (const onnx::NodeProto& node : graph.node()) names.insert(node.output().begin(), node.output().end());
   return names;
+}
+
+// Casts the 16-bit floats among the inputs to float32. Returns the dtype of the first input, if it was one.
+std::optional<DType> widen(OnnxValues& inputs) {
+  std::optional<DType> first;
+  for (OnnxValue& input : inputs) {
+    if (Handles::is_empty(input.tensor) || !is_short_float(input.tensor.dtype())) continue;
+    if (&input == inputs.data()) first = input.tensor.dtype();
+    input.tensor = widened(input.tensor);
+  }
+  return first;
 }
 
 }  // namespace
@@ -229,11 +242,16 @@ OnnxValues ModelImporter::outputs_of(const onnx::NodeProto& node, const NameScop
   // The names of the nodes that are built on the way tell which one of the file they belong to.
   const Graph::NameScope helpers = Handles::absolute_scope(graph_, data_.prefix + name_of(node).substr(0, 200) + '/');
   if (const LocalFunction* function = functions_.find(node)) return call(*function, node, scope, inputs);
+  const Adapter& adapter = *find_adapter(node.op_type());
+  const std::optional<DType> rounded = computes_in_float32(adapter) ? widen(inputs) : std::nullopt;
   OnnxNode adapted(*this, node, scope, std::move(inputs));
-  const Output first = find_adapter(node.op_type())->build(adapted);
+  const Output first = adapter.build(adapted);
   if (!Handles::is_empty(first)) adapted.set(0, as_one_op(first, known_));
-  for (OnnxValue& output : adapted.outputs()) {
-    if (!Handles::is_empty(output.tensor)) output.tensor = known_.folded(output.tensor);
+  for (int i = 0; OnnxValue & output : adapted.outputs()) {
+    const bool is_rounded = i++ < adapter.rounded_outputs && rounded;
+    if (Handles::is_empty(output.tensor)) continue;
+    if (is_rounded && output.tensor.dtype() == DType::float32) output.tensor = cast(output.tensor, *rounded);
+    output.tensor = known_.folded(output.tensor);
   }
   return std::move(adapted.outputs());
 }

@@ -137,9 +137,10 @@ onnx::ModelProto read_model(const fs::path& path) {
 
 std::optional<DType> dtype_from_onnx(std::int64_t type) {
   static constexpr std::pair<int, DType> dtypes[] = {
-      {onnx::TensorProto::FLOAT, DType::float32}, {onnx::TensorProto::DOUBLE, DType::float64},
-      {onnx::TensorProto::INT32, DType::int32},   {onnx::TensorProto::INT64, DType::int64},
-      {onnx::TensorProto::UINT8, DType::uint8},   {onnx::TensorProto::BOOL, DType::boolean}};
+      {onnx::TensorProto::FLOAT, DType::float32},   {onnx::TensorProto::DOUBLE, DType::float64},
+      {onnx::TensorProto::INT32, DType::int32},     {onnx::TensorProto::INT64, DType::int64},
+      {onnx::TensorProto::UINT8, DType::uint8},     {onnx::TensorProto::BOOL, DType::boolean},
+      {onnx::TensorProto::FLOAT16, DType::float16}, {onnx::TensorProto::BFLOAT16, DType::bfloat16}};
   const auto* found = std::ranges::find(dtypes, type, &std::pair<int, DType>::first);
   return found == std::end(dtypes) ? std::nullopt : std::optional(found->second);
 }

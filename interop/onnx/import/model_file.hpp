@@ -19,7 +19,7 @@ onnx::ModelProto read_model(const std::filesystem::path& path);
 
 /// Empty if symgrad lacks the type.
 std::optional<DType> dtype_from_onnx(std::int64_t type);
-/// "float16", or the number of a type that has no name here.
+/// "int8", or the number of a type that has no name here.
 std::string onnx_type_name(std::int64_t type);
 
 /// Empty if the rank is unknown.

@@ -3,6 +3,7 @@
 #include "../../../autodiff/io/context.hpp"
 #include "../../../ops/array/fill.hpp"
 #include "../../../ops/elementwise/elementwise.hpp"
+#include "../../../ops/elementwise/short_floats.hpp"
 #include "../../../ops/nn/channel_norms.hpp"
 #include "../../../ops/reduce/reduce.hpp"
 #include "composed_ops.hpp"
@@ -44,10 +45,11 @@ class FusedNorm {
 Output rows_of(const Output& x) { return cast(floor_div(element_count(x), maximum(dim(x, -1), 1)), x.dtype()); }
 
 // Outputs 1 and 2 are the next moving averages, with Bessel's correction. 3 and 4 are the moments that were used.
+// A 16-bit x comes with float32 for all else.
 template <int Version>
 Outputs fused_batch_norm(const proto::NodeDef& def, const Outputs& in) {
   const FusedNorm norm(def);
-  const Output x = norm.to_channels_last(in[0]);
+  const Output x = norm.to_channels_last(widened(in[0]));
   Outputs out;
   if (norm.is_training) {
     const auto [y, moments] = normalized_in_batch(x, in[1], in[2], norm.epsilon);
@@ -61,7 +63,7 @@ Outputs fused_batch_norm(const proto::NodeDef& def, const Outputs& in) {
   } else {
     out = {normalized_with(x, in[1], in[2], in[3], in[4], norm.epsilon), in[3], in[4], in[3], in[4]};
   }
-  out[0] = norm.from_channels_last(out[0]);
+  out[0] = cast(norm.from_channels_last(out[0]), in[0].dtype());
   if (Version == 3) out.push_back(Input(0).output_like(x));
   return out;
 }
@@ -69,8 +71,8 @@ Outputs fused_batch_norm(const proto::NodeDef& def, const Outputs& in) {
 // The inputs are the output's gradient, x, the scale, and the mean and variance that were used.
 Outputs fused_batch_norm_gradient(const proto::NodeDef& def, const Outputs& in) {
   const FusedNorm norm(def);
-  const Output dy = norm.to_channels_last(in[0]);
-  const Output standard = normalized_with(norm.to_channels_last(in[1]), 1, 0, in[3], in[4], norm.epsilon);
+  const Output dy = norm.to_channels_last(widened(in[0]));
+  const Output standard = normalized_with(norm.to_channels_last(widened(in[1])), 1, 0, in[3], in[4], norm.epsilon);
   std::vector<int> axes(dy.shape().rank() - 1);
   std::iota(axes.begin(), axes.end(), 0);
   const Output for_scale = reduce_sum(dy * standard, {.axes = axes});
@@ -78,7 +80,7 @@ Outputs fused_batch_norm_gradient(const proto::NodeDef& def, const Outputs& in) 
   const Output centered = norm.is_training ? dy - (for_offset + standard * for_scale) / rows_of(dy) : dy;
   const Output dx = centered * (in[2] * rsqrt(in[4] + norm.epsilon));
   const Output empty = fill({0}, Input(0).output_like(dy));
-  return {norm.from_channels_last(dx), for_scale, for_offset, empty, empty};
+  return {cast(norm.from_channels_last(dx), in[0].dtype()), for_scale, for_offset, empty, empty};
 }
 
 // The inputs are x, the mean, the variance, the offset and the scale.

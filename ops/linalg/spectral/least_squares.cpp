@@ -23,9 +23,7 @@ namespace spectral {
 namespace {
 
 // A singular value counts as 0 if the rounding of the elements, or of the kernel's sums, could have made it.
-double rounding_of_elements(DType dtype) {
-  return 4 * with_float(dtype, []<class T>(T) -> double { return std::numeric_limits<T>::epsilon(); });
-}
+double rounding_of_elements(DType dtype) { return 4 * limits_of(arithmetic_dtype(dtype)).epsilon; }
 
 void infer_pseudo_inverse(InferContext& c) {
   c.require_rank_at_least(0, 2);

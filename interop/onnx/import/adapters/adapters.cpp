@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <array>
 #include <numeric>
 #include <unordered_map>
 
@@ -37,6 +38,14 @@ const Adapter* find_adapter(std::string_view op) {
   }();
   const auto found = table.find(op);
   return found == table.end() ? nullptr : found->second;
+}
+
+bool computes_in_float32(const Adapter& adapter) {
+  const auto has_it = [&](Adapters family) { return std::ranges::count(family, adapter.op, &Adapter::op) > 0; };
+  return std::ranges::any_of(
+      std::array{attention_adapters(), image_adapters(), loss_adapters(), norm_adapters(), product_adapters(),
+                 recurrent_adapters(), reduction_adapters(), resizing_adapters(), window_adapters()},
+      has_it);
 }
 
 int checked_axis(std::int64_t axis, int rank) {

@@ -137,7 +137,7 @@ constexpr Adapter reduction_table[] = {
     {"GlobalLpPool", import_global_lp_pool, 1, "p"},
     {"GlobalMaxPool", [](OnnxNode& n) { return reduce_max(n[0], over_pixels(n[0])); }},
     {"Hardmax", along_axis<hardmax>, 1, "axis"},
-    {"LayerNormalization", import_layer_normalization, 3, "axis epsilon stash_type"},
+    {"LayerNormalization", import_layer_normalization, 3, "axis epsilon stash_type", 7, {}, 1},
     {"LogSoftmax", along_axis<log_softmax>, 1, "axis"},
     {"LpNormalization", import_lp_normalization, 1, "axis p"},
     {"MeanVarianceNormalization", import_mean_variance_normalization, 1, "axes", 9},

@@ -1,0 +1,87 @@
+// Loads that turn 16-bit floats into float32, for the *.simd.cpp files.
+#pragma once
+
+#include <algorithm>
+
+#include "block_copy.hpp"
+#include "simd.hpp"
+
+namespace symgrad::detail::simd {
+
+/// Calls `f(T{})` with the C++ type of float32, float16 or bfloat16.
+template <class F>
+SYMGRAD_INLINE decltype(auto) with_stored_float(DType dtype, F&& f) {
+  return dtype == DType::bfloat16 ? f(BFloat16{}) : dtype == DType::float16 ? f(Float16{}) : f(float{});
+}
+
+/// One vector. `T` may also be float.
+template <class T>
+SYMGRAD_INLINE Batch<float> load_widened(const T* from) {
+  constexpr bool is_half = std::same_as<T, Float16>;
+  if constexpr (std::same_as<T, float>) {
+    return load(from);
+  } else {
+#if defined(__AVX512F__)
+    const __m256i bits = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from));
+    // The forms without a mask start from an undefined register, of which g++ 12 warns.
+    constexpr __mmask16 all = 0xFFFF;
+    if constexpr (is_half) return _mm512_maskz_cvtph_ps(all, bits);
+    return _mm512_castsi512_ps(_mm512_maskz_slli_epi32(all, _mm512_maskz_cvtepu16_epi32(all, bits), 16));
+#elif defined(__AVX2__)
+    const __m128i bits = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from));
+    if constexpr (is_half) return _mm256_cvtph_ps(bits);
+    return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(bits), 16));
+#else
+#ifdef __x86_64__
+    if constexpr (!is_half) return _mm_castsi128_ps(_mm_unpacklo_epi16(_mm_setzero_si128(), _mm_loadu_si64(from)));
+#endif
+    float widened[lanes<float>];
+    std::copy_n(from, lanes<float>, widened);
+    return load(widened);
+#endif
+  }
+}
+
+/// The first `count` lanes of a vector, and zeros. Memory past them is not touched.
+template <class T>
+SYMGRAD_INLINE Batch<float> load_widened(const T* from, std::int64_t count) {
+  if (count >= lanes<float>) return load_widened(from);
+  T padded[lanes<float>] = {};
+  std::copy_n(from, count, padded);
+  return load_widened(padded);
+}
+
+/// Copies a block as float32, and transposes it if the strides say so.
+template <class T>
+void widen_block(float* to, const T* from, const Block& block) {
+  constexpr std::int64_t width = lanes<float>;
+  const auto [rows, columns, from_row, from_column, to_row] = block;
+  std::int64_t whole_rows = 0;
+  const std::int64_t whole_columns = columns / width * width;
+  if (from_column == 1) {
+    for (; whole_rows < rows; ++whole_rows) {
+      for (std::int64_t column = 0; column < whole_columns; column += width) {
+        store(to + whole_rows * to_row + column, load_widened(from + whole_rows * from_row + column));
+      }
+    }
+  } else if (from_row == 1) {
+    whole_rows = rows / width * width;
+    for (std::int64_t column = 0; column < whole_columns; column += width) {
+      for (std::int64_t row = 0; row < whole_rows; row += width) {
+        Batch<float> square[width];
+        SYMGRAD_UNROLL
+        for (int i = 0; i < width; ++i) square[i] = load_widened(from + (column + i) * from_column + row);
+        transpose<float>(square);
+        SYMGRAD_UNROLL
+        for (int i = 0; i < width; ++i) store(to + (row + i) * to_row + column, square[i]);
+      }
+    }
+  }
+  for (std::int64_t row = 0; row < rows; ++row) {
+    for (std::int64_t column = row < whole_rows ? whole_columns : 0; column < columns; ++column) {
+      to[row * to_row + column] = from[row * from_row + column * from_column];
+    }
+  }
+}
+
+}  // namespace symgrad::detail::simd
