@@ -8,17 +8,18 @@
 #include "../array/dims.hpp"
 #include "../elementwise/check.hpp"
 #include "../elementwise/elementwise.hpp"
+#include "../elementwise/short_floats.hpp"
 
 namespace symgrad::detail {
 namespace {
 
-// The operands of one call, checked.
+// The operands of one call, checked. 16-bit floats are widened, and only the output is rounded.
 class ChannelNorm {
  public:
   ChannelNorm(std::string_view function, const Input& x, const Input& gain, const Input& bias, double epsilon)
-      : function_(function), x_(x.output()), epsilon_(epsilon) {
+      : function_(function), given_(x.output()), x_(widened(given_)), epsilon_(epsilon) {
     if (!is_float(x_.dtype()) || x_.shape().rank() < 2)
-      fail("{} needs floats in the layout [batch, ..., channels], not {}", function, to_string(x_));
+      fail("{} needs floats in the layout [batch, ..., channels], not {}", function, to_string(given_));
     if (!(epsilon >= 0 && std::isfinite(epsilon)))
       fail("{}: epsilon must be finite and 0 or more, not {}", function, epsilon);
     gain_ = for_each_channel("gain", gain);
@@ -26,7 +27,8 @@ class ChannelNorm {
   }
 
   Output with_moments(const Input& mean, const Input& variance) const {
-    return (x_ - for_each_channel("mean", mean)) * factor(for_each_channel("variance", variance)) + bias_;
+    const Output distance = x_ - for_each_channel("mean", mean);
+    return cast(distance * factor(for_each_channel("variance", variance)) + bias_, given_.dtype());
   }
 
   // The mean of each channel, over the other axes from `first` on. It broadcasts against the input.
@@ -44,24 +46,25 @@ class ChannelNorm {
     const Output rest = mean_of(distance);
     const Output variance = maximum(mean_of(square(distance)) - square(rest), 0);
     const Output scale = factor(variance);
-    return {distance * scale + (bias_ - rest * scale), {where(is_inf(rough), rough, rough + rest), variance}};
+    const Output output = cast(distance * scale + (bias_ - rest * scale), given_.dtype());
+    return {output, {where(is_inf(rough), rough, rough + rest), variance}};
   }
 
  private:
   Output factor(const Output& variance) const { return gain_ * rsqrt(variance + epsilon_); }
 
   Output for_each_channel(std::string_view name, const Input& given) const {
-    const Output value = given.output_like(x_);
+    const Output value = widened_like(given, given_);
     if (value.dtype() != x_.dtype() || (value.shape().rank() > 0 && !may_be_equal(value.shape(), {x_.shape()[-1]}))) {
       fail("{}: the {} must have the dtype of {}, and one element for each channel, but is {}", function_, name,
-           to_string(x_), to_string(value));
+           to_string(given_), to_string(value));
     }
     if (value.shape().rank() == 0) return value;
     return with_checked_shape(value, {dim(x_, -1)}, fmt::format("the shapes of the {} and of the channels", name));
   }
 
   std::string_view function_;
-  Output x_, gain_, bias_;
+  Output given_, x_, gain_, bias_;
   double epsilon_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "../../autodiff/graph/node_data.hpp"
 #include "../elementwise/elementwise.hpp"
+#include "../elementwise/short_floats.hpp"
 #include "../op_table.hpp"
 #include "../reduce/reduction.hpp"
 #include "centering.hpp"
@@ -88,7 +89,10 @@ void add_normalization_ops(OpTable& ops) {
 }  // namespace detail
 
 Moments moments(Input x, const ReduceOptions& options) {
-  if (is_float(x.dtype())) return detail::centering_of(x.output(), options).moments;
+  if (is_float(x.dtype())) {
+    const auto [mean, variance] = detail::centering_of(detail::widened(x.output()), options).moments;
+    return {cast(mean, x.dtype()), cast(variance, x.dtype())};
+  }
   const Output distance = x - reduce_mean(x, {.axes = options.axes, .keep_dims = true});
   return {reduce_mean(x, options), reduce_mean(square(distance), options)};
 }
@@ -97,7 +101,11 @@ Output standardize(Input x, double epsilon) {
   return apply_op(detail::standardize_op(), {x}, {{"epsilon", epsilon}})[0];
 }
 
-Output layer_norm(Input x, Input gain, Input bias, double epsilon) { return standardize(x, epsilon) * gain + bias; }
+Output layer_norm(Input x, Input gain, Input bias, double epsilon) {
+  const Output in = x.output();
+  const Output standard = standardize(detail::widened(in), epsilon);
+  return cast(standard * detail::widened_like(gain, in) + detail::widened_like(bias, in), in.dtype());
+}
 
 Output l2_loss(Input x) { return apply_op(detail::l2_loss_op(), {x})[0]; }
 

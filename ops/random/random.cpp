@@ -7,6 +7,7 @@
 #include "../../autodiff/graph/reliance.hpp"
 #include "../elementwise/check.hpp"
 #include "../elementwise/elementwise.hpp"
+#include "../elementwise/short_floats.hpp"
 #include "../op_table.hpp"
 #include "random_fill.hpp"
 #include "streams.hpp"
@@ -86,7 +87,7 @@ Output truncated_normal(const Graph& graph, const ShapeInput& shape, DType dtype
 Output dropout(Input x, Input rate) {
   const Output value = x.output();
   if (!is_float(value.dtype())) detail::fail("dropout needs floats, not {}", to_string(value));
-  Output chance = rate.output_like(value);
+  Output chance = detail::widened_like(rate, value);
   if (chance.shape().rank() != 0) detail::fail("dropout: the rate must be a scalar, not {}", to_string(chance));
   if (const Tensor* constant = detail::constant_of(chance)) {
     const double number = detail::element_as_double(*constant, 0);
@@ -100,8 +101,9 @@ Output dropout(Input x, Input rate) {
   if (rate.value() != nullptr) {
     chance = detail::checked(chance, logical_and(chance >= 0, chance < 1), "the rate of dropout must be in [0, 1)");
   }
-  const Output is_kept = random_uniform(value.graph(), shape_of(value), value.dtype()) >= chance;
-  return where(is_kept, value * (1 / (1 - chance)), 0);
+  const Output wide = detail::widened(value);
+  const Output is_kept = random_uniform(value.graph(), shape_of(value), wide.dtype()) >= chance;
+  return cast(where(is_kept, wide * (1 / (1 - chance)), 0), value.dtype());
 }
 
 }  // namespace symgrad
