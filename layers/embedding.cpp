@@ -1,7 +1,9 @@
 #include "embedding.hpp"
 
 #include "../ops/array/gather.hpp"
+#include "../ops/array/shape.hpp"
 #include "../ops/elementwise/elementwise.hpp"
+#include "../ops/elementwise/short_floats.hpp"
 #include "../ops/segment/segment.hpp"
 
 namespace symgrad::layers {
@@ -37,6 +39,20 @@ Output EmbeddingBag::operator()(Input ids, Input bags, Input bag_count) const {
   if (combiner_ == Combiner::sum) return sparse_segment_sum(rows, ids, bags, bag_count);
   if (combiner_ == Combiner::sqrt_n) return sparse_segment_sqrt_n(rows, ids, bags, bag_count);
   return sparse_segment_mean(rows, ids, bags, bag_count);
+}
+
+Output EmbeddingBag::operator()(Input ids, Input bags, Input bag_count, Input weights) const {
+  const Graph::NameScope scope = enter(ids, 1, 1);
+  const Output given = cast_table(ids.output().graph());
+  const Output rows = detail::widened(given);
+  const Output factors = detail::widened_like(weights, given);
+  const Output sums = sparse_segment_weighted_sum(rows, ids, factors, bags, bag_count);
+  if (combiner_ == Combiner::sum) return cast(sums, given.dtype());
+  const auto per_bag = [&](const Output& terms) {
+    return expand_dims(unsorted_segment_sum(terms, bags, bag_count), 1);
+  };
+  const Output divisor = combiner_ == Combiner::mean ? per_bag(factors) : sqrt(per_bag(square(factors)));
+  return cast(divide_no_nan(sums, divisor), given.dtype());
 }
 
 }  // namespace symgrad::layers

@@ -73,6 +73,9 @@ class EmbeddingBag : public Embedding {
   using Embedding::operator();
   /// `ids[i]` is in bag `bags[i]`; those must be sorted. The result is [bag_count, width], and an empty bag is zeros.
   Output operator()(Input ids, Input bags, Input bag_count) const;
+  /// The same, with row `ids[i]` times `weights[i]`. A mean divides by the sum of a bag's weights, and `sqrt_n` by the
+  /// root of the sum of their squares; where that is 0, the result is zeros. It does store a row for each id.
+  Output operator()(Input ids, Input bags, Input bag_count, Input weights) const;
 
  private:
   Combiner combiner_;

@@ -32,6 +32,10 @@ Output sparse_segment_sqrt_n(Input data, Input indices, Input segment_ids);
 Output sparse_segment_sqrt_n(Input data, Input indices, Input segment_ids, Input num_segments);
 ///@}
 
+/// As `sparse_segment_sum`, with row `data[indices[i]]` times `weights[i]`; here the ids may have any order. The
+/// gradient is sparse for `data`, and the weights have one too. Unlike the others, it stores a row for each index.
+Output sparse_segment_weighted_sum(Input data, Input indices, Input weights, Input segment_ids, Input num_segments);
+
 /// The gradient of a sparse segment reduction.
 struct SparseSegmentGrad {
   /// The node that computes both.

@@ -40,6 +40,10 @@ bool batch_norm(const Output& /*x*/, const Output& /*gain*/, const Output& /*bia
 bool resize(Input /*x*/, const Shape& /*size*/) { return true; }
 bool depth_to_space(Input /*x*/, std::size_t /*block*/) { return true; }
 
+bool cross_entropy(Input /*logits*/, Input /*labels*/) { return true; }
+bool variables_under(const Graph& /*graph*/, const std::string& /*scope*/) { return true; }
+bool copy_variables(const Graph& /*graph*/, const std::string& /*from*/, const std::string& /*to*/) { return true; }
+
 struct MaybeOutput {
   operator Output() const { return {}; }
   explicit operator bool() const { return true; }
@@ -78,6 +82,13 @@ TEST_CASE("nor do the names of decompositions and matrix functions") {
   Graph graph;
   const Variable v = graph.variable<float>("v", {3}, init::zeros());
   CHECK(std::vector<bool>{eigh(v), svd(v), matrix_exp(v), least_squares(v, v)} == std::vector<bool>(4, true));
+}
+
+TEST_CASE("nor do the names of losses and scopes") {
+  Graph graph;
+  const Variable v = graph.variable<float>("v", {3}, init::zeros());
+  const std::vector<bool> are_own = {cross_entropy(v, v), variables_under(graph, "v"), copy_variables(graph, "a", "b")};
+  CHECK(are_own == std::vector<bool>(3, true));
 }
 
 TEST_CASE("nor do the names of the ops for images") {

@@ -1,0 +1,41 @@
+// The variables of a part of a model, found by the scope of their names.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "../../autodiff/graph/graph.hpp"
+
+namespace symgrad {
+
+/// For `copy_variables`.
+struct CopyOptions {
+  /// The share of the way that each float moves towards its source, from 0 to 1, as in Polyak averaging.
+  double rate = 1;
+};
+
+namespace detail {
+
+std::vector<Variable> variables_of_scope(const Graph& graph, std::string_view scope, Location location);
+Operation copy_of_scope(const Graph& graph, std::string_view from, std::string_view to, const CopyOptions& options,
+                        Location location);
+
+}  // namespace detail
+
+/// The variables whose full name is `scope` or starts with "<scope>/", in the order of creation. Training state, such
+/// as slots, is left out. Throws NotFound if there are none.
+template <int = 0>
+std::vector<Variable> variables_under(const Graph& graph, std::string_view scope,
+                                      Location location = Location::here()) {
+  return detail::variables_of_scope(graph, scope, location);
+}
+
+/// An operation that gives each of `variables_under(graph, to)` the value that its namesake under `from` had before the
+/// run, as for a target network. They must pair one to one, with equal dtypes and shapes.
+template <int = 0>
+[[nodiscard]] Operation copy_variables(const Graph& graph, std::string_view from, std::string_view to,
+                                       const CopyOptions& options = {}, Location location = Location::here()) {
+  return detail::copy_of_scope(graph, from, to, options, location);
+}
+
+}  // namespace symgrad
