@@ -13,10 +13,11 @@ bool widens_inputs(const NodeData& node) {
 }
 
 bool has_float32_twin(const NodeData& node) {
-  const auto is_short = [](Value input) { return is_short_float(input.type().dtype); };
-  if (std::ranges::none_of(node.outputs, is_short_float, &ValueType::dtype) &&
-      std::ranges::none_of(node.inputs, is_short))
-    return false;
+  bool has_short_floats = std::ranges::any_of(node.outputs, is_short_float, &ValueType::dtype);
+  for (int i = 0; i < node.input_count() && !has_short_floats; ++i) {
+    has_short_floats = is_short_float(node.inputs[i].type().dtype) && node.reads_data(i);
+  }
+  if (!has_short_floats) return false;
   const bool is_source = node.op == &constant_op() || node.op == &placeholder_op() || node.op == &variable_op();
   return !is_source && node.op != &cast_op() && node.written_variables() == 0 && !node.has_body();
 }

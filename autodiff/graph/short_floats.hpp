@@ -12,7 +12,7 @@ inline constexpr const char* widens_attr = "widens";
 /// True if the node has that attr.
 bool widens_inputs(const NodeData& node);
 
-/// True if the node has a 16-bit float among its inputs or outputs, and is no cast, source, write or body.
+/// True if the node reads or makes 16-bit floats, and is no cast, source, write or body.
 bool has_float32_twin(const NodeData& node);
 
 /// True for such a node whose kernel cannot take them as they are.

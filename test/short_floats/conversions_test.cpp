@@ -126,7 +126,7 @@ TEST_CASE_METHOD(Format, "a product reads every finite weight exactly") {
   constexpr int side = 256;
   Bits bits = bits_in(all_values());
   std::ranges::replace_if(bits, [&](int each) { return !std::isnormal(value_of(each)); }, 0);
-  const int rows = GENERATE(1, side);
+  const int rows = GENERATE(false, true) ? side : 1;
   const bool is_transposed = GENERATE(false, true);
   Graph graph;
   const Variable weights = graph.variable("weights", tensor_with(bits, {side, side}));

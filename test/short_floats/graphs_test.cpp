@@ -62,7 +62,8 @@ TEST_CASE_METHOD(ShortFloats, "loops, branches and vmap carry 16-bit values") {
   const Output product = scan(step, {value({1, 1})}, {x}).carry[0];
   check(product, {15, 48});
   check(slope(product, x), {15, 24, 5, 12, 3, 8});
-  check(cond(gather(product, 0) > 1, [&] { return -product; }, [&] { return product; }), {-15, -48});
+  check(
+      cond(gather(product, 0) > 1, [&] { return Outputs{-product}; }, [&] { return Outputs{product}; })[0], {-15, -48});
   check(vmap([](const Outputs& row) { return Outputs{reduce_sum(row[0] * row[0])}; }, {x})[0], {5, 25, 61});
 }
 
