@@ -55,6 +55,17 @@ class Shell {
   Variable w = graph.variable("w", Tensor::scalar(2.0F));
 };
 
+TEST_CASE_METHOD(Shell, "16-bit floats feed a placeholder of their dtype or of float32, and are listed as they are") {
+  const Tensor half = Tensor::from<float>({0.5, 2}).cast(DType::float16);
+  write_safetensors(folder / "half.safetensors", {{{"x", half}}});
+  Graph other;
+  (-other.placeholder("x", DType::float16, {any})).named("y");
+  write_graph_def(folder / "half.pb", to_graph_def(other));
+  CHECK(succeed("run half.pb --feed half.safetensors --fetch y") == "y: float16[2]\n[-0.5, -2]\n");
+  CHECK(succeed("run model.pb --feed half.safetensors --fetch product") == "product: float32[2]\n[1, 4]\n");
+  CHECK_THAT(succeed("state half.safetensors"), ContainsSubstring("float16[2]"));
+}
+
 TEST_CASE_METHOD(Shell, "a .npz serves as feeds, as a checkpoint and for a report") {
   Graph other;
   const Output fed = other.placeholder<float>("float32", {2, 3});

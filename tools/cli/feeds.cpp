@@ -14,6 +14,7 @@ namespace symgrad::cli {
 namespace {
 
 std::map<std::string, Tensor> read_feed(const std::string& argument) {
+  constexpr TensorFileOptions options = {.widen = true, .keep_16_bit = true};
   const std::size_t equals = argument.find('=');
   const std::string extension = detail::lowercase_extension(argument);
   if (equals == std::string::npos && extension == ".npy") {
@@ -22,9 +23,9 @@ std::map<std::string, Tensor> read_feed(const std::string& argument) {
   // The path of a file of named tensors may have an equals sign of its own.
   std::error_code ignored;
   if (equals == std::string::npos || extension == ".safetensors" || std::filesystem::exists(argument, ignored)) {
-    return read_safetensors(argument, {.widen = true}).tensors;
+    return read_safetensors(argument, options).tensors;
   }
-  return {{argument.substr(0, equals), read_npy(argument.substr(equals + 1), {.widen = true})}};
+  return {{argument.substr(0, equals), read_npy(argument.substr(equals + 1), options)}};
 }
 
 }  // namespace

@@ -15,6 +15,7 @@ inline constexpr const char* feed_help =
 std::string short_name(const std::string& name);
 
 /// By short name, or else by the name as it is given. It is an error if a value is fed twice.
+/// 16-bit floats are as they are stored, since only the graph tells whether to widen them.
 std::map<std::string, Tensor> read_feeds(const std::vector<std::string>& arguments, bool by_short_name);
 
 }  // namespace symgrad::cli

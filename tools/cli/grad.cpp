@@ -57,7 +57,8 @@ void write_gradients(GradArguments& arguments) {
   // Only the ranks count, so that the result holds for any extents.
   arguments.request.shapes = source.shapes_of_feeds(arguments.feeds, false);
   if (source.graph_def && !detail::is_onnx_path(arguments.out) && arguments.checkpoint.empty()) {
-    for (const auto& [name, tensor] : source.feeds(arguments.feeds)) arguments.request.fed[name] = tensor.dtype();
+    for (const auto& [name, tensor] : source.feeds(arguments.feeds))
+      arguments.request.fed[name] = detail::arithmetic_dtype(tensor.dtype());
     write_graph_def(arguments.out, detail::differentiate(*source.graph_def, arguments.request));
   } else {
     translate_with_gradients(source, arguments);

@@ -51,12 +51,17 @@ class FedGraph {
         options.outputs.push_back(name);
       } else {
         // Whatever would compute the value is left out, so it may hold unsupported ops.
-        options.inputs[name] = graph_.placeholder(label_for_feed(options), tensor.dtype(), tensor.shape());
+        const DType dtype = detail::arithmetic_dtype(tensor.dtype());
+        options.inputs[name] = graph_.placeholder(label_for_feed(options), dtype, tensor.shape());
       }
     }
     source.import(options);
     replaced_ = options.inputs;
-    for (const std::string& name : fed) feeds_.push_back({value(name), tensors.at(name)});
+    for (const std::string& name : fed) {
+      const Tensor& stored = tensors.at(name);
+      const bool fits = stored.dtype() == value(name).dtype();
+      feeds_.push_back({value(name), fits ? stored : stored.cast(detail::arithmetic_dtype(stored.dtype()))});
+    }
   }
 
   const Graph& graph() const { return graph_; }
