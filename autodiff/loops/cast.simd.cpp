@@ -26,6 +26,13 @@ To convert(From x) {
   }
 }
 
+// The instruction is told the source's dtype, which the step that made it may not have, as after `from_bits`.
+template <class To, class From>
+Traced<To> converted(Traced<From> x) {
+  return Traced<To>::of(
+      loops::record(loops::Primitive::convert, Traced<To>::dtype, x.id, -1, -1, dtype_index(dtype_of<From>)));
+}
+
 template <class To, class From>
 Traced<To> convert(Traced<From> x) {
   using In = Traced<From>;
@@ -39,11 +46,11 @@ Traced<To> convert(Traced<From> x) {
   } else if constexpr (std::floating_point<From> && std::signed_integral<To>) {
     // The instruction gives the least integer for all that is out of range.
     const auto is_number = x <= In(std::numeric_limits<From>::infinity());
-    const Out whole = only_where(is_number, Out::make(loops::Primitive::convert, x));
+    const Out whole = only_where(is_number, converted<To>(x));
     return select(x >= In(-static_cast<From>(std::numeric_limits<To>::min())), Out(std::numeric_limits<To>::max()),
                   whole);
   } else {
-    return Out::make(loops::Primitive::convert, x);
+    return converted<To>(x);
   }
 }
 

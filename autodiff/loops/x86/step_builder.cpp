@@ -116,8 +116,9 @@ int StepBuilder::record(Primitive operation, DType dtype, std::array<int, 3> in,
   if (operation == Primitive::keep_where) return keep_where(dtype, in[0], in[1]);
   if (operation == Primitive::select || operation == Primitive::patch) in[0] = mask_for(dtype, in[0]);
   if (operation == Primitive::convert) {
-    if ((*this)[in[0]].dtype == dtype) return add_like(in[0], Action::copy, in[0]);
-    immediate = static_cast<std::int64_t>((*this)[in[0]].dtype);
+    const DType from = held_dtype(static_cast<DType>(immediate));
+    if (from == dtype) return add_like(in[0], Action::copy, in[0]);
+    immediate = dtype_index(from);
   }
   if (!is_float(dtype) && (operation == Primitive::larger || operation == Primitive::smaller)) {
     const int takes_first = operation == Primitive::larger ? compare(Primitive::less, dtype, in[1], in[0])

@@ -1,3 +1,4 @@
+#include "../../../autodiff/graph/engine.hpp"
 #include "../../op_table.hpp"
 #include "imported.hpp"
 
@@ -13,7 +14,8 @@ const OpDef& identity_n_op() {
   static const OpDef op = {.name = "IdentityN",
                            .signature = "input: list(T) -> output: list(T)",
                            .infer = infer,
-                           .expand = [](const Node& node) { return node.inputs(); }};
+                           .expand = [](const Node& node) { return node.inputs(); },
+                           .engine = Engine{.takes_short_floats = true}};
   return op;
 }
 
