@@ -1,6 +1,7 @@
 #include "../../autodiff/graph/node_data.hpp"
 #include "../../ops/array/shape.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
+#include "../../ops/nn/attention/inputs.hpp"
 #include "../../ops/op_table.hpp"
 #include "../registry.hpp"
 
@@ -27,6 +28,8 @@ void bias_add_gradient(GradientContext& c) {
 void attention_gradient(GradientContext& c) {
   Outputs inputs = c.node().inputs();
   inputs.push_back(c.grad(0));
+  if (c.needs(bias_input)) c.set(bias_input, with_same_attrs(c, "AttentionBiasGrad", inputs)[0]);
+  if (!c.needs(query_input) && !c.needs(key_input) && !c.needs(value_input)) return;
   const Outputs gradients = with_same_attrs(c, "AttentionGrad", inputs);
   for (int i = 0; i < std::ssize(gradients); ++i) c.set(i, gradients[i]);
 }
@@ -38,7 +41,9 @@ void add_layer_gradients(GradientRegistry& registry) {
   registry.add("BiasAdd", bias_add_gradient);
   registry.add("Attention", attention_gradient);
   registry.add("L2Loss", [](GradientContext& c) { c.set(0, multiply_no_nan(c.input(0), c.grad(0))); });
-  for (const char* op : {"StandardizeGrad", "BiasAddGrad", "AttentionGrad"}) registry.add(op, gradient_of_expansion);
+  for (const char* op : {"StandardizeGrad", "BiasAddGrad", "AttentionGrad", "AttentionBiasGrad"}) {
+    registry.add(op, gradient_of_expansion);
+  }
 }
 
 }  // namespace symgrad::detail

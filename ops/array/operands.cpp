@@ -15,6 +15,11 @@ Outputs operands_alike(const Graph& graph, const Input& a, const Input& b, std::
 
 Outputs operands_alike(const Input& a, const Input& b) { return operands_alike(Inputs{a, b}.graph(), a, b); }
 
+Input from_option(const Input& option, DType for_numbers) {
+  const Location call = current_location();
+  return option.value() != nullptr ? Input(*option.value(), call) : Input(option.constant(for_numbers), call);
+}
+
 int checked_axis(std::string_view function, const Output& x, int axis) {
   const int rank = x.shape().rank();
   if (axis < -rank || axis >= rank) fail("{}: axis {} is out of range for {}", function, axis, to_string(x));

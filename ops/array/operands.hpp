@@ -13,6 +13,10 @@ Outputs operands_alike(const Graph& graph, const Input& a, const Input& b, std::
 /// The same, in their own graph.
 Outputs operands_alike(const Input& a, const Input& b);
 
+/// An Input from a `std::optional`, with the line of the current call. Its own line is in the standard library, which
+/// errors must not name. C++ numbers take that dtype.
+Input from_option(const Input& option, DType for_numbers);
+
 /// `axis` of `x`, counted from the start.
 int checked_axis(std::string_view function, const Output& x, int axis);
 

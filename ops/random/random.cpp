@@ -9,6 +9,7 @@
 #include "../elementwise/elementwise.hpp"
 #include "../elementwise/short_floats.hpp"
 #include "../op_table.hpp"
+#include "dropout_rate.hpp"
 #include "random_fill.hpp"
 #include "streams.hpp"
 
@@ -84,26 +85,30 @@ Output truncated_normal(const Graph& graph, const ShapeInput& shape, DType dtype
   return detail::draw_floats(detail::Distribution::truncated_normal, graph, shape, dtype, location);
 }
 
-Output dropout(Input x, Input rate) {
-  const Output value = x.output();
-  if (!is_float(value.dtype())) detail::fail("dropout needs floats, not {}", to_string(value));
-  Output chance = detail::widened_like(rate, value);
-  if (chance.shape().rank() != 0) detail::fail("dropout: the rate must be a scalar, not {}", to_string(chance));
-  if (const Tensor* constant = detail::constant_of(chance)) {
-    const double number = detail::element_as_double(*constant, 0);
-    if (!(number >= 0 && number < 1)) detail::fail("dropout: the rate must be in [0, 1), not {}", number);
+std::optional<Output> detail::dropout_rate(const Input& rate, const Output& value) {
+  if (!is_float(value.dtype())) fail("dropout needs floats, not {}", to_string(value));
+  const Output chance = widened_like(rate, value);
+  if (chance.shape().rank() != 0) fail("dropout: the rate must be a scalar, not {}", to_string(chance));
+  if (const Tensor* constant = constant_of(chance)) {
+    const double number = element_as_double(*constant, 0);
+    if (!(number >= 0 && number < 1)) fail("dropout: the rate must be in [0, 1), not {}", number);
     if (number == 0) {
-      detail::rely_on_elements(detail::Handles::value(chance));
-      return value;
+      rely_on_elements(Handles::value(chance));
+      return {};
     }
   }
   // Even a constant of the graph may be fed.
-  if (rate.value() != nullptr) {
-    chance = detail::checked(chance, logical_and(chance >= 0, chance < 1), "the rate of dropout must be in [0, 1)");
-  }
+  if (rate.value() == nullptr) return chance;
+  return checked(chance, logical_and(chance >= 0, chance < 1), "the rate of dropout must be in [0, 1)");
+}
+
+Output dropout(Input x, Input rate) {
+  const Output value = x.output();
+  const std::optional<Output> chance = detail::dropout_rate(rate, value);
+  if (!chance) return value;
   const Output wide = detail::widened(value);
-  const Output is_kept = random_uniform(value.graph(), shape_of(value), wide.dtype()) >= chance;
-  return cast(where(is_kept, wide * (1 / (1 - chance)), 0), value.dtype());
+  const Output is_kept = random_uniform(value.graph(), shape_of(value), wide.dtype()) >= *chance;
+  return cast(where(is_kept, wide * (1 / (1 - *chance)), 0), value.dtype());
 }
 
 }  // namespace symgrad

@@ -21,6 +21,18 @@ Output filtered(X x) { return depthwise_conv2d(x[0], x[1], strided); }
 Output max_pooled(X x) { return max_pool(x[0], overlapping); }
 Output mean_pooled(X x) { return avg_pool(x[0], overlapping); }
 Output attended(X x) { return attention(x[0], x[1], x[2], {.causal = true}); }
+Output with_all_options(X x) {
+  const Output offsets = x[0].graph().constant(Tensor::scalar(1));
+  return attention(x[0], x[1], x[2], {.causal = true, .bias = x[3], .offset = offsets});
+}
+// With fixed draws, since each run of a finite difference would drop other weights.
+Output with_dropped_weights(X x) {
+  const auto draws = [](const Shape& shape) { return Tensor::from<int>({1912873461, 771236543, 1300021777}, shape); };
+  return op_named("Attention",
+                  {x[0], x[1], x[2], Tensor::scalar(true), x[3], Tensor::scalar<std::int64_t>(0), draws({3, 1}),
+                   draws({3}), Tensor::scalar(1 << 30)},
+                  {{"biased", true}, {"drops", true}});
+}
 Output normed(X x) { return layer_norm(x[0], x[1], x[1]); }
 
 Attrs channels_first(Attrs attrs) {
@@ -31,6 +43,7 @@ Attrs channels_first(Attrs attrs) {
 const std::vector<Shape> images_and_filter = {{2, 4, 3, 2}, {3, 2, 2, 3}};
 const std::vector<Shape> images_and_depthwise_filter = {{2, 4, 3, 2}, {3, 2, 2, 1}};
 const std::vector<Shape> query_key_value = {{2, 3, 2}, {2, 4, 2}, {2, 4, 3}};
+const std::vector<Shape> groups_and_bias = {{4, 3, 2}, {2, 5, 2}, {2, 5, 1}, {3, 5}};
 
 const AddSamples windows = {
     {"Conv2D", images_and_filter, convolved},
@@ -76,7 +89,11 @@ const AddSamples layers = {
        const Tensor mask = Tensor::from<bool>({1, 0, 1, 1, 0, 0, 0, 0, 0, 1, 0, 0}, {3, 4});
        return attention(x[0], x[1], x[2], {.mask = x[0].graph().constant(mask), .scale = 0.7});
      }},
+    {"Attention", groups_and_bias, with_all_options},
+    {"Attention", {{2, 3, 2}, {1, 3, 2}, {1, 3, 2}, {2, 1, 3}}, with_dropped_weights},
     {"AttentionGrad", query_key_value, gradient_for(1, attended)},
+    {"AttentionGrad", groups_and_bias, gradient_for(1, with_all_options)},
+    {"AttentionBiasGrad", groups_and_bias, gradient_for(3, with_all_options)},
     {"SoftmaxCrossEntropyWithLogits", {{3, 4}, {3, 4}}, [](X x) { return softmax_cross_entropy(x[0], softmax(x[1])); }},
     {"SoftmaxCrossEntropyWithLogits",
      {{2, 2, 3}, {2, 2, 3}},

@@ -137,8 +137,8 @@ TEST_CASE("attention agrees with its expansions on long and strided operands") {
       for (Output& input : wide) input = input.dtype() == dtype ? cast<double>(input) : input;
       Attrs attrs;
       for (const Attr& attr : node.op().attrs) {
-        attrs.push_back({attr.name, attr.name == "causal" ? AttrValue(node.attr<bool>(attr.name))
-                                                          : AttrValue(node.attr<double>(attr.name))});
+        attrs.push_back({attr.name, attr.name != "scale" ? AttrValue(node.attr<bool>(attr.name))
+                                                         : AttrValue(node.attr<double>(attr.name))});
       }
       const Outputs expanded = node.op().expand(apply_op(node.op(), wide, attrs)[0]);
       for (std::size_t i = 0; i < expanded.size(); ++i) pairs.insert(pairs.end(), {node.outputs()[i], expanded[i]});

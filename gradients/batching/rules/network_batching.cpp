@@ -2,6 +2,7 @@
 #include "../../../ops/array/dims.hpp"
 #include "../../../ops/array/shape.hpp"
 #include "../../../ops/elementwise/elementwise.hpp"
+#include "../../../ops/nn/attention/inputs.hpp"
 #include "rules.hpp"
 
 namespace symgrad::detail {
@@ -25,11 +26,19 @@ void batch_into_first_axis(BatchStep& s, std::string_view roles) {
   for (int i = 0; i < std::ssize(joined); ++i) s.set(i, reshape(joined[i], s.batcher.with_count(s.output_extents(i))));
 }
 
-void batch_attention(BatchStep& s) {
-  constexpr int mask = 3;
-  Outputs operands = s.all_batched();
-  operands[mask] = s.aligned(mask, s.rank(0));
-  s.apply(operands);
+Outputs attention_operands(const BatchStep& s) {
+  Outputs operands;
+  for (int i = 0; i < s.node.input_count(); ++i) {
+    operands.push_back(broadcasts_to_scores(i) ? s.aligned(i, s.rank(query_input)) : s.batched(i));
+  }
+  return operands;
+}
+
+// Each row has its own gradient, even of a bias that all share.
+void batch_attention_bias_grad(BatchStep& s) {
+  Outputs operands = attention_operands(s);
+  operands[bias_input] = with_row_rank(s.batched(bias_input), s.rank(query_input));
+  s.set(0, reshape(s.clone(operands)[0], s.batcher.with_count(s.output_extents())));
 }
 
 }  // namespace
@@ -44,7 +53,8 @@ void add_network_batching(BatchingRegistry& registry) {
   add({"AvgPoolGrad"}, "sb");
   add({"AvgPool", "MaxPool", "MaxPoolGrad", "MaxPoolGradGrad", "SparseSoftmaxCrossEntropyWithLogits"}, "bbb");
   add({"LowerBound", "UpperBound"}, "bb");
-  add_rule(registry, {"Attention", "AttentionGrad"}, batch_attention);
+  add_rule(registry, {"Attention", "AttentionGrad"}, [](BatchStep& s) { s.apply(attention_operands(s)); });
+  add_rule(registry, {"AttentionBiasGrad"}, batch_attention_bias_grad);
   add_rule(registry, {"BiasAdd", "BiasAddGrad", "L2Loss", "SoftmaxCrossEntropyWithLogits"}, batch_expansion);
   for (const char* op : {"Softmax", "LogSoftmax", "Standardize", "StandardizeGrad"})
     registry.add(op, batch_leading_axes);
