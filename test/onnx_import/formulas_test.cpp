@@ -80,8 +80,45 @@ TEST_CASE_METHOD(Formulas, "attention is recognised, and a query that sees no ke
       attention_with(
           "upper = Trilu(ones) \n both = Transpose(upper) \n gap = Sub(ones, both) \n bias = Mul(gap, lowest)" + added),
       "Attention");
-  check(attention_with("bias = Where(mask, zero, lowest)" + added), "Attention", false);
-  check(attention_with("masked = Add(scores, offsets)"), "Attention", false);
+}
+
+TEST_CASE_METHOD(Formulas, "a term that is added to the scores becomes the bias of attention") {
+  const std::string biased = "biased = Add(scores, turned) \n";
+  check(attention_with("bias = Where(mask, zero, lowest) \n masked = Add(scores, bias)"), "Attention");
+  check(attention_with("masked = Add(scores, offsets)"), "Attention");
+  check(attention_with("masked = Add(turned, scores)"), "Attention");
+  check(attention_with("bias = Where(mask, x, never) \n masked = Add(scores, bias)"), "Attention");
+  check(attention_with(biased + "masked = Where(mask, biased, never)"), "Attention");
+  check(attention_with(biased + "masked = Where(mask, biased, lowest)"), "Attention", false);
+}
+
+TEST_CASE_METHOD(ModelFiles, "heads of keys and values that a model repeats are read as groups") {
+  // The first repeats each head in place. The second tiles all heads, which is another order.
+  for (const auto& [axis, key_heads] : {std::pair(2, 2), std::pair(1, 4)}) {
+    const std::string text = fmt::format(R"(g (float[1, 4, 3, 2] q, float[1, 2, 3, 2] x) => (float[1, 4, 3, 2] y)
+        <int64[1] axis = {{{}}}, int64[5] spread = {{1, 2, 2, 3, 2}}, int64[4] joined = {{1, 4, 3, 2}}> {{
+      single = Unsqueeze(x, axis)
+      several = Expand(single, spread)
+      repeated = Reshape(several, joined)
+      turned = Transpose<perm = [0, 1, 3, 2]>(repeated)
+      scores = MatMul(q, turned)
+      weights = Softmax(scores)
+      y = MatMul(weights, repeated)
+    }})",
+                                         axis);
+    const Graph merged = imported(text);
+    REQUIRE(count_of(merged, "Attention") == 1);
+    for (const Node& node : merged.nodes()) {
+      if (node.op_type() == "Attention") CHECK(node.inputs()[1].shape()[1] == key_heads);
+    }
+    std::mt19937 random(1);
+    const std::map<std::string, Tensor> inputs = {{"q", random_tensor(random, DType::float32, {1, 4, 3, 2})},
+                                                  {"x", random_tensor(random, DType::float32, {1, 2, 3, 2})}};
+    const auto slope = [&](const Graph& graph) {
+      return doubles(run(gradients(sin(graph.output("y")), {graph.output("x")})[0], inputs));
+    };
+    check_close(slope(merged), slope(imported(text, {.outputs = {"y", "weights"}})), 1e-5, 1e-6);
+  }
 }
 
 TEST_CASE_METHOD(ModelFiles, "a mask that attention no longer reads cannot be fed, unless it is listed") {

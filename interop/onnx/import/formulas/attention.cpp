@@ -1,4 +1,4 @@
-// softmax(scale * query keyᵀ, masked) value. Only a mask that hides keys altogether is taken into the op.
+// softmax(scale * query keyᵀ + bias, masked) value, in which the heads of the keys and values may be repeated.
 #include "../../../../ops/nn/attention.hpp"
 
 #include <cmath>
@@ -9,6 +9,7 @@
 #include "../../../../ops/linalg/diagonal.hpp"
 #include "../../../../ops/reduce/reduce.hpp"
 #include "matcher.hpp"
+#include "repeated_heads.hpp"
 
 namespace symgrad::detail::onnx_import {
 namespace {
@@ -38,6 +39,7 @@ struct Scores {
   Output query, key;  // As they are multiplied.
   bool transposes_key;
   double scale;
+  std::optional<Output> bias = {};
 };
 
 std::optional<Scores> as_scores(const Matcher& match, const Output& value) {
@@ -91,17 +93,27 @@ std::optional<Mask> as_added_mask(const Matcher& match, const Output& whole_term
   return Mask{mask, mask, hiding_score, true};
 }
 
-std::optional<std::pair<Scores, std::optional<Mask>>> as_masked_scores(const Matcher& match, const Output& value) {
-  if (const std::optional<Scores> scores = as_scores(match, value)) return std::pair(*scores, std::optional<Mask>());
+// Scores with or without a term that is added to them.
+std::optional<Scores> as_biased_scores(const Matcher& match, const Output& value) {
+  std::optional<Scores> scores = as_scores(match, value);
+  const Outputs terms = match.operands(value, "AddV2");
+  for (std::size_t i = 0; !scores && i < terms.size(); ++i) {
+    scores = as_scores(match, terms[i]);
+    if (scores) scores->bias = before_broadcast(match, terms[1 - i]);
+  }
+  return scores;
+}
+
+std::optional<std::pair<Scores, Mask>> as_masked_scores(const Matcher& match, const Output& value) {
   if (const auto selection = as_selection(match, value)) {
-    const std::optional<Scores> scores = as_scores(match, selection->second);
-    if (scores) return std::pair(*scores, std::optional(selection->first));
+    const std::optional<Scores> scores = as_biased_scores(match, selection->second);
+    if (scores) return std::pair(*scores, selection->first);
   }
   const Outputs terms = match.operands(value, "AddV2");
   for (std::size_t i = 0; i < terms.size(); ++i) {
-    const std::optional<Scores> scores = as_scores(match, terms[i]);
+    const std::optional<Scores> scores = as_biased_scores(match, terms[i]);
     const std::optional<Mask> mask = scores ? as_added_mask(match, terms[1 - i]) : std::nullopt;
-    if (scores && mask) return std::pair(*scores, mask);
+    if (scores && mask) return std::pair(*scores, *mask);
   }
   return {};
 }
@@ -151,6 +163,85 @@ std::optional<Output> without_nan_guard(const Matcher& match, const Output& valu
   return is_guard ? std::optional(parts[2]) : std::nullopt;
 }
 
+/// Builds the op for scores and values that were found, or finds that it would not give what the formula does.
+class AttentionBuilder {
+ public:
+  /// If it `is_guarded`, the formula gives zeros to a query that sees no key, as the op does.
+  AttentionBuilder(const Matcher& match, const Scores& scores, const Output& value, bool is_guarded)
+      : match_(match), scores_(scores), value_(value), is_guarded_(is_guarded), shape_(type_of(scores.query).shape) {
+    options_.scale = scores.scale;
+    options_.bias = scores.bias;
+    if (scores.bias) operands_.push_back(*scores.bias);
+  }
+
+  std::optional<Formula> unmasked() {
+    if (!find_scores_shape()) return {};
+    return scores_.bias ? with_nan_for_blind_queries(biased_keys()) : formula(attend());
+  }
+
+  std::optional<Formula> masked(const Mask& mask) {
+    if (!find_scores_shape() || !fits_scores(mask.shown, shape_)) return {};
+    const bool gives_nan = std::isinf(mask.fill);
+    if (scores_.bias && !gives_nan) return {};  // A bias could take the other scores below the fill.
+    const std::optional<Tensor> known = match_.known().peek(mask.shown);
+    const Pattern pattern = known ? pattern_of(*known, shape_[shape_.size() - 2], shape_.back()) : unknown_pattern;
+    options_.causal = pattern.is_causal && !pattern.hides_nothing;
+    const bool is_read = scores_.bias || (!pattern.hides_nothing && !pattern.is_causal);
+    if (is_read) operands_.push_back(mask.source);
+    if (!pattern.hides_nothing && !pattern.is_causal) options_.mask = mask.shown;
+    if (scores_.bias) return with_nan_for_blind_queries(logical_and(mask.shown, biased_keys()));
+    if (!pattern.blinds_a_query) return formula(attend());
+    if (gives_nan) return with_nan_for_blind_queries(mask.shown);
+    if (mask.is_added) return {};
+    return with_blind_queries(mask.shown, reduce_mean(value_, {.axes = {-2}, .keep_dims = true}));  // Equal weights.
+  }
+
+ private:
+  static constexpr Pattern unknown_pattern = {.hides_nothing = false, .is_causal = false, .blinds_a_query = true};
+
+  bool find_scores_shape() {
+    if (!have_same_batch(scores_.query, scores_.key) || !have_same_batch(scores_.query, value_)) return false;
+    shape_.back() = type_of(scores_.key).shape[shape_.size() - (scores_.transposes_key ? 2 : 1)];
+    return !scores_.bias || fits_scores(*scores_.bias, shape_);
+  }
+
+  Output biased_keys() const { return not_equal(*scores_.bias, -std::numeric_limits<double>::infinity()); }
+
+  Output attend() {
+    const std::optional<Output> key_heads = before_repeated_heads(match_, scores_.key, !scores_.transposes_key);
+    const std::optional<Output> value_heads = before_repeated_heads(match_, value_, false);
+    operands_.push_back(scores_.query);
+    if (key_heads && value_heads && have_same_batch(*key_heads, *value_heads)) {
+      operands_.insert(operands_.end(), {*key_heads, *value_heads});
+      return attention(scores_.query, squeeze(*key_heads, {-3}), squeeze(*value_heads, {-3}), options_);
+    }
+    operands_.insert(operands_.end(), {scores_.key, value_});
+    const Output key = scores_.transposes_key ? scores_.key : matrix_transpose(scores_.key);
+    return attention(scores_.query, key, value_, options_);
+  }
+
+  Formula formula(const Output& result) const { return {result, operands_}; }
+
+  // The op gives zeros to a query that sees no key. As written out, it gets `blind`.
+  std::optional<Formula> with_blind_queries(const Output& shown, const Input& blind) {
+    if (shown.shape().rank() == 0) return {};
+    return formula(where(reduce_any(shown, {.axes = {-1}, .keep_dims = true}), attend(), blind));
+  }
+
+  std::optional<Formula> with_nan_for_blind_queries(const Output& shown) {
+    if (is_guarded_) return formula(attend());
+    return with_blind_queries(shown, std::numeric_limits<double>::quiet_NaN());
+  }
+
+  const Matcher& match_;
+  Scores scores_;
+  Output value_;
+  bool is_guarded_;
+  Extents shape_;  // Of the scores.
+  AttentionOptions options_;
+  Outputs operands_;
+};
+
 }  // namespace
 
 std::optional<Formula> match_attention(const Matcher& match, const Output& value) {
@@ -158,36 +249,13 @@ std::optional<Formula> match_attention(const Matcher& match, const Output& value
   if (!last || last->transposes_b) return {};
   const std::optional<Output> guarded = without_nan_guard(match, last->a);
   const Outputs logits = match.operands(guarded.value_or(last->a), "Softmax");
-  const auto found = logits.empty() ? std::nullopt : as_masked_scores(match, logits[0]);
-  if (!found) return {};
-  const auto& [scores, mask] = *found;
-  if (!have_same_batch(scores.query, scores.key) || !have_same_batch(scores.query, last->b)) return {};
-  const Output key = scores.transposes_key ? scores.key : matrix_transpose(scores.key);
-  Outputs operands = {scores.query, scores.key, last->b};
-  AttentionOptions options = {.scale = scores.scale};
-  const auto attend = [&] { return attention(scores.query, key, last->b, options); };
-  if (!mask) return Formula{attend(), operands};
-
-  Extents shape = type_of(scores.query).shape;
-  const int rank = shape.size();
-  shape.back() = type_of(key).shape[rank - 2];
-  if (!fits_scores(mask->shown, shape)) return {};
-  if (const std::optional<Tensor> shown = match.known().peek(mask->shown)) {
-    const Pattern pattern = pattern_of(*shown, shape[rank - 2], shape.back());
-    options.causal = pattern.is_causal && !pattern.hides_nothing;
-    if (!pattern.hides_nothing && !pattern.is_causal) options.mask = mask->shown;
-    if (options.mask) operands.push_back(mask->source);
-    if (!pattern.blinds_a_query) return Formula{attend(), operands};
+  if (logits.empty()) return {};
+  if (const auto found = as_masked_scores(match, logits[0])) {
+    auto formula = AttentionBuilder(match, found->first, last->b, guarded.has_value()).masked(found->second);
+    if (formula) return formula;
   }
-  // A query that sees no key gets zeros from the op. As written out, it gets NaN, or else equal weights.
-  const bool gives_nan = std::isinf(mask->fill);
-  if ((!gives_nan && mask->is_added) || mask->shown.shape().rank() == 0) return {};
-  options.mask = mask->shown;
-  operands.push_back(mask->source);
-  if (gives_nan && guarded) return Formula{attend(), operands};
-  const Input blind = gives_nan ? Input(std::numeric_limits<double>::quiet_NaN())
-                                : reduce_mean(last->b, {.axes = {-2}, .keep_dims = true});
-  return Formula{where(reduce_any(mask->shown, {.axes = {-1}, .keep_dims = true}), attend(), blind), operands};
+  const std::optional<Scores> scores = as_biased_scores(match, logits[0]);
+  return scores ? AttentionBuilder(match, *scores, last->b, guarded.has_value()).unmasked() : std::nullopt;
 }
 
 }  // namespace symgrad::detail::onnx_import
