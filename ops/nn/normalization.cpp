@@ -80,6 +80,16 @@ Centering centering_of(const Output& x, const ReduceOptions& options) {
   return {rough, rest, {where(is_inf(rough), rough, rough + rest), variance}};
 }
 
+Output rms_normalized(const Input& x, const Input& gain, double epsilon) {
+  const Output value = x.output();
+  if (!is_float(value.dtype()) || value.shape().rank() == 0) {
+    fail("rms_norm needs floats of rank 1 or more, not {}", to_string(value));
+  }
+  if (!(epsilon >= 0)) fail("rms_norm: epsilon must be 0 or more, not {}", epsilon);
+  const Output wide = widened(value);
+  return cast(wide * rsqrt(row_means(square(wide)) + epsilon) * widened_like(gain, value), value.dtype());
+}
+
 void add_normalization_ops(OpTable& ops) {
   for (const OpDef* op : {&standardize_op(), &standardize_grad_op(), &l2_loss_op()}) {
     ops.add(*op);

@@ -3,6 +3,11 @@
 #include "../reduce/reduce.hpp"
 
 namespace symgrad {
+namespace detail {
+
+Output rms_normalized(const Input& x, const Input& gain, double epsilon);
+
+}  // namespace detail
 
 /// What `moments` gives.
 struct Moments {
@@ -20,6 +25,12 @@ Output standardize(Input x, double epsilon = 1e-5);
 
 /// `standardize(x) * gain + bias`.
 Output layer_norm(Input x, Input gain, Input bias, double epsilon = 1e-5);
+
+/// `x / sqrt(mean(x²) + epsilon) * gain`, with the mean of each row along the last axis.
+template <int = 0>  // For the reason that rearrange.hpp gives.
+Output rms_norm(Input x, Input gain, double epsilon = 1e-6) {
+  return detail::rms_normalized(x, gain, epsilon);
+}
 
 /// Adds a vector along the last axis. Unlike `+`, it does not repeat a vector of one element.
 Output bias_add(Input x, Input bias);
