@@ -10,6 +10,9 @@
 namespace symgrad::detail {
 
 Output project(const Output& x, const Output& weight) {
+  const NodeData* source = Handles::value(weight).node;
+  if (source->op == &cast_op()) source = source->inputs[0].node;
+  if (source->variable >= 0) Handles::graph(weight).variables[source->variable].has_inputs_first = true;
   const int rank = x.shape().rank();
   if (rank == 2) return matmul(x, weight);
   std::vector<Input> extents = dims_of(x, 0, rank - 1);

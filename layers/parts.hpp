@@ -6,6 +6,7 @@
 namespace symgrad::detail {
 
 /// The product along the last axis of `x`, as one matrix product whatever its other axes are.
+/// A `weight` that is a variable, or its cast, is declared to be [inputs, outputs].
 Output project(const Output& x, const Output& weight);
 
 /// A layer's `training` argument, which is a C++ bool or a bool scalar of the graph.

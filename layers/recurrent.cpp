@@ -71,7 +71,7 @@ RecurrentResult Recurrent::operator()(Input x, const RecurrentInputs& inputs) co
   xs[0] = detail::project(xs[0], for_input) + bias;
 
   const auto body = [&](const Outputs& state, const Outputs& now) {
-    Outputs next = step(now[0], matmul(state[0], for_state), state);
+    Outputs next = step(now[0], detail::project(state[0], for_state), state);
     if (!inputs.lengths) return ScanResult{next, {next[0]}};
     const Output output = where(now[1], next[0], 0);
     for (std::size_t i = 0; i < next.size(); ++i) next[i] = where(now[1], next[i], state[i]);

@@ -8,6 +8,8 @@
 #include "../ops/random/init.hpp"
 #include "../ops/state/state.hpp"
 #include "../ops/state/update.hpp"
+#include "forecast/forecaster.hpp"
+#include "optimizer_access.hpp"
 #include "state_variables.hpp"
 
 namespace symgrad {
@@ -58,7 +60,9 @@ Operation Optimizer::apply_gradients(const std::vector<GradientAndVariable>& gra
   for (const auto& [gradient, variable] : gradients) {
     detail::set_current_location(location);
     const Graph::NameScope scope = graph.scope(name_ + "/update_" + variable.name());
+    applied_.reset();
     writes.push_back(update(variable, gradient));
+    detail::note_update(name_, variable, gradient, applied_);
   }
   for (const Variable& state : variables()) {
     if (const auto advance = advances_.find(state); advance != advances_.end()) writes.push_back(advance->second);
@@ -94,6 +98,15 @@ Variable Optimizer::slot(const Variable& variable, std::string_view slot, double
   return made;
 }
 
+Variable Optimizer::shaped_slot(const Variable& variable, std::string_view slot, DType dtype, const Shape& shape,
+                                double initial) {
+  if (const std::optional<Variable> known = get_slot(variable, slot)) return *known;
+  Variable made = detail::add_state(variable.graph(), fmt::format("{}/{}_{}", variable.name(), name_, slot), dtype,
+                                    shape, init::constant(initial), {name_, std::string(slot), variable.name()});
+  slots_[std::string(slot)].emplace(variable, made);
+  return made;
+}
+
 Variable Optimizer::state(const Variable& like, std::string_view name, double initial) {
   for (auto [known, end] = states_.equal_range(name); known != end; ++known) {
     if (known->second.graph() == like.graph()) return known->second;
@@ -104,12 +117,22 @@ Variable Optimizer::state(const Variable& like, std::string_view name, double in
 }
 
 Output Optimizer::power_of_step(const Variable& like, std::string_view name, double base) {
-  const Variable power = state(widest_.value_or(like), name, base);
+  return cast(advancing(state(widest_.value_or(like), name, base), name, base), like.dtype());
+}
+
+Output detail::OptimizerAccess::power(Optimizer& optimizer, const Variable& variable, std::string_view name,
+                                      double base, bool is_own) {
+  if (!is_own) return optimizer.power_of_step(variable, name, base);
+  return optimizer.advancing(optimizer.shaped_slot(variable, name, variable.dtype(), {}, base), name, base);
+}
+
+Output Optimizer::advancing(const Variable& power, std::string_view name, double base) {
+  bases_.emplace(name, base);
   if (!advances_.contains(power)) {
     const auto multiply = [](Outputs& values, const Output& factor) { values[0] = values[0] * factor; };
     advances_.emplace(power, detail::apply_update({power}, Hyperparameter(base).like(power), {}, multiply));
   }
-  return cast(power, like.dtype());
+  return power;
 }
 
 Operation Optimizer::apply(const Variable& variable, const std::vector<Variable>& slots, const Gradient& gradient,
@@ -122,9 +145,9 @@ Operation Optimizer::apply(const Variable& variable, const std::vector<Variable>
     if (slot_values.size() != slots.size()) detail::fail("an update formula must not add or remove slots");
     std::ranges::copy(slot_values, values.begin() + 1);
   };
-  if (!gradient.is_sparse()) return detail::apply_update(written, gradient.dense(), {}, on_all);
+  if (!gradient.is_sparse()) return applied_.emplace(detail::apply_update(written, gradient.dense(), {}, on_all));
   const IndexedSlices rows = detail::distinct_rows(gradient, variable);
-  return detail::apply_update(written, rows.values, detail::GradientRows{rows.indices, lazy}, on_all);
+  return applied_.emplace(detail::apply_update(written, rows.values, detail::GradientRows{rows.indices, lazy}, on_all));
 }
 
 std::vector<Variable> get_optimizer_variables(const Optimizer& optimizer) { return optimizer.variables(); }

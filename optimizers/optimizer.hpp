@@ -13,6 +13,10 @@
 
 namespace symgrad {
 
+namespace detail {
+struct OptimizerAccess;
+}
+
 /// What an optimizer applies.
 struct GradientAndVariable {
   /// With the variable's dtype and, once it is dense, its shape.
@@ -63,6 +67,10 @@ class Optimizer {
 
   /// State with the shape of `variable`, named "<variable>/<optimizer>", and made on first use.
   Variable slot(const Variable& variable, std::string_view slot, double initial = 0);
+  /// State of `variable` with another dtype or shape. It starts as `initial`, is named "<variable>/<optimizer>_<slot>",
+  /// and is made on first use.
+  Variable shaped_slot(const Variable& variable, std::string_view slot, DType dtype, const Shape& shape,
+                       double initial = 0);
   /// One scalar for all variables, made on first use with the dtype of `like`.
   Variable state(const Variable& like, std::string_view name, double initial = 0);
   /// `base` to the power of the step, counted from 1, in the dtype of `like`. It is kept in the state `name`, which is
@@ -77,12 +85,18 @@ class Optimizer {
                   const Formula& formula);
 
  private:
+  friend struct detail::OptimizerAccess;
+
+  Output advancing(const Variable& power, std::string_view name, double base);
+
   std::string name_;
   std::map<std::string, std::unordered_map<Variable, Variable>, std::less<>> slots_;
   std::multimap<std::string, Variable, std::less<>> states_;  // One for each graph.
-  std::string outer_scope_;                                   // These three are for the step being built.
+  std::map<std::string, double, std::less<>> bases_;          // Of the powers.
+  std::string outer_scope_;                                   // From here on, for the step being built.
   std::unordered_map<Variable, Operation> advances_;
-  std::optional<Variable> widest_;  // Its dtype is precise enough for the powers of all.
+  std::optional<Variable> widest_;    // Its dtype is precise enough for the powers of all.
+  std::optional<Operation> applied_;  // What `apply` has built for the current variable.
 };
 
 /// `optimizer.variables()`.

@@ -24,6 +24,9 @@ class OptionChecks {
   void positive(const char* field, const Hyperparameter& value) const {
     require(field, value, "finite and above 0", [](double x) { return x > 0; });
   }
+  void at_least_one(const char* field, const Hyperparameter& value) const {
+    require(field, value, "finite and 1 or more", [](double x) { return x >= 1; });
+  }
   void fraction(const char* field, const Hyperparameter& value) const {
     require(field, value, "in [0, 1)", [](double x) { return x >= 0 && x < 1; });
   }

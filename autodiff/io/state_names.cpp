@@ -4,6 +4,8 @@
 #include <set>
 #include <tuple>
 
+#include "context.hpp"
+
 namespace symgrad::detail {
 namespace {
 
@@ -21,6 +23,48 @@ struct SameRole {
   std::vector<std::size_t> variables;
   std::vector<std::string> stored;
 };
+
+using Roles = std::map<std::tuple<std::string, std::string, std::string>, SameRole>;  // By owner, slot and scope.
+using StoredNames = std::vector<std::optional<std::string>>;
+
+// An owner may keep a scalar for each variable in the graph and one for all in the file, or the other way round. Slots
+// that were restored without it would give steps of the wrong size.
+void match_shared_state(const std::vector<VariableData>& variables, const std::map<std::string, StateRole>& stored,
+                        const Roles& roles, StoredNames& found) {
+  std::set<std::pair<std::string, std::string>> resumed;  // Owners and variables, as the file calls them.
+  for (const std::optional<std::string>& name : found) {
+    if (name && !stored.at(*name).of.empty()) resumed.emplace(stored.at(*name).owner, scope_of_name(*name));
+  }
+  std::multimap<std::pair<std::string, std::string>, std::string> shared;  // By owner and slot, as is the next.
+  std::set<std::pair<std::string, std::string>> left_behind;
+  for (const auto& [role, same] : roles) {
+    const auto& [owner, slot, scope] = role;
+    for (const std::string& name : same.stored) {
+      if (stored.at(name).of.empty()) shared.emplace(std::pair(owner, slot), name);
+      if (same.variables.empty() && resumed.contains({owner, scope})) left_behind.emplace(owner, slot);
+    }
+  }
+  for (const auto& [role, same] : roles) {
+    const auto& [owner, slot, scope] = role;
+    for (const std::size_t i : same.variables) {
+      const bool is_shared = variables[i].role.of.empty();
+      if (!found[i] && is_shared && left_behind.contains({owner, slot})) {
+        throw InvalidArgument(
+            fmt::format("the file has a {} of {} for each variable, but the graph has one for all; "
+                        "make that optimizer with steps_per_variable",
+                        quote(slot), quote(owner)));
+      }
+      if (found[i] || is_shared || !resumed.contains({owner, scope})) continue;
+      if (shared.count({owner, slot}) > 1) {
+        throw InvalidArgument(
+            fmt::format("the file has the {} of several optimizers called {}; let name_in_file say "
+                        "which of them {} takes",
+                        quote(slot), quote(owner), quote(variables[i].node->name)));
+      }
+      if (const auto one = shared.find({owner, slot}); one != shared.end()) found[i] = one->second;
+    }
+  }
+}
 
 }  // namespace
 
@@ -40,14 +84,14 @@ std::vector<std::optional<std::string>> find_stored_names(const std::vector<Vari
     return !variables[i].role.owner.empty() && !is_renamed(variables[i], wanted[i]);
   };
 
-  std::map<std::tuple<std::string, std::string, std::string>, SameRole> roles;
+  Roles roles;
   for (const auto& [name, role] : stored) {
     if (!role.owner.empty()) roles[{role.owner, role.slot, scope_of_name(name)}].stored.push_back(name);
   }
   for (std::size_t i = 0; i < variables.size(); ++i) {
     if (goes_by_role(i)) roles[{owner_of(i), variables[i].role.slot, scope_of_name(wanted[i])}].variables.push_back(i);
   }
-  std::vector<std::optional<std::string>> found(variables.size());
+  StoredNames found(variables.size());
   std::set<std::string> taken;
   for (auto& [role, same] : roles) {
     if (same.variables.size() != same.stored.size()) continue;
@@ -65,6 +109,7 @@ std::vector<std::optional<std::string>> find_stored_names(const std::vector<Vari
         taken.contains(wanted[i]) || (role.of.empty() && !role.owner.empty() && role.owner != owner_of(i));
     if (!goes_by_role(i) || !is_anothers) found[i] = wanted[i];
   }
+  match_shared_state(variables, stored, roles, found);
   return found;
 }
 

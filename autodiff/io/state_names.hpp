@@ -15,6 +15,9 @@ namespace symgrad::detail {
 ///
 /// Training state is found by its role, since its name tells only in which order it was made: the second Adam of a
 /// graph has "beta1_power_1", whatever it is called. All else, and all in a file without roles, is found by name.
+///
+/// A variable's own scalar, which the file has once for all variables, comes from that if its other slots are there.
+/// The reverse cannot be restored, and throws InvalidArgument.
 std::vector<std::optional<std::string>> find_stored_names(const std::vector<VariableData>& variables,
                                                           const std::vector<std::string>& wanted,
                                                           const std::map<std::string, StateRole>& stored);

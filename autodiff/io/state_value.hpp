@@ -7,6 +7,7 @@
 #include "../graph/node_data.hpp"
 #include "../runtime/session.hpp"
 #include "../runtime/variable_lock.hpp"
+#include "next_step.hpp"
 #include "summary.hpp"
 
 namespace symgrad::detail {
@@ -23,6 +24,8 @@ struct StateValue {
   StateRole role = {};
   /// If it started as one number everywhere: what the rows that no update has touched hold now.
   std::optional<ElementBits> background = {};
+  /// Empty until `forecast_steps` sets it, unless a checkpoint has it.
+  NextStep next_step = {};
 
   /// The number of elements in a row along axis 0.
   std::int64_t row_length() const { return product(shape, 1, shape.rank()); }

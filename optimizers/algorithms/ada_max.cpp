@@ -1,6 +1,7 @@
 #include "ada_max.hpp"
 
 #include "../../ops/elementwise/elementwise.hpp"
+#include "../optimizer_access.hpp"
 #include "../option_checks.hpp"
 #include "running_mean.hpp"
 
@@ -13,7 +14,8 @@ AdaMax::AdaMax(AdamOptions options, Location location)
 
 Operation AdaMax::update(const Variable& variable, const Gradient& gradient) {
   const Output rate = options_.learning_rate.like(variable);
-  const Output beta1_power = power_of_step(variable, "beta1_power", options_.beta1);
+  const Output beta1_power =
+      detail::OptimizerAccess::power(*this, variable, "beta1_power", options_.beta1, options_.steps_per_variable);
   const Output step = rate / (1 - beta1_power);
   const auto formula = [&](Output& x, Outputs& slots, const Output& g) {
     Output& m = slots[0];

@@ -12,7 +12,7 @@ Adam::Adam(AdamOptions options, Location location)
 }
 
 Operation Adam::update(const Variable& variable, const Gradient& gradient) {
-  const detail::AdamStep step(options_, variable, std::bind_front(&Adam::power_of_step, this));
+  const detail::AdamStep step(*this, options_, variable);
   const auto formula = [&](Output& x, Outputs& slots, const Output& g) {
     const auto [m, v] = step.advance(slots, g);
     x = x - step.size() * xdivy(m, sqrt(v) + options_.epsilon);

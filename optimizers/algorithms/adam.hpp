@@ -18,6 +18,8 @@ struct AdamOptions {
   bool lazy = false;
   /// By default, the name of the class.
   std::string name = {};
+  /// Each variable has its own powers of the betas, as in PyTorch, so one that joins late starts at its step 1.
+  bool steps_per_variable = false;
 };
 
 /// TensorFlow's Adam. At step t, with the slots "m" and "v":

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "../../autodiff/graph/output.hpp"
+#include "../optimizer_access.hpp"
 #include "running_mean.hpp"
 
 namespace symgrad::detail {
@@ -10,12 +10,14 @@ namespace symgrad::detail {
 /// What Adam, Nadam and AdamW share in step t, for one variable.
 class AdamStep {
  public:
-  /// `power_of_step` is the optimizer's.
-  template <class Options, class Power>
-  AdamStep(const Options& options, const Variable& variable, const Power& power_of_step)
+  template <class Options>
+  AdamStep(Optimizer& optimizer, const Options& options, const Variable& variable)
       : beta1_(options.beta1), beta2_(options.beta2), rate_(options.learning_rate.like(variable)) {
-    const Output beta1_power = power_of_step(variable, "beta1_power", beta1_);
-    root_correction_ = sqrt(1 - power_of_step(variable, "beta2_power", beta2_));
+    const auto power = [&](std::string_view name, double beta) {
+      return OptimizerAccess::power(optimizer, variable, name, beta, options.steps_per_variable);
+    };
+    const Output beta1_power = power("beta1_power", beta1_);
+    root_correction_ = sqrt(1 - power("beta2_power", beta2_));
     size_ = rate_ * root_correction_ / (1 - beta1_power);
   }
 

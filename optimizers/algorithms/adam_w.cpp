@@ -14,14 +14,17 @@ AdamW::AdamW(AdamWOptions options, Location location)
 }
 
 Operation AdamW::update(const Variable& variable, const Gradient& gradient) {
-  const detail::AdamStep step(options_, variable, std::bind_front(&AdamW::power_of_step, this));
+  const detail::AdamStep step(*this, options_, variable);
   const Output epsilon = options_.epsilon * step.root_correction();
   const Output kept = 1 - step.rate() * (!options_.decays || options_.decays(variable) ? options_.weight_decay : 0);
   const auto formula = [&](Output& x, Outputs& slots, const Output& g) {
     const auto [m, v] = step.advance(slots, g);
-    x = kept * x - step.size() * xdivy(m, sqrt(v) + epsilon);
+    if (options_.amsgrad) slots[2] = maximum(slots[2], v);
+    x = kept * x - step.size() * xdivy(m, sqrt(slots.back()) + epsilon);
   };
-  return apply(variable, {slot(variable, "m"), slot(variable, "v")}, gradient, options_.lazy, formula);
+  std::vector<Variable> slots = {slot(variable, "m"), slot(variable, "v")};
+  if (options_.amsgrad) slots.push_back(slot(variable, "v_max"));
+  return apply(variable, slots, gradient, options_.lazy, formula);
 }
 
 }  // namespace symgrad

@@ -22,6 +22,10 @@ struct AdamWOptions {
   std::string name = "AdamW";
   /// Which variables get the weight decay. By default, all.
   std::function<bool(const Variable&)> decays = {};
+  /// Divide by the largest v so far, which is kept in the slot "v_max".
+  bool amsgrad = false;
+  /// Each variable has its own powers of the betas, as in PyTorch, so one that joins late starts at its step 1.
+  bool steps_per_variable = false;
 };
 
 /// PyTorch's AdamW. At step t, with the slots "m" and "v" of Adam:

@@ -12,7 +12,7 @@ Nadam::Nadam(AdamOptions options, Location location)
 }
 
 Operation Nadam::update(const Variable& variable, const Gradient& gradient) {
-  const detail::AdamStep step(options_, variable, std::bind_front(&Nadam::power_of_step, this));
+  const detail::AdamStep step(*this, options_, variable);
   const auto formula = [&](Output& x, Outputs& slots, const Output& g) {
     const auto [m, v] = step.advance(slots, g);
     x = x - step.size() * xdivy(detail::running_mean(m, g, options_.beta1), sqrt(v) + options_.epsilon);

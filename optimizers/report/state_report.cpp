@@ -7,6 +7,7 @@
 
 #include "../../autodiff/graph/core_ops.hpp"
 #include "../../autodiff/io/checkpoint/checkpoint_file.hpp"
+#include "../../autodiff/io/step_forecaster.hpp"
 #include "../../autodiff/tensor/memory.hpp"
 
 namespace symgrad {
@@ -121,7 +122,7 @@ StateReport report_on(const StateValues& values, const StateReportOptions& optio
   for (const StateValue& value : values) {
     report.entries.push_back({value.name, value.role.owner, value.role.slot, value.role.of, value.dtype, value.shape,
                               detail::byte_size(value.dtype, value.shape), summarize(value, histogram_bins),
-                              count_touched_rows(value)});
+                              count_touched_rows(value), std::nullopt, value.next_step});
   }
   if (options.diff) add_changes(report, values, *options.diff);
   group_by_variable(report.entries);
@@ -139,10 +140,14 @@ const StateEntry& StateReport::at(std::string_view name, Location location) cons
 
 StateReport state_report(const Session& session, const StateReportOptions& options, Location location) {
   detail::set_current_location(location);
-  return report_on(detail::Snapshot(session, session.graph().variables()).values(), options);
+  const detail::Snapshot snapshot(session, session.graph().variables());
+  StateValues values = snapshot.values();
+  detail::forecast_steps(session, values, options.batch);
+  return report_on(values, options);
 }
 
 StateReport state_report(const std::filesystem::path& checkpoint, const StateReportOptions& options) {
+  if (!options.batch.empty()) throw InvalidArgument("StateReportOptions::batch needs a Session, not a checkpoint");
   const detail::CheckpointFile file(checkpoint);
   return report_on(verified_values(file), options);
 }

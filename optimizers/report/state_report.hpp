@@ -4,8 +4,10 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
+#include "../../autodiff/io/next_step.hpp"
 #include "../../autodiff/io/summary.hpp"
 #include "../../autodiff/runtime/session.hpp"
 #include "../../autodiff/tensor/format.hpp"
@@ -50,6 +52,31 @@ struct StateEntry {
   std::optional<std::int64_t> rows_touched = {};
   /// Only in a comparison, and only if the other has this name with this dtype and shape.
   std::optional<StateChange> change = {};
+  /// For a variable that an optimizer updates by a formula. A structured binding leaves this field out.
+  NextStep next_step = {};
+
+  /// \cond
+  // Programs bind the ten fields before `next_step` by position, which a tuple of those keeps working.
+  template <std::size_t index>
+  auto& get() & {
+    return field<index>(*this);
+  }
+  template <std::size_t index>
+  const auto& get() const& {
+    return field<index>(*this);
+  }
+  template <std::size_t index>
+  auto&& get() && {
+    return std::move(field<index>(*this));
+  }
+
+ private:
+  template <std::size_t index, class Entry>
+  static auto& field(Entry& e) {
+    return std::get<index>(
+        std::tie(e.name, e.owner, e.slot, e.of, e.dtype, e.shape, e.bytes, e.summary, e.rows_touched, e.change));
+  }
+  /// \endcond
 };
 
 /// What `state_report` gives. fmt and streams print it as a table.
@@ -69,6 +96,9 @@ struct StateReport {
 struct StateReportOptions {
   /// A checkpoint to compare with, usually an earlier one.
   std::optional<std::filesystem::path> diff = {};
+  /// The feeds of a training step, so that the next steps are those on this batch. It needs a Session, and leaves that
+  /// as it is.
+  std::vector<Feed> batch = {};
 };
 
 /// Covers every variable. Values are read in pieces, so a table is never copied.
@@ -87,6 +117,13 @@ std::string to_json(const StateReport& report);
 }  // namespace symgrad
 
 /// \cond
+template <>
+struct std::tuple_size<symgrad::StateEntry> : std::integral_constant<std::size_t, 10> {};
+template <std::size_t index>
+struct std::tuple_element<index, symgrad::StateEntry> {
+  using type = std::remove_reference_t<decltype(std::declval<symgrad::StateEntry&>().get<index>())>;
+};
+
 template <>
 struct fmt::formatter<symgrad::StateReport> : symgrad::detail::TextFormatter<symgrad::StateReport> {};
 /// \endcond

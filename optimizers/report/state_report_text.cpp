@@ -36,7 +36,7 @@ std::string bars(const std::vector<std::int64_t>& counts) {
   return line;
 }
 
-Cells cells_of(const StateEntry& entry, bool has_changes) {
+Cells cells_of(const StateEntry& entry, bool has_steps, bool has_changes) {
   const Summary& s = entry.summary;
   const std::string label =
       entry.of.empty() ? printable(entry.name) : fmt::format("  {} ({})", printable(entry.name), printable(entry.slot));
@@ -49,6 +49,9 @@ Cells cells_of(const StateEntry& entry, bool has_changes) {
   for (const double number : {s.mean, s.norm}) cells.push_back(entry.shape.rank() > 0 ? short_number(number) : "-");
   for (const std::int64_t count : {s.zeros, s.infinities, s.nans}) cells.push_back(std::to_string(count));
   cells.push_back(out_of_rows(entry.rows_touched));
+  for (const std::optional<double>& figure : {entry.next_step.relative, entry.next_step.effective_rate}) {
+    if (has_steps) cells.push_back(figure ? fmt::format("{:.3g}", *figure) : "-");
+  }
   if (const std::optional<StateChange>& change = entry.change) {
     cells.insert(cells.end(), {short_number(change->norm), short_number(change->relative), out_of_rows(change->rows)});
   } else if (has_changes) {
@@ -86,14 +89,17 @@ std::string name_list(const char* heading, Cells names) {
 
 std::string to_string(const StateReport& report) {
   const bool has_changes = std::ranges::any_of(report.entries, [](const auto& e) { return e.change.has_value(); });
+  const bool has_steps = std::ranges::any_of(
+      report.entries, [](const auto& e) { return e.next_step.relative || e.next_step.effective_rate; });
   std::vector<Cells> lines = {
       {"name", "type", "size", "min", "max", "mean", "norm", "zeros", "inf", "NaN", "rows touched", "histogram"}};
+  if (has_steps) lines[0].insert(lines[0].end() - 1, {"next step", "effective rate"});
   if (has_changes) lines[0].insert(lines[0].end() - 1, {"change", "relative", "rows changed"});
   Cells not_finite;
   Cells unchanged;
   std::int64_t bytes = 0;
   for (const StateEntry& entry : report.entries) {
-    lines.push_back(cells_of(entry, has_changes));
+    lines.push_back(cells_of(entry, has_steps, has_changes));
     bytes += entry.bytes;
     if (entry.summary.infinities + entry.summary.nans > 0) not_finite.push_back(entry.name);
     if (entry.change && entry.change->elements == 0) unchanged.push_back(entry.name);
@@ -107,26 +113,30 @@ std::string to_string(const StateReport& report) {
 std::string to_json(const StateReport& report) {
   using Json = nlohmann::ordered_json;
   const auto text_or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  const auto or_null = [](const auto& number) { return number ? Json(*number) : Json(); };
   Json entries = Json::array();
   for (const StateEntry& e : report.entries) {
     const Summary& s = e.summary;
-    entries.push_back({{"name", e.name},
-                       {"owner", text_or_null(e.owner)},
-                       {"slot", text_or_null(e.slot)},
-                       {"of", text_or_null(e.of)},
-                       {"dtype", std::string(to_string(e.dtype))},
-                       {"shape", std::vector(e.shape.begin(), e.shape.end())},
-                       {"bytes", e.bytes},
-                       {"minimum", s.minimum},
-                       {"maximum", s.maximum},
-                       {"mean", s.mean},
-                       {"norm", s.norm},
-                       {"zeros", s.zeros},
-                       {"infinities", s.infinities},
-                       {"nans", s.nans},
-                       {"histogram", s.histogram},
-                       {"rows_touched", e.rows_touched ? Json(*e.rows_touched) : Json()},
-                       {"change", nullptr}});
+    entries.push_back(
+        {{"name", e.name},
+         {"owner", text_or_null(e.owner)},
+         {"slot", text_or_null(e.slot)},
+         {"of", text_or_null(e.of)},
+         {"dtype", std::string(to_string(e.dtype))},
+         {"shape", std::vector(e.shape.begin(), e.shape.end())},
+         {"bytes", e.bytes},
+         {"minimum", s.minimum},
+         {"maximum", s.maximum},
+         {"mean", s.mean},
+         {"norm", s.norm},
+         {"zeros", s.zeros},
+         {"infinities", s.infinities},
+         {"nans", s.nans},
+         {"histogram", s.histogram},
+         {"rows_touched", or_null(e.rows_touched)},
+         {"change", nullptr},
+         {"next_step",
+          {{"relative", or_null(e.next_step.relative)}, {"effective_rate", or_null(e.next_step.effective_rate)}}}});
     if (const std::optional<StateChange>& c = e.change) {
       entries.back()["change"] = {{"norm", c->norm},
                                   {"largest", c->largest},

@@ -11,6 +11,13 @@ inline const std::vector<std::string> optimizer_names = {"GradientDescent", "Mom
                                                          "RMSProp",         "Adam",     "AdaMax",  "Nadam",
                                                          "AdamW",           "Ftrl",     "Lion"};
 
+/// With those whose step is no elementwise function of the gradient.
+inline const std::vector<std::string> all_optimizer_names = [] {
+  std::vector<std::string> names = optimizer_names;
+  names.insert(names.end(), {"Muon", "Adafactor"});
+  return names;
+}();
+
 /// `settings` has the names of the options. Those that it lacks keep their defaults.
 inline std::unique_ptr<Optimizer> make_optimizer(const std::string& kind, const Hyperparameter& rate,
                                                  const nlohmann::json& settings = nlohmann::json::object()) {
@@ -31,6 +38,8 @@ inline std::unique_ptr<Optimizer> make_optimizer(const std::string& kind, const 
     TAKE(l1_regularization_strength);
     TAKE(l2_regularization_strength);
     TAKE(l2_shrinkage_regularization_strength);
+    TAKE(amsgrad);
+    TAKE(steps_per_variable);
     TAKE(lazy);
     TAKE(name);
 #undef TAKE
@@ -49,6 +58,8 @@ inline std::unique_ptr<Optimizer> make_optimizer(const std::string& kind, const 
   TRY(AdamW, AdamWOptions);
   TRY(Ftrl, FtrlOptions);
   TRY(Lion, LionOptions);
+  TRY(Muon, MuonOptions);
+  TRY(Adafactor, AdafactorOptions);
 #undef TRY
   throw std::invalid_argument(kind);
 }

@@ -5,7 +5,7 @@ namespace {
 
 TEST_CASE("options are checked when an optimizer is made") {
   const double nan = std::nan("");
-  for (const std::string& kind : optimizer_names) {
+  for (const std::string& kind : all_optimizer_names) {
     CHECK_ERROR(make_optimizer(kind, -0.1), InvalidArgument, kind, "learning_rate", "-0.1");
     CHECK_ERROR(make_optimizer(kind, nan), InvalidArgument, kind, "learning_rate");
     CHECK_ERROR(make_optimizer(kind, 0.1, {{"name", "a:b"}}), InvalidArgument, "a:b");

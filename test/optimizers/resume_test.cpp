@@ -26,7 +26,8 @@ void train_and_save(const std::string& kind, bool lazy, const CheckpointFolder& 
 }
 
 void train_all(const std::filesystem::path& root, int last_step) {
-  for (const std::string& kind : optimizer_names) train_and_save(kind, false, CheckpointFolder(root / kind), last_step);
+  for (const std::string& kind : all_optimizer_names)
+    train_and_save(kind, false, CheckpointFolder(root / kind), last_step);
   train_and_save("Adam", true, CheckpointFolder(root / "lazy"), last_step);
 }
 
@@ -48,7 +49,7 @@ TEST_CASE("5 steps, a save, and 5 more in a new process give the bits of 10 step
     CHECK((contents_of(halves[0].path) != whole));
     ++compared;
   }
-  CHECK(compared == 12);
+  CHECK(compared == 14);
 }
 
 }  // namespace

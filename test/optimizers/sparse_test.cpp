@@ -47,7 +47,7 @@ const nlohmann::json every_option = {{"momentum", 0.6},
                                      {"l2_shrinkage_regularization_strength", 0.1}};
 
 TEST_CASE("a sparse update equals the dense one") {
-  for (const std::string& kind : optimizer_names) {
+  for (const std::string& kind : all_optimizer_names) {
     check_twins(kind, nlohmann::json::object(), std::identity());
     check_twins(kind, every_option, [](const Pairs& pairs) { return clip_by_global_norm(pairs, 0.1); }, 3);
   }

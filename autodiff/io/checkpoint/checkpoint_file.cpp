@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 #include <zlib.h>
 
+#include <bit>
 #include <charconv>
 #include <nlohmann/json.hpp>
 
@@ -32,6 +33,9 @@ std::uint32_t start_checksum(const StoredTensor& entry) {
   return extend_checksum(0, text.data(), std::ssize(text));
 }
 
+constexpr std::array next_step_fields = {std::pair("relative_step", &NextStep::relative),
+                                         std::pair("effective_rate", &NextStep::effective_rate)};
+
 // Its length does not depend on the checksums, so it can be filled in after the tensors have been written.
 std::string format_records(const Records& records) {
   json all = json::object();
@@ -40,6 +44,10 @@ std::string format_records(const Records& records) {
     if (!record.role.owner.empty()) fields.update({{"owner", record.role.owner}, {"slot", record.role.slot}});
     if (!record.role.of.empty()) fields["of"] = record.role.of;
     if (record.background) fields["background"] = fmt::format("{:x}", *record.background);
+    for (const auto& [key, member] : next_step_fields) {
+      const std::optional<double>& figure = record.next_step.*member;
+      if (figure) fields[key] = fmt::format("{:016x}", std::bit_cast<std::uint64_t>(*figure));
+    }
   }
   // Names that are not UTF-8 are refused with the header.
   return all.dump(-1, ' ', false, json::error_handler_t::replace);
@@ -63,6 +71,10 @@ Records parse_records(const std::string& text) try {
     record.checksum = parse_hexadecimal<std::uint32_t>(fields.at("crc32"));
     record.role = {fields.value("owner", ""), fields.value("slot", ""), fields.value("of", "")};
     if (fields.contains("background")) record.background = parse_hexadecimal<ElementBits>(fields.at("background"));
+    for (const auto& [key, member] : next_step_fields) {
+      if (!fields.contains(key)) continue;
+      record.next_step.*member = std::bit_cast<double>(parse_hexadecimal<std::uint64_t>(fields.at(key)));
+    }
   }
   return records;
 } catch (const json::exception&) {
@@ -95,7 +107,7 @@ void write_checkpoint(const std::filesystem::path& path, const std::vector<State
   for (const StateValue& value : values) {
     declarations.push_back({value.name, value.dtype, value.shape});
     by_name[value.name] = &value;
-    records[value.name] = {0, value.role, value.background};
+    records[value.name] = {0, value.role, value.background, value.next_step};
   }
   metadata[version_key] = format_version;
   metadata[records_key] = format_records(records);
@@ -127,7 +139,8 @@ StateValue CheckpointFile::value(const StoredTensor& entry) const {
   const Place& place = places_.at(entry.name);
   const TensorFile& shard = *place.shard;
   const auto read = [&](std::int64_t first, std::int64_t count, std::byte* to) { shard.read(entry, first, count, to); };
-  return {entry.name, shard.dtype(entry), shard.shape(entry), read, place.record.role, place.record.background};
+  const Record& record = place.record;
+  return {entry.name, shard.dtype(entry), shard.shape(entry), read, record.role, record.background, record.next_step};
 }
 
 void CheckpointFile::verify() const {

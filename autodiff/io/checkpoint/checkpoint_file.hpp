@@ -20,6 +20,7 @@ class CheckpointFile {
     std::uint32_t checksum = 0;
     StateRole role = {};
     std::optional<ElementBits> background = {};
+    NextStep next_step = {};
   };
 
   explicit CheckpointFile(const std::filesystem::path& path);

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "../step_forecaster.hpp"
 #include "checkpoint.hpp"
 #include "checkpoint_file.hpp"
 #include "sharded_checkpoint.hpp"
@@ -36,6 +37,7 @@ void save_checkpoint(const Session& session, const std::filesystem::path& path, 
   const std::vector<Variable> chosen = detail::variables_to_save(session.graph(), options.only);
   const detail::Snapshot snapshot(session, chosen);
   std::vector<detail::StateValue> values = snapshot.values();
+  detail::forecast_steps(session, values);
   for (detail::StateValue& value : values) {
     if (options.dtype && is_float(value.dtype) && value.role.owner.empty()) value = converted(value, *options.dtype);
   }

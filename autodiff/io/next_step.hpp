@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+
+namespace symgrad {
+
+/// What an optimizer is about to do to a variable, worked out from its formula. See docs/checkpoints.md.
+struct NextStep {
+  /// The norm of the step over that of the variable. Without a batch the gradient counts as zero, so this is what
+  /// momentum and weight decay give; there is none if the optimizer has neither.
+  std::optional<double> relative = {};
+  /// How far a small gradient moves an element, per unit, with what momentum adds in later steps. It is the harmonic
+  /// mean over the elements that have had a gradient. There is none for steps that follow only the gradient's sign.
+  std::optional<double> effective_rate = {};
+};
+
+}  // namespace symgrad

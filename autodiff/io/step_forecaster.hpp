@@ -1,0 +1,24 @@
+// How checkpoints and reports learn the next steps from the optimizers, which are a layer above them.
+#pragma once
+
+#include "../runtime/session_state.hpp"
+#include "state_value.hpp"
+
+namespace symgrad::detail {
+
+class StepForecaster {
+ public:
+  virtual ~StepForecaster() = default;
+  virtual void forecast(const Session& session, std::vector<StateValue>& values,
+                        const std::vector<Feed>& batch) const = 0;
+};
+
+/// Sets `next_step` in those of `values` whose slots are among them too. They must come from a Snapshot of `session`
+/// that still lives. With a `batch`, it throws what a training step on that would. The Session does not change.
+inline void forecast_steps(const Session& session, std::vector<StateValue>& values,
+                           const std::vector<Feed>& batch = {}) {
+  const GraphData& graph = SessionAccess::state(session).graph;
+  if (graph.forecaster != nullptr) graph.forecaster->forecast(session, values, batch);
+}
+
+}  // namespace symgrad::detail
