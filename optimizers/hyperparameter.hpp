@@ -18,7 +18,7 @@ class Hyperparameter {
   template <std::convertible_to<Output> T>
   Hyperparameter(const T& scalar) : value_(std::in_place_type<Output>, scalar) {}
 
-  /// As a scalar in the graph and dtype of `other`, which may be a variable.
+  /// As a scalar in the graph and dtype of `other`, which may be a variable. For a 16-bit float, it is float32.
   Output like(const Output& other) const;
   /// None if it is a value of the graph.
   std::optional<double> number() const {

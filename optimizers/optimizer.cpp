@@ -57,7 +57,7 @@ Operation Optimizer::apply_gradients(const std::vector<GradientAndVariable>& gra
   outer_scope_ = Handles::graph(graph).prefix;
   advances_.clear();
   std::vector<Operation> writes;
-  for (const auto& [gradient, variable] : gradients) {
+  for (const auto& [gradient, variable] : detail::with_wide_gradients(gradients)) {
     detail::set_current_location(location);
     const Graph::NameScope scope = graph.scope(name_ + "/update_" + variable.name());
     applied_.reset();
@@ -92,6 +92,9 @@ std::vector<std::string> Optimizer::get_slot_names() const {
 }
 
 Variable Optimizer::slot(const Variable& variable, std::string_view slot, double initial) {
+  if (slot == detail::master_slot && detail::is_short_float(variable.dtype())) {
+    detail::fail("the slot \"{}\" is taken: it holds the float32 copy of {}", slot, to_string(variable));
+  }
   if (const std::optional<Variable> known = get_slot(variable, slot)) return *known;
   Variable made = detail::add_slot(variable, name_, slot, init::constant(initial));
   slots_[std::string(slot)].emplace(variable, made);
@@ -111,19 +114,34 @@ Variable Optimizer::state(const Variable& like, std::string_view name, double in
   for (auto [known, end] = states_.equal_range(name); known != end; ++known) {
     if (known->second.graph() == like.graph()) return known->second;
   }
-  const Variable made = detail::add_state(like.graph(), outer_scope_ + std::string(name), like.dtype(), {},
-                                          init::constant(initial), {name_, std::string(name), {}});
+  const Variable made =
+      detail::add_state(like.graph(), outer_scope_ + std::string(name), detail::arithmetic_dtype(like.dtype()), {},
+                        init::constant(initial), {name_, std::string(name), {}});
   return states_.emplace(name, made)->second;
 }
 
 Output Optimizer::power_of_step(const Variable& like, std::string_view name, double base) {
-  return cast(advancing(state(widest_.value_or(like), name, base), name, base), like.dtype());
+  return cast(advancing(state(widest_.value_or(like), name, base), name, base), detail::arithmetic_dtype(like.dtype()));
 }
 
 Output detail::OptimizerAccess::power(Optimizer& optimizer, const Variable& variable, std::string_view name,
                                       double base, bool is_own) {
   if (!is_own) return optimizer.power_of_step(variable, name, base);
-  return optimizer.advancing(optimizer.shaped_slot(variable, name, variable.dtype(), {}, base), name, base);
+  const Variable own = optimizer.shaped_slot(variable, name, arithmetic_dtype(variable.dtype()), {}, base);
+  return optimizer.advancing(own, name, base);
+}
+
+Output detail::OptimizerAccess::working_value(Optimizer& optimizer, const Variable& variable) {
+  return is_short_float(variable.dtype()) ? master_value(variable, optimizer.master(variable)) : variable;
+}
+
+// It starts from the variable's value at that time, which may come from a file.
+Variable Optimizer::master(const Variable& variable) {
+  if (const std::optional<Variable> known = get_slot(variable, detail::master_slot)) return *known;
+  const Initializer as_variable = [&](Graph&, const Shape&, DType dtype) { return cast(variable, dtype); };
+  Variable made = detail::add_master(variable, name_, as_variable);
+  slots_[std::string(detail::master_slot)].emplace(variable, made);
+  return made;
 }
 
 Output Optimizer::advancing(const Variable& power, std::string_view name, double base) {
@@ -138,6 +156,8 @@ Output Optimizer::advancing(const Variable& power, std::string_view name, double
 Operation Optimizer::apply(const Variable& variable, const std::vector<Variable>& slots, const Gradient& gradient,
                            bool lazy, const Formula& formula) {
   std::vector<Variable> written = {variable};
+  const bool has_master = detail::is_short_float(variable.dtype());
+  if (has_master) written.push_back(master(variable));
   written.insert(written.end(), slots.begin(), slots.end());
   const auto on_all = [&](Outputs& values, const Output& g) {
     Outputs slot_values(values.begin() + 1, values.end());
@@ -145,8 +165,9 @@ Operation Optimizer::apply(const Variable& variable, const std::vector<Variable>
     if (slot_values.size() != slots.size()) detail::fail("an update formula must not add or remove slots");
     std::ranges::copy(slot_values, values.begin() + 1);
   };
-  if (!gradient.is_sparse()) return applied_.emplace(detail::apply_update(written, gradient.dense(), {}, on_all));
-  const IndexedSlices rows = detail::distinct_rows(gradient, variable);
+  const Gradient wide = has_master ? detail::cast_gradient(gradient, DType::float32) : gradient;
+  if (!wide.is_sparse()) return applied_.emplace(detail::apply_update(written, wide.dense(), {}, on_all));
+  const IndexedSlices rows = detail::distinct_rows(wide, variable);
   return applied_.emplace(detail::apply_update(written, rows.values, detail::GradientRows{rows.indices, lazy}, on_all));
 }
 

@@ -19,13 +19,17 @@ struct OptimizerAccess;
 
 /// What an optimizer applies.
 struct GradientAndVariable {
-  /// With the variable's dtype and, once it is dense, its shape.
+  /// With the variable's dtype, or float32 if that has 16 bits; and, once it is dense, with its shape.
   Gradient gradient;
   /// What is updated.
   Variable variable;
 };
 
 /// Adds the ops of a training step to a graph. Its state is ordinary variables, which a Session must initialize.
+///
+/// For a float16 or bfloat16 variable, the gradient and all state are float32. Its steps are taken on a copy in the
+/// slot "master", and the variable is that copy, rounded. Where it has been written to another value, it replaces the
+/// copy.
 class Optimizer {
  public:
   ///@{
@@ -71,22 +75,24 @@ class Optimizer {
   /// and is made on first use.
   Variable shaped_slot(const Variable& variable, std::string_view slot, DType dtype, const Shape& shape,
                        double initial = 0);
-  /// One scalar for all variables, made on first use with the dtype of `like`.
+  /// One scalar for all variables, made on first use with the dtype of `like`, or float32 if that has 16 bits.
   Variable state(const Variable& like, std::string_view name, double initial = 0);
-  /// `base` to the power of the step, counted from 1, in the dtype of `like`. It is kept in the state `name`, which is
-  /// multiplied by `base` once in each step.
+  /// `base` to the power of the step, counted from 1, in the dtype of such a state. It is kept in the state `name`,
+  /// which is multiplied by `base` once in each step.
   Output power_of_step(const Variable& like, std::string_view name, double base);
 
   /// Gives `x` and `slots` their new values from their old ones and `g`, with elementwise ops and outer scalars.
   using Formula = std::function<void(Output& x, Outputs& slots, const Output& g)>;
   /// Applies a formula in place, in one pass. A sparse gradient gives the result of the dense one, without ever being
-  /// built; or, if `lazy`, leaves the rows that it does not name as they are, in the slots too.
+  /// built; or, if `lazy`, leaves the rows that it does not name as they are, in the slots too. For a 16-bit variable,
+  /// `x` is its master copy.
   Operation apply(const Variable& variable, const std::vector<Variable>& slots, const Gradient& gradient, bool lazy,
                   const Formula& formula);
 
  private:
   friend struct detail::OptimizerAccess;
 
+  Variable master(const Variable& variable);
   Output advancing(const Variable& power, std::string_view name, double base);
 
   std::string name_;

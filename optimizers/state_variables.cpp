@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "../autodiff/graph/add_node.hpp"
+#include "../gradients/gradient_parts.hpp"
 #include "../ops/array/shape.hpp"
 #include "../ops/elementwise/elementwise.hpp"
 
@@ -17,7 +18,8 @@ void check_pair(const GradientAndVariable& pair, const GraphData& graph) {
   require_in_graph(values, graph);
   const Shape given = values.shape();
   const Shape wanted = variable.shape();
-  bool fits = values.dtype() == variable.dtype() && is_float(values.dtype()) && given.rank() == wanted.rank();
+  bool fits = is_float(values.dtype()) && given.rank() == wanted.rank() &&
+              (values.dtype() == variable.dtype() || values.dtype() == arithmetic_dtype(variable.dtype()));
   for (int axis = gradient.is_sparse() ? 1 : 0; fits && axis < given.rank(); ++axis)
     fits = given[axis] == any || given[axis] == wanted[axis];
   if (!fits) fail("{} cannot be the gradient of {}", to_string(values), to_string(variable));
@@ -36,8 +38,18 @@ Variable add_state(Graph graph, const std::string& name, DType dtype, const Shap
 
 Variable add_slot(const Variable& variable, const std::string& owner, std::string_view slot,
                   const Initializer& initializer) {
-  return add_state(variable.graph(), variable.name() + "/" + owner, variable.dtype(), variable.shape(), initializer,
-                   {owner, std::string(slot), variable.name()});
+  return add_state(variable.graph(), variable.name() + "/" + owner, arithmetic_dtype(variable.dtype()),
+                   variable.shape(), initializer, {owner, std::string(slot), variable.name()});
+}
+
+Variable add_master(const Variable& variable, const std::string& owner, const Initializer& initializer) {
+  return add_state(variable.graph(), fmt::format("{}/{}_{}", variable.name(), owner, master_slot), DType::float32,
+                   variable.shape(), initializer, {owner, std::string(master_slot), variable.name()});
+}
+
+std::vector<GradientAndVariable> with_wide_gradients(std::vector<GradientAndVariable> pairs) {
+  for (auto& [gradient, variable] : pairs) gradient = cast_gradient(gradient, arithmetic_dtype(variable.dtype()));
+  return pairs;
 }
 
 std::vector<Variable> sorted_by_name(std::vector<Variable> variables) {

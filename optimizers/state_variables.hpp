@@ -10,9 +10,17 @@ namespace symgrad::detail {
 Variable add_state(Graph graph, const std::string& name, DType dtype, const Shape& shape,
                    const Initializer& initializer, StateRole role);
 
-/// State with the dtype and shape of `variable`, named "<variable>/<owner>".
+/// State with the shape of `variable` and its dtype, or float32 if that has 16 bits. It is named "<variable>/<owner>".
 Variable add_slot(const Variable& variable, const std::string& owner, std::string_view slot,
                   const Initializer& initializer);
+
+inline constexpr std::string_view master_slot = "master";
+
+/// The float32 copy of a 16-bit variable, named "<variable>/<owner>_master". See `master_value`.
+Variable add_master(const Variable& variable, const std::string& owner, const Initializer& initializer);
+
+/// The gradients of 16-bit variables become float32, as they were before their rounding.
+std::vector<GradientAndVariable> with_wide_gradients(std::vector<GradientAndVariable> pairs);
 
 /// In TensorFlow's order.
 std::vector<Variable> sorted_by_name(std::vector<Variable> variables);

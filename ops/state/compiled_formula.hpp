@@ -5,8 +5,9 @@
 
 namespace symgrad::detail {
 
-/// A variable and its slots.
-inline constexpr int most_updated_variables = 8;
+inline constexpr int most_slots = 7;
+/// A variable, its master copy and its slots.
+inline constexpr int most_updated_variables = 2 + most_slots;
 
 /// The formula of an update. It reads the node's first inputs: the variables, the gradient and some scalars.
 struct CompiledFormula {
@@ -16,6 +17,13 @@ struct CompiledFormula {
   int variables() const { return static_cast<int>(formula.results.size()); }
   /// Any later inputs of the node tell a kernel how to find or make the gradient.
   int node_inputs() const { return formula.reads; }
+  /// Of a variable or, after those, of the gradient.
+  DType dtype(int input) const { return formula.terms[input].dtype; }
+  std::int64_t element_size(int input) const { return size_of(dtype(input)); }
+  /// That of the gradient and the slots.
+  DType working_dtype() const { return dtype(variables()); }
+  /// Which variable the step is computed on: 0, or 1 for the master copy of a 16-bit variable. The slots follow it.
+  int working_variable() const { return dtype(0) == working_dtype() ? 0 : 1; }
 
   Formula formula;
   KeptKernels kept;

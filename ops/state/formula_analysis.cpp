@@ -37,6 +37,7 @@ Dependence dependence_of(const Term& term, std::span<const TermFacts> facts) {
       break;
     case MapAlgebra::choice:
       if (operand(0) == Dependence::none) return operand((facts[term.operands[0]].value & 0xFF) != 0 ? 1 : 2);
+      if (operand(1) == Dependence::equals_variable && operand(2) == operand(1)) return operand(1);
       break;
     case MapAlgebra::none:
       break;
@@ -47,9 +48,11 @@ Dependence dependence_of(const Term& term, std::span<const TermFacts> facts) {
 
 }  // namespace
 
-void analyze_formula(const Formula& formula, std::span<TermFacts> facts) {
+void analyze_formula(const Formula& formula, int first_slot, std::span<TermFacts> facts) {
   // Any finite number can stand for the variable, since only the values that do not depend on it are read.
-  facts[0] = {Dependence::equals_variable, loops::word_of(1, formula.terms[0].dtype)};
+  for (int i = 0; i < first_slot; ++i) {
+    facts[i] = {Dependence::equals_variable, loops::word_of(1, formula.terms[i].dtype)};
+  }
   for (std::size_t t = formula.reads; t < formula.terms.size(); ++t) {
     const Term& term = formula.terms[t];
     std::array<Word, 3> operands = {};
@@ -59,7 +62,9 @@ void analyze_formula(const Formula& formula, std::span<TermFacts> facts) {
       sizes[i] = size_of(formula.terms[term.operands[i]].dtype);
     }
     const bool is_constant = term.source == Term::Source::constant;
-    facts[t] = {dependence_of(term, facts),
+    const bool widens = term.operands.size() == 1 && is_short_float(formula.terms[term.operands[0]].dtype) &&
+                        term.dtype == DType::float32;
+    facts[t] = {widens ? facts[term.operands[0]].dependence : dependence_of(term, facts),
                 is_constant ? term.number : loops::apply_to_scalars(term.op, operands, sizes)};
   }
 }

@@ -28,8 +28,8 @@ class PieceUpdater final : public GemmEpilogue {
  public:
   PieceUpdater(const ProductFormula& f, const Task& task, int64_t origin)
       : f_(f), runner_(*f.formula, task, task.scratch(f.runner)) {
-    for (int i = 0; i < f.variables; ++i) arrays_[i] = task.output(i) + origin * f.size;
-    companions = std::span(arrays_).first(f.variables);
+    for (int i = 0; i < f.variables; ++i) arrays_[i] = task.output(i) + origin * f.formula->element_size(i);
+    companions = std::span(arrays_).first(f.variables).subspan(f.formula->working_variable());
   }
 
   void take(int64_t row, int64_t column, int64_t rows, int64_t columns, const void* c) override {
@@ -42,8 +42,9 @@ class PieceUpdater final : public GemmEpilogue {
 
   void update(int64_t first, int64_t count, const std::byte* gradient) {
     for (int i = 0; i < f_.variables; ++i) {
-      runner_.read(i, arrays_[i] + first * f_.size);
-      runner_.write(i, arrays_[i] + first * f_.size);
+      std::byte* elements = arrays_[i] + first * f_.formula->element_size(i);
+      runner_.read(i, elements);
+      runner_.write(i, elements);
     }
     runner_.read(f_.variables, gradient);
     runner_.run(count);
@@ -71,7 +72,7 @@ Extents shape_of_product(InferContext& c) {
 
 void prepare_product_update(PrepareContext& c, const CompiledFormula& formula) {
   if (c.shape(0).elements() == 0) return;
-  const DType dtype = c.dtype(0);
+  const DType dtype = formula.working_dtype();
   const int64_t m = c.shape(0)[0];
   const int64_t n = c.shape(0)[1];
   const Gemm whole = {m, n, c.shape(c.outputs())[0], 1, m, n, 1, n};

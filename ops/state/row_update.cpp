@@ -20,9 +20,9 @@ constexpr int64_t prefetch_distance = 6;
 
 struct Setup {
   const CompiledFormula* formula;
-  int variables;
+  int variables, first_slot;
   int indices_input;
-  DType dtype, index_dtype;
+  DType dtype, index_dtype;  // The first is that of the gradient and the slots.
   int64_t table_rows, width, given_rows;
   RowSumLoop add_terms = nullptr;  // If set, it makes each row of the gradient, at `summed_row` in scratch.
   int64_t summed_row = 0;
@@ -50,6 +50,7 @@ class RowUpdater {
       VariableStorage* storage = written_storage(task, i);
       packed_[i] = storage != nullptr && storage->is_packed() ? storage : nullptr;
       dense_[i] = storage != nullptr ? storage->data() : task.output(i);
+      sizes_[i] = s_.formula->element_size(i);
     }
   }
 
@@ -66,7 +67,7 @@ class RowUpdater {
   /// Null for a slot that does not store the row.
   void find(int64_t row, Rows& rows) const {
     for (int i = 0; i < s_.variables; ++i) {
-      rows[i] = packed_[i] != nullptr ? packed_[i]->find(row) : dense_[i] + row * s_.width * size_;
+      rows[i] = packed_[i] != nullptr ? packed_[i]->find(row) : dense_[i] + row * s_.width * sizes_[i];
     }
   }
 
@@ -102,13 +103,13 @@ class RowUpdater {
     for (int64_t column = 0; column < s_.width; column += FormulaRunner::buffer_length) {
       const int64_t count = std::min(FormulaRunner::buffer_length, s_.width - column);
       for (int i = 0; i < s_.variables; ++i) {
-        runner_.read(i, rows[i] != nullptr ? rows[i] + column * size_ : backgrounds(i));
-        runner_.write(i, rows[i] != nullptr && s_.rehearsed == nullptr ? rows[i] + column * size_ : result(i));
+        runner_.read(i, rows[i] != nullptr ? rows[i] + column * sizes_[i] : backgrounds(i));
+        runner_.write(i, rows[i] != nullptr && s_.rehearsed == nullptr ? rows[i] + column * sizes_[i] : result(i));
       }
       runner_.read(s_.variables, gradient != nullptr ? gradient + column * size_ : backgrounds(s_.variables));
       runner_.run(count);
       for (int i = 0; s_.rehearsed != nullptr && i < s_.variables; ++i) {
-        if (!are_finite(s_.dtype, result(i), count)) throw_non_finite(*s_.rehearsed);
+        if (!are_finite(s_.formula->dtype(i), result(i), count)) throw_non_finite(*s_.rehearsed);
       }
     }
   }
@@ -119,13 +120,13 @@ class RowUpdater {
     const Formula& formula = s_.formula->formula;
     const std::span<TermFacts> facts(task_.scratch<TermFacts>(s_.facts), formula.terms.size());
     std::ranges::fill(facts, TermFacts());
-    for (int i = 1; i < formula.reads; ++i) {
+    for (int i = s_.first_slot; i < formula.reads; ++i) {
       std::memcpy(&facts[i].value, i <= s_.variables ? backgrounds(i) : task_.input(i),
                   size_of(formula.terms[i].dtype));
     }
-    analyze_formula(formula, facts);
-    outlook.visits_all = facts[formula.results[0]].dependence != TermFacts::Dependence::equals_variable;
-    for (int i = 1; i < s_.variables; ++i) {
+    analyze_formula(formula, s_.first_slot, facts);
+    outlook.visits_all = facts[formula.results[s_.first_slot - 1]].dependence != TermFacts::Dependence::equals_variable;
+    for (int i = s_.first_slot; i < s_.variables; ++i) {
       if (facts[formula.results[i]].dependence != TermFacts::Dependence::none) return false;
       std::memcpy(outlook.backgrounds[i], &facts[formula.results[i]].value, size_);
     }
@@ -156,6 +157,7 @@ class RowUpdater {
   unsigned filled_ = 0;  // A bit for each input whose buffer holds its background.
   std::array<VariableStorage*, most_updated_variables> packed_ = {};
   Rows dense_ = {};
+  std::array<int64_t, most_updated_variables> sizes_ = {};
 };
 
 // Makes the packed slots store the same rows, which they do already unless one was restored or updated by itself.
@@ -165,24 +167,27 @@ void align_stored_rows(const Setup& s, const RowUpdater& updater) {
       return;
     for (int64_t place = 0; place < from.stored_rows(); ++place) to.touch(from.row_ids()[place]);
   };
-  for (int i = 2; i < s.variables; ++i) copy_rows(*updater.packed(i), *updater.packed(1));
-  for (int i = 2; i < s.variables; ++i) copy_rows(*updater.packed(1), *updater.packed(i));
+  for (int i = s.first_slot + 1; i < s.variables; ++i) copy_rows(*updater.packed(i), *updater.packed(s.first_slot));
+  for (int i = s.first_slot + 1; i < s.variables; ++i) copy_rows(*updater.packed(s.first_slot), *updater.packed(i));
 }
 
 // Storing a row as its background changes no value, so it may come before the commit.
 void make_room(const Setup& s, const Task& task, bool lazy, Outlook& outlook) {
-  for (int i = 1; i < s.variables && written_storage(task, i) != nullptr; ++i) written_storage(task, i)->reserve_rows();
+  // A master copy is dense, as its variable is.
+  if (s.first_slot == 2 && written_storage(task, 1) != nullptr) written_storage(task, 1)->make_dense(true);
+  for (int i = s.first_slot; i < s.variables && written_storage(task, i) != nullptr; ++i)
+    written_storage(task, i)->reserve_rows();
   RowUpdater updater(s, task);
   bool is_all_packed = true;
-  for (int i = 1; i < s.variables; ++i) is_all_packed = is_all_packed && updater.packed(i) != nullptr;
+  for (int i = s.first_slot; i < s.variables; ++i) is_all_packed = is_all_packed && updater.packed(i) != nullptr;
   if (!lazy && !(is_all_packed && updater.foresee(outlook))) {
-    for (int i = 1; i < s.variables && written_storage(task, i) != nullptr; ++i)
+    for (int i = s.first_slot; i < s.variables && written_storage(task, i) != nullptr; ++i)
       written_storage(task, i)->make_dense(false);
     outlook.visits_all = true;
     return;
   }
   if (!lazy) align_stored_rows(s, updater);
-  for (int i = 1; i < s.variables; ++i) {
+  for (int i = s.first_slot; i < s.variables; ++i) {
     VariableStorage* slot = updater.packed(i);
     for (int64_t entry = 0; slot != nullptr && entry < s.given_rows; ++entry) {
       __builtin_prefetch(slot->index() + updater.given(std::min(entry + 8 * prefetch_distance, s.given_rows - 1)));
@@ -193,9 +198,11 @@ void make_room(const Setup& s, const Task& task, bool lazy, Outlook& outlook) {
 
 void update_other_rows(const Setup& s, const Task& task, const Outlook& outlook, int64_t tasks) {
   RowUpdater updater(s, task);
-  const int64_t count = outlook.visits_all ? s.table_rows : s.variables > 1 ? updater.packed(1)->stored_rows() : 0;
+  const int64_t count = outlook.visits_all           ? s.table_rows
+                        : s.variables > s.first_slot ? updater.packed(s.first_slot)->stored_rows()
+                                                     : 0;
   const auto row_at = [&](int64_t place) {
-    const int64_t row = outlook.visits_all ? place : updater.packed(1)->row_ids()[place];
+    const int64_t row = outlook.visits_all ? place : updater.packed(s.first_slot)->row_ids()[place];
     return updater.is_given(row) ? -1 : row;
   };
   updater.update_all(count * task.index() / tasks, count * (task.index() + 1) / tasks, row_at,
@@ -221,7 +228,7 @@ void rehearse(Setup s, const NodeData& node, const Task& task, bool lazy, const 
   update_given_rows(s, task, 0, s.given_rows);
   if (lazy) return;
   update_other_rows(s, task, outlook, 1);
-  for (int i = 1; i < s.variables; ++i) {
+  for (int i = s.first_slot; i < s.variables; ++i) {
     const bool is_packed = written_storage(task, i) != nullptr && written_storage(task, i)->is_packed();
     if (is_packed && !are_finite(s.dtype, outlook.backgrounds[i], 1)) throw_non_finite(node);
   }
@@ -234,8 +241,9 @@ void prepare_row_update(PrepareContext& c, const CompiledFormula& formula, bool 
   const int indices = formula.node_inputs();
   Setup s = {.formula = &formula,
              .variables = formula.variables(),
+             .first_slot = formula.working_variable() + 1,
              .indices_input = indices,
-             .dtype = c.dtype(0),
+             .dtype = formula.working_dtype(),
              .index_dtype = c.dtype(indices),
              .table_rows = c.shape(0)[0],
              .width = c.shape(0).elements() / c.shape(0)[0],
@@ -260,7 +268,7 @@ void prepare_row_update(PrepareContext& c, const CompiledFormula& formula, bool 
   c.parallel(tasks, row_cost * static_cast<double>(s.table_rows),
              [=](const Task& task) { update_other_rows(s, task, *task.workspace<Outlook>(outlook), tasks); });
   c.serial(0, [=](const Task& task) {
-    for (int i = 1; i < s.variables; ++i) {
+    for (int i = s.first_slot; i < s.variables; ++i) {
       if (written_storage(task, i) == nullptr || !written_storage(task, i)->is_packed()) continue;
       std::memcpy(written_storage(task, i)->background(), task.workspace<Outlook>(outlook)->backgrounds[i],
                   size_of(s.dtype));

@@ -5,6 +5,8 @@
 #include "../../autodiff/executor/evaluate.hpp"
 #include "../../autodiff/graph/add_node.hpp"
 #include "../../autodiff/graph/forms.hpp"
+#include "../elementwise/elementwise.hpp"
+#include "../elementwise/short_floats.hpp"
 #include "../op_table.hpp"
 #include "../segment/grouped_sums.hpp"
 #include "product_update.hpp"
@@ -110,15 +112,19 @@ const OpDef& sparse_update_op() {
   return op;
 }
 
-Closure close_over(const Variable& variable, std::size_t count, const UpdateFormula& formula) {
+Closure close_over(const std::vector<Variable>& variables, DType dtype, bool has_master, const UpdateFormula& formula) {
+  const Variable& variable = variables[0];
   BodyBuilder builder(variable.graph());
   Outputs arguments;
-  for (std::size_t i = 0; i <= count; ++i) arguments.push_back(builder.add_argument({variable.dtype()}));
-  Outputs values(arguments.begin(), arguments.end() - 1);
+  for (const Variable& each : variables) arguments.push_back(builder.add_argument({each.dtype()}));
+  Outputs values(arguments.begin() + (has_master ? 1 : 0), arguments.end());
+  arguments.push_back(builder.add_argument({dtype}));
+  if (has_master) values[0] = master_value(arguments[0], arguments[1]);
   formula(values, arguments.back());
   for (const Output& value : values) {
-    if (value.dtype() != variable.dtype()) fail("the update of {} gives {}", to_string(variable), to_string(value));
+    if (value.dtype() != dtype) fail("the update of {} gives {}", to_string(variable), to_string(value));
   }
+  if (has_master) values.insert(values.begin(), cast(values[0], variable.dtype()));
   Closure closure = builder.finish(arguments, values);
   for (const NodeData& node : closure.body->graph->nodes) {
     if ((node.inputs.empty() || (node.op->engine->map && !may_fail(node))) && node.outputs[0].shape.empty()) continue;
@@ -133,28 +139,35 @@ Operation apply_update(const std::vector<Variable>& variables, const Output& gra
                        const std::optional<GradientRows>& rows, const UpdateFormula& formula) {
   const Variable& first = variables[0];
   GraphData& graph = Handles::graph(Output(first));
-  if (variables.size() > most_updated_variables)
-    fail("an update may have at most {} slots", most_updated_variables - 1);
+  const bool has_master = is_short_float(first.dtype()) && gradient.dtype() == DType::float32 && variables.size() > 1;
+  if (std::ssize(variables) > most_slots + (has_master ? 2 : 1))
+    fail("an update may have at most {} slots", most_slots);
   NodeSpec spec = {rows ? &sparse_update_op() : &dense_update_op()};
   const auto add_input = [&](const Output& input) {
     require_in_graph(input, graph);
     spec.inputs.push_back(Handles::value(input));
   };
+  std::vector<DType> dtypes;
   for (const Variable& variable : variables) {
-    if (variable.dtype() != gradient.dtype() || variable.shape() != first.shape() || !is_float(variable.dtype())) {
+    const DType dtype = has_master && dtypes.empty() ? DType::float32 : variable.dtype();
+    if (dtype != gradient.dtype() || variable.shape() != first.shape() || !is_float(variable.dtype())) {
       fail("{} cannot be updated with {} by {}", to_string(variable), to_string(first), to_string(gradient));
     }
     add_input(variable);
+    dtypes.push_back(variable.dtype());
   }
-  const Closure closure = close_over(first, variables.size(), formula);
+  const Closure closure = close_over(variables, gradient.dtype(), has_master, formula);
   add_input(gradient);
   std::ranges::for_each(closure.captures, add_input);
   if (rows) add_input(rows->indices);
-  spec.attrs = {{"formula", BodyPointer(closure.body)},
-                {"Tout", std::vector<DType>(variables.size(), first.dtype())},
-                {"lazy", rows && rows->lazy}};
+  spec.attrs = {{"formula", BodyPointer(closure.body)}, {"Tout", dtypes}, {"lazy", rows && rows->lazy}};
   spec.controls = closure.controls;
   return Handles::wrap(graph, create_node(graph, std::move(spec)));
+}
+
+Output master_value(const Output& rounded, const Output& master) {
+  const Output wide = widened(rounded);
+  return where(equal(widened(cast(master, rounded.dtype())), wide), master, wide);
 }
 
 void add_update_ops(OpTable& ops) {

@@ -17,8 +17,16 @@ struct GradientRows {
   bool lazy;       // Leave the other rows alone, instead of updating them with a zero gradient.
 };
 
-/// Applies `formula` to variables of one shape and dtype. All after the first may stay packed if there are `rows`.
+/// Applies `formula` to variables of one shape, and of the gradient's dtype. All after the first may stay packed if
+/// there are `rows`.
+///
+/// With a float32 gradient, the first may instead have 16 bits. The second is then its master copy: the formula gets
+/// that in its place, as `master_value` gives it, and the first becomes the rounded result.
 Operation apply_update(const std::vector<Variable>& variables, const Output& gradient,
                        const std::optional<GradientRows>& rows, const UpdateFormula& formula);
+
+/// The float32 `master` where it still rounds to the 16-bit `rounded`. Elsewhere `rounded` has been written by itself,
+/// and wins.
+Output master_value(const Output& rounded, const Output& master);
 
 }  // namespace symgrad::detail

@@ -6,6 +6,7 @@
 #include "../../ops/elementwise/elementwise.hpp"
 #include "../../ops/reduce/reduce.hpp"
 #include "../../ops/state/state.hpp"
+#include "../optimizer_access.hpp"
 #include "../option_checks.hpp"
 
 namespace symgrad {
@@ -68,7 +69,8 @@ Operation Adafactor::update(const Variable& variable, const Gradient& gradient) 
 
   const Output rate = options_.learning_rate.like(variable);
   const Output kept = 1 - rate * (!options_.decays || options_.decays(variable) ? options_.weight_decay : 0);
-  const Output scale = maximum(root_mean_square(variable, shape), options_.epsilon2);
+  const Output value = detail::OptimizerAccess::working_value(*this, variable);
+  const Output scale = maximum(root_mean_square(value, shape), options_.epsilon2);
   const Output size = minimum(rate, cast(rsqrt(t), dtype)) * scale;
   const auto formula = [&](Output& x, Outputs& /*slots*/, const Output& u) { x = kept * x - size * u; };
   writes.push_back(apply(variable, {}, direction, false, formula));

@@ -24,7 +24,7 @@ Operation Ftrl::update(const Variable& variable, const Gradient& gradient) {
   const Output rate = detail::checked(given, given > 0, "the learning rate of Ftrl must be above 0");
   const double q = -options_.learning_rate_power;
   const double l1 = options_.l1_regularization_strength;
-  const double limit = detail::by_float<double>(variable.dtype(), std::sqrt(FLT_MAX), std::sqrt(DBL_MAX));
+  const double limit = detail::by_float<double>(gradient.dtype(), std::sqrt(FLT_MAX), std::sqrt(DBL_MAX));
   const auto power = [q](const Output& base) { return q == 0.5 ? sqrt(base) : pow(base, q); };
   const auto formula = [&](Output& x, Outputs& slots, const Output& any_size) {
     Output& a = slots[0];

@@ -52,7 +52,7 @@ void sum_dense(Pairs& pairs, DType dtype, const Output& share, Output& last) {
   std::vector<Variable> variables;
   Outputs values;
   for (auto& [gradient, variable] : pairs) {
-    if (gradient.is_sparse() || variable.dtype() != dtype) continue;
+    if (gradient.is_sparse() || gradient.dtype() != dtype) continue;
     members.push_back(&gradient);
     variables.push_back(variable);
     values.push_back(gradient.dense());
@@ -94,7 +94,7 @@ Pairs DataParallel::average(const Pairs& gradients, Location location) const {
 
   // One small exchange tells every rank's weight and numbers of rows. A rank of weight 0 sends no rows, since a lazy
   // optimizer would move them.
-  Pairs pairs = gradients;
+  Pairs pairs = detail::with_wide_gradients(gradients);
   Outputs header = {weight};
   for (auto& [gradient, variable] : pairs) {
     if (!gradient.is_sparse()) continue;

@@ -8,6 +8,7 @@
 #include "../../ops/array/fill.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
 #include "../../ops/reduce/reduce.hpp"
+#include "../../ops/state/update.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -70,8 +71,8 @@ Callable compile_probe(const Body& formula, int count) {
     add_feed(argument.type().dtype, std::ssize(feeds) <= count ? Shape{any} : Shape{});
   }
   Outputs arguments = feeds;
-  const int variable = 0;
-  const Output x = arguments[variable];
+  const int variable = arguments[0].dtype() == arguments[count].dtype() ? 0 : 1;  // Or else its master copy.
+  const Output x = variable == 0 ? arguments[0] : master_value(arguments[0], arguments[1]);
   const Output step = InlinedBody(graph, formula, arguments).results()[variable] - x;
   const Rates rates = rates_of(formula, arguments, variable, count);
   const Output rate = rates.at_once + rates.later;

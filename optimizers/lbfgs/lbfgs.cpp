@@ -101,6 +101,9 @@ LBFGS::LBFGS(Input loss, const std::vector<Variable>& variables, const LBFGSOpti
   const Graph graph = detail::checked_graph_of(pairs);
   for (const GradientAndVariable& pair : pairs) {
     const Variable& variable = varied_.emplace_back(pair.variable);
+    if (detail::is_short_float(variable.dtype())) {
+      detail::fail("LBFGS needs float32 or float64 variables for its line search, not {}", to_string(variable));
+    }
     fetches_.push_back(pair.gradient.dense());
     detail::Dims shape = variable.shape().dims();
     shape.insert(0, options.history);

@@ -62,7 +62,7 @@ GradientAccumulator::GradientAccumulator(const std::vector<GradientAndVariable>&
   const Output is_valid = logical_and(weight >= 0, is_finite(weight));
   writes.add.emplace_back(
       assign_add(weight_, detail::checked(weight, is_valid, "the weight of a batch must be 0 or more, and finite")));
-  for (const auto& [gradient, variable] : gradients) {
+  for (const auto& [gradient, variable] : detail::with_wide_gradients(gradients)) {
     const Variable sum = variables_.emplace_back(detail::add_slot(variable, options.name, "sum", init::zeros()));
     sums_.emplace(variable, sum);
     // A batch of weight 0 is often empty, and the gradient of its mean loss NaN.
@@ -81,7 +81,7 @@ GradientAccumulator::GradientAccumulator(const std::vector<GradientAndVariable>&
 
   const Output total = detail::checked(weight_, weight_ > 0, "the GradientAccumulator is empty: run its add() first");
   const Output factor = with_effects(1 / total, writes.clear);
-  for (auto& [mean, variable] : means_) mean = mean.scaled(cast(factor, variable.dtype()));
+  for (auto& [mean, variable] : means_) mean = mean.scaled(cast(factor, mean.dtype()));
   variables_ = detail::sorted_by_name(std::move(variables_));
 }
 

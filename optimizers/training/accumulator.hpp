@@ -14,6 +14,7 @@ struct GradientAccumulatorOptions {
 };
 
 /// Adds up the gradients of several batches, for one step on their mean. Sparse gradients stay sparse.
+/// For a 16-bit variable, the sum and the mean are float32.
 ///
 /// Run `add()` for each batch, and then the operation `optimizer.apply_gradients(accumulator.take())`. As a run reads
 /// what was there before it, one that does both counts its own batch towards the next step.

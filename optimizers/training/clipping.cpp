@@ -16,7 +16,8 @@ Output listed_values(const Gradient& gradient) {
   return gradient.is_sparse() ? gradient.slices().values : gradient.dense();
 }
 
-Pairs with_merged_rows(Pairs pairs) {
+Pairs with_merged_rows(const Pairs& given) {
+  Pairs pairs = detail::with_wide_gradients(given);
   for (GradientAndVariable& pair : pairs) pair.gradient = pair.gradient.merged();
   return pairs;
 }
@@ -58,7 +59,7 @@ Pairs clip_by_value(const Pairs& gradients, Input low, Input high) {
   const Output lower = at_most(given_lower, upper, "clip_by_value: low must not be above high");
   Pairs clipped = with_merged_rows(gradients);
   for (auto& [gradient, variable] : clipped) {
-    const DType dtype = variable.dtype();
+    const DType dtype = gradient.dtype();
     if (const std::optional<Node> cause = gradient.made_dense_by()) {
       gradient = detail::blame_if_dense(minimum(maximum(gradient, cast(lower, dtype)), cast(upper, dtype)), *cause);
       continue;
@@ -80,7 +81,7 @@ Pairs clip_by_norm(const Pairs& gradients, Input max_norm) {
   const Graph::NameScope scope = detail::checked_graph_of(gradients).scope("clip_by_norm");
   Pairs clipped = with_merged_rows(gradients);
   for (auto& [gradient, variable] : clipped)
-    gradient = gradient.scaled(cast(shrinking_factor(norm(listed_values(gradient)), max_norm), variable.dtype()));
+    gradient = gradient.scaled(cast(shrinking_factor(norm(listed_values(gradient)), max_norm), gradient.dtype()));
   return clipped;
 }
 
@@ -89,7 +90,7 @@ Pairs clip_by_global_norm(const Pairs& gradients, Input max_norm) {
   const Graph::NameScope scope = detail::checked_graph_of(gradients).scope("clip_by_global_norm");
   Pairs clipped = with_merged_rows(gradients);
   const Output factor = shrinking_factor(global_norm(clipped), max_norm);
-  for (auto& [gradient, variable] : clipped) gradient = gradient.scaled(cast(factor, variable.dtype()));
+  for (auto& [gradient, variable] : clipped) gradient = gradient.scaled(cast(factor, gradient.dtype()));
   return clipped;
 }
 
@@ -98,8 +99,8 @@ Output global_norm(const Pairs& gradients, Location location) {
   const Graph::NameScope scope = detail::checked_graph_of(gradients).scope("global_norm");
   Outputs norms;
   DType widest = DType::float32;
-  for (const auto& [gradient, variable] : gradients) {
-    norms.push_back(cast<double>(norm(listed_values(gradient.merged()))));
+  for (const auto& [gradient, variable] : with_merged_rows(gradients)) {
+    norms.push_back(cast<double>(norm(listed_values(gradient))));
     if (variable.dtype() == DType::float64) widest = DType::float64;
   }
   return cast(norm(stack(norms)), widest);

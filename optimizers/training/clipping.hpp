@@ -1,5 +1,5 @@
 // Limits on gradients. A sparse gradient stays sparse and gives what the dense one would: its repeated rows are added
-// up first. Bounds are numbers or scalars of the graph.
+// up first. Bounds are numbers or scalars of the graph. The gradient of a 16-bit variable becomes float32.
 #pragma once
 
 #include "../optimizer.hpp"

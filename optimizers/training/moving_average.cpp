@@ -30,8 +30,10 @@ MovingAverage::MovingAverage(const std::vector<Variable>& variables, MovingAvera
                                {options_.name, "updates", {}});
   for (const Variable& variable : variables) {
     const Output first = Handles::wrap(data, data.variables[Handles::node(variable).variable].initial);
-    const Initializer as_variable = [&](Graph&, const Shape&, DType) -> const Output& { return first; };
+    const Initializer as_variable = [&](Graph&, const Shape&, DType dtype) { return cast(first, dtype); };
     averages_.emplace(variable, detail::add_slot(variable, options_.name, "average", as_variable));
+    if (!detail::is_short_float(variable.dtype())) continue;
+    masters_.emplace(variable, detail::add_master(variable, options_.name, init::zeros()));
   }
 }
 
@@ -41,12 +43,13 @@ Operation MovingAverage::take_in(const Outputs& values, std::vector<Operation> w
   Output decay = options_.decay.like(count);
   if (options_.warm_up) decay = minimum(decay, (1 + count) / (10 + count));
   for (std::size_t i = 0; i < sources_.size(); ++i) {
-    const Output share = cast(1 - decay, values[i].dtype());
+    const Variable& slot = averages_.at(sources_[i]);
+    const Output share = cast(1 - decay, slot.dtype());
     const Output is_first = equal(count, 0);
     const auto formula = [&](Outputs& average, const Output& value) {
       average[0] = where(is_first, value, average[0] + multiply_no_nan(value - average[0], share));
     };
-    writes.push_back(detail::apply_update({averages_.at(sources_[i])}, values[i], {}, formula));
+    writes.push_back(detail::apply_update({slot}, cast(values[i], slot.dtype()), {}, formula));
   }
   writes.emplace_back(assign_add(updates_, 1));
   return group(writes, "update");
@@ -73,8 +76,14 @@ Operation MovingAverage::swap(Location location) const {
   const Graph::NameScope scope = updates_.graph().scope(options_.name);
   std::vector<Operation> writes;
   for (const Variable& variable : sources_) {
-    writes.emplace_back(assign(variable, averages_.at(variable)));
-    writes.emplace_back(assign(averages_.at(variable), variable));
+    const Variable& average = averages_.at(variable);
+    Output value = variable;
+    if (const auto master = masters_.find(variable); master != masters_.end()) {
+      value = detail::master_value(variable, master->second);
+      writes.emplace_back(assign(master->second, average));
+    }
+    writes.emplace_back(assign(variable, cast(average, variable.dtype())));
+    writes.emplace_back(assign(average, value));
   }
   return group(writes, "swap");
 }
@@ -87,6 +96,7 @@ std::optional<Variable> MovingAverage::average(const Variable& variable) const {
 std::vector<Variable> MovingAverage::variables() const {
   std::vector<Variable> all = {updates_};
   for (const Variable& variable : sources_) all.push_back(averages_.at(variable));
+  for (const auto& [variable, master] : masters_) all.push_back(master);
   return detail::sorted_by_name(std::move(all));
 }
 

@@ -22,6 +22,7 @@ struct MovingAverageOptions {
 ///
 /// An average starts as its variable does. The first update copies the variable, and each later one does
 /// `average = decay average + (1 - decay) variable`. An update visits all rows of a table.
+/// The average of a 16-bit variable is float32, and `swap` keeps it whole in the slot "master" while it is in use.
 class MovingAverage {
  public:
   /// Makes an average for each variable, which a Session must initialize.
@@ -38,7 +39,7 @@ class MovingAverage {
 
   /// None if `variable` has none.
   std::optional<Variable> average(const Variable& variable) const;
-  /// The averages and the count of updates, sorted by name.
+  /// The averages, the master copies and the count of updates, sorted by name.
   std::vector<Variable> variables() const;
 
  private:
@@ -46,7 +47,7 @@ class MovingAverage {
 
   MovingAverageOptions options_;
   std::vector<Variable> sources_;
-  std::unordered_map<Variable, Variable> averages_;
+  std::unordered_map<Variable, Variable> averages_, masters_;
   Variable updates_;
 };
 
