@@ -93,6 +93,23 @@ Bits narrowed(Traced<float> x, Float16 /*type*/) {
   return select(isnan(x), nan, number) | ((to_bits(x) >> 16) & Bits(0x8000));
 }
 
+// Whether going through float32 gives what one conversion would. It rounds a wider number twice.
+template <class From>
+constexpr bool is_exact_in_float32 = sizeof(From) < 4 || std::same_as<From, float>;
+
+template <class To, class From>
+int traced_cast(int x) {
+  if constexpr (std::same_as<From, To>) {
+    return x;
+  } else if constexpr (!Number<From>) {
+    return traced_cast<To, float>(widened(Bits::of(x), From()).id);
+  } else if constexpr (!Number<To>) {
+    return narrowed(Traced<float>::of(traced_cast<float, From>(x)), To()).id;
+  } else {
+    return convert<To>(Traced<From>::of(x)).id;
+  }
+}
+
 template <class From, class To>
 struct Cast {
   using In = std::conditional_t<std::same_as<From, bool>, Bool, From>;
@@ -111,21 +128,14 @@ struct Cast {
   static Word scalar(const MapInstruction& /*op*/, Word x, Word /*y*/, Word /*z*/) {
     return to_word<Out>(convert<To>(from_word<In>(x)));
   }
-  static int trace(const MapInstruction& /*op*/, const int* in) {
-    if constexpr (!Number<From>) return widened(Bits::of(in[0]), From()).id;
-    if constexpr (!Number<To>) return narrowed(Traced<float>::of(in[0]), To()).id;
-    if constexpr (Number<From> && Number<To>) return convert<To>(Traced<From>::of(in[0])).id;
-  }
+  static int trace(const MapInstruction& /*op*/, const int* in) { return traced_cast<To, From>(in[0]); }
 };
 
 MapInstruction cast_between(DType from, DType to) {
   return with_element(from, [&]<class From>(From) {
     return with_element(to, []<class To>(To) {
       MapInstruction cast = {"Cast", Cast<From, To>::loop, Cast<From, To>::scalar};
-      // Of the casts of 16-bit floats, only those that their arithmetic needs are emitted.
-      if constexpr ((Number<From> && Number<To>) || std::same_as<From, float> || std::same_as<To, float>) {
-        cast.trace = Cast<From, To>::trace;
-      }
+      if constexpr (Number<To> || is_exact_in_float32<From>) cast.trace = Cast<From, To>::trace;
       return cast;
     });
   });

@@ -121,6 +121,16 @@ TEST_CASE_METHOD(Format, "a float64 is rounded once") {
   }
 }
 
+TEST_CASE_METHOD(Format, "casts to and from each other dtype keep small whole numbers") {
+  const DType other = GENERATE(DType::boolean, DType::uint8, DType::int32, DType::int64, DType::float16,
+                               DType::bfloat16, DType::float64);
+  const Tensor numbers = Tensor::from<float>({0, 1, 2, 0, 100, 255, 0, 7, 1}, {9});
+  const Doubles expected = other == DType::boolean ? Doubles{0, 1, 1, 0, 1, 1, 0, 1, 1} : doubles(numbers);
+  for (const auto& [from, to] : {std::pair(dtype, other), std::pair(other, dtype)}) {
+    for (const Tensor& result : cast_in_each_way(numbers.cast(from), to)) CHECK(doubles(result) == expected);
+  }
+}
+
 // Kernels take a subnormal float32 for zero, and so a subnormal bfloat16 too.
 TEST_CASE_METHOD(Format, "a product reads every finite weight exactly") {
   constexpr int side = 256;
