@@ -30,6 +30,7 @@ TEST_CASE("labelled text reads the same however it was saved") {
 TEST_CASE("words and characters of any alphabet stay whole") {
   CHECK(labels_and_words("a\tcafé, мир。世界") == Words{"a", "café", "мир", "世界"});
   CHECK(corpus::characters_of("é世é").ids == std::vector{0, 1, 0});
+  CHECK(corpus::characters_of("é世é", {"a", "世"}).ids == std::vector{2, 1, 2});
 }
 
 TEST_CASE("labelled text of another layout is refused with its line") {
