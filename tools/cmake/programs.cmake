@@ -35,6 +35,7 @@ if(SYMGRAD_BUILD_EXAMPLES)
     cmake_path(GET folder FILENAME name)
     symgrad_add_program(symgrad_bench_${name} ${folder})
   endforeach()
+  target_link_libraries(symgrad_bench_llama PRIVATE nlohmann_json::nlohmann_json)
 endif()
 
 if(SYMGRAD_BUILD_COMMAND)
