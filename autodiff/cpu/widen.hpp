@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "block_copy.hpp"
-#include "simd.hpp"
+#include "simd_math.hpp"
 
 namespace symgrad::detail::simd {
 
@@ -51,6 +51,33 @@ SYMGRAD_INLINE Batch<float> load_widened(const T* from, std::int64_t count) {
   return load_widened(padded);
 }
 
+/// Widens and transposes a tile with `lanes<float>` columns, whose rows are adjacent in `from`.
+template <class T>
+struct TransposedTile {
+  /// A bfloat16 is half a float, so the rows move in pairs, and are parted afterwards.
+  static constexpr bool moves_pairs = std::same_as<T, BFloat16>;
+  static constexpr std::int64_t rows = (moves_pairs ? 2 : 1) * lanes<float>;
+
+  SYMGRAD_INLINE static void copy(float* to, std::int64_t to_row, const T* from, std::int64_t from_column) {
+    Batch<float> square[lanes<float>];
+    SYMGRAD_UNROLL
+    for (int i = 0; i < lanes<float>; ++i) {
+      const T* column = from + i * from_column;
+      square[i] = moves_pairs ? load(reinterpret_cast<const float*>(column)) : load_widened(column);
+    }
+    transpose<float>(square);
+    SYMGRAD_UNROLL
+    for (std::int64_t i = 0; i < lanes<float>; ++i) {
+      if constexpr (moves_pairs) {
+        store(to + 2 * i * to_row, from_bits(to_bits(square[i]) << 16));
+        store(to + (2 * i + 1) * to_row, from_bits(to_bits(square[i]) & 0xFFFF0000U));
+      } else {
+        store(to + i * to_row, square[i]);
+      }
+    }
+  }
+};
+
 /// Copies a block as float32, and transposes it if the strides say so.
 template <class T>
 void widen_block(float* to, const T* from, const Block& block) {
@@ -65,15 +92,11 @@ void widen_block(float* to, const T* from, const Block& block) {
       }
     }
   } else if (from_row == 1) {
-    whole_rows = rows / width * width;
+    using Tile = TransposedTile<T>;
+    whole_rows = rows / Tile::rows * Tile::rows;
     for (std::int64_t column = 0; column < whole_columns; column += width) {
-      for (std::int64_t row = 0; row < whole_rows; row += width) {
-        Batch<float> square[width];
-        SYMGRAD_UNROLL
-        for (int i = 0; i < width; ++i) square[i] = load_widened(from + (column + i) * from_column + row);
-        transpose<float>(square);
-        SYMGRAD_UNROLL
-        for (int i = 0; i < width; ++i) store(to + (row + i) * to_row + column, square[i]);
+      for (std::int64_t row = 0; row < whole_rows; row += Tile::rows) {
+        Tile::copy(to + row * to_row + column, to_row, from + column * from_column + row, from_column);
       }
     }
   }

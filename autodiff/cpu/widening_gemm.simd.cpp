@@ -57,6 +57,12 @@ struct Streamed {
   float* sums;
 };
 
+// In elements. It stops at the block's end: each prefetch from a page that is not mapped costs a walk of the page
+// table.
+int64_t prefetch_distance(const Streamed& p, int64_t runs_left) {
+  return std::clamp<int64_t>(runs_left, 0, 2 * joined_lines) * p.stride;
+}
+
 // Leaves each dot product as a vector of partial sums.
 template <class T, int Vectors>
 SYMGRAD_INLINE void dot_lines(const Streamed& p, const float* vectors, int64_t line, Floats (*partials)[width]) {
@@ -64,7 +70,7 @@ SYMGRAD_INLINE void dot_lines(const Streamed& p, const float* vectors, int64_t l
   for (int i = 0; i < joined_lines; ++i) {
     from[i] = static_cast<const T*>(p.matrix) + std::min(line + i, p.lines - 1) * p.stride;
   }
-  const int64_t ahead = 2 * joined_lines * p.stride;
+  const int64_t ahead = prefetch_distance(p, p.lines - line - joined_lines);
   Floats sums[Vectors][joined_lines];
   for (auto& each : sums) std::fill_n(each, joined_lines, Floats(0));
   const auto add = [&](int64_t inner, int64_t count) __attribute__((always_inline)) {
@@ -105,6 +111,7 @@ SYMGRAD_INLINE void add_multiples(const Streamed& p, int64_t inner) {
   const T* from = static_cast<const T*>(p.matrix) + inner * p.stride;
   const int64_t stride = p.stride;
   const int64_t lines = p.lines;
+  const int64_t ahead = prefetch_distance(p, p.depth - inner - Terms);
   for (int64_t v = 0; v < p.vector_count; ++v) {
     Floats factors[Terms];
     for (int i = 0; i < Terms; ++i) factors[i] = Floats(p.vectors[v * dot_depth + inner + i]);
@@ -113,7 +120,7 @@ SYMGRAD_INLINE void add_multiples(const Streamed& p, int64_t inner) {
       Floats sum = load(sums + line);
       SYMGRAD_UNROLL
       for (int i = 0; i < Terms; ++i) {
-        __builtin_prefetch(from + (i + 2 * Terms) * stride + line);
+        __builtin_prefetch(from + i * stride + ahead + line);
         sum = multiply_add(load_widened(from + i * stride + line, count), factors[i], sum);
       }
       store(sums + line, sum);
