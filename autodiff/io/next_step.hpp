@@ -11,6 +11,7 @@ struct NextStep {
   std::optional<double> relative = {};
   /// How far a small gradient moves an element, per unit, with what momentum adds in later steps. It is the harmonic
   /// mean over the elements that have had a gradient. There is none for steps that follow only the gradient's sign.
+  /// For Muon and Adafactor it is per unit of their normalised direction.
   std::optional<double> effective_rate = {};
 };
 

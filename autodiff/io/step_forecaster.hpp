@@ -6,19 +6,25 @@
 
 namespace symgrad::detail {
 
+struct ForecastOptions {
+  /// The feeds of a training step. Without any, the gradient counts as zero.
+  std::vector<Feed> batch = {};
+  /// False gives no step for an update that first computes a direction as large as its variable, as Muon's does.
+  bool computes_directions = true;
+};
+
 class StepForecaster {
  public:
   virtual ~StepForecaster() = default;
   virtual void forecast(const Session& session, std::vector<StateValue>& values,
-                        const std::vector<Feed>& batch) const = 0;
+                        const ForecastOptions& options) const = 0;
 };
 
 /// Sets `next_step` in those of `values` whose slots are among them too. They must come from a Snapshot of `session`
-/// that still lives. With a `batch`, it throws what a training step on that would. The Session does not change.
-inline void forecast_steps(const Session& session, std::vector<StateValue>& values,
-                           const std::vector<Feed>& batch = {}) {
+/// that still lives. With a batch, it throws what a training step on that would. The Session does not change.
+inline void forecast_steps(const Session& session, std::vector<StateValue>& values, const ForecastOptions& options) {
   const GraphData& graph = SessionAccess::state(session).graph;
-  if (graph.forecaster != nullptr) graph.forecaster->forecast(session, values, batch);
+  if (graph.forecaster != nullptr) graph.forecaster->forecast(session, values, options);
 }
 
 }  // namespace symgrad::detail

@@ -19,9 +19,13 @@ bool is_under(std::string_view name, std::string_view scope) {
 }
 
 Output moved_towards(const Variable& target, const Variable& source, double rate) {
-  if (rate == 1 || !is_float(target.dtype())) return source;
+  if (rate == 1 || !is_float(target.dtype())) return cast(source, target.dtype());
   const Output old = widened(target);
   return cast(old + rate * (widened(source) - old), target.dtype());
+}
+
+bool can_copy(const Variable& source, const Variable& target) {
+  return arithmetic_dtype(source.dtype()) == arithmetic_dtype(target.dtype()) && source.shape() == target.shape();
 }
 
 }  // namespace
@@ -57,7 +61,7 @@ Operation copy_of_scope(const Graph& graph, std::string_view from, std::string_v
     const auto source = sources.extract(suffix);
     if (source.empty()) {
       faults += fmt::format("\n  \"{}\" has no source \"{}{}\"", target.name(), from, suffix);
-    } else if (source.mapped().dtype() != target.dtype() || source.mapped().shape() != target.shape()) {
+    } else if (!can_copy(source.mapped(), target)) {
       faults += fmt::format("\n  {} does not fit {}", to_string(source.mapped()), to_string(target));
     } else {
       pairs.emplace_back(target, source.mapped());

@@ -31,7 +31,8 @@ std::vector<Variable> variables_under(const Graph& graph, std::string_view scope
 }
 
 /// An operation that gives each of `variables_under(graph, to)` the value that its namesake under `from` had before the
-/// run, as for a target network. They must pair one to one, with equal dtypes and shapes.
+/// run, as for a target network. They must pair one to one, with equal shapes and dtypes; 16-bit floats count as
+/// float32.
 template <int = 0>
 [[nodiscard]] Operation copy_variables(const Graph& graph, std::string_view from, std::string_view to,
                                        const CopyOptions& options = {}, Location location = Location::here()) {

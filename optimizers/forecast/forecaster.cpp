@@ -70,7 +70,8 @@ class SideRun {
 /// One call of `forecast`.
 class Forecast {
  public:
-  Forecast(const Session& session, std::vector<StateValue>& values) : session_(session) {
+  Forecast(const Session& session, std::vector<StateValue>& values, bool computes_directions)
+      : session_(session), computes_directions_(computes_directions) {
     for (StateValue& value : values) values_[value.name] = &value;
   }
 
@@ -78,6 +79,8 @@ class Forecast {
     const auto is_there = [&](Value input) { return values_.contains(input.node->name); };
     return std::all_of(update.node->inputs.begin(), update.node->inputs.begin() + update.variables(), is_there);
   }
+
+  bool needs_direction(const NotedUpdate& update) const { return update.gradient && computes_directions_; }
 
   void with_batch(const NotedUpdates& updates, const std::vector<Feed>& batch) {
     measure(updates, SideRun(session_, batch, operands(updates, true)).run(session_.threads()), true);
@@ -88,7 +91,7 @@ class Forecast {
     GraphData& graph = SessionAccess::state(session_).graph;
     std::vector<Feed> zeros;
     for (const NotedUpdate* update : updates) {
-      if (!update->gradient) continue;
+      if (!needs_direction(*update)) continue;
       const DType dtype = update->gradient->type().dtype;
       const Shape shape = to_shape(update->node->outputs[0].shape);
       const Tensor gradient = TensorAccess::adopt(dtype, shape, allocate_zeros(byte_size(dtype, shape)));
@@ -106,13 +109,13 @@ class Forecast {
   }
 
   // The inputs of the node that must be computed. Without a batch, a direction that is the gradient is zero.
-  static std::span<const Value> operands(const NotedUpdate& update, bool has_batch) {
+  std::span<const Value> operands(const NotedUpdate& update, bool has_batch) const {
     const std::span<const Value> inputs(update.node->inputs.begin(), update.node->inputs.end());
     const std::span<const Value> all = inputs.subspan(update.variables());
-    return has_batch || update.gradient ? all : all.subspan(1, all.size() - (update.is_sparse() ? 2 : 1));
+    return has_batch || needs_direction(update) ? all : all.subspan(1, all.size() - (update.is_sparse() ? 2 : 1));
   }
 
-  static std::vector<Value> operands(const NotedUpdates& updates, bool has_batch) {
+  std::vector<Value> operands(const NotedUpdates& updates, bool has_batch) const {
     std::vector<Value> all;
     for (const NotedUpdate* update : updates) std::ranges::copy(operands(*update, has_batch), std::back_inserter(all));
     return all;
@@ -123,18 +126,21 @@ class Forecast {
       StepInputs inputs = {.scalars = computed.first(operands(*update, has_batch).size())};
       computed = computed.subspan(inputs.scalars.size());
       for (int i = 0; i < update->variables(); ++i) inputs.variables.push_back(&value_of(*update, i));
-      if (has_batch || update->gradient) {
+      if (has_batch || needs_direction(*update)) {
         inputs.direction = &inputs.scalars.front();
         if (update->is_sparse()) inputs.rows = &inputs.scalars.back();
         inputs.scalars = inputs.scalars.subspan(1, inputs.scalars.size() - (update->is_sparse() ? 2 : 1));
       }
       inputs.is_lazy = inputs.rows != nullptr && get_attr<bool>(*update->node, "lazy");
       inputs.has_batch = has_batch;
-      value_of(*update, 0).next_step = probes_.measure(*get_attr<BodyPointer>(*update->node, "formula"), inputs);
+      NextStep& next = value_of(*update, 0).next_step;
+      next = probes_.measure(*get_attr<BodyPointer>(*update->node, "formula"), inputs);
+      if (update->gradient && inputs.direction == nullptr) next.relative.reset();
     }
   }
 
   const Session& session_;
+  bool computes_directions_;
   ValuesByName values_;
   FormulaProbes probes_;
 };
@@ -144,17 +150,17 @@ class Forecaster final : public StepForecaster {
   std::map<int, NotedUpdate> updates;  // By the id of the variable.
 
   void forecast(const Session& session, std::vector<StateValue>& values,
-                const std::vector<Feed>& batch) const override {
-    Forecast forecast(session, values);
+                const ForecastOptions& options) const override {
+    Forecast forecast(session, values, options.computes_directions);
     NotedUpdates covered;
     for (const auto& [id, update] : updates) {
       if (forecast.covers(update)) covered.push_back(&update);
     }
-    if (!batch.empty()) return forecast.with_batch(covered, batch);
+    if (!options.batch.empty()) return forecast.with_batch(covered, options.batch);
     // One run gives all the scalars of an optimizer. A direction is as large as its variable, and so gets its own.
     std::map<std::string, NotedUpdates> by_owner;
     for (const NotedUpdate* update : covered) {
-      update->gradient ? forecast.from_state({update}) : by_owner[update->owner].push_back(update);
+      forecast.needs_direction(*update) ? forecast.from_state({update}) : by_owner[update->owner].push_back(update);
     }
     for (const auto& [owner, same] : by_owner) forecast.from_state(same);
   }

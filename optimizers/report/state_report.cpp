@@ -142,7 +142,7 @@ StateReport state_report(const Session& session, const StateReportOptions& optio
   detail::set_current_location(location);
   const detail::Snapshot snapshot(session, session.graph().variables());
   StateValues values = snapshot.values();
-  detail::forecast_steps(session, values, options.batch);
+  detail::forecast_steps(session, values, {.batch = options.batch});
   return report_on(values, options);
 }
 

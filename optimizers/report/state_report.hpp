@@ -101,7 +101,8 @@ struct StateReportOptions {
   std::vector<Feed> batch = {};
 };
 
-/// Covers every variable. Values are read in pieces, so a table is never copied.
+/// Covers every variable. Values are read in pieces, so a table is never copied. Only the next step of Muon or
+/// Adafactor, or one on a batch, needs the memory of a real one.
 StateReport state_report(const Session& session, const StateReportOptions& options = {}, Location = Location::here());
 /// The same for a checkpoint or any other safetensors file, with no need of its graph. Throws DataLoss if it is
 /// damaged.

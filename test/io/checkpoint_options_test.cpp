@@ -27,7 +27,9 @@ TEST_CASE_METHOD(Saving, "save_checkpoint takes options, or a Location in their 
   CHECK_ERROR(save_checkpoint(session, path, caller), FailedPrecondition, "caller.cpp:7:");
   CHECK_ERROR(save_checkpoint(session, path, {}), FailedPrecondition, this_line());
   const auto save = save_checkpoint;
-  CHECK_ERROR(save(session, path, {}, caller), FailedPrecondition, "caller.cpp:7:");
+  CHECK_ERROR(save(session, path, caller), FailedPrecondition, "caller.cpp:7:");
+  const std::function<void(const Session&, const std::filesystem::path&, Location)> stored = save_checkpoint;
+  CHECK_ERROR(stored(session, path, caller), FailedPrecondition, "caller.cpp:7:");
 }
 
 TEST_CASE_METHOD(Saving, "only the chosen variables are saved, and the report tells what a restore did") {
@@ -133,6 +135,28 @@ TEST_CASE_METHOD(Saving, "a restore in which no name matches shows a few from ea
   }
   const RestoreReport report = restore_checkpoint(session, path, {true, true});
   CHECK(std::tuple(report.restored.size(), report.missing.size(), report.unused.size()) == std::tuple(0U, 9U, 9U));
+}
+
+TEST_CASE_METHOD(Saving, "state that every model has does not count as a match") {
+  const auto build = [](Graph& in, const char* name) {
+    (void)Adam().minimize(reduce_sum(in.variable<float>(name, {2}, init::zeros())));
+  };
+  build(graph, "old");
+  session.initialize_variables();
+  save_checkpoint(session, path);
+  Graph renamed;
+  build(renamed, "new");
+  Session other(renamed);
+  CHECK_ERROR(restore_checkpoint(other, path, {.allow_missing = true}), InvalidArgument, "no name matches",
+              "but beta1_power", "wants \"new\"");
+}
+
+TEST_CASE_METHOD(Saving, "a folder of checkpoints may hold only some variables") {
+  graph.variable<float>("base", {2}, init::zeros(), {.trainable = false});
+  graph.variable<float>("adapter", {2}, init::zeros());
+  session.initialize_variables();
+  path = CheckpointFolder(folder.path(), {.only = &Variable::trainable}).save(session, 1);
+  CHECK(names_in_file() == Names{"adapter"});
 }
 
 struct TableModel {

@@ -28,7 +28,7 @@ TEST_CASE_METHOD(TwoShards, "an index is read however it was saved") {
   CHECK(session.read(graph.variable("c")).item<float>() == 3);
   const Safetensors contents = read_safetensors(path);
   CHECK(contents.tensors.at("b").item<float>() == 2);
-  CHECK(contents.metadata == std::map<std::string, std::string>{{"x", "y"}});
+  CHECK(contents.metadata.empty());
   CHECK(state_report(path).entries.size() == 3);
 }
 
@@ -75,6 +75,16 @@ TEST_CASE("shards are written as Transformers names them, and replace the set be
     restore_checkpoint(restored, index);
     CHECK(detail::same_bits(restored.read(large), session.read(large)));
   }
+  write_safetensors(folder / "merged", read_safetensors(index));
+  CHECK(restore_checkpoint(session, folder / "merged").restored.size() == 4);
+  save_checkpoint(session, folder / "single.safetensors.index.json");
+  CHECK(read_safetensors(folder / "single-00001-of-00001.safetensors").tensors.size() == 4);
+
+  const TemporaryFolder links;
+  create_symlink(index, links / "model.safetensors.index.json");
+  CHECK_ERROR(save_checkpoint(session, links / "model.safetensors.index.json"), InvalidArgument, "is a link");
+  CHECK(links.entries() == 1);
+
   std::string damaged = contents_of(folder / "model-00004-of-00004.safetensors");
   damaged.back() ^= 1;
   folder.write("model-00004-of-00004.safetensors", damaged);

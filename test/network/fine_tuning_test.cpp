@@ -150,6 +150,12 @@ TEST_CASE_METHOD(Tuning, "a scope is copied to another, at once or at a rate") {
   CHECK(run(target) == Doubles{4, 8});
   CHECK(run(w) == Doubles{3, 7});
 
+  graph.variable("narrow/w", Tensor::from<float>({1, 3}).cast(DType::bfloat16));
+  graph.variable("narrow/count", Tensor::scalar(0));
+  session.initialize_variables();
+  session.run({}, {}, {copy_variables(graph, "narrow", "target", {.rate = 0.5})});
+  CHECK(run(target) == Doubles{2.5, 5.5});
+
   graph.variable<float>("other/w", {3}, init::zeros());
   graph.variable<float>("other/extra", {}, init::zeros());
   CHECK_ERROR(copy_variables(graph, "online", "other"), InvalidArgument, this_line(), "float32[3]", "\"online/extra\"",

@@ -1,6 +1,7 @@
 // Saving and restoring the variables of a Session, as a safetensors file.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -11,6 +12,18 @@
 #include "../../runtime/session.hpp"
 
 namespace symgrad {
+namespace detail {
+
+/// A path with the line of the call, for a function that has no parameter for that.
+struct PathArgument {
+  template <std::convertible_to<std::filesystem::path> Path>
+  PathArgument(const Path& given, Location caller = Location::here()) : path(given), location(caller) {}
+
+  std::filesystem::path path;
+  Location location;
+};
+
+}  // namespace detail
 
 /// For `save_checkpoint`.
 struct SaveOptions {
@@ -18,10 +31,10 @@ struct SaveOptions {
   /// is saved if all are chosen, or any training state is.
   std::function<bool(const Variable&)> only = {};
   /// The dtype that floats have in the file. Training state, such as slots, keeps its own. A finite value that would
-  /// become infinite is an error.
+  /// become infinite is an error. A 16-bit variable gives its own value, not that of its master copy.
   std::optional<DType> dtype = {};
-  /// Writes shards with at most so many bytes of tensors, or one larger tensor each. The path is then that of their
-  /// index, and must end in ".safetensors.index.json".
+  /// A path that ends in ".safetensors.index.json" is that of an index, beside which the shards go. Each has at most so
+  /// many bytes of tensors, or one larger tensor. By default there is one.
   std::optional<std::int64_t> max_shard_bytes = {};
   /// \private Set by a call that passes a Location in place of the options.
   std::optional<Location> forwarded_location = {};
@@ -31,8 +44,9 @@ struct SaveOptions {
 ///
 /// The file appears whole or not at all, and is on the disk when this returns. Tables are written in pieces, so it
 /// needs no second copy. Throws FailedPrecondition if a variable has no value, and ResourceExhausted on a full disk.
-void save_checkpoint(const Session& session, const std::filesystem::path& path, const SaveOptions& options = {},
-                     Location = Location::here());
+///
+/// A Location may stand in place of the options.
+void save_checkpoint(const Session& session, const detail::PathArgument& path, const SaveOptions& options = {});
 
 /// For `restore_checkpoint`.
 struct RestoreOptions {

@@ -57,7 +57,7 @@ std::filesystem::path CheckpointFolder::save(const Session& session, std::int64_
   if (step < 0) detail::fail("a checkpoint's step must be 0 or more, not {}", step);
   detail::make_folder(folder_);
   std::filesystem::path path = folder_ / file_name(step);
-  save_checkpoint(session, path, {}, location);
+  save_checkpoint(session, {path, location}, {.only = options_.only});
   std::vector<Checkpoint> earlier = list();
   std::erase_if(earlier, [&](const Checkpoint& other) { return other.step >= step; });
   if (std::ssize(earlier) < options_.keep) return path;

@@ -14,6 +14,8 @@ struct CheckpointFolderOptions {
   int keep = 3;
   /// Files are called "<prefix>-<step>.safetensors". No others are ever touched.
   std::string prefix = "checkpoint";
+  /// Chooses the variables to save, as in SaveOptions. Restoring them then takes `allow_missing`.
+  std::function<bool(const Variable&)> only = {};
 };
 
 /// A file of a CheckpointFolder.

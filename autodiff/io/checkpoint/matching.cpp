@@ -76,6 +76,7 @@ Matching match_names(const GraphData& graph, const CheckpointFile& file, const R
   Matching result;
   std::vector<std::string> missing;
   std::vector<std::string> mismatched;
+  bool has_telling_match = false;  // Shared state, such as the global step, has the same name in any model.
   for (std::size_t i = 0; i < graph.variables.size(); ++i) {
     const VariableData& variable = graph.variables[i];
     const bool is_counter = variable.node == graph.run_counter;
@@ -88,6 +89,7 @@ Matching match_names(const GraphData& graph, const CheckpointFile& file, const R
       continue;
     }
     used.insert(name);
+    has_telling_match |= !is_counter && (variable.role.owner.empty() || !variable.role.of.empty());
     result.matches.push_back({variable, entries.at(name), options.transform && !is_counter});
     if (const std::optional<std::string> remedy = misfit(result.matches.back(), options)) {
       mismatched.push_back(fmt::format("{} is {} in the file, but {} in the graph{}", quote(name),
@@ -100,11 +102,13 @@ Matching match_names(const GraphData& graph, const CheckpointFile& file, const R
     result.report.unused.push_back(name);
     unused.push_back(quote(name));
   }
-  if (result.report.restored.empty() && !missing.empty()) {
+  const std::vector<std::string>& restored = result.report.restored;
+  if (!has_telling_match && !missing.empty() && (restored.empty() || !unused.empty())) {
+    const std::string exception = restored.empty() ? "" : " but " + first_few(restored);
     result.warning = fmt::format(
-        "no name matches, so no variable is restored (name_in_file maps the names)\n  the graph wants {}\n  the file "
-        "has {}",
-        first_few(missing), first_few(unused));
+        "no name matches, so no variable is restored{} (name_in_file maps the names)\n"
+        "  the graph wants {}\n  the file has {}",
+        exception, first_few(missing), first_few(unused));
   }
   if (options.allow_missing) missing.clear();
   if (options.allow_unused) unused.clear();

@@ -52,10 +52,8 @@ RestoreReport restore_verified(Session& session, const CheckpointFile& file, con
   SessionState& state = SessionAccess::state(session);
   const std::string context = located(location, file.path().string());
   Matching matching = with_context(context, [&] { return match_names(state.graph, file, options); });
-  if (matching.warning) {
-    std::fputs(fmt::format("symgrad: {}: {}\n", context, *matching.warning).c_str(), stderr);
-    return std::move(matching.report);
-  }
+  if (matching.warning) std::fputs(fmt::format("symgrad: {}: {}\n", context, *matching.warning).c_str(), stderr);
+  if (matching.warning && matching.report.restored.empty()) return std::move(matching.report);
   // The copies that a transform makes of the large tensors are then gone before the memory fills.
   const auto bytes = [](const Match& match) { return match.entry->end - match.entry->begin; };
   std::ranges::stable_sort(matching.matches, std::greater(), bytes);

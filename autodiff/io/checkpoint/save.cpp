@@ -28,21 +28,20 @@ std::vector<Variable> variables_to_save(const Graph& handle, const std::function
 }  // namespace
 }  // namespace detail
 
-void save_checkpoint(const Session& session, const std::filesystem::path& path, const SaveOptions& options,
-                     Location location) {
-  detail::set_current_location(options.forwarded_location.value_or(location));
+void save_checkpoint(const Session& session, const detail::PathArgument& path, const SaveOptions& options) {
+  detail::set_current_location(options.forwarded_location.value_or(path.location));
   if (options.dtype && !is_float(*options.dtype)) {
     detail::fail("SaveOptions::dtype must be a float, not {}", to_string(*options.dtype));
   }
   const std::vector<Variable> chosen = detail::variables_to_save(session.graph(), options.only);
   const detail::Snapshot snapshot(session, chosen);
   std::vector<detail::StateValue> values = snapshot.values();
-  detail::forecast_steps(session, values);
+  detail::forecast_steps(session, values, {.computes_directions = false});
   for (detail::StateValue& value : values) {
     if (options.dtype && is_float(value.dtype) && value.role.owner.empty()) value = converted(value, *options.dtype);
   }
-  if (options.max_shard_bytes) return write_sharded_checkpoint(path, values, *options.max_shard_bytes);
-  write_checkpoint(path, values);
+  if (!options.max_shard_bytes && !detail::is_index_name(path.path)) return write_checkpoint(path.path, values);
+  write_sharded_checkpoint(path.path, values, options.max_shard_bytes.value_or(INT64_MAX));
 }
 
 }  // namespace symgrad

@@ -70,14 +70,20 @@ void remove_unlisted(const std::filesystem::path& index, const std::string& stem
 
 }  // namespace
 
+bool is_index_name(const std::filesystem::path& path) { return path.filename().string().ends_with(index_suffix); }
+
 void write_sharded_checkpoint(const std::filesystem::path& index, const std::vector<StateValue>& values,
                               std::int64_t max_shard_bytes) {
   if (max_shard_bytes < 1) fail("SaveOptions::max_shard_bytes must be at least 1, not {}", max_shard_bytes);
-  std::string stem = index.filename().string();
-  if (!stem.ends_with(index_suffix)) {
+  if (!is_index_name(index)) {
     fail("with max_shard_bytes, the path is that of the index, such as \"model{}\", unlike {}", index_suffix,
          quote(index.string()));
   }
+  if (std::error_code ignored; is_symlink(index, ignored)) {
+    fail("{} is a link, and its target would come to list shards that are not beside it; save to another folder",
+         quote(index.string()));
+  }
+  std::string stem = index.filename().string();
   stem.resize(stem.size() - index_suffix.size());
   AtomicFile index_file(index);
   const std::vector<std::vector<StateValue>> shards = cut_into_shards(values, max_shard_bytes);

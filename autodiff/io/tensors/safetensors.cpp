@@ -17,10 +17,8 @@ Safetensors read_safetensors(const std::filesystem::path& path, const TensorFile
   Safetensors contents;
   if (!shards.empty()) contents.metadata = shards.front()->metadata();
   for (const auto& file : shards) {
-    std::erase_if(contents.metadata, [&](const auto& item) {
-      const auto here = file->metadata().find(item.first);
-      return here == file->metadata().end() || here->second != item.second;
-    });
+    // Its keys may depend on each other, as a checkpoint's do, so none is kept without the rest.
+    if (file->metadata() != contents.metadata) contents.metadata.clear();
     for (const detail::StoredTensor& entry : file->entries()) contents.tensors.emplace(entry.name, file->read(entry));
   }
   return contents;
