@@ -14,6 +14,7 @@
 #include "fuse.hpp"
 #include "fusion_roles.hpp"
 #include "into_lanes.hpp"
+#include "narrow_writes.hpp"
 #include "overwrite.hpp"
 #include "program_text.hpp"
 #include "schedule.hpp"
@@ -61,6 +62,7 @@ constexpr Pass overwrite_pass = {.name = "overwrite", .run = without_options<ove
 
 // These choose the CPU's kernels and copies. `schedule` comes after them, and changes no node.
 constexpr Pass lowering_passes[] = {
+    {.name = "narrow_writes", .run = without_options<narrow_writes>, .applies_to = can_narrow_write},
     {.name = "absorb", .run = without_options<absorb>, .applies_to = can_absorb},
     lanes_pass,
     {.name = "straighten", .run = without_options<straighten>, .applies_to = is_straight},

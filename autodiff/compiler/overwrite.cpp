@@ -46,13 +46,19 @@ bool reads_in_place(const NodeData& node) {
   return engine.view || (engine.lower && !node.has_body() && is_much_smaller(node.outputs[0], node.inputs[0].type()));
 }
 
+// True for a view that may have fewer elements than the value whose memory it reads.
+bool is_part_of_owner(Value value) {
+  while (value.node->op->engine->view && !value.node->op->engine->is_part) value = value.node->inputs[0];
+  return value.node->op->engine->is_part;
+}
+
 // A part of a claimed value is copied out, so that its readers need not come before the change.
 Program copy_parts(const Program& program) {
   Rewriter rewriter(program);
   const auto claims = find_claims(program, rewriter.nodes());
   std::unordered_map<Value, Value, ValueHash> copies;
   const auto own = [&](Value value) {
-    if (before_reshapes(value) == before_views(value) || !claims.contains(before_views(value))) return rewriter[value];
+    if (!is_part_of_owner(value) || !claims.contains(before_views(value))) return rewriter[value];
     rewriter.target().origin = value.node->origin;
     const auto [copy, is_new] = copies.try_emplace(value);
     return is_new ? copy->second = add_node(rewriter.target(), {&copy_op(), {rewriter[value]}})[0] : copy->second;

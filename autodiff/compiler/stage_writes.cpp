@@ -71,7 +71,8 @@ class Stager {
     std::vector<Value> inputs = rewriter_.inputs_of(node);
     if (has_early_form(node)) {
       rewriter_.target().origin = node.origin;
-      return rewriter_.replace(node, add_node(rewriter_.target(), {node.op->engine->writes.early_form, inputs}));
+      NodeSpec early = {.op = node.op->engine->writes.early_form, .inputs = std::move(inputs), .attrs = node.attrs};
+      return rewriter_.replace(node, add_node(rewriter_.target(), std::move(early)));
     }
     const bool reads_old = node.op->engine->writes.kind == Writes::Kind::update;
     for (int i = 0; i < node.input_count(); ++i) {

@@ -105,6 +105,8 @@ struct Engine {
   bool adds_to_first_input = false;
   /// True for such an op that may work in a variable's own memory, because it goes through the variable's `UndoLog`.
   bool logs_changes = false;
+  /// For such an op whose input 0 is a variable: builds the write that makes the same change to that.
+  Output (*as_write)(const Node&) = nullptr;
   /// For an op whose output is mostly zeros: an op of that kind which adds the output to `base`, if that is cheaper.
   std::function<std::optional<Output>(const Node&, const Output& base)> add_to = {};
   /// Returns outputs, if it can, that also do the work of the maker of an input that nothing else reads.

@@ -70,7 +70,7 @@ void VariableStorage::make_writable() {
 
 void VariableStorage::open_undo_log() {
   if (undo_log_ == nullptr) undo_log_ = std::make_unique<UndoLog>();
-  undo_log_->open(data(), row_bytes_);
+  undo_log_->open(data());
 }
 
 void VariableStorage::read_bytes(std::int64_t offset, std::int64_t bytes, std::byte* to) const {

@@ -13,15 +13,15 @@ namespace symgrad::detail {
 class UndoLog {
  public:
   /// Nobody may be reading the variable. Its memory must stay in place until `keep` or `undo`.
-  void open(std::byte* rows, std::int64_t row_bytes);
+  void open(std::byte* data);
   bool is_open() const { return is_open_; }
 
-  /// Saves the rows `row_at(0)` to `row_at(count - 1)`, and then calls `change()`. Only the saving may throw.
+  /// Saves the rows `row_at(0)` to `row_at(count - 1)`, of `row_bytes` each, and then calls `change()`. Only the saving
+  /// may throw.
   template <class RowAt, class Change>
-  void change_rows(std::int64_t count, const RowAt& row_at, const Change& change) {
+  void change_rows(std::int64_t count, std::int64_t row_bytes, const RowAt& row_at, const Change& change) {
     const std::lock_guard lock(mutex_);
-    reserve(count);
-    for (std::int64_t i = 0; i < count; ++i) save(row_at(i));
+    for (std::int64_t i = 0; i < count; ++i) save(row_at(i) * row_bytes, row_bytes);
     change();
   }
 
@@ -33,16 +33,19 @@ class UndoLog {
   void undo();
 
  private:
-  void reserve(std::int64_t more_rows);
-  void save(std::int64_t row);
+  struct Saved {
+    std::int64_t offset, bytes;  // In the variable.
+    std::int64_t place;          // In `saved_bytes_`.
+  };
+
+  void save(std::int64_t offset, std::int64_t bytes);
   void restore(std::int64_t offset, std::int64_t bytes, std::byte* to) const;
   void close();
 
   mutable std::mutex mutex_;  // Over the log and the variable's rows.
   std::atomic<bool> is_open_ = false;
-  std::byte* rows_ = nullptr;
-  std::int64_t row_bytes_ = 0;
-  std::vector<std::int64_t> saved_rows_;
+  std::byte* data_ = nullptr;
+  std::vector<Saved> saved_rows_;
   std::vector<std::byte> saved_bytes_;
 };
 

@@ -10,6 +10,7 @@
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
 #include "../segment/segment.hpp"
+#include "../state/slice_write.hpp"
 #include "dims.hpp"
 #include "fill.hpp"
 #include "gather.hpp"
@@ -138,6 +139,12 @@ bool lower_scatter_update(LowerContext& c) {
   return true;
 }
 
+Output scatter_update_as_write(const Node& node) {
+  const Outputs inputs = node.inputs();
+  const Output numbers = apply_op(slice_numbers_op(), {inputs[1], shape_of(inputs[0]), inputs[2]})[0];
+  return assign_slices(inputs[0], depth_of(inputs[1]), numbers, inputs[2]);
+}
+
 // A flag for each slice, where that takes no more memory than a hash table.
 void prepare_is_last_by_flags(PrepareContext& c, const SliceFinder& finder) {
   const int64_t flags = c.workspace(finder.slices());
@@ -205,12 +212,14 @@ const OpDef& gather_nd_op() {
 }
 
 const OpDef& scatter_update_op() {
-  static const OpDef op = {
-      .name = "TensorScatterUpdate",
-      .signature = "tensor: T, indices: Tindices, updates: T -> output: T; Tindices: index",
-      .infer = infer_scatter_update,
-      .prepare = prepare_scatter_update,
-      .engine = Engine{.lower = lower_scatter_update, .updates_first_input = true, .takes_short_floats = true}};
+  static const OpDef op = {.name = "TensorScatterUpdate",
+                           .signature = "tensor: T, indices: Tindices, updates: T -> output: T; Tindices: index",
+                           .infer = infer_scatter_update,
+                           .prepare = prepare_scatter_update,
+                           .engine = Engine{.lower = lower_scatter_update,
+                                            .updates_first_input = true,
+                                            .as_write = scatter_update_as_write,
+                                            .takes_short_floats = true}};
   return op;
 }
 

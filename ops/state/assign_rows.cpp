@@ -1,12 +1,15 @@
 #include "assign_rows.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "../../autodiff/compiler/copy_ops.hpp"
 #include "../../autodiff/graph/engine.hpp"
+#include "../../autodiff/graph/node_data.hpp"
 #include "../../autodiff/runtime/storage.hpp"
 #include "../array/indices.hpp"
 #include "../op_table.hpp"
+#include "slice_write.hpp"
 
 namespace symgrad {
 namespace detail {
@@ -14,10 +17,16 @@ namespace {
 
 enum class RowWrite { replace, add, subtract };
 
+// How many axes of the variable an index counts through. It is 1 unless `assign_slices` made the node.
+int index_depth(const NodeContext& c) {
+  const Attrs& attrs = c.node_data().attrs;
+  return std::ranges::count(attrs, "depth", &Attr::name) > 0 ? static_cast<int>(c.attr<std::int64_t>("depth")) : 1;
+}
+
 void infer_row_write(InferContext& c) {
-  c.require_rank_at_least(0, 1);
+  c.require_rank_at_least(0, index_depth(c));
   Extents wanted = c.shape(1);
-  wanted.append(c.shape(0), 1);
+  wanted.append(c.shape(0), index_depth(c));
   if (c.rank(2) > 0) c.same(c.shape(2), wanted, "the shapes of the rows and of their places");
   c.set(0, c.shape(0));
 }
@@ -51,14 +60,15 @@ class RowWriter {
   RowWriter(const PrepareContext& c, RowWrite how)
       : count(c.shape(1).elements()),
         how_(how),
-        limit_(c.shape(0)[0]),
-        length_(product(c.shape(0), 1, c.shape(0).rank())),
+        limit_(product(c.shape(0), 0, index_depth(c))),
+        length_(product(c.shape(0), index_depth(c), c.shape(0).rank())),
         bytes_(length_ * size_of(c.dtype(0))),
         step_(c.shape(2).rank() == 0 ? 0 : 1),
         index_dtype_(c.dtype(1)),
         write_(row_writer(c.dtype(0))) {}
 
   double cost() const { return static_cast<double>(count * (10 + length_)); }
+  std::int64_t row_bytes() const { return bytes_; }
   std::int64_t index(const Task& task, std::int64_t i) const { return index_at(task.input(1), index_dtype_, i); }
 
   void check_indices(const Task& task) const {
@@ -105,7 +115,8 @@ void prepare_early_row_write(PrepareContext& c, RowWrite how) {
     const auto write = [&] { writer.write(task, nullptr, task.output(0)); };
     const VariableStorage* storage = is_in_place ? written_storage(task, 0) : nullptr;
     if (storage == nullptr) return write();
-    storage->undo_log()->change_rows(writer.count, [&](std::int64_t i) { return writer.index(task, i); }, write);
+    const auto row_at = [&](std::int64_t i) { return writer.index(task, i); };
+    storage->undo_log()->change_rows(writer.count, writer.row_bytes(), row_at, write);
   });
 }
 
@@ -143,7 +154,25 @@ const OpDef& row_write_op(RowWrite how) {
   return ops[static_cast<int>(how)];
 }
 
+// Packed storage knows only rows along axis 0, so this op takes none.
+const OpDef& slice_write_op() {
+  const auto with_depth = [](OpDef op, const char* name) {
+    op.name = name;
+    op.attrs = {required_attr<std::int64_t>("depth")};
+    return op;
+  };
+  static const OpDef early = with_depth(early_row_write_op(RowWrite::replace), "EarlySliceUpdate");
+  const Writes writes = {.variables = [](const NodeContext&) { return 1; }, .is_sparse = true, .early_form = &early};
+  static const OpDef op =
+      with_depth(row_op("", RowWrite::replace, prepare_row_write, {.writes = writes}), "SliceUpdate");
+  return op;
+}
+
 }  // namespace
+
+Output assign_slices(const Output& variable, int depth, const Output& numbers, const Output& slices) {
+  return apply_op(slice_write_op(), {variable, numbers, slices}, {{"depth", std::int64_t{depth}}})[0];
+}
 
 void add_assign_rows_ops(OpTable& ops) {
   for (const RowWrite how : {RowWrite::replace, RowWrite::add, RowWrite::subtract}) ops.add(row_write_op(how));

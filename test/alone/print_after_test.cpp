@@ -66,8 +66,10 @@ TEST_CASE("`all` prints each pass once, and nothing for the programs that fold c
   const PrintAfter printed("all");
   run_small_model();
   CHECK(std::regex_replace(printed.text(), std::regex(" {2}.*\n"), "") ==
-        "after prune:\nafter chain_writes:\nafter input:\nafter simplify:\nafter simplify_again:\nafter absorb:\n"
-        "after into_lanes:\nafter straighten:\nafter fuse:\nafter stage_writes:\nafter overwrite:\n");
+        "after prune:\nafter chain_writes:\nafter input:\nafter simplify:\nafter simplify_again:\nafter "
+        "narrow_writes:\nafter absorb:\n"
+        "after into_lanes:\nafter straighten:\nafter absorb_casts:\nafter fuse:\nafter stage_writes:\nafter "
+        "overwrite:\n");
 }
 
 TEST_CASE("writes are printed with their commits") {

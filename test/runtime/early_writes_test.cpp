@@ -97,6 +97,37 @@ TEST_CASE_METHOD(Table, "other threads read the old rows until the run commits, 
   CHECK(stored({9}) == Doubles{1});
 }
 
+TEST_CASE("assigning a variable its own scatter_update writes only those slices") {
+  Graph graph;
+  const Variable cache = graph.variable<float>("cache", {2, 100'000, 4}, init::constant(1));
+  const Output places = graph.placeholder<std::int32_t>("places", {any, 2});
+  const Output wanted = graph.placeholder<std::int32_t>("wanted", {any, 2});
+  const Output changed = scatter_update(cache, places, gather_nd(cache, places) + 2);
+  const Output written = assign(cache, changed);
+  const auto firsts = [&](const Output& value) { return gather(gather_nd(value, wanted), 0, 1); };
+  Session session(graph);
+  session.initialize_variables();
+  const auto run = [&](const Output& fetch, const std::vector<int>& at, const std::vector<int>& read) {
+    return doubles(session.run({{places, at}, {wanted, read}}, {fetch}, {written})[0]);
+  };
+  const Profiler profiler;
+  CHECK(run(firsts(written), {1, 5}, {1, 5, 0, 5}) == Doubles{3, 1});
+  CHECK(run(firsts(changed), {1, 5, 0, 6}, {1, 5, 0, 6}) == Doubles{5, 3});
+  CHECK(run(firsts(cache), {0, 6}, {0, 6}) == Doubles{3});
+  CHECK_ERROR(run(firsts(written), {1, 5}, {2, 0}), InvalidArgument, "early_writes_test.cpp");
+  CHECK_ERROR(run(firsts(written), {1, 5, 0, 100'000}, {0, 0}), InvalidArgument, "early_writes_test.cpp", "100000");
+  CHECK(run(firsts(cache), {}, {1, 5, 0, 6, 1, 0}) == Doubles{5, 5, 1});
+  CHECK(profiler.profile().peak_bytes < 100'000);
+}
+
+TEST_CASE_METHOD(Table, "a transpose of the table is read between two writes without a copy") {
+  const Output first = gather(matmul(transpose(assign_rows(table, at, 3)), ones_like(gather(table, 0, 1))), 0);
+  const Output second = assign_rows(table, at + 1, first);
+  const Profiler profiler;
+  CHECK(run(firsts(second), {4}, {4, 5}) == Doubles{3, rows + 2});
+  CHECK(profiler.profile().peak_bytes < rows * 8 * 2);
+}
+
 TEST_CASE("readers never see a run's rows without its other writes") {
   Graph graph;
   const Variable table = graph.variable<float>("table", {50, 4}, init::zeros());
