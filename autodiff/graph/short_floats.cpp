@@ -82,4 +82,9 @@ bool is_large_widening(Value value) {
   return is_widening(*value.node) && !has_at_most(value.type(), costs::most_widened_elements);
 }
 
+Output before_large_widening(const Output& value) {
+  const Value inner = Handles::value(value);
+  return is_widening(*inner.node) && is_large_widening(inner) ? value.node().inputs()[0] : value;
+}
+
 }  // namespace symgrad::detail

@@ -39,4 +39,7 @@ bool only_moves_first_input(const NodeData& node);
 /// True for the result of a widening cast, or a view of it, that is too large to be worth a widened copy.
 bool is_large_widening(Value value);
 
+/// What such a cast itself widens, and any other value as it is. A body takes that, and casts it inside.
+Output before_large_widening(const Output& value);
+
 }  // namespace symgrad::detail

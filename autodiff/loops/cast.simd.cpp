@@ -97,16 +97,28 @@ Bits narrowed(Traced<float> x, Float16 /*type*/) {
 template <class From>
 constexpr bool is_exact_in_float32 = sizeof(From) < 4 || std::same_as<From, float>;
 
+template <class From>
+Traced<float> traced_as_float(int x) {
+  if constexpr (std::same_as<From, float>) {
+    return Traced<float>::of(x);
+  } else if constexpr (Number<From>) {
+    return convert<float>(Traced<From>::of(x));
+  } else {
+    return widened(Bits::of(x), From());
+  }
+}
+
+// The result is always a new step, since the operand may be a carry, which changes in place.
 template <class To, class From>
 int traced_cast(int x) {
-  if constexpr (std::same_as<From, To>) {
-    return x;
-  } else if constexpr (!Number<From>) {
-    return traced_cast<To, float>(widened(Bits::of(x), From()).id);
-  } else if constexpr (!Number<To>) {
-    return narrowed(Traced<float>::of(traced_cast<float, From>(x)), To()).id;
-  } else {
+  if constexpr (!Number<To>) {
+    return narrowed(traced_as_float<From>(x), To()).id;
+  } else if constexpr (Number<From>) {
     return convert<To>(Traced<From>::of(x)).id;
+  } else if constexpr (std::same_as<To, float>) {
+    return traced_as_float<From>(x).id;
+  } else {
+    return convert<To>(traced_as_float<From>(x)).id;
   }
 }
 
@@ -135,7 +147,9 @@ MapInstruction cast_between(DType from, DType to) {
   return with_element(from, [&]<class From>(From) {
     return with_element(to, []<class To>(To) {
       MapInstruction cast = {"Cast", Cast<From, To>::loop, Cast<From, To>::scalar};
-      if constexpr (Number<To> || is_exact_in_float32<From>) cast.trace = Cast<From, To>::trace;
+      // Instructions would take a subnormal bfloat16 for zero.
+      constexpr bool loses_subnormals = std::same_as<From, BFloat16> && std::same_as<To, double>;
+      if constexpr ((Number<To> || is_exact_in_float32<From>) && !loses_subnormals) cast.trace = Cast<From, To>::trace;
       return cast;
     });
   });

@@ -10,7 +10,9 @@
 #include "../../ops/elementwise/check.hpp"
 #include "../../ops/elementwise/elementwise.hpp"
 #include "../../ops/elementwise/map_ops.hpp"
+#include "../../ops/elementwise/short_floats.hpp"
 #include "../backpropagate.hpp"
+#include "../gradient_parts.hpp"
 #include "../registry.hpp"
 
 namespace symgrad::detail {
@@ -203,14 +205,15 @@ void scan_gradient(GradientContext& c) {
       const Output slice = with_checked_shape(gradient->dense(), shape_of(arguments[i]));
       parts[i] = {[&, stack = loop.add_stack(slice)] { return Gradient(loop.stacked(stack)); }};
     } else if (gradient) {
-      parts[i] = sum_over_steps(loop, c.input(i), *gradient);
+      const Output capture = widened(c.input(i));
+      parts[i] = sum_over_steps(loop, capture, cast_gradient(*gradient, capture.dtype()));
     }
   }
   loop.finish(true);
   for (int i = 0; i < c.inputs(); ++i) {
     std::optional<Gradient> total;
     for (const Deferred& part : parts[i]) total = total ? total->plus(part()) : part();
-    if (total) c.set(i, *total);
+    if (total) c.set(i, cast_gradient(*total, c.input(i).dtype()));
   }
 }
 

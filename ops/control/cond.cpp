@@ -1,6 +1,8 @@
 #include "cond.hpp"
 
+#include "../../autodiff/graph/add_node.hpp"
 #include "../../autodiff/graph/core_ops.hpp"
+#include "../../autodiff/graph/short_floats.hpp"
 #include "../op_table.hpp"
 #include "if_builder.hpp"
 
@@ -74,9 +76,40 @@ std::optional<Outputs> without_unused(const SimplifyContext& c) {
   return outputs;
 }
 
+// The branch on arguments of the types of `captures`, which it casts to those that it had.
+BodyPointer with_casts_inside(const Body& branch, std::span<const Output> captures) {
+  Body body = {make_unnamed_graph(), {}, {}};
+  std::vector<Value> wide;
+  for (std::size_t i = 0; i < captures.size(); ++i) {
+    ValueType type = branch.arguments[i].type();
+    const DType dtype = std::exchange(type.dtype, captures[i].dtype());
+    wide.push_back(add_cast(*body.graph, body.arguments.emplace_back(add_argument(*body.graph, type)), dtype));
+  }
+  const InlinedBody inlined(Handles::wrap(*body.graph), branch, Handles::wrap(*body.graph, wide));
+  for (const Output& result : inlined.results()) body.results.push_back(Handles::value(result));
+  return std::make_shared<const Body>(std::move(body));
+}
+
+// Moves the casts of large 16-bit captures into the branches, where their readers can do without them.
+std::optional<Outputs> with_narrow_captures(const Node& node) {
+  Outputs inputs = node.inputs();
+  const auto is_widened = [](const Output& input) { return before_large_widening(input).dtype() != input.dtype(); };
+  if (std::ranges::none_of(inputs, is_widened)) return {};
+  std::ranges::transform(inputs, inputs.begin(), before_large_widening);
+  Attrs attrs = Handles::node(node).attrs;
+  for (Attr& attr : attrs) {
+    auto* branch = std::get_if<BodyPointer>(&attr.value);
+    if (branch != nullptr) *branch = with_casts_inside(**branch, std::span(inputs).subspan(first_if_capture));
+  }
+  return apply_op(if_op(), inputs, attrs);
+}
+
 std::optional<Outputs> simplify_if(const SimplifyContext& c) {
   const Outputs inputs = c.node.inputs();
-  if (constant_of(inputs[0]) == nullptr) return without_unused(c);
+  if (constant_of(inputs[0]) == nullptr) {
+    const std::optional<Outputs> fewer = without_unused(c);
+    return fewer ? fewer : with_narrow_captures(c.node);
+  }
   const Body& taken = branch_of(NodeContext(Handles::node(c.node)), is_uniformly(inputs[0], 1));
   return InlinedBody(c.node.graph(), taken, {inputs.begin() + first_if_capture, inputs.end()}).results();
 }

@@ -113,8 +113,10 @@ std::pair<Outputs, Outputs> ScanBuilder::copy_step(const Node& loop, const Outpu
   const ScanLayout layout{NodeContext(Handles::node(loop))};
   Outputs arguments = inputs;
   arguments[0] = index_;
-  for (int i = ScanLayout::first_carry; i < layout.first_capture; ++i) {
-    arguments[i] = i < layout.first_slice ? add_carry(inputs[i]) : add_slice(inputs[i]);
+  for (int i = ScanLayout::first_carry; i < layout.first_slice; ++i) arguments[i] = add_carry(inputs[i]);
+  for (int i = layout.first_slice; i < layout.first_capture; ++i) {
+    const Value slice = Handles::value(add_slice(before_large_widening(inputs[i])));
+    arguments[i] = Handles::wrap(Handles::graph(loop), add_cast(Handles::graph(loop), slice, inputs[i].dtype()));
   }
   const Outputs results = InlinedBody(loop.graph(), *loop.attr<BodyPointer>("body"), arguments).results();
   for (int i = 0; i < layout.carries; ++i) set_next(arguments[ScanLayout::first_carry + i], results[i], wanted[i]);

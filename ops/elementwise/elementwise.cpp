@@ -1,15 +1,39 @@
 #include "elementwise.hpp"
 
+#include <algorithm>
 #include "../../autodiff/graph/add_node.hpp"
 #include "map_ops.hpp"
+#include "short_floats.hpp"
 
 namespace symgrad {
 
 using detail::apply_map;
 using detail::map_of;
 
+namespace {
+
+// The 16-bit operand of arithmetic with a C++ number that its dtype would round, or null. 1e-8 would even become 0.
+const Output* operand_too_short(const OpDef& op, std::span<const Input* const> operands) {
+  const auto is_short = [](const Input* x) { return x->value() != nullptr && detail::is_short_float(x->dtype()); };
+  const auto found = std::ranges::find_if(operands, is_short);
+  if (found == operands.end() || op.signature.outputs()[0].variable.empty()) return nullptr;
+  const auto is_rounded = [dtype = (*found)->dtype()](const Input* x) {
+    if (x->has_dtype() || x->dtype() == DType::boolean) return false;
+    return !detail::same_bits(x->constant(dtype).cast(DType::float32), x->constant(DType::float32));
+  };
+  const auto fits = [&](const Input* x) { return !x->has_dtype() || x->dtype() == (*found)->dtype(); };
+  return std::ranges::any_of(operands, is_rounded) && std::ranges::all_of(operands, fits) ? (*found)->value() : nullptr;
+}
+
+}  // namespace
+
 Output detail::apply_map_to(std::string_view op_name, std::span<const Input* const> operands) {
-  return apply_for_value(map_op(op_name), operands);
+  const OpDef& op = map_op(op_name);
+  const Output* model = operand_too_short(op, operands);
+  if (model == nullptr) return apply_for_value(op, operands);
+  Outputs wide;
+  for (const Input* operand : operands) wide.push_back(widened_like(*operand, *model));
+  return cast(apply_op(op, wide)[0], model->dtype());
 }
 
 Output detail::apply_map(std::string_view op_name, const Inputs& operands, Attrs attrs) {

@@ -23,6 +23,7 @@ struct RowSums {
 using RowSumLoop = void (*)(const RowSums& sums, void* out, std::int64_t first, std::int64_t last);
 
 struct RowSumKernels {
+  /// Rows of 16-bit floats give float32.
   RowSumLoop (*for_dtype)(DType dtype);
 };
 

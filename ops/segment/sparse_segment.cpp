@@ -1,4 +1,5 @@
 #include "../../autodiff/cpu/dispatch.hpp"
+#include "../../autodiff/graph/engine.hpp"
 #include "../op_table.hpp"
 #include "segment.hpp"
 #include "segment_parts.hpp"
@@ -53,7 +54,8 @@ OpDef make_op(SegmentScale scale, bool has_count) {
           .signature = signature.c_str(),
           .attrs = {{"sparse_gradient", false}},
           .infer = infer,
-          .prepare = [scale](PrepareContext& c) { prepare_sparse_segment(c, scale); }};
+          .prepare = [scale](PrepareContext& c) { prepare_sparse_segment(c, scale); },
+          .engine = Engine{.widens_inputs = 0b1}};
 }
 
 const OpDef& sparse_segment_op(SegmentScale scale, bool has_count) {

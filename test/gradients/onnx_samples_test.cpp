@@ -48,5 +48,26 @@ TEST_CASE("each sample and its two derivatives keep their values through ONNX, o
         "SpectralGrad Svd");
 }
 
+TEST_CASE("each sample on float16 can be exported with its gradient, unless one of its ops is refused", "[onnx]") {
+  const TemporaryFolder folder;
+  std::size_t exported = 0;
+  for (const GradientSample& sample : gradient_samples()) {
+    INFO(sample.op);
+    Graph graph;
+    Outputs xs;
+    for (const Shape& shape : sample.shapes) {
+      xs.push_back(graph.placeholder(fmt::format("x{}", xs.size()), DType::float16, shape));
+    }
+    try {
+      const Outputs outputs = with_derivatives(sample.function(xs), xs, 1);
+      export_onnx(folder / "model.onnx", graph, {.outputs = {outputs.begin(), outputs.end()}});
+      ++exported;
+    } catch (const InvalidArgument& error) {
+      CHECK_THAT(error.what(), ContainsSubstring("ONNX cannot express these ops") || ContainsSubstring("float16"));
+    }
+  }
+  CHECK(exported > gradient_samples().size() * 3 / 4);
+}
+
 }  // namespace
 }  // namespace symgrad::test

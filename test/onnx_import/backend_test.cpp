@@ -77,13 +77,13 @@ void check_case(const fs::path& folder) {
 }
 
 TEST_CASE("each of ONNX's test cases gives its stored results, or is refused for an op or a type") {
-  // These store the numbers of NumPy's generator.
-  const std::regex is_random("training_dropout|bernoulli");
+  // The first two store the numbers of NumPy's generator. The last store bfloat16 as uint16, truncated and not rounded.
+  const std::regex is_unusable("training_dropout|bernoulli|BFLOAT16");
   int passed = 0;
   for (const fs::directory_entry& suite : fs::directory_iterator("/usr/share/libonnx-testdata/data")) {
     for (const fs::directory_entry& entry : fs::directory_iterator(suite)) {
       const std::string name = entry.path().filename().string();
-      if (!fs::exists(entry.path() / "model.onnx") || std::regex_search(name, is_random)) continue;
+      if (!fs::exists(entry.path() / "model.onnx") || std::regex_search(name, is_unusable)) continue;
       if (is_unsupported(entry)) continue;
       INFO(name);
       CHECK_NOTHROW(check_case(entry));

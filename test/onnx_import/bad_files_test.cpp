@@ -9,7 +9,7 @@ TEST_CASE_METHOD(ModelFiles, "one message lists all unsupported ops and types") 
   const std::string text = R"(g (float[2] x, int8[2] h, bool c) => (float[2] y) {
       a = Sparkle(x)
       b = Sparkle(a)
-      narrow = Cast<to = 3>(x)
+      narrow = Cast<to = 5>(x)
       other = com.example.Relu(x)
       called = local.Outer(x)
       branch = If(c) <then_branch = t () => (float[2] r) { r = Twinkle(x) },
@@ -19,7 +19,7 @@ TEST_CASE_METHOD(ModelFiles, "one message lists all unsupported ops and types") 
     <domain: "local", opset_import: ["" : 17]>
     Outer (a) => (b) { b = Glitter(a) })";
   CHECK_ERROR(imported(text), NotFound, "model.onnx", "Sparkle, in node \"a\" and 1 more", "int8, in input \"h\"",
-              "int8, in node \"narrow\"", "Relu of the domain com.example", "Twinkle", "Glitter");
+              "int16, in node \"narrow\"", "Relu of the domain com.example", "Twinkle", "Glitter");
   CHECK(imported(text, {.outputs = {"y"}}).nodes().size() == 2);
 }
 

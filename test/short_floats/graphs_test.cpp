@@ -25,6 +25,20 @@ TEST_CASE_METHOD(ShortFloats, "each op computes in float32 and rounds once") {
   check(concat({one, where(one > 0, -one, 0)}, 0), {1, -1});
 }
 
+TEST_CASE_METHOD(ShortFloats, "arithmetic does not round a C++ number first, but a comparison does") {
+  const Output x = value({49152, 0});
+  check(x / 1e5, {rounded(0.49152), 0});
+  check(1e-8 * x, {rounded(49152e-8), 0});
+  check(slope(x * 0.1, x), {rounded(0.1), rounded(0.1)});
+  check(equal(value({0.1}), 0.1), {1});
+}
+
+TEST_CASE_METHOD(ShortFloats, "a loop adds up the gradient of what it captures in float32") {
+  const Output w = value({1}, {});
+  const auto step = [&](const Outputs& carry, const Outputs& row) { return ScanResult{carry, {w * row[0]}}; };
+  check(slope(scan(step, {w}, {value(Doubles(3072, 1))}).ys[0], w), {3072});
+}
+
 TEST_CASE_METHOD(ShortFloats, "dtypes do not mix, and an op that cannot take 16 bits says so when it is built") {
   const Output x = value({1, 2});
   const std::string name(to_string(dtype));

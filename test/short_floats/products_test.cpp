@@ -70,13 +70,26 @@ TEST_CASE_METHOD(Weights, "no run keeps a widened copy of a weight") {
   };
   const Output looped = scan(repeated, {x}, {range(0, graph.constant(3))}).carry[0];
   const Output in_16_bits = cast<float>(matmul(cast(x, dtype), stored));
-  for (const Output& y : {matmul(x, weights), matmul(x, weights, {.transpose_b = true}), in_16_bits, looped,
-                          matmul(weights, transpose(x)), gather(weights, argmax(x, 1)) * x}) {
+  const Output branched =
+      cond(reduce_sum(square(x)) > 0, [&] { return Outputs{matmul(x, weights)}; }, [&] { return Outputs{x}; })[0];
+  const auto layer = [](const Outputs& carry, const Outputs& row) { return ScanResult{{matmul(carry[0], row[0])}}; };
+  const Output layered = scan(layer, {x}, {cast<float>(add({2, side, side}, dtype))}).carry[0];
+  const Output bags = sparse_segment_mean(weights, argmax(x, 1), argmax(x, 1) * 0, 1) * x;
+  for (const Output& y : {matmul(x, weights), matmul(x, weights, {.transpose_b = true}), in_16_bits, looped, branched,
+                          layered, bags, matmul(weights, transpose(x)), gather(weights, argmax(x, 1)) * x}) {
     INFO(to_string(y));
     const Outputs fetches = {y, gradients(reduce_sum(square(y)), {x})[0]};
     CHECK(working_bytes(fetches) < 2 * side * side);
   }
-  check_close(doubles(run({looped})[0]), doubles(run({looped}, {.optimize = false})[0]), 0, 2e-2);
+  for (const Output& y : {looped, branched, layered, bags}) {
+    check_close(doubles(run({y})[0]), doubles(run({y}, {.optimize = false})[0]), 0, 2e-2);
+  }
+}
+
+TEST_CASE_METHOD(Weights, "bags read 16-bit rows of any width") {
+  const Output table = cast<float>(add({3000, GENERATE(3, 16, 75, 131)}, dtype));
+  const Output sums = sparse_segment_sum(table, std::vector{2999, 0, 7, 2999}, std::vector{0, 0, 2, 2});
+  CHECK(doubles(run({sums})[0]) == doubles(run({sums}, {.optimize = false})[0]));
 }
 
 }  // namespace

@@ -12,10 +12,10 @@ namespace symgrad::detail::loops::x86 {
 /// The registers that a value needs. Without AVX-512, a mask is a vector of all-ones or zero integers.
 enum class Bank : std::uint8_t { general, vector, mask, none };
 
-/// The operands are called a, b, c and d.
 /// The dtype in which a register holds elements. The narrow ones are the low bits of 32.
 constexpr DType held_dtype(DType dtype) { return size_of(dtype) < 4 && dtype != DType::boolean ? DType::int32 : dtype; }
 
+/// The operands are called a, b, c and d.
 enum class Action : std::uint8_t {
   primitive,  // `Step::primitive`. With AVX-512, a product or quotient is zero outside the mask c, if there is one.
   greater,    // A mask of a > b, for integers.

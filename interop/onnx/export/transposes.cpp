@@ -38,6 +38,8 @@ std::optional<Outputs> sink_transposes(const Node& node) {
   const NodeData& data = Handles::node(node);
   const std::string& op = node.op_type();
   if (op == "Transpose") return join_with_reshape(node);
+  // A transpose of 16-bit floats would be widened again, and so on without end.
+  if (std::ranges::any_of(data.outputs, is_short_float, &ValueType::dtype)) return {};
   if (node.op().engine->map) return sink_transposes_of_map(node);
   if (op == "ConcatV2") return sink_transposes_along(node, data.input_count() - 1, data.input_count() - 1);
   const std::optional<Order> order = permutation_of(data.inputs[0]);
