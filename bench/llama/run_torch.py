@@ -1,4 +1,4 @@
-"""PyTorch's side of compare.py, in float32. It takes the arguments of symgrad_bench_llama, and writes what that does."""
+"""PyTorch's side of compare.py, in float32, with the arguments and the output of symgrad_bench_llama."""
 
 import json
 import statistics

@@ -30,7 +30,7 @@ symgrad_check_example(wordnet_mpi "2 ranks.*test accuracy: 0[.](7[2-9]|[89])" ${
 option(SYMGRAD_SLOW_TESTS "Also test the examples that train for a minute or so" OFF)
 if(SYMGRAD_SLOW_TESTS)
   symgrad_check_example(fashion_cnn "test accuracy: 0[.]9")
-  symgrad_check_example(transformer "test loss: (1|2[.][0-4]).* of the ")
+  symgrad_check_example(transformer "test loss: (1|2[.][0-4]).*bfloat16.*tuning, (1|2[.][0-4])[0-9.]* after.* the ")
 endif()
 symgrad_check_example(diverge "step [0-9]+ fails.*diverge.cpp:[0-9]+: Log .*gives -inf.*fused op: loss 0[.]00")
 symgrad_check_example(fine_tune "negatives: 0[.][0-3].*after fine-tuning: 0[.](7[5-9]|[89])")

@@ -180,7 +180,7 @@ class BiasGradient {
     const int64_t bands = ceil_div(queries, height);
     const int64_t matrix_size = elements / matrices;
     const double cost =
-        1.2 * scores_.cost() * static_cast<double>(scores_.in.heads / matrices) / static_cast<double>(bands);
+        1.2 * scores_.cost() * static_cast<double>(scores_.in.heads) / static_cast<double>(matrices * bands);
     c.count_flops(scores_.flops());
     c.for_ranges(matrices * bands, cost, [=, *this](const Task& task, int64_t first, int64_t last) {
       for (int64_t i = first; i < last; ++i) {
