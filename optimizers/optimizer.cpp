@@ -104,8 +104,7 @@ Variable Optimizer::slot(const Variable& variable, std::string_view slot, double
 Variable Optimizer::shaped_slot(const Variable& variable, std::string_view slot, DType dtype, const Shape& shape,
                                 double initial) {
   if (const std::optional<Variable> known = get_slot(variable, slot)) return *known;
-  Variable made = detail::add_state(variable.graph(), fmt::format("{}/{}_{}", variable.name(), name_, slot), dtype,
-                                    shape, init::constant(initial), {name_, std::string(slot), variable.name()});
+  Variable made = detail::add_shaped_slot(variable, name_, slot, dtype, shape, init::constant(initial));
   slots_[std::string(slot)].emplace(variable, made);
   return made;
 }

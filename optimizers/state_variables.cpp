@@ -42,9 +42,14 @@ Variable add_slot(const Variable& variable, const std::string& owner, std::strin
                    variable.shape(), initializer, {owner, std::string(slot), variable.name()});
 }
 
+Variable add_shaped_slot(const Variable& variable, const std::string& owner, std::string_view slot, DType dtype,
+                         const Shape& shape, const Initializer& initializer) {
+  return add_state(variable.graph(), fmt::format("{}/{}_{}", variable.name(), owner, slot), dtype, shape, initializer,
+                   {owner, std::string(slot), variable.name()});
+}
+
 Variable add_master(const Variable& variable, const std::string& owner, const Initializer& initializer) {
-  return add_state(variable.graph(), fmt::format("{}/{}_{}", variable.name(), owner, master_slot), DType::float32,
-                   variable.shape(), initializer, {owner, std::string(master_slot), variable.name()});
+  return add_shaped_slot(variable, owner, master_slot, DType::float32, variable.shape(), initializer);
 }
 
 std::vector<GradientAndVariable> with_wide_gradients(std::vector<GradientAndVariable> pairs) {

@@ -14,6 +14,10 @@ Variable add_state(Graph graph, const std::string& name, DType dtype, const Shap
 Variable add_slot(const Variable& variable, const std::string& owner, std::string_view slot,
                   const Initializer& initializer);
 
+/// State of `variable` with any dtype and shape. It is named "<variable>/<owner>_<slot>".
+Variable add_shaped_slot(const Variable& variable, const std::string& owner, std::string_view slot, DType dtype,
+                         const Shape& shape, const Initializer& initializer);
+
 inline constexpr std::string_view master_slot = "master";
 
 /// The float32 copy of a 16-bit variable, named "<variable>/<owner>_master". See `master_value`.

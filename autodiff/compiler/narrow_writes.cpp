@@ -9,7 +9,7 @@
 namespace symgrad::detail {
 
 bool can_narrow_write(const NodeData& node) {
-  if (node.written_variables() == 0 || node.op != &assign_op()) return false;
+  if (node.op != &assign_op()) return false;
   const NodeData& change = *node.inputs[1].node;
   return change.op->engine->as_write != nullptr && change.inputs[0] == node.inputs[0] && may_overwrite(change);
 }

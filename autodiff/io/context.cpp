@@ -1,6 +1,9 @@
 #include "context.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <span>
 
 namespace symgrad::detail {
 namespace {
@@ -37,6 +40,12 @@ std::string quote(std::string_view text) {
 std::string printable(std::string_view text) {
   const bool is_plain = fmt::format("{:?}", text).size() == text.size() + 2;
   return is_plain ? std::string(text) : quote(text);
+}
+
+std::string first_few(const std::vector<std::string>& items, std::size_t shown) {
+  if (items.empty()) return "nothing";
+  if (items.size() <= shown) return fmt::format("{}", fmt::join(items, ", "));
+  return fmt::format("{} and {} more", fmt::join(std::span(items).first(shown), ", "), items.size() - shown);
 }
 
 }  // namespace symgrad::detail

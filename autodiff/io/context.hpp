@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "../tensor/error.hpp"
 
@@ -26,5 +27,8 @@ std::string quote(std::string_view text);
 
 /// The text as it is if nothing in it needs an escape, and otherwise quoted.
 std::string printable(std::string_view text);
+
+/// Such as "a, b and 3 more", or "nothing".
+std::string first_few(const std::vector<std::string>& items, std::size_t shown);
 
 }  // namespace symgrad::detail

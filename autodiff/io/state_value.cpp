@@ -81,6 +81,12 @@ StateValue value_of(std::string name, const Tensor& tensor) {
   return {std::move(name), tensor.dtype(), tensor.shape(), read};
 }
 
+Tensor to_tensor(const StateValue& value) {
+  Tensor tensor = allocate_tensor(value.dtype, value.shape);
+  if (tensor.size() > 0) value.read(0, tensor.size(), bytes_of(tensor));
+  return tensor;
+}
+
 StateValue converted(StateValue value, DType dtype) {
   const DType from = std::exchange(value.dtype, dtype);
   if (from == dtype) return value;

@@ -62,6 +62,9 @@ std::optional<ElementBits> initial_element(const VariableData& variable);
 /// The elements of `tensor`, which it keeps alive.
 StateValue value_of(std::string name, const Tensor& tensor);
 
+/// All its elements.
+Tensor to_tensor(const StateValue& value);
+
 /// `value` in another float dtype. Reading it throws InvalidArgument if a finite element would become infinite.
 StateValue converted(StateValue value, DType dtype);
 

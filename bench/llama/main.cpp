@@ -1,9 +1,8 @@
 // Generates with a Llama that Transformers saved, or tunes adapters for it. README.md has the files and the output.
 #include <algorithm>
 #include <chrono>
-#include <fstream>
-#include <iterator>
 
+#include "../workloads.hpp"
 #include "llama.hpp"
 
 namespace bench {
@@ -27,12 +26,6 @@ double milliseconds_of(const Function& function) {
 double median_of(std::vector<double> times) {
   std::ranges::sort(times);
   return times[times.size() / 2];
-}
-
-double peak_megabytes() {
-  std::ifstream file("/proc/self/status");
-  const std::vector<std::string> status(std::istream_iterator<std::string>(file), {});
-  return std::stod(status.at(std::ranges::find(status, "VmHWM:") - status.begin() + 1)) / 1024;
 }
 
 // Prints a table of the ops of `step`, if the environment asks for one.
@@ -67,7 +60,7 @@ void generate(const std::filesystem::path& folder, std::int64_t position, const 
   });
   std::vector<double> times(timed_tokens);
   for (double& time : times) time = milliseconds_of([&] { read(position, 1); });
-  const double peak = peak_megabytes();
+  const double peak = PeakRssMb();
   profile_on_request([&] { read(position, 1); });
   sg::write_safetensors(folder / "ours.safetensors", {{{"logits", read(position, 1)}}});
   fmt::print(R"({{"step_ms": {:.2f}, "load_ms": {:.0f}, "prompt_ms": {:.0f}, "peak_rss_mb": {:.1f}}})"
@@ -92,7 +85,7 @@ void train(const std::filesystem::path& folder) {
   const auto step = [&] { losses.push_back(session.run({{rows, batch}}, {loss}, {*update})[0].item<float>()); };
   std::vector<double> times(training_steps);
   for (double& time : times) time = milliseconds_of(step);
-  const double peak = peak_megabytes();
+  const double peak = PeakRssMb();
   sg::Safetensors results = {{{"losses", sg::Tensor::from(losses, {losses.size()})}}};
   for (const sg::Variable& adapter : graph.trainable_variables()) {
     results.tensors.emplace(adapter.name(), session.read(adapter));

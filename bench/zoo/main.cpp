@@ -6,6 +6,8 @@
 #include <set>
 #include <symgrad/symgrad.hpp>
 
+#include "../workloads.hpp"
+
 namespace sg = symgrad;
 
 namespace {
@@ -18,11 +20,6 @@ std::vector<std::string> words_in(const std::filesystem::path& path) {
   std::ifstream file(path);
   if (!file) throw std::runtime_error("cannot read " + path.string());
   return {std::istream_iterator<std::string>(file), {}};
-}
-
-double peak_megabytes() {
-  const std::vector<std::string> status = words_in("/proc/self/status");
-  return std::stod(status.at(std::ranges::find(status, "VmHWM:") - status.begin() + 1)) / 1024;
 }
 
 void time_training(const std::filesystem::path& folder, double seconds, bool profiles) {
@@ -57,7 +54,7 @@ void time_training(const std::filesystem::path& folder, double seconds, bool pro
   if (profiler) fmt::print("{}", profiler->profile().table());
   fmt::print(R"({{"step_us": {:.1f}, "first_step_ms": {:.1f}, "peak_rss_mb": {:.1f}, "loss_1": {}, "loss_5": {}}})"
              "\n",
-             1e6 * times[times.size() / 2], 1e3 * first_step, peak_megabytes(), losses[0], losses[4]);
+             1e6 * times[times.size() / 2], 1e3 * first_step, bench::PeakRssMb(), losses[0], losses[4]);
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "adam_state.hpp"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -35,11 +35,8 @@ template <class... Arguments>
 
 std::string quoted_list(std::vector<std::string> names) {
   constexpr std::size_t most_shown = 8;
-  const std::size_t count = names.size();
-  names.resize(std::min(count, most_shown));
   std::ranges::transform(names, names.begin(), quote);
-  return fmt::format("{}{}", fmt::join(names, ", "),
-                     count > most_shown ? fmt::format(" and {} more", count - most_shown) : "");
+  return first_few(names, most_shown);
 }
 
 /// Finds the state of each variable in the file, checks that it fits, and then loads it.
@@ -100,7 +97,7 @@ class AdamTakeover {
     const StateValue value = file_.value(*entry);
     if (value.shape.elements() != 1)
       refuse_state("{} is {}, not one number", quote(entry->name), describe_stored(*entry));
-    const double steps = element_as_double(whole(value), 0);
+    const double steps = element_as_double(to_tensor(value), 0);
     if (!std::isfinite(steps) || steps < 0 || steps != std::floor(steps)) {
       refuse_state("{} is {}, which is no count of steps", quote(entry->name), steps);
     }
@@ -119,7 +116,7 @@ class AdamTakeover {
       refuse_state(
           "no name matches (name_in_file gives a parameter's name or index)\n  the graph wants {}\n  the file "
           "has {}",
-          quoted_list(missing_parameters_), report_.unused.empty() ? "nothing" : quoted_list(report_.unused));
+          quoted_list(missing_parameters_), quoted_list(report_.unused));
     }
     if (!options_.allow_missing && !missing_parameters_.empty()) {
       refuse_state("the file has no state of {} (allow_missing accepts that)", quoted_list(missing_parameters_));
@@ -161,7 +158,7 @@ class AdamTakeover {
     StateValue value = file_.value(entry);
     if (options_.transform) {
       value = value_of(entry.name, with_context("the transform of " + quote(entry.name), [&] {
-                         return options_.transform(variable.name(), whole(value)).owned();
+                         return options_.transform(variable.name(), to_tensor(value)).owned();
                        }));
     }
     const Shape shape = slot.shape();
@@ -170,12 +167,6 @@ class AdamTakeover {
     refuse_state("{} is {}{}, but {} is {}{}", quote(entry.name), describe(value.dtype, value.shape),
                  options_.transform ? " after the transform" : "", quote(variable.name()),
                  describe(variable.dtype(), shape), is_transposed ? " (a transform can transpose it)" : "");
-  }
-
-  static Tensor whole(const StateValue& value) {
-    Tensor tensor = allocate_tensor(value.dtype, value.shape);
-    if (tensor.size() > 0) value.read(0, tensor.size(), bytes_of(tensor));
-    return tensor;
   }
 
   const VariableData& data_of(const Variable& variable) const {

@@ -122,9 +122,7 @@ void TensorBoardWriter::variables(const Session& session, const std::vector<Vari
       add_scalar(event, value.name + "/norm", add_histogram(event, value).norm);
       continue;
     }
-    const Tensor element = detail::allocate_tensor(value.dtype, {});
-    value.read(0, 1, detail::bytes_of(element));
-    add_scalar(event, value.name, detail::element_as_double(element, 0));
+    add_scalar(event, value.name, detail::element_as_double(detail::to_tensor(value), 0));
   }
   if (!variables.empty()) log_->append(std::move(event));
 }

@@ -1,6 +1,7 @@
 #include "elementwise.hpp"
 
 #include <algorithm>
+
 #include "../../autodiff/graph/add_node.hpp"
 #include "map_ops.hpp"
 #include "short_floats.hpp"
@@ -14,7 +15,9 @@ namespace {
 
 // The 16-bit operand of arithmetic with a C++ number that its dtype would round, or null. 1e-8 would even become 0.
 const Output* operand_too_short(const OpDef& op, std::span<const Input* const> operands) {
-  const auto is_short = [](const Input* x) { return x->value() != nullptr && detail::is_short_float(x->dtype()); };
+  const auto is_short = [](const Input* x) {
+    return x->value() != nullptr && detail::is_short_float(x->value()->dtype());
+  };
   const auto found = std::ranges::find_if(operands, is_short);
   if (found == operands.end() || op.signature.outputs()[0].variable.empty()) return nullptr;
   const auto is_rounded = [dtype = (*found)->dtype()](const Input* x) {

@@ -12,6 +12,8 @@
 namespace symgrad::detail {
 namespace {
 
+constexpr std::size_t most_shown_names = 4;
+
 // None if a value of that type fits the variable. Otherwise what would make it fit, which may be nothing.
 std::optional<std::string> misfit(std::optional<DType> dtype, const std::vector<std::int64_t>& extents,
                                   const VariableData& variable, const RestoreOptions& options) {
@@ -43,13 +45,6 @@ std::optional<std::string> misfit(const Match& match, const RestoreOptions& opti
 std::string describe_variable(const VariableData& variable) {
   const ValueType& type = variable.node->outputs[0];
   return describe(type.dtype, to_shape(type.shape));
-}
-
-std::string first_few(const std::vector<std::string>& items) {
-  constexpr std::size_t shown = 4;
-  if (items.empty()) return "nothing";
-  if (items.size() <= shown) return fmt::format("{}", fmt::join(items, ", "));
-  return fmt::format("{} and {} more", fmt::join(items.begin(), items.begin() + shown, ", "), items.size() - shown);
 }
 
 std::string section(std::string_view heading, const std::vector<std::string>& items) {
@@ -104,11 +99,11 @@ Matching match_names(const GraphData& graph, const CheckpointFile& file, const R
   }
   const std::vector<std::string>& restored = result.report.restored;
   if (!has_telling_match && !missing.empty() && (restored.empty() || !unused.empty())) {
-    const std::string exception = restored.empty() ? "" : " but " + first_few(restored);
+    const std::string exception = restored.empty() ? "" : " but " + first_few(restored, most_shown_names);
     result.warning = fmt::format(
         "no name matches, so no variable is restored{} (name_in_file maps the names)\n"
         "  the graph wants {}\n  the file has {}",
-        exception, first_few(missing), first_few(unused));
+        exception, first_few(missing, most_shown_names), first_few(unused, most_shown_names));
   }
   if (options.allow_missing) missing.clear();
   if (options.allow_unused) unused.clear();

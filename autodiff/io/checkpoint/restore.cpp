@@ -34,8 +34,7 @@ class HeapTrimmer {
 
 Tensor transformed(const StateValue& value, const Match& match, const RestoreOptions& options,
                    const std::string& context) {
-  const Tensor stored = allocate_tensor(value.dtype, value.shape);
-  value.read(0, stored.size(), bytes_of(stored));
+  const Tensor stored = to_tensor(value);
   const std::string& name = match.variable.node->name;
   return with_context(fmt::format("{}: the transform of {}", context, quote(name)), [&] {
     Tensor result = options.transform(name, stored).owned();
