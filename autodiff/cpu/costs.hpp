@@ -71,6 +71,9 @@ inline constexpr std::int64_t most_chained_terms = 64;
 /// Rows that run side by side if they share operands, and the most terms for which the registers suffice.
 inline constexpr int joined_rows = 4;
 inline constexpr std::int64_t most_joined_row_terms = 32;
+/// Elements, and nanoseconds for each. Rows so short and so costly run side by side too.
+inline constexpr std::int64_t most_latency_bound_row = 16;
+inline constexpr double least_latency_bound_cost = 0.2;
 /// Nanoseconds to call the kernel for a tile, to start a row in it, and to join the lanes of a row's reduction.
 inline constexpr double tile_cost = 15;
 inline constexpr double row_cost = 1;
@@ -130,6 +133,10 @@ inline constexpr std::int64_t most_moved_lane_elements = 4096;
 inline constexpr std::int64_t most_mean_lane_elements = 16;
 /// Views, joins, reductions and products. With fewer, regions do as well.
 inline constexpr std::int64_t least_lane_cuts = 6;
+/// Reductions within a row. With so many, the lanes of a region would spend most of their time on joining each other.
+inline constexpr std::int64_t least_lane_folds = 2;
+/// Ops. With no more than this for each such reduction, wider rows pay too.
+inline constexpr std::int64_t most_lane_ops_per_fold = 40;
 /// Rows. Up to this many are part of the serial kernel around them.
 inline constexpr std::int64_t most_inlined_lane_rows = 64;
 /// Elements. The buffers of one block of rows stay in the first cache up to this size.
@@ -154,6 +161,8 @@ inline constexpr double cached_tile_bytes = 192 << 10;
 inline constexpr double cached_whole_bytes = 576 << 10;
 /// Rows. A product reuses its other operand once for each row, so it is slow on shorter tiles.
 inline constexpr double least_tile_rows = 16;
+/// Rows. The first cut spares two threads a meeting after each step, which is worth shorter products.
+inline constexpr double least_half_rows = 4;
 /// Tiles. Enough to share out evenly. More are made only so that each fits in the cache.
 inline constexpr double wanted_tiles = 64;
 /// Tiles. Fewer are made equal. From this many on, their length is a power of two, which suits the kernels.

@@ -109,19 +109,6 @@ SYMGRAD_INLINE B round_to_even(B x) {
   return select(size < all_whole, flip_sign(size + all_whole - all_whole, x), x);
 }
 
-/// x 2^n, for a whole n that may lie somewhat outside the range of exponents.
-template <OfFloats B, class T = typename B::value_type>
-SYMGRAD_INLINE B scale_by_power_of_two(B x, B n) {
-#ifdef __AVX512F__
-  return scale(x, n);
-#else
-  const B shift(rounding_shift<T> + (std::numeric_limits<T>::max_exponent - 1));
-  const auto power = [](B shifted) { return from_bits(to_bits(shifted) << fraction_bits<T>); };
-  const B half = multiply_add(n, B(0.5), shift);
-  return x * power(half) * power(n - (half - shift) + shift);
-#endif
-}
-
 /// log(2) in two parts. The first is short, so its products with exponents are exact.
 template <class T>
 inline constexpr T ln2_high = sizeof(T) == 4 ? 0x1.63p-1 : 0x1.62e42fee00000p-1;
@@ -132,14 +119,24 @@ inline constexpr T ln2_low = sizeof(T) == 4 ? std::numbers::ln2 - 0x1.63p-1 : 0x
 template <class B>
 struct SplitByLn2 {
   B n, r;
-  B shifted;  // Has n in its low bits.
+  B biased;  // For `power_of_two`.
 };
+
+/// Adding this to a small n leaves the exponent of 2^n in the low bits.
+template <class T>
+inline constexpr T exponent_shift = rounding_shift<T> + (std::numeric_limits<T>::max_exponent - 1);
+
+/// 2^n, from n + `exponent_shift`. One step past the normal numbers, it is zero or infinity.
+template <OfFloats B, class T = typename B::value_type>
+SYMGRAD_INLINE B power_of_two(B biased) {
+  return from_bits(to_bits(biased) << fraction_bits<T>);
+}
 
 template <OfFloats B, class T = typename B::value_type>
 SYMGRAD_INLINE SplitByLn2<B> split_by_ln2(B x) {
-  const B shifted = multiply_add(x, B(std::numbers::log2e_v<T>), B(rounding_shift<T>));
-  const B n = shifted - B(rounding_shift<T>);
-  return {n, multiply_add(n, B(-ln2_low<T>), multiply_add(n, B(-ln2_high<T>), x)), shifted};
+  const B biased = multiply_add(x, B(std::numbers::log2e_v<T>), B(exponent_shift<T>));
+  const B n = biased - B(exponent_shift<T>);
+  return {n, multiply_add(n, B(-ln2_low<T>), multiply_add(n, B(-ln2_high<T>), x)), biased};
 }
 
 /// e^r - 1 for such an r. The polynomial interpolates (e^r - 1 - r) / r² at Chebyshev's points.
@@ -161,18 +158,18 @@ SYMGRAD_INLINE B expm1_series(B r) {
 /// e^x = 2^n e^r. Within about one ulp.
 template <OfFloats B, class T = typename B::value_type>
 SYMGRAD_INLINE B inlined_exp(B x) {
-#ifndef __AVX512F__
-  // Where all results are normal numbers, n can simply be added to their exponents. That gives the same bits.
-  if constexpr (std::same_as<B, Batch<T>>) {
-    if (xsimd::all(abs(x) < B(sizeof(T) == 4 ? 86 : 700))) [[likely]] {
-      const auto [n, r, shifted] = split_by_ln2(x);
-      return from_bits(to_bits(expm1_series(r) + B(1)) + (to_bits(shifted) << fraction_bits<T>));
-    }
-  }
+  // Just past both ends of the finite, nonzero results.
+  const auto [n, r, biased] = split_by_ln2(sizeof(T) == 4 ? clamp(x, -88, 89) : clamp(x, -709, 710));
+#ifdef __AVX512F__
+  return scale(expm1_series(r) + B(1), n);
+#else
+  // The largest 2^n would overflow where the result may not, so that one is applied as a half and a doubling.
+  const B capped = at_most(biased, B(exponent_shift<T> + (std::numeric_limits<T>::max_exponent - 1)));
+  const B power = power_of_two(capped);
+  // Without a fused instruction, the product in a sum could be flushed.
+  const B most = isa == Isa::avx2 ? multiply_add(expm1_series(r), power, power) : (expm1_series(r) + B(1)) * power;
+  return multiply_add(most, biased - capped, most);
 #endif
-  constexpr T limit = sizeof(T) == 4 ? 120 : 800;  // Past both ends of the finite, nonzero results.
-  const auto [n, r, shifted] = split_by_ln2(clamp(x, -limit, limit));
-  return scale_by_power_of_two(expm1_series(r) + B(1), n);
 }
 
 template <OfFloats B>
@@ -183,9 +180,8 @@ SYMGRAD_INLINE B exp(B x) {
 /// e^x - 1 = 2^n (e^r - 1) + (2^n - 1). It works with halves, since 2^n may overflow where the result does not.
 template <OfFloats B, class T = typename B::value_type>
 SYMGRAD_INLINE B expm1(B x) {
-  const auto [n, r, shifted] = split_by_ln2(clamp(x, -40, sizeof(T) == 4 ? 89 : 710));
-  const B biased = n + B(rounding_shift<T> + (std::numeric_limits<T>::max_exponent - 2));
-  const B half_power = from_bits(to_bits(biased) << fraction_bits<T>);
+  const auto [n, r, biased] = split_by_ln2(clamp(x, -40, sizeof(T) == 4 ? 89 : 710));
+  const B half_power = power_of_two(biased - B(1));
   const B half = multiply_add(half_power, expm1_series(r), half_power - B(0.5));
   return select(abs(x) < B(T(1e-20)), x, half + half);
 }
@@ -281,9 +277,8 @@ SYMGRAD_INLINE B tanh(B x) {
 /// arguments: 2^n overflows only where the result would be subnormal.
 template <OfFloats B, class T = typename B::value_type>
 SYMGRAD_INLINE B sigmoid_complement(B x) {
-  const auto [n, r, shifted] = split_by_ln2(clamp(x, -40, sizeof(T) == 4 ? 89 : 710));
-  const B power = from_bits((to_bits(shifted) << fraction_bits<T>)+to_bits(B(1)));
-  return B(1) / multiply_add(expm1_series(r) + B(1), power, B(1));
+  const auto [n, r, biased] = split_by_ln2(clamp(x, -40, sizeof(T) == 4 ? 89 : 710));
+  return B(1) / multiply_add(expm1_series(r) + B(1), power_of_two(biased), B(1));
 }
 
 /// 1 / (1 + e^-x).

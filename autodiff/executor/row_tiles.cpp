@@ -12,15 +12,15 @@ namespace {
 bool should_halve(const GroupProfile& p, std::int64_t units_per_tile) {
   const double share = static_cast<double>(units_per_tile) / 2 / static_cast<double>(p.units);
   const double cost = p.cost * share;
-  // The first cut spares two threads a meeting after each step, which is worth shorter products.
   const bool is_cached = p.whole_bytes <= costs::cached_whole_bytes;
   const bool is_first = is_cached && units_per_tile == p.units;
   const double reread = is_first ? 0 : p.whole_bytes / (is_cached ? 2 : 1);
   const bool still_pays = cost >= costs::least_tile_cost && cost >= costs::least_stage_cost * p.stages &&
                           (p.made_bytes + p.split_bytes) * share * 2 >= reread + 2 * p.summed_bytes;
   const bool is_wanted = share * costs::wanted_tiles >= 1 || p.made_bytes * share * 2 > costs::cached_tile_bytes;
-  const bool keeps_rows = static_cast<double>(p.most_rows) * share >= costs::least_tile_rows / (is_first ? 4 : 1) ||
-                          p.made_bytes * share * 4 > std::max(costs::cached_tile_bytes, 2 * p.whole_bytes);
+  const bool keeps_rows =
+      static_cast<double>(p.most_rows) * share >= (is_first ? costs::least_half_rows : costs::least_tile_rows) ||
+      p.made_bytes * share * 4 > std::max(costs::cached_tile_bytes, 2 * p.whole_bytes);
   return units_per_tile > 1 && still_pays && is_wanted && keeps_rows;
 }
 

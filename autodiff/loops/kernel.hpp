@@ -55,6 +55,8 @@ struct Instruction {
 };
 
 /// A view of a kernel. A value can be used from its instruction up to the end of the loop that holds that.
+///
+/// Inside `lanes`, an access to memory that the body has stored to must have the same operand and offset as that store.
 struct Kernel {
   std::span<const Instruction> instructions;
   std::span<const MapInstruction> maps;

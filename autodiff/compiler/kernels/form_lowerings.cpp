@@ -86,19 +86,27 @@ bool lower_region(LowerContext& c) {
   return true;
 }
 
+// A tree has less latency than a chain.
+Ref join_halves(loops::Builder& code, Reducer reducer, std::span<const Ref> terms) {
+  if (terms.size() == 1) return terms[0];
+  const Ref first = join_halves(code, reducer, terms.first((terms.size() + 1) / 2));
+  return code.join(reducer, first, join_halves(code, reducer, terms.last(terms.size() / 2)));
+}
+
 bool lower_reduction(LowerContext& c) {
   const Id input = c.input(0);
   if (!is_float(c.dtype(0)) || !c.to.is_small(input) || !c.to.is_small_count(c.output_shape(0).elements()))
     return false;
   const Reducer reducer = *c.node_data().op->engine->reducer;
   const Dims strides = strides_of_totals(c.node_data(), c.shape(0));
-  List<Ref> totals(c.output_shape(0).elements(), loops::none);
+  List<List<Ref>> terms(c.output_shape(0).elements());
   for (int64_t i = 0; i < c.to.count(input); ++i) {
-    Ref& total = totals[offset_of(i, c.shape(0).dims(), c.shape(0).rank(), strides)];
-    total = total == loops::none ? c.to.element(input, i) : c.to.code.join(reducer, total, c.to.element(input, i));
+    terms[offset_of(i, c.shape(0).dims(), c.shape(0).rank(), strides)].push_back(c.to.element(input, i));
     c.to.cost += costs::scalar_op_cost;
   }
-  std::ranges::replace(totals, loops::none, c.to.code.constant(c.dtype(0), loops::identity_of(reducer, c.dtype(0))));
+  const Ref identity = c.to.code.constant(c.dtype(0), loops::identity_of(reducer, c.dtype(0)));
+  List<Ref> totals;
+  for (const List<Ref>& own : terms) totals.push_back(own.empty() ? identity : join_halves(c.to.code, reducer, own));
   c.set(totals);
   return true;
 }

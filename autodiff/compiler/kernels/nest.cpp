@@ -101,11 +101,13 @@ class NestBuilder {
     return last_ > 0 && access.strides[last_ - 1] == 0 && access.strides[last_] != 0;
   }
 
-  // Rows that run side by side load such an array once, and add to it once.
+  // Rows that run side by side load such an array once, and add to it once. Short ones also overlap their latencies.
   bool joins_rows() const {
     int saved = 0;
     for (const Access& access : nest_.accesses) saved += !is_shared(access) ? 0 : access.is_write() ? 2 : 1;
-    return saved >= 2 && std::ssize(nest_.terms) <= costs::most_joined_row_terms;
+    const bool waits = nest_.extents[last_] <= costs::most_latency_bound_row &&
+                       nest_.element_cost() >= costs::least_latency_bound_cost;
+    return (saved >= 2 || waits) && std::ssize(nest_.terms) <= costs::most_joined_row_terms;
   }
 
   void build_axis(int axis, Place place) {

@@ -82,6 +82,11 @@ void Sweep::copy_buffers(const Task& task, std::byte* scratch, const Dims& at, b
 void Sweep::run(const Task& task, std::byte* scratch, int64_t first, int64_t last) const {
   auto* words = reinterpret_cast<Word*>(scratch);
   std::ranges::copy(arguments, words);
+  if (tiles.count == 1 && !has_buffers) {
+    for (Word* word = words + tiles.looped.size(); const Port& port : ports)
+      *word++ = reinterpret_cast<Word>(port.start(task));
+    return kernel->run(words, frame(scratch));
+  }
   Dims at = Dims::filled(extents.size(), 0);
   for (int64_t rest = first, axis = at.size() - 1; rest > 0; rest /= tiles.counts[static_cast<int>(axis--)]) {
     at[static_cast<int>(axis)] = rest % tiles.counts[static_cast<int>(axis)];
@@ -148,6 +153,7 @@ class SweepBuilder {
     if (has_rows && sweep.tiles.counts.back() == 1 && is_fixed(columns))
       refs[tile.extents.size() - 1] = code.index(columns);
     List<Word> arguments(refs.size());
+    std::ranges::copy(tile.extents, arguments.begin());
     const auto number = [&](int64_t bytes) {
       if (is_fixed(bytes / std::gcd(bytes, 8))) return code.index(bytes);
       arguments.push_back(bytes);

@@ -189,6 +189,7 @@ class Allocator {
     std::array<int, banks> alive = {};
     std::array<int, banks> most_alive = {};
     constexpr int weight_of_carry = 1000;
+    constexpr int most_steps_waiting_for_carries = 256;  // A longer loop hides their trip through memory.
     for (int time = time_ + 1; time <= end; ++time) {
       const Step& step = steps_[live_.order[time]];
       if (step.action == Action::loop || is_call(step)) return {};
@@ -210,7 +211,8 @@ class Allocator {
     for (const auto& [value, weight] : ranked) {
       const int bank = bank_of(value);
       const int total = std::popcount(available_[bank]);
-      const int wanted = weight >= weight_of_carry ? std::min(most_alive[bank], total * 2 / 3) : most_alive[bank] + 1;
+      const bool is_urgent = weight >= weight_of_carry && end - time_ <= most_steps_waiting_for_carries;
+      const int wanted = is_urgent ? std::min(most_alive[bank], total * 2 / 3) : most_alive[bank] + 1;
       if (taken[bank] + std::max(least_unpinned, wanted) >= total) continue;
       ++taken[bank];
       pins.push_back(value);

@@ -7,13 +7,17 @@
 
 #include "../../cpu/dispatch.hpp"
 #include "../joins.hpp"
+#include "interleave.hpp"
 #include "step_builder.hpp"
 
 namespace symgrad::detail::loops::x86 {
 namespace {
 
-// Two vectors side by side hide the latency of long formulas. Past this many ops, they would fight over registers.
-constexpr Ref most_interleaved_ops = 48;
+// A loop takes several vectors at a time, to hide the latency of its formula. A body of more ops than this has enough
+// to overlap by itself.
+constexpr Ref most_repeated_ops = 48;
+// Nanoseconds for each element. Such a map is a long chain, and the processor can overlap at least four of those.
+constexpr double least_chain_cost = 0.1;
 // A row of up to this many vectors, whose length is a constant, has no loop.
 constexpr std::int64_t most_unrolled_vectors = 4;
 
@@ -180,7 +184,7 @@ class Selector {
           scalars.insert(operand);
       }
     }
-    splats_late_ = scalars.size() > most_early_splats && code_[lanes].immediate - lanes > most_interleaved_ops;
+    splats_late_ = scalars.size() > most_early_splats && code_[lanes].immediate - lanes > most_repeated_ops;
     if (splats_late_) return;
     for (const Ref scalar : scalars) splat(scalar);
   }
@@ -213,24 +217,24 @@ class Selector {
     }
   }
 
-  // Two copies of the body, whose steps take turns.
-  void select_pair(Ref lanes, Part part) {
-    std::vector<int>& order = b_.steps.order;
-    const std::size_t start = order.size();
-    select_body(lanes, part);
-    const std::vector<int> first(order.begin() + static_cast<std::ptrdiff_t>(start), order.end());
-    part.first += b_.lanes;
-    select_body(lanes, part);
-    const std::vector<int> second(order.begin() + static_cast<std::ptrdiff_t>(start) + std::ssize(first), order.end());
-    order.resize(start);
-    auto next = second.begin();
-    for (const int step : first) {
-      order.push_back(step);
-      // A fold in the second copy needs the result of that in the first.
-      const auto is_pending = [&](int operand) { return operand > step && operand <= first.back(); };
-      if (next != second.end() && std::ranges::none_of(b_[*next].in, is_pending)) order.push_back(*next++);
+  // A copy of the body for each vector from `part` on, up to the element `end`.
+  void select_copies(Ref lanes, Part part, std::int64_t end) {
+    const std::size_t start = b_.steps.order.size();
+    for (; part.first < end; part.first += b_.lanes) {
+      if (end - part.first < b_.lanes) part.count = b_.index_constant(end - part.first);
+      select_body(lanes, part);
     }
-    order.insert(order.end(), next, second.end());
+    interleave_chains(b_.steps, start);
+  }
+
+  // Enough for about four chains.
+  int copies_for(Ref lanes) const {
+    const std::span<const Instruction> body = code_.subspan(lanes, code_[lanes].immediate - lanes);
+    if (std::ssize(body) > most_repeated_ops) return 1;
+    const auto chains = std::ranges::count_if(body, [&](const Instruction& op) {
+      return op.opcode == Opcode::map && kernel_.maps[op.immediate].cost >= least_chain_cost;
+    });
+    return chains == 1 || chains == 2 ? 4 : 2;
   }
 
   // A loop that carries the partial results of the folds.
@@ -240,30 +244,29 @@ class Selector {
     for (const Ref fold : folds)
       carries.push_back(values_[fold] = b_.add_like(values_[fold], Action::carry, values_[fold]));
     body(begin_loop(start, bound, stride));
-    for (std::size_t i = 0; i < folds.size(); ++i)
-      effect(Action::next, carries[i], std::exchange(values_[folds[i]], carries[i]));
+    // Each carry takes its new value as soon as that is made, so that the two never both need a place.
+    std::vector<int>& order = b_.steps.order;
+    for (std::size_t i = 0; i < folds.size(); ++i) {
+      const int joined = std::exchange(values_[folds[i]], carries[i]);
+      effect(Action::next, carries[i], joined);
+      std::rotate(order.rbegin(), order.rbegin() + 1, std::find(order.rbegin(), order.rend(), joined));
+    }
     end_loop();
   }
 
   void select_vectors(Ref lanes, std::span<const Ref> folds) {
     const Instruction& count = code_[code_[lanes].in[0]];
     const int width = b_.lanes;
-    const bool is_paired = code_[lanes].immediate - lanes <= most_interleaved_ops;
-    const std::int64_t stride = is_paired ? 2 * width : width;
-    const auto whole = [&](Part part) { is_paired ? select_pair(lanes, part) : select_body(lanes, part); };
+    const std::int64_t stride = std::int64_t{copies_for(lanes)} * width;
     const auto select_bulk = [&](int bound) {
-      select_loop(folds, b_.index_constant(0), bound, stride, [&](int counter) { whole({counter}); });
+      select_loop(folds, b_.index_constant(0), bound, stride,
+                  [&](int counter) { select_copies(lanes, {counter}, stride); });
     };
     const bool is_long = code_[lanes].immediate - lanes > most_copied_ops;
     if (count.opcode == Opcode::constant && (!is_long || count.immediate <= width)) {
-      std::int64_t done = count.immediate > most_unrolled_vectors * width ? count.immediate & -stride : 0;
+      const std::int64_t done = count.immediate > most_unrolled_vectors * width ? count.immediate & -stride : 0;
       if (done > 0) select_bulk(b_.index_constant(done));
-      for (; done + stride <= count.immediate; done += stride) whole({-1, done});
-      for (; done < count.immediate; done += width) {
-        select_body(lanes,
-                    {-1, done, done + width <= count.immediate ? -1 : b_.index_constant(count.immediate - done)});
-      }
-      return;
+      return select_copies(lanes, {-1, done}, count.immediate);
     }
     const int total = values_[code_[lanes].in[0]];
     const int bulk =
@@ -271,7 +274,7 @@ class Selector {
     if (!is_long) select_bulk(bulk);
     select_loop(folds, bulk, total, width, [&](int counter) {
       const int rest = b_.on_indices(Primitive::subtract, total, counter);
-      select_body(lanes, {counter, 0, b_.on_indices(Primitive::smaller, rest, b_.index_constant(width))});
+      select_copies(lanes, {counter, 0, b_.on_indices(Primitive::smaller, rest, b_.index_constant(width))}, width);
     });
   }
 
