@@ -9,9 +9,12 @@ namespace symgrad::detail {
 /// As in `fuse`, only nodes with the same number of other sets between them and the end are joined.
 class ConnectedGroups {
  public:
-  /// `can_join` says whether a node may be in one set with the maker of that input.
-  ConnectedGroups(const Program& program, const Rewriter& rewriter,
-                  const std::function<bool(const NodeData&, int input)>& can_join);
+  using CanJoin = std::function<bool(const NodeData&, int input)>;
+
+  /// `can_join` says whether a node may be in one set with the maker of that input. A node that `is_eager` goes with
+  /// the set that makes its inputs, however late its readers come.
+  ConnectedGroups(const Program& program, const Rewriter& rewriter, const CanJoin& can_join,
+                  const std::function<bool(const NodeData&)>& is_eager = {});
 
   /// Producers come first, among the sets and within each.
   const std::vector<std::vector<NodeData*>>& all() const { return groups_; }

@@ -69,6 +69,7 @@ bool region_rows(RowContext& c) {
 // A tile must not end within a row, which a reshape may have spread over several.
 bool lanes_rows(RowContext& c) {
   for (int i = c.inputs() - c.attr<int>("row_inputs"); i < c.inputs(); ++i) c.split(i);
+  ContextAccess::first_summed(c) = c.node_data().output_count() - c.attr<int>("sums");
   return c.attr<int>("multiple") == 1 && splits_any_input(c);
 }
 
@@ -94,8 +95,9 @@ const OpDef& fused_op() {
 const OpDef& lanes_op() {
   static const OpDef op = [] {
     Attrs attrs = body_attrs();
-    // The second says by what factor axis 0 of the first output exceeds the number of rows.
-    attrs.insert(attrs.end(), {required_attr<std::int64_t>("row_inputs"), required_attr<std::int64_t>("multiple")});
+    // The last inputs have rows, and the last outputs are sums over them. Axis 0 of the first output that has rows,
+    // or else of the first such input, is `multiple` times their number.
+    for (const char* name : {"row_inputs", "sums", "multiple"}) attrs.push_back(required_attr<std::int64_t>(name));
     return OpDef{.name = "Lanes",
                  .signature = "inputs: list(Tin) -> outputs: list(Tout)",
                  .attrs = attrs,

@@ -19,6 +19,7 @@ using std::int64_t;
 struct LaneRole {
   Extent rows;                    // Axis 0 of its split inputs and its outputs is a multiple of this, after a reshape.
   std::vector<int> split_inputs;  // Ascending.
+  bool is_summed = false;         // Its output is a sum over all rows.
 
   bool splits(int input) const { return std::ranges::binary_search(split_inputs, input); }
 
@@ -54,22 +55,30 @@ class LaneRoles {
   bool contains(const NodeData& node) const { return roles_[node.id].has_value(); }
   const LaneRole& of_member(const NodeData& node) const { return roles_[node.id].value(); }
 
+  bool is_summed(const NodeData& node) const { return contains(node) && of_member(node).is_summed; }
+
+  /// Such a node is best joined with the maker of its input, so that the larger value is never stored.
+  bool shrinks(const NodeData& node) const { return is_summed(node) || (contains(node) && node.op->engine->reducer); }
+
   bool can_join(const NodeData& node, int input) const {
     const std::optional<LaneRole>& own = roles_[node.id];
     const std::optional<LaneRole>& maker = roles_[node.inputs[input].node->id];
-    return own && maker && own->rows == maker->rows && own->splits(input);
+    return own && maker && !maker->is_summed && own->rows == maker->rows && own->splits(input);
   }
 
  private:
   std::optional<LaneRole> role_of(const NodeData& node) const {
     std::optional<RowRule> rule = lane_rule_of(node);
-    if (!rule || rule->is_summed(node.output_count() - 1)) return {};
-    LaneRole role = {node.outputs[0].shape[0], std::move(rule->split_inputs)};
+    if (!rule) return {};
+    LaneRole role = {0, std::move(rule->split_inputs), rule->is_summed(node.output_count() - 1)};
+    if (role.is_summed && (role.split_inputs.empty() || node.output_count() > 1)) return {};
+    if (!role.is_summed && node.outputs[0].shape.empty()) return {};
+    if (!role.is_summed) role.rows = node.outputs[0].shape[0];
     std::ranges::sort(role.split_inputs);
     if (!role.split_inputs.empty()) {
       const Value first = node.inputs[role.split_inputs[0]];
       const std::optional<LaneRole>& maker = roles_[first.node->id];
-      role.rows = maker ? maker->rows : first.type().shape[0];
+      role.rows = maker && !maker->is_summed ? maker->rows : first.type().shape[0];
     }
     if (known_less(role.rows, costs::least_lane_rows)) return {};
     // Taking scalars out of a long row, or putting them into one, makes no code.
@@ -84,7 +93,11 @@ class LaneRoles {
       // One kernel serves any number of rows, so only a subscript or an extent for axis 0 may be unknown.
       if (!node.reads_data(i) && !std::ranges::all_of(type.values | std::views::drop(1), &Extent::is_known)) return {};
     }
-    return std::ranges::all_of(node.outputs, fits) ? std::optional(std::move(role)) : std::nullopt;
+    // Each element of a sum has an accumulator. A few rows stay out, to join the serial kernel around them.
+    const bool is_fit = role.is_summed ? has_at_most(node.outputs[0], costs::most_lane_elements) &&
+                                             !known_less(role.rows, costs::most_inlined_lane_rows + 1)
+                                       : std::ranges::all_of(node.outputs, fits);
+    return is_fit ? std::optional(std::move(role)) : std::nullopt;
   }
 
   std::vector<std::optional<LaneRole>> roles_;
@@ -96,6 +109,7 @@ struct RowWork {
   int64_t ops = 0;
   int64_t cuts = 0;  // The nodes at which a region would end or be cut into boxes.
   int64_t cut_elements = 0;
+  int64_t folds = 0;            // The results of reductions within a row.
   int64_t copied_elements = 0;  // Of the operands whose rows are wider than a scalar.
   bool has_narrow_pieces = false;
   bool has_small_matrices = false;
@@ -111,6 +125,7 @@ struct RowWork {
       }
     }
     for (const Value operand : operands) {
+      if (members.contains(operand.node) && roles.is_summed(*operand.node)) continue;
       const int64_t width = roles.of_member(*group[0]).width_of(operand.type());
       copied_elements += width > 1 ? width : 0;
     }
@@ -118,13 +133,14 @@ struct RowWork {
 
   void add(const NodeData& node, const LaneRole& role) {
     const Engine& engine = *node.op->engine;
-    const int64_t width = role.width_of(node.outputs[0]);
+    const int64_t width = role.is_summed ? product(node.outputs[0].shape).value() : role.width_of(node.outputs[0]);
     nodes += engine.view ? 0 : 1;
     ops += engine.view || engine.pieces ? 0 : width;
-    if (engine.map || (engine.view && !engine.is_part)) return;
+    if (engine.map || role.is_summed || (engine.view && !engine.is_part)) return;
     int64_t widest_input = 0;
     for (const int i : role.split_inputs) widest_input = std::max(widest_input, role.width_of(node.inputs[i].type()));
     ++cuts;
+    folds += engine.reducer && widest_input > width ? width : 0;
     cut_elements += engine.view ? width * node.output_count() : std::max(width, widest_input);
     has_narrow_pieces |= engine.pieces && widest_input < std::min(width, costs::most_tiny_elements);
     prefers_lanes |= engine.prefers_lanes;
@@ -136,19 +152,39 @@ struct RowWork {
 // narrow pieces, and they hold only so many nodes. But on long rows they are as fast, with far less code.
 bool is_worth_lanes(const RowWork& work, Extent rows) {
   if (work.prefers_lanes && !known_less(rows, costs::least_preferred_lane_rows)) return true;
+  const double copying = costs::buffered_element_cost * static_cast<double>(work.copied_elements);
+  const bool saves_folds = work.folds >= costs::least_lane_folds && !known_less(rows, costs::most_small_elements + 1) &&
+                           costs::fold_cost * static_cast<double>(work.folds) >= copying;
+  if (saves_folds && work.ops <= costs::most_lane_ops_per_fold * work.folds) return true;
   if (work.ops == 0 || work.ops > costs::most_mean_lane_elements * work.nodes) return false;
-  if (work.nodes > costs::most_region_nodes) return true;
+  if (saves_folds || work.nodes > costs::most_region_nodes) return true;
   if (known_less(rows, costs::most_small_elements + 1)) return false;
-  return work.has_small_matrices || (work.has_narrow_pieces && work.nodes >= costs::least_lane_cuts) ||
+  const bool copies_little = work.copied_elements <= costs::most_tiny_elements * work.nodes;
+  return work.has_small_matrices || (work.has_narrow_pieces && work.nodes >= costs::least_lane_cuts && copies_little) ||
          (work.cuts >= costs::least_lane_cuts && work.cut_elements >= 2 * work.copied_elements);
+}
+
+// Of the operand that tells the number of rows: the first result that has rows or, without one, the first such input.
+std::optional<int64_t> row_multiple_of(const std::vector<NodeData*>& group, const std::vector<Value>& results,
+                                       const LaneRoles& roles) {
+  const LaneRole& role = roles.of_member(*group[0]);
+  for (const Value result : results) {
+    if (!roles.is_summed(*result.node)) return role.multiple_in(result.type());
+  }
+  for (const NodeData* node : group) {
+    for (const int i : roles.of_member(*node).split_inputs) {
+      if (std::ranges::count(group, node->inputs[i].node) == 0) return role.multiple_in(node->inputs[i].type());
+    }
+  }
+  return {};
 }
 
 }  // namespace
 
 bool may_run_in_lanes(const NodeData& node) {
-  if (node.inputs.empty() || node.outputs.empty() || node.outputs[0].shape.empty() || node.dependence.is_dynamic)
-    return false;
+  if (node.inputs.empty() || node.outputs.empty() || node.dependence.is_dynamic) return false;
   const Engine& engine = *node.op->engine;
+  if ((engine.reducer ? node.inputs[0].type() : node.outputs[0]).shape.empty()) return false;
   // Where kernels are emitted, one op without a trace would leave the whole of this one to the interpreter.
   if (engine.map)
     return engine.map(NodeContext(node)).trace != nullptr ||
@@ -161,9 +197,11 @@ bool may_run_in_lanes(const NodeData& node) {
 Program into_lanes(const Program& program) {
   Rewriter rewriter(program);
   const LaneRoles roles(program, rewriter.nodes());
-  const ConnectedGroups groups(program, rewriter, [&](const NodeData& node, int i) { return roles.can_join(node, i); });
+  const ConnectedGroups groups(
+      program, rewriter, [&](const NodeData& node, int i) { return roles.can_join(node, i); },
+      [&](const NodeData& node) { return roles.shrinks(node); });
   const auto is_joined = [&](const std::vector<NodeData*>& group) {
-    return roles.contains(*group[0]) &&
+    return roles.contains(*group[0]) && row_multiple_of(group, groups.results_of(group), roles) &&
            is_worth_lanes(RowWork(group, groups.results_of(group), roles), roles.of_member(*group[0]).rows);
   };
   if (std::ranges::none_of(groups.all(), is_joined)) return program;
@@ -174,8 +212,10 @@ Program into_lanes(const Program& program) {
       for (NodeData* node : group) rewriter.keep(*node);
       continue;
     }
-    const std::vector<Value> results = groups.results_of(group);
-    joiner.join(group, results, {{"multiple", roles.of_member(*group[0]).multiple_in(results[0].type()).value()}});
+    std::vector<Value> results = groups.results_of(group);
+    const int64_t multiple = row_multiple_of(group, results, roles).value();
+    const auto sums = std::ranges::stable_partition(results, [&](Value each) { return !roles.is_summed(*each.node); });
+    joiner.join(group, results, {{"multiple", multiple}, {"sums", std::ssize(sums)}});
   }
   return rewriter.finish();
 }

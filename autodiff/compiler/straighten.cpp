@@ -49,7 +49,7 @@ bool is_straight(const NodeData& node) {
   // A few rows, such as the tangents of a Jacobian, get the scalars that they share without a trip through memory.
   if (node.op == &lanes_op()) {
     const Extent most_rows = costs::most_inlined_lane_rows * get_attr<std::int64_t>(node, "multiple");
-    return known_less(node.outputs[0].shape[0], most_rows + 1) &&
+    return get_attr<int>(node, "sums") == 0 && known_less(node.outputs[0].shape[0], most_rows + 1) &&
            std::ranges::all_of(node.inputs, is_static, &Value::type);
   }
   std::int64_t given = 0;

@@ -101,8 +101,9 @@ class LoopKernels {
         whole_bytes = std::max(whole_bytes, distinct_bytes(layouts[i]));
     }
     const double least_rows = whole_bytes > costs::most_small_elements * 8 ? costs::least_tile_rows : 1;
-    const double wanted = std::min(
-        {step_cost / costs::least_split_step_cost, static_cast<double>(rows) / least_rows, 1e3 * costs::wanted_tiles});
+    const bool may_halve = rows >= 2 * costs::least_half_rows && whole_bytes <= costs::cached_whole_bytes;
+    const double by_rows = std::max(static_cast<double>(rows) / least_rows, may_halve ? 2.0 : 0.0);
+    const double wanted = std::min({step_cost / costs::least_split_step_cost, by_rows, 1e3 * costs::wanted_tiles});
     if (wanted < 2 || whole_bytes > 2 * costs::cached_whole_bytes) return false;
     int64_t length = ceil_div(rows, static_cast<int64_t>(wanted) / 2 * 2);
     if (length > map_lanes) length = round_up(length, map_lanes);
@@ -123,7 +124,9 @@ class LoopKernels {
     const SerialKernel* last = &kernels_[offsets.empty() ? 0 : 2];
     c.scratch(std::max(first->scratch_bytes(), last->scratch_bytes()));
     c.parallel(tasks, cost, [=, inputs = c.inputs(), outputs = c.outputs()](const Task& task) {
-      (task.index() + 1 < tasks ? first : last)->run(task, inputs, outputs, task.scratch(), offsets, task.index());
+      const SerialKernel* kernel = task.index() + 1 < tasks ? first : last;
+      kernel->set_operands(task, inputs, outputs, task.scratch(), offsets, task.index());
+      kernel->run(task, task.scratch());
     });
     show_in_plan(c, first->compiled());
   }

@@ -1,4 +1,6 @@
 // Small rows, with one in each lane.
+#include <regex>
+
 #include "agreement.hpp"
 #include "support/seeds.hpp"
 
@@ -93,6 +95,46 @@ TEST_CASE("random code on small rows gives the same in lanes as op by op") {
     in_lanes += occurrences(plan, "Lanes") > 0 ? 1 : 0;
   }
   CHECK(in_lanes > std::ssize(all) / 2);
+}
+
+Output mixture_likelihood(const Output& points, const Output& means) {
+  return reduce_sum(reduce_logsumexp(-square(expand_dims(points, 1) - means), {.axes = {1}}));
+}
+
+TEST_CASE("sums over all rows are part of the lanes, for any number of rows") {
+  const DType dtype = GENERATE(DType::float32, DType::float64);
+  const std::int64_t components = GENERATE(2, 7, 16);
+  Graph graph;
+  const Output points = graph.placeholder("points", dtype, {any});
+  const Output means = graph.placeholder("means", dtype, {components});
+  const Output likelihood = mixture_likelihood(points, means);
+  const std::vector<Gradient> slopes = gradients(likelihood, {means, points});
+  const auto climb = [&](const Outputs& carry, const Outputs& rate) {
+    return ScanResult{{carry[0] + rate[0] * 1e-4 * gradients(mixture_likelihood(points, carry[0]), {carry[0]})[0]}};
+  };
+  const Output climbed = scan(climb, {means}, {cos(means)}).carry[0];
+  std::mt19937 random(1);
+  std::vector<std::vector<Argument>> batches;
+  for (const std::int64_t count : {5003, 0, 1, 256, 257, 1025})
+    batches.push_back({random_tensor(random, dtype, {count}), random_tensor(random, dtype, {components})});
+  for (const Outputs& fetches : {Outputs{likelihood, slopes[0]}, Outputs{slopes[0], slopes[1]}, Outputs{climbed}}) {
+    check_all_ways({points, means}, fetches, batches);
+    const std::string plan = plan_of({{points, batches[0][0]}, {means, batches[0][1]}}, fetches);
+    INFO(plan.substr(0, 2000));
+    CHECK(occurrences(plan, "Lanes") > 0);
+    CHECK(!std::regex_search(plan, std::regex(R"(Fused\([^)]*(Max|Sum))")));
+  }
+}
+
+TEST_CASE("a float32 sum in lanes stays accurate over many rows") {
+  constexpr std::int64_t count = 4'000'000;
+  Graph graph;
+  const Output points = graph.placeholder<float>("points", {any});
+  const Output likelihood = mixture_likelihood(points, graph.constant(std::vector<float>{0, 1}));
+  const std::vector<float> values(count, 0.25F);
+  CHECK(occurrences(plan_of({{points, values}}, {likelihood}), "Lanes") > 0);
+  check_close(Session(graph).run({{points, values}}, {likelihood})[0],
+              {count * std::log(std::exp(-0.0625) + std::exp(-0.5625))}, 2e-6);
 }
 
 // Each element moves by the sines of its distances to all others, a few times.

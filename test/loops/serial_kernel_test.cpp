@@ -105,6 +105,11 @@ TEST_CASE("a loop whose rows are independent is split by rows") {
   const Profiler profiler;
   Session(graph).prepare({start, w, xs}, {result.carry[0]}).call(batch(501));
   CHECK_THAT(profiler.plan(), Catch::Matchers::Matches(R"([^]*Scan \[\?, 24\], \d+ tasks[^]*call MatMul[^]*)"));
+
+  // Each range writes its part of a stack in the loop over the steps, and does not copy that again.
+  const std::vector<Argument> rows = batch(501);
+  const std::string plan = plan_of({{start, rows[0]}, {w, rows[1]}, {xs, rows[2]}}, {result.ys[0]});
+  CHECK(occurrences(plan, "\n      for %") == 1);
 }
 
 }  // namespace

@@ -106,9 +106,12 @@ Id KernelValues::capture(Id value) {
   return add(entry, shape(value), Dims(layouts_[entry.layout].strides));
 }
 
-bool KernelValues::lies_at(Id value, Ref address) const {
+bool KernelValues::lies_at(Id value, const Array& memory) const {
   const Layout& layout = layouts_[entries_[value].layout];
-  return entries_[value].address == address && is_row_major(layout.shape, layout.strides);
+  for (int axis = 0; axis < layout.shape.rank(); ++axis) {
+    if (layout.shape[axis] > 1 && layout.strides[axis] != memory.strides[axis]) return false;
+  }
+  return entries_[value].address == memory.address;
 }
 
 Ref KernelValues::element(Id value, int64_t number) {

@@ -46,7 +46,7 @@ class KernelValues {
   bool is_small_count(std::int64_t elements) const { return is_in_lanes || elements <= costs::most_small_elements; }
   /// True if it was made as scalars.
   bool is_scalars(Id value) const { return entries_[value].is_scalars; }
-  bool lies_at(Id value, Ref address) const;
+  bool lies_at(Id value, const Array& memory) const;
 
   /// By its row-major number, for a small value.
   Ref element(Id value, std::int64_t number);

@@ -37,9 +37,9 @@ class Lowering : public KernelValues {
     return lower_body(program, types, arguments, memory, Range());
   }
 
-  /// Stores a value in row-major memory, unless it is there.
+  /// Stores a value in that memory, unless it is there.
   void deliver(const Array& memory, Id value) {
-    if (!lies_at(value, memory.address)) store(memory, value);
+    if (!lies_at(value, memory)) store(memory, value);
   }
 
   /// `op` on scalars of one dtype, which is also the result's unless that is given.

@@ -1,9 +1,11 @@
 #include "row_lanes.hpp"
 
+#include <cstring>
 #include <list>
 
 #include "../../cpu/offsets.hpp"
 #include "../../graph/body.hpp"
+#include "../../graph/partial_sums.hpp"
 #include "shaped_body.hpp"
 
 namespace symgrad::detail {
@@ -62,14 +64,23 @@ class Columns {
   Ref buffer_ = loops::none;
 };
 
+int first_row_input(const PrepareContext& c) { return c.inputs() - c.attr<int>("row_inputs"); }
+int first_sum(const PrepareContext& c) { return c.outputs() - c.attr<int>("sums"); }
+
+int64_t count_rows(const PrepareContext& c) {
+  return (first_sum(c) > 0 ? c.output_shape(0) : c.shape(first_row_input(c)))[0] / c.attr<int64_t>("multiple");
+}
+
 /// The rows of a Lanes node, of which a row phase may give it only some.
 class LaneRows {
  public:
   explicit LaneRows(const PrepareContext& c)
       : body_(*c.attr<BodyPointer>("body")),
-        first_(c.inputs() - c.attr<int>("row_inputs")),
+        first_(first_row_input(c)),
+        first_sum_(first_sum(c)),
         shapes_(*body_.graph, body_.arguments, ContextAccess::setup(c).operands),
-        whole_(shapes_.shape(body_.results[0])[0] / c.attr<int64_t>("multiple")) {}
+        whole_(shapes_.shape(first_sum_ > 0 ? body_.results[0] : body_.arguments[first_])[0] /
+               c.attr<int64_t>("multiple")) {}
 
   /// The shape of one row of an input or an output.
   Shape row_of(int operand) const {
@@ -78,7 +89,7 @@ class LaneRows {
     dims[0] /= whole_;
     return Shape::of(dims);
   }
-  bool has_rows(int operand) const { return operand >= first_; }
+  bool has_rows(int operand) const { return operand >= first_ && operand < std::ssize(body_.arguments) + first_sum_; }
 
   /// `count` is at most `most_rows`.
   void lower(LowerContext& c, Ref count, int64_t most_rows) const {
@@ -87,7 +98,7 @@ class LaneRows {
     std::list<Columns> outputs;
     for (int i = first_; i < c.inputs(); ++i)
       inputs.emplace_back(to, c.dtype(i), row_of(i), to.array(c.input(i)), most_rows);
-    for (int i = 0; i < c.outputs(); ++i)
+    for (int i = 0; i < first_sum_; ++i)
       outputs.emplace_back(to, c.output_dtype(i), row_of(c.inputs() + i), c.output_array(i), most_rows);
     double cost = to.cost + copy_rows(to, inputs, count, true) * static_cast<double>(most_rows);
 
@@ -108,8 +119,18 @@ class LaneRows {
         to.code.store(output.address(element), to.element(results[i], element));
       ++i;
     }
+    List<Ref> totals;
+    for (const KernelValues::Id term : std::span(results).subspan(first_sum_)) {
+      for (const Ref element : to.elements(term)) totals.push_back(to.code.fold(Reducer::sum, element));
+    }
     to.is_in_lanes = false;
     to.code.end_lanes();
+    std::span<const Ref> rest = totals;
+    for (int i = first_sum_; i < c.outputs(); ++i) {
+      const int64_t elements = c.output_shape(i).elements();
+      to.store(c.output_array(i), to.from_scalars(c.output_dtype(i), c.output_shape(i), rest.first(elements)));
+      rest = rest.subspan(elements);
+    }
 
     cost += to.cost * costs::lane_share * static_cast<double>(most_rows);
     to.cost = cost + copy_rows(to, outputs, count, false) * static_cast<double>(most_rows);
@@ -134,12 +155,15 @@ class LaneRows {
     for (const NodeData& node : body_.graph->nodes)
       split.nodes.push_back(node.inputs.empty() ? BodyRows::Use::whole : BodyRows::Use::split);
     for (int i = first_; i < c.inputs(); ++i) split.nodes[body_.arguments[i].node->id] = BodyRows::Use::split;
+    for (const Value sum : std::span(body_.results).subspan(first_sum_))
+      split.nodes[sum.node->id] = BodyRows::Use::whole;
     const Program program = {body_.graph, body_.arguments, body_.results};
     return c.to.lower_body(program, c.types(), arguments, {}, {&split, 1, whole_}).value();
   }
 
   const Body& body_;
-  int first_;  // Of the inputs that have rows.
+  int first_;      // Of the inputs that have rows.
+  int first_sum_;  // Of the outputs.
   ShapedBody shapes_;
   int64_t whole_;
 };
@@ -186,17 +210,54 @@ struct BlockKernels {
   }
 };
 
+/// An output to which each block of rows adds a part, which lies in the workspace.
+struct BlockSum {
+  int output;
+  PartialSums parts;
+  int64_t workspace;
+};
+
+std::span<const BlockSum> reserve_sums(PrepareContext& c, int64_t blocks) {
+  const std::size_t count = blocks > 1 ? c.outputs() - first_sum(c) : 0;
+  auto* sums = reinterpret_cast<BlockSum*>(c.array<std::byte>(count * sizeof(BlockSum)).data());
+  for (std::size_t i = 0; i < count; ++i) {
+    const int output = first_sum(c) + static_cast<int>(i);
+    const PartialSums parts(c.output_dtype(output), blocks, c.output_shape(output).elements());
+    new (sums + i) BlockSum{output, parts, c.workspace(parts.bytes())};
+  }
+  return {sums, count};
+}
+
+void add_totals(PrepareContext& c, std::span<const BlockSum> sums) {
+  double cost = 0;
+  for (const BlockSum& sum : sums) cost += sum.parts.element_cost() * static_cast<double>(sum.parts.elements());
+  if (sums.empty()) return;
+  c.serial(cost, [sums](const Task& task) {
+    for (const BlockSum& sum : sums)
+      sum.parts.add(task.output(sum.output), task.workspace(sum.workspace), 0, sum.parts.elements());
+  });
+}
+
+void clear_sums(PrepareContext& c) {
+  for (int output = first_sum(c); output < c.outputs(); ++output) {
+    const int64_t bytes = byte_size(c.output_dtype(output), c.output_shape(output));
+    c.serial(0, [=](const Task& task) { std::memset(task.output(output), 0, bytes); });
+  }
+}
+
 }  // namespace
 
 bool lower_lanes(LowerContext& c) {
-  const int64_t count = c.output_shape(0)[0] / c.attr<int64_t>("multiple");
+  const int64_t count = count_rows(c);
+  // One chain of additions over many rows would lose accuracy.
+  if (first_sum(c) < c.outputs() && count > costs::most_chained_terms * map_lanes) return false;
   if (count > 0) LaneRows(c).lower(c, c.to.number(count), count);
   return count > 0;
 }
 
 void prepare_lanes(PrepareContext& c) {
-  const int64_t count = c.output_shape(0)[0] / c.attr<int64_t>("multiple");
-  if (count == 0) return;
+  const int64_t count = count_rows(c);
+  if (count == 0) return clear_sums(c);
   const LaneRows rows(c);
   const BlockKernel& block = c.state([] { return BlockKernels(); }).find(c, rows);
   const std::span<const Layout> layouts = ContextAccess::setup(c).layouts;
@@ -206,13 +267,20 @@ void prepare_lanes(PrepareContext& c) {
   c.scratch(block.kernel.scratch_bytes());
   const int64_t blocks = ceil_div(count, block.block_rows);
   const double cost = block.cost * static_cast<double>(count) / static_cast<double>(blocks * block.block_rows);
-  c.for_ranges(blocks, costs::call_cost + cost,
-               [&block, steps, count, inputs = c.inputs()](const Task& task, int64_t first, int64_t last) {
-                 for (int64_t row = first * block.block_rows; row < last * block.block_rows; row += block.block_rows) {
-                   block.kernel.run(task, inputs, static_cast<int>(steps.size()) - inputs, task.scratch(), steps, row,
-                                    std::min(block.block_rows, count - row));
-                 }
-               });
+  const std::span<const BlockSum> sums = reserve_sums(c, blocks);
+  const auto run_block = [&block, steps, sums, count, inputs = c.inputs()](const Task& task, int64_t number) {
+    const int64_t row = number * block.block_rows;
+    Word* operands =
+        block.kernel.set_operands(task, inputs, static_cast<int>(steps.size()) - inputs, task.scratch(), steps, row);
+    for (const BlockSum& sum : sums)
+      operands[inputs + sum.output] = reinterpret_cast<Word>(task.workspace(sum.workspace + sum.parts.offset(number)));
+    operands[steps.size()] = std::min(block.block_rows, count - row);
+    block.kernel.run(task, task.scratch());
+  };
+  c.for_ranges(blocks, costs::call_cost + cost, [run_block](const Task& task, int64_t first, int64_t last) {
+    for (int64_t number = first; number < last; ++number) run_block(task, number);
+  });
+  add_totals(c, sums);
   show_in_plan(c, block.kernel.compiled());
 }
 

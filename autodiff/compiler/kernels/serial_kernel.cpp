@@ -90,20 +90,27 @@ std::int64_t SerialKernel::scratch_bytes() const {
          8 * std::ssize(arguments_);
 }
 
-void SerialKernel::run(const Task& task, int inputs, int outputs, std::byte* scratch,
-                       std::span<const std::int64_t> offsets, std::int64_t times, std::optional<Word> count) const {
-  std::byte* locals = scratch + call_scratch_bytes_;
-  std::byte* frame = locals + local_bytes_;
-  auto* words = reinterpret_cast<Word*>(frame + round_up(compiled_->frame_bytes(), alignment));
-  words[0] = reinterpret_cast<Word>(locals);
+Word* SerialKernel::words_in(std::byte* scratch) const {
+  const std::int64_t frame_bytes = round_up(compiled_->frame_bytes(), alignment);
+  return reinterpret_cast<Word*>(scratch + call_scratch_bytes_ + local_bytes_ + frame_bytes);
+}
+
+Word* SerialKernel::set_operands(const Task& task, int inputs, int outputs, std::byte* scratch,
+                                 std::span<const std::int64_t> offsets, std::int64_t times) const {
+  Word* words = words_in(scratch);
+  words[0] = reinterpret_cast<Word>(scratch + call_scratch_bytes_);
   for (int i = 0; i < inputs + outputs; ++i) {
     const std::byte* operand = i < inputs ? task.input(i) : task.output(i - inputs);
     words[1 + i] = reinterpret_cast<Word>(operand + (offsets.empty() ? 0 : offsets[i] * times));
   }
   std::copy(arguments_.begin() + 1 + inputs + outputs, arguments_.end(), words + 1 + inputs + outputs);
-  if (count) words[1 + inputs + outputs] = *count;
+  return words + 1;
+}
+
+void SerialKernel::run(const Task& task, std::byte* scratch) const {
+  std::byte* locals = scratch + call_scratch_bytes_;
   Runner runner(*this, task, locals, scratch);
-  compiled_->run(words, frame, &runner);
+  compiled_->run(words_in(scratch), locals + local_bytes_, &runner);
 }
 
 namespace {
@@ -144,7 +151,8 @@ void prepare_straight(PrepareContext& c) {
   const SerialKernel* kernel = &straight.kernel;
   c.scratch(kernel->scratch_bytes());
   c.serial(costs::call_cost + straight.cost, [kernel, inputs = c.inputs(), outputs = c.outputs()](const Task& task) {
-    kernel->run(task, inputs, outputs, task.scratch());
+    kernel->set_operands(task, inputs, outputs, task.scratch());
+    kernel->run(task, task.scratch());
   });
   show_in_plan(c, kernel->compiled());
 }

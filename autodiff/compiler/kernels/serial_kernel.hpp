@@ -50,13 +50,17 @@ class SerialKernel {
 
   const loops::CompiledKernel* compiled() const { return compiled_; }
   std::int64_t scratch_bytes() const;
-  /// Runs on the task's operands, each moved by its number of `offsets` if there are any. `count` is the
-  /// argument after the operands, for a kernel that was built with one.
-  void run(const Task& task, int inputs, int outputs, std::byte* scratch, std::span<const std::int64_t> offsets = {},
-           std::int64_t times = 0, std::optional<Word> count = {}) const;
+  /// Sets the arguments for `run`: the addresses of the task's operands, each moved by `times` its number of `offsets`
+  /// if there are any. Returns those addresses, which the caller may change, as it may an argument of its own after
+  /// them.
+  Word* set_operands(const Task& task, int inputs, int outputs, std::byte* scratch,
+                     std::span<const std::int64_t> offsets = {}, std::int64_t times = 0) const;
+  void run(const Task& task, std::byte* scratch) const;
 
  private:
   class Runner;
+
+  Word* words_in(std::byte* scratch) const;
 
   const loops::CompiledKernel* compiled_ = nullptr;
   std::vector<Word> arguments_;
