@@ -23,6 +23,8 @@ constexpr std::int64_t b_block_bytes = isa == Isa::avx512 ? 512 << 10 : 256 << 1
 constexpr std::int64_t a_block_rows = 48;
 static_assert(b_block_bytes + a_block_rows * gemm_depth_bytes <= gemm_scratch_bytes);
 
+bool is_lone_row(const Gemm& g) { return g.m == 1 && g.k >= 32; }
+
 template <class T>
 void copy_block(T* to, const T* from, const Block& block) {
   kernel_table<CopyKernels, isa>().for_size(sizeof(T))(to, from, block);
@@ -107,7 +109,8 @@ struct BlockedProduct {
                       .c_row = g.epilogue != nullptr ? n : g.c_row,
                       .panel_step = packs_b ? k * panel : g.b_offset(0, panel),
                       .accumulate = g.accumulate || inner > 0,
-                      .sign = T(g.subtracts ? -1 : 1)};
+                      .sign = T(g.subtracts ? -1 : 1),
+                      .is_lone_row = is_lone_row(g)};
     std::array<Prefetcher, most_companions> next_companions;
     const std::size_t companions = g.epilogue != nullptr ? std::min(g.epilogue->companions.size(), most_companions) : 0;
     for (std::int64_t row = 0; row < g.m; row += height) {
@@ -158,7 +161,8 @@ void multiply_matrices(const Gemm& g, const T* a, const T* b, T* c, T* scratch) 
                     g.c_row,
                     g.b_panel != 0 ? g.b_panel : panel,
                     g.accumulate,
-                    T(g.subtracts ? -1 : 1)};
+                    T(g.subtracts ? -1 : 1),
+                    is_lone_row(g)};
   if (packs_b) {
     pack_panels(scratch, b, {g.k, g.n, g.b_row, g.b_column, panel});
     whole.b = scratch;

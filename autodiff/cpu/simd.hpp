@@ -270,10 +270,10 @@ SYMGRAD_INLINE Batch<T> shuffle(Batch<T> a, Batch<T> b) {
   }(std::make_integer_sequence<int, lanes<T>>());
 }
 
-/// Every second lane, from `First`.
-template <int First>
+/// Every second block of `Block` lanes, from block `First`.
+template <int First, int Block = 1>
 struct Alternate {
-  static constexpr int lane(int i, int /*width*/) { return 2 * i + First; }
+  static constexpr int lane(int i, int /*width*/) { return (2 * (i / Block) + First) * Block + i % Block; }
 };
 
 /// Lane `i` of the result is all lanes of `rows[i]`, joined by `combine`. Overwrites `rows`.
@@ -301,20 +301,43 @@ SYMGRAD_INLINE Batch<T> fold(Batch<T> x, const Combine& combine) {
   return x;
 }
 
-/// Transposes a square of vectors.
+/// Within each block of `Block` lanes, one half of `a` and the same half of `b`, taking turns.
+template <int Block, int Half>
+struct ZipInBlocks {
+  static constexpr int lane(int i, int width) {
+    return i % 2 * width + i / Block * Block + Half * Block / 2 + i % Block / 2;
+  }
+};
+
+/// Transposes a square of vectors: first the small squares of 16 bytes, and then those as wholes. Each of these
+/// shuffles is one instruction, where moving single lanes further would take several.
 template <class T>
 SYMGRAD_INLINE void transpose(Batch<T> (&rows)[lanes<T>]) {
-  constexpr int half = lanes<T> / 2;
-  SYMGRAD_UNROLL
-  for (int round = 1; round < lanes<T>; round *= 2) {
-    Batch<T> next[lanes<T>];
-    SYMGRAD_UNROLL
-    for (int i = 0; i < half; ++i) {
-      next[i] = shuffle<Alternate<0>>(rows[2 * i], rows[2 * i + 1]);
-      next[i + half] = shuffle<Alternate<1>>(rows[2 * i], rows[2 * i + 1]);
-    }
+  constexpr int block = 16 / sizeof(T);
+  Batch<T> next[lanes<T>];
+  const auto advance = [&]() __attribute__((always_inline)) {
     SYMGRAD_UNROLL
     for (int i = 0; i < lanes<T>; ++i) rows[i] = next[i];
+  };
+  SYMGRAD_UNROLL
+  for (int round = 1; round < block; round *= 2) {
+    SYMGRAD_UNROLL
+    for (int i = 0; i < lanes<T> / 2; ++i) {
+      const int first = i / (block / 2) * block + i % (block / 2);
+      next[2 * i] = shuffle<ZipInBlocks<block, 0>>(rows[first], rows[first + block / 2]);
+      next[2 * i + 1] = shuffle<ZipInBlocks<block, 1>>(rows[first], rows[first + block / 2]);
+    }
+    advance();
+  }
+  SYMGRAD_UNROLL
+  for (int round = block; round < lanes<T>; round *= 2) {
+    SYMGRAD_UNROLL
+    for (int i = 0; i < lanes<T> / 2; ++i) {
+      const int first = i / block * 2 * block + i % block;
+      next[i] = shuffle<Alternate<0, block>>(rows[first], rows[first + block]);
+      next[i + lanes<T> / 2] = shuffle<Alternate<1, block>>(rows[first], rows[first + block]);
+    }
+    advance();
   }
 }
 

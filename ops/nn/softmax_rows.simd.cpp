@@ -10,6 +10,51 @@ namespace {
 using namespace simd;
 using std::int64_t;
 
+// The sum of a row's powers less the top's 1. Below 2, just one term is 1, and `small_sum` has the others.
+template <class T>
+Batch<T> excess_of(Batch<T> sum, Batch<T> small_sum) {
+  return xsimd::select(sum < Batch<T>(2), small_sum, sum - Batch<T>(1));
+}
+
+constexpr int64_t most_narrow_length = 12;
+
+// For rows that would leave many lanes empty: each lane takes a row.
+template <class T, SoftmaxResult Result>
+void softmax_across(T* out, const T* in, int64_t rows, int64_t length, SoftmaxNorm<T>* norms, Batch<T> scale) {
+  T columns[most_narrow_length][lanes<T>];
+  for (int64_t row = 0; row < lanes<T>; ++row) {
+    const T* from = in + std::min(row, rows - 1) * length;
+    SYMGRAD_ROLLED
+    for (int64_t i = 0; i < length; ++i) columns[i][row] = from[i];
+  }
+  Batch<T> top(-std::numeric_limits<T>::infinity());
+  for (int64_t i = 0; i < length; ++i) top = at_least(top, load(columns[i]));  // A NaN shows in the sum.
+  Batch<T> sum(0);
+  Batch<T> small_sum(0);
+  for (int64_t i = 0; i < length; ++i) {
+    const Batch<T> exponent = (load(columns[i]) - top) * scale;
+    const Batch<T> power = simd::exp(exponent);
+    store(columns[i], Result == SoftmaxResult::logarithms ? exponent : power);
+    small_sum += only_where(power < Batch<T>(1), power);
+    sum += power;
+  }
+  const Batch<T> excess = excess_of(sum, small_sum);
+  const Batch<T> log_sum = Result != SoftmaxResult::probabilities ? simd::log1p(excess) : Batch<T>(0);
+  const Batch<T> factor = Batch<T>(1) / sum;
+  for (int64_t i = 0; i < length; ++i)
+    store(columns[i], Result == SoftmaxResult::logarithms ? load(columns[i]) - log_sum : load(columns[i]) * factor);
+  T parts[3][lanes<T>];
+  store(parts[0], top);
+  store(parts[1], excess);
+  store(parts[2], log_sum);
+  for (int64_t row = 0; row < rows; ++row, out += length) {
+    SYMGRAD_ROLLED
+    for (int64_t i = 0; i < length; ++i) out[i] = columns[i][row];
+    if constexpr (Result == SoftmaxResult::probabilities_and_norms)
+      norms[row] = {parts[0][row], parts[1][row], parts[2][row]};
+  }
+}
+
 // Rows go through each step a vector's worth at a time, so that their latencies overlap and they share the folds.
 template <class T, SoftmaxResult Result>
 void softmax_block(T* out, const T* in, int64_t rows, int64_t length, SoftmaxNorm<T>* norms, Batch<T> scale) {
@@ -51,9 +96,7 @@ void softmax_block(T* out, const T* in, int64_t rows, int64_t length, SoftmaxNor
   T factors[lanes<T>];
   T log_sums[lanes<T>];
   if constexpr (needs_log_sum) {
-    // Below 2, just one term is 1.
-    const Batch<T> excess =
-        xsimd::select(sum < Batch<T>(2), fold_each<T>(small_totals, std::plus<>()), sum - Batch<T>(1));
+    const Batch<T> excess = excess_of(sum, fold_each<T>(small_totals, std::plus<>()));
     store(excesses, excess);
     store(log_sums, simd::log1p(excess));
   }
@@ -72,11 +115,11 @@ void softmax_block(T* out, const T* in, int64_t rows, int64_t length, SoftmaxNor
 template <class T, SoftmaxResult Result>
 void softmax_rows(void* out, const void* in, int64_t rows, int64_t length, void* norms, double scale) {
   const int64_t block = length * size_of(dtype_of<T>) > 4096 ? 1 : lanes<T>;  // Long rows would leave the first cache.
+  const auto run = length <= most_narrow_length ? softmax_across<T, Result> : softmax_block<T, Result>;
   for (int64_t row = 0; row < rows; row += block) {
-    softmax_block<T, Result>(static_cast<T*>(out) + row * length, static_cast<const T*>(in) + row * length,
-                             std::min(block, rows - row), length,
-                             norms != nullptr ? static_cast<SoftmaxNorm<T>*>(norms) + row : nullptr,
-                             Batch<T>(static_cast<T>(scale)));
+    run(static_cast<T*>(out) + row * length, static_cast<const T*>(in) + row * length, std::min(block, rows - row),
+        length, norms != nullptr ? static_cast<SoftmaxNorm<T>*>(norms) + row : nullptr,
+        Batch<T>(static_cast<T>(scale)));
   }
 }
 

@@ -10,6 +10,8 @@ namespace {
 using namespace simd;
 using std::int64_t;
 
+constexpr int64_t least_copied_elements = 256;  // A single slice that is shorter is not worth a call.
+
 template <int Vectors, class T, class Term, class Part>
 SYMGRAD_INLINE void sum_slice_strip(const T* in, T* out, const Term* term, const Term* end, const Part& part) {
   Batch<T> sums[Vectors];
@@ -39,7 +41,11 @@ SYMGRAD_INLINE void sum_slice(const T* in, T* out, int64_t width, const Term* be
   if (width == 1) out[i++] = sum_of_elements(in, begin, end);
   for (; i + wide * lanes<T> <= width; i += wide * lanes<T>)
     sum_slice_strip<wide>(in + i, out + i, begin, end, Whole<T>());
-  for (; i + lanes<T> <= width; i += lanes<T>) sum_slice_strip<1>(in + i, out + i, begin, end, Whole<T>());
+  const int64_t vectors = (width - i) / lanes<T>;
+  if (vectors == 3) sum_slice_strip<3>(in + i, out + i, begin, end, Whole<T>());
+  if (vectors == 2) sum_slice_strip<2>(in + i, out + i, begin, end, Whole<T>());
+  if (vectors == 1) sum_slice_strip<1>(in + i, out + i, begin, end, Whole<T>());
+  i += vectors * lanes<T>;
   if (i < width) sum_slice_strip<1>(in + i, out + i, begin, end, Tail<T>(width - i));
 }
 
@@ -50,7 +56,7 @@ void sum_weighted_slices(const WeightedSlices<T>& given, int64_t first, int64_t 
   for (int64_t result = first % s.results; first < last;) {
     const auto* terms = s.terms + s.starts[result];
     int64_t count = 1;
-    if (s.runs[result] > 1) {
+    if (s.runs[result] > 1 || s.runs[result] * s.width >= least_copied_elements) {
       count = std::min(s.runs[result], last - first);
       std::copy_n(block + terms->offset, count * s.width, s.out + first * s.width);
     } else {

@@ -3,6 +3,7 @@
 #include "../../autodiff/compiler/copy_ops.hpp"
 #include "../../autodiff/compiler/kernels/lowering.hpp"
 #include "../../autodiff/cpu/dispatch.hpp"
+#include "../../autodiff/graph/partial_sums.hpp"
 #include "../elementwise/map_ops.hpp"
 #include "../op_table.hpp"
 #include "segment.hpp"
@@ -38,10 +39,46 @@ void sort_by_segment(const Task& task, int64_t count, int64_t segments, int64_t*
   }
 }
 
+// Each chunk of entries fills a table of its own, which needs no sort. It adds in float64, since one segment may get
+// all of them.
+template <class T, class Id>
+void prepare_sum_in_tables(PrepareContext& c, int64_t count, int64_t segments, int64_t width) {
+  const int64_t elements = segments * width;
+  constexpr int64_t least_entries = 4096;
+  constexpr int64_t least_entries_per_segment = 8;  // To pay for clearing a table and adding it up.
+  const int64_t chunks = ceil_div(count, std::max(least_entries, least_entries_per_segment * segments));
+  const SummedOutput total(c, chunks);
+  c.scratch(elements * size_of(DType::float64));
+  c.parallel(chunks, static_cast<double>(count * (1 + width)), [=](const Task& task) {
+    const T* data = task.input<T>(0);
+    const Id* ids = task.input<Id>(1);
+    auto* table = task.scratch<double>();
+    std::fill_n(table, elements, 0);
+    for (int64_t i = count * task.index() / chunks, end = count * (task.index() + 1) / chunks; i < end; ++i) {
+      if (ids[i] >= segments) refuse_index(task, "segment_ids", i, ids[i], segments);
+      for (int64_t j = 0; j < width && ids[i] >= 0; ++j) table[ids[i] * width + j] += data[i * width + j];
+    }
+    std::copy_n(table, elements, reinterpret_cast<T*>(total.part(task, task.index())));
+  });
+  total.add_total_stage(c);
+}
+
+// True if the rows are too short for vectors, and many of them share a table that stays in the cache.
+bool suits_tables(int64_t count, int64_t segments, int64_t width) {
+  constexpr int64_t most_width = 4;
+  constexpr int64_t most_segments = 8192;
+  return width > 0 && width <= most_width && segments > 0 && segments <= most_segments && count >= 4 * segments;
+}
+
 void prepare_unsorted_sum(PrepareContext& c) {
   const int64_t count = c.shape(1).elements();
   const int64_t segments = c.output_shape(0)[0];
   const int64_t width = product(c.output_shape(0), 1, c.output_shape(0).rank());
+  if (is_float(c.dtype(0)) && suits_tables(count, segments, width)) {
+    return with_float(c.dtype(0), [&]<class T>(T) {
+      with_index(c.dtype(1), [&]<class Id>(Id) { prepare_sum_in_tables<T, Id>(c, count, segments, width); });
+    });
+  }
   const int64_t sources = c.workspace(count * size_of(DType::int64));
   const int64_t starts = c.workspace((segments + 2) * size_of(DType::int64));
   const auto sort = with_index(c.dtype(1), []<class Id>(Id) { return &sort_by_segment<Id>; });

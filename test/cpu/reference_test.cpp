@@ -115,6 +115,64 @@ TEST_CASE("sums and means over every set of axes") {
   }
 }
 
+TEST_CASE("a long row times a matrix of any width") {
+  const DType dtype = GENERATE(DType::float32, DType::float64);
+  for (const auto& [depth, width] : {std::pair(32, 2), {35, 10}, {701, 16}, {1030, 23}, {66, 150}}) {
+    Doubles row(depth);
+    Doubles matrix(static_cast<std::size_t>(depth) * width);
+    Doubles expected(width);
+    for (int k = 0; k < depth; ++k) {
+      row[k] = k % 7 - 3;
+      for (int j = 0; j < width; ++j) expected[j] += row[k] * (matrix[k * width + j] = (k + 2 * j) % 11 - 4);
+    }
+    Graph graph;
+    const Output a = graph.placeholder("a", dtype, {1, depth});
+    const Output b = graph.placeholder("b", dtype, {depth, width});
+    const std::vector<Feed> feeds = {{a, tensor_of(dtype, row, a.shape())}, {b, tensor_of(dtype, matrix, b.shape())}};
+    check_close(Session(graph).run(feeds, {matmul(a, b)})[0], expected, 0);
+  }
+}
+
+TEST_CASE("a softmax of short rows") {
+  const DType dtype = GENERATE(DType::float32, DType::float64);
+  std::mt19937 random(1);
+  for (int length = 1; length <= 14; ++length) {
+    constexpr int rows = 37;
+    Doubles logits = doubles(random_tensor(random, dtype, {rows, length}, -5, 5));
+    if (length > 1) logits[length] = -std::numeric_limits<double>::infinity();
+    Doubles logarithms = logits;
+    Doubles probabilities;
+    for (int row = 0; row < rows; ++row) {
+      double sum = 0;
+      for (int i = 0; i < length; ++i) sum += std::exp(logits[row * length + i]);
+      for (int i = 0; i < length; ++i) probabilities.push_back(std::exp(logarithms[row * length + i] -= std::log(sum)));
+    }
+    Graph graph;
+    const Output x = graph.placeholder("x", dtype, {rows, length});
+    const auto got = Session(graph).run({{x, tensor_of(dtype, logits, x.shape())}}, {softmax(x), log_softmax(x)});
+    const double tolerance = dtype == DType::float32 ? 2e-6 : 1e-14;
+    check_close(got[0], probabilities, tolerance);
+    check_close(got[1], logarithms, tolerance, tolerance);
+  }
+}
+
+TEST_CASE("many short rows are summed into a few segments, accurately and with checked ids") {
+  constexpr int count = 300'007;
+  const int width = GENERATE(1, 3);
+  std::vector<std::int32_t> ids(count);
+  Doubles expected(static_cast<std::size_t>(6) * width);
+  for (int i = 0; i < count; ++i) {
+    ids[i] = i % 100 < 6 ? i % 100 - 1 : 2;
+    for (int j = 0; ids[i] >= 0 && j < width; ++j) expected[ids[i] * width + j] += 0.1F;
+  }
+  Graph graph;
+  const Output fed = graph.placeholder<std::int32_t>("ids", {count});
+  const Output sums = unsorted_segment_sum(fill({count, width}, graph.constant(0.1F)), fed, 6);
+  check_close(Session(graph).run({{fed, ids}}, {sums})[0], expected, 1e-6);
+  ids[200'000] = ids[290'000] = 6;
+  CHECK_THROWS_WITH(Session(graph).run({{fed, ids}}, {sums}), ContainsSubstring("segment_ids[200000] = 6"));
+}
+
 TEST_CASE("a narrow matrix is transposed either way, and reversed, whatever its length") {
   const DType dtype = GENERATE(DType::float32, DType::float64);
   for (int64_t width = 2; width <= 9; ++width) {
