@@ -123,6 +123,7 @@ class Scheduler {
     level_.resize(nodes_.size());
     for (const Plan::Step& step : plan_.steps) level_[step.node->id] = deepest - depth[step.node->id];
     for (const Plan::Step& step : plan_.steps) pull_towards_rows(step);
+    pull_early_steps();
     levels_ = deepest + 1;
   }
 
@@ -135,6 +136,23 @@ class Scheduler {
     }
     if (wanted < 0 || wanted == level_[step.node->id]) return;
     if (move_up(step, wanted, costs::most_moved_steps, false)) move_up(step, wanted, costs::most_moved_steps, true);
+  }
+
+  void pull_early_steps() {
+    const auto is_early = [](const Plan::Step& step) { return step.runs && step.node->op->engine->runs_early; };
+    if (std::ranges::none_of(plan_.steps, is_early)) return;
+    std::vector<int> first_read(plan_.values.size(), std::numeric_limits<int>::max());
+    const auto first_read_of = [&](Value value) -> int& { return first_read[plan_.numbers(before_reshapes(value))]; };
+    for (const Plan::Step& step : plan_.steps) {
+      for (int i = 0; step.runs && !step.node->op->engine->view && i < step.node->input_count(); ++i) {
+        int& level = first_read_of(step.node->inputs[i]);
+        if (step.node->reads_data(i)) level = std::min(level, level_[step.node->id]);
+      }
+    }
+    for (const Plan::Step& step : plan_.steps | std::views::filter(is_early)) {
+      const int wanted = first_read_of(step.node->inputs[0]);
+      if (move_up(step, wanted, costs::most_moved_steps, false)) move_up(step, wanted, costs::most_moved_steps, true);
+    }
   }
 
   bool move_up(const Plan::Step& step, int level, int reach, bool for_real) {

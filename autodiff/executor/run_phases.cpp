@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <mutex>
 
 #include "../cpu/costs.hpp"
 #include "../cpu/thread_pool.hpp"
@@ -129,22 +130,48 @@ void spread_tiles(const Run& run, const RowPhase& rows) {
   }
 }
 
+/// Keeps the error of the first job that fails, which is the one that a single thread would report.
+class FirstError {
+ public:
+  void catch_from(int job, int task, const auto& work) {
+    try {
+      work();
+    } catch (...) {
+      const std::scoped_lock lock(mutex_);
+      if (error_ && place_ <= std::pair(job, task)) return;
+      error_ = std::current_exception();
+      place_ = {job, task};
+    }
+  }
+  void rethrow() const {
+    if (error_) std::rethrow_exception(error_);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::exception_ptr error_;
+  std::pair<int, int> place_;
+};
+
 void share_phase(const Run& run, const Phase& phase) {
   const BoundSegment& segment = run.segment;
+  FirstError error;
   std::int64_t spread_tickets = 0;
   for (int j = phase.first_job; j < phase.end_of_jobs; ++j) {
     if (!is_spread(run, segment.jobs[j])) continue;
-    spread_tiles(run, segment.row_phases[segment.jobs[j].row_phase]);
+    error.catch_from(j, 0, [&] { spread_tiles(run, segment.row_phases[segment.jobs[j].row_phase]); });
     spread_tickets += segment.jobs[j].stage.tasks;
   }
-  if (spread_tickets == phase.tickets) return;
+  if (spread_tickets == phase.tickets) return error.rethrow();
   const int parts = parts_for(phase.longest_share, run.frame.pool->cores());
   run.frame.pool->run(std::int64_t{phase.tickets} * parts, [&](std::int64_t index, int thread) {
     const Ticket& ticket = segment.tickets[phase.first_ticket + index / parts];
     const Job& job = segment.jobs[ticket.job];
     if (spread_tickets > 0 && is_spread(run, job)) return;
-    Worker(run, thread).run_part(job, ticket.task, static_cast<int>(index % parts), parts);
+    const auto part = static_cast<int>(index % parts);
+    error.catch_from(ticket.job, ticket.task, [&] { Worker(run, thread).run_part(job, ticket.task, part, parts); });
   });
+  error.rethrow();
 }
 
 }  // namespace

@@ -113,10 +113,16 @@ struct Engine {
   std::function<std::optional<Outputs>(const Node&, int input)> absorb = {};
   /// Returns the output with its axes in that order, if the op can write it so, and that is cheaper than a copy.
   std::optional<Output> (*transposed)(const Node&, const std::vector<int>& permutation) = nullptr;
+  /// For an op that spreads a few values over a larger output: returns the output of a node that has this one as its
+  /// input 0, if its work can be done on the few.
+  std::function<std::optional<Output>(const Node&, const Node& reader)> before_reader = {};
   Writes writes = {};
   SortedIndices sorted_indices = {};
   /// True if the kernel's stages cannot throw, as those of maps and views cannot.
   bool never_fails = false;
+  /// True if the kernel has much to do on one thread, and needs little but input 0. It then runs beside the first other
+  /// reader of that, which may keep the other threads busy.
+  bool runs_early = false;
   /// Output 0 holds eigenvalues or singular values. A second derivative differentiates their gradient with respect to
   /// them, so a loop's backward step computes again what depends on them, instead of reading it from a stack.
   bool gives_spectrum = false;

@@ -4,6 +4,7 @@
 #include <bit>
 #include <numeric>
 
+#include "../../autodiff/graph/engine.hpp"
 #include "../../autodiff/graph/op_def.hpp"
 #include "../array/indices.hpp"
 
@@ -16,37 +17,50 @@ using std::uint64_t;
 constexpr int most_digit_bits = 11;
 constexpr int64_t least_for_radix_sort = 128;
 
-// A key is an index in the high bits and its place in the low ones. Returns whichever array holds the sorted keys.
-uint64_t* sort_keys(uint64_t* keys, uint64_t* spare, int64_t count, int place_bits, int index_bits) {
-  if (count < least_for_radix_sort) {
-    std::sort(keys, keys + count);
-    return keys;
+/// A key is an index in the high bits and its place in the low ones. A radix sort orders the keys by their indices.
+struct KeyFormat {
+  KeyFormat(int64_t count, int64_t limit)
+      : count(count), limit(limit), place_bits(static_cast<int>(std::bit_width<uint64_t>(count))) {
+    const auto index_bits = static_cast<int>(std::bit_width<uint64_t>(std::max<int64_t>(limit - 1, 1)));
+    passes = count < least_for_radix_sort ? 0 : static_cast<int>(ceil_div(index_bits, most_digit_bits));
+    digit_bits = passes > 0 ? static_cast<int>(ceil_div(index_bits, passes)) : 0;
   }
-  const int64_t passes = ceil_div(index_bits, most_digit_bits);
-  for (int64_t pass = 0; pass < passes; ++pass) {
-    const int64_t digit_bits = ceil_div(index_bits, passes);
-    const int64_t shift = place_bits + pass * digit_bits;
-    const uint64_t mask = (uint64_t{1} << digit_bits) - 1;
-    std::uint32_t next[1 << most_digit_bits];
-    std::fill_n(next, mask + 1, 0);
-    for (int64_t i = 0; i < count; ++i) ++next[keys[i] >> shift & mask];
-    std::exclusive_scan(next, next + mask + 1, next, std::uint32_t{0});
-    for (int64_t i = 0; i < count; ++i) spare[next[keys[i] >> shift & mask]++] = keys[i];
+
+  int64_t digits() const { return int64_t{1} << digit_bits; }
+  int64_t digit(uint64_t key, int pass) const {
+    return static_cast<int64_t>(key >> (place_bits + pass * digit_bits)) & (digits() - 1);
+  }
+
+  int64_t count, limit;
+  int place_bits, passes, digit_bits;
+};
+
+// Also counts how often each pass of the sort will meet each digit.
+template <class Index>
+void make_keys(const Task& task, const KeyFormat f, uint64_t* keys, std::uint32_t* counts) {
+  const Index* indices = task.input<Index>(0);
+  std::fill_n(counts, f.passes * f.digits(), 0);
+  for (int64_t i = 0; i < f.count; ++i) {
+    require_index(task, "indices", i, indices[i], f.limit);
+    const uint64_t key = keys[i] = static_cast<uint64_t>(indices[i]) << f.place_bits | i;
+    for (int pass = 0; pass < f.passes; ++pass) ++counts[pass * f.digits() + f.digit(key, pass)];
+  }
+}
+
+// Returns whichever array holds the sorted keys.
+uint64_t* sort_keys(const KeyFormat f, uint64_t* keys, uint64_t* spare, std::uint32_t* counts) {
+  if (f.passes == 0) std::sort(keys, keys + f.count);
+  for (int pass = 0; pass < f.passes; ++pass) {
+    std::uint32_t* next = counts + pass * f.digits();
+    std::exclusive_scan(next, next + f.digits(), next, std::uint32_t{0});
+    for (int64_t i = 0; i < f.count; ++i) spare[next[f.digit(keys[i], pass)]++] = keys[i];
     std::swap(keys, spare);
   }
   return keys;
 }
 
 template <class Index>
-void group(const Task& task, int64_t count, int64_t limit, uint64_t* keys) {
-  const Index* indices = task.input<Index>(0);
-  const auto place_bits = static_cast<int>(std::bit_width<uint64_t>(count));
-  for (int64_t i = 0; i < count; ++i) {
-    require_index(task, "indices", i, indices[i], limit);
-    keys[i] = static_cast<uint64_t>(indices[i]) << place_bits | i;
-  }
-  const auto index_bits = static_cast<int>(std::bit_width<uint64_t>(std::max<int64_t>(limit - 1, 0)));
-  const uint64_t* sorted = sort_keys(keys, keys + count, count, place_bits, index_bits);
+void list_groups(const Task& task, const uint64_t* sorted, int64_t count, int place_bits) {
   auto* order = task.output<int64_t>(0);
   auto* starts = task.output<int64_t>(1);
   auto* distinct = task.output<Index>(2);
@@ -75,12 +89,18 @@ void infer_groups(InferContext& c) {
 }
 
 void prepare_groups(PrepareContext& c) {
-  const int64_t count = c.shape(0)[0];
-  const int64_t limit = c.ints(1)[0].value();
-  const int64_t keys = c.workspace(2 * count * size_of(DType::int64));
+  const KeyFormat f(c.shape(0)[0], c.ints(1)[0].value());
+  const int64_t keys = c.workspace(2 * f.count * size_of(DType::int64));
+  const int64_t counts = c.workspace(f.passes * f.digits() * int64_t{sizeof(std::uint32_t)});
   with_index(c.dtype(0), [&]<class Index>(Index) {
-    c.serial(6.0 * static_cast<double>(count),
-             [=](const Task& task) { group<Index>(task, count, limit, task.workspace<uint64_t>(keys)); });
+    c.serial(1.5 * static_cast<double>(f.count), [=](const Task& task) {
+      make_keys<Index>(task, f, task.workspace<uint64_t>(keys), task.workspace<std::uint32_t>(counts));
+    });
+    c.serial(4.5 * static_cast<double>(f.count), [=](const Task& task) {
+      auto* made = task.workspace<uint64_t>(keys);
+      const uint64_t* sorted = sort_keys(f, made, made + f.count, task.workspace<std::uint32_t>(counts));
+      list_groups<Index>(task, sorted, f.count, f.place_bits);
+    });
   });
 }
 
@@ -91,7 +111,8 @@ IndexGroups group_indices(const Output& indices, const Output& limit) {
       .name = "GroupIndices",
       .signature = "indices: T, limit: int32 -> order: int64, starts: int64, distinct: T, count: int64; T: index",
       .infer = infer_groups,
-      .prepare = prepare_groups};
+      .prepare = prepare_groups,
+      .engine = Engine{.runs_early = true}};
   const Outputs outputs = apply_op(op, {indices, limit});
   return {outputs[0], outputs[1], outputs[2], outputs[3]};
 }

@@ -17,6 +17,7 @@ using std::int64_t;
 using Rows = std::array<std::byte*, most_updated_variables>;
 
 constexpr int64_t prefetch_distance = 6;
+constexpr int64_t summed_bytes = 12 << 10;  // Of the gradient. They stay in the first cache.
 
 struct Setup {
   const CompiledFormula* formula;
@@ -24,8 +25,8 @@ struct Setup {
   int indices_input;
   DType dtype, index_dtype;  // The first is that of the gradient and the slots.
   int64_t table_rows, width, given_rows;
-  RowSumLoop add_terms = nullptr;  // If set, it makes each row of the gradient, at `summed_row` in scratch.
-  int64_t summed_row = 0;
+  RowSumLoop add_terms = nullptr;  // If set, it makes the gradient, `summed_rows` at a time, at `sums` in scratch.
+  int64_t summed_rows = 0, sums = 0;
   int64_t buffers = 0;                  // In scratch: one for each array that the formula reads or writes.
   int64_t facts = 0;                    // In scratch, one for each term of the formula.
   const NodeData* rehearsed = nullptr;  // If set, results are not stored but checked for inf and NaN.
@@ -214,11 +215,15 @@ void update_given_rows(const Setup& s, const Task& task, int64_t first, int64_t 
   const std::byte* gradient = task.input(s.variables);
   const RowSums terms =
       s.add_terms != nullptr ? weighted_sums(gradient, s.width, task, s.indices_input + 1) : RowSums();
+  const int64_t row_bytes = s.width * size_of(s.dtype);
+  std::pair<int64_t, int64_t> summed = {first, first};  // The entries whose sums are in scratch.
   const auto gradient_at = [&](int64_t entry) -> const std::byte* {
-    if (s.add_terms == nullptr) return gradient + entry * s.width * size_of(s.dtype);
-    std::byte* sum = task.scratch(s.summed_row);
-    s.add_terms(terms, sum, entry, entry + 1);
-    return sum;
+    if (s.add_terms == nullptr) return gradient + entry * row_bytes;
+    if (entry >= summed.second) {
+      summed = {entry, std::min(entry + s.summed_rows, last)};
+      s.add_terms(terms, task.scratch(s.sums), summed.first, summed.second);
+    }
+    return task.scratch(s.sums + (entry - summed.first) * row_bytes);
   };
   updater.update_all(first, last, [&](int64_t entry) { return updater.given(entry); }, gradient_at);
 }
@@ -255,7 +260,8 @@ void prepare_row_update(PrepareContext& c, const CompiledFormula& formula, bool 
   s.facts = c.scratch(std::ssize(formula.formula.terms) * int64_t{sizeof(TermFacts)});
   if (c.attr<bool>("makes_gradient")) {
     s.add_terms = kernels<RowSumKernels>().for_dtype(s.dtype);
-    s.summed_row = c.scratch(s.width * size_of(s.dtype));
+    s.summed_rows = ceil_div(summed_bytes, s.width * size_of(s.dtype));
+    s.sums = c.scratch(s.summed_rows * s.width * size_of(s.dtype));
   }
   c.check([=, guarded = c.attr<bool>("guarded") ? &c.node_data() : nullptr](const Task& task) {
     make_room(s, task, lazy, *task.workspace<Outlook>(outlook));

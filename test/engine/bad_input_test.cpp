@@ -1,3 +1,4 @@
+#include "support/cores.hpp"
 #include "support/numbers.hpp"
 
 namespace symgrad::test {
@@ -165,6 +166,24 @@ TEST_CASE("a seed of ones is checked against the shape that y has in the run") {
   CHECK(session.run({{x, std::vector<float>{3}}}, {dx})[0].item<float>() == 6);
   const std::vector<float> three = {1, 2, 3};
   CHECK_ERROR(session.run({{x, three}}, {dx}), InvalidArgument, "shapes");
+}
+
+TEST_CASE("of the ops that meet a bad index in one phase, the same one is named on any number of threads") {
+  Graph graph;
+  const Output ids = graph.placeholder<std::int32_t>("ids", {any});
+  const Variable table = graph.variable<float>("table", {1000, 8}, init::normal(1));
+  const auto [rows, line] = std::pair(gather(table, ids), this_line());
+  const Output centered = rows - reduce_mean(rows, {.axes = {0}});
+  const Operation train = Adagrad({.learning_rate = 0.1}).minimize(reduce_sum(square(centered)));
+  Ints values(50'000, 7);
+  values[49'000] = 1000;
+  for (const int threads : {1, 2, 5}) {
+    const AssumedCores cores(threads);
+    Session session(graph, {.threads = threads});
+    session.initialize_variables();
+    CHECK_ERROR(session.run({{ids, values}}, {}, {train}), InvalidArgument, line, "GatherV2 \"",
+                "indices[49000] = 1000");
+  }
 }
 
 }  // namespace
