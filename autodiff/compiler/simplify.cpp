@@ -77,6 +77,7 @@ class Simplifier {
     if (!options_.optimize) return expand(graph_, node);
     Replacement outputs = fold(graph_, node, options_.evaluate);
     if (!outputs) outputs = apply_rule(node, source);
+    if (!outputs) outputs = apply_rule_of_maker(node);
     if (!outputs) outputs = expand(graph_, node);
     if (outputs) {
       merger_.remember(node, *outputs);
@@ -97,6 +98,13 @@ class Simplifier {
     const std::optional<Outputs> outputs = node.op->simplify(context);
     spare_flags_ = std::move(context.used);
     return outputs ? Replacement(unwrap(*outputs)) : std::nullopt;
+  }
+
+  Replacement apply_rule_of_maker(NodeData& node) {
+    if (node.inputs.empty() || !node.inputs[0].node->op->engine->before_reader) return {};
+    NodeData& maker = *node.inputs[0].node;
+    const auto output = maker.op->engine->before_reader(Handles::wrap(graph_, maker), Handles::wrap(graph_, node));
+    return output ? Replacement(unwrap({*output})) : std::nullopt;
   }
 
   const CompileOptions& options_;

@@ -164,6 +164,26 @@ std::optional<Outputs> absorb_transposed(const Node& node, int input) {
   return result ? std::optional(Outputs{*result}) : std::nullopt;
 }
 
+// A reshape that only puts axes of extent 1 in front leaves the order of the others to the maker of its input.
+std::optional<Output> transposed_under_units(const Node& node, const std::vector<int>& permutation) {
+  const Shape from = node.inputs()[0].shape();
+  const Shape to = node.outputs()[0].shape();
+  const Node maker = node.inputs()[0].node();
+  const int units = to.rank() - from.rank();
+  if (maker.op().engine->transposed == nullptr || units <= 0 || !to.is_known() || to.elements() != from.elements() ||
+      !std::equal(from.begin(), from.end(), to.begin() + units))
+    return {};
+  std::vector<int> order;
+  Dims extents;
+  for (const int axis : permutation) {
+    if (axis >= units) order.push_back(axis - units);
+    extents.push_back(to[axis]);
+  }
+  if (std::ranges::is_sorted(order)) return {};
+  const std::optional<Output> turned = maker.op().engine->transposed(maker, order);
+  return turned ? std::optional(reshape(*turned, Shape::of(extents))) : std::nullopt;
+}
+
 const OpDef& reshape_op() {
   static const OpDef op = reshaping_op("Reshape", "tensor: T, shape: Tshape -> output: T; Tshape: index", reshaped);
   return op;
@@ -226,7 +246,7 @@ OpDef reshaping_op(std::string name, Signature signature, std::function<Extents(
           .infer = infer,
           .rows = reshaping_rows,
           .simplify = simplify_reshape,
-          .engine = Engine{.view = [](ViewContext&) {}}};
+          .engine = Engine{.view = [](ViewContext&) {}, .transposed = transposed_under_units}};
 }
 
 bool is_broadcast(Value value) { return value.node->op == &broadcast_to_op(); }

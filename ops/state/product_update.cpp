@@ -4,6 +4,7 @@
 
 #include "../../autodiff/cpu/dispatch.hpp"
 #include "../../autodiff/cpu/reduce.hpp"
+#include "../../autodiff/graph/forms.hpp"
 #include "../../autodiff/graph/node_data.hpp"
 #include "../linalg/matmul_kernel.hpp"
 #include "../linalg/product_cut.hpp"
@@ -60,21 +61,26 @@ class PieceUpdater final : public GemmEpilogue {
 
 Outputs factors_of(const Output& gradient) {
   const bool is_large = !fits_in(type_of(gradient), most_stored_bytes);
-  return is_large && is_transposed_product(gradient) ? gradient.node().inputs() : Outputs();
+  const Output product = Handles::wrap(Handles::graph(gradient), before_reshapes(Handles::value(gradient)));
+  const bool is_reshaped = !(Handles::value(product) == Handles::value(gradient));
+  if (is_reshaped && !(product.shape().is_known() && gradient.shape().is_known())) return {};
+  return is_large && is_transposed_product(product) ? product.node().inputs() : Outputs();
 }
 
 Extents shape_of_product(InferContext& c) {
   const Extents& x = c.shape(c.outputs());
   const Extents& dy = c.shape(c.inputs() - 1);
   c.same(x[0], dy[0], "the inner dimensions");
-  return {x[1], dy[1]};
+  // `factors_of` looks through a reshape only if all extents are known, and building the graph has then checked them.
+  const auto was_known = [&](int input) { return c.node_data().inputs[input].type().shape[1].is_known(); };
+  return was_known(c.outputs()) && was_known(c.inputs() - 1) ? c.shape(0) : Extents{x[1], dy[1]};
 }
 
 void prepare_product_update(PrepareContext& c, const CompiledFormula& formula) {
   if (c.shape(0).elements() == 0) return;
   const DType dtype = formula.working_dtype();
-  const int64_t m = c.shape(0)[0];
-  const int64_t n = c.shape(0)[1];
+  const int64_t m = c.shape(c.outputs())[1];
+  const int64_t n = c.shape(c.inputs() - 1)[1];
   const Gemm whole = {m, n, c.shape(c.outputs())[0], 1, m, n, 1, n};
   c.scratch(gemm_scratch_bytes);
   const ProductFormula f = {.formula = &formula,

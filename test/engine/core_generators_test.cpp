@@ -108,11 +108,42 @@ Output wide_layers(G g, X x) {
   return matmul(next, g.weight({second, columns(x)})) * 0.3;
 }
 
+Output as_images(G g, X x, std::int64_t height, std::int64_t width, std::int64_t channels) {
+  return reshape(matmul(x, g.weight({columns(x), height * width * channels})), {dim(x, 0), height, width, channels});
+}
+
 // Enough channels for Winograd's convolution.
 Output convolution(G g, X x) {
-  const Output images = reshape(matmul(x, g.weight({columns(x), 3 * 2 * 16})), {dim(x, 0), 3, 2, 16});
-  const Output features = conv2d(images, g.weight({3, 3, 16, 17}) * 0.2, {.padding = Padding::same});
+  const Output features = conv2d(as_images(g, x, 3, 2, 16), g.weight({3, 3, 16, 17}) * 0.2, {.padding = Padding::same});
   return reduce_mean(tanh(features), {{1, 2}});
+}
+
+// Images for which the filter's gradient takes Winograd's larger tiles.
+Output larger_convolution(G g, X x) {
+  const Output features = conv2d(as_images(g, x, 4, 3, 16), g.weight({3, 3, 16, 16}) * 0.2, {.padding = Padding::same});
+  return reduce_mean(tanh(features), {{1, 2}});
+}
+
+// The filter lies in either layout, and may be large enough for its update to multiply out its own gradient.
+Output pointwise_convolution(G g, X x) {
+  const std::int64_t results = g.below(2) == 0 ? 7 : 301;
+  const Output filter =
+      g.below(2) == 0 ? Output(g.weight({1, 1, 15, results})) : transpose(g.weight({results, 15, 1, 1}), {2, 3, 1, 0});
+  const Output features = conv2d(as_images(g, x, 1, 3, 15), filter, {.strides = {1, 1 + g.below(2)}});
+  return matmul(reduce_mean(tanh(features), {{1, 2}}), g.weight({results, 3})) * 0.3;
+}
+
+Output pooled_relu(G g, X x) {
+  const Output features = relu(as_images(g, x, 4, 5, 3) + g.weight({3}));
+  const PoolOptions overlapping = {.size = {3, 3}, .strides = {{2, 2}}, .padding = Padding::same};
+  return reduce_mean(g.below(2) == 0 ? max_pool(features) : max_pool(features, overlapping), {{1, 2}});
+}
+
+// Reductions within short rows, and a gradient that is a sum over all of them. No wide value is needed later.
+Output mixture(G g, X x) {
+  const Variable means = g.weight({5});
+  const Output likelihood = reduce_mean(reduce_logsumexp(-square(g.pick(1) - means), {{1}}));
+  return x + stop_gradient(0.1 * likelihood + reduce_mean(tanh(gradients(likelihood, {means})[0])));
 }
 
 Output signs_and_factors(G g, X x) {
@@ -153,7 +184,7 @@ const AddGenerators core = {
     {"layer", [](G g, X x) { return tanh(product(g, x) + 0.1); }},
     {"gram", gram},
     {"batched product", batched_product},
-    {"embedding", embedding},
+    {"embedding", embedding, true, "GroupIndices"},
     {"bags", bags},
     {"pooled", pooled},
     {"cross-entropy", cross_entropy},
@@ -161,7 +192,11 @@ const AddGenerators core = {
     {"scalar scan", scalar_recurrence},
     {"derivative", derivative},
     {"wide layers", wide_layers},
-    {"convolution", convolution},
+    {"convolution", convolution, true, "WinogradConv2D "},
+    {"larger convolution", larger_convolution, true, "WinogradConv2DBackpropFilter"},
+    {"pointwise convolution", pointwise_convolution, true, R"(MatMul \[\?, (7|301)\])"},
+    {"pooled relu", pooled_relu, false, R"(ReluGrad Sum\) \[\?, 2, [23], 3\])"},
+    {"mixture", mixture, true, R"(Lanes\([^)]*Xdivy[^)]*Sum)"},
     {"signs and factors", signs_and_factors},
 };
 

@@ -107,6 +107,8 @@ struct Generator {
   std::function<Output(RandomGraph& g, const Output& x)> make;
   /// False if rounding can flip it or its gradient. It is then used only in float64.
   bool is_smooth = true;
+  /// If given, a pattern that the plan must have: the trace of the pass or rule that the generator is for.
+  std::string reaches = {};
 };
 
 inline std::vector<Generator>& generators() {

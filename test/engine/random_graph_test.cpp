@@ -2,6 +2,7 @@
 #include "random_graph.hpp"
 
 #include <memory>
+#include <regex>
 
 #include "support/cores.hpp"
 #include "support/emitter.hpp"
@@ -33,8 +34,9 @@ struct Problem {
   std::string recipe;
 };
 
-// The second op is `second`, if that is not empty.
-Problem make_problem(unsigned seed, Constants constants = Constants::keep_shapes, std::string_view second = {}) {
+// The op with the number `place` is `chosen`, if that is not empty. The loss always needs op 0.
+Problem make_problem(unsigned seed, Constants constants = Constants::keep_shapes, std::string_view chosen = {},
+                     int place = 1) {
   // The larger sizes are cut into tiles and shared between threads. With 8 and 17, the batch equals a width.
   constexpr std::array<std::int64_t, 5> sizes = {1031, 257, 512, 17, 8};
   const std::int64_t rows = sizes[seed % sizes.size()];
@@ -51,7 +53,7 @@ Problem make_problem(unsigned seed, Constants constants = Constants::keep_shapes
   for (int step = 0, steps = 4 + g.below(10); step < steps; ++step) {
     const Generator& drawn = usable[step == 0 ? seed / 2 % usable.size() : g.below(std::ssize(usable))];
     const Generator& generator =
-        step == 1 && !second.empty() ? *std::ranges::find(usable, second, &Generator::name) : drawn;
+        step == place && !chosen.empty() ? *std::ranges::find(usable, chosen, &Generator::name) : drawn;
     problem.recipe += generator.name + "; ";
     g.values.push_back(generator.make(g, g.pick()));
   }
@@ -120,6 +122,19 @@ TEST_CASE("random graphs agree with passes on and off, and give the same bits in
   // Each generator comes first in one graph of each dtype.
   for (const unsigned seed : seeds(2 * generators().size())) {
     DYNAMIC_SECTION("seed " << seed) { check_seed(seed); }
+  }
+}
+
+TEST_CASE("the random graphs reach the passes and rules that their generators are for") {
+  for (const Generator& generator : generators()) {
+    if (generator.reaches.empty()) continue;
+    const Problem problem = make_problem(2, Constants::keep_shapes, generator.name, 0);
+    const Profiler profiler;
+    const std::vector<Tensor> results = train(problem, {.threads = 2});
+    const std::string plan = profiler.plan();
+    INFO(problem.recipe);
+    CHECK(std::regex_search(plan, std::regex(generator.reaches)));
+    check_agreement(results, train(problem, {.threads = 1, .optimize = false}));
   }
 }
 

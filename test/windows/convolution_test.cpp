@@ -46,14 +46,14 @@ struct Form {
   Doubles dx, dw, dy;
 };
 
-void check_convolutions(const std::vector<Convolution>& cases) {
+void check_convolutions(const std::vector<Convolution>& cases, double tolerance = 0) {
   for (Convolution c : cases) {
     for (const bool has_taps_last : {false, true}) {
       INFO(to_string(c.x) << " to " << c.outputs << (has_taps_last ? ", taps last" : ""));
       c.sliding.has_taps_last = has_taps_last;
       const Form f(c, explicit_axes(c.x, c.sliding), results_of(c.x, c.sliding, c.outputs));
       check_window([&](const Outputs& in) { return detail::convolve(in[0], in[1], c.sliding); }, {f.x, f.w}, f.y,
-                   {f.dy, f.dx, f.dw});
+                   {f.dy, f.dx, f.dw}, tolerance);
     }
   }
 }
@@ -89,6 +89,41 @@ TEST_CASE("convolutions agree with the definition at sizes that reach the kernel
                       {{1, 9, 40, 9}, 1, 8, {{{9, 9}, {13, 13}}}},
                       {{2, 2, 3, 9}, 1, 8, {{{3, 1, 4, 9, 9}, {2, 4, 6, 7, 9}}}},
                       {{0, 4, 4, 12}, 1, 12, {{halving_three, halving_three}}}});
+}
+
+// Their transforms have √2 in them, so sums of small whole numbers, which reach some hundreds, are no longer exact.
+TEST_CASE("filter gradients in large tiles agree with the definition") {
+  check_convolutions({{{4, 16, 16, 16}, 1, 24, {{padded_three, padded_three}}},
+                      {{9, 14, 15, 19}, 1, 17, {{padded_three, padded_three}}},
+                      {{2, 37, 26, 16}, 1, 16, {{{3}, {3, 1, 1, 2, 0}}}}},
+                     2e-3);
+}
+
+TEST_CASE("convolutions with one tap agree with the definition") {
+  check_convolutions({{{2, 7, 9, 3}, 1, 5, {{{1}, {1}}}},
+                      {{2, 7, 9, 100}, 1, 130, {{{1}, {1}}, SamePadding::odd_after}},
+                      {{3, 1, 1, 100}, 1, 130, {{{1}, {1}}}},
+                      {{2, 8, 9, 20}, 1, 9, {{{1, 3}, {1, 2}}, SamePadding::odd_after}},
+                      {{2, 4, 5, 20}, 1, 9, {{{1, 1, 1, 1, 0}, {1}}}},
+                      {{2, 30, 20}, 1, 9, {{{1, 1, 4}}}},
+                      {{0, 7, 9, 12}, 1, 5, {{{1}, {1}}}}});
+}
+
+TEST_CASE("the update of a filter with one tap multiplies out its own gradient") {
+  const bool has_taps_last = GENERATE(false, true);
+  Graph graph;
+  const Output x = graph.constant(Tensor::from(std::vector<float>(7200, 1), {2, 6, 6, 100}));
+  const Shape shape = has_taps_last ? Shape{130, 100, 1, 1} : Shape{1, 1, 100, 130};
+  const Variable w = graph.variable("w", DType::float32, shape, init::constant(1));
+  const Output y = detail::convolve(x, w, {.axes = {{1}, {1}}, .has_taps_last = has_taps_last});
+  const Operation train = GradientDescent({.learning_rate = 0.5}).minimize(reduce_sum(square(y)));
+  Session session(graph);
+  session.initialize_variables();
+  const Profiler profiler;
+  session.run({}, {}, {train});
+  check_close(session.read(w), Doubles(13'000, 1 - 0.5 * 72 * 200));
+  const auto is_product = [](const Profile::Op& op) { return op.type == "ApplyUpdate" && op.flops > 0; };
+  CHECK(std::ranges::any_of(profiler.profile().ops, is_product));
 }
 
 TEST_CASE("grouped and depthwise convolutions agree with the definition") {

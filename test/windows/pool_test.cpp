@@ -48,6 +48,49 @@ TEST_CASE("a max pool, its gradient and the places of its maxima agree with the 
   }
 }
 
+TEST_CASE("the gradients of a bias and a ReLU keep their values when they work on the results of a max pool") {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  std::vector<std::pair<Shape, Sliding>> cases = pools;
+  cases.push_back({{2, 6, 4, 9}, {{{2, 2}, {2, 2}}}});
+  cases.push_back({{1, 3, 3, 2}, {{{2, 2, 1, 2, 3}, {2, 2}}}});  // Some windows lie in the padding.
+  for (const auto& [shape, sliding] : cases) {
+    INFO(to_string(shape));
+    Doubles numbers = small_numbers(shape, 1);
+    numbers[3] = std::nan("");
+    numbers[8] = -infinity;
+    numbers.back() = infinity;
+    Graph graph;
+    const Output x = graph.placeholder<double>("x", shape);
+    const Output bias = graph.placeholder<double>("bias", {shape[-1]});
+    Outputs fetches;
+    for (const Output& y : {detail::window_max(relu(x + bias), sliding),
+                            detail::window_max(relu(relu(x) + bias), sliding), detail::window_max(bias + x, sliding)}) {
+      const Output seed = graph.constant(tensor_of(DType::float64, small_numbers(y.shape(), 2), y.shape()));
+      const std::vector<Gradient> slopes = gradients(y, {x, bias}, {.seed = seed});
+      fetches.insert(fetches.end(), {y, slopes[0], slopes[1]});
+    }
+    const std::vector<Feed> feeds = {{x, tensor_of(DType::float64, numbers, shape)},
+                                     {bias, tensor_of(DType::float64, small_numbers({shape[-1]}, 3), {shape[-1]})}};
+    const std::vector<Tensor> got = Session(graph).run(feeds, fetches);
+    const std::vector<Tensor> plain = Session(graph, {.optimize = false}).run(feeds, fetches);
+    for (std::size_t i = 0; i < got.size(); ++i) {
+      const auto is_same = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
+      INFO("result " << i);
+      CHECK(std::ranges::equal(doubles(got[i]), doubles(plain[i]), is_same));
+    }
+  }
+}
+
+TEST_CASE("a long chain of ReLUs, biases and max pools has a gradient") {
+  Graph graph;
+  const Output bias = graph.placeholder<double>("bias", {1});
+  Output images = graph.placeholder<double>("images", {1, 2, 2, 1});
+  const std::vector<Feed> feeds = {{images, Tensor::from(Doubles{1, 2, 3, 4}, {1, 2, 2, 1})}, {bias, Doubles{1}}};
+  for (int i = 0; i < 4000; ++i) images = relu(images + bias);
+  for (int i = 0; i < 4000; ++i) images = max_pool(images, {.size = {1, 1}});
+  check_close(Session(graph).run(feeds, {gradients(max_pool(images), {bias})[0]})[0], {4000}, 0);
+}
+
 TEST_CASE("an average pool and its gradient agree with the definition") {
   const bool counts_padding = GENERATE(false, true);
   for (auto pool : pools) {

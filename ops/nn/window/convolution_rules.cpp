@@ -1,9 +1,11 @@
 #include "convolution_rules.hpp"
 
+#include "../../../autodiff/cpu/costs.hpp"
 #include "../../array/dims.hpp"
 #include "../../array/slice.hpp"
 #include "../../array/views.hpp"
 #include "../../elementwise/elementwise.hpp"
+#include "../../linalg/matmul.hpp"
 #include "window_ops.hpp"
 #include "winograd_kernels.hpp"
 
@@ -25,12 +27,52 @@ struct ConvolutionNode {
   Output in_role(char role, int input) const { return output_role == role ? node.outputs()[0] : node.inputs()[input]; }
   bool has_only_ones(const char* attr) const { return node.attr<Numbers>(attr) == Numbers(4, 1); }
   bool has_one_group_and_no_stride() const { return x.shape()[3] == filter[2] && has_only_ones("strides"); }
+  /// True if the filter is a transpose of one in that layout.
+  bool has_taps_last() const {
+    const std::optional<std::vector<int>> permutation = permutation_of(Handles::value(w));
+    return permutation && std::ranges::equal(*permutation, taps_to_front);
+  }
 
   Node node;
   char output_role;
   Output x, w, y;
   Shape filter;
 };
+
+// [pixels, channels], of the images or the results.
+Output as_matrix(const Output& images) {
+  return reshape(images, {product_of(dims_of(images, 0, 3)), images.shape()[3]});
+}
+
+// True if a product would join a row phase, whose tiles may be single images, and read its filter for too few pixels.
+bool would_reread_filter(const ConvolutionNode& c) {
+  constexpr int64_t least_image_pixels = 32;  // Fewer than a convolution needs, which also lays the filter out again.
+  const Shape y = c.y.shape();
+  const int64_t pixels = Shape{y[1], y[2]}.elements();
+  return c.output_role != 'w' && pixels != any && pixels < least_image_pixels &&
+         c.filter.elements() > most_small_filter_elements &&
+         c.filter.elements() * size_of(c.w.dtype()) <= costs::most_shared_operand_bytes;
+}
+
+// A filter of one tap is a matrix, so it gets what products have: it is packed once, and updated as its gradient is
+// made. With strides, the gradient of the images would need a pass to spread it, so that stays a convolution.
+std::optional<Output> as_product(const ConvolutionNode& c) {
+  const bool is_pointwise = c.filter[0] == 1 && c.filter[1] == 1 && c.x.shape()[3] == c.filter[2];
+  const Numbers& margins = c.node.attr<Numbers>("explicit_paddings");
+  if (!is_pointwise || c.y.shape()[3] != c.filter[3] || margins != Numbers(margins.size())) return {};
+  const Numbers& strides = c.node.attr<Numbers>("strides");
+  if ((c.output_role == 'x' && !c.has_only_ones("strides")) || would_reread_filter(c)) return {};
+  const auto visited = [&] {
+    return c.has_only_ones("strides") ? c.x
+                                      : slice(c.x, {Slice{}, Slice{.step = strides[1]}, Slice{.step = strides[2]}});
+  };
+  if (c.output_role == 'w')
+    return reshape(matmul(as_matrix(visited()), as_matrix(c.y), {.transpose_a = true}), c.filter);
+  const Output matrix = c.has_taps_last() ? reshape(c.w.node().inputs()[0], {c.filter[3], c.filter[2]})
+                                          : reshape(c.w, {c.filter[2], c.filter[3]});
+  if (c.output_role == 'y') return matmul(visited(), matrix, {.transpose_b = c.has_taps_last()});
+  return reshape(matmul(as_matrix(c.y), matrix, {.transpose_b = !c.has_taps_last()}), c.node.inputs()[0]);
+}
 
 std::optional<Output> with_winograd(const ConvolutionNode& c, const OpDef& winograd) {
   constexpr int64_t least_channels = 16;  // With fewer, spreading over planes costs more than it saves.
@@ -93,8 +135,7 @@ std::optional<Output> with_taps_last(const ConvolutionNode& c, const Outputs& in
 }
 
 std::optional<Output> without_filter_transpose(const ConvolutionNode& c) {
-  const std::optional<std::vector<int>> permutation = permutation_of(Handles::value(c.w));
-  if (!permutation || !std::ranges::equal(*permutation, taps_to_front)) return {};
+  if (!c.has_taps_last()) return {};
   Outputs inputs = c.node.inputs();
   inputs[1] = c.w.node().inputs()[0];
   return with_taps_last(c, inputs);
@@ -105,7 +146,8 @@ std::optional<Output> without_filter_transpose(const ConvolutionNode& c) {
 std::optional<Outputs> simplify_convolution(const Node& node, char output_role, const OpDef& winograd) {
   const ConvolutionNode c(node, output_role);
   if (node.attr<bool>(taps_last_attr) || c.filter.elements() <= 0) return {};
-  std::optional<Output> faster = with_winograd(c, winograd);
+  std::optional<Output> faster = as_product(c);
+  if (!faster) faster = with_winograd(c, winograd);
   if (!faster) faster = with_few_results_as_channels(c);
   if (!faster) faster = without_filter_transpose(c);
   return faster ? std::optional(Outputs{*faster}) : std::nullopt;

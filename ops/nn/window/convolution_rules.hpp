@@ -14,6 +14,9 @@ inline constexpr std::string_view taps_last_attr = "taps_last";
 inline constexpr std::array<int, 4> taps_to_front = {2, 3, 1, 0};
 inline constexpr std::array<int, 4> taps_to_back = {3, 2, 0, 1};
 
+/// A larger filter is not worth reading again for each image, if those have few pixels.
+inline constexpr std::int64_t most_small_filter_elements = 8192;
+
 /// The node makes the images (x), the filter (w) or the results (y). `winograd` is the twin of its op.
 std::optional<Outputs> simplify_convolution(const Node& node, char output_role, const OpDef& winograd);
 

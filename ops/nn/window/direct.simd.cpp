@@ -77,29 +77,49 @@ void multiply_directly(const DirectSum& s, T* out, const T* a, const T* b) {
   }
 }
 
-template <class T, int Rows, bool ForFilter>
-SYMGRAD_INLINE void depthwise_rows(const DirectSum& s, const DirectRow* rows, T* out, const T* a, const T* b) {
-  const std::span<const DirectTerm> terms = s.terms;
+// The sums of `Rows` rows for `Vectors` vectors of channels from `column` on.
+template <class T, int Rows, int Vectors, bool ForFilter, class Some>
+SYMGRAD_INLINE void depthwise_tile(std::span<const DirectTerm> terms, const DirectRow* rows, int64_t column, Some some,
+                                   T* out, const T* a, const T* b) {
   const T* starts[Rows];
+  Batch<T> results[Vectors][Rows];
   SYMGRAD_UNROLL
-  for (int r = 0; r < Rows; ++r) starts[r] = a + rows[r].a;
-  for_each_vector<T>(s.columns, [&](int64_t j, auto some) __attribute__((always_inline)) {
-    Batch<T> results[Rows];
+  for (int r = 0; r < Rows; ++r) {
+    starts[r] = a + rows[r].a + column;
     SYMGRAD_UNROLL
-    for (int r = 0; r < Rows; ++r) results[r] = ForFilter ? some.load(b + rows[r].out + j) : Batch<T>(0);
-    SYMGRAD_ROLLED
-    for (const DirectTerm& term : terms) {
-      const int64_t at = term.a + j;
-      Batch<T> tap = ForFilter ? Batch<T>(0) : some.load(b + term.b + j);
+    for (int v = 0; v < Vectors; ++v)
+      results[v][r] = ForFilter ? some.load(b + rows[r].out + column + v * lanes<T>) : Batch<T>(0);
+  }
+  SYMGRAD_ROLLED
+  for (const DirectTerm term : terms) {
+    SYMGRAD_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      const int64_t in_filter = term.b + column + v * lanes<T>;
+      Batch<T> tap = ForFilter ? Batch<T>(0) : some.load(b + in_filter);
       SYMGRAD_UNROLL
       for (int r = 0; r < Rows; ++r) {
-        if constexpr (ForFilter) tap = multiply_add(some.load(starts[r] + at), results[r], tap);
-        if constexpr (!ForFilter) results[r] = multiply_add(some.load(starts[r] + at), tap, results[r]);
+        const Batch<T> pixel = some.load(starts[r] + term.a + v * lanes<T>);
+        if constexpr (ForFilter) tap = multiply_add(pixel, results[v][r], tap);
+        if constexpr (!ForFilter) results[v][r] = multiply_add(pixel, tap, results[v][r]);
       }
-      if constexpr (ForFilter) store(out + term.b + j, load(out + term.b + j) + tap);
+      if constexpr (ForFilter) store(out + in_filter, load(out + in_filter) + tap);
     }
-    SYMGRAD_UNROLL
-    for (int r = 0; r < (ForFilter ? 0 : Rows); ++r) some.store(out + rows[r].out + j, results[r]);
+  }
+  SYMGRAD_UNROLL
+  for (int i = 0; i < (ForFilter ? 0 : Rows * Vectors); ++i)
+    some.store(out + rows[i / Vectors].out + column + i % Vectors * lanes<T>, results[i % Vectors][i / Vectors]);
+}
+
+// A few rows, as at the border of a small image, take several vectors at a time, to hide the latency of their sums.
+template <class T, int Rows, int Vectors, bool ForFilter>
+SYMGRAD_INLINE void depthwise_rows(const DirectSum& s, const DirectRow* rows, T* out, const T* a, const T* b) {
+  const std::span<const DirectTerm> terms = s.terms;
+  const int64_t columns = s.columns;
+  int64_t done = 0;
+  for (; Vectors > 1 && done + Vectors * lanes<T> <= columns; done += Vectors * lanes<T>)
+    depthwise_tile<T, Rows, Vectors, ForFilter>(terms, rows, done, Whole<T>(), out, a, b);
+  for_each_vector<T>(columns - done, [&](int64_t j, auto some) __attribute__((always_inline)) {
+    depthwise_tile<T, Rows, 1, ForFilter>(terms, rows, done + j, some, out, a, b);
   });
 }
 
@@ -107,9 +127,10 @@ template <class T, bool ForFilter>
 void depthwise_directly(const DirectSum& s, T* out, const T* a, const T* b) {
   const DirectRow* row = s.rows.data();
   const DirectRow* end = row + s.rows.size();
-  for (; end - row >= 8; row += 8) depthwise_rows<T, 8, ForFilter>(s, row, out, a, b);
-  for (; end - row >= 3; row += 3) depthwise_rows<T, 3, ForFilter>(s, row, out, a, b);
-  for (; row < end; ++row) depthwise_rows<T, 1, ForFilter>(s, row, out, a, b);
+  for (; end - row >= 8; row += 8) depthwise_rows<T, 8, 1, ForFilter>(s, row, out, a, b);
+  for (; end - row >= 4; row += 4) depthwise_rows<T, 4, 2, ForFilter>(s, row, out, a, b);
+  for (; end - row >= 2; row += 2) depthwise_rows<T, 2, 3, ForFilter>(s, row, out, a, b);
+  if (row < end) depthwise_rows<T, 1, 6, ForFilter>(s, row, out, a, b);
 }
 
 template <class T, void (*Loop)(const DirectSum&, T*, const T*, const T*)>

@@ -18,9 +18,13 @@ struct TapRange {
   SYMGRAD_INLINE TapRange(const WindowAxis& axis, int64_t result)
       : origin(result * axis.stride - axis.before), first(0), last(axis.taps) {
     if (origin + (last - 1) * axis.dilation >= axis.extent) {
-      last = std::max<int64_t>(ceil_div(axis.extent - origin, axis.dilation), 0);
+      last = std::max<int64_t>(taps_within(axis, axis.extent - origin), 0);
     }
-    if (origin < 0) first = std::min(ceil_div(-origin, axis.dilation), last);
+    if (origin < 0) first = std::min(taps_within(axis, -origin), last);
+  }
+
+  SYMGRAD_INLINE static int64_t taps_within(const WindowAxis& axis, int64_t distance) {
+    return axis.dilation > 1 ? ceil_div(distance, axis.dilation) : distance;  // A division takes dozens of cycles.
   }
 };
 
@@ -44,6 +48,16 @@ struct Pixel {
       for (int64_t x = across.first; x < across.last; ++x, offset += step) {
         visit(y * window.across.taps + x, offset, row);
       }
+    }
+  }
+
+  /// For adjacent taps: calls `visit(first tap, offset in the images, taps)` for each row of them.
+  template <class Visit>
+  SYMGRAD_INLINE void for_each_line(const Visit& visit) const {
+    for (int64_t y = down.first; y < down.last; ++y) {
+      const int64_t row = top_row + down.origin + y * window.down.dilation;
+      visit(y * window.across.taps + across.first,
+            (row * window.across.extent + across.origin + across.first) * window.channels, across.last - across.first);
     }
   }
 };

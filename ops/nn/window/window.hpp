@@ -43,6 +43,7 @@ struct WindowLoops {
   WindowLoop spread_mean;      // images += results
   WindowLoop max;              // results <- images
   WindowLoop route_to_max;     // images += results (b), at the maximum of images (a)
+  WindowLoop place_at_max;     // The same, but it overwrites the pixels of each window.
   WindowLoop take_at_max;      // results <- images (b), at the maximum of images (a)
 };
 

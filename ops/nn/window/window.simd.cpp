@@ -28,12 +28,15 @@ struct Loops {
     const int64_t line = w.across.taps * w.channels;
     const int64_t size = w.down.taps * line;
     const int64_t down = w.down.dilation * w.across.extent * w.channels;
+    const bool has_lines = w.across.dilation == 1;
     const auto gather_taps = [&](const Pixel& p) {
       T* patch = patches + (p.index - part.first_pixel) * size;
       clear_ahead(patch, size);
-      p.for_each_tap([&](int64_t tap, int64_t offset, int64_t) {
-        copy_ahead(patch + tap * w.channels, images + offset, w.channels);
-      });
+      const auto copy = [&](int64_t tap, int64_t offset, int64_t taps) {
+        copy_ahead(patch + tap * w.channels, images + offset, taps * w.channels);
+      };
+      if (has_lines) return p.for_each_line(copy);
+      p.for_each_tap([&](int64_t tap, int64_t offset, int64_t) { copy(tap, offset, 1); });
     };
     const auto for_each_line = [&](const PixelRun& run, const auto& copy) {
       T* to = patches + (run.first - part.first_pixel) * size;
@@ -43,9 +46,17 @@ struct Loops {
         for (const T* end = to + size; to < end; to += line, from += down) copy(to, from);
       }
     };
-    for_each_run(w, part, w.across.dilation == 1, gather_taps, [&](const PixelRun& run) {
-      if (line > lanes<T>) return for_each_line(run, [&](T* to, const T* from) { copy_ahead(to, from, line); });
-      for_each_line(run, [some = Tail<T>(line)](T* to, const T* from) { store(to, some.load(from)); });
+    const int64_t elements = w.image_rows() * w.across.extent * w.channels;
+    for_each_run(w, part, has_lines, gather_taps, [&](const PixelRun& run) {
+      // The next line overwrites what whole vectors take too much, but they must not pass the end of the images.
+      const int64_t last_line = run.offset + (run.last - run.first - 1) * run.step + (w.down.taps - 1) * down;
+      if (last_line + line + lanes<T> > elements)
+        return for_each_line(run, [&](T* to, const T* from) { copy_ahead(to, from, line); });
+      if (line <= lanes<T>) return for_each_line(run, [](T* to, const T* from) { store(to, load(from)); });
+      for_each_line(run, [&](T* to, const T* from) {
+        SYMGRAD_ROLLED
+        for (int64_t i = 0; i < line; i += lanes<T>) store(to + i, load(from + i));
+      });
     });
   }
 
@@ -124,6 +135,15 @@ struct Loops {
     });
   }
 
+  static void place_at_max(const Window& w, const WindowPart part, T* out, const T* images, const T* results) {
+    for_each_pooled<T>(w, part, [&](const auto& p, int64_t at, int64_t c, auto some) {
+      const B result = some.load(results + at);
+      find_max(p, images + c, some, [&](int64_t offset, int64_t, auto is_first) {
+        some.store(out + offset + c, only_where(is_first, result));
+      });
+    });
+  }
+
   static void take_at_max(const Window& w, const WindowPart part, T* results, const T* images, const T* taken) {
     for_each_result<T>(w, part, [&](const Pixel& p, int64_t at, int64_t c, auto some) {
       B result(0);
@@ -158,6 +178,7 @@ constexpr WindowLoops loops = {untyped<T, L::gather_patches>,
                                untyped<T, L::spread_mean>,
                                untyped<T, L::max>,
                                untyped<T, L::route_to_max>,
+                               untyped<T, L::place_at_max>,
                                untyped<T, L::take_at_max>};
 
 }  // namespace

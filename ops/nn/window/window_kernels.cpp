@@ -163,6 +163,10 @@ void prepare_max_pool(PrepareContext& c, const Window& w, const FilterGroups& /*
 }
 
 void prepare_max_pool_grad(PrepareContext& c, const Window& w, const FilterGroups& /*none*/) {
+  const auto covers_once = [](const WindowAxis& axis) {
+    return axis.before == 0 && axis.taps == axis.stride && axis.results * axis.stride >= axis.extent;
+  };
+  if (covers_once(w.down) && covers_once(w.across)) return add_gathering_stage(c, w, loops_for(c).place_at_max, 0, 2);
   add_scattering_stage(c, w, loops_for(c).route_to_max, 0, 2);
 }
 

@@ -10,6 +10,7 @@
 #include "../../elementwise/elementwise.hpp"
 #include "../../op_table.hpp"
 #include "convolution_rules.hpp"
+#include "pool_rules.hpp"
 #include "window_kernels.hpp"
 #include "winograd_kernels.hpp"
 
@@ -225,12 +226,11 @@ bool window_rows(RowContext& c, const WindowOp& op) {
 
 // True if each tile of a row phase would lay out a large filter again, for too few pixels.
 bool is_led_by_filter(const RowContext& c, const WindowOp& op) {
-  constexpr int64_t most_small_elements = 8192;
   constexpr int64_t least_image_pixels = 128;
   if (op.family != Family::convolution || op.output_role == 'w' || c.shape(1)[has_taps_last(c) ? 1 : 2] == 1)
     return false;
   const Extents& results = op.output_role == 'y' ? c.output_shape() : c.shape(2);
-  return known_less(most_small_elements, product(c.shape(1))) &&
+  return known_less(most_small_filter_elements, product(c.shape(1))) &&
          known_less(results[1] * results[2], least_image_pixels);
 }
 
@@ -281,6 +281,12 @@ Attrs attrs_of(const WindowOp& op) {
   return attrs;
 }
 
+const OpDef& window_kernel_op(std::string_view name);
+
+std::optional<Output> before_reader_of_max_pool_grad(const Node& grad, const Node& reader) {
+  return before_max_pool_grad(grad, reader, window_kernel_op("MaxPool"));
+}
+
 /// An op, the twin into which it expands, and the faster one that may replace that.
 struct Twins {
   explicit Twins(const WindowOp& op)
@@ -292,6 +298,8 @@ struct Twins {
     kernel.engine = Engine{.never_fails = true};
     kernel.prepare = [&op](PrepareContext& c) { prepare_window(c, op, op.kernel); };
     kernel.rows = [&op](RowContext& c) { return !is_led_by_filter(c, op) && window_rows(c, op); };
+    if (op.family == Family::max_pool && op.output_role == 'x')
+      kernel.engine = Engine{.before_reader = before_reader_of_max_pool_grad, .never_fails = true};
     if (op.winograd == nullptr) return;
     kernel.attrs.push_back({std::string(taps_last_attr), false});
     winograd = kernel;
@@ -315,11 +323,15 @@ const std::deque<Twins>& all_twins() {
   return twins;
 }
 
+const Twins& twins_named(std::string_view name) {
+  return all_twins().at(std::ranges::find(window_ops, name, &WindowOp::name) - window_ops.begin());
+}
+
+const OpDef& window_kernel_op(std::string_view name) { return twins_named(name).kernel; }
+
 }  // namespace
 
-const OpDef& window_op(std::string_view name) {
-  return all_twins().at(std::ranges::find(window_ops, name, &WindowOp::name) - window_ops.begin()).outer;
-}
+const OpDef& window_op(std::string_view name) { return twins_named(name).outer; }
 
 void add_window_ops(OpTable& ops) {
   for (const Twins& twins : all_twins()) ops.add(twins.outer);

@@ -1,12 +1,18 @@
 // Winograd's 3x3 convolution. Each 2x2 tile of results is made from 4x4 pixels with 16 products for each pair of
 // channels, instead of 36: pixels and filter are spread over 16 planes, which are multiplied as matrices one by one.
+//
+// A 4x4 tile takes 36 products instead of 144. But its rounding errors would carry a pixel into results whose windows
+// lack it, so such tiles serve only the filter's gradient, which is a sum over all of them anyway.
 #pragma once
+
+#include <array>
 
 #include "window.hpp"
 
 namespace symgrad::detail {
 
-inline constexpr std::int64_t winograd_planes = 16;
+/// For tiles of `side` by `side` results.
+constexpr std::int64_t winograd_planes(std::int64_t side) { return (side + 2) * (side + 2); }
 
 /// Some tiles, numbered through the whole batch, and the planes that hold a row of `channels` elements for each.
 struct WinogradPart {
@@ -23,15 +29,19 @@ struct WinogradLoops {
 
   TileLoop spread_images;     // planes <- images
   TileLoop spread_results;    // planes <- results
-  TileLoop collect_results;   // results <- planes
-  FilterLoop spread_filter;   // planes <- filter
   FilterLoop collect_filter;  // filter <- planes
+  // These two are only for tiles of 2x2.
+  TileLoop collect_results = nullptr;  // results <- planes
+  FilterLoop spread_filter = nullptr;  // planes <- filter
 };
 
 struct WinogradKernels {
-  WinogradLoops float32, float64;
+  std::array<WinogradLoops, 2> float32, float64;
 
-  const WinogradLoops& for_dtype(DType dtype) const { return by_float(dtype, float32, float64); }
+  /// `side` is 2 or 4.
+  const WinogradLoops& loops(DType dtype, std::int64_t side) const {
+    return by_float(dtype, float32, float64)[side == 2 ? 0 : 1];
+  }
 };
 
 }  // namespace symgrad::detail

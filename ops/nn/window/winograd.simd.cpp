@@ -1,6 +1,7 @@
 #include "winograd.hpp"
 
 #include <array>
+#include <numbers>
 
 #include "../../../autodiff/cpu/simd.hpp"
 
@@ -25,6 +26,36 @@ struct WinogradMath {
   static Line<4> from_results(Line<2> y) { return {y[0], y[0] + y[1], y[0] - y[1], B(0) - y[1]}; }
   static Line<3> to_taps(Line<4> u) {
     return {u[0] + (u[1] + u[2]) * B(0.5), (u[1] - u[2]) * B(0.5), (u[1] + u[2]) * B(0.5) + u[3]};
+  }
+
+  // Tiles of 4 take their polynomials at 0, ±1/√2, ±√2 and infinity, which round less than ±1 and ±2 would.
+  static constexpr T near = std::numbers::sqrt2_v<T> / 2;
+  static constexpr T far = std::numbers::sqrt2_v<T>;
+
+  static B plus_scaled(B a, T factor, B b) { return multiply_add(B(factor), b, a); }
+  static Line<6> with_both_signs(B first, Line<2> near_parts, Line<2> far_parts, B last) {
+    return {first,
+            plus_scaled(near_parts[0], near, near_parts[1]),
+            plus_scaled(near_parts[0], -near, near_parts[1]),
+            plus_scaled(far_parts[0], far, far_parts[1]),
+            plus_scaled(far_parts[0], -far, far_parts[1]),
+            last};
+  }
+  static Line<6> from_6_pixels(Line<6> d) {
+    return with_both_signs(
+        plus_scaled(d[0] + d[4], -2.5, d[2]), {plus_scaled(d[4], -2, d[2]), plus_scaled(d[3], -2, d[1])},
+        {plus_scaled(d[4], -0.5, d[2]), plus_scaled(d[3], -0.5, d[1])}, plus_scaled(d[1] + d[5], -2.5, d[3]));
+  }
+  static Line<6> from_4_results(Line<4> y) {
+    return with_both_signs(y[0], {plus_scaled(y[0], 0.5, y[2]), plus_scaled(y[1], 0.5, y[3])},
+                           {plus_scaled(y[0], 2, y[2]), plus_scaled(y[1], 2, y[3])}, y[3]);
+  }
+  // The products of the distances from the other points are 1 at 0, -3/2 at the near ones, and 6 at the far ones.
+  static Line<3> from_6_planes_to_taps(Line<6> u) {
+    const B near_sum = (u[1] + u[2]) * B(T(-2) / 3);
+    const B far_sum = (u[3] + u[4]) * B(T(1) / 6);
+    return {u[0] + (near_sum + far_sum), plus_scaled((u[1] - u[2]) * B(near * -2 / 3), far / 6, u[3] - u[4]),
+            plus_scaled(plus_scaled(u[5], 0.5, near_sum), 2, far_sum)};
   }
 
   // Applies `Transform` along both axes of a square, given as `read(y, x)`, and calls `write(y, x, result)`.
@@ -58,14 +89,15 @@ struct PixelSquare {
   int64_t at(int y, int x) const { return corner + y * row + x * column; }
 };
 
-// Calls `visit(square, offset in a plane, lanes)` for each vector of each tile. A `Side` of 4 means the images, and
-// one of 2 the results.
-template <class T, int Side, class Visit>
+// Calls `visit(square, offset in a plane, lanes)` for each vector of each tile of `Tile` by `Tile` results. The square
+// is of those or, with a larger `Side`, of the pixels that they need.
+template <class T, int Tile, int Side, class Visit>
 SYMGRAD_INLINE void for_each_square(const Window& w, const WinogradPart& part, const Visit& visit) {
-  const int64_t height = Side == 4 ? w.down.extent : w.down.results;
-  const int64_t width = Side == 4 ? w.across.extent : w.across.results;
-  const int64_t tiles_down = (w.down.results + 1) / 2;
-  const int64_t tiles_across = (w.across.results + 1) / 2;
+  constexpr bool is_of_images = Side > Tile;
+  const int64_t height = is_of_images ? w.down.extent : w.down.results;
+  const int64_t width = is_of_images ? w.across.extent : w.across.results;
+  const int64_t tiles_down = (w.down.results + Tile - 1) / Tile;
+  const int64_t tiles_across = (w.across.results + Tile - 1) / Tile;
   const auto inside = [](int64_t start, int64_t extent) {
     unsigned bits = 0;
     for (int i = 0; i < Side; ++i) bits |= unsigned{start + i >= 0 && start + i < extent} << i;
@@ -73,11 +105,11 @@ SYMGRAD_INLINE void for_each_square(const Window& w, const WinogradPart& part, c
   };
   for (int64_t tile = part.first_tile; tile < part.last_tile;) {
     const int64_t line = tile / tiles_across;
-    const int64_t y = line % tiles_down * 2 - (Side == 4 ? w.down.before : 0);
+    const int64_t y = line % tiles_down * Tile - (is_of_images ? w.down.before : 0);
     const int64_t row = line / tiles_down * height + y;
     const unsigned rows_inside = inside(y, height);
     for (; tile < std::min(part.last_tile, (line + 1) * tiles_across); ++tile) {
-      const int64_t x = (tile - line * tiles_across) * 2 - (Side == 4 ? w.across.before : 0);
+      const int64_t x = (tile - line * tiles_across) * Tile - (is_of_images ? w.across.before : 0);
       const unsigned columns_inside = inside(x, width);
       for_each_vector<T>(part.channels, [&](int64_t channel, auto some) {
         visit(PixelSquare{(row * width + x) * part.channels + channel, width * part.channels, part.channels,
@@ -88,22 +120,24 @@ SYMGRAD_INLINE void for_each_square(const Window& w, const WinogradPart& part, c
   }
 }
 
-template <class T, int Side, auto Transform>
+template <class T, int Tile, int Side, auto Transform>
 __attribute__((flatten)) void spread_squares(const Window& w, const WinogradPart& given, void* out, const void* in) {
   const WinogradPart part = given;
-  for_each_square<T, Side>(w, part, [&](const PixelSquare& square, int64_t at, auto some) {
-    WinogradMath<T>::template on_both_axes<Side, 4, Transform>(
+  for_each_square<T, Tile, Side>(w, part, [&](const PixelSquare& square, int64_t at, auto some) {
+    WinogradMath<T>::template on_both_axes<Side, Tile + 2, Transform>(
         [&](int y, int x) {
           return square.has(y, x) ? some.load(static_cast<const T*>(in) + square.at(y, x)) : Batch<T>(0);
         },
-        [&](int y, int x, Batch<T> value) { some.store(static_cast<T*>(out) + (4 * y + x) * part.plane + at, value); });
+        [&](int y, int x, Batch<T> value) {
+          some.store(static_cast<T*>(out) + ((Tile + 2) * y + x) * part.plane + at, value);
+        });
   });
 }
 
 template <class T>
 __attribute__((flatten)) void collect_squares(const Window& w, const WinogradPart& given, void* out, const void* in) {
   const WinogradPart part = given;
-  for_each_square<T, 2>(w, part, [&](const PixelSquare& square, int64_t at, auto some) {
+  for_each_square<T, 2, 2>(w, part, [&](const PixelSquare& square, int64_t at, auto some) {
     WinogradMath<T>::template on_both_axes<4, 2, WinogradMath<T>::to_results>(
         [&](int y, int x) { return some.load(static_cast<const T*>(in) + (4 * y + x) * part.plane + at); },
         [&](int y, int x, Batch<T> value) {
@@ -126,9 +160,11 @@ __attribute__((flatten)) void transform_filter(void* out, const void* in, int64_
 }
 
 template <class T, class M = WinogradMath<T>>
-constexpr WinogradLoops winograd_loops = {spread_squares<T, 4, M::from_pixels>, spread_squares<T, 2, M::from_results>,
-                                          collect_squares<T>, transform_filter<T, 3, 4, M::from_taps>,
-                                          transform_filter<T, 4, 3, M::to_taps>};
+constexpr std::array<WinogradLoops, 2> winograd_loops = {
+    WinogradLoops{spread_squares<T, 2, 4, M::from_pixels>, spread_squares<T, 2, 2, M::from_results>,
+                  transform_filter<T, 4, 3, M::to_taps>, collect_squares<T>, transform_filter<T, 3, 4, M::from_taps>},
+    WinogradLoops{spread_squares<T, 4, 6, M::from_6_pixels>, spread_squares<T, 4, 4, M::from_4_results>,
+                  transform_filter<T, 6, 3, M::from_6_planes_to_taps>}};
 
 }  // namespace
 

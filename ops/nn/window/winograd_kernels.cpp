@@ -12,27 +12,42 @@ namespace {
 
 using std::int64_t;
 
+int64_t count_tiles(const Window& w, int64_t side) {
+  return w.images * ceil_div(w.down.results, side) * ceil_div(w.across.results, side);
+}
+
+// Large tiles waste more at the borders, and have more planes of sums to clear and collect.
+int64_t tile_side_for_filter_grad(const Window& w, int64_t results) {
+  constexpr int64_t least_tiles = 48;
+  constexpr int64_t most_channel_pairs = 128 * 128;
+  const auto products = [&](int64_t side) { return count_tiles(w, side) * winograd_planes(side); };
+  const bool saves_a_fifth = 5 * products(4) <= 4 * products(2);
+  return saves_a_fifth && count_tiles(w, 4) >= least_tiles && w.channels * results <= most_channel_pairs ? 4 : 2;
+}
+
 /// Blocks of tiles, whose planes of pixels and of results stay in the second cache.
 struct PlaneProducts {
   PlaneProducts(PrepareContext& c, const Window& window, int64_t result_channels, bool sums_tiles)
       : w(window),
         results(result_channels),
         size(size_of(c.output_dtype(0))),
-        tiles(w.images * ceil_div(w.down.results, 2) * ceil_div(w.across.results, 2)),
-        loops(&kernels<WinogradKernels>().for_dtype(c.output_dtype(0))),
+        side(sums_tiles ? tile_side_for_filter_grad(w, results) : 2),
+        planes(winograd_planes(side)),
+        tiles(count_tiles(w, side)),
+        loops(&kernels<WinogradKernels>().loops(c.output_dtype(0), side)),
         multiply(kernels<GemmKernels>().for_dtype(c.output_dtype(0))) {
     constexpr int64_t cached_bytes = 192 << 10;
-    const int64_t tile_bytes = winograd_planes * (w.channels + results) * size;
+    const int64_t tile_bytes = planes * (w.channels + results) * size;
     // A large filter is read afresh for each block, so blocks must be long enough to pay for that. So is its gradient.
-    const int64_t least = sums_tiles || winograd_planes * w.channels * results * size > cached_bytes ? 48 : 24;
+    const int64_t least = sums_tiles || planes * w.channels * results * size > cached_bytes ? 48 : 24;
     block = std::min(std::max(cached_bytes / tile_bytes, least), std::max<int64_t>(tiles, 1));
     c.scratch(gemm_scratch_bytes);
-    pixel_planes = c.scratch(winograd_planes * plane(w.channels) * size);
-    result_planes = c.scratch(winograd_planes * plane(results) * size);
+    pixel_planes = c.scratch(planes * plane(w.channels) * size);
+    result_planes = c.scratch(planes * plane(results) * size);
     c.count_flops(2 * static_cast<double>(w.pixels() * w.taps()) * static_cast<double>(w.channels * results));
     const Gemm product = {.m = block, .n = results, .k = w.channels};
-    tile_cost = winograd_planes * product.cost(c.output_dtype(0)) / static_cast<double>(block) +
-                0.02 * static_cast<double>(tile_bytes);
+    tile_cost =
+        planes * product.cost(c.output_dtype(0)) / static_cast<double>(block) + 0.02 * static_cast<double>(tile_bytes);
   }
 
   // An odd number of cache lines, so that the planes do not compete for the same few.
@@ -50,7 +65,7 @@ struct PlaneProducts {
   }
 
   Window w;
-  int64_t results, size, tiles;
+  int64_t results, size, side, planes, tiles;
   const WinogradLoops* loops;
   GemmFunction multiply;
   int64_t block, pixel_planes, result_planes;
@@ -66,7 +81,7 @@ void add_winograd_stage(PrepareContext& c, const Window& w, int64_t results, int
     const auto convolve = [&](const WinogradPart& in, const WinogradPart& out) {
       const Gemm product = {in.last_tile - in.first_tile, results, in.channels, in.channels, 1, results, 1, results};
       p.loops->spread_images(p.w, in, task.scratch(p.pixel_planes), task.input(images));
-      for (int64_t i = 0; i < winograd_planes; ++i) {
+      for (int64_t i = 0; i < p.planes; ++i) {
         p.multiply(product, task.scratch(p.pixel_planes + i * in.plane * p.size),
                    task.input(filter) + i * in.channels * results * p.size,
                    task.scratch(p.result_planes + i * out.plane * p.size), task.scratch());
@@ -81,7 +96,7 @@ void prepare_filter_planes(PrepareContext& c) {
   const int64_t size = size_of(c.dtype(0));
   const int64_t count = c.shape(0)[2] * c.shape(0)[3];
   const bool is_reversed = c.attr<bool>("reverse");
-  const auto spread = kernels<WinogradKernels>().for_dtype(c.dtype(0)).spread_filter;
+  const auto spread = kernels<WinogradKernels>().loops(c.dtype(0), 2).spread_filter;
   c.for_ranges(count, 4, [=](const Task& task, int64_t first, int64_t last) {
     const std::byte* first_tap = task.input(0) + (is_reversed ? 8 * count : 0) * size;
     spread(task.output(0) + first * size, first_tap + first * size, last - first, is_reversed ? -count : count, count);
@@ -91,12 +106,13 @@ void prepare_filter_planes(PrepareContext& c) {
 }  // namespace
 
 Output winograd_filter(const Output& filter, bool for_images_grad) {
-  static const OpDef op = {.name = "WinogradFilter",
-                           .signature = "filter: T -> planes: T; T: float",
-                           .attrs = {{"reverse", false}},
-                           .infer = [](InferContext& c) { c.set(0, {winograd_planes, c.shape(0)[2], c.shape(0)[3]}); },
-                           .prepare = prepare_filter_planes,
-                           .engine = Engine{.never_fails = true}};
+  static const OpDef op = {
+      .name = "WinogradFilter",
+      .signature = "filter: T -> planes: T; T: float",
+      .attrs = {{"reverse", false}},
+      .infer = [](InferContext& c) { c.set(0, {winograd_planes(2), c.shape(0)[2], c.shape(0)[3]}); },
+      .prepare = prepare_filter_planes,
+      .engine = Engine{.never_fails = true}};
   return apply_op(op, {for_images_grad ? transpose(filter, {0, 1, 3, 2}) : filter}, {{"reverse", for_images_grad}})[0];
 }
 
@@ -116,21 +132,23 @@ void prepare_winograd_filter_grad(PrepareContext& c, const Window& w, const Filt
   const PlaneProducts p(c, w, filter.results, true);
   const int64_t count = w.channels * p.results;
   const int64_t plane = count + 64 / p.size;
-  const int64_t sums = c.scratch(winograd_planes * plane * p.size);
-  add_filter_sums(c, p.tiles, 4, p.tile_cost, [=](const Task& task, int64_t first, int64_t last, std::byte* total) {
-    p.for_each_block(first, last, [&](const WinogradPart& in, const WinogradPart& out) {
-      const Gemm product = {in.channels, p.results, in.last_tile - in.first_tile, 1, in.channels, p.results,
-                            1,           p.results, in.first_tile > first};
-      p.loops->spread_images(p.w, in, task.scratch(p.pixel_planes), task.input(0));
-      p.loops->spread_results(p.w, out, task.scratch(p.result_planes), task.input(2));
-      for (int64_t i = 0; i < winograd_planes; ++i) {
-        p.multiply(product, task.scratch(p.pixel_planes + i * in.plane * p.size),
-                   task.scratch(p.result_planes + i * out.plane * p.size), task.scratch(sums + i * plane * p.size),
-                   task.scratch());
-      }
-    });
-    if (first < last) p.loops->collect_filter(total, task.scratch(sums), count, count, plane);
-  });
+  const int64_t sums = c.scratch(p.planes * plane * p.size);
+  // A large tile counts for half of its pixels, since it has about twice the sums to clear and collect.
+  add_filter_sums(
+      c, p.tiles, 2 * p.side, p.tile_cost, [=](const Task& task, int64_t first, int64_t last, std::byte* total) {
+        p.for_each_block(first, last, [&](const WinogradPart& in, const WinogradPart& out) {
+          const Gemm product = {in.channels, p.results, in.last_tile - in.first_tile, 1, in.channels, p.results,
+                                1,           p.results, in.first_tile > first};
+          p.loops->spread_images(p.w, in, task.scratch(p.pixel_planes), task.input(0));
+          p.loops->spread_results(p.w, out, task.scratch(p.result_planes), task.input(2));
+          for (int64_t i = 0; i < p.planes; ++i) {
+            p.multiply(product, task.scratch(p.pixel_planes + i * in.plane * p.size),
+                       task.scratch(p.result_planes + i * out.plane * p.size), task.scratch(sums + i * plane * p.size),
+                       task.scratch());
+          }
+        });
+        if (first < last) p.loops->collect_filter(total, task.scratch(sums), count, count, plane);
+      });
 }
 
 }  // namespace symgrad::detail
