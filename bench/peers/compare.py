@@ -17,6 +17,7 @@ PEERS = Path(os.environ.get("SYMGRAD_PEERS") or "~/.cache/symgrad-peers").expand
 BUILD = Path(os.environ.get("SYMGRAD_BENCH_BUILD") or PEERS / "build")
 EXPECTED = json.loads((HERE / "expected.json").read_text())
 MODES = json.loads((HERE / "modes.json").read_text())  # per workload, likeliest winner first
+WORK = json.loads((HERE / "work.json").read_text())  # per workload, the flops or the bytes of a step
 CONTENDERS = 5  # the modes that have come first to third on some processor
 OURS = "ours"
 METRICS = ("step_us", "first_step_ms", "peak_rss_mb")
@@ -118,10 +119,19 @@ def compare(workload: str, args: argparse.Namespace) -> Result:
                 refused[engine] = str(error)
     medians = {engine: {key: statistics.median(r[key] for r in runs[engine]) for key in METRICS}
                for engine in engines if engine not in refused}
+    for engine, median in medians.items():  # Other tenants only ever slow a round down.
+        median["step_us"] = min(r["step_us"] for r in runs[engine])
     ratio = None
     if args.ours and not refused:  # a missing peer might have been the fastest
         ratio = min(medians[e]["step_us"] for e in engines[1:]) / medians[OURS]["step_us"]
     return {"medians": medians, "runs": runs, "refused": refused, "ratio": ratio}
+
+
+def share_of_peak(workload: str, report: Result, program: Path) -> Result:
+    """The peak is measured for each workload, since the clock of a shared machine changes over minutes."""
+    peak = json.loads(execute([program.resolve()], {}))
+    least_us = 1e6 * max(amount / peak[kind] for kind, amount in WORK[workload].items())
+    return {"peak": peak, "share": least_us / report["medians"][OURS]["step_us"]}
 
 
 def print_rows(workload: str, report: Result) -> None:
@@ -129,8 +139,9 @@ def print_rows(workload: str, report: Result) -> None:
         times = [r["step_us"] for r in report["runs"][engine]]
         spread = (max(times) - min(times)) / median["step_us"]
         ratio = f"{report['ratio']:11.2f}" if engine == OURS and report["ratio"] else ""
+        share = f"{report['share']:9.0%}" if engine == OURS and "share" in report else ""
         print(f"{workload:12}{engine:28}{median['step_us']:11.1f}{spread:8.0%}"
-              f"{median['first_step_ms']:15.1f}{median['peak_rss_mb']:13.0f}{ratio}", flush=True)
+              f"{median['first_step_ms']:15.1f}{median['peak_rss_mb']:13.0f}{ratio}{share}", flush=True)
     for engine, reason in report["refused"].items():
         print(f"{workload:12}{engine:28}REFUSED: {reason}", flush=True)
 
@@ -138,6 +149,7 @@ def print_rows(workload: str, report: Result) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ours", type=Path, help="binary that obeys the runner contract")
+    parser.add_argument("--peak", type=Path, help="symgrad_bench_peak, to show our share of the processor's peak")
     parser.add_argument("--workload", action="append", choices=list(MODES), help="default: all")
     parser.add_argument("--all-engines", action="store_true", help="default: the two fastest")
     parser.add_argument("--rounds", type=int, default=3)
@@ -148,10 +160,12 @@ def main() -> int:
         parser.error("--rounds and --seconds must be positive")
 
     print(f"{'workload':12}{'engine':28}{'step_us':>11}{'spread':>8}"
-          f"{'first_step_ms':>15}{'peak_rss_mb':>13}{'peer/ours':>11}")
+          f"{'first_step_ms':>15}{'peak_rss_mb':>13}{'peer/ours':>11}{'  of peak' * bool(args.peak)}")
     reports: dict[str, Result] = {}
     for workload in dict.fromkeys(args.workload or MODES):
         reports[workload] = compare(workload, args)
+        if args.peak and reports[workload]["ratio"]:
+            reports[workload] |= share_of_peak(workload, reports[workload], args.peak)
         print_rows(workload, reports[workload])
     ratios = [report["ratio"] for report in reports.values()]
     mean = statistics.geometric_mean(ratios) if all(ratios) else None

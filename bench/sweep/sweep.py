@@ -98,6 +98,10 @@ OPS: dict[str, Callable[[Tensors, Ints], torch.Tensor]] = {
     "depthwise": lambda x, p: convolve(x[0], x[1].permute(2, 3, 0, 1), p, x[0].shape[-1]),
     "max_pool": lambda x, p: on_images(lambda images: F.max_pool2d(images, p[0], p[1]), x[0]),
     "avg_pool": lambda x, p: on_images(lambda images: F.avg_pool2d(images, p[0], p[1]), x[0]),
+    "upsample": lambda x, p: on_images(
+        lambda images: F.interpolate(images, scale_factor=p[0], mode="bilinear" if p[1] else "nearest"), x[0]
+    ),
+    "batch_norm": lambda x, p: F.batch_norm(x[0].movedim(-1, 1), None, None, x[1], x[2], training=True).movedim(1, -1),
     "sum": lambda x, p: x[0].sum(p),
     "max": lambda x, p: x[0].amax(p),
     "logsumexp": lambda x, p: x[0].logsumexp(p),
@@ -117,6 +121,7 @@ OPS: dict[str, Callable[[Tensors, Ints], torch.Tensor]] = {
     "tanh": lambda x, p: x[0].tanh(),
     "sigmoid": lambda x, p: x[0].sigmoid(),
     "gelu": lambda x, p: F.gelu(x[0]),
+    "hard_swish": lambda x, p: F.hardswish(x[0]),
     "erf": lambda x, p: torch.special.erf(x[0]),
     "erfc": lambda x, p: torch.special.erfc(x[0]),
     "ndtr": lambda x, p: torch.special.ndtr(x[0]),
@@ -192,6 +197,24 @@ def windows() -> Iterator[Case]:
         yield Case("depthwise", (stride, 1), [images, (3, 3, images[3], 1)])
     for channels in (4, 24):
         yield Case("conv", (1, 1), [(8, 15, 15, 96), (3, 3, channels, 96)])
+    # Groups of 2 to 16 channels, a few results, and one tap.
+    for images, side, channels, results, stride in [
+        ((8, 16, 16, 128), 3, 4, 128, 1),
+        ((8, 16, 16, 256), 3, 8, 256, 2),
+        ((8, 8, 8, 512), 3, 16, 512, 1),
+        ((8, 28, 28, 32), 3, 2, 64, 1),
+        ((8, 14, 14, 240), 1, 80, 240, 1),
+        ((4, 64, 64, 32), 3, 32, 2, 1),
+        ((4, 64, 64, 16), 7, 16, 3, 1),
+        ((4, 64, 64, 64), 1, 64, 2, 1),
+        ((4, 64, 64, 32), 3, 32, 4, 2),
+        ((8, 14, 14, 256), 1, 256, 512, 2),
+    ]:
+        yield Case("conv", (stride, 1), [images, (side, side, channels, results)])
+    for linear in (0, 1):
+        yield Case("upsample", (2, linear), [(8, 31, 31, 24)])
+    for shape in [(16, 29, 29, 24), (1001, 333)]:
+        yield Case("batch_norm", (0,), [shape, shape[-1:], shape[-1:]])
     yield Case("conv1d", (1, 4), [(4, 1001, 40), (5, 40, 56)])
     yield Case("conv1d", (5, 1), [(4, 8001, 1), (10, 1, 56)])
     for channels in (1, 24):
@@ -241,7 +264,7 @@ def elementwise() -> Iterator[Case]:
     pairs += [[(100_003, 3), (3,)], [(100_003, 3), (100_003, 1)], [(67, 65, 63), (65, 1)]]
     for shapes in pairs:
         yield Case("mul", (0,), shapes)
-    for op in ("exp", "log", "sin", "tanh", "sigmoid", "gelu"):
+    for op in ("exp", "log", "sin", "tanh", "sigmoid", "gelu", "hard_swish"):
         yield Case(op, (0,), [(300_007,)])
 
 

@@ -22,6 +22,14 @@ std::vector<std::string> words_in(const std::filesystem::path& path) {
   return {std::istream_iterator<std::string>(file), {}};
 }
 
+double flops_of(const auto& step) {
+  const sg::Profiler profiler;
+  step();
+  double flops = 0;
+  for (const sg::Profile::Op& op : profiler.profile().ops) flops += op.flops;
+  return flops;
+}
+
 void time_training(const std::filesystem::path& folder, double seconds, bool profiles) {
   const std::vector<std::string> listed = words_in(folder / "weights.txt");
   const std::set<std::string> weights(listed.begin(), listed.end());
@@ -51,10 +59,12 @@ void time_training(const std::filesystem::path& folder, double seconds, bool pro
     times.push_back(seconds_since(before));
   }
   std::ranges::sort(times);
+  const double peak_rss_mb = bench::PeakRssMb();
   if (profiler) fmt::print("{}", profiler->profile().table());
-  fmt::print(R"({{"step_us": {:.1f}, "first_step_ms": {:.1f}, "peak_rss_mb": {:.1f}, "loss_1": {}, "loss_5": {}}})"
+  fmt::print(R"({{"step_us": {:.1f}, "first_step_ms": {:.1f}, "peak_rss_mb": {:.1f}, "loss_1": {}, "loss_5": {}, )"
+             R"("flops": {:.4g}}})"
              "\n",
-             1e6 * times[times.size() / 2], 1e3 * first_step, bench::PeakRssMb(), losses[0], losses[4]);
+             1e6 * times[times.size() / 2], 1e3 * first_step, peak_rss_mb, losses[0], losses[4], flops_of(step));
 }
 
 }  // namespace
