@@ -61,6 +61,8 @@ inline constexpr double most_repeated_byte_cost = 0.021;
 inline constexpr std::size_t most_sibling_depths = 8;
 /// Borders between pieces, in one region. Each may cut its space into more boxes, and each box has its own code.
 inline constexpr int most_borders = 16;
+/// Elements. A shorter run is not worth more code for its first few, after which its stores are aligned.
+inline constexpr std::int64_t least_aligned_run = 256;
 
 // The tiles of a nest.
 

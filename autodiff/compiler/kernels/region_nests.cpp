@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "../../cpu/costs.hpp"
 #include "../../cpu/tiling.hpp"
 #include "../../graph/core_ops.hpp"
 #include "../../graph/forms.hpp"
@@ -95,6 +96,7 @@ class Resolver {
       box_ = pending.back();
       pending.pop_back();
       resolve_box();
+      if (!cut_) cut_ = cut_to_align();
       if (!cut_) {
         nests.push_back(std::move(nest_));
         continue;
@@ -159,6 +161,16 @@ class Resolver {
       nest_.accesses.push_back(
           {output, result.type().dtype, walk.offset, walk.steps, term, result.node->op->engine->reducer});
     }
+  }
+
+  // A long run that starts inside a vector, as after a shift by one element, would make every store straddle two.
+  std::optional<Cut> cut_to_align() const {
+    const int64_t length = box_.extents.back();
+    const int64_t skipped = box_.walk.offset % map_lanes;
+    const bool is_one_run = Shape::of(box_.extents).elements() == length;
+    if (skipped == 0 || !is_one_run || length < costs::least_aligned_run) return {};
+    if (std::ranges::any_of(body_.results, is_reduction)) return {};
+    return Cut{box_.extents.size() - 1, map_lanes - skipped};
   }
 
   Walk walk_of_total(const NodeData& node) const {

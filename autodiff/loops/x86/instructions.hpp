@@ -52,6 +52,10 @@ class Instructions : public Xbyak::CodeGenerator {
   static Xbyak::RegExp memory_for(const Step& step, const std::array<Place, 4>& in);
   void load(const Step& step, const Place& result, const std::array<Place, 4>& in);
   void store(const Step& step, const std::array<Place, 4>& in);
+  /// The bytes of a partial vector that AVX2 moves in fixed pieces of 4 to 16 bytes, or else 0.
+  int fixed_bytes(const Step& step, const Place& count) const;
+  void load_first(int bytes, int number, const Xbyak::RegExp& from);
+  void store_first(int bytes, const Xbyak::RegExp& to, int number);
   void copy_first(const Step& step, const Place& count, const Xbyak::RegExp& to, const Xbyak::RegExp& from);
   void copy_bytes(int bytes, const Xbyak::RegExp& to, const Xbyak::RegExp& from);
 };

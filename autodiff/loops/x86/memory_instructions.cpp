@@ -48,6 +48,31 @@ void Instructions::copy_first(const Step& step, const Place& count, const Xbyak:
   }
 }
 
+// These two take the same pieces, so that a load can be forwarded from the store before it.
+void Instructions::load_first(int bytes, int number, const Xbyak::RegExp& from) {
+  const Xbyak::Xmm half(number);
+  bytes >= 16 ? vmovups(half, ptr[from]) : bytes >= 8 ? vmovsd(half, ptr[from]) : vmovss(half, ptr[from]);
+  if (bytes == 12) vinsertps(half, half, ptr[from + 8], 2 << 4);
+  if (bytes <= 16) return;
+  load_first(bytes - 16, spare_vector, from + 16);
+  vinsertf128(Xbyak::Ymm(number), Xbyak::Ymm(number), Xbyak::Xmm(spare_vector), 1);
+}
+
+void Instructions::store_first(int bytes, const Xbyak::RegExp& to, int number) {
+  const Xbyak::Xmm half(number);
+  bytes >= 16 ? vmovups(ptr[to], half) : bytes >= 8 ? vmovsd(ptr[to], half) : vmovss(ptr[to], half);
+  if (bytes == 12) vextractps(ptr[to + 8], half, 2);
+  if (bytes <= 16) return;
+  vextractf128(Xbyak::Xmm(spare_vector), Xbyak::Ymm(number), 1);
+  store_first(bytes - 16, to + 16, spare_vector);
+}
+
+int Instructions::fixed_bytes(const Step& step, const Place& count) const {
+  const bool is_fixed =
+      !has_avx512 && count && count.value->bank == Bank::general && count.value->is(Primitive::constant);
+  return is_fixed && size_of(step.dtype) >= 4 ? static_cast<int>(count.value->immediate * size_of(step.dtype)) : 0;
+}
+
 void Instructions::load(const Step& step, const Place& result, const std::array<Place, 4>& in) {
   const Xbyak::Xmm d = vector(result.number, step.bytes());
   const std::int64_t size = size_of(step.dtype);
@@ -57,6 +82,8 @@ void Instructions::load(const Step& step, const Place& result, const std::array<
     movzx(eax, (size == 2 ? word : byte)[source.getRegExp()]);
     return vmovd(d, eax);
   }
+  if (const int bytes = fixed_bytes(step, in[2]); bytes > 0)
+    return load_first(bytes, result.number, memory_for(step, in));
   if (in[2] && !has_avx512) {
     if (size >= 4) return vmaskmovps(d, vector(in[2].number, step.bytes()), source);
     lea(rdx, source);
@@ -78,6 +105,7 @@ void Instructions::store(const Step& step, const std::array<Place, 4>& in) {
     vmovd(eax, value);
     return size == 2 ? mov(ptr[memory], ax) : mov(ptr[memory], al);
   }
+  if (const int bytes = fixed_bytes(step, in[2]); bytes > 0) return store_first(bytes, memory, in[3].number);
   const bool is_in_pieces = in[2] && !has_avx512;
   const Xbyak::Address target = is_in_pieces ? ptr[rsp]
                                 : in[2]      ? ptr[memory] | Xbyak::Opmask(in[2].number)

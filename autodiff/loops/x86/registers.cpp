@@ -183,7 +183,7 @@ class Allocator {
   }
 
   // The values from outside that the loop which ends then should keep in registers: its carries, and then those that it
-  // uses most, as far as its own values leave room. Constants are as cheap from memory.
+  // uses most, as far as its own values leave room. Constant vectors come last, since they only save a load.
   std::vector<int> choose_pins(int end) {
     std::map<int, int> uses;
     std::array<int, banks> alive = {};
@@ -195,7 +195,7 @@ class Allocator {
       if (step.action == Action::loop || is_call(step)) return {};
       for (int i = 0; i < 4; ++i) {
         const int operand = step.in[i];
-        if (operand < 0 || steps_[operand].is(Primitive::constant)) continue;
+        if (operand < 0 || (steps_[operand].is(Primitive::constant) && steps_[operand].lanes == 1)) continue;
         if (live_.lives[operand].birth < time_) uses[operand] += i == 0 && changes_first(step) ? weight_of_carry : 1;
         const bool is_repeated = std::find(step.in.begin(), step.in.begin() + i, operand) != step.in.begin() + i;
         if (live_.lives[operand].birth > time_ && live_.lives[operand].death == time && !is_repeated)
@@ -206,6 +206,7 @@ class Allocator {
     }
     std::vector<std::pair<int, int>> ranked(uses.begin(), uses.end());
     std::ranges::stable_sort(ranked, std::greater(), &std::pair<int, int>::second);
+    std::ranges::stable_partition(ranked, [&](const auto& use) { return !steps_[use.first].is(Primitive::constant); });
     std::vector<int> pins;
     std::array<int, banks> taken = {};
     for (const auto& [value, weight] : ranked) {

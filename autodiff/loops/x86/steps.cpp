@@ -73,10 +73,11 @@ class Selector {
     return effect(Action::end, loop.in[0], loop.in[1], loop.immediate);
   }
 
-  // Without AVX-512, only loads of 32 or 64 bits for each lane take a mask.
+  // Without AVX-512, only loads of 32 or 64 bits for each lane take a mask, and only if their count varies.
   int lanes_of_access(const Instruction& op, const Part& part) {
     if (part.count < 0) return -1;
-    const bool takes_mask = b_.has_avx512 || (op.opcode == Opcode::load && size_of(op.dtype) >= 4);
+    const bool varies = !b_[part.count].is(Primitive::constant);
+    const bool takes_mask = b_.has_avx512 || (op.opcode == Opcode::load && size_of(op.dtype) >= 4 && varies);
     return takes_mask ? b_.mask_for(op.dtype, part.mask) : part.count;
   }
 
