@@ -25,6 +25,13 @@ static_assert(b_block_bytes + a_block_rows * gemm_depth_bytes <= gemm_scratch_by
 
 bool is_lone_row(const Gemm& g) { return g.m == 1 && g.k >= 32; }
 
+// For `Strip::padded_rows`. A panel always has its full width, and a row of a dense B runs on into the next.
+template <class T>
+std::int64_t padded_rows(const Gemm& g, std::int64_t k, bool packs_b) {
+  if (packs_b || g.b_panel != 0) return k;
+  return g.b_row == g.n && g.n > 1 ? std::max<std::int64_t>(k - (g.n < lanes<T> ? lanes<T> / 2 : 1), 0) : 0;
+}
+
 template <class T>
 void copy_block(T* to, const T* from, const Block& block) {
   kernel_table<CopyKernels, isa>().for_size(sizeof(T))(to, from, block);
@@ -110,7 +117,8 @@ struct BlockedProduct {
                       .panel_step = packs_b ? k * panel : g.b_offset(0, panel),
                       .accumulate = g.accumulate || inner > 0,
                       .sign = T(g.subtracts ? -1 : 1),
-                      .is_lone_row = is_lone_row(g)};
+                      .is_lone_row = is_lone_row(g),
+                      .padded_rows = padded_rows<T>(g, k, packs_b)};
     std::array<Prefetcher, most_companions> next_companions;
     const std::size_t companions = g.epilogue != nullptr ? std::min(g.epilogue->companions.size(), most_companions) : 0;
     for (std::int64_t row = 0; row < g.m; row += height) {
@@ -162,7 +170,8 @@ void multiply_matrices(const Gemm& g, const T* a, const T* b, T* c, T* scratch) 
                     g.b_panel != 0 ? g.b_panel : panel,
                     g.accumulate,
                     T(g.subtracts ? -1 : 1),
-                    is_lone_row(g)};
+                    is_lone_row(g),
+                    padded_rows<T>(g, g.k, packs_b)};
   if (packs_b) {
     pack_panels(scratch, b, {g.k, g.n, g.b_row, g.b_column, panel});
     whole.b = scratch;
@@ -181,8 +190,9 @@ void multiply_vector(const Gemm& g, const T* a, const T* b, T* c) {
     Batch<T> total = g.accumulate ? results.load(c + first) : Batch<T>(0);
     for (std::int64_t inner = 0; inner < g.k; inner += depth) {
       Batch<T> sums[lanes<T>];
+      SYMGRAD_UNROLL
       for (Batch<T>& sum : sums) sum = Batch<T>(0);
-      for_each_vector<T>(std::min(depth, g.k - inner), [&](std::int64_t i, auto part) {
+      for_each_vector<T>(std::min(depth, g.k - inner), [&](std::int64_t i, auto part) __attribute__((always_inline)) {
         const Batch<T> factor = part.load(b + inner + i);
         SYMGRAD_UNROLL
         for (std::int64_t r = 0; r < lanes<T>; ++r) {

@@ -29,6 +29,8 @@ struct Strip {
   bool accumulate;
   T sign = 1;                // Of the product, if it is accumulated.
   bool is_lone_row = false;  // The whole product has one row, so no other strip needs to sum in the same order.
+  /// So many of the first rows of B may be read a vector past their end. Those lanes are never stored.
+  std::int64_t padded_rows = 0;
 };
 
 /// The vectors of one row of a panel. The last of a ragged one has `count` lanes.
@@ -100,11 +102,9 @@ void multiply_strip(const Strip<T>& p, std::int64_t count) {
         }
       }
     };
-    // A masked load is slow without mask registers. In a narrow B with adjacent rows, a whole vector only takes in some
-    // of the next rows, and those lanes are never stored.
+    // A masked load is slow without mask registers.
     constexpr bool may_read_past_row = Ragged && Vectors == 1 && isa != Isa::avx512;
-    const std::int64_t unmasked =
-        may_read_past_row && b_row == count && count > 1 ? std::max<std::int64_t>(p.k - lanes<T> / 2, 0) : 0;
+    const std::int64_t unmasked = may_read_past_row ? p.padded_rows : 0;
     if constexpr (may_read_past_row) add_terms(unmasked, PanelRow<T, Vectors, false>(0));
     add_terms(p.k - unmasked, panel_row);
     store_strip(p, p.c + panel * panel_width<T>, panel_row, sums);

@@ -217,8 +217,13 @@ void multiply_blocks(const Gemm& g, const void* left, const void* right, void* r
       const Block next = {std::min(depth, g.k - next_inner), std::min(columns, g.n - next_column), g.b_row, g.b_column};
       const int64_t strips = ceil_div(g.m, strip_rows(panel_vectors)) * ceil_div(n, panel);
       Prefetcher next_b = b.prefetcher(next_column, next_inner, next, strips);
-      Strip<float> strip = {
-          .b = panels, .k = k, .b_row = panel, .c_row = g.c_row, .panel_step = k * panel, .accumulate = inner > 0};
+      Strip<float> strip = {.b = panels,
+                            .k = k,
+                            .b_row = panel,
+                            .c_row = g.c_row,
+                            .panel_step = k * panel,
+                            .accumulate = inner > 0,
+                            .padded_rows = k};
       for (int64_t row = 0; row < g.m; row += block_rows) {
         const int64_t m = std::min(block_rows, g.m - row);
         take_rows(strip, a, row, m, inner, panels + block_elements);
