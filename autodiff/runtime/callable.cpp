@@ -25,6 +25,15 @@ class FedPlaces {
   std::vector<const std::byte*> starts_;
 };
 
+// A large result is copied by all threads, since that may take longer than computing it did.
+void copy_result(std::byte* to, const std::byte* from, std::int64_t bytes, ThreadPool& pool) {
+  constexpr std::int64_t piece = 128 << 10;
+  const auto copy_piece = [&](std::int64_t i, int /*thread*/) {
+    std::copy_n(from + i * piece, std::min(piece, bytes - i * piece), to + i * piece);
+  };
+  bytes > piece ? pool.run(ceil_div(bytes, piece), copy_piece) : copy_piece(0, 0);
+}
+
 /// One result of a Callable. It stays at its address, unless the user has copied it or feeds it back. A run that may
 /// still fail writes a draft, which the user gets only if it succeeds.
 class ResultBuffers {
@@ -44,9 +53,9 @@ class ResultBuffers {
     return draft_.memory.get();
   }
 
-  void publish(Tensor& result) {
+  void publish(Tensor& result, ThreadPool& pool) {
     if (!stays_) std::swap(draft_, shown_);
-    if (stays_ && is_drafted_) std::copy_n(draft_.memory.get(), byte_size(dtype_, shape_), shown_.memory.get());
+    if (stays_ && is_drafted_) copy_result(shown_.memory.get(), draft_.memory.get(), byte_size(dtype_, shape_), pool);
     if (bytes_of(result) != shown_.memory.get() || TensorAccess::shape(result) != shape_) {
       result = TensorAccess::adopt(dtype_, shape_, shown_.memory);
     }
@@ -144,7 +153,8 @@ const std::vector<Tensor>& Callable::call(std::span<const Argument> feeds) {
     runner.abandon();
     throw;
   }
-  for (std::size_t i = 0; i < state_->results.size(); ++i) state_->buffers[i].publish(state_->results[i]);
+  for (std::size_t i = 0; i < state_->results.size(); ++i)
+    state_->buffers[i].publish(state_->results[i], state_->session->pool);
   return state_->results;
 }
 

@@ -14,7 +14,7 @@ namespace {
 // For each element of a padded axis, its index in the original one.
 Output padded_places(const Output& length, const Output& before, const Output& after, PadMode mode) {
   const Output places = range(0 - before, length + after);
-  if (mode == PadMode::edge) return maximum(minimum(places, length - 1), 0);
+  if (mode == PadMode::edge) return places;
   if (mode == PadMode::circular) return floor_mod(places, maximum(length, 1));
   const Output period = maximum(2 * length - (mode == PadMode::reflect ? 2 : 0), 1);
   const Output phase = floor_mod(places, period);

@@ -1,12 +1,12 @@
 #include "resample.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 #include "../../autodiff/cpu/dispatch.hpp"
 #include "../../autodiff/graph/core_ops.hpp"
 #include "../../autodiff/graph/engine.hpp"
 #include "../array/gather.hpp"
-#include "../array/indices.hpp"
 #include "../array/moved_axes.hpp"
 #include "../array/views.hpp"
 #include "../elementwise/elementwise.hpp"
@@ -49,9 +49,8 @@ void list_terms(const Task& task, const TapTable t, Term* terms, int64_t* starts
   const auto for_each_tap = [&](const auto& visit) {
     for (int64_t row = 0, i = 0; row < t.count; ++row) {
       for (; i < (row + 1) * t.taps; ++i) {
-        const int64_t place = task.input<int64_t>(1)[i];
+        const int64_t place = std::clamp<int64_t>(task.input<int64_t>(1)[i], 0, t.length - 1);
         const T weight = task.input<T>(2)[i * t.weight_step];
-        require_index(task, "places", i, place, t.length);
         if (weight != 0) visit(t.is_transposed ? place : row, Term{(t.is_transposed ? row : place) * t.width, weight});
       }
     }
@@ -96,8 +95,11 @@ void prepare_resample(PrepareContext& c) {
   });
 }
 
+Output within_axis(const Output& places, const Output& length) { return maximum(minimum(places, length - 1), 0); }
+
 Outputs expand_resample(const Node& node) {
-  const Outputs in = node.inputs();
+  Outputs in = node.inputs();
+  in[1] = within_axis(in[1], in[3]);
   const int axis = node.attr<int>("axis");
   const bool has_taps = in[1].shape().rank() == 2;
   const auto weighted = [&](const Output& slices, int later_axes) {
@@ -142,7 +144,8 @@ const OpDef& resample_op() {
       .prepare = [](PrepareContext& c) { with_float(c.dtype(0), [&]<class T>(T) { prepare_resample<T>(c); }); },
       .expand = expand_resample,
       .rows = resample_rows,
-      .simplify = simplify_resample};
+      .simplify = simplify_resample,
+      .engine = Engine{.never_fails = true}};
   return op;
 }
 
@@ -155,7 +158,8 @@ Output apply_resample(const Output& x, int axis, const Taps& taps, bool is_trans
 }  // namespace
 
 Output resample(const Output& x, int axis, const Taps& taps) {
-  return is_float(x.dtype()) || taps.weights ? apply_resample(x, axis, taps, false) : gather(x, taps.places, axis);
+  if (is_float(x.dtype()) || taps.weights) return apply_resample(x, axis, taps, false);
+  return gather(x, within_axis(taps.places, taps.length), axis);
 }
 
 Output resample_transposed(const Output& y, int axis, const Taps& taps) { return apply_resample(y, axis, taps, true); }

@@ -51,9 +51,8 @@ Output source_positions(const AxisResize& axis, ResizeCoordinates coordinates) {
 }
 
 Taps taps_around(const Output& positions, const AxisResize& axis, const ResizeFilter& filter) {
-  const auto within_axis = [&](const Output& places) { return maximum(minimum(places, axis.length - 1), 0); };
   const Output before = cast<int64_t>(floor(positions));
-  if (filter.method == ResizeMethod::nearest) return {axis.length, within_axis(before)};
+  if (filter.method == ResizeMethod::nearest) return {axis.length, before};
 
   const int radius = filter.method == ResizeMethod::linear ? 1 : 2;
   Output reach = Input(radius).output_like(axis.length);
@@ -63,11 +62,10 @@ Taps taps_around(const Output& positions, const AxisResize& axis, const ResizeFi
   Output distances = abs(cast<double>(places) - expand_dims(cast<double>(positions), 1));
   if (filter.antialias) distances *= minimum(axis.to / axis.from, 1);
   Output weights = radius == 1 ? maximum(1 - distances, 0) : cubic_weights(distances, filter.cubic_a);
-  const Output inside = within_axis(places);
-  if (filter.excludes_outside) weights = where(equal(places, inside), weights, 0);
+  if (filter.excludes_outside) weights = where(logical_and(places >= 0, places < axis.length), weights, 0);
   if (filter.antialias || filter.excludes_outside)
     weights = divide_no_nan(weights, reduce_sum(weights, {.axes = {1}, .keep_dims = true}));
-  return {axis.length, inside, weights};
+  return {axis.length, places, weights};
 }
 
 }  // namespace symgrad::detail

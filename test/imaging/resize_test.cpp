@@ -106,6 +106,14 @@ TEST_CASE_METHOD(Evaluation, "resizing works behind a transpose, under vmap and 
   CHECK(matrix.rows.size() <= 24);
 }
 
+TEST_CASE_METHOD(Evaluation, "taps past the ends of an axis read its ends, and give them their gradients") {
+  const Output x = value({1, 5}, {1, 2, 1});
+  const Output y = resize(x, {8});
+  check(y, {1, 1, 1.5, 2.5, 3.5, 4.5, 5, 5});
+  check(slope(y * value({1, 2, 0, 0, 0, 0, 4, 8}, {1, 8, 1}), x), {3, 12});
+  check(slope(pad_with(x, {{0, 0}, {2, 3}, {0, 0}}, PadMode::edge), x), {3, 4});
+}
+
 TEST_CASE_METHOD(Evaluation, "resize refuses what it cannot mean") {
   const Output x = value({1, 2}, {1, 2, 1});
   CHECK_ERROR(resize(value({1, 2}), {3}), InvalidArgument, "[batch, spatial axes..., channels]", this_line());

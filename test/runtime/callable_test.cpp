@@ -55,6 +55,22 @@ TEST_CASE("a result keeps its address, unless it is fed") {
   for (int i = 0; i < 3; ++i) CHECK(doubles(call(result)[0]) == Doubles(size, 16));
 }
 
+TEST_CASE("a large result of a call that may fail arrives whole") {
+  Graph graph;
+  const Output x = graph.placeholder<int>("x", {any});
+  Callable call = Session(graph, {.threads = GENERATE(1, 3)}).prepare({x}, {gather(x, x)});
+  const int size = GENERATE(32'768, 32'769, 200'001);
+  std::vector<int> rotated(size);
+  for (const int shift : {1, 2, 3}) {
+    Doubles expected(size);
+    for (int i = 0; i < size; ++i) {
+      rotated[i] = (i + shift) % size;
+      expected[i] = (i + 2 * shift) % size;
+    }
+    CHECK((doubles(call(rotated)[0]) == expected));
+  }
+}
+
 TEST_CASE("each of thousands of results can be fed back") {
   Graph graph;
   Outputs feeds;
