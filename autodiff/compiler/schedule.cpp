@@ -144,7 +144,8 @@ class Scheduler {
     std::vector<int> first_read(plan_.values.size(), std::numeric_limits<int>::max());
     const auto first_read_of = [&](Value value) -> int& { return first_read[plan_.numbers(before_reshapes(value))]; };
     for (const Plan::Step& step : plan_.steps) {
-      for (int i = 0; step.runs && !step.node->op->engine->view && i < step.node->input_count(); ++i) {
+      if (!step.runs || !may_fail(*step.node)) continue;
+      for (int i = 0; i < step.node->input_count(); ++i) {
         int& level = first_read_of(step.node->inputs[i]);
         if (step.node->reads_data(i)) level = std::min(level, level_[step.node->id]);
       }

@@ -120,8 +120,8 @@ struct Engine {
   SortedIndices sorted_indices = {};
   /// True if the kernel's stages cannot throw, as those of maps and views cannot.
   bool never_fails = false;
-  /// True if the kernel has much to do on one thread, and needs little but input 0. It then runs beside the first other
-  /// reader of that, which may keep the other threads busy.
+  /// True if the kernel has much to do on one thread, and needs little but input 0. It then runs beside the first
+  /// reader of that which checks it, so that the other threads are busy, and a bad index is that reader's error.
   bool runs_early = false;
   /// Output 0 holds eigenvalues or singular values. A second derivative differentiates their gradient with respect to
   /// them, so a loop's backward step computes again what depends on them, instead of reading it from a stack.

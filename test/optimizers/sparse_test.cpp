@@ -87,6 +87,21 @@ TEST_CASE("a lazy update leaves the other rows alone, in the slots too") {
   }
 }
 
+TEST_CASE("a bad index is the lookup's error, also if something else reads the indices long before") {
+  Graph graph;
+  const Variable table = graph.variable<float>("table", {5000, 16}, init::normal(1));
+  const Output ids = graph.placeholder<int>("ids", {any});
+  Output weights = cast<float>(ids > 0);
+  for (int i = 0; i < 3; ++i) weights = cumsum(weights / reduce_sum(weights), 0);
+  Output hidden = gather(table, ids).named("lookup") * expand_dims(weights, 1);
+  for (int i = 0; i < 3; ++i) hidden = tanh(cumsum(hidden, 0));
+  const Operation step = Adagrad({.learning_rate = 0.1}).minimize(reduce_sum(hidden));
+  Session session = started(graph);
+  std::vector<int> fed(GENERATE(3, 20'000), 1);
+  fed[2] = 5000;
+  CHECK_ERROR(session.run({{ids, fed}}, {}, {step}), InvalidArgument, "lookup", "5000");
+}
+
 TEST_CASE("a gradient tells which op made it dense") {
   Graph graph;
   const Variable table = graph.variable<float>("table", {9, 2}, init::normal(1));
