@@ -29,19 +29,39 @@ void prepare_shape(PrepareContext& c) {
   });
 }
 
-// As a small multiple of an extent of one of the program's first arguments.
-std::optional<Input> from_arguments(GraphData& graph, Extent extent) {
+struct ArgumentAxis {
+  Output argument;
+  int axis;
+  Extent extent;
+};
+
+// The first few different unknown extents of the program's first arguments.
+std::vector<ArgumentAxis> unknown_axes_of_arguments(GraphData& graph) {
   constexpr int most_arguments = 32;
-  constexpr std::int64_t most_multiple = 64;
-  if (extent.is_known()) return extent.value();
+  constexpr std::size_t most_axes = 6;
+  std::vector<ArgumentAxis> axes;
   for (NodeData& node : graph.nodes) {
     if (node.op != &placeholder_op() || node.id == most_arguments) break;
     const Extents& shape = node.outputs[0].shape;
-    for (int axis = 0; axis < shape.size(); ++axis) {
-      for (std::int64_t multiple = 1; !shape[axis].is_known() && multiple <= most_multiple; ++multiple) {
-        if (shape[axis] * multiple == extent)
-          return product_of({dim(Handles::wrap(graph, Value{&node}), axis), multiple});
-      }
+    for (int axis = 0; axis < shape.size() && axes.size() < most_axes; ++axis) {
+      if (!shape[axis].is_known() && std::ranges::count(axes, shape[axis], &ArgumentAxis::extent) == 0)
+        axes.push_back({Handles::wrap(graph, Value{&node}), axis, shape[axis]});
+    }
+  }
+  return axes;
+}
+
+// As a multiple of one of those or of the product of two, such as the pixels of a batch or its tokens.
+std::optional<Input> from_arguments(std::span<const ArgumentAxis> axes, Extent extent) {
+  if (extent.is_known()) return extent.value();
+  const auto is_multiple = [](Extent factor) { return known_less(0, factor) && known_less(factor, 1 << 24); };
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const Extent rest = exact_div(extent, axes[i].extent);
+    const auto first = [&] { return dim(axes[i].argument, axes[i].axis); };
+    if (is_multiple(rest)) return product_of({first(), rest.value()});
+    for (const ArgumentAxis& second : axes.first(i + 1)) {
+      const Extent factor = exact_div(rest, second.extent);
+      if (is_multiple(factor)) return product_of({first(), dim(second.argument, second.axis), factor.value()});
     }
   }
   return {};
@@ -55,9 +75,10 @@ std::optional<Outputs> simplify_shape(const SimplifyContext& c) {
     return apply_op(c.node.op(), {Handles::wrap(graph, input.node->same_shape)}, Handles::node(c.node).attrs);
   const Output result = c.node.outputs()[0];
   if (input.node->op == &placeholder_op() || result.dtype() != DType::int64 || result.shape().rank() == 0) return {};
+  const std::vector<ArgumentAxis> axes = unknown_axes_of_arguments(graph);
   std::vector<Input> extents;
   for (const Extent extent : input.type().shape) {
-    const std::optional<Input> found = from_arguments(graph, extent);
+    const std::optional<Input> found = from_arguments(axes, extent);
     if (!found) return {};
     extents.push_back(*found);
   }

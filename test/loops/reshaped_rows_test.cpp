@@ -31,6 +31,34 @@ TEST_CASE("nor does the range of rows that a loop's kernel takes") {
   check_on_random_values({x}, scan(step, {x}, {range(0, graph.constant(5))}).carry, {{4800, 2}});
 }
 
+TEST_CASE("reshapes between a batch and its many tokens do not end a phase of tiles") {
+  Graph graph;
+  const Output x = graph.placeholder<double>("x", {any, 128, 16});
+  const Output w = graph.placeholder<double>("w", {16, 16});
+  const Output hidden = tanh(matmul(x, w));
+  const Output y = reshape(tanh(matmul(reshape(hidden, {-1, 16}), w)), shape_of(hidden)) + hidden;
+  const Output slope = gradients(reduce_mean(square(y)), {w})[0];
+  std::mt19937 random(1);
+  const Tensor batch = random_tensor(random, DType::float64, {64, 128, 16});
+  const Tensor weights = random_tensor(random, DType::float64, {16, 16});
+  CHECK(occurrences(plan_of({{x, batch}, {w, weights}}, {slope}), "tiles of rows") == 1);
+  check_all_ways({x, w}, {slope}, {{batch, weights}});
+}
+
+TEST_CASE("the shape of a value may hold products of its arguments' extents") {
+  Graph graph;
+  const Output x = graph.placeholder<float>("x", {any, any, 100});
+  const Output flat = reshape(tanh(x), {-1});
+  const Output pairs = matmul(x, x, {.transpose_b = true});
+  Callable call = Session(graph).prepare(
+      {x}, {concat({shape_of(flat), shape_of(reshape(pairs, {dim(x, 0), -1})), shape_of(reshape(pairs, {-1}))}, 0)});
+  for (const auto& [rows, tokens] : {std::pair(3, 5), {4, 4}, {1, 7}, {2, 0}, {6, 1}}) {
+    const Tensor fed = Tensor::from(std::vector<float>(std::size_t{100} * rows * tokens), {rows, tokens, 100});
+    const std::vector<int> expected = {rows * tokens * 100, rows, tokens * tokens, rows * tokens * tokens};
+    CHECK(doubles(call(fed)[0]) == Doubles(expected.begin(), expected.end()));
+  }
+}
+
 TEST_CASE("a Jacobian passes through a norm") {
   Graph graph;
   const Output x = graph.placeholder<double>("x", {20, 8});
