@@ -28,6 +28,11 @@ Output even_knots(const Output& like, int count) {
   return 0.5 + sg::cast(sg::range(sg::Graph(like.graph()).constant(0), count), like.dtype()) / (count - 1);
 }
 
+Output both_qr_factors(const Output& a) {
+  const auto [q, r] = sg::qr(a);
+  return sg::concat({q, sg::matrix_transpose(r)}, -2);
+}
+
 // Functions of a matrix through its decomposition, which do not depend on the signs of the vectors.
 Output through_eigh(const Output& a) {
   const auto [values, vectors] = sg::eigh(a);
@@ -51,7 +56,7 @@ const std::map<std::string, Build> ops = {
     OP("cholesky_solve", sg::cholesky_solve(x[0], x[1])),
     OP("inverse", sg::inverse(x[0])),
     OP("log_determinant", sg::log_determinant(x[0]).log_abs),
-    OP("qr", sg::concat({sg::qr(x[0]).q, sg::matrix_transpose(sg::qr(x[0]).r)}, -2)),
+    OP("qr", both_qr_factors(x[0])),
     OP("eigh", through_eigh(x[0])),
     OP("eigenvalues", sg::eigh(x[0]).values),
     OP("svd", through_svd(x[0])),

@@ -2,6 +2,7 @@
 
 #include <limits>
 #include <numbers>
+#include <utility>
 
 #include "coefficients.hpp"
 #include "gamma.hpp"
@@ -10,9 +11,16 @@
 namespace symgrad::detail::numeric {
 namespace {
 
+// Neighbouring elements usually have the same shape, so the last result is kept.
+double log_factorial_of_shape(double a) {
+  thread_local std::pair last(1.0, 0.0);
+  if (a != last.first) last = {a, log_factorial(a)};
+  return last.second;
+}
+
 // log(x^a e^-x / Γ(a + 1)).
 double log_gamma_prefactor(double a, double x) {
-  if (a < asymptotic_start) return a * std::log(x) - x - log_factorial(a);
+  if (a < asymptotic_start) return a * std::log(x) - x - log_factorial_of_shape(a);
   return Deviation{a, a - x, x}.log_weight() - factorial_remainder(a);
 }
 
@@ -85,7 +93,7 @@ bool is_gamma_defined(double a, double x) { return a >= 0 && x >= 0 && !(a == x 
 
 double igammac_of_small_shape(double a, double x) {
   const Taylor<1> one({}, 1);
-  const double logarithm = a * std::log(x) - log_factorial(a);
+  const double logarithm = a * std::log(x) - log_factorial_of_shape(a);
   const double change = std::expm1(logarithm);
   return -change - (1 + change) * gamma_series(one, one * a, x).value();
 }
