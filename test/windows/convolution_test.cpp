@@ -91,6 +91,14 @@ TEST_CASE("convolutions agree with the definition at sizes that reach the kernel
                       {{0, 4, 4, 12}, 1, 12, {{halving_three, halving_three}}}});
 }
 
+TEST_CASE("convolutions of a few channels agree with the definition where most windows cross a border") {
+  check_convolutions({{{3, 7, 6, 1}, 1, 6, {{{5, 1, 1, 2, 2}, {5, 1, 1, 2, 2}}}},
+                      {{2, 6, 7, 6}, 1, 5, {{{5, 1, 1, 2, 2}, {5, 1, 1, 2, 2}}}},
+                      {{2, 3, 2, 3}, 1, 4, {{{2, 1, 1, 4, 3}, {3, 1, 1, 5, 6}}}},
+                      {{2, 2, 3, 7}, 1, 2, {{{7, 1, 1, 3, 3}, {7, 2, 1, 3, 4}}}},
+                      {{2, 5, 4, 2}, 1, 3, {{{3, 1, 2, 3, 3}, {3, 1, 3, 4, 5}}}}});
+}
+
 // Their transforms have √2 in them, so sums of small whole numbers, which reach some hundreds, are no longer exact.
 TEST_CASE("filter gradients in large tiles agree with the definition") {
   check_convolutions({{{4, 16, 16, 16}, 1, 24, {{padded_three, padded_three}}},

@@ -51,13 +51,15 @@ struct Pixel {
     }
   }
 
-  /// For adjacent taps: calls `visit(first tap, offset in the images, taps)` for each row of them.
+  /// The same for spans of taps that are adjacent in the images: calls `visit(first tap, offset, row, taps)`.
   template <class Visit>
-  SYMGRAD_INLINE void for_each_line(const Visit& visit) const {
-    for (int64_t y = down.first; y < down.last; ++y) {
+  SYMGRAD_INLINE void for_each_span(const Visit& visit) const {
+    if (window.across.dilation > 1)
+      return for_each_tap([&](int64_t tap, int64_t offset, int64_t row) { visit(tap, offset, row, 1); });
+    for (int64_t y = down.first; y < down.last && across.first < across.last; ++y) {
       const int64_t row = top_row + down.origin + y * window.down.dilation;
-      visit(y * window.across.taps + across.first,
-            (row * window.across.extent + across.origin + across.first) * window.channels, across.last - across.first);
+      const int64_t offset = (row * window.across.extent + across.origin + across.first) * window.channels;
+      visit(y * window.across.taps + across.first, offset, row, across.last - across.first);
     }
   }
 };

@@ -15,12 +15,21 @@ struct Loops {
 
   static bool owns(const WindowPart& part, int64_t row) { return row >= part.first_row && row < part.last_row; }
 
-  // Stores whole vectors, which is why patches need slack.
-  SYMGRAD_INLINE static void copy_ahead(T* to, const T* from, int64_t count) {
+  // These store whole vectors, which is why patches need slack. The next store overwrites what they write too much.
+  SYMGRAD_INLINE static void copy_vectors(T* to, const T* from, int64_t count) {
+    SYMGRAD_ROLLED
+    for (int64_t i = 0; i < count; i += lanes<T>) store(to + i, load(from + i));
+  }
+  SYMGRAD_INLINE static void copy_ahead(T* to, const T* from, int64_t count, const T* end_of_images) {
+    if (end_of_images - from >= count + lanes<T>) return copy_vectors(to, from, count);
     for_each_vector<T>(count, [&](int64_t i, auto some) { store(to + i, some.load(from + i)); });
   }
-  SYMGRAD_INLINE static void clear_ahead(T* to, int64_t count) {
-    for (int64_t i = 0; i < count; i += lanes<T>) store(to + i, B(0));
+  SYMGRAD_INLINE static void clear_ahead(T* to, const T* end) {
+    SYMGRAD_ROLLED
+    for (; to < end; to += lanes<T>) {
+      store(to, B(0));
+      asm("" : "+r"(to));  // Otherwise the compiler calls memset, which costs more than these few stores.
+    }
   }
 
   static void gather_patches(const Window& given, const WindowPart part, T* patches, const T* images, const T*) {
@@ -28,15 +37,16 @@ struct Loops {
     const int64_t line = w.across.taps * w.channels;
     const int64_t size = w.down.taps * line;
     const int64_t down = w.down.dilation * w.across.extent * w.channels;
-    const bool has_lines = w.across.dilation == 1;
+    const int64_t elements = w.image_rows() * w.across.extent * w.channels;
     const auto gather_taps = [&](const Pixel& p) {
       T* patch = patches + (p.index - part.first_pixel) * size;
-      clear_ahead(patch, size);
-      const auto copy = [&](int64_t tap, int64_t offset, int64_t taps) {
-        copy_ahead(patch + tap * w.channels, images + offset, taps * w.channels);
-      };
-      if (has_lines) return p.for_each_line(copy);
-      p.for_each_tap([&](int64_t tap, int64_t offset, int64_t) { copy(tap, offset, 1); });
+      T* written = patch;
+      p.for_each_span([&](int64_t tap, int64_t offset, int64_t /*row*/, int64_t taps) {
+        clear_ahead(written, patch + tap * w.channels);
+        copy_ahead(patch + tap * w.channels, images + offset, taps * w.channels, images + elements);
+        written = patch + (tap + taps) * w.channels;
+      });
+      clear_ahead(written, patch + size);
     };
     const auto for_each_line = [&](const PixelRun& run, const auto& copy) {
       T* to = patches + (run.first - part.first_pixel) * size;
@@ -46,17 +56,12 @@ struct Loops {
         for (const T* end = to + size; to < end; to += line, from += down) copy(to, from);
       }
     };
-    const int64_t elements = w.image_rows() * w.across.extent * w.channels;
-    for_each_run(w, part, has_lines, gather_taps, [&](const PixelRun& run) {
-      // The next line overwrites what whole vectors take too much, but they must not pass the end of the images.
+    for_each_run(w, part, w.across.dilation == 1, gather_taps, [&](const PixelRun& run) {
       const int64_t last_line = run.offset + (run.last - run.first - 1) * run.step + (w.down.taps - 1) * down;
       if (last_line + line + lanes<T> > elements)
-        return for_each_line(run, [&](T* to, const T* from) { copy_ahead(to, from, line); });
+        return for_each_line(run, [&](T* to, const T* from) { copy_ahead(to, from, line, images + elements); });
       if (line <= lanes<T>) return for_each_line(run, [](T* to, const T* from) { store(to, load(from)); });
-      for_each_line(run, [&](T* to, const T* from) {
-        SYMGRAD_ROLLED
-        for (int64_t i = 0; i < line; i += lanes<T>) store(to + i, load(from + i));
-      });
+      for_each_line(run, [&](T* to, const T* from) { copy_vectors(to, from, line); });
     });
   }
 
@@ -68,8 +73,8 @@ struct Loops {
     };
     const auto patch_of = [&](int64_t pixel) { return patches + (pixel - part.first_pixel) * w.taps() * w.channels; };
     const auto scatter_taps = [&](const Pixel& p) {
-      p.for_each_tap([&](int64_t tap, int64_t offset, int64_t row) {
-        add(row, images + offset, patch_of(p.index) + tap * w.channels, w.channels);
+      p.for_each_span([&](int64_t tap, int64_t offset, int64_t row, int64_t taps) {
+        add(row, images + offset, patch_of(p.index) + tap * w.channels, taps * w.channels);
       });
     };
     const int64_t line = w.across.taps * w.channels;
