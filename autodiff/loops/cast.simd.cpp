@@ -13,6 +13,9 @@ template <class To, class From>
 To convert(From x) {
   if constexpr (std::same_as<From, To>) {
     return x;
+  } else if constexpr (std::same_as<From, BFloat16> && std::same_as<To, bool>) {
+    // A subnormal number counts as zero, as in float32. Clang would turn `!= 0` into a test of the bits.
+    return !(__builtin_fabsf(static_cast<float>(x)) < std::numeric_limits<float>::min());
   } else if constexpr (!Number<From> && !std::same_as<To, double>) {
     return convert<To, float>(x);
   } else if constexpr (std::floating_point<From> && std::signed_integral<To>) {

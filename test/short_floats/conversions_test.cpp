@@ -131,6 +131,20 @@ TEST_CASE_METHOD(Format, "casts to and from each other dtype keep small whole nu
   }
 }
 
+TEST_CASE_METHOD(Format, "in a run, a value is true unless it is zero or a subnormal bfloat16") {
+  Doubles expected;
+  for (int bits = 0; bits < 1 << 16; ++bits) {
+    const int least_true = dtype == DType::bfloat16 ? 1 << fraction_bits : 1;
+    expected.push_back((bits & 0x7FFF) >= least_true ? 1 : 0);
+  }
+  Graph graph;
+  const Output x = graph.placeholder("x", dtype, {any});
+  const auto truths = [&] { return doubles(Session(graph).run({{x, all_values()}}, {cast<bool>(x)})[0]); };
+  CHECK((truths() == expected));
+  const WithoutEmitter interpreted;
+  CHECK((truths() == expected));
+}
+
 // Kernels take a subnormal float32 for zero, and so a subnormal bfloat16 too.
 TEST_CASE_METHOD(Format, "a product reads every finite weight exactly") {
   constexpr int side = 256;
