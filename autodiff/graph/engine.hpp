@@ -120,8 +120,8 @@ struct Engine {
   SortedIndices sorted_indices = {};
   /// True if the kernel's stages cannot throw, as those of maps and views cannot.
   bool never_fails = false;
-  /// True if the kernel has much to do on one thread, and needs little but input 0. It then runs beside the first
-  /// reader of that which checks it, so that the other threads are busy, and a bad index is that reader's error.
+  /// True if the kernel has much to do on one thread, and needs little but input 0. It then moves up beside the
+  /// first reader of that input that can fail. No earlier, or it would take over that reader's error for a bad index.
   bool runs_early = false;
   /// Output 0 holds eigenvalues or singular values. A second derivative differentiates their gradient with respect to
   /// them, so a loop's backward step computes again what depends on them, instead of reading it from a stack.

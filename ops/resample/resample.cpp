@@ -95,7 +95,7 @@ void prepare_resample(PrepareContext& c) {
   });
 }
 
-Output within_axis(const Output& places, const Output& length) { return maximum(minimum(places, length - 1), 0); }
+Output within_axis(const Output& places, const Output& length) { return clip_by_value(places, 0, length - 1); }
 
 Outputs expand_resample(const Node& node) {
   Outputs in = node.inputs();

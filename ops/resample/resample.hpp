@@ -11,7 +11,7 @@ namespace symgrad::detail {
 struct Taps {
   /// The extent of the axis, as an int64 scalar.
   Output length;
-  /// int64 indices into the axis: [results, taps] or, without weights, [results]. One past an end stands for that end.
+  /// int64 indices into the axis: [results, taps] or, without weights, [results]. They are clamped to the axis.
   Output places;
   /// Floats in the shape of `places`. A slice with a weight of 0 is not read.
   std::optional<Output> weights = {};
