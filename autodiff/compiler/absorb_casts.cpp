@@ -58,7 +58,7 @@ class CastAbsorber {
   }
 
   Rewriter rewriter_;
-  std::vector<Value> narrow_;  // For each float32 value: the same as 16-bit floats, in the new program, or null.
+  std::vector<Value> narrow_;  // For each float32 value, its 16-bit form in the new program, or null.
 };
 
 }  // namespace

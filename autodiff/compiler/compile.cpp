@@ -48,7 +48,7 @@ constexpr std::string_view pruned_name = "prune";
 constexpr std::string_view chained_name = "chain_writes";
 constexpr std::string_view input_name = "input";
 
-// Any device would want these.
+// These do not depend on the device.
 constexpr Pass neutral_passes[] = {
     {.name = "simplify", .run = simplify, .is_required = true},
     // A node that has dropped an unused output may need fewer inputs, and so leave outputs of earlier nodes unused.

@@ -9,8 +9,8 @@
 namespace symgrad::detail {
 namespace {
 
-// Raises the depth of each node to the most edges that cannot be joined on a path from it to the end.
-void deepen_makers(const Rewriter& rewriter, const ConnectedGroups::CanJoin& can_join, std::vector<int>& depth) {
+// Raises each node's depth to the largest number of unjoinable edges on a path from it to the results.
+void deepen_producers(const Rewriter& rewriter, const ConnectedGroups::CanJoin& can_join, std::vector<int>& depth) {
   for (const NodeData* node : rewriter.nodes() | std::views::reverse) {
     for (int i = 0; i < node->input_count(); ++i) {
       int& own = depth[node->inputs[i].node->id];
@@ -19,8 +19,8 @@ void deepen_makers(const Rewriter& rewriter, const ConnectedGroups::CanJoin& can
   }
 }
 
-// The depths if each node that can join a maker moved up to the deepest such maker. It stops short where another input
-// could not be made in time. A node that joins no maker can be made as early as its own inputs allow.
+// The depths if each node moved to the deepest producer that it can join, as far as its other inputs allow. A node that
+// joins no producer can be computed as early as its own inputs allow.
 std::vector<int> earliest_depths(const Rewriter& rewriter, const ConnectedGroups::CanJoin& can_join,
                                  std::vector<int> depth) {
   std::vector<int> limits(depth.size(), std::numeric_limits<int>::max());
@@ -28,9 +28,9 @@ std::vector<int> earliest_depths(const Rewriter& rewriter, const ConnectedGroups
     int& limit = limits[node->id];
     int wanted = -1;
     for (int i = 0; i < node->input_count(); ++i) {
-      const int maker = node->inputs[i].node->id;
-      limit = std::min(limit, limits[maker] - (can_join(*node, i) ? 0 : 1));
-      if (can_join(*node, i)) wanted = std::max(wanted, depth[maker]);
+      const int producer = node->inputs[i].node->id;
+      limit = std::min(limit, limits[producer] - (can_join(*node, i) ? 0 : 1));
+      if (can_join(*node, i)) wanted = std::max(wanted, depth[producer]);
     }
     if (wanted >= 0) depth[node->id] = limit = std::min(limit, wanted);
   }
@@ -44,13 +44,13 @@ ConnectedGroups::ConnectedGroups(const Program& program, const Rewriter& rewrite
     : numbers_(rewriter.numbers()), escapes_(numbers_.count()) {
   const std::size_t count = program.graph->nodes.size();
   std::vector<int> depth(count);
-  deepen_makers(rewriter, can_join, depth);
+  deepen_producers(rewriter, can_join, depth);
   if (is_eager && std::ranges::any_of(rewriter.nodes(), [&](const NodeData* node) { return is_eager(*node); })) {
     const std::vector<int> earliest = earliest_depths(rewriter, can_join, depth);
     for (const NodeData* node : rewriter.nodes()) {
       if (is_eager(*node)) depth[node->id] = earliest[node->id];
     }
-    deepen_makers(rewriter, can_join, depth);
+    deepen_producers(rewriter, can_join, depth);
   }
   DisjointSets sets(count);
   program.for_each_root([&](Value root) { escapes_[numbers_(root)] = 1; });

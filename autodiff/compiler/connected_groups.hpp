@@ -11,7 +11,7 @@ class ConnectedGroups {
  public:
   using CanJoin = std::function<bool(const NodeData&, int input)>;
 
-  /// `can_join` says whether a node may be in one set with the maker of that input. A node that `is_eager` goes with
+  /// `can_join` says whether a node may be in one set with the producer of that input. A node that `is_eager` goes with
   /// the set that makes its inputs, however late its readers come.
   ConnectedGroups(const Program& program, const Rewriter& rewriter, const CanJoin& can_join,
                   const std::function<bool(const NodeData&)>& is_eager = {});

@@ -6,10 +6,10 @@
 
 namespace symgrad::detail {
 
-/// Its input, row-major, in new memory.
+/// Copies its input, row-major, to new memory.
 const OpDef& copy_op();
 
-/// New memory with the shape of its input, and any contents.
+/// Gives uninitialized memory with the shape of its input.
 const OpDef& blank_op();
 
 /// Overwrites a variable. TensorFlow's Assign.
@@ -19,7 +19,8 @@ const OpDef& assign_op();
 void prepare_copy(PrepareContext& c, const StridedCopy& copy, int input, int output, std::int64_t from_offset = 0,
                   std::int64_t to_offset = 0);
 
-/// For an op that `updates_first_input`: adds a stage that copies that input to the output, unless it lies there.
+/// For an op that `updates_first_input`: adds a stage that copies that input to the output, unless the op runs in
+/// place.
 void prepare_first_input(PrepareContext& c);
 
 /// The row rule of an op whose outputs have the rows of input 0, and which needs its other inputs whole.

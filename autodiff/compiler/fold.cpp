@@ -10,7 +10,7 @@ namespace symgrad::detail {
 namespace {
 
 bool is_worth_evaluating(const NodeData& node) {
-  // A serial kernel can fold on with the elements of a small constant, such as the zeros of a Jacobian's seeds.
+  // A small constant result lets a serial kernel fold further, as with the zeros in a Jacobian's seeds.
   std::int64_t largest_input = node.op->engine->map ? costs::most_small_elements : 1;
   for (const Value input : node.inputs) {
     const Tensor* constant = constant_of(input);

@@ -15,15 +15,15 @@
 namespace symgrad::detail {
 namespace {
 
-/// Nodes that are stored or joined, and the inlined ones that they read.
+/// The nodes of one Fused node: its own, and the inlined ones that it computes again.
 struct Region {
   std::vector<NodeData*> members;
   std::vector<NodeData*> inlined;
   int borders = 0;
 };
 
-// A node's depth is the most unfusable edges on a path from it to the end. Only nodes of equal depth are joined, so no
-// path can leave a region and come back.
+// A node's depth is the largest number of unfusable edges on a path from it to the results. Only nodes of equal depth
+// are joined, so no path can leave a region and come back.
 class Fuser {
  public:
   explicit Fuser(const Program& program)
@@ -60,7 +60,7 @@ class Fuser {
   bool is_reduction(const NodeData& node) const { return roles_[node] == Role::reduction; }
   bool can_join(const NodeData& node) const { return computes(node) || is_reduction(node); }
 
-  // 0 if the input may be made in the region that reads it. A view that stays a node just follows its input.
+  // 0 if the input may be computed in the region that reads it, else 1. A view that stays a node has its input's depth.
   int distance(const NodeData& node, int input) const {
     if (is_inlined(node.inputs[input]) || (node.op->engine->view && !roles_.is_inlined(node))) return 0;
     const bool is_inside = can_join(node) || roles_.is_inlined(node);
@@ -114,7 +114,7 @@ class Fuser {
     }
   }
 
-  // Those that are not inlined, producers first. Reductions come last in their set.
+  // The nodes that are not inlined, producers first. Reductions come last in their set.
   std::vector<NodeData*> nodes_by_set() {
     std::vector<NodeData*> nodes = rewriter_.nodes();
     std::erase_if(nodes, [&](const NodeData* node) { return roles_.is_inlined(*node); });
@@ -132,8 +132,9 @@ class Fuser {
     return greatest;
   }
 
-  // Depths count from the end, so the gradient of a gain, say, starts far from the other readers of its terms. A set
-  // moves up, as far as its inputs allow, to the depth at which most of what it reads is at hand.
+  // Depths count from the results, so the gradient of a norm's gain, say, starts far from the other readers of its
+  // operands. Each set moves earlier, as far as its inputs allow, to the depth at which most of its operands are loaded
+  // anyway.
   void move_up_to_siblings() {
     std::multimap<int, int> depths_of_use;  // By value.
     const std::vector<NodeData*> nodes = nodes_by_set();
@@ -186,7 +187,7 @@ class Fuser {
     });
   }
 
-  // Reductions start a region of their own if the others cut the space.
+  // Reductions start a region of their own if pieces cut the space into several nests.
   void form_regions() {
     for (NodeData* node : nodes_by_set()) {
       const Region* last = regions_.empty() ? nullptr : &regions_.back();
@@ -214,7 +215,7 @@ class Fuser {
     return escapes;
   }
 
-  // Sums over rows are the last outputs, as row phases want them.
+  // Sums over rows are the last outputs, as row phases require.
   void replace(Region& region, const std::vector<bool>& escapes) {
     std::vector<Value> results;
     for (NodeData* node : region.members) {

@@ -13,11 +13,7 @@ namespace {
 void infer_from_body(InferContext& c) {
   const Body& body = *c.attr<BodyPointer>("body");
   for (int i = 0; i < c.attr<int>("shape_inputs"); ++i) c.ints(i);
-  const auto is_known = [](Value value) {
-    return std::ranges::all_of(value.type().shape, &Extent::is_known) &&
-           std::ranges::all_of(value.type().values, &Extent::is_known);
-  };
-  if (std::ranges::all_of(body.arguments, is_known)) {
+  if (std::ranges::all_of(body.arguments, is_plain, &Value::type)) {
     for (int i = 0; i < c.outputs(); ++i) c.set(i, body.results[i].type().shape);
     return;
   }

@@ -12,7 +12,7 @@ const OpDef& fused_op();
 /// Ops on small values of static shapes, which run as straight-line code.
 const OpDef& straight_op();
 
-/// Its body works on small, independent rows, and runs with one in each lane.
+/// A body on small, independent rows, vectorised with one row in each lane.
 const OpDef& lanes_op();
 
 }  // namespace symgrad::detail

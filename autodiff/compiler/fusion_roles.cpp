@@ -16,9 +16,9 @@ bool keeps_rows(const NodeData& node) { return node.outputs[0].shape.size() < 2 
 Role role_of(const NodeData& node) {
   const Engine& engine = *node.op->engine;
   if (node.dependence.is_dynamic || node.inputs.empty() || node.outputs.empty()) return Role::none;
-  // What shape rules know of an integer would be lost.
+  // Shape rules follow the values of this integer, which they could not do inside a region.
   if (!node.outputs[0].values.empty()) return Role::none;
-  // A few elements are better off as scalars.
+  // A few elements are faster as scalars.
   if (has_at_most(engine.reducer || engine.view ? node.inputs[0].type() : node.outputs[0], costs::most_tiny_elements))
     return Role::none;
   if (engine.map) return Role::map;
@@ -34,7 +34,7 @@ Role role_of(const NodeData& node) {
   return rule && (is_small || !rule->is_summed(0)) ? Role::reduction : Role::lone_reduction;
 }
 
-/// The strides that the reshapes within connected nodes have between them. A region needs axes that refine all of its
+/// The strides of all reshapes in each set of connected nodes. A region needs one set of axes that refines all of its
 /// shapes, so each of those strides must divide the next.
 class AxisChains {
  public:
@@ -146,7 +146,7 @@ void FusionRoles::choose_inlined(const std::vector<NodeData*>& nodes) {
       own.is_inlined = own.size <= costs::most_inlined_nodes && (is_cheap || own.is_displaced);
     }
   }
-  // A reshape that has stayed outside after all needs its input stored.
+  // A view that was not inlined after all needs its input stored.
   for (const NodeData* node : nodes | std::views::reverse) {
     if (node->op->engine->view && !is_inlined(*node)) facts_[node->inputs[0].node->id].is_inlined = false;
   }

@@ -10,7 +10,7 @@ enum class Role : std::uint8_t {
   map,
   pieces,
   reduction,
-  lone_reduction,  // It would keep a region out of a row phase, so it has one of its own.
+  lone_reduction,  // A reduction that would keep a region out of a row phase, so it gets a region to itself.
   reshape,
   part  // A view of a block of its input.
 };
@@ -28,9 +28,9 @@ class FusionRoles {
   bool is_inlined(const NodeData& node) const { return facts_[node.id].is_inlined; }
   bool has_one_reader(const NodeData& node) const { return facts_[node.id].has_one_reader; }
 
-  /// True if the node reads the element of that input which has its own position, and could share a region with it.
+  /// True if the node reads that input at the position of its own result, and so could share a region with it.
   bool is_aligned(const NodeData& node, int input) const;
-  /// True for the roles that read their inputs at positions of their own choosing.
+  /// True for the roles that read their inputs at other positions than their result's.
   static bool is_indirect(Role role) {
     return role == Role::pieces || role == Role::part || role == Role::lone_reduction;
   }
@@ -38,13 +38,13 @@ class FusionRoles {
  private:
   struct Facts {
     Role role = Role::none;
-    bool has_one_reader = true;   // For each output, at most.
+    bool has_one_reader = true;   // Each output has at most one reader.
     bool may_inline = true;       // All its readers could compute it.
     bool is_displaced = false;    // Its one reader wants it at other positions, so only inlining saves storing it.
-    bool feeds_indirect = false;  // These two hold through readers that may be inlined.
+    bool feeds_indirect = false;  // These two also look through readers that may be inlined.
     bool feeds_reduction = false;
     bool is_inlined = false;
-    // Of the tree of inlined nodes that ends in it.
+    // The rest describes the tree of inlined nodes that ends in this one.
     int size = 1;
     double cost = 0;
     std::optional<Value> source = Value();  // Its one input of full size, if it has at most one.

@@ -57,13 +57,13 @@ class LaneRoles {
 
   bool is_summed(const NodeData& node) const { return contains(node) && of_member(node).is_summed; }
 
-  /// Such a node is best joined with the maker of its input, so that the larger value is never stored.
+  /// A node that reduces is best joined with the producer of its input, so that the larger value is never stored.
   bool shrinks(const NodeData& node) const { return is_summed(node) || (contains(node) && node.op->engine->reducer); }
 
   bool can_join(const NodeData& node, int input) const {
     const std::optional<LaneRole>& own = roles_[node.id];
-    const std::optional<LaneRole>& maker = roles_[node.inputs[input].node->id];
-    return own && maker && !maker->is_summed && own->rows == maker->rows && own->splits(input);
+    const std::optional<LaneRole>& producer = roles_[node.inputs[input].node->id];
+    return own && producer && !producer->is_summed && own->rows == producer->rows && own->splits(input);
   }
 
  private:
@@ -77,11 +77,11 @@ class LaneRoles {
     std::ranges::sort(role.split_inputs);
     if (!role.split_inputs.empty()) {
       const Value first = node.inputs[role.split_inputs[0]];
-      const std::optional<LaneRole>& maker = roles_[first.node->id];
-      role.rows = maker && !maker->is_summed ? maker->rows : first.type().shape[0];
+      const std::optional<LaneRole>& producer = roles_[first.node->id];
+      role.rows = producer && !producer->is_summed ? producer->rows : first.type().shape[0];
     }
     if (known_less(role.rows, costs::least_lane_rows)) return {};
-    // Taking scalars out of a long row, or putting them into one, makes no code.
+    // Views and pieces emit no code, so their rows may be longer.
     const bool only_moves = node.op->engine->view || node.op->engine->pieces;
     const auto fits = [&](const ValueType& type) {
       const int64_t width = role.width_of(type);
@@ -105,12 +105,12 @@ class LaneRoles {
 
 /// What a set of nodes does to one row.
 struct RowWork {
-  int64_t nodes = 0;  // Other than views.
+  int64_t nodes = 0;  // Views do not count.
   int64_t ops = 0;
   int64_t cuts = 0;  // The nodes at which a region would end or be cut into boxes.
   int64_t cut_elements = 0;
-  int64_t folds = 0;            // The results of reductions within a row.
-  int64_t copied_elements = 0;  // Of the operands whose rows are wider than a scalar.
+  int64_t folds = 0;            // The elements that reductions within a row produce.
+  int64_t copied_elements = 0;  // The elements of operands with rows wider than a scalar, which are transposed.
   bool has_narrow_pieces = false;
   bool has_small_matrices = false;
   bool prefers_lanes = false;
@@ -148,8 +148,9 @@ struct RowWork {
   }
 };
 
-// Lanes copy each wide operand on its way in or out. Regions copy at each cut, and all their operands if they hold
-// narrow pieces, and they hold only so many nodes. But on long rows they are as fast, with far less code.
+// A `Lanes` node transposes each wide operand on its way in or out. Regions store their values at each cut, buffer all
+// their operands if they hold narrow pieces, and are limited in size. But on long rows they are as fast, with far less
+// code.
 bool is_worth_lanes(const RowWork& work, Extent rows) {
   if (work.prefers_lanes && !known_less(rows, costs::least_preferred_lane_rows)) return true;
   const double copying = costs::buffered_element_cost * static_cast<double>(work.copied_elements);
@@ -164,7 +165,7 @@ bool is_worth_lanes(const RowWork& work, Extent rows) {
          (work.cuts >= costs::least_lane_cuts && work.cut_elements >= 2 * work.copied_elements);
 }
 
-// Of the operand that tells the number of rows: the first result that has rows or, without one, the first such input.
+// The attr "multiple": axis 0 of the first result that has rows, or else of the first such input, divided by the rows.
 std::optional<int64_t> row_multiple_of(const std::vector<NodeData*>& group, const std::vector<Value>& results,
                                        const LaneRoles& roles) {
   const LaneRole& role = roles.of_member(*group[0]);
@@ -190,7 +191,7 @@ bool may_run_in_lanes(const NodeData& node) {
     return engine.map(NodeContext(node)).trace != nullptr ||
            (active_isa() == Isa::baseline && is_map(node) && !may_fail(node));
   if (engine.reducer || engine.lanes != nullptr) return is_float(node.outputs[0].dtype);
-  // What shape rules know of an integer would be lost.
+  // Shape rules follow the values of some integers, which they could not do inside the node.
   return (engine.view || (engine.pieces && engine.borders(node) >= 0)) && node.outputs[0].values.empty();
 }
 

@@ -34,7 +34,7 @@ class NodeJoiner {
   Rewriter& rewriter_;
   const OpDef& op_;
   std::int64_t most_constant_elements_;
-  std::vector<Copy> copies_;  // For each value, its maker in the last body that has held it.
+  std::vector<Copy> copies_;  // For each value, its producer in the last body that has held it.
   int bodies_ = 0;
   std::shared_ptr<GraphData> graph_;
   Boundary shapes_, data_, rows_;

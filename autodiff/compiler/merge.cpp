@@ -14,7 +14,7 @@ std::uint64_t hash_of_bytes(const T* data, std::size_t count) {
   return std::hash<std::string_view>()({reinterpret_cast<const char*>(data), count * sizeof(T)});
 }
 
-// Whatever can differ between many nodes counts in full, or finding them would take quadratic time.
+// An attr that can differ between many nodes is hashed in full, or finding them would take quadratic time.
 std::uint64_t hash_of(const AttrValue& value) {
   if (const auto* integer = std::get_if<std::int64_t>(&value)) return *integer;
   if (const auto* real = std::get_if<double>(&value)) return std::bit_cast<std::uint64_t>(*real);
@@ -69,7 +69,7 @@ std::optional<std::span<const Value>> Merger::find(const NodeData& node, std::sp
 }
 
 void Merger::prefetch(const NodeData& node, std::span<const Value> inputs) const {
-  // Attrs can take longer to hash than the load does.
+  // Hashing attrs can take longer than the cache miss that this would hide.
   if (node.op->attrs.empty()) index_.prefetch(hash_of(node, inputs));
 }
 

@@ -20,7 +20,7 @@ class Merger {
   /// The outputs that were remembered for a node like `node` on these inputs, if any. They last until the next
   /// `remember`.
   std::optional<std::span<const Value>> find(const NodeData& node, std::span<const Value> inputs) const;
-  /// Starts to load what `find` will read, for a node whose turn comes soon.
+  /// Prefetches what `find` will read for that node.
   void prefetch(const NodeData& node, std::span<const Value> inputs) const;
   ///@{
   /// Notes that `node`, which must stay in its graph, stands for itself or has been replaced by `outputs`.

@@ -14,11 +14,6 @@
 namespace symgrad::detail {
 namespace {
 
-Value before_views(Value value) {
-  while (value.node->op->engine->view) value = value.node->inputs[0];
-  return value;
-}
-
 /// For each value whose memory a node wants: the last such node.
 std::unordered_map<Value, NodeData*, ValueHash> find_claims(const Program& program,
                                                             const std::vector<NodeData*>& nodes) {
@@ -31,7 +26,7 @@ std::unordered_map<Value, NodeData*, ValueHash> find_claims(const Program& progr
     const auto is_owner = [&](const Program::Carry& carry) { return program.arguments[carry.argument] == owner; };
     const bool is_computed =
         !owner.node->inputs.empty() && !owner.node->op->engine->view && owner.node->written_variables() == 0;
-    // The memory of a variable is only for the writes to it, which can be taken back.
+    // The memory of a variable is only for the writes to it, which can be undone.
     const bool may_be_variable = written.contains(owner) || owner.node->op->engine->logs_changes;
     const bool may_claim = may_be_variable ? node->op->engine->logs_changes
                                            : is_computed || std::ranges::any_of(program.carries, is_owner);
@@ -115,7 +110,7 @@ class Overwriter {
   // the node that would change it gives up its claim.
   void sort_and_copy() {
     std::priority_queue<int, std::vector<int>, std::greater<>> ready;
-    std::set<int> held_back;  // Only by readers.
+    std::set<int> held_back;  // Nodes that wait only for the readers of the memory that they claim.
     for (const NodeData* node : rewriter_.nodes()) {
       for (const Value input : node->inputs) {
         if (input.node->op == &placeholder_op()) continue;
@@ -150,7 +145,7 @@ class Overwriter {
     }
   }
 
-  // A carry whose next value lies in its own memory needs no other. Any other result does.
+  // A carry whose next value is computed in place needs no second buffer. Any other result needs its own memory.
   static void settle_results(Program& program) {
     std::set<int> in_place;
     for (Program::Carry& carry : program.carries) {
@@ -182,7 +177,7 @@ class Overwriter {
 
   const Program& program_;
   Rewriter rewriter_;
-  std::map<int, std::vector<NodeData*>> readers_;  // Of the memory that each node with a claim wants.
+  std::map<int, std::vector<NodeData*>> readers_;  // For each node with a claim, the other readers of that memory.
   std::vector<std::vector<int>> followers_;
   std::vector<int> waits_;
 };

@@ -16,7 +16,7 @@ struct Plan {
     int result = -1;
     bool is_read = false;         // Its data is needed, and not just its shape.
     bool leaves_group = false;    // It, or a view of it, is read by another group.
-    bool leaves_segment = false;  // Likewise, by a later segment.
+    bool leaves_segment = false;  // It, or a view of it, is read by a later segment.
   };
 
   /// One for each node.
@@ -32,7 +32,7 @@ struct Plan {
     bool is_summed(int output) const { return output >= first_summed; }
   };
 
-  /// One step, or several that hand rows to each other and so may run together, tile by tile.
+  /// One step, or several that pass ranges of rows to each other and so may run together, tile by tile.
   using Group = std::vector<int>;
   /// Groups that do not depend on each other.
   using Level = std::vector<Group>;

@@ -39,11 +39,11 @@ class Pruner {
   static constexpr int by_the_run = std::numeric_limits<int>::max();
 
   struct State {
-    Value copy = {};  // Of its first output.
+    Value copy = {};  // The copy of its first output.
     int last_reader = 0;
     bool is_on_tape = false;
     bool is_needed = false;
-    bool has_feed = false;  // For one of its outputs.
+    bool has_feed = false;  // One of its outputs is fed.
   };
 
   bool is_fed(Value value) const {
@@ -167,7 +167,7 @@ class Pruner {
   };
   std::unordered_map<Value, Value, ValueHash> feeds_;
   std::vector<NodeData*> run_for_effect_;
-  std::vector<const NodeData*> unfed_;  // The last first.
+  std::vector<const NodeData*> unfed_;  // In reverse order.
   std::vector<Value> inputs_;
   Pruned pruned_ = {{make_unnamed_graph()}, {}};
 };

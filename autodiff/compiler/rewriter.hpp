@@ -21,7 +21,7 @@ class Rewriter {
   /// What an old value has become.
   Value operator[](Value value) const { return mapped_[numbers_(value)]; }
   std::vector<Value> inputs_of(const NodeData& node) const;
-  /// The same list without an allocation. It lasts until the next call of this or of `keep`.
+  /// Like `inputs_of`, without an allocation. The list lasts until the next call of this or of `keep`.
   std::span<const Value> borrow_inputs_of(const NodeData& node);
 
   /// Copies the node, and returns the copy. The target's observer does not see it.

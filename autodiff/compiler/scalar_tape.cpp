@@ -14,8 +14,8 @@ using std::int64_t;
 /// A row of the attr "tape". An op has the number of its kind, and the rows of its operands. The results of the attr
 /// "body" are a node of each kind.
 struct Row {
-  static constexpr int64_t input = -1;     // With its number.
-  static constexpr int64_t constant = -2;  // With its bits and its dtype.
+  static constexpr int64_t input = -1;     // The first operand is the input's number.
+  static constexpr int64_t constant = -2;  // The operands are the constant's bits and dtype.
 
   int64_t kind;
   std::array<int64_t, 3> operands = {};

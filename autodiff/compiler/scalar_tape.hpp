@@ -10,7 +10,7 @@ namespace symgrad::detail {
 
 class ScalarTape {
  public:
-  /// Takes `node` as its next op, unless that is no map on scalars, may fail, or may have a better form.
+  /// Takes `node` as its next op, unless it is not a map on scalars, may fail, or may have a better form.
   bool try_add(NodeData& node, const std::function<const Tensor*(Value)>& constant_for);
 
   /// The nodes taken so far, in order.

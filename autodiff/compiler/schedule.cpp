@@ -89,7 +89,7 @@ class Scheduler {
     for (const int input : rule->split_inputs) step.splits[input] = true;
   }
 
-  bool hands_rows(const Plan::Step& consumer, int input) const {
+  bool passes_rows(const Plan::Step& consumer, int input) const {
     const Plan::Step& producer = plan_.steps[consumer.node->inputs[input].node->id];
     if (std::min(consumer.node->input_count(), producer.node->input_count()) > costs::most_joined_inputs) return false;
     return consumer.has_rows && consumer.splits[input] && producer.has_rows &&
@@ -99,7 +99,7 @@ class Scheduler {
   // How many levels a step must come after the producer of an input.
   int distance(const Plan::Step& step, int input) const {
     if (!plan_.steps[step.node->inputs[input].node->id].runs) return step.node->dependence.is_dynamic ? 1 : 0;
-    return step.node->dependence.is_dynamic || (reads(step, input) && !hands_rows(step, input)) ? 1 : 0;
+    return step.node->dependence.is_dynamic || (reads(step, input) && !passes_rows(step, input)) ? 1 : 0;
   }
 
   void assign_levels() {
@@ -127,12 +127,12 @@ class Scheduler {
     levels_ = deepest + 1;
   }
 
-  // Moves a step up to the row phase that makes its input, if nothing else holds it back. What that step needs whole,
-  // and can be made at any time, moves up with it.
+  // Moves a step earlier, into the row phase that computes its input, if nothing else holds it back. The producers of
+  // its unsplit inputs move with it, if they can.
   void pull_towards_rows(const Plan::Step& step) {
     int wanted = -1;
     for (int i = 0; i < step.node->input_count(); ++i) {
-      if (hands_rows(step, i)) wanted = std::max(wanted, level_[step.node->inputs[i].node->id]);
+      if (passes_rows(step, i)) wanted = std::max(wanted, level_[step.node->inputs[i].node->id]);
     }
     if (wanted < 0 || wanted == level_[step.node->id]) return;
     if (move_up(step, wanted, costs::most_moved_steps, false)) move_up(step, wanted, costs::most_moved_steps, true);
@@ -178,7 +178,7 @@ class Scheduler {
       if (step.node->dependence.is_dynamic) segment_of_level[level_[id]] = 1;
       for (int i = 0; i < step.node->input_count(); ++i) {
         const int producer = step.node->inputs[i].node->id;
-        if (hands_rows(step, i) && level_[producer] == level_[id]) sets_.join(producer, id);
+        if (passes_rows(step, i) && level_[producer] == level_[id]) sets_.join(producer, id);
       }
     }
     std::partial_sum(segment_of_level.begin(), segment_of_level.end(), segment_of_level.begin());

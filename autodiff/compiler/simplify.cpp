@@ -77,7 +77,7 @@ class Simplifier {
     if (!options_.optimize) return expand(graph_, node);
     Replacement outputs = fold(graph_, node, options_.evaluate);
     if (!outputs) outputs = apply_rule(node, source);
-    if (!outputs) outputs = apply_rule_of_maker(node);
+    if (!outputs) outputs = apply_rule_of_producer(node);
     if (!outputs) outputs = expand(graph_, node);
     if (outputs) {
       merger_.remember(node, *outputs);
@@ -100,10 +100,11 @@ class Simplifier {
     return outputs ? Replacement(unwrap(*outputs)) : std::nullopt;
   }
 
-  Replacement apply_rule_of_maker(NodeData& node) {
+  Replacement apply_rule_of_producer(NodeData& node) {
     if (node.inputs.empty() || !node.inputs[0].node->op->engine->before_reader) return {};
-    NodeData& maker = *node.inputs[0].node;
-    const auto output = maker.op->engine->before_reader(Handles::wrap(graph_, maker), Handles::wrap(graph_, node));
+    NodeData& producer = *node.inputs[0].node;
+    const auto output =
+        producer.op->engine->before_reader(Handles::wrap(graph_, producer), Handles::wrap(graph_, node));
     return output ? Replacement(unwrap({*output})) : std::nullopt;
   }
 
@@ -111,7 +112,7 @@ class Simplifier {
   Rewriter rewriter_;
   GraphData& graph_;
   Merger merger_;
-  bool may_drop_outputs_ = false;  // Another sweep could tell some rule of more outputs that nothing reads.
+  bool may_drop_outputs_ = false;  // Another sweep might find more unused outputs for a rule to drop.
   std::vector<bool> spare_flags_;  // Saves an allocation for each node.
 };
 

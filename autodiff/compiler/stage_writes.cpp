@@ -51,15 +51,15 @@ class Stager {
     return add_node(rewriter_.target(), {&op, std::move(inputs)})[0];
   }
 
-  // A link of a chain, held in the variable's own memory.
+  // The result of a write in a chain, after it has been assigned to the variable's own memory.
   Value in_variable(Value link) {
     if (link.node->written_variables() == 0 || !is_staged_[link.node->id]) return rewriter_[link];
     return add(assign_op(), {rewriter_[root_of(link)], rewriter_[link]});
   }
 
-  bool lies_in_written_variable(Value value) const {
-    while (value.node->op->engine->view) value = value.node->inputs[0];
-    return written_.contains(value) || has_early_form(*value.node);
+  bool is_in_written_variable(Value value) const {
+    const Value owner = before_views(value);
+    return written_.contains(owner) || has_early_form(*owner.node);
   }
 
   // `overwrite` may then let it work in the variable's memory.
@@ -81,7 +81,7 @@ class Stager {
         if (is_variable) inputs[i] = add(reads_old ? copy_op() : blank_op(), {inputs[i]});
       } else if (is_variable) {
         inputs[i] = in_variable(node.inputs[i]);
-      } else if (lies_in_written_variable(node.inputs[i])) {
+      } else if (is_in_written_variable(node.inputs[i])) {
         inputs[i] = add(copy_op(), {inputs[i]});
       }
     }

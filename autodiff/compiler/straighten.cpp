@@ -13,10 +13,6 @@ namespace {
 
 bool is_small(const ValueType& type) { return has_at_most(type, costs::most_small_elements); }
 
-bool is_static(const ValueType& type) {
-  return std::ranges::all_of(type.shape, &Extent::is_known) && std::ranges::all_of(type.values, &Extent::is_known);
-}
-
 bool has_several_ops(const std::vector<NodeData*>& group) {
   auto ops = group | std::views::filter([](const NodeData* node) { return !node->op->engine->view; });
   return std::ranges::next(ops.begin(), 1, ops.end()) != ops.end();
@@ -27,7 +23,7 @@ bool keeps_rows_apart(const NodeData& node) {
   return rule && !rule->is_summed(0) && !node.outputs[0].shape.empty() && !(node.outputs[0].shape[0] == 1);
 }
 
-// A few ops on the totals of long rows, as in a norm, would end the row phase that makes and uses those.
+// A few ops on the sums of long rows, as in a norm, stay nodes: a `Straight` node would split their row phase in two.
 bool belongs_to_rows(const std::vector<NodeData*>& group) {
   const auto is_total = [](Value input) {
     const NodeData& made = *input.node;
@@ -46,20 +42,20 @@ bool is_straight(const NodeData& node) {
   if (!engine.map && !engine.view && !engine.reducer && !engine.pieces &&
       !(engine.lower && (engine.never_fails || !node.has_body())))
     return false;
-  // A few rows, such as the tangents of a Jacobian, get the scalars that they share without a trip through memory.
+  // A few rows, such as the tangents of a Jacobian, are inlined, so the scalars that they share stay in registers.
   if (node.op == &lanes_op()) {
     const Extent most_rows = costs::most_inlined_lane_rows * get_attr<std::int64_t>(node, "multiple");
     return get_attr<int>(node, "sums") == 0 && known_less(node.outputs[0].shape[0], most_rows + 1) &&
-           std::ranges::all_of(node.inputs, is_static, &Value::type);
+           std::ranges::all_of(node.inputs, is_plain, &Value::type);
   }
   std::int64_t given = 0;
   for (int i = 0; i < node.input_count(); ++i) {
     const ValueType& type = node.inputs[i].type();
-    if (!is_static(type) || !(is_small(type) || engine.view || !node.reads_data(i))) return false;
+    if (!is_plain(type) || !(is_small(type) || engine.view || !node.reads_data(i))) return false;
     if (engine.pieces && node.reads_data(i)) given += product(type.shape).value();
   }
   const auto fits = [&](const ValueType& type) {
-    return is_static(type) && (is_small(type) || has_at_most(type, given));
+    return is_plain(type) && (is_small(type) || has_at_most(type, given));
   };
   return std::ranges::all_of(node.outputs, fits);
 }

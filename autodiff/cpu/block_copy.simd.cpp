@@ -9,7 +9,7 @@ namespace {
 
 using namespace simd;
 
-// Elements of 4 and 8 bytes travel as floats and doubles. Moves and shuffles leave their bits alone.
+// Elements of 4 and 8 bytes are moved as floats and doubles. Moves and shuffles leave their bits alone.
 template <class T>
 void copy_one_by_one(T* to, const T* from, const Block b) {
   for (std::int64_t row = 0; row < b.rows; ++row) {
@@ -50,8 +50,7 @@ void copy_transposed(T* to, const T* from, const Block b) {
   }
 }
 
-// One of the shuffles that make vector `Result` of a narrow matrix's transpose: it takes what vector `Source` has of
-// it.
+// One of the shuffles that make vector `Result` of a narrow transpose: it merges in the lanes from vector `Source`.
 template <int Width, bool Splits, int Result, int Source>
 struct NarrowPick {
   static constexpr int lane(int i, int lanes) {
@@ -88,7 +87,7 @@ void copy_narrow(T* to, const T* from, const Block& b) {
   }
 }
 
-// False unless the block is the transpose of such records, or is made into them.
+// Copies the block if it is a transpose from or to at most `Width` columns, and otherwise returns false.
 template <class T, int Width = most_narrow_columns>
 bool try_narrow(T* to, const T* from, const Block& b) {
   if constexpr (Width >= 2) {
@@ -162,7 +161,8 @@ void copy_wide(void* destination, const void* source, const Block& block) {
   }
 }
 
-// For elements of 1 and 2 bytes. A transpose goes strip by strip, so that the lines that it reads stay in the cache.
+// Copies elements of 1 or 2 bytes. A transpose goes strip by strip, so that the cache lines that it reads stay in the
+// cache.
 template <class T>
 void copy_short(void* destination, const void* source, const Block& b) {
   auto* to = static_cast<T*>(destination);

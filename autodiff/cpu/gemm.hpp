@@ -9,7 +9,7 @@
 
 namespace symgrad::detail {
 
-/// Of a row of a, in one block of k.
+/// The bytes that a row of a may have in one block of k.
 inline constexpr std::int64_t gemm_depth_bytes = 2048;
 /// The scratch memory that one call may use.
 inline constexpr std::int64_t gemm_scratch_bytes = 640 << 10;
@@ -17,13 +17,13 @@ inline constexpr std::int64_t gemm_scratch_bytes = 640 << 10;
 /// Takes a product a few rows at a time, while they are in the cache, so that it is never stored whole.
 class GemmEpilogue {
  public:
-  /// What the product's `c` must have room for instead.
+  /// With an epilogue, `c` is only a buffer, of this size.
   static constexpr std::int64_t buffer_bytes = 96 << 10;
 
   /// Gets `rows` by `columns` elements, with `columns` of them from one row to the next.
   virtual void take(std::int64_t row, std::int64_t column, std::int64_t rows, std::int64_t columns, const void* c) = 0;
 
-  /// Matrices that lie as c would, and that `take` will read. They are prefetched.
+  /// Matrices with the layout of the whole result, which `take` will read. They are prefetched.
   std::span<std::byte* const> companions;
 
  protected:
@@ -40,11 +40,12 @@ struct Gemm {
   std::int64_t b_row, b_column;
   std::int64_t c_row;       // The columns of c are adjacent.
   bool accumulate = false;  // Add to c instead of replacing it.
-  /// If it is not 0, b is packed: it is cut into panels of `b_row` columns, each row-major, that lie this far apart.
+  /// If it is not 0, b is packed: it is cut into row-major panels of `b_row` columns, with this stride between them.
   std::int64_t b_panel = 0;
-  /// If it is not 0, what `depth_for` gives. A part of a product takes it from the whole, and so gets the same bits.
+  /// If it is not 0, the length of the blocks of k. A part of a product takes it from the whole, and so gets the same
+  /// bits.
   std::int64_t depth = 0;
-  /// With one, k must be positive and fit in `gemm_depth_bytes`.
+  /// If there is one, k must be positive and fit in `gemm_depth_bytes`.
   GemmEpilogue* epilogue = nullptr;
   bool subtracts = false;  // With `accumulate`: subtract from c instead.
   /// For the functions of `WideningGemm`, the dtypes in which the operands are stored.
@@ -56,28 +57,36 @@ struct Gemm {
     return inner * b_row + (b_panel != 0 ? column / b_row * b_panel : column * b_column);
   }
 
-  /// True if a is transposed, and its columns lie so far apart that it pays to copy it.
+  /// True if a is transposed, with so large a stride between its columns that it pays to pack it.
   bool has_scattered_a(std::int64_t size) const {
-    return a_row == 1 && a_column * size >= 512 && n * size > 64 && k >= 64;
+    constexpr std::int64_t least_stride_bytes = 512;
+    constexpr std::int64_t least_depth = 64;
+    return a_row == 1 && a_column * size >= least_stride_bytes && n * size > alignment && k >= least_depth;
   }
 
   /// The length of the blocks in which k is summed, for elements of that size.
   std::int64_t depth_for(std::int64_t size) const {
     if (epilogue != nullptr || k == 0) return k;
     if (depth > 0) return depth;
-    // If c stays in the cache, shallow blocks cost little, and only the first of them arrives unannounced.
-    const bool is_shallow = has_scattered_a(size) && m * n * size <= 256 << 10;
-    return ceil_div(k, ceil_div(k, gemm_depth_bytes / (is_shallow ? 4 : 1) / size));
+    // The first block of a is never prefetched, so it should be short. Short blocks cost little while c stays in the
+    // cache.
+    constexpr std::int64_t most_cached_c_bytes = 256 << 10;
+    const bool is_short = has_scattered_a(size) && m * n * size <= most_cached_c_bytes;
+    const std::int64_t longest = gemm_depth_bytes / (is_short ? 4 : 1) / size;
+    return ceil_div(k, ceil_div(k, longest));
   }
 
-  /// True if b is large and meets so few rows that reading it takes longer than the arithmetic.
+  /// True if the product is bound by memory: b is large, and a has few rows.
   bool streams_b() const { return m <= most_streaming_rows && k * n >= least_streamed_elements; }
 
   /// Roughly, in nanoseconds.
   double cost(DType dtype) const {
-    const std::int64_t padded_bytes = (n * size_of(dtype) + 63) / 64 * 64;
-    const std::int64_t rows = streams_b() ? most_streaming_rows : m;
-    return 15 + static_cast<double>(rows) * static_cast<double>(k + 4) * static_cast<double>(padded_bytes) / 300;
+    constexpr double call_cost = 15;
+    constexpr double multiplied_bytes_per_nanosecond = 300;
+    constexpr std::int64_t store_terms = 4;  // Storing a row of c costs as much as this many more terms.
+    const auto row_bytes = static_cast<double>(round_up(n * size_of(dtype), alignment));
+    const auto rows = static_cast<double>(streams_b() ? most_streaming_rows : m);
+    return call_cost + rows * static_cast<double>(k + store_terms) * row_bytes / multiplied_bytes_per_nanosecond;
   }
 };
 

@@ -1,5 +1,5 @@
-// A strip of a few rows of A stays in the first cache and is broadcast from there, while panels of B, a few vectors
-// wide, stream from the second. Operands are used where they lie unless their strides would defeat the caches.
+// A strip of a few rows of A stays in the L1 cache and is broadcast from there, while panels of B, a few vectors wide,
+// stream from L2. Operands are read in place, and packed only if their strides would cause cache misses.
 #include "gemm.hpp"
 
 #include <algorithm>
@@ -25,7 +25,8 @@ static_assert(b_block_bytes + a_block_rows * gemm_depth_bytes <= gemm_scratch_by
 
 bool is_lone_row(const Gemm& g) { return g.m == 1 && g.k >= 32; }
 
-// For `Strip::padded_rows`. A panel always has its full width, and a row of a dense B runs on into the next.
+// The value of `Strip::padded_rows`. A packed panel always has its full width, and a row of a contiguous B is followed
+// by the next.
 template <class T>
 std::int64_t padded_rows(const Gemm& g, std::int64_t k, bool packs_b) {
   if (packs_b || g.b_panel != 0) return k;
@@ -63,7 +64,7 @@ void pack_panels(T* to, const T* b, const Block& block) {
   }
 }
 
-/// A product that is too large for the caches, or whose strides would defeat them.
+/// A product that is too large for the caches, or whose operands must be packed.
 template <class T>
 struct BlockedProduct {
   static constexpr std::int64_t panel = panel_width<T>;
@@ -149,13 +150,17 @@ template <class T>
 void multiply_matrices(const Gemm& g, const T* a, const T* b, T* c, T* scratch) {
   constexpr std::int64_t panel = panel_width<T>;
   constexpr std::int64_t size = sizeof(T);
-  const bool is_small =
-      g.k * g.n * size <= 256 << 10 && g.k * size <= gemm_depth_bytes && (g.depth == 0 || g.depth >= g.k);
+  constexpr std::int64_t most_l2_bytes = 256 << 10;
+  constexpr std::int64_t most_l1_bytes = 16 << 10;
+  const bool is_one_block = g.k * size <= gemm_depth_bytes && (g.depth == 0 || g.depth >= g.k);
+  const bool is_small = is_one_block && g.k * g.n * size <= most_l2_bytes;
+  // Rows of B with a large stride fall into few cache sets. The more rows of A reuse them, the sooner packing pays.
   const std::int64_t b_step = g.b_row * size;
-  const bool packs_b = (g.b_column != 1 && g.n > 1) || (g.m > 12 && b_step >= (is_small ? 4096 : 2048) && g.k > 16) ||
-                       (g.m >= 48 && b_step >= 1024 && g.k >= 64);
+  const bool pays_for_few_rows = g.m > 12 && b_step >= (is_small ? 4096 : 2048) && g.k > 16;
+  const bool pays_for_many_rows = g.m >= a_block_rows && b_step >= 1024 && g.k >= 64;
+  const bool packs_b = (g.b_column != 1 && g.n > 1) || pays_for_few_rows || pays_for_many_rows;
   const bool packs_a = g.has_scattered_a(size);
-  const bool is_tiny = g.k * round_up(g.n, panel) * size <= 16 << 10;  // Nothing is gained by asking for it ahead.
+  const bool is_tiny = g.k * round_up(g.n, panel) * size <= most_l1_bytes;  // B is too small to be worth prefetching.
   if (g.k > 0 && (!is_small || packs_a || (packs_b && !is_tiny) || g.epilogue != nullptr)) {
     return BlockedProduct<T>{g, a, b, c, scratch, packs_a, packs_b}.run();
   }
@@ -181,7 +186,7 @@ void multiply_matrices(const Gemm& g, const T* a, const T* b, T* c, T* scratch) 
   multiply_strips(whole, g.m, g.n, g.n, [](const Strip<T>&, std::int64_t) {});
 }
 
-// c[i] = the dot product of row i of A with b. All three have adjacent elements.
+// c[i] = the dot product of row i of A with b. All three are contiguous.
 template <class T>
 void multiply_vector(const Gemm& g, const T* a, const T* b, T* c) {
   constexpr std::int64_t depth = 4096;

@@ -27,9 +27,9 @@ struct Strip {
   std::int64_t k, a_row, a_column, b_row, c_row;
   std::int64_t panel_step;  // From one panel of B to the next.
   bool accumulate;
-  T sign = 1;                // Of the product, if it is accumulated.
+  T sign = 1;                // The factor of the product, if it is accumulated.
   bool is_lone_row = false;  // The whole product has one row, so no other strip needs to sum in the same order.
-  /// So many of the first rows of B may be read a vector past their end. Those lanes are never stored.
+  /// This many of the first rows of B may be read up to a vector past their end. Those lanes are never stored.
   std::int64_t padded_rows = 0;
 };
 
@@ -111,7 +111,8 @@ void multiply_strip(const Strip<T>& p, std::int64_t count) {
   }
 }
 
-/// The same for one row, which by itself has too few sums to hide their latency. So it keeps several for each column.
+/// Like `multiply_strip`, for one row. That has too few accumulators to hide their latency, so each column gets
+/// several.
 template <class T, int Vectors, bool Ragged>
 void multiply_lone_row(const Strip<T>& p, std::int64_t count) {
   constexpr int chains = 4;
@@ -153,7 +154,7 @@ inline constexpr auto strip_kernels = []<int... I>(std::integer_sequence<int, I.
                                                          multiply_strip<T, I + 1, Vectors, Ragged>...};
 }(std::make_integer_sequence<int, strip_rows(Vectors)>());
 
-/// For a last panel of `width` columns, which is narrower than the others.
+/// The kernels for a last panel of `width` columns, which is narrower than the others.
 template <class T>
 const StripKernel<T>* narrow_strip_kernels(std::int64_t width) {
   return [&]<int... I>(std::integer_sequence<int, I...>) {

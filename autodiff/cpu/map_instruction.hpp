@@ -5,7 +5,7 @@
 
 namespace symgrad::detail {
 
-/// A loop may run on to the next multiple of this many elements, so it has no ragged end.
+/// A loop may round its count up to a multiple of this many elements, so it needs no remainder loop.
 inline constexpr std::int64_t map_lanes = 16;
 
 /// An operand of a loop.
@@ -53,8 +53,8 @@ struct MapInstruction {
   double cost = 0.02;          // Roughly, in nanoseconds per element.
   MapAlgebra algebra = MapAlgebra::none;
   std::uint8_t zero_guards = 0;  // A bit for each operand whose 0 gives 0, whatever the others are.
-  std::uint8_t factors = 0;      // One for each further operand whose 0 gives 0 if the others are ordinary numbers.
-  /// For a user's op, whose loop may throw and never runs past `count`: its node, and its function.
+  std::uint8_t factors = 0;      // A bit for each other operand whose 0 gives 0 if the rest are finite numbers.
+  /// The node and the function of a user's op, whose loop may throw and never runs past `count`.
   const NodeData* node = nullptr;
   const void* function = nullptr;
 

@@ -9,7 +9,7 @@
 
 namespace symgrad::detail {
 
-/// Where position `index` of a row-major iteration over the first `axes` of `extents` lies in arrays with these
+/// The offsets of position `index` of a row-major iteration over the first `axes` of `extents`, in arrays with these
 /// strides. Several arrays share the divisions, and one axis needs none.
 template <std::same_as<Dims>... Strides>
 std::array<std::int64_t, sizeof...(Strides)> offsets_of(std::int64_t index, const Dims& extents, int axes,
@@ -24,7 +24,7 @@ std::array<std::int64_t, sizeof...(Strides)> offsets_of(std::int64_t index, cons
   return offsets;
 }
 
-/// The same, for one array.
+/// Like `offsets_of`, for one array.
 inline std::int64_t offset_of(std::int64_t index, const Dims& extents, int axes, const Dims& strides) {
   return offsets_of(index, extents, axes, strides)[0];
 }

@@ -8,11 +8,11 @@
 
 namespace symgrad::detail {
 
-/// Asks for a block of a matrix a few cache lines at a time, so that it arrives while an earlier block is worked on.
+/// Prefetches a block of a matrix a few cache lines at a time, while an earlier block is worked on.
 class Prefetcher {
  public:
   Prefetcher() = default;
-  /// The whole block has been asked for after about `steps` calls of `step`.
+  /// The whole block has been prefetched after about `steps` calls of `step`.
   template <class T>
   Prefetcher(const T* first, const Block& block, std::int64_t steps) : run_(reinterpret_cast<const char*>(first)) {
     const bool by_rows = block.from_column == 1;
@@ -38,7 +38,7 @@ class Prefetcher {
  private:
   static constexpr std::int64_t line = 64;
   static constexpr std::int64_t burst = 4;
-  static constexpr std::int64_t most_bursts_per_step = 6;  // More would fill the queue of misses, and stall.
+  static constexpr std::int64_t most_bursts_per_step = 6;  // More would fill the miss buffers, and stall.
 
   const char* run_ = nullptr;
   std::int64_t runs_ = 0, run_bytes_ = 0, stride_ = 0, bursts_per_step_ = 0;

@@ -9,12 +9,12 @@ namespace symgrad::detail {
 /// For bools, `minimum` is "all" and `maximum` is "any".
 enum class Reducer { sum, product, maximum, minimum };
 
-/// Floats are joined pairwise, so the error of a sum grows with the logarithm of its length. An empty reduction gives
+/// Floats are reduced pairwise, so the error of a sum grows with the logarithm of its length. An empty reduction gives
 /// the identity. Strides count elements.
 struct ReduceLoops {
-  /// out[i] joins the `length` adjacent elements from in[i * stride], for each i below `count`.
+  /// out[i] reduces the `length` contiguous elements from in[i * stride], for each i below `count`.
   void (*rows)(void* out, const void* in, std::int64_t count, std::int64_t length, std::int64_t stride);
-  /// out[i] joins in[i], in[i + stride] and so on, `length` of them, for each i below `count`.
+  /// out[i] reduces in[i], in[i + stride] and so on, `length` of them, for each i below `count`.
   void (*columns)(void* out, const void* in, std::int64_t count, std::int64_t length, std::int64_t stride);
 };
 

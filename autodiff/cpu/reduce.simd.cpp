@@ -11,7 +11,7 @@ namespace {
 using namespace simd;
 using std::int64_t;
 
-// At most this many terms go through one accumulator before halves are joined.
+// At most this many terms go through one accumulator. A longer reduction is split in halves.
 constexpr int64_t chain_length = 64;
 
 template <Reducer R, class T>
@@ -31,7 +31,7 @@ struct Join {
   }
 };
 
-// Joins `length` rows of `Vectors` vectors; `last` gives the lanes of the last one.
+// Reduces `length` rows of `Vectors` vectors; `last` gives the lanes of the last one.
 template <class J, int Vectors, class T, class Part>
 std::array<Batch<T>, Vectors> join_down(const T* in, int64_t length, int64_t stride, Part last) {
   std::array<Batch<T>, Vectors> total;
@@ -52,7 +52,7 @@ std::array<Batch<T>, Vectors> join_down(const T* in, int64_t length, int64_t str
   return total;
 }
 
-// Lane j joins elements j, j + lanes and so on.
+// Lane j reduces elements j, j + lanes and so on.
 template <class J, class T>
 SYMGRAD_INLINE Batch<T> join_along(const T* in, int64_t length) {
   constexpr int64_t step = 4 * lanes<T>;
@@ -75,7 +75,7 @@ void reduce_float_rows(void* result, const void* input, int64_t count, int64_t l
   int64_t row = 0;
   for (; row + lanes<T> <= count; row += lanes<T>) {
     Batch<T> totals[lanes<T>];
-    if (length < 16 * lanes<T>) {  // Short rows go side by side, which spreads the cost of the loop.
+    if (length < 16 * lanes<T>) {  // Short rows are interleaved, and share the loop's overhead.
       const int64_t done = length < lanes<T> ? 0 : lanes<T>;
       SYMGRAD_UNROLL
       for (int i = 0; i < lanes<T>; ++i) totals[i] = done > 0 ? load(in + (row + i) * stride) : Batch<T>(J::identity);
@@ -102,7 +102,7 @@ void reduce_float_columns(void* result, const void* input, int64_t count, int64_
   const T* in = static_cast<const T*>(input);
   constexpr int64_t step = 4 * lanes<T>;
   if (count == stride && count > 0 && count < step && step % count == 0 && length * count >= 4 * step) {
-    // Several rows make one step. The few that are left over join the results afterwards.
+    // Several rows fill one step of four vectors. The rows left over are reduced with the partial results afterwards.
     const int64_t bulk = length * count / step;
     const auto parts = join_down<J, 4>(in, bulk, step, Whole<T>());
     T totals[2 * step];

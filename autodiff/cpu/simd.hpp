@@ -182,8 +182,8 @@ SYMGRAD_INLINE Batch<T> multiply_add(Batch<T> a, Batch<T> b, Batch<T> c) {
 }
 
 #ifdef SYMGRAD_INTRINSIC
-/// Keeps the instruction that made `result`. g++ 15 would merge a maximum into a later selection, which, unlike the
-/// emitter's instruction, lets a subnormal number through.
+/// An optimisation barrier. g++ 15 would merge a maximum into a later selection, which, unlike the emitter's
+/// instruction, does not flush a subnormal number.
 template <class Register>
 SYMGRAD_INLINE Register as_computed(Register result) {
   asm("" : "+v"(result));
@@ -191,7 +191,7 @@ SYMGRAD_INLINE Register as_computed(Register result) {
 }
 #endif
 
-/// `bound` where it is larger than `x`, and otherwise `x`, be it a NaN. xsimd's versions disagree about NaN.
+/// `bound` where it is larger than `x`, and otherwise `x`, even if that is NaN. xsimd's versions disagree about NaN.
 template <class V>
 SYMGRAD_INLINE V at_least(V x, V bound) {
 #ifdef SYMGRAD_INTRINSIC
@@ -276,7 +276,7 @@ struct Alternate {
   static constexpr int lane(int i, int /*width*/) { return (2 * (i / Block) + First) * Block + i % Block; }
 };
 
-/// Lane `i` of the result is all lanes of `rows[i]`, joined by `combine`. Overwrites `rows`.
+/// Lane `i` of the result is the horizontal reduction of `rows[i]` by `combine`. Overwrites `rows`.
 template <class T, class Combine>
 SYMGRAD_INLINE Batch<T> fold_each(Batch<T> (&rows)[lanes<T>], const Combine& combine) {
   SYMGRAD_UNROLL
@@ -291,7 +291,7 @@ SYMGRAD_INLINE Batch<T> fold_each(Batch<T> (&rows)[lanes<T>], const Combine& com
   return rows[0];
 }
 
-/// All lanes of `x`, joined by `combine`, in every lane. The order is that of `fold_each`.
+/// The horizontal reduction of `x` by `combine`, in every lane. The order is that of `fold_each`.
 template <class T, class Combine>
 SYMGRAD_INLINE Batch<T> fold(Batch<T> x, const Combine& combine) {
   SYMGRAD_UNROLL
@@ -301,7 +301,7 @@ SYMGRAD_INLINE Batch<T> fold(Batch<T> x, const Combine& combine) {
   return x;
 }
 
-/// Within each block of `Block` lanes, one half of `a` and the same half of `b`, taking turns.
+/// Interleaves one half of `a` with the same half of `b`, within each block of `Block` lanes.
 template <int Block, int Half>
 struct ZipInBlocks {
   static constexpr int lane(int i, int width) {
@@ -309,8 +309,8 @@ struct ZipInBlocks {
   }
 };
 
-/// Transposes a square of vectors: first the small squares of 16 bytes, and then those as wholes. Each of these
-/// shuffles is one instruction, where moving single lanes further would take several.
+/// Transposes a square of vectors: first within blocks of 16 bytes, and then the blocks themselves. Each of these
+/// shuffles is one instruction, whereas moving single lanes between blocks would take several.
 template <class T>
 SYMGRAD_INLINE void transpose(Batch<T> (&rows)[lanes<T>]) {
   constexpr int block = 16 / sizeof(T);

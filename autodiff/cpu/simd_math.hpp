@@ -97,7 +97,7 @@ SYMGRAD_INLINE B polynomial(B x, double c0, Rest... rest) {
   }
 }
 
-/// Adding this to a small number leaves it, rounded to a whole one, in the low bits.
+/// Adding this to a small number rounds it to an integer, which is left in the low bits.
 template <class T>
 inline constexpr T rounding_shift = sizeof(T) == 4 ? 0x1.8p23 : 0x1.8p52;
 
@@ -109,7 +109,7 @@ SYMGRAD_INLINE B round_to_even(B x) {
   return select(size < all_whole, flip_sign(size + all_whole - all_whole, x), x);
 }
 
-/// log(2) in two parts. The first is short, so its products with exponents are exact.
+/// log(2) in two parts. The first has few significant bits, so its products with exponents are exact.
 template <class T>
 inline constexpr T ln2_high = sizeof(T) == 4 ? 0x1.63p-1 : 0x1.62e42fee00000p-1;
 template <class T>
@@ -146,7 +146,7 @@ SYMGRAD_INLINE B expm1_series(B r) {
   if constexpr (sizeof(T) == 4) {
     return multiply_add(polynomial(r, 0.5, 0.16666577, 0.0416665546, 0.00836317905, 0.00139261836), r2, r);
   } else {
-    // Two chains of half the length keep more multipliers busy.
+    // Two dependency chains of half the length have less latency.
     const B even = polynomial(r2, 0.5000000000000001, 0.04166666666662413, 0.0013888888917213717,
                               2.4801521295954376e-05, 2.7620088445409746e-07);
     const B odd = polynomial(r2, 0.16666666666666669, 0.008333333333330062, 0.00019841269863053618,
@@ -240,7 +240,7 @@ SYMGRAD_INLINE B log2(B x) {
   return with_limits_of_log(x, multiply_add(multiply_add(s, tail, f), B(std::numbers::log2e_v<T>), n));
 }
 
-/// The first part of log10(2) is short, so that its product with n is exact.
+/// log10(2) is split like log(2). Its first part has few significant bits, so that its product with n is exact.
 template <OfFloats B, class T = typename B::value_type>
 SYMGRAD_INLINE B log10(B x) {
   constexpr T high = 0x1.344p-2;
@@ -273,7 +273,7 @@ SYMGRAD_INLINE B tanh(B x) {
   }
 }
 
-/// 1 / (1 + e^x), which is 1 - sigmoid(x) without the cancellation. Unlike `exp`, it needs no second way for large
+/// 1 / (1 + e^x), which is 1 - sigmoid(x) without the cancellation. Unlike `exp`, it needs no special case for large
 /// arguments: 2^n overflows only where the result would be subnormal.
 template <OfFloats B, class T = typename B::value_type>
 SYMGRAD_INLINE B sigmoid_complement(B x) {
@@ -290,7 +290,7 @@ SYMGRAD_INLINE B sigmoid(B x) {
 /// sin(x + Quarters π/2), from the series of sin or cos at r = |x| - k π/2.
 template <int Quarters, OfFloats B, class T = typename B::value_type>
 SYMGRAD_INLINE B shifted_sine(B x) {
-  // π/2 in parts whose products with k are exact, up to `limit`. Past it, the C library has all the digits of π.
+  // π/2 in parts whose products with k are exact, up to `limit`. Past it, the C library reduces the angle.
   constexpr T limit = sizeof(T) == 4 ? 1e5 : 1e8;
   constexpr auto parts = [] {
     if constexpr (sizeof(T) == 4) return std::array{0x1.92p0F, 0x1.fcp-12F, -0x1.58p-21F, 0x1.1p-30F, 0x1.68c234p-39F};

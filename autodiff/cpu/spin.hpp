@@ -2,7 +2,7 @@
 
 namespace symgrad::detail {
 
-/// One turn of a loop that waits for another thread, and keeps its core.
+/// One iteration of a spin-wait.
 inline void spin_once() {
 #ifdef __x86_64__
   __builtin_ia32_pause();

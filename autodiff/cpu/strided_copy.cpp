@@ -16,11 +16,11 @@ StridedCopy::StridedCopy(DType dtype, const Shape& shape, const Dims& to_strides
   Dims extents = shape.dims();
   Dims strides[] = {to_strides, from_strides};
   coalesce(extents, strides);
-  if (strides[0].back() != 1) {  // Blocks are written along adjacent elements; here each is a row of its own.
+  if (strides[0].back() != 1) {  // A block's rows must be contiguous, so each element becomes a row.
     extents.push_back(1);
     for (Dims& steps : strides) steps.push_back(1);
   }
-  // If the source's adjacent elements lie along another axis, blocks span that axis and are transposed in registers.
+  // If the source is contiguous along another axis, blocks span that axis and are transposed in registers.
   const int row_axis = extents.size() - 2;
   const auto unit_axis = static_cast<int>(std::find(strides[1].begin(), strides[1].end(), 1) - strides[1].begin());
   const bool transposes = unit_axis <= row_axis && strides[1].back() != 0 && strides[1].back() != 1;

@@ -14,7 +14,11 @@ class StridedCopy {
 
   std::int64_t pieces() const { return tiling_.count(); }
   /// Roughly, in nanoseconds.
-  double piece_cost() const { return 5 + 0.04 * static_cast<double>(tiling_.tile_size() * element_size_); }
+  double piece_cost() const {
+    constexpr double call_cost = 5;
+    constexpr double byte_cost = 0.04;
+    return call_cost + byte_cost * static_cast<double>(tiling_.tile_size() * element_size_);
+  }
 
   void run(void* to, const void* from, std::int64_t first_piece, std::int64_t last_piece) const;
   void run(void* to, const void* from) const { run(to, from, 0, pieces()); }

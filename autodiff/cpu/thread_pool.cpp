@@ -17,8 +17,8 @@ using namespace std::chrono_literals;
 
 constexpr int spins_before_yielding = 256;
 
-// A worker spins for this share of the time that it has been busy, so that a lone short run costs little more than its
-// work, while a loop of runs never has to wake it. A longer pause than `longest_spin` ends a busy time.
+// An idle worker spins for 1 / `busy_time_per_spin` of the time that it has been busy. So one short run wastes little
+// CPU time, while a loop of runs never has to wake it. A pause longer than `longest_spin` resets the busy time.
 constexpr int busy_time_per_spin = 8;
 constexpr auto longest_spin = 2ms;
 
@@ -28,7 +28,8 @@ int forks_so_far() {
   return forks.load(std::memory_order_relaxed);
 }
 
-// An owner takes from the front and the others from the back, so they meet only once. Returns -1 if none is left.
+// The owner takes from the front and thieves from the back, so they contend only for the last. Returns -1 if none is
+// left.
 std::int64_t claim(std::atomic<std::uint64_t>& range, bool is_owner) {
   std::uint64_t seen = range.load(std::memory_order_relaxed);
   while (true) {
@@ -60,8 +61,8 @@ ThreadPool::~ThreadPool() {
   for (std::thread& worker : workers_) worker.join();
 }
 
-// A fork copies the handles of the workers, and their holds on the mutex and the condition, but not the workers.
-// Destroying any of these would wait for ever, so new ones take their places.
+// A fork copies the handles of the workers, and their state in the mutex and the condition variable, but not the
+// workers. Destroying any of these would wait for ever, so new ones take their places.
 void ThreadPool::forget_workers_of_parent() {
   if (std::exchange(forks_, forks_so_far()) == forks_so_far()) return;
   for (std::thread& worker : workers_) std::construct_at(&worker);

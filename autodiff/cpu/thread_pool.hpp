@@ -14,8 +14,8 @@ namespace symgrad::detail {
 /// Runs numbered tasks on the caller and on workers that spin, then yield, then sleep between rounds.
 ///
 /// Each thread starts on its own share of the tasks, which keeps its data in its cache from one round to the next, and
-/// then takes from the others' shares. So a round never waits for a worker that has not started.
-/// In the child of a fork, the pool starts new workers.
+/// then steals from the others' shares. So a round never waits for a worker that has not started. In the child of a
+/// fork, the pool starts new workers.
 class ThreadPool {
  public:
   /// `threads` counts the caller. Workers start with the first round.
@@ -25,7 +25,7 @@ class ThreadPool {
   int size() const { return static_cast<int>(shares_.size()); }
   /// How many of the threads can run at once.
   int cores() const { return cores_; }
-  /// If it is not 0, new pools act as on a machine with this many cores, so that any machine can test how they would.
+  /// If it is not 0, new pools act as on a machine with this many cores, so that tests can cover large machines.
   static inline std::atomic<int> assumed_cores = 0;
 
   /// Calls `work(task, thread)` for each task below `tasks`; the caller is thread 0. If tasks throw, the exception of
@@ -63,7 +63,7 @@ class ThreadPool {
   alignas(64) std::atomic<std::int64_t> unfinished_ = 0;
   alignas(64) std::vector<Share> shares_;
   int cores_;
-  int forks_;  // How many lay between the first process and the one that has the workers.
+  int forks_;  // The number of forks between the first process and the one that owns the workers.
   alignas(64) std::atomic_flag is_busy_;
   std::vector<std::thread> workers_;
   std::atomic<int> sleepers_ = 0;

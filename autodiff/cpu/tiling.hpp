@@ -10,8 +10,8 @@
 
 namespace symgrad::detail {
 
-/// Rewrites an iteration over `extents` with as few axes as all `strides` allow, but at least two: axes of extent 1 go,
-/// and neighbours join where every operand steps through them as through one axis.
+/// Rewrites an iteration over `extents` with as few axes as all `strides` allow, but at least two: axes of extent 1 are
+/// dropped, and neighbours are merged where every operand steps through them as through one axis.
 void coalesce(Dims& extents, std::span<Dims> strides);
 
 /// The strides with which an input is read when it is broadcast to `shape`.

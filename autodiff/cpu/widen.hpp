@@ -14,7 +14,7 @@ SYMGRAD_INLINE decltype(auto) with_stored_float(DType dtype, F&& f) {
   return dtype == DType::bfloat16 ? f(BFloat16{}) : dtype == DType::float16 ? f(Float16{}) : f(float{});
 }
 
-/// One vector. `T` may also be float.
+/// Loads one vector. `T` may also be float.
 template <class T>
 SYMGRAD_INLINE Batch<float> load_widened(const T* from) {
   constexpr bool is_half = std::same_as<T, Float16>;
@@ -42,7 +42,7 @@ SYMGRAD_INLINE Batch<float> load_widened(const T* from) {
   }
 }
 
-/// The first `count` lanes of a vector, and zeros. Memory past them is not touched.
+/// Loads `count` lanes, and zeros the rest. Memory past them is not touched.
 template <class T>
 SYMGRAD_INLINE Batch<float> load_widened(const T* from, std::int64_t count) {
   if (count >= lanes<float>) return load_widened(from);
@@ -54,7 +54,7 @@ SYMGRAD_INLINE Batch<float> load_widened(const T* from, std::int64_t count) {
 /// Widens and transposes a tile with `lanes<float>` columns, whose rows are adjacent in `from`.
 template <class T>
 struct TransposedTile {
-  /// A bfloat16 is half a float, so the rows move in pairs, and are parted afterwards.
+  /// A bfloat16 is half a float, so pairs of rows are transposed as one, and unpacked afterwards.
   static constexpr bool moves_pairs = std::same_as<T, BFloat16>;
   static constexpr std::int64_t rows = (moves_pairs ? 2 : 1) * lanes<float>;
 

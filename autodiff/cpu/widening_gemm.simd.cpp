@@ -1,5 +1,5 @@
-// Products that read 16-bit floats. A matrix that meets only a few vectors is widened in registers as it streams by.
-// Any other is widened a block at a time, as it is packed for the loops of gemm_strip.hpp.
+// Products that read 16-bit floats. A matrix that multiplies only a few vectors is widened in registers as it is
+// loaded. Any other is widened a block at a time, as it is packed for the loops of gemm_strip.hpp.
 #include <array>
 
 #include "gemm.hpp"
@@ -40,7 +40,7 @@ Operand right_of(const Gemm& g, const void* b) { return {b, g.b_dtype, g.n, g.b_
 // A few vectors times a matrix.
 
 constexpr int64_t most_vectors = 8;
-constexpr int64_t most_lines = 2048;  // Of the matrix, in one block: rows of a, or columns of b.
+constexpr int64_t most_lines = 2048;  // The rows of a, or columns of b, in one block of the matrix.
 constexpr int64_t dot_depth = 4096;
 constexpr int64_t chained_depth = gemm_depth_bytes / sizeof(float);
 constexpr int joined_lines = 4;
@@ -53,12 +53,12 @@ struct Streamed {
   int64_t vector_count;
   const void* matrix;
   int64_t lines, depth;
-  int64_t stride;  // Of the matrix, along its axis whose elements are not adjacent.
+  int64_t stride;  // The matrix's stride that is not 1.
   float* sums;
 };
 
-// In elements. It stops at the block's end: each prefetch from a page that is not mapped costs a walk of the page
-// table.
+// The distance counts elements. It stops at the block's end: each prefetch from a page that is not mapped costs a walk
+// of the page table.
 int64_t prefetch_distance(const Streamed& p, int64_t runs_left) {
   return std::clamp<int64_t>(runs_left, 0, 2 * joined_lines) * p.stride;
 }
@@ -89,7 +89,7 @@ SYMGRAD_INLINE void dot_lines(const Streamed& p, const float* vectors, int64_t l
   for (int v = 0; v < Vectors; ++v) std::copy_n(sums[v], joined_lines, partials[v] + line % width);
 }
 
-// For a matrix whose elements are adjacent along k.
+// Dot products, for a matrix that is contiguous along k.
 template <class T>
 void stream_by_dots(const Streamed& p) {
   for (int64_t first = 0; first < p.lines; first += width) {
@@ -131,7 +131,7 @@ SYMGRAD_INLINE void add_multiples(const Streamed& p, int64_t inner) {
   }
 }
 
-// For a matrix whose elements are adjacent along the result.
+// Sums of scaled rows (axpy), for a matrix that is contiguous along the result's axis.
 template <class T>
 void stream_by_multiples(const Streamed& p) {
   for (int64_t v = 0; v < p.vector_count; ++v) std::fill_n(p.sums + v * most_lines, round_up(p.lines, width), 0.F);
@@ -183,7 +183,7 @@ constexpr int64_t block_rows = 48;
 constexpr int64_t block_elements = (isa == Isa::avx512 ? 512 << 10 : 256 << 10) / sizeof(float);
 static_assert(block_elements * sizeof(float) + block_rows * gemm_depth_bytes <= gemm_scratch_bytes);
 
-// Points the strip to `rows` rows of a, which are copied to `buffer` unless they are float32 and lie well.
+// Points the strip to `rows` rows of a, which are copied to `buffer` unless they are contiguous float32.
 void take_rows(Strip<float>& strip, const Operand& a, int64_t row, int64_t rows, int64_t inner, float* buffer) {
   const bool is_transposed = a.inner_stride != 1;
   const bool is_in_place = a.dtype == DType::float32 && !is_transposed;
@@ -202,7 +202,7 @@ void multiply_blocks(const Gemm& g, const void* left, const void* right, void* r
   const Operand a = left_of(g, left);
   const Operand b = right_of(g, right);
   const int64_t depth = g.depth_for(sizeof(float));
-  // With few rows, a narrow block is still in the first cache when they meet it.
+  // If a has few rows, a block of b is one panel, so that it is still in the L1 cache when it is multiplied.
   const int64_t most_columns = g.m <= block_rows / 2 ? panel : block_elements / depth / panel * panel;
   const int64_t columns = round_up(ceil_div(g.n, ceil_div(g.n, most_columns)), panel);
   for (int64_t column = 0; column < g.n; column += columns) {

@@ -100,9 +100,10 @@ class Watcher final : public Observer {
     return {};
   }
 
-  void see(const Sighting& sighting) override {
-    for (std::size_t i = 0; i < sighting.values.size(); ++i) {
-      see_argument({const_cast<NodeData*>(&sighting.node), static_cast<int>(sighting.slots[i])}, &sighting.values[i]);
+  void see(const Observation& observation) override {
+    for (std::size_t i = 0; i < observation.values.size(); ++i) {
+      see_argument({const_cast<NodeData*>(&observation.node), static_cast<int>(observation.slots[i])},
+                   &observation.values[i]);
     }
   }
 

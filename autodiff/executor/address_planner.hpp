@@ -14,7 +14,7 @@ struct Place {
   int block = -1;
 };
 
-/// Collects the operands of a segment's jobs and the blocks of memory in which they lie, and then gives them addresses.
+/// Collects the operands of a segment's jobs and the blocks of memory that hold them, and then gives them addresses.
 class AddressPlanner {
  public:
   /// Each row phase has a pool for the values of one tile, from `first_tile_pool` on.
@@ -27,7 +27,7 @@ class AddressPlanner {
 
   /// `birth` and `death` are phases or, in a tile's pool, steps within the tile.
   Place add_block(int pool, std::int64_t bytes, int birth, int death);
-  /// Puts a value where its alias or its result lies, or else in a new block.
+  /// Places a value at its alias, or in the run's result, or else in a new block.
   void place_output(int value, int birth, int death);
   Place place_of(int value) { return {values_[value].address, values_[value].block}; }
   /// The place of an input that a kernel gets whole; none if the kernel does not read it.

@@ -31,7 +31,7 @@ void add_tickets(BoundSegment& segment, Phase& phase) {
           {j, task, stage.tasks == 1 ? place_of(next_single++, singles) : place_of(task, stage.tasks)});
     }
   }
-  // A thread's share is then the same part of every job, so it meets the data that it left in its cache.
+  // Each thread then gets the same part of every job, whose data may still be in its cache.
   std::ranges::sort(segment.tickets.begin() + phase.first_ticket, segment.tickets.end(), {},
                     [](const Ticket& ticket) { return std::tuple(ticket.place, ticket.job, ticket.task); });
   phase.tickets = static_cast<int>(segment.tickets.size()) - phase.first_ticket;

@@ -15,7 +15,7 @@ struct Job {
   int inputs;
   int phase = 0;
   int row_phase = -1;  // If it is not negative, each task of this job is a chunk of tiles of that row phase.
-  double flops = 0;    // These two are the whole node's, and are given with its costliest stage.
+  double flops = 0;    // These two count the whole node's work, and are set on its costliest stage.
   double bytes = 0;
 };
 
@@ -34,14 +34,14 @@ struct Phase {
   int end_of_jobs;
   int first_ticket;  // A phase without tickets is too small to share, and runs on the caller.
   int tickets;
-  double longest_share = 0;  // Of its cost, in one task that can run in parts.
+  double longest_share = 0;  // The largest share of its cost in one task that can run in parts.
 };
 
 /// A task of a shared phase.
 struct Ticket {
   int job;
   int task;
-  float place;  // How far into its job it is.
+  float place;  // Its position within its job, from 0 to 1.
 };
 
 struct BoundSegment {

@@ -4,7 +4,7 @@
 
 namespace symgrad::detail {
 
-/// Learns how near a run is to changing variables. It is told each step once, and may stop the run by throwing.
+/// The two stages before a run changes variables. Each is called once, and may stop the run by throwing.
 class Commit {
  public:
   void before_checks() {

@@ -13,12 +13,6 @@ namespace {
 // Beyond this many gaps the smallest is forgotten, which keeps planning linear in the number of blocks.
 constexpr std::size_t most_gaps = 128;
 
-// Arrays that are a multiple of a page apart compete for the same cache sets, so such sizes are padded.
-std::int64_t padded(std::int64_t bytes) {
-  bytes = round_up(bytes, alignment);
-  return bytes > 0 && bytes % 4096 == 0 ? bytes + 3 * alignment : bytes;
-}
-
 }  // namespace
 
 void MemoryPlanner::plan(std::span<MemoryBlock> blocks, std::span<std::int64_t> pool_bytes) {
@@ -36,12 +30,12 @@ void MemoryPlanner::plan(std::span<MemoryBlock> blocks, std::span<std::int64_t> 
       gaps_.clear();
     }
     while (!alive_.empty() && alive_.front()->death < block->birth) {
-      give_back({alive_.front()->offset, padded(alive_.front()->bytes)});
+      give_back({alive_.front()->offset, padded_size(alive_.front()->bytes)});
       std::ranges::pop_heap(alive_, dies_later);
       alive_.pop_back();
     }
     if (block->bytes == 0) continue;
-    block->offset = take(padded(block->bytes), pool_bytes[pool]);
+    block->offset = take(padded_size(block->bytes), pool_bytes[pool]);
     alive_.push_back(block);
     std::ranges::push_heap(alive_, dies_later);
   }

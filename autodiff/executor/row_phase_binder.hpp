@@ -28,7 +28,7 @@ class RowPhaseBinder {
   StepPreparer& preparer_;
   AddressPlanner& addresses_;
   BoundSegment* bound_ = nullptr;
-  std::vector<Place> partials_;  // Of the sums of the group being bound.
+  std::vector<Place> partials_;  // The partial sums of the group that is being bound.
   std::size_t next_partial_ = 0;
 };
 

@@ -10,17 +10,24 @@ namespace symgrad::detail {
 namespace {
 
 bool should_halve(const GroupProfile& p, std::int64_t units_per_tile) {
-  const double share = static_cast<double>(units_per_tile) / 2 / static_cast<double>(p.units);
+  const double share =
+      static_cast<double>(units_per_tile) / 2 / static_cast<double>(p.units);  // Of all rows, in a half.
   const double cost = p.cost * share;
+  const double made_bytes = p.made_bytes * share;
   const bool is_cached = p.whole_bytes <= costs::cached_whole_bytes;
   const bool is_first = is_cached && units_per_tile == p.units;
-  const double reread = is_first ? 0 : p.whole_bytes / (is_cached ? 2 : 1);
-  const bool still_pays = cost >= costs::least_tile_cost && cost >= costs::least_stage_cost * p.stages &&
-                          (p.made_bytes + p.split_bytes) * share * 2 >= reread + 2 * p.summed_bytes;
-  const bool is_wanted = share * costs::wanted_tiles >= 1 || p.made_bytes * share * 2 > costs::cached_tile_bytes;
+  // Each further tile reads the shared operands again, at half the price if they are cached, and loads and stores the
+  // partial sums. The tile's own data must outweigh that. The first cut rereads nothing, since it is between two cores.
+  const double reread_bytes = is_first ? 0 : p.whole_bytes / (is_cached ? 2 : 1);
+  const double overhead_bytes = reread_bytes + 2 * p.summed_bytes;
+  const double tile_bytes = (p.made_bytes + p.split_bytes) * share * 2;
+  const bool still_pays =
+      cost >= costs::least_tile_cost && cost >= costs::least_stage_cost * p.stages && tile_bytes >= overhead_bytes;
+  const bool is_wanted = share * costs::wanted_tiles >= 1 || 2 * made_bytes > costs::cached_tile_bytes;
+  // A tile may have too few rows for a fast product only if its values would otherwise crowd the cache.
   const bool keeps_rows =
       static_cast<double>(p.most_rows) * share >= (is_first ? costs::least_half_rows : costs::least_tile_rows) ||
-      p.made_bytes * share * 4 > std::max(costs::cached_tile_bytes, 2 * p.whole_bytes);
+      4 * made_bytes > std::max(costs::cached_tile_bytes, 2 * p.whole_bytes);
   return units_per_tile > 1 && still_pays && is_wanted && keeps_rows;
 }
 

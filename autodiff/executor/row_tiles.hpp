@@ -7,13 +7,13 @@ namespace symgrad::detail {
 /// What a group of steps would do if it ran whole.
 struct GroupProfile {
   std::int64_t units = 0;      // The rows of every split value divide into this many equal parts.
-  std::int64_t most_rows = 0;  // Of any split value.
+  std::int64_t most_rows = 0;  // The most rows that a split value has.
   int stages = 0;
   double cost = 0;          // In nanoseconds.
-  double made_bytes = 0;    // Of the split values that it computes.
-  double split_bytes = 0;   // Of the split values that it reads.
-  double whole_bytes = 0;   // Of the values that each tile would read in full.
-  double summed_bytes = 0;  // Of the sums over rows.
+  double made_bytes = 0;    // The split values that it computes.
+  double split_bytes = 0;   // The split values that it reads.
+  double whole_bytes = 0;   // The values that each tile would read in full.
+  double summed_bytes = 0;  // The sums over rows.
 };
 
 /// How a row phase is cut. A chunk is a run of tiles on one thread, with one partial result for each sum.

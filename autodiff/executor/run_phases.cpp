@@ -11,7 +11,7 @@
 namespace symgrad::detail {
 namespace {
 
-/// Into how many parts a task with this share of a round is cut, so that no core waits long for it.
+/// Into how many parts to cut a task with this share of a round: two for each other core if it is the whole round.
 int parts_for(double share, int cores) {
   return static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::ceil(share * (2 * cores - 2)))));
 }
@@ -46,7 +46,7 @@ class Worker {
 
   void enter(int phase) { run_.phase = phase; }
 
-  /// Works on a tile that other threads work on too. It lies in the memory of the thread with its number.
+  /// Works on a tile that other threads work on too. Tile i is in the memory of thread i.
   void join_tile(std::int64_t tile) {
     frame_.tile = tile;
     frame_.tile_memory = run_.memory_of(tile);
@@ -90,7 +90,7 @@ class Worker {
     run_.recorder->add(*run_.record, thread_, job, frame_.parts, run_.phase, start);
   }
 
-  Run run_;  // A copy, since the original lies on the stack of a thread that is at work too.
+  Run run_;  // A copy: the original is on the caller's stack, and would be falsely shared.
   TaskFrame frame_;
   int thread_;
 };
@@ -104,7 +104,8 @@ bool is_spread(const Run& run, const Job& job) {
                              [](const Job& j) { return j.stage.cost >= costs::least_spread_cost; });
 }
 
-// The tiles advance together. A costly job gets a round, task by task; cheap neighbours share one, tile by tile.
+// Runs the tiles in lockstep. A costly job gets a round of the pool, split by task; a run of cheap jobs shares one,
+// split by tile.
 void spread_tiles(const Run& run, const RowPhase& rows) {
   const std::span<const Job> whole = run.jobs_of(rows, 0);
   const std::size_t count = std::max(whole.size(), run.jobs_of(rows, rows.tiles - 1).size());

@@ -65,10 +65,10 @@ std::span<const Operand> ValueTable::operands(const NodeData& node) {
   operands_.clear();
   for (int i = 0; i < node.input_count(); ++i) {
     const int value = plan_.numbers(node.inputs[i]);
-    const bool is_at_hand =
+    const bool is_known =
         node.inputs[i].node->op == &constant_op() || (node.dependence.is_dynamic && node.reads_data(i));
     const Address& address = entries_[value].address;
-    operands_.push_back({&types_[value], is_at_hand ? bases_[address.base] + address.offset : nullptr});
+    operands_.push_back({&types_[value], is_known ? bases_[address.base] + address.offset : nullptr});
   }
   return operands_;
 }

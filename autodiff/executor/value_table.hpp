@@ -13,7 +13,7 @@ class ValueTable {
  public:
   struct Entry {
     Layout layout;
-    /// The value in whose memory it lies, or -1. A view that must be copied has none, but keeps the next two.
+    /// The value whose memory it shares, or -1. A view that must be copied has none, but keeps the next two.
     int alias_of = -1;
     std::int64_t view_offset = 0;  // In bytes.
     Dims view_strides;

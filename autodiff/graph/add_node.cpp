@@ -176,10 +176,7 @@ void check_and_infer(NodeData& node, GraphData& graph) {
   }
   check_attrs(node);
   const ScratchList<Operand> operands(node.inputs.size());
-  std::ranges::transform(node.inputs, operands.begin(), [](Value input) {
-    const Tensor* constant = constant_of(input);
-    return Operand{&input.type(), constant != nullptr ? bytes_of(*constant) : nullptr};
-  });
+  std::ranges::transform(node.inputs, operands.begin(), [](Value input) { return operand_of(input, input.type()); });
   check_input_dtypes(node, operands);
   NewOutputs outputs(node);
   node.outputs = {outputs.types()};
@@ -204,7 +201,7 @@ bool keeps_its_types(const NodeData& node, std::span<const Value> inputs) {
     if (!same_type(type, inputs[i].type())) return false;
     has_type_of_input = has_type_of_input || (node.outputs.size() == 1 && &type == node.outputs.data());
   }
-  // A symbol that the rule has made up stands for an extent of this node alone, so a copy needs another.
+  // A fresh symbol from the rule stands for an extent of this node alone, so a copy needs another.
   return has_type_of_input || std::ranges::all_of(node.outputs, is_plain);
 }
 

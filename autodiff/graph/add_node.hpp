@@ -14,7 +14,7 @@ struct NodeSpec {
 
 /// Checks the inputs and attrs, runs the shape rule and adds the node. If it throws, the graph is as it was.
 NodeData& create_node(GraphData& graph, NodeSpec spec);
-/// The same, for a node without control inputs.
+/// As above, for a node without control inputs.
 NodeData& create_node(GraphData& graph, const OpDef& op, std::span<const Value> inputs, Attrs&& attrs,
                       std::string_view name);
 
@@ -39,7 +39,7 @@ NodeData& copy_node(GraphData& graph, const NodeData& node, std::span<const Valu
 /// Gives `node` that name within the current scope, with a suffix if it is taken.
 void give_name(GraphData& graph, NodeData& node, std::string_view name);
 
-/// Throws unless a node may be called so.
+/// Throws unless this is a valid name for a node.
 void require_valid_name(std::string_view name);
 
 /// The name that `give_name` would give.

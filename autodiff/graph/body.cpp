@@ -12,7 +12,8 @@
 namespace symgrad::detail {
 namespace {
 
-// True if the body was built on these types, and its results hold no symbol that its rules would make up anew.
+// True if the body was built on these types, and its results hold no symbol that its rules would replace by a fresh
+// one.
 bool was_built_for(const Body& body, std::span<const ValueType> arguments) {
   return std::ranges::equal(body.arguments, arguments, same_type, &Value::type) &&
          std::ranges::all_of(body.results, is_plain, &Value::type);
@@ -111,7 +112,7 @@ std::vector<bool> BodyBuilder::are_read(const Outputs& arguments, const Outputs&
   };
   for (const Output& result : results) add(Handles::value(result));
   needed_for(results).sweep([&](const NodeData& node) {
-    // Even to measure a node may take elements, though never those of which it is a part.
+    // A node that is only measured may still read its inputs for its shape rule, but a slice never reads input 0.
     if (!read.contains(node) && !node.dependence.is_dynamic) return;
     for (int i = !read.contains(node) && node.op->engine->is_part ? 1 : 0; i < node.input_count(); ++i) {
       if (node.reads_data(i)) add(node.inputs[i]);
@@ -148,7 +149,8 @@ Closure BodyBuilder::finish(const Outputs& arguments, const Outputs& results) {
     if (!is_inside(*outer.node)) closure.captures.push_back(Handles::wrap(graph_, outer));
     return moved[outer] = closure.body->arguments.emplace_back(detail::add_argument(inner, outer.type()));
   };
-  // In a plan, a cast of 16-bit floats follows a reader that can do without it, so that no widened copy is captured.
+  // In a plan, a cast of 16-bit floats moves into the body of a reader that can widen them itself, so that no widened
+  // copy is captured.
   const std::function<Value(Value)> move_with_cast = [&](Value outer) {
     const NodeData& node = *outer.node;
     std::vector<Value> operands = {is_widening(node) ? move(node.inputs[0]) : move_with_cast(node.inputs[0])};
@@ -226,10 +228,8 @@ ScratchList<ValueType> infer_body(const Body& body, std::span<const ValueType> a
   for (const NodeData& node : body.graph->nodes) {
     if (node.op == &placeholder_op() || !needed.contains(node)) continue;
     const ScratchList<Operand> operands(node.inputs.size());
-    std::ranges::transform(node.inputs, operands.begin(), [&](Value input) {
-      const Tensor* constant = constant_of(input);
-      return Operand{&types[input.node->id][input.slot], constant != nullptr ? bytes_of(*constant) : nullptr};
-    });
+    std::ranges::transform(node.inputs, operands.begin(),
+                           [&](Value input) { return operand_of(input, types[input.node->id][input.slot]); });
     std::ranges::copy(node.outputs, outputs_of(node).begin());
     infer_node(node, operands, outputs_of(node));
   }

@@ -48,7 +48,7 @@ class BodyBuilder {
   void substitute(const Output& value, const Output& replacement);
   /// For each of `arguments`, whether `results` need it.
   std::vector<bool> are_used(const Outputs& arguments, const Outputs& results);
-  /// The same, for their elements and not only their shapes.
+  /// As `are_used`, but an argument of which only the shape is needed does not count.
   std::vector<bool> are_read(const Outputs& arguments, const Outputs& results);
 
   /// `arguments` lists, in the order wanted, at least those that the results need.
@@ -66,7 +66,7 @@ class BodyBuilder {
   Takes takes_;
   int first_node_;
   std::size_t outer_loops_;
-  std::vector<bool> inside_;  // From the first node on, as far as it has been asked for.
+  std::vector<bool> inside_;  // For each node from `first_node_` on. It is filled in on demand.
   std::unordered_map<Value, Value, ValueHash> substitutes_;
 };
 

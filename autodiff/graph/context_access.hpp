@@ -27,7 +27,7 @@ inline bool splits_any_input(RowContext& c) { return !ContextAccess::split_input
 /// False if the Session runs without compiler passes.
 inline bool is_optimizing(const PrepareContext& c) { return ContextAccess::setup(c).optimizes; }
 
-/// True if output 0 lies in the memory of input 0. See `Engine::updates_first_input`.
+/// True if output 0 shares the memory of input 0. See `Engine::updates_first_input`.
 inline bool is_in_place(const PrepareContext& c) { return ContextAccess::setup(c).is_in_place; }
 
 /// Tells the profiler which kernel the last stage runs.
@@ -35,7 +35,7 @@ inline void show_in_plan(const PrepareContext& c, const loops::CompiledKernel* k
   ContextAccess::setup(c).kernel->stages.back().kernel = kernel;
 }
 
-/// What is really read or written: a broadcast axis repeats its memory.
+/// The bytes of memory that a layout covers. A broadcast axis counts once.
 double distinct_bytes(const Layout& layout);
 
 /// Times the kernels that a task calls for other nodes, such as those in the step of a loop.

@@ -19,6 +19,12 @@ inline const Tensor* constant_of(Value value) {
 }
 const Tensor* constant_of(const Output& output);
 
+/// `value` as a shape rule sees it if it has that type. The elements of a constant are known.
+inline Operand operand_of(Value value, const ValueType& type) {
+  const Tensor* constant = constant_of(value);
+  return {&type, constant != nullptr ? bytes_of(*constant) : nullptr};
+}
+
 /// The one element of which `value` is made, if it is a constant of one element or a view of one; otherwise null.
 const Tensor* uniform_element(Value value);
 

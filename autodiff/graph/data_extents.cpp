@@ -7,7 +7,7 @@
 
 namespace symgrad::detail {
 
-// A shape rule makes up a new symbol for such an extent, each time that it runs.
+// A shape rule gives a fresh symbol for such an extent, each time that it runs.
 bool has_extents_from_data(const NodeData& node) {
   const auto is_given = [&](Extent extent) {
     const auto has_it = [&](Value input) { return std::ranges::count(input.type().shape, extent) > 0; };
@@ -16,10 +16,7 @@ bool has_extents_from_data(const NodeData& node) {
   const auto has_given_extents = [&](const ValueType& type) { return std::ranges::all_of(type.shape, is_given); };
   if (node.inputs.empty() || std::ranges::all_of(node.outputs, has_given_extents)) return false;
   std::vector<Operand> operands;
-  for (const Value input : node.inputs) {
-    const Tensor* constant = constant_of(input);
-    operands.push_back({&input.type(), constant != nullptr ? bytes_of(*constant) : nullptr});
-  }
+  for (const Value input : node.inputs) operands.push_back(operand_of(input, input.type()));
   std::vector<ValueType> again(node.outputs.begin(), node.outputs.end());
   infer_node(node, operands, again);
   return !std::ranges::equal(node.outputs, again, {}, &ValueType::shape, &ValueType::shape);

@@ -42,7 +42,7 @@ struct Pieces : NodeContext {
   std::span<const Operand> operands;
   Shape shape;
   List<Piece> list = {};
-  /// The scalar input that is everywhere else, or -1 for zero.
+  /// The scalar input that fills the rest of the output, or -1 for zero.
   int filler = -1;
 
   Shape shape_of(int input) const { return to_shape(operands[input].type->shape); }
@@ -87,7 +87,7 @@ struct Engine {
   std::function<void(ViewContext&)> view = {};
   /// True for a view whose outputs are blocks of its input, which share no element.
   bool is_part = false;
-  /// The op joins the elements of input 0 along the axes that input 1 lists.
+  /// The op reduces input 0 along the axes that input 1 lists.
   std::optional<Reducer> reducer = {};
   /// The output is made of its inputs side by side, and a filler.
   std::function<void(Pieces&)> pieces = {};
@@ -109,19 +109,19 @@ struct Engine {
   Output (*as_write)(const Node&) = nullptr;
   /// For an op whose output is mostly zeros: an op of that kind which adds the output to `base`, if that is cheaper.
   std::function<std::optional<Output>(const Node&, const Output& base)> add_to = {};
-  /// Returns outputs, if it can, that also do the work of the maker of an input that nothing else reads.
+  /// Returns outputs, if it can, that also do the work of the producer of an input that nothing else reads.
   std::function<std::optional<Outputs>(const Node&, int input)> absorb = {};
   /// Returns the output with its axes in that order, if the op can write it so, and that is cheaper than a copy.
   std::optional<Output> (*transposed)(const Node&, const std::vector<int>& permutation) = nullptr;
-  /// For an op that spreads a few values over a larger output: returns the output of a node that has this one as its
-  /// input 0, if its work can be done on the few.
+  /// For an op that scatters a few values over a larger output, such as a pool's gradient: returns the output of
+  /// `reader`, whose input 0 this is, if its work can be done on those values before they are scattered.
   std::function<std::optional<Output>(const Node&, const Node& reader)> before_reader = {};
   Writes writes = {};
   SortedIndices sorted_indices = {};
   /// True if the kernel's stages cannot throw, as those of maps and views cannot.
   bool never_fails = false;
-  /// True if the kernel has much to do on one thread, and needs little but input 0. It then moves up beside the
-  /// first reader of that input that can fail. No earlier, or it would take over that reader's error for a bad index.
+  /// True for a long serial kernel that needs little but input 0. It is scheduled beside the first reader of that input
+  /// that can fail. Any earlier, it would report a bad index in that reader's place.
   bool runs_early = false;
   /// Output 0 holds eigenvalues or singular values. A second derivative differentiates their gradient with respect to
   /// them, so a loop's backward step computes again what depends on them, instead of reading it from a stack.
@@ -136,12 +136,13 @@ struct Engine {
 struct RowRule {
   std::vector<int> split_inputs;
   int first_summed = std::numeric_limits<int>::max();  // The outputs from here on are sums over the ranges.
-  std::int64_t inner_rows = 0;  // If not 0: a region has so many longer rows within, and a range must hold whole ones.
+  /// If not 0, a region has this many longer rows inside, and a range must hold whole ones.
+  std::int64_t inner_rows = 0;
 
   bool is_summed(int output) const { return output >= first_summed; }
 };
 
-/// Asks the op's rule, unless the node is one that never runs in parts. The rule may count on `RowContext::ints`.
+/// Asks the op's rule, unless the node is one that never runs in parts. The rule may use `RowContext::ints`.
 std::optional<RowRule> row_rule_of(const NodeData& node);
 
 /// The row rule of an elementwise op.

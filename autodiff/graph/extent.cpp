@@ -84,7 +84,7 @@ Extent Extent::combine(char operation, Extent a, Extent b) {
         is_ordered ? detail::mix(detail::mix(first) + second) : detail::mix(first) + detail::mix(second);
     return from_residue(detail::mix(operands + operation) % (prime - 4 * largest_plain) + 2 * largest_plain, false);
   };
-  // The residue of a huge number could pass for that of a small one.
+  // The residue of a huge number could be mistaken for that of a small one.
   const auto is_huge = [](Extent e) { return e.is_known() && std::cmp_greater(std::abs(e.bits_), largest_plain); };
   if (is_huge(a) || is_huge(b)) return hashed(a.is_known() ? a.bits_ : x, b.is_known() ? b.bits_ : y);
   if (y == (operation == '+' || operation == '-' ? 0 : 1) && operation != '<' && operation != '>') return a;

@@ -16,6 +16,12 @@ inline Value before_reshapes(Value value) {
   while (is_reshape(*value.node)) value = value.node->inputs[0];
   return value;
 }
+/// The value whose memory this view reads, or else the value itself.
+inline Value before_views(Value value) {
+  while (value.node->op->engine->view) value = value.node->inputs[0];
+  return value;
+}
+
 /// True for a reshape that does more than add or drop axes of extent 1.
 bool is_real_reshape(const NodeData& node);
 

@@ -15,13 +15,13 @@ namespace symgrad {
 /// Builds the first value of a variable, with that shape and dtype.
 using Initializer = std::function<Output(Graph&, const Shape&, DType)>;
 
-/// For Graph.
+/// The settings of a Graph.
 struct GraphOptions {
   /// Random ops and initializers give the same values for the same seed.
   std::uint64_t seed = 0;
 };
 
-/// For `Graph::variable`.
+/// The settings of `Graph::variable`.
 struct VariableOptions {
   /// Whether optimizers update it by default. Only floats are ever trainable.
   bool trainable = true;
@@ -52,7 +52,7 @@ class Graph {
   /// The same, for a dtype that is not known when the program is compiled.
   Variable variable(std::string_view name, DType dtype, const Shape& shape, const Initializer& initializer,
                     VariableOptions options = {}, Location = Location::here());
-  /// The same, with the dtype, the shape and the first value of `initial`.
+  /// A variable with the dtype, the shape and the first value of `initial`.
   Variable variable(std::string_view name, const Tensor& initial, VariableOptions options = {},
                     Location = Location::here());
 
@@ -91,11 +91,11 @@ class Graph {
   /// The node of that name. Throws NotFound.
   Node node(std::string_view name, Location = Location::here()) const;
 
-  /// In the order of creation, so a node comes after its inputs.
+  /// All nodes in the order of creation, so a node comes after its inputs.
   std::vector<Node> nodes() const;
-  /// In the order of creation, with the state of optimizers.
+  /// All variables in the order of creation, with the state of optimizers.
   std::vector<Variable> variables() const;
-  /// Those that optimizers update by default.
+  /// The variables that optimizers update by default.
   std::vector<Variable> trainable_variables() const;
 
   /// While it lives, the names of new nodes start with its prefix.

@@ -18,7 +18,7 @@ class HashIndex {
     return slots_.empty() ? none : slots_[place_of(hash, matches)].item;
   }
 
-  /// Starts to load what `find` and `insert` will read for this hash.
+  /// Prefetches what `find` and `insert` will read for this hash.
   void prefetch(std::uint64_t hash) const { __builtin_prefetch(slots_.data() + home_of(tag_of(hash))); }
 
   void insert(std::uint64_t hash, int item) {

@@ -21,8 +21,8 @@ struct ImportedModels {
   /// For a placeholder, what its file calls each extent, such as "batch". Empty for an extent without a name.
   std::unordered_map<const NodeData*, std::vector<std::string>> extent_names;
   /// Values inside a formula that the import replaced by one op, and constants whose elements it copied. They can be
-  /// fetched, but the rest of the model no longer reads them, so they cannot be fed. For each, whether it has also lost
-  /// a gradient that way.
+  /// fetched, but the rest of the model no longer reads them, so they cannot be fed. For each, whether gradients no
+  /// longer reach it either.
   std::unordered_map<const NodeData*, bool> bypassed;
 };
 

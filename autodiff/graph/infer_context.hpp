@@ -12,7 +12,7 @@ namespace symgrad {
 
 namespace detail {
 
-/// An input as a shape rule sees it. `data` is null unless its elements are at hand.
+/// An input as a shape rule sees it. `data` is null unless its elements are known.
 struct Operand {
   const ValueType* type;
   const std::byte* data;
@@ -83,7 +83,7 @@ class InferContext : public NodeContext {
       : NodeContext(node), inputs_(inputs), outputs_(outputs) {}
 
   ///@{
-  /// How many the node has.
+  /// How many inputs and outputs the node has.
   int inputs() const { return static_cast<int>(inputs_.size()); }
   int outputs() const { return static_cast<int>(outputs_.size()); }
   ///@}
@@ -131,7 +131,7 @@ class InferContext : public NodeContext {
 
   /// Requires two extents to be equal, and returns the better known. `what` names them in the error.
   Extent same(Extent a, Extent b, std::string_view what) const;
-  /// The same, for two shapes.
+  /// Requires two shapes to be equal, and returns the better known extents.
   Extents same(const Extents& a, const Extents& b, std::string_view what) const;
   /// The shape to which two shapes broadcast, by NumPy's rule.
   Extents broadcast(const Extents& a, const Extents& b) const;

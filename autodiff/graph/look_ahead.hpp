@@ -1,5 +1,5 @@
-// A walk over a large graph spends most of its time waiting for nodes to arrive from memory, one after another. So it
-// asks for them some steps ahead: first for a node, and once that has arrived, for the producers of its inputs.
+// A walk over a large graph spends most of its time on cache misses, one after another. So it prefetches some steps
+// ahead: first a node, and once that has arrived, the producers of its inputs.
 #pragma once
 
 #include <algorithm>
@@ -18,7 +18,7 @@ inline constexpr int look_ahead = 8;
   for (std::size_t offset = 0; offset < sizeof(NodeData); offset += alignment) __builtin_prefetch(bytes + offset);
 }
 
-/// The inputs whose producers are worth asking for. The reads of a long list overlap by themselves.
+/// The inputs whose producers are worth prefetching. The misses of a long list overlap by themselves.
 inline std::span<const Value> first_inputs(const NodeData& node) {
   return std::span<const Value>(node.inputs).first(std::min<std::size_t>(node.inputs.size(), 3));
 }

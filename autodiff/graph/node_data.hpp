@@ -24,15 +24,14 @@ struct Value {
   bool operator==(const Value&) const = default;
 };
 
-/// Which of the later nodes may take something about a node's outputs for granted: those from these ids on.
-/// See reliance.hpp.
+/// The first ids of later nodes that may assume something about a node's outputs. See reliance.hpp.
 struct Reliance {
   static constexpr int never = std::numeric_limits<int>::max();
 
-  int any_node = never;    // On the extents of `axes`.
-  int gradients = never;   // On all extents.
-  int bodies = never;      // On all extents and, for a constant that they have copied, on its elements.
-  std::uint32_t axes = 0;  // One bit for each.
+  int any_node = never;    // Any node may assume the extents of `axes`.
+  int gradients = never;   // Gradient nodes may assume all extents.
+  int bodies = never;      // Bodies may assume all extents and, if `is_copied`, a constant's elements.
+  std::uint32_t axes = 0;  // One bit for each axis.
   bool is_copied = false;
   bool is_read = false;  // A builder has read this constant, so anything may rely on its elements.
 };
@@ -52,7 +51,7 @@ struct NodeData {
   Location location;
   Value same_shape;  // The earliest ancestor that certainly has the shape of output 0.
   bool has_automatic_name = false;
-  bool is_sealed = false;       // It has moved into a body, and means nothing out here.
+  bool is_sealed = false;       // It has moved into a body, and may not be used outside it.
   bool is_in_gradient = false;  // A gradient rule built it, or it is a seed.
   Reliance reliance;
   NodeData* seeds = nullptr;  // If it is the seed of a gradient: the node that is differentiated.
@@ -88,11 +87,11 @@ struct VariableData {
   Value initial;
   bool trainable;
   StateRole role = {};
-  bool is_batch_statistic = false;  // It follows the batches, so processes that share them out must average it.
+  bool is_batch_statistic = false;  // It depends on the batches, so data-parallel processes must average it.
   bool has_inputs_first = false;    // A layer's matrix of [inputs, outputs], which PyTorch keeps transposed.
 };
 
-/// A party outside this process to the runs that need `node`. They commit only if it agrees.
+/// Other processes that take part in the runs that need `node`. Such a run commits only if they agree.
 struct RunPartner {
   const NodeData* node;
   /// Called when nothing else in the run can fail. Throwing stops the run.
@@ -125,7 +124,7 @@ struct GraphData : std::enable_shared_from_this<GraphData> {
   std::uint64_t seed = 0;
   std::int64_t random_streams = 0;
   NodeData* run_counter = nullptr;  // A hidden variable that counts the runs which drew random values.
-  std::vector<Value> loop_indices;  // Of the bodies being built, outermost first.
+  std::vector<Value> loop_indices;  // The step numbers of the loops being built, outermost first.
   int open_bodies = 0;
   int open_gradient_rules = 0;
 

@@ -46,7 +46,7 @@ class NodeMap {
     }
   }
 
-  /// The same, readers first. It may add earlier nodes, which are visited too.
+  /// As `for_each`, but readers first. It may add earlier nodes, which are visited too.
   template <class Visit>
   void sweep(const Visit& visit) {
     for (std::size_t word = bits_.size(); word-- > 0;) {

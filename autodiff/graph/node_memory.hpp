@@ -27,7 +27,7 @@ inline bool same_type(const ValueType& a, const ValueType& b) {
 /// True if the type holds no symbol.
 bool is_plain(const ValueType& type);
 
-/// A node's inputs or output types, which lie in its graph's NodeMemory. A copy into a vector can be changed freely.
+/// A node's inputs or output types, which its graph's NodeMemory holds. A copy into a vector can be changed freely.
 template <class T>
 struct NodeItems : std::span<T> {
   NodeItems(std::span<T> items = {}) : std::span<T>(items) {}
@@ -39,7 +39,7 @@ struct NodeItems : std::span<T> {
 /// Most nodes have the type of one of their inputs, and share it. So a node seldom needs an allocation of its own.
 class NodeMemory {
  public:
-  /// Hands out parts of blocks that grow, so that the nodes of a large graph lie in order.
+  /// Hands out parts of blocks that grow, so that the nodes of a large graph are contiguous.
   std::pmr::memory_resource* arena() { return &arena_; }
   /// A lasting copy of `inputs`.
   std::span<Value> keep_inputs(std::span<const Value> inputs);

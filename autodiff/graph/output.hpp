@@ -33,14 +33,14 @@ class Node {
 
   /// The graph that it is in.
   Graph graph() const;
-  /// Unique in its graph.
+  /// Its name, which is unique in its graph.
   const std::string& name() const;
-  /// Such as "MatMul".
+  /// The name of its op, such as "MatMul".
   const std::string& op_type() const;
   /// The definition of its op.
   const OpDef& op() const;
   ///@{
-  /// In the order of the op's signature.
+  /// Its inputs and outputs, in the order of the op's signature.
   Outputs inputs() const;
   Outputs outputs() const;
   ///@}
@@ -81,11 +81,11 @@ class Output {
   Node node() const;
   /// Which of its node's outputs this is.
   int slot() const { return slot_; }
-  /// "node:slot".
+  /// Its name, as "node:slot".
   std::string name() const;
   /// The type of its elements.
   DType dtype() const;
-  /// An extent that only the run can tell is `any`.
+  /// Its shape, with `any` for an extent that only the run can tell.
   Shape shape() const;
 
   /// This value under `name`, within the current scope. A node that has only an automatic name is renamed.
@@ -118,11 +118,11 @@ class Variable {
   operator Output() const { return value_; }
   /// The graph that it is in.
   Graph graph() const;
-  /// Without ":0".
+  /// Its name, without ":0".
   const std::string& name() const;
   /// The type of its elements.
   DType dtype() const { return value_.dtype(); }
-  /// Every extent is known.
+  /// Its shape, in which every extent is known.
   Shape shape() const { return value_.shape(); }
   /// True if optimizers update it by default.
   bool trainable() const;

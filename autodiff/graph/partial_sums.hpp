@@ -17,7 +17,7 @@ class PartialSums {
   std::int64_t parts() const { return parts_; }
   std::int64_t elements() const { return elements_; }
   std::int64_t bytes() const { return offset(parts_); }
-  /// In bytes, where an element of a part lies.
+  /// The offset in bytes of an element of a part.
   std::int64_t offset(std::int64_t part, std::int64_t element = 0) const { return (part * stride_ + element) * size_; }
 
   /// In nanoseconds, for adding the parts of one element.
@@ -35,7 +35,7 @@ class PartialSums {
   decltype(ReduceLoops::columns) add_;
 };
 
-/// A kernel's output 0 as a sum of parts, which lie in its workspace. A single part is the output itself.
+/// A kernel's output 0 as a sum of parts, which are in its workspace. A single part is the output itself.
 class SummedOutput {
  public:
   SummedOutput(const PrepareContext& c, std::int64_t parts);

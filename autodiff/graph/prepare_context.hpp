@@ -63,7 +63,7 @@ std::int64_t range_length(std::int64_t count, double item_cost);
 
 }  // namespace detail
 
-/// What `OpDef::prepare` gets. It sees shapes but no data, and lays down the kernel as stages that run in order.
+/// What `OpDef::prepare` gets. It sees shapes but no data, and describes the kernel as stages that run in order.
 ///
 /// A stage is a function of a `Task`. It captures by value, owns nothing, and neither allocates nor starts threads.
 /// How work is cut may depend on shapes only, so that any number of threads gives the same bits. Costs are rough
@@ -85,19 +85,19 @@ class PrepareContext : public NodeContext {
   PrepareContext(const detail::NodeData& node, const Setup& setup) : NodeContext(node), setup_(setup) {}
 
   ///@{
-  /// How many the node has.
+  /// How many inputs and outputs the node has.
   int inputs() const { return static_cast<int>(setup_.operands.size()); }
   int outputs() const { return static_cast<int>(setup_.layouts.size()) - inputs(); }
   ///@}
   ///@{
-  /// Those of an input. Every extent is known.
+  /// The dtype and the shape of an input. Every extent is known.
   DType dtype(int input) const { return setup_.layouts[input].dtype; }
   const Shape& shape(int input) const { return setup_.layouts[input].shape; }
   ///@}
-  /// In elements. Row-major, unless the op declares `strided_inputs`.
+  /// An input's strides, in elements. They are row-major, unless the op declares `strided_inputs`.
   const detail::Dims& strides(int input) const { return setup_.layouts[input].strides; }
   ///@{
-  /// Those of an output.
+  /// The dtype and the shape of an output.
   DType output_dtype(int output) const { return dtype(inputs() + output); }
   const Shape& output_shape(int output) const { return shape(inputs() + output); }
   ///@}

@@ -10,7 +10,7 @@
 namespace symgrad::detail {
 namespace {
 
-/// The types of the values that would be known less well, had the feeds been placeholders.
+/// The less precise types that values would have if the feeds were placeholders.
 using VaguerTypes = std::unordered_map<Value, ValueType, ValueHash>;
 
 // The node's outputs, given the vaguer types of its inputs. None if its shape rule cannot do without what was known.
@@ -18,9 +18,7 @@ std::optional<std::vector<ValueType>> infer_again(const NodeData& node, const Va
   std::vector<Operand> operands;
   for (const Value input : node.inputs) {
     const auto found = vaguer.find(input);
-    const Tensor* constant = found == vaguer.end() ? constant_of(input) : nullptr;
-    operands.push_back(
-        {found == vaguer.end() ? &input.type() : &found->second, constant != nullptr ? bytes_of(*constant) : nullptr});
+    operands.push_back(found == vaguer.end() ? operand_of(input, input.type()) : Operand{&found->second, nullptr});
   }
   std::vector<ValueType> outputs = node.outputs;
   try {
@@ -105,7 +103,7 @@ std::vector<const NodeData*> find_reliance(GraphData& graph, std::span<const Val
   for (NodeData& node : graph.nodes) propagate(node, vaguer);
   const LastNeeded last = find_last_needed(needed_by_run(graph, roots, feeds));
 
-  // Each mark goes back to the feeds, through the values that they leave vaguer.
+  // Each mark propagates back to the feeds, through the values whose types depend on them.
   std::unordered_map<Value, const NodeData*, ValueHash> relying;
   for (NodeData& node : graph.nodes | std::views::reverse) {
     for (const Value output : values_of(node)) {

@@ -8,13 +8,13 @@
 
 namespace symgrad::detail {
 
-/// Records that the nodes built from now on may take the known extents of `value` on these axes for granted.
+/// Records that the nodes built from now on may assume the known extents of `value` on these axes.
 void rely_on_extents(const Output& value, int first_axis, int end_axis);
 
-/// Records that what is built takes the elements of this constant for granted.
+/// Records that what is built assumes the elements of this constant.
 void rely_on_elements(Value constant);
 
-/// Records that a loop, a branch or the like that is being built takes the type of `value` for granted.
+/// Records that a loop, a branch or the like that is being built assumes the type of `value`.
 void rely_in_body(GraphData& graph, Value value);
 
 /// For each of `feeds`, a node that was built on its known elements, or null if it may be given any others in a run

@@ -12,7 +12,7 @@ inline constexpr const char* widens_attr = "widens";
 /// True if the node has that attr.
 bool widens_inputs(const NodeData& node);
 
-/// True if the node reads or makes 16-bit floats, and is no cast, source, write or body.
+/// True if the node reads or makes 16-bit floats, and is not a cast, a source, a write or a body.
 bool has_float32_twin(const NodeData& node);
 
 /// True for such a node whose kernel cannot take them as they are.
@@ -39,7 +39,7 @@ bool only_moves_first_input(const NodeData& node);
 /// True for the result of a widening cast, or a view of it, that is too large to be worth a widened copy.
 bool is_large_widening(Value value);
 
-/// What such a cast itself widens, and any other value as it is. A body takes that, and casts it inside.
+/// The 16-bit input of such a cast, and any other value as it is. A body captures that, and casts it inside.
 Output before_large_widening(const Output& value);
 
 }  // namespace symgrad::detail

@@ -14,7 +14,7 @@ class CallTimer;
 class ThreadPool;
 class VariableStorage;
 
-/// Where an operand lies, relative to pointers that may change from run to run.
+/// An operand's address, relative to pointers that may change from run to run.
 struct Address {
   static constexpr int tile_memory = -1;  // As a base: the running thread's memory for the values of one tile.
 

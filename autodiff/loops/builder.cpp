@@ -45,7 +45,7 @@ Ref Builder::append(const Instruction& instruction) {
 
 Ref& Builder::entry_for(const Instruction& op) {
   const auto fits = [&](Ref entry) { return entry == none || instructions_[entry] == op; };
-  // Most values have few readers, so the first of those are found without a miss in the cache.
+  // Most values have few readers, so those are looked up beside the value, which saves a cache miss in the table.
   if (const Ref latest = std::ranges::max(op.in); latest != none) {
     for (Ref& entry : first_readers_[latest]) {
       if (fits(entry)) return entry;
@@ -104,7 +104,7 @@ bool Builder::is_plain_number(Ref constant) const {
                                     : std::isnormal(std::bit_cast<float>(static_cast<std::int32_t>(op.immediate)));
 }
 
-// Constants move outwards, where they join each other and become the offset of a load or a store.
+// Constants are reassociated to the top of a sum, where they fold and become the offset of a load or a store.
 Ref Builder::add(Ref a, Ref b) {
   if (known(a)) std::swap(a, b);
   if (known(a)) return index(wrapping(Word(*known(a)) + *known(b)));
@@ -159,7 +159,7 @@ std::optional<Ref> Builder::simplify(const MapInstruction& op, DType dtype, std:
   const bool commutes = op.algebra == MapAlgebra::sum || op.algebra == MapAlgebra::product;
   if (is_constant(in[1], neutral)) return in[0];
   if (commutes && is_constant(in[0], neutral)) return in[1];
-  // Beside a finite factor, a product needs no guard against zero.
+  // With a finite constant factor, a product needs no guard against 0 × inf.
   if (op.algebra != MapAlgebra::product || !is_float(dtype) || !is_plain_number(in[is_known(in[0]) ? 0 : 1])) return {};
   const MapInstruction& plain = kernels<Joins>().op(Reducer::product, dtype);
   return op == plain ? std::nullopt : std::optional(map(plain, dtype, in));

@@ -7,8 +7,8 @@
 
 namespace symgrad::detail::loops {
 
-/// Builds a kernel in order. It folds constants, gives one value for equal expressions, moves what a loop does not
-/// change out of it, and drops what nothing needs.
+/// Builds a kernel in order, with constant folding, common subexpression elimination, hoisting of loop invariants and
+/// removal of dead code.
 class Builder {
  public:
   Builder();
@@ -31,10 +31,10 @@ class Builder {
 
   /// `dtype` is the result's.
   Ref map(const MapInstruction& op, DType dtype, std::span<const Ref> operands);
-  /// `earlier` and `term` joined as a `fold` would join them.
+  /// One step of a reduction, as a `fold` takes it.
   Ref join(Reducer reducer, Ref earlier, Ref term);
 
-  /// These stay where they are, in order. Inside `lanes` they are for vectors.
+  /// These are never moved or merged. Inside `lanes` they work on vectors.
   Ref load(DType dtype, Ref address);
   void store(Ref address, Ref value);
   Ref fold(Reducer reducer, Ref value);
@@ -64,7 +64,7 @@ class Builder {
     int depth = 0;
     int floor = 0;  // The least depth to which its instructions may move.
     Ref head = none;
-    int carries = 0;  // They have the numbers just before the head's.
+    int carries = 0;  // The carries are the instructions just before the head.
     bool is_open = true;
     List<Ref> order = {};
   };
@@ -93,8 +93,9 @@ class Builder {
   List<std::string_view> callees_;
   List<Block> blocks_;
   List<int> open_;
-  List<std::array<Ref, 2>> first_readers_;  // For each value, pure instructions of which it is the latest operand.
-  List<Ref> table_;                         // The other pure instructions by their contents, with open addressing.
+  /// For each value, the first two pure instructions whose latest operand it is.
+  List<std::array<Ref, 2>> first_readers_;
+  List<Ref> table_;  // A hash table of the other pure instructions, with open addressing.
   std::size_t entries_ = 0;
   List<Instruction> finished_;
 };

@@ -29,7 +29,7 @@ To convert(From x) {
   }
 }
 
-// The instruction is told the source's dtype, which the step that made it may not have, as after `from_bits`.
+// The step records the source's dtype, since the step that made the operand may have another, as after `from_bits`.
 template <class To, class From>
 Traced<To> converted(Traced<From> x) {
   return Traced<To>::of(
@@ -60,7 +60,7 @@ Traced<To> convert(Traced<From> x) {
 // A traced 16-bit float is its bits, in a lane of 32.
 using Bits = Traced<std::uint32_t>;
 
-// What turns the exponent of a float16 into that of a float32, and the bits that float32 has beyond its fraction.
+// The difference between the exponent biases of float32 and float16, in place, and that between their fraction bits.
 constexpr std::uint32_t exponent_offset = (127 - 15) << 23;
 constexpr int extra_fraction = 23 - 10;
 
@@ -76,7 +76,7 @@ Traced<float> widened(Bits x, Float16 /*type*/) {
   return from_bits(to_bits(value) | ((x ^ magnitude) << 16));
 }
 
-// `x / 2^shift`, to the nearest integer or else the even one.
+// `x / 2^shift`, rounded to nearest, with ties to even.
 Bits rounded(Bits x, int shift) {
   const Bits is_odd = (x >> shift) & Bits(1);
   return (x + Bits((1U << (shift - 1)) - 1) + is_odd) >> shift;

@@ -31,7 +31,7 @@ class CompiledKernel {
  private:
   std::vector<Instruction> instructions_;
   std::vector<MapInstruction> maps_;
-  std::vector<std::string> names_;  // Of the callees, whose ops may be gone before a kernel that is shared.
+  std::vector<std::string> names_;  // Owns the callees' names, since a shared kernel may outlive their ops.
   std::vector<std::string_view> callees_;
   bool was_to_emit_;
   std::unique_ptr<const MachineCode> code_;

@@ -11,7 +11,7 @@
 namespace symgrad::detail::loops {
 namespace {
 
-// A few dozen tiles fit in the first cache.
+// A few live tiles fit in the L1 cache.
 constexpr std::int64_t tile_bytes = 4096;
 
 std::byte* address_in(Word word) { return reinterpret_cast<std::byte*>(word); }
@@ -63,7 +63,7 @@ void Interpreter::give_tiles(Ref lanes) {
     if (code[value].opcode == Opcode::store) last_store = value;
     if (code[value].opcode == Opcode::fold) tile_of_[value] = tiles++;
   }
-  const int spare = tiles++;  // For a scalar that is stored or folded.
+  const int spare = tiles++;  // Holds the copies of a scalar that is stored or folded.
   std::vector<int> unused;
   for (Ref value = lanes + 1; value < end; ++value) {
     // A result takes its tile before the operands give up theirs, since its elements may be wider than theirs.
@@ -88,7 +88,7 @@ std::int64_t Interpreter::frame_bytes() const {
 
 void Interpreter::run_tile(Ref lanes, const Frame& frame, std::int64_t first, std::int64_t count) const {
   const std::span<const Instruction> code = kernel_.instructions;
-  const bool is_ragged = count % map_lanes != 0;  // Then loops would run past the arrays, so they work on tiles.
+  const bool is_ragged = count % map_lanes != 0;  // Loops would then overrun the arrays, so they get copies.
   const auto memory_of = [&](const Instruction& op) {
     return address_in(frame.values[op.in[0]]) + op.immediate + first * size_of(op.dtype);
   };
@@ -145,7 +145,7 @@ void Interpreter::run_lanes(Ref lanes, const Frame& frame) const {
   });
   const auto count = static_cast<std::int64_t>(frame.values[code[lanes].in[0]]);
   for (std::int64_t first = 0, length = 0; first < count; first += length) {
-    // A ragged tile is copied in and out, so a long row leaves that to its last few elements.
+    // A tile with a remainder is copied in and out, so a long row gives its remainder a tile of its own.
     const std::int64_t rest = count - first;
     length = std::min(tile_bytes / size_of(code[lanes].dtype), rest < 8 * map_lanes ? rest : rest & -map_lanes);
     run_tile(lanes, frame, first, length);

@@ -23,8 +23,9 @@ class Interpreter {
   void run_tile(Ref lanes, const Frame& frame, std::int64_t first, std::int64_t count) const;
 
   Kernel kernel_;
-  std::vector<int> tile_of_;        // For each vector and each fold, the tile of the frame that can hold it.
-  std::vector<bool> is_clobbered_;  // For a load: a store comes before its last use, so it must be copied.
+  std::vector<int> tile_of_;  // For each vector and each fold, the tile of the frame that can hold it.
+  /// For each load, whether a store comes before its last use, so that it must be copied.
+  std::vector<bool> is_clobbered_;
   int tiles_ = 0;
 };
 

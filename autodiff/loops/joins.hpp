@@ -6,9 +6,9 @@ namespace symgrad::detail::loops {
 
 /// The elementwise ops behind reductions of floats.
 struct Joins {
-  /// Joins an earlier result with a term.
+  /// Combines a partial result with a term.
   const MapInstruction& (*op)(Reducer reducer, DType dtype);
-  /// Joins element i of `terms` into element i % width of `partials`, in order.
+  /// Reduces element i of `terms` into element i % width of `partials`, in order.
   void (*accumulate)(Reducer reducer, DType dtype, std::byte* partials, const std::byte* terms, std::int64_t count,
                      int width);
 };

@@ -19,7 +19,7 @@ std::string_view name_of(Reducer reducer) {
   return names[static_cast<int>(reducer)];
 }
 
-// Constants and arguments stand where they are used.
+// Constants and arguments are printed inline.
 std::string operand_text(const Kernel& kernel, Ref value) {
   const Instruction& made = kernel.instructions[value];
   if (made.opcode == Opcode::argument) return fmt::format("argument{}", made.immediate);

@@ -30,16 +30,16 @@ enum class Opcode : std::uint8_t {
   to_index,      // An integer or bool scalar as an index.
   from_index,    // An index as an int64 scalar.
   copy,          // a, as it is now.
-  map,           // Op `immediate` of the kernel, on up to three operands. Scalars among vectors repeat.
-  load,          // From address a + `immediate`. A vector's elements are adjacent.
+  map,           // Op `immediate` of the kernel, on up to three operands. Scalars among vectors are broadcast.
+  load,          // From address a + `immediate`. A vector's elements are contiguous.
   store,         // b to address a + `immediate`.
-  fold,          // All elements of a, joined by the Reducer `immediate`. A scalar for use after the `lanes` has ended.
+  fold,          // a, reduced by the Reducer `immediate`. A scalar for use after the `lanes` has ended.
   carry,         // Starts as a, and is changed by `next`. It comes just before its loop, and outlives it.
-  loop,          // Runs up to its `end`, at `immediate`, a times. Its value counts the iterations that have finished.
-  lanes,         // Runs up to its `end` for a independent elements. It holds no loop, and its dtype is its widest.
+  loop,          // Repeats a times up to its `end`, at `immediate`. Its value counts the finished iterations.
+  lanes,         // Runs up to its `end` on a independent elements. It holds no loop, and has its widest dtype.
   leave_unless,  // Leaves the innermost loop, b, if the index a is 0.
   next,          // Sets the carry a to b, which is no carry. These come last in their loop.
-  end,           // Of the loop a.
+  end,           // Ends the loop a.
   check,         // Stops the kernel with failure `immediate` unless 0 <= a < b.
   call           // Runs the host's function `immediate`, which may read and write any memory.
 };
@@ -73,8 +73,8 @@ class Host {
   ~Host() = default;
 };
 
-/// How many elements a `lanes` instruction takes at a time. A `fold` joins element i into partial result i % width, in
-/// order, and then joins the upper half of those into the lower until one is left.
+/// How many elements a `lanes` instruction takes at a time. A `fold` reduces element i into partial result i % width,
+/// in order, and then reduces the upper half of those into the lower until one is left.
 int width_of(const Instruction& lanes);
 
 /// What a `fold` of no elements gives, for a float dtype.
@@ -90,8 +90,8 @@ constexpr Word repeated(Word word, std::int64_t size) {
   return (word & element) * (all / element);
 }
 
-/// `op` on one element of each operand. `sizes` has their bytes, and 0 for those that it lacks. Bytes of a Word past
-/// its element mean nothing.
+/// `op` on one element of each operand. `sizes` has their bytes, and 0 for those that it lacks. The bytes of a Word
+/// past its element are undefined.
 Word apply_to_scalars(const MapInstruction& op, std::array<Word, 3> operands, std::array<std::int64_t, 3> sizes);
 
 /// A line for each instruction, up to a limit, each starting with `indent`.

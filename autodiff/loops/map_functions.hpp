@@ -89,7 +89,7 @@ struct VectorFunctions<F, T, std::integer_sequence<int, I...>> {
                          .algebra = F::algebra,
                          .zero_guards = F::zero_guards};
     if constexpr (F::is_short || !takes_vectors) op.scalar = scalar;
-    // Traced bytes lie in wider lanes, where their arithmetic would not wrap.
+    // Traced bytes are held in wider lanes, where their arithmetic would not wrap.
     constexpr bool wraps = std::same_as<T, std::uint8_t> && !F::on_scalars;
     if constexpr (has_traces && F::template is_traced<T> && !wraps) op.trace = trace;
     return op;

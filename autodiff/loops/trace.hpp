@@ -20,7 +20,7 @@ enum class Primitive : std::uint8_t {
   divide,
   multiply_add,  // a b + c, rounded once.
   square_root,
-  larger,   // a if a > b, and otherwise b, be it a NaN.
+  larger,   // a if a > b, and otherwise b, even if that is NaN.
   smaller,  // a if a < b, and otherwise b.
   scale,    // a 2^b. Only with AVX-512.
   bit_and,
@@ -35,10 +35,10 @@ enum class Primitive : std::uint8_t {
   select,      // b where the mask a holds, and c elsewhere.
   keep_where,  // b where the mask a holds, and zero elsewhere.
   convert,     // From a's dtype, rounding floats towards zero to make integers.
-  patch        // b, but the function at `immediate` of c where the mask a holds, which is seldom.
+  patch        // b, except in the rare lanes where the mask a holds: there, the function at `immediate` of c.
 };
 
-/// Takes the primitives that its thread records while it lives.
+/// Receives the primitives that its thread records while it lives.
 class Tracer {
  public:
   Tracer();
@@ -54,7 +54,7 @@ class Tracer {
 
 int record(Primitive primitive, DType dtype, int a = -1, int b = -1, int c = -1, std::int64_t immediate = 0);
 
-/// A value of which only the making is known. It has the interface of a vector in cpu/simd.hpp.
+/// A symbolic value, whose operators record primitives. It has the interface of a vector in cpu/simd.hpp.
 template <class T>
 struct Traced {
   using value_type = T;

@@ -22,12 +22,12 @@ struct FedValue {
   const std::byte* data = nullptr;
   Shape shape;
   alignas(8) std::byte number[8] = {};   // Where `data` points for a C++ number.
-  std::shared_ptr<std::byte> list = {};  // And for a list of them.
+  std::shared_ptr<std::byte> list = {};  // Where `data` points for a list of numbers.
 };
 
 }  // namespace detail
 
-/// A value to feed. It borrows what has a name and takes over a temporary, so a stored Feed cannot dangle by accident.
+/// A value to feed. It borrows an lvalue and takes over a temporary, so a stored Feed cannot dangle by accident.
 class Argument {
  public:
   /// It must have the target's dtype, and a shape that fits.
@@ -71,8 +71,7 @@ class Argument {
   /// \private
   /// Checks the value against output `slot` of `target`. Throws InvalidArgument.
   void match(const detail::NodeData& target, int slot, detail::FedValue& fed) const;
-  /// \private
-  /// The same against `count` rows of a variable.
+  /// Checks the value against `count` rows of a variable.
   void match_rows(const detail::NodeData& variable, std::int64_t count, detail::FedValue& fed) const;
   /// \private
   /// The value as a tensor that owns its elements, once `match` has given `fed`.

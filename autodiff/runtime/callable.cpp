@@ -8,7 +8,7 @@
 namespace symgrad {
 namespace detail {
 
-/// Where the feeds of a call start.
+/// The start addresses of a call's feeds.
 class FedPlaces {
  public:
   void set(std::span<const FedValue> fed) {
@@ -16,7 +16,7 @@ class FedPlaces {
     for (const FedValue& value : fed) starts_.push_back(value.data);
     std::ranges::sort(starts_);
   }
-  bool lie_in(const std::byte* first, std::int64_t bytes) const {
+  bool start_in(const std::byte* first, std::int64_t bytes) const {
     const auto start = std::ranges::lower_bound(starts_, first);
     return start != starts_.end() && std::less<>()(*start, first + bytes);
   }
@@ -66,7 +66,7 @@ class ResultBuffers {
     Memory memory;
     std::int64_t bytes = -1;
 
-    bool is_fed(const FedPlaces& fed) const { return memory != nullptr && fed.lie_in(memory.get(), bytes); }
+    bool is_fed(const FedPlaces& fed) const { return memory != nullptr && fed.start_in(memory.get(), bytes); }
     bool is_free(std::int64_t wanted, int owners, const FedPlaces& fed) const {
       return bytes >= wanted && memory.use_count() == owners && !is_fed(fed);
     }

@@ -6,7 +6,7 @@ namespace symgrad::detail {
 
 /// Decides what a cache keeps. Ask about each entry, the most recently used first.
 ///
-/// The first two always stay whole, so that a loop which takes turns between two large runs never starts afresh.
+/// The first two always stay whole, so that a loop which alternates between two large runs never compiles again.
 class IdleBudget {
  public:
   /// False for the first entry that has to go; those after it go too.

@@ -29,15 +29,15 @@ struct Profile {
     double seconds = 0;
     /// Counted for products, convolutions and attention, as the plain algorithm would do them.
     double flops = 0;
-    /// Of its inputs and outputs.
+    /// The size of its inputs and outputs.
     double bytes = 0;
   };
 
   /// How many were recorded.
   std::int64_t runs = 0;
-  /// By the clock, without compiling.
+  /// Wall-clock time, without compiling.
   double seconds = 0;
-  /// The seconds, by the clock, of each part of a run between two points at which the threads meet.
+  /// The wall-clock seconds of each phase: the part of a run between two barriers.
   std::vector<double> phases;
   /// The slowest first.
   std::vector<Op> ops;
@@ -59,7 +59,7 @@ class Profiler {
   Profiler(const Profiler&) = delete;
   Profiler& operator=(const Profiler&) = delete;
 
-  /// Of the runs so far.
+  /// The profile of the runs so far.
   Profile profile() const;
   /// The plans that ran, after all compiler passes: their phases, tiles and fused regions, with the user's lines.
   std::string plan() const;

@@ -27,7 +27,7 @@ class Runner {
   std::span<const FedValue> fed() const { return fed_; }
   /// A request that watches or replays needs an observer.
   void run(ResultSink& results, Observer* observer = nullptr);
-  /// During a run: true if that can no longer fail once it has begun to write this result.
+  /// During a run: true if nothing can fail once this result is being written.
   bool is_certain(int result) const { return !partner_ && running_->is_certain[result]; }
   /// A runner that replays this one's request, with the feeds that it has matched and the random values that it drew.
   Runner for_replay() const;
@@ -53,7 +53,7 @@ class Runner {
   FeedPattern pattern_;
   VariantCache cache_;
   const Variant* running_ = nullptr;
-  std::optional<std::int64_t> run_number_;  // Of the last run, if it drew random values.
+  std::optional<std::int64_t> run_number_;  // The last run's number, if it drew random values.
   std::int64_t random_key_ = 0;
   bool was_brief_ = true;
 };

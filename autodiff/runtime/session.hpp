@@ -20,7 +20,7 @@ struct SessionState;
 struct SessionAccess;
 }  // namespace detail
 
-/// For Session.
+/// The settings of a Session.
 struct SessionOptions {
   /// 0 takes the cores that this process may use. Results have the same bits for any number.
   int threads = 0;
@@ -60,7 +60,7 @@ class Callable {
     const std::array<Argument, sizeof...(feeds)> arguments = {Argument(feeds)...};
     return call(arguments);
   }
-  /// The same, for a number of feeds that is not known when the program is compiled.
+  /// As the call operator, for a number of feeds that is not known when the program is compiled.
   const std::vector<Tensor>& call(std::span<const Argument> feeds);
 
  private:
@@ -72,8 +72,8 @@ class Callable {
 /// Holds the values of a graph's variables, and runs the graph. Copies are handles to the same Session.
 ///
 /// A run is a transaction: every read of a variable sees its value from before the run, and a run that throws changes
-/// nothing. Many threads may call a Session. Runs that write variables take turns; the others go on beside them, and
-/// wait only for their commits.
+/// nothing. Many threads may call a Session. Runs that write variables go one at a time; the others go on beside them,
+/// and wait only for their commits.
 class Session {
  public:
   /// The graph may keep growing.
@@ -97,7 +97,7 @@ class Session {
                           const std::vector<Operation>& targets = {}, const RunOptions& options = {},
                           Location = Location::here());
 
-  /// A function that does such a run.
+  /// Returns a Callable that repeats a run of these feeds, fetches and targets.
   Callable prepare(const Inputs& feeds, const Inputs& fetches, const std::vector<Operation>& targets = {},
                    Location = Location::here());
 

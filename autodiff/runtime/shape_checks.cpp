@@ -16,12 +16,7 @@ using ValueNumbering = std::unordered_map<Value, int, ValueHash>;
 bool has_unknown_extents(Value value) { return !std::ranges::all_of(value.type().shape, &Extent::is_known); }
 
 // False if all that its shape rule reads was plain numbers when it was built.
-bool has_open_checks(NodeData& node) {
-  const auto is_open = [](Value input) {
-    return has_unknown_extents(input) || !std::ranges::all_of(input.type().values, &Extent::is_known);
-  };
-  return std::ranges::any_of(node.inputs, is_open);
-}
+bool has_open_checks(NodeData& node) { return !std::ranges::all_of(node.inputs, is_plain, &Value::type); }
 
 // A feed that hides its producer can contradict what the graph knows, or takes to be equal, further on.
 bool hides_known_type(Value feed) {
@@ -49,7 +44,7 @@ struct CheckedNodes {
   int last_gradient = -1;
 };
 
-// The open nodes that a plan may drop, whole or in part, and the open nodes before them.
+// The nodes with open checks that a plan may drop, whole or in part, and their ancestors that have open checks.
 CheckedNodes nodes_to_check(const Request& request, const ValueNumbering& feeds, bool all_are_open) {
   struct Need {
     bool is_computed = false;
@@ -115,9 +110,8 @@ void ShapeChecks::run(std::span<const FedValue> fed) const {
   for (const auto& [node, inputs, keeps_equalities] : steps_) {
     const ScratchList<Operand> operands(inputs.size());
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      const Tensor* constant = inputs[i] < 0 ? constant_of(node->inputs[i]) : nullptr;
-      operands[i] = {inputs[i] < 0 ? &node->inputs[i].type() : &types[inputs[i]],
-                     constant != nullptr ? bytes_of(*constant) : nullptr};
+      const Value input = node->inputs[i];
+      operands[i] = inputs[i] < 0 ? operand_of(input, input.type()) : Operand{&types[inputs[i]], nullptr};
     }
     std::ranges::copy(node->outputs, next);
     infer_node(*node, operands, {next, node->outputs.size()});

@@ -22,7 +22,7 @@ class ShapeChecks {
   struct Step {
     const NodeData* node;
     std::vector<int> inputs;  // Negative for one whose type is as the graph has it.
-    bool keeps_equalities;    // Its gradient takes for granted that it does not broadcast equal symbols.
+    bool keeps_equalities;    // Its gradient assumes that extents with equal symbols are not broadcast.
   };
 
   std::vector<Value> feeds_;

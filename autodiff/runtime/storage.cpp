@@ -58,7 +58,7 @@ void VariableStorage::make_dense(bool lazily) {
 
 void VariableStorage::make_writable() {
   if (!may_be_shared_) return;
-  // Unlike reading the count, releasing a share orders our writes after the reads of those who released theirs.
+  // Dropping a reference, unlike reading the count, orders our writes after the reads of threads that dropped theirs.
   Memory own = dense_;
   if (own.use_count() > 2) {
     own = allocate(rows_ * row_bytes_);

@@ -83,7 +83,7 @@ class VariableStorage {
   std::int64_t row_bytes_;
   bool is_initialized_ = false;
   Memory dense_;
-  mutable bool may_be_shared_ = false;  // With a tensor. Readers set it atomically.
+  mutable bool may_be_shared_ = false;  // A tensor may share `dense_`. Readers set this atomically.
   alignas(8) std::array<std::byte, 8> background_ = {};
   Memory index_;
   Memory row_ids_;

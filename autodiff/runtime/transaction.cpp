@@ -58,7 +58,7 @@ std::int64_t Transaction::take_run_number() {
   return run_number_.emplace(session_.run_counter.take(*variant_.run_counter.value().storage, variant_.writes));
 }
 
-// The turn alone keeps what a writer reads in its place.
+// A writer needs no shared lock: while it has the turn, nobody else changes or moves a variable.
 void Transaction::start() {
   if (!variant_.writes) return;
   shared_.reset();
@@ -76,7 +76,7 @@ void Transaction::open_undo_logs() {
   }
 }
 
-// Until now, a reader could take a share of a variable, which must then stay as it is.
+// Until the lock is held, a reader may take a tensor that shares a variable's memory, which must then be copied.
 void Transaction::begin() {
   if (!variant_.writes) return;
   exclusive_.emplace(session_.variable_lock);

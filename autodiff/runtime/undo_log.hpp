@@ -9,7 +9,7 @@
 namespace symgrad::detail {
 
 /// Lets a run change rows of a dense variable before its commit. It keeps their old contents, so that the run can be
-/// taken back, and so that others meanwhile read the old value.
+/// rolled back, and so that others meanwhile read the old value.
 class UndoLog {
  public:
   /// Nobody may be reading the variable. Its memory must stay in place until `keep` or `undo`.
@@ -42,7 +42,7 @@ class UndoLog {
   void restore(std::int64_t offset, std::int64_t bytes, std::byte* to) const;
   void close();
 
-  mutable std::mutex mutex_;  // Over the log and the variable's rows.
+  mutable std::mutex mutex_;  // Guards the log and the variable's rows.
   std::atomic<bool> is_open_ = false;
   std::byte* data_ = nullptr;
   std::vector<Saved> saved_rows_;

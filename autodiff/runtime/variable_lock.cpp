@@ -85,7 +85,8 @@ VariableLock::Exclusive::~Exclusive() {
   lock_.closer_.unlock();
 }
 
-// A reader counts itself and then looks at the gate; a closer does the reverse. So one of them sees the other.
+// A reader increments its count and then reads the gate; a writer sets the gate and then reads the counts. So one of
+// them sees the other, as in Dekker's algorithm.
 std::atomic<int>* VariableLock::try_to_enter(bool is_brief) {
   const Gate gate = gate_;
   if (!admits(gate, is_brief)) return nullptr;
@@ -132,7 +133,7 @@ void VariableLock::close() {
   closer_sleeps_ = false;
 }
 
-// Sleepers are counted in here, since the next commit might otherwise come before they wake.
+// Sleeping readers are admitted on their behalf, since the next commit might otherwise come before they wake.
 void VariableLock::open() {
   gate_ = Gate::open;
   if (sleeping_readers_ == 0) return;

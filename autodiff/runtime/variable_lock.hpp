@@ -14,7 +14,7 @@ namespace symgrad::detail {
 /// Neither side starves: a commit stops new readers from entering, and those who waited enter before the next one.
 class VariableLock {
  public:
-  /// A read that takes no longer may go ahead of a commit that is held up by a long one.
+  /// A read of up to this duration may overtake a commit that is waiting for a long one.
   static constexpr std::chrono::microseconds brief_read{500};
 
   /// What this thread holds, so that a callback of a run may read the same Session, and is refused if it writes.

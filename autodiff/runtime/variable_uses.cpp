@@ -40,7 +40,8 @@ void note_reads(const Plan& plan, const UsesByArgument& uses) {
   }
 }
 
-// In general, a later link of a chain could not tell, before the commit, what the earlier ones leave in packed storage.
+// Of several writes to one variable, a later one cannot in general tell, before the commit, which packed rows the
+// earlier ones will store.
 bool may_stay_packed(Value last_link) {
   int links = 0;
   bool keeps_other_rows = true;

@@ -17,7 +17,8 @@ struct Variant {
   FeedPattern pattern;
   std::shared_ptr<const Plan> plan = nullptr;
   std::vector<VariableUse> variables = {};
-  /// If the plan draws random values, and so needs a number from the Session's RunCounter. It is not in `variables`.
+  /// Set if the plan draws random values, and so needs a number from the Session's RunCounter. It is not in
+  /// `variables`.
   std::optional<VariableUse> run_counter = {};
   bool writes = false;
   /// For each result, whether the run can no longer fail once that is being written.

@@ -10,8 +10,8 @@ namespace symgrad::detail {
 
 /// The plans of one request, and their working memory.
 ///
-/// The first few patterns of feeds each get a plan of their own. All others share one, which assumes only what has
-/// held so far or, once that has failed it, nothing.
+/// The first few patterns of feeds each get a plan of their own. All others share one, which assumes only the
+/// equalities that all feeds have had so far. Once a feed breaks those, it assumes nothing.
 class VariantCache {
  public:
   static constexpr int most_exact_patterns = 8;
@@ -20,7 +20,7 @@ class VariantCache {
     std::shared_ptr<const Variant> variant;
     std::unique_ptr<Executable> executable = nullptr;  // Null until it runs, and when its memory was released.
     std::int64_t working_bytes = 0;
-    bool has_checked_shapes = false;  // Those that the executable was given last.
+    bool has_checked_shapes = false;  // The shapes that the executable was given last have passed `ShapeChecks`.
   };
 
   VariantCache() = default;

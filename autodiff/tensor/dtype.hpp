@@ -201,7 +201,7 @@ constexpr DType arithmetic_dtype(DType dtype) { return is_short_float(dtype) ? D
 
 struct FloatLimits {
   double epsilon;   // The step from 1 to the next value.
-  double smallest;  // Of the normal values above 0.
+  double smallest;  // The smallest normal value above 0.
   double largest;
 };
 

@@ -36,10 +36,13 @@ Memory map_pages(std::int64_t bytes, int flags, int advice, std::int64_t offset 
   return {start, [mapping, length](std::byte*) { munmap(mapping, length); }};
 }
 
-// Arrays that all start on a boundary share their cache sets, and a load from one then waits for a store to another.
+// Staggers large blocks. Arrays that all start on a page boundary share cache sets, and suffer from 4K aliasing between
+// loads and stores.
 std::int64_t next_offset() {
   static std::atomic<unsigned> blocks = 0;
-  return blocks++ % 16 * (4096 + 7 * 256);
+  constexpr unsigned distinct_offsets = 16;
+  constexpr std::int64_t step = 4096 + 7 * 256;  // A page, and 7/16 of one, so that they all differ within a page too.
+  return blocks++ % distinct_offsets * step;
 }
 
 }  // namespace

@@ -54,7 +54,7 @@ class Shape {
 
   /// The number of axes.
   int rank() const { return dims_.size(); }
-  /// A negative axis counts from the end. An axis out of range is an error.
+  /// The extent of an axis. A negative axis counts from the end, and one out of range is an error.
   std::int64_t operator[](int axis) const {
     if (axis < -rank() || axis >= rank()) throw_no_axis(axis);
     return dims_[axis < 0 ? axis + rank() : axis];

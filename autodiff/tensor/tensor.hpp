@@ -87,7 +87,7 @@ class Tensor {
 
   /// The type of its elements.
   DType dtype() const { return dtype_; }
-  /// Every extent is known.
+  /// Its shape, in which every extent is known.
   Shape shape() const { return shape_; }
   /// The number of elements.
   std::int64_t size() const { return size_; }

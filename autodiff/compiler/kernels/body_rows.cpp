@@ -10,8 +10,8 @@
 namespace symgrad::detail {
 namespace {
 
-// Ranges are cut by the rows of the arguments and the results. A reshape within may have fewer and longer ones, in the
-// middle of which a range must not end. False if their number is unknown.
+// Ranges are cut by the rows of the arguments and the results. An inner reshape may have fewer, longer rows, and a
+// range must not end inside one. Sets `inner_rows` to their number, or returns false if that is unknown.
 bool count_inner_rows(const Body& body, BodyRows& rows) {
   std::vector<Extent> outer;
   const auto add = [&](Value value) {

@@ -12,7 +12,7 @@ namespace {
 using Id = KernelValues::Id;
 using std::int64_t;
 
-// Scalars pay for a handful of elements, and for a few dozen if they are at hand already.
+// Scalar code is faster for a handful of elements, and for a few dozen if the operands are scalars already.
 bool prefers_scalars(const LowerContext& c) {
   int64_t most = 0;
   bool has_scalars = false;
@@ -25,7 +25,7 @@ bool prefers_scalars(const LowerContext& c) {
   return most <= (has_scalars ? costs::most_small_elements : costs::most_tiny_elements);
 }
 
-// The driver keeps the nests that need buffers or partial sums, and those that the emitter would refuse.
+// Nests that need buffers or partial sums, or that the emitter would refuse, are left to the driver in sweep.cpp.
 bool lower_nests(LowerContext& c, std::span<Nest> nests) {
   for (Nest& nest : nests) {
     const NestTiles tiles(nest);

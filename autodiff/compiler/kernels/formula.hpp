@@ -13,7 +13,7 @@ struct Term {
 
   Source source;
   DType dtype;
-  Word number = 0;  // Of the read, or the bits of the constant.
+  Word number = 0;  // The number of the read, or the bits of the constant.
   MapInstruction op = {};
   InlineVector<int, 3> operands = {};
 };
@@ -23,10 +23,10 @@ Term constant_term(const Tensor& constant);
 /// The term for a node that has the map form, without its operands.
 Term map_term(const NodeData& node);
 
-/// Builds a term that is no read. `values` has those before it.
+/// Builds a constant or a map. `values` has the terms before it.
 Ref build_term(loops::Builder& code, const Term& term, std::span<const Ref> values);
 
-/// Maps of scalars, to be applied to each element of some arrays. It reads all of those before anything else.
+/// Maps of scalars, to be applied to each element of some arrays. All loads come before any store.
 struct Formula {
   /// `body` may hold only maps and scalar constants. Each of its arguments is a read.
   explicit Formula(const Body& body);

@@ -42,11 +42,7 @@ Ref KernelValues::number(int64_t value) {
   return is_static_ || is_small_count(std::abs(value)) ? code.index(value) : argument_for(value);
 }
 
-// Arrays that are a multiple of a page apart compete for the same cache sets.
-int64_t KernelValues::reserve(int64_t bytes) {
-  bytes = round_up(bytes, alignment);
-  return std::exchange(local_bytes, local_bytes + bytes + (bytes % 4096 == 0 ? 3 * alignment : 0));
-}
+int64_t KernelValues::reserve(int64_t bytes) { return std::exchange(local_bytes, local_bytes + padded_size(bytes)); }
 
 KernelValues::Array KernelValues::new_array(DType dtype, const Shape& shape) {
   return {local(reserve(byte_size(dtype, shape))), row_major_strides(shape)};
@@ -106,7 +102,7 @@ Id KernelValues::capture(Id value) {
   return add(entry, shape(value), Dims(layouts_[entry.layout].strides));
 }
 
-bool KernelValues::lies_at(Id value, const Array& memory) const {
+bool KernelValues::is_stored_at(Id value, const Array& memory) const {
   const Layout& layout = layouts_[entries_[value].layout];
   for (int axis = 0; axis < layout.shape.rank(); ++axis) {
     if (layout.shape[axis] > 1 && layout.strides[axis] != memory.strides[axis]) return false;
@@ -155,7 +151,7 @@ KernelValues::Array KernelValues::row_major(Id value) {
 
 Dims KernelValues::strides_of(Id value) const { return layouts_[entries_[value].layout].strides; }
 
-// Scalars and the memory that they get are both row-major, so one set of strides serves either.
+// A list of scalars is row-major, and so is the array that it spills to, so one set of strides serves both.
 Id KernelValues::view(Id value, const Shape& shape, int64_t offset, const Dims& strides) {
   const Entry entry = entries_[value];
   const bool has_scalars = entry.first_scalar >= 0 && is_row_major(this->shape(value), strides_of(value));
@@ -262,7 +258,7 @@ void KernelValues::store(const Array& to, Id value, bool adds) {
   }
   nest.accesses.push_back({0, type, 0, to.strides, term});
   nest.coalesce_axes();
-  // Elements that are not adjacent go one at a time.
+  // A strided access is not vectorised: each element becomes a row.
   if (std::ranges::any_of(nest.accesses, NestTiles::is_buffered)) {
     nest.extents.push_back(1);
     for (Nest::Access& access : nest.accesses) access.strides.push_back(1);

@@ -5,7 +5,7 @@
 
 namespace symgrad::detail {
 
-/// The tensors of a serial kernel while it is built. A small one is a list of scalars, and a large one lies in memory.
+/// The tensors of a serial kernel while it is built. A small one is a list of scalars, and a large one is in memory.
 /// Each gets the other form too when a reader asks for it.
 ///
 /// A value must not be used both inside a loop and after it. Give the loop a `capture` of it.
@@ -46,9 +46,9 @@ class KernelValues {
   bool is_small_count(std::int64_t elements) const { return is_in_lanes || elements <= costs::most_small_elements; }
   /// True if it was made as scalars.
   bool is_scalars(Id value) const { return entries_[value].is_scalars; }
-  bool lies_at(Id value, const Array& memory) const;
+  bool is_stored_at(Id value, const Array& memory) const;
 
-  /// By its row-major number, for a small value.
+  /// One element of a small value, by its row-major number.
   Ref element(Id value, std::int64_t number);
   List<Ref> elements(Id value);
   Array array(Id value);
@@ -84,13 +84,13 @@ class KernelValues {
   struct Entry {
     DType dtype;
     int layout;
-    int first_scalar = -1;  // Of those that are at hand. The others are `none`.
+    int first_scalar = -1;  // Its place in `scalars_`, where elements that are not loaded yet are `none`.
     Ref address = loops::none;
     bool is_scalars = false;
   };
   struct Layout {
     Shape shape;
-    Dims strides;  // Of its memory.
+    Dims strides;  // In memory.
     std::int64_t count;
   };
 

@@ -82,7 +82,7 @@ class BodyLowerer {
     return node.op->shape_only_inputs != 0 && !node.outputs[0].values.empty() ? lower_known(node) : lower_op(node);
   }
 
-  // Most nodes of scalar code are these, so they go the shortest way.
+  // The fast path for a map on scalars, which most nodes of scalar code are.
   bool lower_scalar_map(NodeData& node) {
     InlineVector<Ref, 3> operands;
     for (const Value input : node.inputs) operands.push_back(to_.element(id_of(input), 0));

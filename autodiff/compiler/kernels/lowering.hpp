@@ -39,7 +39,7 @@ class Lowering : public KernelValues {
 
   /// Stores a value in that memory, unless it is there.
   void deliver(const Array& memory, Id value) {
-    if (!lies_at(value, memory)) store(memory, value);
+    if (!is_stored_at(value, memory)) store(memory, value);
   }
 
   /// `op` on scalars of one dtype, which is also the result's unless that is given.
@@ -47,13 +47,13 @@ class Lowering : public KernelValues {
 
   SerialKernel& kernel;
   KernelCache& cache;
-  double loop_cost = 0;  // Of one step of the loop that ended last.
+  double loop_cost = 0;  // The cost of one step of the loop that ended last.
 
  private:
   std::optional<CompileOptions> options_;
 };
 
-/// True if code for each of `count` indices, each of which moves such a slice, is short.
+/// True if it takes little code to unroll `count` indices that each move such a slice.
 inline bool is_worth_unrolling(std::int64_t count, const Shape& slice) {
   return count <= costs::most_tiny_elements ||
          count * std::max<std::int64_t>(slice.elements(), 1) <= costs::most_small_elements;

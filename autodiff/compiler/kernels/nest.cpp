@@ -42,14 +42,14 @@ class NestBuilder {
   }
 
  private:
-  /// A position on the outer axes: the address of each access there, and the terms that are at hand.
+  /// A position on the outer axes: the address of each access there, and the terms that are already loaded.
   struct Place {
     List<Ref> addresses;
     List<Ref> values;
     List<Ref> folds = {};  // For each access.
   };
 
-  // True for a reduction that meets an element of its result more than once.
+  // True for a reduction that updates an element of its result in more than one iteration.
   bool accumulates(const Access& access) const {
     return access.reducer && std::find(access.strides.begin(), access.strides.end() - 1, 0) != access.strides.end() - 1;
   }
@@ -96,12 +96,13 @@ class NestBuilder {
     return place;
   }
 
-  // True for an array of which every row of the nest meets the same row.
+  // True for an array that is broadcast along the rows: every row of the nest accesses the same elements.
   bool is_shared(const Access& access) const {
     return last_ > 0 && access.strides[last_ - 1] == 0 && access.strides[last_] != 0;
   }
 
-  // Rows that run side by side load such an array once, and add to it once. Short ones also overlap their latencies.
+  // Whether to unroll and jam the rows. A shared array is then loaded and updated once for all of them, and short rows
+  // overlap their latencies.
   bool joins_rows() const {
     int saved = 0;
     for (const Access& access : nest_.accesses) saved += !is_shared(access) ? 0 : access.is_write() ? 2 : 1;

@@ -15,19 +15,19 @@ struct Nest {
     std::int64_t offset;
     Dims strides;
     int term = -1;                        // What a write stores.
-    std::optional<Reducer> reducer = {};  // It joins the terms along the axes where its stride is 0.
+    std::optional<Reducer> reducer = {};  // Reduces the terms along the axes where the stride is 0.
 
     bool is_write() const { return term >= 0; }
   };
 
   Dims extents;
   List<Term> terms = {};
-  List<Access> accesses = {};  // A read's term has its number.
+  List<Access> accesses = {};  // The term for a read holds its index in this list.
 
   /// Adds the access, and returns the term for it.
   int add_read(const Access& access);
   int add_term(const Term& term);
-  /// Joins the axes that every access walks as one. At least two are left.
+  /// Merges the axes that every access walks as one. At least two are left.
   void coalesce_axes();
   /// Roughly, in nanoseconds.
   double element_cost() const;

@@ -20,11 +20,13 @@ int64_t lanes_of(const Nest& nest) {
 
 bool is_strided(const Access& access, int axis) { return access.strides[axis] != 1 && access.strides[axis] != 0; }
 
-// For each element, if `axis` runs in lanes and `other` is the one before it.
+// The cost for each element, if `axis` runs in lanes and `other` is the one before it.
 double cost_along(const Nest& nest, int axis, int other) {
   const int64_t length = nest.extents[axis];
   // Only the interpreter runs on the baseline, and it starts each op anew for each row.
-  double row = costs::row_cost * (active_isa() == Isa::baseline ? 4 * static_cast<double>(nest.terms.size()) : 1);
+  constexpr double interpreted_op_cost = 4 * costs::row_cost;
+  double row =
+      active_isa() == Isa::baseline ? interpreted_op_cost * static_cast<double>(nest.terms.size()) : costs::row_cost;
   row += nest.element_cost() * static_cast<double>(round_up(length, lanes_of(nest)));
   double copies = 0;
   for (const Access& access : nest.accesses) {
@@ -38,7 +40,7 @@ double cost_along(const Nest& nest, int axis, int other) {
   return row / static_cast<double>(length) + (copies > 0 ? copies + costs::buffered_tile_cost / tile : 0);
 }
 
-// The others keep their order.
+// The other axes keep their order.
 void put_best_axis_last(Nest& nest) {
   const int last = nest.extents.size() - 1;
   int best = last;

@@ -10,7 +10,7 @@ struct NestTiles {
   /// Elements. A tile that goes through buffers has at most this many.
   static constexpr std::int64_t most_buffered = 1024;
 
-  /// Joins the axes of `nest`, which must not be empty, and puts last the one that is best run in lanes.
+  /// Merges the axes of `nest`, which must not be empty, and puts last the one that is best run in lanes.
   explicit NestTiles(Nest& nest);
 
   /// True if the kernel cannot walk the access, so that its tile must be copied to or from a buffer.
@@ -21,8 +21,8 @@ struct NestTiles {
   /// Into how many parts the tiles cut a reduction.
   std::int64_t parts_of(const Nest::Access& access) const;
 
-  Dims sizes;   // Of a whole tile.
-  Dims counts;  // Of tiles along each axis.
+  Dims sizes;   // The extents of a whole tile.
+  Dims counts;  // The number of tiles along each axis.
   Dims looped;  // The axes that `tile_of` keeps.
   std::int64_t count = 1;
 };

@@ -68,7 +68,8 @@ struct Cut {
   int64_t at;
 };
 
-// A cut that parts, or comes nearer to parting, the indices below `border` on an axis of a value from the others.
+// A cut of the box that separates the indices below `border`, on an axis of a value, from the others. If several axes
+// of the box move along that one, it takes further cuts.
 Cut cut_at(Coordinates place, int axis, int64_t border, Dims box) {
   int outer = -1;
   for (int a = 0; a < box.size(); ++a) {
@@ -113,8 +114,9 @@ class Resolver {
   static bool is_reduction(Value value) { return value.node->op->engine->reducer.has_value(); }
   static Value space_of(Value result) { return is_reduction(result) ? result.node->inputs[0] : result; }
 
-  // Its axes are the coarsest that refine those of all values with its number of elements. In a row phase it is only
-  // the first tile, since the operands move with the tiles. An empty space has no axes.
+  // The region's iteration space. Its axes are the coarsest that refine those of all values with its number of
+  // elements. In a row phase it is only the first tile, since the operands move with the tiles. An empty space has no
+  // axes.
   Box whole_space() const {
     const int64_t whole = shapes_.shape(space_of(body_.results[0])).elements();
     if (whole == 0) return {};
@@ -163,7 +165,7 @@ class Resolver {
     }
   }
 
-  // A long run that starts inside a vector, as after a shift by one element, would make every store straddle two.
+  // Peels the start of a long run that is not aligned, as after a shift by one element. Every store would be unaligned.
   std::optional<Cut> cut_to_align() const {
     const int64_t length = box_.extents.back();
     const int64_t skipped = box_.walk.offset % map_lanes;
@@ -246,7 +248,7 @@ class Resolver {
   struct Visit {
     Walk walk;
     int term;
-    int earlier;  // Of the same value.
+    int earlier;  // The previous visit of the same value.
   };
 
   const PrepareContext& c_;

@@ -13,8 +13,8 @@ namespace {
 
 using std::int64_t;
 
-/// The columns of an operand: for each element of a row, that element of all rows. Unless those are adjacent, they go
-/// through a buffer.
+/// The columns of an operand: for each element of a row, that element of all rows. Unless those are contiguous, they
+/// are transposed through a buffer.
 class Columns {
  public:
   Columns(Lowering& to, DType dtype, const Shape& row, const KernelValues::Array& array, int64_t most_rows)
@@ -59,8 +59,9 @@ class Columns {
   DType dtype_;
   Shape row_;
   KernelValues::Array array_;
-  int64_t step_;   // In bytes, from one row to the next.
-  int64_t pitch_;  // In bytes, from one column of the buffer to the next. It is odd in cache lines, to spread them.
+  int64_t step_;  // In bytes, from one row to the next.
+  // In bytes, from one column of the buffer to the next. An odd number of cache lines avoids set conflicts.
+  int64_t pitch_;
   Ref buffer_ = loops::none;
 };
 
@@ -162,8 +163,8 @@ class LaneRows {
   }
 
   const Body& body_;
-  int first_;      // Of the inputs that have rows.
-  int first_sum_;  // Of the outputs.
+  int first_;      // The first input that has rows.
+  int first_sum_;  // The first output that is a sum.
   ShapedBody shapes_;
   int64_t whole_;
 };
@@ -210,7 +211,7 @@ struct BlockKernels {
   }
 };
 
-/// An output to which each block of rows adds a part, which lies in the workspace.
+/// An output for which each block of rows leaves a partial sum in the workspace.
 struct BlockSum {
   int output;
   PartialSums parts;

@@ -6,7 +6,7 @@
 
 namespace symgrad::detail {
 
-/// Builds all rows into the serial kernel at hand.
+/// Inlines the node, with all its rows, into the serial kernel that is being built.
 bool lower_lanes(LowerContext& c);
 
 /// Runs a kernel of its own on one block of rows after another.

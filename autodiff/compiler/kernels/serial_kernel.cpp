@@ -115,7 +115,7 @@ void SerialKernel::run(const Task& task, std::byte* scratch) const {
 
 namespace {
 
-/// The shapes of its node never change, so it is built again only for other strides.
+/// The kernel of a `Straight` node. The shapes never change, so it is built again only for other strides.
 struct Straight {
   KernelCache cache;
   SerialKernel kernel;

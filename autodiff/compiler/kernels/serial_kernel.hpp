@@ -12,7 +12,7 @@ namespace symgrad::detail {
 /// What all the serial kernels of one node share, from one set of extents to the next.
 struct KernelCache {
   std::map<std::pair<const NodeData*, int>, Program> bodies;  // By their node, and their number within it.
-  std::map<const NodeData*, std::shared_ptr<void>> states;    // Of the nodes that are called.
+  std::map<const NodeData*, std::shared_ptr<void>> states;    // The states of the nodes that are called.
   KeptKernels kernels;
 };
 
@@ -44,7 +44,7 @@ class SerialKernel {
   void add_check(KernelValues& values, Ref index, std::int64_t limit, const Failure& failure);
   void finish(KernelValues& values, KeptKernels& kept);
 
-  /// Where a call's `prepare` lays down its stages.
+  /// Where a call's `prepare` records its stages.
   PreparedKernel& prepared() { return prepared_; }
   ClosureArena& closures() { return closures_; }
 

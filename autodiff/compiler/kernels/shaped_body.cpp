@@ -13,10 +13,7 @@ ShapedBody::ShapedBody(const GraphData& graph, std::span<const Value> arguments,
     for (const ValueType& type : node.outputs) types_.push_back(&type);
   }
   for (std::size_t i = 0; i < arguments.size(); ++i) {
-    const ValueType& built = arguments[i].type();
-    const bool is_settled =
-        std::ranges::all_of(built.shape, &Extent::is_known) && std::ranges::all_of(built.values, &Extent::is_known);
-    if (is_settled) continue;
+    if (is_plain(arguments[i].type())) continue;
     types_[number(arguments[i])] = types[i].type;
     if (!inferred_) inferred_.emplace(types_.size());
   }
@@ -34,10 +31,7 @@ ShapedBody::ShapedBody(const GraphData& graph, std::span<const Value> arguments,
 List<Operand> ShapedBody::operands(const NodeData& node) const {
   List<Operand> operands;
   operands.reserve(node.inputs.size());
-  for (const Value input : node.inputs) {
-    const Tensor* constant = constant_of(input);
-    operands.push_back({&type(input), constant != nullptr ? bytes_of(*constant) : nullptr});
-  }
+  for (const Value input : node.inputs) operands.push_back(operand_of(input, type(input)));
   return operands;
 }
 

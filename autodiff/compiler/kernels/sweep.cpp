@@ -14,7 +14,7 @@ namespace {
 
 using std::int64_t;
 
-/// Where the tiles of one access lie.
+/// The addresses of the tiles of one access.
 struct Port {
   enum class Memory { input, output, workspace };
 
@@ -40,7 +40,7 @@ struct Sweep {
   std::span<Port> ports;
   std::span<Word> arguments;
   bool has_buffers = false;
-  int64_t first_tile = 0;  // Among those of all nests.
+  int64_t first_tile = 0;  // Its first tile's number among the tiles of all nests.
 
   void run(const Task& task, std::byte* scratch, int64_t first, int64_t last) const;
   void copy_buffers(const Task& task, std::byte* scratch, const Dims& at, bool are_written) const;

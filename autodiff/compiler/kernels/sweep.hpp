@@ -12,7 +12,7 @@ class CompiledKernel;
 class KeptKernels {
  public:
   const loops::CompiledKernel* compile(loops::Builder& code, bool may_emit);
-  /// Lets go of all but the last `count` that were asked for.
+  /// Releases all but the last `count` that were asked for.
   void trim(std::size_t count);
 
  private:

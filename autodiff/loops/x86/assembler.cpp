@@ -13,11 +13,14 @@ using Context = MachineCode::Context;
 using Outcome = MachineCode::Outcome;
 using Xbyak::Label;
 
-// The stack, from a cache line on.
+// Offsets into the stack, which is aligned to a cache line.
 constexpr int context_offset = Instructions::spare_stack_bytes;
 constexpr int caller_stack_offset = context_offset + 8;
 constexpr int saved_offset = context_offset + 64;  // Where `patch` keeps all registers.
-constexpr int stack_bytes = saved_offset + 32 * 64 + 16 * 8 + 8 * 8;
+constexpr int saved_vector_bytes = 32 * 64;
+constexpr int saved_general_bytes = 16 * 8;
+constexpr int saved_mask_bytes = 8 * 8;
+constexpr int stack_bytes = saved_offset + saved_vector_bytes + saved_general_bytes + saved_mask_bytes;
 
 // All but rax, rdx, rbx, rsp, rbp and r15.
 constexpr std::uint32_t general_registers = 0b0111'1111'1100'0010;
@@ -117,7 +120,7 @@ class Assembler final : public Instructions, public Encoder {
     Label start, after;
   };
 
-  /// Code that seldom runs, and so comes after the rest.
+  /// A cold path, which is placed after the rest of the code.
   struct Detour {
     Detour(const Step* step, const Place& result, const std::array<Place, 4>& in)
         : step(step), result(result), in(in) {}

@@ -90,6 +90,7 @@ void Instructions::on_masks(const Step& step, const Place& result, const std::ar
 void Instructions::compare(const Step& step, const Place& result, const std::array<Place, 4>& in) {
   const Xmm a = vector(in[0].number, step.bytes());
   const Either b = as_vector(in[1], step.bytes());
+  // The predicates of vcmpps: EQ_OQ, LT_OS, LE_OS and NEQ_UQ.
   const std::uint8_t predicate = step.is(Primitive::equal)        ? 0
                                  : step.is(Primitive::less)       ? 1
                                  : step.is(Primitive::less_equal) ? 2
@@ -211,7 +212,7 @@ void Instructions::on_vectors(const Step& step, const Place& result, const std::
       return SYMGRAD_BY_SIZE(vmovups, vmovupd, d | Opmask(in[0].number) | T_z, b);
     case Primitive::convert:
       return convert(step, result, in[0]);
-    case Primitive::constant:  // It lies in memory.
+    case Primitive::constant:  // It is in the constant pool.
     case Primitive::patch:     // It is a branch.
       break;
   }

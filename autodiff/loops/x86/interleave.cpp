@@ -1,5 +1,5 @@
-// A list scheduler. It takes the steps in order, and fills each wait for an operand with a later step that is ready.
-// It does not count registers: the spills that it causes cost less than the waits.
+// A list scheduler. It takes the steps in order, and fills each stall with a later step that is ready. It does not
+// count registers: the spills that it causes cost less than the stalls.
 #include "interleave.hpp"
 
 #include <algorithm>
@@ -36,9 +36,9 @@ class Interleaver {
         int& last_store = last_stores.try_emplace({step(i).in[0], step(i).immediate}, -1).first->second;
         entry.after[last_store_entry] = action == Action::store ? std::exchange(last_store, i) : last_store;
       }
-      const auto is_at_hand = [&](int j) { return j < 0 || entries_[j].is_deferred; };
+      const auto is_ready = [&](int j) { return j < 0 || entries_[j].is_deferred; };
       const bool only_fetches = action == Action::load || action == Action::splat || action == Action::first_lanes;
-      entry.is_deferred = only_fetches && std::ranges::all_of(entry.after, is_at_hand);
+      entry.is_deferred = only_fetches && std::ranges::all_of(entry.after, is_ready);
     }
   }
 
@@ -55,7 +55,7 @@ class Interleaver {
 
   struct Entry {
     std::array<int, 5> after = {-1, -1, -1, -1, -1};  // Its four operands, and then the last store to its address.
-    int ready_time = 0;                               // Of its result.
+    int ready_time = 0;                               // When its result is available.
     bool is_deferred = false;                         // It is issued just before its first reader.
     bool is_issued = false;
   };
@@ -67,7 +67,7 @@ class Interleaver {
     return found != body_.end() && *found == value ? static_cast<int>(found - body_.begin()) : -1;
   }
 
-  // When the operands of a step are there, or `never` if one has not been issued.
+  // When the operands of a step are ready, or `never` if one has not been issued.
   int start_time(int i) const {
     int start = time_;
     for (const int j : entries_[i].after) {
@@ -77,7 +77,7 @@ class Interleaver {
     return start;
   }
 
-  // The first of the steps that wait least.
+  // The first of the steps that stall least.
   int choose(int first) const {
     std::pair best(start_time(first), first);
     bool has_waiting_load = false;

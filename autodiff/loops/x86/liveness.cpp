@@ -16,7 +16,7 @@ Liveness::Liveness(const Steps& steps) : lives(steps.by_value.size()) {
     }
   }
   std::ranges::reverse(order);
-  std::vector<int> starts;  // Of the loops around a step, outermost first.
+  std::vector<int> starts;  // The start times of the loops around a step, outermost first.
   std::vector<int> end_of(order.size());
   for (int time = 0; time < std::ssize(order); ++time) {
     lives[order[time]].birth = time;

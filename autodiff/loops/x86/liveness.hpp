@@ -6,13 +6,13 @@
 
 namespace symgrad::detail::loops::x86 {
 
-/// When the values of some steps are used. A time is a place in `order`.
+/// The live ranges of the steps' values. A time is an index into `order`.
 struct Liveness {
   static constexpr int never = std::numeric_limits<int>::max();
 
   struct Life {
     int birth = -1;  // Before all steps, for a constant or an argument.
-    int death = -1;  // Its last use or, if that is in a loop that it comes from outside of, the end of that loop.
+    int death = -1;  // Its last use or, if that is inside a loop that it is defined outside, the end of that loop.
     int next_use = never;
   };
 

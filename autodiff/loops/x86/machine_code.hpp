@@ -16,7 +16,7 @@ class MachineCode {
     Host* host;
     std::exception_ptr error = {};
   };
-  /// Comes back in two registers.
+  /// The calling convention returns it in rax and rdx.
   struct Outcome {
     Word value;            // From a kernel, the index that failed its check.
     std::int64_t failure;  // `succeeded`, `threw`, or the number of the check.

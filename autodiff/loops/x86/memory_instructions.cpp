@@ -48,7 +48,7 @@ void Instructions::copy_first(const Step& step, const Place& count, const Xbyak:
   }
 }
 
-// These two take the same pieces, so that a load can be forwarded from the store before it.
+// `load_first` and `store_first` cut a vector into the same pieces, so that store-to-load forwarding works.
 void Instructions::load_first(int bytes, int number, const Xbyak::RegExp& from) {
   const Xbyak::Xmm half(number);
   bytes >= 16 ? vmovups(half, ptr[from]) : bytes >= 8 ? vmovsd(half, ptr[from]) : vmovss(half, ptr[from]);

@@ -182,14 +182,15 @@ class Allocator {
     if (step.bank != Bank::none && live_.lives[value].death < 0) free_register(value);
   }
 
-  // The values from outside that the loop which ends then should keep in registers: its carries, and then those that it
-  // uses most, as far as its own values leave room. Constant vectors come last, since they only save a load.
+  // Chooses the outer values that stay in registers throughout the loop that ends at time `end`: its carries, and then
+  // those that it uses most, as far as its own values leave room. Constant vectors come last, since they only save a
+  // load.
   std::vector<int> choose_pins(int end) {
     std::map<int, int> uses;
     std::array<int, banks> alive = {};
     std::array<int, banks> most_alive = {};
     constexpr int weight_of_carry = 1000;
-    constexpr int most_steps_waiting_for_carries = 256;  // A longer loop hides their trip through memory.
+    constexpr int most_steps_waiting_for_carries = 256;  // A longer loop hides the latency of spilling them.
     for (int time = time_ + 1; time <= end; ++time) {
       const Step& step = steps_[live_.order[time]];
       if (step.action == Action::loop || is_call(step)) return {};

@@ -4,12 +4,12 @@
 
 namespace symgrad::detail::loops::x86 {
 
-/// Where a value lies when a step needs it.
+/// Where a value is when a step needs it.
 struct Place {
   enum class Kind : std::uint8_t { nowhere, reg, frame, constant, argument };
 
   Kind kind = Kind::nowhere;
-  int number = 0;  // Of a register, within its bank; otherwise an offset in bytes.
+  int number = 0;  // A register's number within its bank, or else an offset in bytes.
   const Step* value = nullptr;
 
   bool is_register() const { return kind == Kind::reg; }

@@ -5,7 +5,7 @@
 namespace symgrad::detail::loops::x86 {
 namespace {
 
-// The gradients of a product test one value for zero twice, a few steps apart.
+// How many steps back an equal comparison is sought. The gradients of a product test one value for zero twice.
 constexpr std::size_t comparison_reach = 12;
 
 DType mask_dtype(DType dtype) { return size_of(dtype) == 8 ? DType::int64 : DType::int32; }

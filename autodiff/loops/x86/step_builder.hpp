@@ -16,7 +16,7 @@ class StepBuilder final : public Tracer {
 
   /// Gives the step the current number of lanes, unless it works on general registers.
   int add(Step step);
-  /// A step that gives a value like `model`.
+  /// Adds a step with the bank and dtype of `model`.
   int add_like(int model, Action action, int operand);
   int constant(DType dtype, Word bits);
   int index_constant(std::int64_t number);

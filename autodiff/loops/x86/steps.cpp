@@ -13,15 +13,14 @@
 namespace symgrad::detail::loops::x86 {
 namespace {
 
-// A loop takes several vectors at a time, to hide the latency of its formula. A body of more ops than this has enough
-// to overlap by itself.
+// A loop is unrolled to hide the latency of its formula, unless its body has more ops than this.
 constexpr Ref most_repeated_ops = 48;
-// Nanoseconds for each element. Such a map is a long chain, and the processor can overlap at least four of those.
+// Nanoseconds for each element. A map this costly is a long dependency chain, and it pays to overlap four of those.
 constexpr double least_chain_cost = 0.1;
 // A row of up to this many vectors, whose length is a constant, has no loop.
 constexpr std::int64_t most_unrolled_vectors = 4;
 
-// A longer body has only its masked copy, since another would double the code, and save little.
+// A longer body is emitted only once, with masks. A second, unmasked loop would double the code and save little.
 constexpr Ref most_copied_ops = 2000;
 // More scalars than this would not stay in registers, and in memory they are smaller than their vectors.
 constexpr std::size_t most_early_splats = 32;
@@ -30,7 +29,7 @@ constexpr std::size_t most_early_splats = 32;
 struct Part {
   int counter = -1;        // In elements, if there is one.
   std::int64_t first = 0;  // More elements to skip.
-  int count = -1;          // Of its lanes, unless it has them all.
+  int count = -1;          // The number of its active lanes, unless all are.
   int mask = -1;
 };
 
@@ -175,7 +174,7 @@ class Selector {
     return entry->second = is_bool ? b_.to_mask(vector) : vector;
   }
 
-  // A few scalars are repeated before the loop. Many are repeated in it, where they are needed.
+  // A few scalars are broadcast before the loop. Many are broadcast inside it, where they are needed.
   void splat_scalars(Ref lanes) {
     splats_.clear();
     std::set<Ref> scalars;
@@ -228,7 +227,7 @@ class Selector {
     interleave_chains(b_.steps, start);
   }
 
-  // Enough for about four chains.
+  // The unroll factor, which gives about four dependency chains.
   int copies_for(Ref lanes) const {
     const std::span<const Instruction> body = code_.subspan(lanes, code_[lanes].immediate - lanes);
     if (std::ssize(body) > most_repeated_ops) return 1;
@@ -245,7 +244,7 @@ class Selector {
     for (const Ref fold : folds)
       carries.push_back(values_[fold] = b_.add_like(values_[fold], Action::carry, values_[fold]));
     body(begin_loop(start, bound, stride));
-    // Each carry takes its new value as soon as that is made, so that the two never both need a place.
+    // Each carry takes its new value as soon as that is made, so that the old and the new are never both live.
     std::vector<int>& order = b_.steps.order;
     for (std::size_t i = 0; i < folds.size(); ++i) {
       const int joined = std::exchange(values_[folds[i]], carries[i]);

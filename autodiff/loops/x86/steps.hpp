@@ -12,7 +12,7 @@ namespace symgrad::detail::loops::x86 {
 /// The registers that a value needs. Without AVX-512, a mask is a vector of all-ones or zero integers.
 enum class Bank : std::uint8_t { general, vector, mask, none };
 
-/// The dtype in which a register holds elements. The narrow ones are the low bits of 32.
+/// The dtype in which a register holds elements. Narrower ones take the low bits of a 32-bit lane.
 constexpr DType held_dtype(DType dtype) { return size_of(dtype) < 4 && dtype != DType::boolean ? DType::int32 : dtype; }
 
 /// The operands are called a, b, c and d.
@@ -25,7 +25,7 @@ enum class Action : std::uint8_t {
   to_index,
   from_index,
   splat,        // Lane 0 of a in every lane.
-  upper_half,   // Of the lanes of a.
+  upper_half,   // The upper half of the lanes of a.
   first_lanes,  // A mask of the first a lanes.
   load,         // From a + `immediate`, plus b elements. Only the lanes of c, a mask or a count, if there is one.
   store,        // d to the place that a, b and c give, as for a load.
@@ -44,22 +44,22 @@ struct Step {
   Primitive primitive = Primitive::constant;
   Bank bank = Bank::none;
   std::uint8_t lanes = 1;
-  DType dtype = DType::int64;  // Bytes lie in int32 lanes, except in memory. For a comparison, that of the operands.
+  DType dtype = DType::int64;  // Narrow only for loads and stores. For a comparison, that of the operands.
   std::array<int, 4> in = {-1, -1, -1, -1};
   std::int64_t immediate = 0;
 
   bool is(Primitive wanted) const { return action == Action::primitive && primitive == wanted; }
-  /// Of its register.
+  /// The width of its register.
   int bytes() const { return std::max(16, lanes * (size_of(dtype) == 8 ? 8 : 4)); }
 };
 
 struct Steps {
   std::vector<Step> by_value;
-  std::vector<int> order;  // Without constants and arguments, which lie in memory from the start.
+  std::vector<int> order;  // Without constants and arguments, which are in memory from the start.
 };
 
-/// Traces the ops, and spells out each `lanes` as loops over whole vectors and over the rest. Empty if one of those
-/// holds an op without a trace, which the interpreter's loops run faster.
+/// Traces the ops, and expands each `lanes` into a loop over whole vectors and a masked remainder. Empty if one of
+/// those holds an op without a trace, which the interpreter's loops run faster.
 std::optional<Steps> select_steps(const Kernel& kernel, bool has_avx512);
 
 }  // namespace symgrad::detail::loops::x86

@@ -12,7 +12,8 @@ void prepare_guard(PrepareContext& c) {
                                                                  std::int64_t last) {
     if (!are_finite(dtype, task.input(0) + first * size_of(dtype), last - first)) throw_non_finite(*node);
   };
-  c.for_ranges(c.shape(0).elements(), 0.1, check);
+  constexpr double element_cost = 0.1;
+  c.for_ranges(c.shape(0).elements(), element_cost, check);
 }
 
 // Its output is there only so that it can be kept.

@@ -1,6 +1,6 @@
-// Many an inf or NaN is harmless, such as a mask or the side that `where` does not take. To tell without knowing the
-// ops, the run is replayed with the later sources mended to a finite number. The culprit is the first source that still
-// spoils the run when all after it are mended, and bisection finds it.
+// An inf or NaN may be harmless, as in a mask or on the side that `where` does not take. To tell without knowing the
+// ops, the run is replayed with the later sources replaced by a finite number. The culprit is the first source that
+// still reaches a fetch or an update when all later ones are replaced, and bisection finds it.
 #include "non_finite.hpp"
 
 #include <cmath>
@@ -39,19 +39,20 @@ std::vector<std::int64_t> new_bad_elements(const Tensor& value, std::span<const 
   return elements;
 }
 
-void mend(const Tensor& value, const std::vector<std::int64_t>& elements) {
+void make_finite(const Tensor& value, const std::vector<std::int64_t>& elements) {
   with_element(value.dtype(), [&]<class T>(T) {
     for (const std::int64_t i : elements) elements_of<T>(value)[i] = T(1);
   });
 }
 
-/// One replay. It leaves the sources up to number `suspect` as they are, describes that one, and mends the others.
+/// One replay. It leaves the sources up to number `suspect` as they are, describes that one, and makes the later ones
+/// finite.
 class Trial final : public Observer {
  public:
-  Trial(const Request& request, std::int64_t suspect, std::int64_t most_sightings)
-      : request_(request), suspect_(suspect), most_sightings_(most_sightings) {}
+  Trial(const Request& request, std::int64_t suspect, std::int64_t most_observations)
+      : request_(request), suspect_(suspect), most_observations_(most_observations) {}
 
-  /// True if a fetch or an update is spoiled.
+  /// True if a fetch or an update holds inf or NaN.
   bool run(Runner& replay) {
     FreshResults results(static_cast<int>(request_.fetches.size()));
     replay.run(results, this);
@@ -67,7 +68,7 @@ class Trial final : public Observer {
   }
 
   std::int64_t sources() const { return sources_; }
-  std::int64_t sightings() const { return sightings_; }
+  std::int64_t observations() const { return observations_; }
   const NonFiniteSource& source() const { return source_; }
 
   std::optional<Tensor> see_argument(Value value, const Tensor* tensor) override {
@@ -78,16 +79,17 @@ class Trial final : public Observer {
     return copy;
   }
 
-  void see(const Sighting& sighting) override {
-    if (++sightings_ > most_sightings_) throw ResourceExhausted("a loop does not end once its values are mended");
-    const NodeData& node = sighting.node;
+  void see(const Observation& observation) override {
+    if (++observations_ > most_observations_)
+      throw ResourceExhausted("a loop does not end once its values are made finite");
+    const NodeData& node = observation.node;
     // What comes out of a body was made inside it.
-    for (std::size_t i = 0; i < sighting.values.size() && running_bodies(node).empty(); ++i) {
-      const Tensor& value = sighting.values[i];
-      const auto slot = static_cast<int>(sighting.slots[i]);
-      judge({const_cast<NodeData*>(&node), slot}, value, sighting.inputs, node.op->engine->map != nullptr);
+    for (std::size_t i = 0; i < observation.values.size() && running_bodies(node).empty(); ++i) {
+      const Tensor& value = observation.values[i];
+      const auto slot = static_cast<int>(observation.slots[i]);
+      judge({const_cast<NodeData*>(&node), slot}, value, observation.inputs, node.op->engine->map != nullptr);
       const bool follows_inf = source_.value.node != nullptr && source_.made_nan == nullptr && is_inf_;
-      if (follows_inf && has_nan(value) && std::ranges::none_of(sighting.inputs, has_nan)) source_.made_nan = &node;
+      if (follows_inf && has_nan(value) && std::ranges::none_of(observation.inputs, has_nan)) source_.made_nan = &node;
       if (slot >= node.written_variables()) continue;
       const Value variable = node.inputs[slot];
       spoiled_variables_.erase(variable.node->id);
@@ -101,7 +103,7 @@ class Trial final : public Observer {
     const std::vector<std::int64_t> elements = new_bad_elements(tensor, inputs, is_map);
     if (elements.empty()) return;
     const std::int64_t number = sources_++;
-    if (number > suspect_) mend(tensor, elements);
+    if (number > suspect_) make_finite(tensor, elements);
     if (number != suspect_) return;
     source_ = {.value = value, .tensor = deep_copy(tensor), .element = elements[0], .earlier_runs = runs_[value.node]};
     for (const Tensor& input : inputs) source_.inputs.push_back(deep_copy(input));
@@ -110,9 +112,9 @@ class Trial final : public Observer {
 
   const Request& request_;
   std::int64_t suspect_;
-  std::int64_t most_sightings_;
+  std::int64_t most_observations_;
   std::int64_t sources_ = 0;
-  std::int64_t sightings_ = 0;
+  std::int64_t observations_ = 0;
   std::unordered_map<const NodeData*, std::int64_t> runs_;
   std::map<int, Value> spoiled_variables_;
   NonFiniteSource source_;
@@ -130,12 +132,13 @@ std::optional<NonFiniteSource> find_non_finite_source(const Runner& runner) {
   Runner replay = runner.for_replay();
   Trial untouched(replay.request(), no_limit, no_limit);
   if (!untouched.run(replay)) return {};
-  const std::int64_t most_sightings = 4 * untouched.sightings() + 1000;
+  // With replaced values a loop may run longer, or for ever.
+  const std::int64_t most_observations = 4 * untouched.observations() + 1000;
   const auto spoils = [&](std::int64_t suspect) {
     try {
-      return Trial(replay.request(), suspect, most_sightings).run(replay);
+      return Trial(replay.request(), suspect, most_observations).run(replay);
     } catch (const Error&) {
-      return false;  // The mended values made an op fail, which says nothing against the suspect.
+      return false;  // The replaced values made an op fail, which says nothing against the suspect.
     }
   };
   std::int64_t low = 0;

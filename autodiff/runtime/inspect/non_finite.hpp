@@ -14,13 +14,13 @@ struct NonFiniteSource {
   Value value;
   bool is_fed = false;
   Tensor tensor = {};
-  std::int64_t element = 0;  // The first such one.
+  std::int64_t element = 0;  // The first such element.
   std::vector<Tensor> inputs = {};
   std::int64_t earlier_runs = 0;  // How often its node ran before, in a loop.
 
   /// The first later node that made a NaN of it, if it is an inf.
   const NodeData* made_nan = nullptr;
-  /// The fetch or the variable that it spoiled.
+  /// The fetch or the variable that it reached.
   Value reached = {};
   bool reached_update = false;
 };

@@ -159,7 +159,8 @@ class Prober {
       if (shown_inputs.back() != 0) shown.push_back(inputs[i]);
     }
     const std::vector<Value> probed = add_probe(values, slots, shown_inputs, shown);
-    // Shape rules may need the elements of a constant, so its readers keep it, unless a replay may have to mend it.
+    // Shape rules may need the elements of a constant, so its readers keep it, unless a replay may have to make it
+    // finite.
     const Tensor* constant = constant_of({&node});
     if (constant != nullptr && (!choice_.replays || is_finite(*constant))) return;
     for (std::size_t i = 0; i < slots.size(); ++i) rewriter_.replace({&node, static_cast<int>(slots[i])}, probed[i]);
@@ -179,9 +180,9 @@ ObserverScope::ObserverScope(Observer* observer, const FloatMode& kernels)
 
 ObserverScope::~ObserverScope() { current_observer = outer_; }
 
-void ObserverScope::show(const Sighting& sighting) const {
+void ObserverScope::show(const Observation& observation) const {
   const FloatMode callers(kernels_.saved());
-  observer_->see(sighting);
+  observer_->see(observation);
 }
 
 bool add_probes(Program& program, const Request& request) {

@@ -14,7 +14,7 @@
 namespace symgrad::detail {
 
 /// What one probe shows. The tensors are borrowed for the call.
-struct Sighting {
+struct Observation {
   /// The user's node.
   const NodeData& node;
   /// Which of its outputs `values` are. What is written to those is what their readers get.
@@ -38,7 +38,7 @@ class Observer {
   /// Shows a feed or a variable that is watched; `tensor` is null for a variable that has no value. In a replay, the
   /// run uses the result instead, if there is one.
   virtual std::optional<Tensor> see_argument(Value value, const Tensor* tensor) = 0;
-  virtual void see(const Sighting& sighting) = 0;
+  virtual void see(const Observation& observation) = 0;
 };
 
 /// While it lives, the probes that run on this thread report to `observer`, in the floating-point mode
@@ -50,7 +50,7 @@ class ObserverScope {
   ObserverScope(const ObserverScope&) = delete;
   ObserverScope& operator=(const ObserverScope&) = delete;
 
-  void show(const Sighting& sighting) const;
+  void show(const Observation& observation) const;
 
  private:
   Observer* observer_;
