@@ -22,7 +22,13 @@ on_files '\.[ch]pp$' clang-format-19 --dry-run --Werror
 on_files '(\.sh|(^|/)run)$' shellcheck --external-sources
 
 # Making the reference fails if a public name has no comment.
-[[ -z $(on_files '\.hpp$' echo) ]] || ./run reference >/dev/null
+if [[ -n $(on_files '\.hpp$' echo) ]]; then
+  ./run reference "$build/functions.md" >/dev/null
+  diff docs/functions.md "$build/functions.md" || {
+    echo "docs/functions.md is out of date: ./run reference makes it again" >&2
+    exit 1
+  }
+fi
 
 if [[ -n $(on_files '\.py$' echo) ]]; then
   python_tools=${XDG_CACHE_HOME:-$HOME/.cache}/symgrad-linters

@@ -26,7 +26,9 @@ std::string dtypes_of(const Signature& signature) {
   return names.size() == detail::dtype_count ? "all" : fmt::format("{}", fmt::join(names, " "));
 }
 
+// Only TensorFlow's ops reach a graph file. The attrs of the others are internal, and may change.
 std::string attrs_of(const OpDef& op) {
+  if (!detail::tensorflow_has(op.name)) return "";
   std::vector<std::string_view> names;
   for (const Attr& attr : op.attrs) names.push_back(attr.name);
   return fmt::format("{}", fmt::join(names, " "));
