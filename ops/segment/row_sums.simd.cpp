@@ -50,7 +50,8 @@ struct Strip {
     return total;
   }
 
-  Sum add_halves(int64_t first, int64_t end) const {
+  // Inlining the recursion would make this file six times as large, for the sake of the rare long segment.
+  [[gnu::noinline]] Sum add_halves(int64_t first, int64_t end) const {
     if (end - first <= chain_length) return add_chain(first, end);
     Sum total = add_halves(first, (first + end) / 2);
     const Sum rest = add_halves((first + end) / 2, end);

@@ -7,6 +7,7 @@
 #include "../../elementwise/elementwise.hpp"
 #include "../../linalg/matmul.hpp"
 #include "window_ops.hpp"
+#include "winograd.hpp"
 #include "winograd_kernels.hpp"
 
 namespace symgrad::detail {
@@ -75,11 +76,10 @@ std::optional<Output> as_product(const ConvolutionNode& c) {
 }
 
 std::optional<Output> with_winograd(const ConvolutionNode& c, const OpDef& winograd) {
-  constexpr int64_t least_channels = 16;  // With fewer, spreading over planes costs more than it saves.
-  constexpr int64_t many_channels = 96;   // So it does for a filter of this many, if it meets few pixels.
+  constexpr int64_t many_channels = 96;  // Transforming such a filter does not pay for a few pixels.
   constexpr int64_t assumed_batch = 16;
   const int64_t channels = std::min(c.filter[2], c.filter[3]);
-  if (c.filter[0] != 3 || c.filter[1] != 3 || channels < least_channels) return {};
+  if (c.filter[0] != 3 || c.filter[1] != 3 || channels < least_winograd_channels) return {};
   if (!c.has_one_group_and_no_stride() || !c.has_only_ones("dilations")) return {};
   const Shape y = c.y.shape();
   const int64_t pixels = Shape{y[0] == any ? assumed_batch : y[0], y[1], y[2]}.elements();

@@ -11,7 +11,11 @@
 
 namespace symgrad::detail {
 
-/// For tiles of `side` by `side` results.
+/// The fewest input and output channels. With fewer, the transforms cost more than they save. The loops rely on it,
+/// since they load and store only whole vectors of channels.
+inline constexpr std::int64_t least_winograd_channels = 16;
+
+/// How many planes a tile of `side` by `side` results has.
 constexpr std::int64_t winograd_planes(std::int64_t side) { return (side + 2) * (side + 2); }
 
 /// Some tiles, numbered through the whole batch, and the planes that hold a row of `channels` elements for each.
@@ -23,7 +27,7 @@ struct WinogradPart {
 
 struct WinogradLoops {
   using TileLoop = void (*)(const Window& window, const WinogradPart& part, void* out, const void* in);
-  /// Covers `count` elements of each tap and plane. `stride_of_taps` may be negative.
+  /// Transforms `count` elements of each tap, at least `least_winograd_channels`. `stride_of_taps` may be negative.
   using FilterLoop = void (*)(void* out, const void* in, std::int64_t count, std::int64_t stride_of_taps,
                               std::int64_t stride_of_planes);
 

@@ -80,6 +80,14 @@ struct WinogradMath {
   }
 };
 
+// Calls `visit(i)` for each vector of `count` elements. The last vector overlaps the one before it if `count` is no
+// multiple of the lanes, which is harmless since no transform works in place. That saves a masked copy of each loop.
+template <class T, class Visit>
+SYMGRAD_INLINE void for_each_whole_vector(int64_t count, const Visit& visit) {
+  static_assert(lanes<T> <= least_winograd_channels);
+  for (int64_t i = 0; i < count; i += lanes<T>) visit(std::min(i, count - lanes<T>));
+}
+
 /// A square of pixels, some of which may lie outside the image.
 struct PixelSquare {
   int64_t corner, row, column;  // Offsets, in elements.
@@ -89,7 +97,7 @@ struct PixelSquare {
   int64_t at(int y, int x) const { return corner + y * row + x * column; }
 };
 
-// Calls `visit(square, offset in a plane, lanes)` for each vector of each tile of `Tile` by `Tile` results. The square
+// Calls `visit(square, offset in a plane)` for each vector of each tile of `Tile` by `Tile` results. The square
 // is of those or, with a larger `Side`, of the pixels that they need.
 template <class T, int Tile, int Side, class Visit>
 SYMGRAD_INLINE void for_each_square(const Window& w, const WinogradPart& part, const Visit& visit) {
@@ -111,10 +119,10 @@ SYMGRAD_INLINE void for_each_square(const Window& w, const WinogradPart& part, c
     for (; tile < std::min(part.last_tile, (line + 1) * tiles_across); ++tile) {
       const int64_t x = (tile - line * tiles_across) * Tile - (is_of_images ? w.across.before : 0);
       const unsigned columns_inside = inside(x, width);
-      for_each_vector<T>(part.channels, [&](int64_t channel, auto some) {
+      for_each_whole_vector<T>(part.channels, [&](int64_t channel) {
         visit(PixelSquare{(row * width + x) * part.channels + channel, width * part.channels, part.channels,
                           rows_inside, columns_inside},
-              (tile - part.first_tile) * part.channels + channel, some);
+              (tile - part.first_tile) * part.channels + channel);
       });
     }
   }
@@ -123,13 +131,13 @@ SYMGRAD_INLINE void for_each_square(const Window& w, const WinogradPart& part, c
 template <class T, int Tile, int Side, auto Transform>
 __attribute__((flatten)) void spread_squares(const Window& w, const WinogradPart& given, void* out, const void* in) {
   const WinogradPart part = given;
-  for_each_square<T, Tile, Side>(w, part, [&](const PixelSquare& square, int64_t at, auto some) {
+  for_each_square<T, Tile, Side>(w, part, [&](const PixelSquare& square, int64_t at) {
     WinogradMath<T>::template on_both_axes<Side, Tile + 2, Transform>(
         [&](int y, int x) {
-          return square.has(y, x) ? some.load(static_cast<const T*>(in) + square.at(y, x)) : Batch<T>(0);
+          return square.has(y, x) ? load(static_cast<const T*>(in) + square.at(y, x)) : Batch<T>(0);
         },
         [&](int y, int x, Batch<T> value) {
-          some.store(static_cast<T*>(out) + ((Tile + 2) * y + x) * part.plane + at, value);
+          store(static_cast<T*>(out) + ((Tile + 2) * y + x) * part.plane + at, value);
         });
   });
 }
@@ -137,11 +145,11 @@ __attribute__((flatten)) void spread_squares(const Window& w, const WinogradPart
 template <class T>
 __attribute__((flatten)) void collect_squares(const Window& w, const WinogradPart& given, void* out, const void* in) {
   const WinogradPart part = given;
-  for_each_square<T, 2, 2>(w, part, [&](const PixelSquare& square, int64_t at, auto some) {
+  for_each_square<T, 2, 2>(w, part, [&](const PixelSquare& square, int64_t at) {
     WinogradMath<T>::template on_both_axes<4, 2, WinogradMath<T>::to_results>(
-        [&](int y, int x) { return some.load(static_cast<const T*>(in) + (4 * y + x) * part.plane + at); },
+        [&](int y, int x) { return load(static_cast<const T*>(in) + (4 * y + x) * part.plane + at); },
         [&](int y, int x, Batch<T> value) {
-          if (square.has(y, x)) some.store(static_cast<T*>(out) + square.at(y, x), value);
+          if (square.has(y, x)) store(static_cast<T*>(out) + square.at(y, x), value);
         });
   });
 }
@@ -150,12 +158,10 @@ template <class T, int In, int Out, auto Transform>
 __attribute__((flatten)) void transform_filter(void* out, const void* in, int64_t count, int64_t taps, int64_t planes) {
   const int64_t in_stride = In == 3 ? taps : planes;
   const int64_t out_stride = In == 3 ? planes : taps;
-  for_each_vector<T>(count, [&](int64_t i, auto some) {
+  for_each_whole_vector<T>(count, [&](int64_t i) {
     WinogradMath<T>::template on_both_axes<In, Out, Transform>(
-        [&](int y, int x) { return some.load(static_cast<const T*>(in) + (In * y + x) * in_stride + i); },
-        [&](int y, int x, Batch<T> value) {
-          some.store(static_cast<T*>(out) + (Out * y + x) * out_stride + i, value);
-        });
+        [&](int y, int x) { return load(static_cast<const T*>(in) + (In * y + x) * in_stride + i); },
+        [&](int y, int x, Batch<T> value) { store(static_cast<T*>(out) + (Out * y + x) * out_stride + i, value); });
   });
 }
 

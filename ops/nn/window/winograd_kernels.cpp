@@ -97,9 +97,11 @@ void prepare_filter_planes(PrepareContext& c) {
   const int64_t count = c.shape(0)[2] * c.shape(0)[3];
   const bool is_reversed = c.attr<bool>("reverse");
   const auto spread = kernels<WinogradKernels>().loops(c.dtype(0), 2).spread_filter;
-  c.for_ranges(count, 4, [=](const Task& task, int64_t first, int64_t last) {
+  const int64_t row = c.shape(0)[3];
+  c.for_ranges(c.shape(0)[2], 4 * static_cast<double>(row), [=](const Task& task, int64_t first, int64_t last) {
     const std::byte* first_tap = task.input(0) + (is_reversed ? 8 * count : 0) * size;
-    spread(task.output(0) + first * size, first_tap + first * size, last - first, is_reversed ? -count : count, count);
+    spread(task.output(0) + first * row * size, first_tap + first * row * size, (last - first) * row,
+           is_reversed ? -count : count, count);
   });
 }
 
