@@ -9,12 +9,12 @@ namespace {
 // A longer chain is not built again on another base, which keeps compiling linear.
 constexpr int most_links = 32;
 
-bool passes_on_sums(const NodeData& node) { return is_reshape(node) || node.op->engine->adds_to_first_input; }
+bool is_linear_in_first_input(const NodeData& node) { return is_reshape(node) || node.op->engine->adds_to_first_input; }
 
 // The number of nodes through which `term` comes from a value that is mostly zeros, or more than the most.
 int links_of(Value term) {
   int links = 0;
-  for (; passes_on_sums(*term.node) && links <= most_links; ++links) term = term.node->inputs[0];
+  for (; is_linear_in_first_input(*term.node) && links <= most_links; ++links) term = term.node->inputs[0];
   return term.node->op->engine->add_to ? links : most_links + 1;
 }
 

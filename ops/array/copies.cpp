@@ -37,14 +37,14 @@ void prepare_copies(PrepareContext& c, std::span<CopyPart> parts) {
   c.for_ranges(pieces, cost / static_cast<double>(pieces), copy_pieces);
 }
 
-void prepare_embedding(PrepareContext& c, Window window, int input, Dims strides, int filler) {
+void prepare_padded_copy(PrepareContext& c, Window window, int input, Dims strides, int filler) {
   const Shape& shape = c.output_shape(0);
   const DType dtype = c.output_dtype(0);
   const Dims output_strides = row_major_strides(shape);
   Dims to_strides = output_strides;
   std::int64_t from = 0;
   std::int64_t to = 0;
-  bool is_solid = Shape::of(window.extents).elements() > 0;
+  bool is_dense_block = Shape::of(window.extents).elements() > 0;
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (window.steps[axis] < 0) {  // Copies write forwards, so the source is read backwards instead.
       window.starts[axis] += (window.extents[axis] - 1) * window.steps[axis];
@@ -52,14 +52,14 @@ void prepare_embedding(PrepareContext& c, Window window, int input, Dims strides
       from += (window.extents[axis] - 1) * strides[axis];
       strides[axis] = -strides[axis];
     }
-    is_solid = is_solid && window.steps[axis] == 1;
+    is_dense_block = is_dense_block && window.steps[axis] == 1;
     to += window.starts[axis] * output_strides[axis];
     to_strides[axis] *= window.steps[axis];
   }
-  const std::span<CopyPart> parts = c.array<CopyPart>(is_solid ? 2 * shape.rank() + 1 : 2);
+  const std::span<CopyPart> parts = c.array<CopyPart>(is_dense_block ? 2 * shape.rank() + 1 : 2);
   parts.back() = {
       {dtype, Shape::of(window.extents), to_strides, strides}, input, to * size_of(dtype), from * size_of(dtype)};
-  if (!is_solid) {
+  if (!is_dense_block) {
     parts[0] = filled_block(c, shape.dims(), 0, filler);
     prepare_copies(c, parts.first(1));
     return prepare_copies(c, parts.last(1));

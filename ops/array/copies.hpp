@@ -27,6 +27,6 @@ struct Window {
 };
 
 /// Adds stages that write `input`, read with `strides`, to a window of output 0, and the scalar `filler` elsewhere.
-void prepare_embedding(PrepareContext& c, Window window, int input, Dims strides, int filler = zero_input);
+void prepare_padded_copy(PrepareContext& c, Window window, int input, Dims strides, int filler = zero_input);
 
 }  // namespace symgrad::detail

@@ -3,6 +3,7 @@
 #include "../../autodiff/graph/node_data.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "dims.hpp"
+#include "moved_axes.hpp"
 #include "shape.hpp"
 
 namespace symgrad::detail {
@@ -54,12 +55,8 @@ DepthBlocks depth_blocks(std::string_view function, const Output& x, bool is_dee
 Output depth_as_space(const Input& x, std::int64_t block, DepthOrder order) {
   const DepthBlocks b = depth_blocks("depth_to_space", x.output(), true, block, order);
   std::vector<Input> parts;
-  std::vector<int> inverse(b.order.size());
-  for (const int axis : b.order) {
-    inverse[axis] = static_cast<int>(parts.size());
-    parts.push_back(b.parts[axis]);
-  }
-  return reshape(transpose(reshape(x, parts), inverse), b.wide);
+  for (const int axis : b.order) parts.push_back(b.parts[axis]);
+  return reshape(transpose(reshape(x, parts), inverse_of(b.order)), b.wide);
 }
 
 Output space_as_depth(const Input& x, std::int64_t block, DepthOrder order) {

@@ -6,6 +6,7 @@
 #include "../../autodiff/graph/core_ops.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
+#include "moved_axes.hpp"
 
 namespace symgrad {
 namespace detail {
@@ -127,8 +128,7 @@ Outputs expand_one_hot(const Node& node) {
   const int rank = inputs[0].shape().rank();
   const int axis = one_hot_axis(NodeContext(Handles::node(node)), rank);
   const DType dtype = inputs[0].dtype() == DType::int64 ? DType::int64 : DType::int32;
-  Output classes = range(0, cast(inputs[1], dtype));
-  for (int later = axis; later < rank; ++later) classes = expand_dims(classes, -1);
+  const Output classes = with_trailing_axes(range(0, cast(inputs[1], dtype)), rank - axis);
   return {where(equal(expand_dims(cast(inputs[0], dtype), axis), classes), inputs[2], inputs[3])};
 }
 

@@ -4,12 +4,10 @@
 #include <cstring>
 
 #include "../../autodiff/compiler/kernels/lowering.hpp"
-#include "../../autodiff/graph/core_ops.hpp"
 #include "../op_table.hpp"
 #include "dims.hpp"
 #include "gradient_ops.hpp"
 #include "indices.hpp"
-#include "shape.hpp"
 #include "sink_transposes.hpp"
 #include "views.hpp"
 

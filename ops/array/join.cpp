@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "../../autodiff/compiler/copy_ops.hpp"
-#include "../../autodiff/graph/core_ops.hpp"
 #include "../op_table.hpp"
 #include "copies.hpp"
 #include "dims.hpp"

@@ -30,4 +30,15 @@ Output with_axes_joined(const Output& x, int axis) {
   return reshape(x, extents);
 }
 
+Output with_trailing_axes(Output x, int count) {
+  for (int i = 0; i < count; ++i) x = expand_dims(x, -1);
+  return x;
+}
+
+std::vector<int> inverse_of(const std::vector<int>& permutation) {
+  std::vector<int> inverse(permutation.size());
+  for (int axis = 0; axis < std::ssize(permutation); ++axis) inverse[permutation[axis]] = axis;
+  return inverse;
+}
+
 }  // namespace symgrad::detail

@@ -5,6 +5,7 @@
 #include "../../autodiff/graph/node_data.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "fill.hpp"
+#include "moved_axes.hpp"
 #include "operands.hpp"
 
 namespace symgrad::detail {
@@ -20,10 +21,7 @@ Output evenly_spaced(const Graph& graph, const Input& start, const Input& stop, 
   if (!is_float(dtype)) fail("the ends of linspace must be floats, not {}", to_string(dtype));
   const Output length = as_counts("the count of linspace", count, 0).output_in(graph);
   const Output last = maximum(length - 1, 1);
-  Output place = range(0, length);
-  for (int axis = 0; axis < std::max(ends[0].shape().rank(), ends[1].shape().rank()); ++axis) {
-    place = expand_dims(place, -1);
-  }
+  const Output place = with_trailing_axes(range(0, length), std::max(ends[0].shape().rank(), ends[1].shape().rank()));
   const Output step = (ends[1] - ends[0]) / cast(last, dtype);
   return where(equal(place, last), ends[1], ends[0] + cast(place, dtype) * step);
 }

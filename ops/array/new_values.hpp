@@ -1,8 +1,6 @@
 // NumPy's ways to make an array. They are templates for the reason that rearrange.hpp gives.
 #pragma once
 
-#include <optional>
-
 #include "../../autodiff/graph/graph.hpp"
 #include "shape.hpp"
 

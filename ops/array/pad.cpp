@@ -4,7 +4,6 @@
 
 #include "../../autodiff/compiler/copy_ops.hpp"
 #include "../../autodiff/compiler/kernels/lowering.hpp"
-#include "../../autodiff/graph/core_ops.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
 #include "copies.hpp"
@@ -33,7 +32,7 @@ void infer_pad(InferContext& c) {
 void prepare_pad(PrepareContext& c) {
   Window window = {{}, Dims::filled(c.shape(0).rank(), 1), c.shape(0).dims()};
   for (int axis = 0; axis < c.shape(0).rank(); ++axis) window.starts.push_back(c.ints(1)[2 * axis].value());
-  prepare_embedding(c, window, 0, c.strides(0), c.inputs() > 2 ? 2 : zero_input);
+  prepare_padded_copy(c, window, 0, c.strides(0), c.inputs() > 2 ? 2 : zero_input);
 }
 
 void pieces_of_pad(Pieces& c) {

@@ -5,7 +5,6 @@
 
 #include "../../autodiff/compiler/copy_ops.hpp"
 #include "../../autodiff/compiler/kernels/lowering.hpp"
-#include "../../autodiff/graph/core_ops.hpp"
 #include "../../autodiff/tensor/hash.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
@@ -15,7 +14,6 @@
 #include "fill.hpp"
 #include "gather.hpp"
 #include "gradient_ops.hpp"
-#include "indices.hpp"
 #include "slice.hpp"
 #include "slice_finder.hpp"
 

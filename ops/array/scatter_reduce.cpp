@@ -72,13 +72,9 @@ Outputs expand_scatter_reduce(const Node& node, ScatterReduction reduction) {
 }
 
 OpDef make_scatter_reduce(const char* name, ScatterReduction reduction) {
-  const auto infer = [](InferContext& c) {
-    check_updates(c, 1, 2, c.shape(0));
-    c.set(0, c.shape(0));
-  };
   return {.name = name,
           .signature = "tensor: T, indices: Tindices, updates: T -> output: T; T: number, Tindices: index",
-          .infer = infer,
+          .infer = scatter_update_op().infer,
           .prepare = [reduction](PrepareContext& c) { prepare_scatter_reduce(c, reduction); },
           .expand = [reduction](const Node& node) { return expand_scatter_reduce(node, reduction); },
           .engine = Engine{.updates_first_input = true}};

@@ -6,6 +6,7 @@
 #include "../../autodiff/graph/core_ops.hpp"
 #include "dims.hpp"
 #include "gather.hpp"
+#include "moved_axes.hpp"
 #include "shape.hpp"
 #include "slice.hpp"
 #include "views.hpp"
@@ -14,12 +15,6 @@ namespace symgrad::detail {
 namespace {
 
 using Order = std::vector<int>;
-
-Order inverse_of(const Order& order) {
-  Order inverse(order.size());
-  for (int axis = 0; axis < std::ssize(order); ++axis) inverse[order[axis]] = axis;
-  return inverse;
-}
 
 /// `transpose(x, order)` as a view of what `x` itself transposes, if anything.
 struct Transposition {
@@ -48,7 +43,7 @@ struct Transposition {
   Order order;
 };
 
-Transposition as_it_lies(const Output& x) {
+Transposition in_memory_order(const Output& x) {
   Order order(x.shape().rank());
   std::iota(order.begin(), order.end(), 0);
   return {x, order};
@@ -117,28 +112,29 @@ std::optional<SourceOrder> source_order(const Outputs& operands, const Extents* 
   std::erase_if(large,
                 [&](const Output& x) { return whole != nullptr && !(product(type_of(x).shape) == product(*whole)); });
   // A value that is repeated is cheap to read in any order, so it has a say only when it is alone.
-  if (large.size() > 1) std::erase_if(large, [](const Output& x) { return repeats_elements(as_it_lies(x).source); });
+  if (large.size() > 1)
+    std::erase_if(large, [](const Output& x) { return repeats_elements(in_memory_order(x).source); });
   const int rank = whole != nullptr ? whole->size() : operands[0].shape().rank();
   std::optional<Order> places;
   for (const Output& x : large) {
     const bool is_candidate = x.shape().rank() == rank && permutation_of(Handles::value(x));
-    if (is_candidate && (!places || as_it_lies(x).moves_elements())) places = as_it_lies(x).order;
+    if (is_candidate && (!places || in_memory_order(x).moves_elements())) places = in_memory_order(x).order;
   }
   if (!places) return {};
   const Order order = inverse_of(*places);
-  int made_plain = 0;
+  int made_contiguous = 0;
   int left_strided = 0;
   bool has_third_order = false;
   for (const Output& x : large) {
-    const bool before = as_it_lies(x).moves_elements();
+    const bool before = in_memory_order(x).moves_elements();
     const bool after = x.shape().rank() < rank || Transposition(x, order).moves_elements();
-    made_plain += before && !after ? 1 : 0;
+    made_contiguous += before && !after ? 1 : 0;
     left_strided += after ? 1 : 0;
     has_third_order = has_third_order || (before && after);
   }
   // At a tie, what follows in a channels-first model wants its channels last too.
   const bool wins_tie = left_strided == 0 || (puts_channels_first(*places) && !has_third_order);
-  if (left_strided > made_plain || (left_strided == made_plain && !wins_tie)) return {};
+  if (left_strided > made_contiguous || (left_strided == made_contiguous && !wins_tie)) return {};
   SourceOrder found = {*places, {}};
   for (const Output& x : operands) found.operands.push_back(with_axes_in(x, order));
   return found;

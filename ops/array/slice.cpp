@@ -1,7 +1,6 @@
 #include "slice.hpp"
 
 #include "../../autodiff/compiler/copy_ops.hpp"
-#include "../../autodiff/graph/core_ops.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
 #include "gradient_ops.hpp"
@@ -102,7 +101,7 @@ void prepare_strided_slice_grad(PrepareContext& c) {
     strides[source] = c.strides(4)[axis];
     window.extents[source] = c.shape(4)[axis];
   }
-  prepare_embedding(c, window, 4, strides);
+  prepare_padded_copy(c, window, 4, strides);
 }
 
 bool strided_slice_grad_rows(RowContext& c) {

@@ -165,7 +165,7 @@ std::optional<Outputs> absorb_transposed(const Node& node, int input) {
 }
 
 // A reshape that only puts axes of extent 1 in front leaves the order of the others to the maker of its input.
-std::optional<Output> transposed_under_units(const Node& node, const std::vector<int>& permutation) {
+std::optional<Output> transposed_through_reshape(const Node& node, const std::vector<int>& permutation) {
   const Shape from = node.inputs()[0].shape();
   const Shape to = node.outputs()[0].shape();
   const Node maker = node.inputs()[0].node();
@@ -182,6 +182,22 @@ std::optional<Output> transposed_under_units(const Node& node, const std::vector
   if (std::ranges::is_sorted(order)) return {};
   const std::optional<Output> turned = maker.op().engine->transposed(maker, order);
   return turned ? std::optional(reshape(*turned, Shape::of(extents))) : std::nullopt;
+}
+
+// An op that keeps its input's elements in their order. `shape` works out the new extents.
+OpDef reshaping_op(std::string name, Signature signature, std::function<Extents(InferContext&)> shape,
+                   Attrs attrs = {}) {
+  const auto infer = [shape = std::move(shape)](InferContext& c) {
+    c.set(0, shape(c));
+    if (c.has_known_values(0)) c.set_values(0, [&](int i) { return c.known_value(0, i); });
+  };
+  return {.name = std::move(name),
+          .signature = std::move(signature),
+          .attrs = std::move(attrs),
+          .infer = infer,
+          .rows = reshaping_rows,
+          .simplify = simplify_reshape,
+          .engine = Engine{.view = [](ViewContext&) {}, .transposed = transposed_through_reshape}};
 }
 
 const OpDef& reshape_op() {
@@ -234,20 +250,6 @@ const OpDef& stop_gradient_op() {
 }
 
 }  // namespace
-
-OpDef reshaping_op(std::string name, Signature signature, std::function<Extents(InferContext&)> shape, Attrs attrs) {
-  const auto infer = [shape = std::move(shape)](InferContext& c) {
-    c.set(0, shape(c));
-    if (c.has_known_values(0)) c.set_values(0, [&](int i) { return c.known_value(0, i); });
-  };
-  return {.name = std::move(name),
-          .signature = std::move(signature),
-          .attrs = std::move(attrs),
-          .infer = infer,
-          .rows = reshaping_rows,
-          .simplify = simplify_reshape,
-          .engine = Engine{.view = [](ViewContext&) {}, .transposed = transposed_under_units}};
-}
 
 bool is_broadcast(Value value) { return value.node->op == &broadcast_to_op(); }
 

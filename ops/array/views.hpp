@@ -1,4 +1,4 @@
-// Pieces from which view ops are made, and how `simplify` rules recognise them.
+// How `simplify` rules recognise views, and merge transposes.
 #pragma once
 
 #include <optional>
@@ -7,10 +7,6 @@
 #include "../../autodiff/graph/node_data.hpp"
 
 namespace symgrad::detail {
-
-/// An op that keeps its input's elements in their order. `shape` works out the new extents.
-OpDef reshaping_op(std::string name, Signature signature, std::function<Extents(InferContext&)> shape,
-                   Attrs attrs = {});
 
 /// True if `broadcast_to` made the value.
 bool is_broadcast(Value value);

@@ -36,7 +36,7 @@ class StepPlaces {
     return std::ranges::any_of(facts_, [](const Facts& facts) { return facts.place != Place::loop; });
   }
   /// True for a value that has a vector, or one scalar for all steps, outside the loop.
-  bool is_early(Value value) const { return facts_[value.node->id].is_early; }
+  bool is_carry_free(Value value) const { return facts_[value.node->id].is_carry_free; }
   /// True for a carry that becomes a reduction.
   bool is_summed(int carry) const { return !sums_[carry].empty() && (*this)[step_.results[carry]] == Place::after; }
   /// Those that the results need, in order.
@@ -48,8 +48,8 @@ class StepPlaces {
   struct Facts {
     int readers = 0;
     NodeData* last_reader = nullptr;
-    bool is_early = false;
-    bool is_awaited = false;  // The loop reads it, or has to compute it.
+    bool is_carry_free = false;
+    bool is_needed_in_loop = false;  // The loop reads it, or has to compute it.
     Place place = Place::loop;
   };
 
@@ -57,7 +57,7 @@ class StepPlaces {
 
   void note_sources() {
     for (const Value argument : step_.arguments | std::views::drop(layout_.first_slice)) {
-      facts_of(argument).is_early = true;
+      facts_of(argument).is_carry_free = true;
     }
     for (const Value result : step_.results) ++facts_of(result).readers;
     for (NodeData& node : nodes()) {
@@ -66,7 +66,8 @@ class StepPlaces {
         facts_of(input).last_reader = &node;
       }
       if (!is_movable_map(node) && constant_of({&node}) == nullptr) continue;
-      facts_[node.id].is_early = std::ranges::all_of(node.inputs, [&](Value input) { return is_early(input); });
+      facts_[node.id].is_carry_free =
+          std::ranges::all_of(node.inputs, [&](Value input) { return is_carry_free(input); });
     }
   }
 
@@ -87,12 +88,12 @@ class StepPlaces {
 
   void note_recurrence() {
     for (int carry = 0; carry < layout_.carries; ++carry) {
-      if (sums_[carry].empty()) facts_of(step_.results[carry]).is_awaited = true;
+      if (sums_[carry].empty()) facts_of(step_.results[carry]).is_needed_in_loop = true;
     }
     for (const NodeData& node : nodes() | std::views::reverse) {
-      if (!facts_[node.id].is_awaited && is_movable_map(node)) continue;
-      facts_[node.id].is_awaited = true;
-      for (const Value input : node.inputs) facts_of(input).is_awaited = true;
+      if (!facts_[node.id].is_needed_in_loop && is_movable_map(node)) continue;
+      facts_[node.id].is_needed_in_loop = true;
+      for (const Value input : node.inputs) facts_of(input).is_needed_in_loop = true;
     }
   }
 
@@ -103,8 +104,9 @@ class StepPlaces {
       if (!is_movable_map(node)) continue;
       Facts& facts = facts_[node.id];
       const bool is_costly = node.op->engine->map(NodeContext(node)).cost >= costs::least_moved_map_cost;
-      if (is_costly && facts.is_early) facts.place = Place::before;
-      if ((is_costly && !facts.is_early && !facts.is_awaited) || std::ranges::any_of(node.inputs, is_after)) {
+      if (is_costly && facts.is_carry_free) facts.place = Place::before;
+      if ((is_costly && !facts.is_carry_free && !facts.is_needed_in_loop) ||
+          std::ranges::any_of(node.inputs, is_after)) {
         facts.place = Place::after;
       }
     }
@@ -131,17 +133,17 @@ class MapMover {
       : scan_(scan), inputs_(scan.inputs()), step_(step), layout_(layout), places_(places) {}
 
   Outputs run() {
-    for (int i = layout_.first_slice; i < std::ssize(inputs_); ++i) wholes_[step_.arguments[i]] = inputs_[i];
+    for (int i = layout_.first_slice; i < std::ssize(inputs_); ++i) stacked_[step_.arguments[i]] = inputs_[i];
     for (NodeData& node : places_.nodes()) {
-      if (node.op != &placeholder_op() && places_.is_early({&node})) build_on_wholes(node);
+      if (node.op != &placeholder_op() && places_.is_carry_free({&node})) build_on_stacks(node);
     }
     Outputs outputs = build_loop();
     for (NodeData& node : places_.nodes()) {
-      if (places_[{&node}] == Place::after) build_on_wholes(node);
+      if (places_[{&node}] == Place::after) build_on_stacks(node);
     }
     for (int i = 0; i < std::ssize(outputs); ++i) {
       if (!Handles::is_empty(outputs[i])) continue;
-      const Output& whole = wholes_.at(step_.results[i]);
+      const Output& whole = stacked_.at(step_.results[i]);
       outputs[i] = i < layout_.carries ? inputs_[ScanLayout::first_carry + i] + reduce_sum(whole) : whole;
     }
     return outputs;
@@ -150,17 +152,17 @@ class MapMover {
  private:
   using Place = StepPlaces::Place;
 
-  void build_on_wholes(NodeData& node) {
+  void build_on_stacks(NodeData& node) {
     std::vector<Value> inputs;
     for (const Value input : node.inputs) {
       // Not every map broadcasts.
-      inputs.push_back(Handles::value(broadcast_to(wholes_.at(input), expand_dims(inputs_[0], 0))));
+      inputs.push_back(Handles::value(broadcast_to(stacked_.at(input), expand_dims(inputs_[0], 0))));
     }
     GraphData& graph = Handles::graph(inputs_[0]);
-    wholes_[{&node}] = Handles::wrap(graph, clone_node(graph, node, std::move(inputs))[0]);
+    stacked_[{&node}] = Handles::wrap(graph, clone_node(graph, node, std::move(inputs))[0]);
   }
 
-  // Returns the outputs that the loop still makes, and adds to `wholes_` what the later maps read of it.
+  // Returns the outputs that the loop still makes, and adds to `stacked_` what the later maps read of it.
   Outputs build_loop() {
     ScanBuilder builder(inputs_[0], scan_.attr<bool>("reverse"));
     Body cut = step_;
@@ -168,21 +170,21 @@ class MapMover {
     arguments[0] = builder.index();
     for (int i = ScanLayout::first_carry; i < layout_.first_capture; ++i) {
       const bool is_summed = i < layout_.first_slice && places_.is_summed(i - ScanLayout::first_carry);
-      if (is_summed) wholes_[step_.arguments[i]] = zeros_like(inputs_[i]);
+      if (is_summed) stacked_[step_.arguments[i]] = zeros_like(inputs_[i]);
       if (!is_summed)
         arguments[i] = layout_.is_slice(i) ? builder.add_slice(inputs_[i]) : builder.add_carry(inputs_[i]);
     }
     for (NodeData& node : places_.nodes()) {
       if (places_[{&node}] != Place::before) continue;
       cut.arguments.push_back({&node});
-      arguments.push_back(builder.add_slice(wholes_.at({&node})));
+      arguments.push_back(builder.add_slice(stacked_.at({&node})));
     }
     const InlinedBody inner(scan_.graph(), cut, arguments);
 
     std::unordered_map<Value, int, ValueHash> stacks;
     for (NodeData& node : places_.nodes()) {
       for (const Value input : node.inputs) {
-        if (places_[{&node}] != Place::after || places_[input] != Place::loop || wholes_.contains(input)) continue;
+        if (places_[{&node}] != Place::after || places_[input] != Place::loop || stacked_.contains(input)) continue;
         stacks[input] = builder.add_stack(inner[input]);
       }
     }
@@ -197,7 +199,7 @@ class MapMover {
     }
     builder.finish(false);
 
-    for (const auto& [value, stack] : stacks) wholes_.try_emplace(value, builder.stacked(stack));
+    for (const auto& [value, stack] : stacks) stacked_.try_emplace(value, builder.stacked(stack));
     for (int i = 0; i < std::ssize(outputs); ++i) {
       if (!stays(i)) continue;
       outputs[i] = i < layout_.carries ? builder.last(arguments[ScanLayout::first_carry + i])
@@ -211,7 +213,7 @@ class MapMover {
   const Body& step_;
   const ScanLayout& layout_;
   const StepPlaces& places_;
-  std::unordered_map<Value, Output, ValueHash> wholes_;  // For a scalar of the step: its values in all steps.
+  std::unordered_map<Value, Output, ValueHash> stacked_;  // For a scalar of the step: its values in all steps.
 };
 
 }  // namespace

@@ -75,7 +75,7 @@ class LoopKernels {
 
   // A check in a range would name places within that.
   bool has_independent_rows(const PrepareContext& c) {
-    if (!std::exchange(has_asked_rows_, true)) {
+    if (!std::exchange(has_analyzed_rows_, true)) {
       const Program& step = program(c);
       rows_ = split_rows({step.graph, step.arguments, step.results});
       const auto is_whole = [&](const Program::Carry& carry) {
@@ -133,7 +133,7 @@ class LoopKernels {
 
   KernelCache cache_;
   SerialKernel kernels_[3];  // For all rows, for a range of them, and for the last range.
-  bool has_asked_rows_ = false;
+  bool has_analyzed_rows_ = false;
   std::optional<BodyRows> rows_;
   std::optional<Executable> step_;
 };

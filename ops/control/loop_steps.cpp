@@ -1,4 +1,3 @@
-#include <cstring>
 
 #include "../../autodiff/executor/executable.hpp"
 #include "loop_kernel.hpp"

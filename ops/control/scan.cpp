@@ -136,8 +136,8 @@ ScanResult detail::scan_in_direction(const std::function<ScanResult(const Output
   return finish_scan(builder, std::move(result));
 }
 
-ScanResult scan_steps(const std::function<ScanResult(const Outputs& carry, const Output& step)>& body,
-                      const Inputs& initial, Input steps) {
+ScanResult detail::scan_over_steps(const std::function<ScanResult(const Outputs& carry, const Output& step)>& body,
+                                   const Inputs& initial, const Input& steps) {
   Inputs all = initial;
   all.push_back(detail::as_counts("the steps of scan_steps", steps, 0));
   const Outputs inputs = detail::loop_inputs(all);

@@ -21,9 +21,17 @@ struct ScanResult {
 ScanResult scan(const std::function<ScanResult(const Outputs& carry, const Outputs& x)>& body, const Inputs& initial,
                 const Inputs& xs);
 
-/// A `scan` of a given length, an integer scalar. In place of slices, `body` gets the number of the step, an int64
-/// scalar that counts from 0.
+namespace detail {
+ScanResult scan_over_steps(const std::function<ScanResult(const Outputs& carry, const Output& step)>& body,
+                           const Inputs& initial, const Input& steps);
+}  // namespace detail
+
+/// Runs a `scan` of a given number of steps, which is an integer scalar. In place of slices, `body` gets the number of
+/// the step, an int64 scalar that counts from 0.
+template <int = 0>
 ScanResult scan_steps(const std::function<ScanResult(const Outputs& carry, const Output& step)>& body,
-                      const Inputs& initial, Input steps);
+                      const Inputs& initial, Input steps) {
+  return detail::scan_over_steps(body, initial, steps);
+}
 
 }  // namespace symgrad

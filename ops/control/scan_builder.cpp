@@ -179,7 +179,7 @@ Outputs ScanBuilder::keep_needed() {
 }
 
 // A gradient often wants no more of a carry's stack than the shape of a slice, which its own carry has too.
-void ScanBuilder::replace_measured_slices(const Outputs& results) {
+void ScanBuilder::replace_shape_only_slices(const Outputs& results) {
   Outputs arguments;
   for (const Part& slice : slices_) arguments.push_back(slice.inner);
   const std::vector<bool> is_read = body_->are_read(arguments, results);
@@ -203,18 +203,18 @@ void ScanBuilder::add_residuals(Body& body, int carries) const {
   };
   std::for_each_n(body.arguments.begin() + ScanLayout::first_carry, carries, add);
   // Slices and captures are at hand in the backward loop anyway.
-  const std::unordered_set<Value, ValueHash> at_hand(body.arguments.begin() + ScanLayout::first_carry + carries,
-                                                     body.arguments.end());
+  const std::unordered_set<Value, ValueHash> available(body.arguments.begin() + ScanLayout::first_carry + carries,
+                                                       body.arguments.end());
   const auto changes = [&](Value value) {
     while (value.node->op->engine->view) value = value.node->inputs[0];
-    return !at_hand.contains(value);
+    return !available.contains(value);
   };
   const bool recomputes = has_short_rows(body);
   const std::vector<bool> may_vary = find_varying_shapes(body);
   const auto is_stackable = [&](Value value) {
     const Extents& shape = value.type().shape;
-    const bool is_steady = value.node->id < std::ssize(may_vary) && !may_vary[value.node->id];
-    return (is_steady && shape.size() < max_internal_rank - 1) || has_only_extents_of(shape, body.arguments);
+    const bool has_fixed_shape = value.node->id < std::ssize(may_vary) && !may_vary[value.node->id];
+    return (has_fixed_shape && shape.size() < max_internal_rank - 1) || has_only_extents_of(shape, body.arguments);
   };
   for (NodeData& node : body.graph->nodes) {
     if (node.inputs.empty() || node.op == &scan_op() || is_widening(node) || (recomputes && is_cheap(node))) continue;
@@ -242,7 +242,7 @@ Output ScanBuilder::finish_while(Attrs attrs) { return add_loop(while_op(), fals
 // Returns the node's last output, if there is a node.
 Output ScanBuilder::add_loop(const OpDef& op, bool stacks_residuals, Attrs attrs) {
   const Outputs results = keep_needed();
-  if (!stacks_residuals) replace_measured_slices(results);
+  if (!stacks_residuals) replace_shape_only_slices(results);
   Outputs arguments = {index_};
   NodeSpec spec = {&op, {Handles::value(steps_)}, std::move(attrs)};
   for (const auto* parts : {&carries_, &slices_}) {

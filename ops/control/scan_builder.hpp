@@ -87,7 +87,7 @@ class ScanBuilder {
   };
 
   Outputs keep_needed();
-  void replace_measured_slices(const Outputs& results);
+  void replace_shape_only_slices(const Outputs& results);
   void add_residuals(Body& body, int carries) const;
   Output add_loop(const OpDef& op, bool stacks_residuals, Attrs attrs);
 

@@ -14,7 +14,7 @@ constexpr int most_element_operands = 3;
 
 // Whatever a user's function throws becomes an error that names the node and its line.
 template <class Function>
-void call_users(const NodeData& node, const Function& function) {
+void call_user_code(const NodeData& node, const Function& function) {
   try {
     function();
   } catch (const std::bad_alloc&) {
@@ -34,7 +34,7 @@ std::span<const Layout> kept_layouts(const PrepareContext& c) {
 }
 
 // A scalar operand holds only `map_lanes` copies of itself.
-void apply_users(const MapInstruction& op, const MapSlot* in, std::byte* out, int64_t count) {
+void apply_user_loop(const MapInstruction& op, const MapSlot* in, std::byte* out, int64_t count) {
   const NodeData& node = *op.node;
   const DType dtype = node.outputs[0].dtype;
   const bool has_scalars = std::any_of(in, in + node.input_count(), [](MapSlot slot) { return slot.mask == 0; });
@@ -42,7 +42,7 @@ void apply_users(const MapInstruction& op, const MapSlot* in, std::byte* out, in
   for (int64_t first = 0; first < count; first += length) {
     std::array<const void*, most_element_operands> operands = {};
     for (int i = 0; i < node.input_count(); ++i) operands[i] = in[i].at<std::byte>(first * size_of(dtype));
-    call_users(node, [&] {
+    call_user_code(node, [&] {
       (*static_cast<const ElementLoop*>(op.function))(dtype, operands.data(), out + first * size_of(dtype),
                                                       std::min(length, count - first));
     });
@@ -57,7 +57,7 @@ OpDef make_elementwise_op(std::string name, int operands, ElementLoop loop) {
   const auto map = [loop = std::move(loop)](const NodeContext& c) {
     const NodeData& node = c.node_data();
     return MapInstruction{
-        .name = node.op->name.c_str(), .loop = apply_users, .cost = 5, .node = &node, .function = &loop};
+        .name = node.op->name.c_str(), .loop = apply_user_loop, .cost = 5, .node = &node, .function = &loop};
   };
   return {.name = std::move(name),
           .signature = signatures.at(operands - 1),
@@ -94,7 +94,7 @@ std::function<void(PrepareContext&)> plain_kernel(std::function<void(const Kerne
     for (const detail::Layout& layout : layouts) cost += static_cast<double>(layout.shape.elements());
     c.serial(cost,
              [call = &function, node = NodeContext(c.node_data()), layouts, inputs = c.inputs()](const Task& task) {
-               detail::call_users(node.node_data(), [&] { (*call)(KernelCall(task, node, layouts, inputs)); });
+               detail::call_user_code(node.node_data(), [&] { (*call)(KernelCall(task, node, layouts, inputs)); });
              });
   };
 }

@@ -10,25 +10,9 @@
 namespace symgrad::detail {
 namespace {
 
-void prepare_checked(PrepareContext& c) {
-  const std::string* message = &c.attr<std::string>("message");
-  c.for_ranges(c.shape(1).elements(), 0.3, [=](const Task& task, std::int64_t first, std::int64_t last) {
-    const bool* holds = task.input<bool>(1);
-    if (std::find(holds + first, holds + last, false) != holds + last) task.fail("{}", *message);
-  });
-  prepare_copy(c, {c.dtype(0), c.shape(0), c.strides(0), c.strides(0)}, 0, 0);
-}
-
-bool lower_checked(LowerContext& c) {
-  if (!c.to.is_small(c.input(1))) return false;
-  for (std::int64_t i = 0; i < c.shape(1).elements(); ++i) {
-    const Ref is_false = c.to.code.advance(c.index(1, i), -1);
-    c.to.kernel.add_check(c.to, is_false, 1,
-                          {.node = &c.node_data(), .message = "{4}", .text = c.attr<std::string>("message")});
-  }
-  c.set_copy(c.input(0));
-  return true;
-}
+// The attr is the user's text, so it is never the format itself.
+void prepare_checked(PrepareContext& c) { prepare_check(c, "{4}", c.attr<std::string>("message")); }
+bool lower_checked(LowerContext& c) { return lower_check(c, "{4}", c.attr<std::string>("message")); }
 
 std::optional<Outputs> simplify_checked(const SimplifyContext& c) {
   const Outputs inputs = c.node.inputs();
@@ -70,6 +54,25 @@ const OpDef& checked_shape_op() {
 }
 
 }  // namespace
+
+void prepare_check(PrepareContext& c, const char* format, std::string_view text) {
+  c.for_ranges(c.shape(1).elements(), 0.3, [=](const Task& task, std::int64_t first, std::int64_t last) {
+    const bool* holds = task.input<bool>(1);
+    const std::int64_t found = std::find(holds + first, holds + last, false) - holds;
+    if (found < last) task.fail("{}", fmt::format(fmt::runtime(format), 0, found, 0, 0, text));
+  });
+  prepare_copy(c, {c.dtype(0), c.shape(0), c.strides(0), c.strides(0)}, 0, 0);
+}
+
+bool lower_check(LowerContext& c, const char* format, std::string_view text) {
+  if (!c.to.is_small(c.input(1))) return false;
+  for (std::int64_t i = 0; i < c.shape(1).elements(); ++i) {
+    const Ref is_false = c.to.code.advance(c.index(1, i), -1);
+    c.to.kernel.add_check(c.to, is_false, 1, {.node = &c.node_data(), .message = format, .numbers = {i}, .text = text});
+  }
+  c.set_copy(c.input(0));
+  return true;
+}
 
 Output checked(const Output& value, const Output& holds, std::string message) {
   return apply_op(checked_op(), {value, holds}, {{"message", std::move(message)}})[0];

@@ -135,9 +135,9 @@ SYMGRAD_MAP(Hypot, Binary<Floats>) {
     const auto scale = [&](T factor) {
       return select(longer > B(bound), B(1 / factor), select(longer < B(1 / bound), B(factor), B(1)));
     };
-    const B inwards = scale(shift);
-    const B a = x * inwards;
-    const B b = y * inwards;
+    const B down_scale = scale(shift);
+    const B a = x * down_scale;
+    const B b = y * down_scale;
     const B length = sqrt(a * a + b * b) * scale(1 / shift);
     return select((abs(x) == B(infinity<T>)) | (abs(y) == B(infinity<T>)), B(infinity<T>), length);
   }

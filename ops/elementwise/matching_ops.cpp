@@ -1,6 +1,7 @@
 // Elementwise ops whose operands must match by a rule other than NumPy's.
 #include "../../autodiff/graph/node_data.hpp"
 #include "../array/dims.hpp"
+#include "../array/moved_axes.hpp"
 #include "../op_table.hpp"
 #include "check.hpp"
 #include "elementwise.hpp"
@@ -45,9 +46,7 @@ void infer_select(InferContext& c) {
 Outputs expand_select(const Node& node) {
   const Outputs in = node.inputs();
   Output condition = with_checked_shape(in[0], dims_of(in[1], 0, in[0].shape().rank()));
-  while (in[0].shape().rank() == 1 && condition.shape().rank() < in[1].shape().rank()) {
-    condition = expand_dims(condition, -1);
-  }
+  if (in[0].shape().rank() == 1) condition = with_trailing_axes(condition, in[1].shape().rank() - 1);
   return {where(condition, in[1], scalar_or_shaped_like(in[2], in[1]))};
 }
 

@@ -55,7 +55,7 @@ bool repeats_number(Value value, double number) {
 }
 
 // True if operand `i` is `number` everywhere, and broadcasting adds nothing to the other one.
-bool is_just(const MapNode& map, int i, double number) {
+bool operand_equals(const MapNode& map, int i, double number) {
   if (!repeats_number(map.in(i), number) || !(map.in(1 - i).type().shape == map.type().shape)) return false;
   const Extents& shape = map.in(i).type().shape;
   return to_shape(shape).elements() == 1 || shape == map.type().shape;
@@ -63,13 +63,13 @@ bool is_just(const MapNode& map, int i, double number) {
 
 template <int Neutral>
 std::optional<Output> drop_right(const MapNode& map) {
-  return is_just(map, 1, Neutral) ? std::optional(map.operand(0)) : std::nullopt;
+  return operand_equals(map, 1, Neutral) ? std::optional(map.operand(0)) : std::nullopt;
 }
 
 template <int Neutral>
 std::optional<Output> drop_either(const MapNode& map) {
-  if (is_just(map, 1, Neutral)) return map.operand(0);
-  return is_just(map, 0, Neutral) ? std::optional(map.operand(1)) : std::nullopt;
+  if (operand_equals(map, 1, Neutral)) return map.operand(0);
+  return operand_equals(map, 0, Neutral) ? std::optional(map.operand(1)) : std::nullopt;
 }
 
 std::optional<Output> simplify_add(const MapNode& map) {
@@ -136,7 +136,7 @@ std::optional<Output> simplify_cast(const MapNode& map) {
 std::optional<Output> simplify_pow(const MapNode& map) {
   const Output x = map.operand(0);
   if (!is_float(x.dtype())) return {};
-  const auto is_exponent = [&](double exponent) { return is_just(map, 1, exponent); };
+  const auto is_exponent = [&](double exponent) { return operand_equals(map, 1, exponent); };
   constexpr double infinity = std::numeric_limits<double>::infinity();
   const auto root = [&] { return where(equal(x, -infinity), infinity, abs(sqrt(x))); };
   if (is_exponent(1)) return x;
@@ -182,7 +182,7 @@ std::optional<Output> sink_transposes(const MapNode& map) {
 
 // An operand that stays the same along a short last axis, as a group's mean does along its channels, would end the rows
 // there. If it is small, it is written out along that axis.
-std::optional<Output> widen_operand(const MapNode& map, int i) {
+std::optional<Output> materialize_broadcast(const MapNode& map, int i) {
   const bool is_view = is_broadcast(map.in(i)) && only_rearranges(map.in(i));
   const Value source = is_view ? first_operand_of(map.in(i)) : map.in(i);
   const Extents& whole = map.type().shape;
@@ -210,10 +210,10 @@ std::optional<Output> widen_operand(const MapNode& map, int i) {
   return broadcast_to(copy, view);
 }
 
-std::optional<Output> widen_operands(const MapNode& map) {
+std::optional<Output> materialize_broadcasts(const MapNode& map) {
   if (has_at_most(map.type(), costs::most_unarranged_elements)) return {};
   for (int i = 0; i < map.node.input_count(); ++i) {
-    const std::optional<Output> wide = widen_operand(map, i);
+    const std::optional<Output> wide = materialize_broadcast(map, i);
     if (!wide) continue;
     Outputs operands = Handles::wrap(map.graph, map.node.inputs);
     operands[i] = *wide;
@@ -236,7 +236,7 @@ std::function<std::optional<Outputs>(const SimplifyContext&)> simplify_rule_for(
     std::optional<Output> result = rule != nullptr ? rule(map) : std::nullopt;
     if (!result) result = hoist_above_broadcast(map);
     if (!result) result = sink_transposes(map);
-    if (!result) result = widen_operands(map);
+    if (!result) result = materialize_broadcasts(map);
     return result ? std::optional(Outputs{*result}) : std::nullopt;
   };
 }

@@ -12,6 +12,7 @@
 
 #include "../../autodiff/cpu/finite.hpp"
 #include "../../autodiff/cpu/gemm.hpp"
+#include "../item_memory.hpp"
 #include "factorize/matrix.hpp"
 
 namespace symgrad::detail {
@@ -192,12 +193,13 @@ void prepare_cofactors(PrepareContext& c) {
   const int64_t order = c.shape(0)[-1];
   const int directions = c.inputs() - 1;
   c.scratch(gemm_scratch_bytes);
-  const int64_t doubles = c.scratch(CofactorWork::doubles_needed(order, directions) * size_of(DType::float64));
+  const int64_t count = c.shape(0).elements() / (order * order);
+  const ItemMemory doubles(c, count, CofactorWork::doubles_needed(order, directions) * size_of(DType::float64));
   const int64_t integers = c.scratch(CofactorWork::integers_needed(order, directions) * size_of(DType::int64));
   const double cost = 500 + std::pow(order, 3) + 30 * std::pow(order, directions + 1);
   with_float(c.dtype(0), [&]<class T>(T) {
-    c.for_ranges(c.shape(0).elements() / (order * order), cost, [=](const Task& task, int64_t first, int64_t last) {
-      CofactorWork work(order, directions, task.scratch<double>(doubles), task.scratch<int64_t>(integers));
+    c.for_ranges(count, cost, [=](const Task& task, int64_t first, int64_t last) {
+      CofactorWork work(order, directions, doubles.of<double>(task, first), task.scratch<int64_t>(integers));
       for (int64_t start = first * order * order; start < last * order * order; start += order * order)
         work.run([&](int i) { return task.input<T>(i) + start; }, task.output<T>(0) + start, task.scratch());
     });

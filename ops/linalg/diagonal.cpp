@@ -4,6 +4,7 @@
 #include "../array/dims.hpp"
 #include "../array/fill.hpp"
 #include "../array/gather.hpp"
+#include "../array/rearrange.hpp"
 #include "../elementwise/check.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
@@ -97,9 +98,7 @@ Output eye(const Graph& graph, Input order, DType dtype) {
 Output matrix_transpose(Input x) {
   const int rank = x.output().shape().rank();
   if (rank < 2) detail::fail("matrix_transpose needs two axes, but gets {}", to_string(x.output()));
-  std::vector<int> permutation = Axes().for_rank(rank);
-  std::swap(permutation[rank - 2], permutation[rank - 1]);
-  return transpose(x, permutation);
+  return swap_axes(x, -2, -1);
 }
 
 }  // namespace symgrad

@@ -1,8 +1,8 @@
 #include "lu.hpp"
 
-#include "../../autodiff/compiler/copy_ops.hpp"
 #include "../../autodiff/compiler/kernels/lowering.hpp"
 #include "../array/shape.hpp"
+#include "../elementwise/check.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../reduce/reduce.hpp"
 #include "factorize/kernels.hpp"
@@ -12,8 +12,6 @@
 
 namespace symgrad::detail {
 namespace {
-
-using std::int64_t;
 
 /// P A = L U. All four are batches of matrices.
 struct LuFactors {
@@ -45,31 +43,21 @@ LuFactors factors_of(const Output& a) {
 
 constexpr const char* singular_message = "matrix {1} of the batch is not invertible";
 
+// A solve with no right-hand sides has no wrong result to refuse.
 void prepare_invertible(PrepareContext& c) {
-  if (c.shape(0).elements() == 0) return;
-  c.for_ranges(c.shape(1).elements(), 0.3, [](const Task& task, int64_t first, int64_t last) {
-    const bool* flags = task.input<bool>(1);
-    const int64_t found = std::find(flags + first, flags + last, true) - flags;
-    if (found < last) task.fail("{}", fmt::format(fmt::runtime(singular_message), 0, found));
-  });
-  prepare_copy(c, {c.dtype(0), c.shape(0), c.strides(0), c.strides(0)}, 0, 0);
+  if (c.shape(0).elements() > 0) prepare_check(c, singular_message);
 }
 
-bool lower_invertible(LowerContext& c) {
-  if (c.shape(0).elements() == 0 || !c.to.is_small(c.input(1))) return false;
-  for (int64_t i = 0; i < c.shape(1).elements(); ++i) c.require(c.index(1, i), 1, singular_message, {i});
-  c.set_copy(c.input(0));
-  return true;
-}
+bool lower_invertible(LowerContext& c) { return c.shape(0).elements() > 0 && lower_check(c, singular_message); }
 
 // `x`, but a run that needs it fails if a matrix is singular. It is a node of its own, since lanes cannot fail.
 Output if_invertible(const Output& x, const LuFactors& factors) {
   static const OpDef op = {.name = "RequireInvertible",
-                           .signature = "input: T, is_singular: bool -> output: T",
+                           .signature = "input: T, is_invertible: bool -> output: T",
                            .infer = same_as_input,
                            .prepare = prepare_invertible,
                            .engine = Engine{.lower = lower_invertible}};
-  return apply_op(op, {x, equal(factors.sign, 0)})[0];
+  return apply_op(op, {x, not_equal(factors.sign, 0)})[0];
 }
 
 }  // namespace

@@ -102,8 +102,7 @@ void prepare_matmul(PrepareContext& c, const Gemm& whole, int right, int row_axi
   const int64_t b_size = size_of(c.dtype(right));
   const GemmFunction multiply = function_for(whole, dtype);
   const int64_t batch = product(shape, 0, shape.rank() - 2);
-  const ProductCut cut(whole, dtype, batch,
-                       has_depth_outermost(whole, batches) ? Layering::early : Layering::as_needed);
+  const ProductCut cut(whole, dtype, batch, has_depth_outermost(whole, batches) ? SplitK::early : SplitK::as_needed);
   c.scratch(gemm_scratch_bytes);
   c.count_flops(2 * static_cast<double>(shape.elements()) * static_cast<double>(whole.k));
   if (batch * cut.blocks() == 1) {

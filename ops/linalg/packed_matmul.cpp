@@ -1,6 +1,5 @@
 #include "packed_matmul.hpp"
 
-#include "../../autodiff/compiler/copy_ops.hpp"
 #include "../../autodiff/cpu/block_copy.hpp"
 #include "../../autodiff/cpu/dispatch.hpp"
 #include "../../autodiff/graph/node_data.hpp"

@@ -5,7 +5,7 @@
 namespace symgrad::detail {
 
 // Each block reads its share of both operands afresh, so blocks shrink only while there are too few for the threads.
-ProductCut::ProductCut(const Gemm& whole, DType dtype, std::int64_t batch, Layering layering)
+ProductCut::ProductCut(const Gemm& whole, DType dtype, std::int64_t batch, SplitK split_k)
     : whole_(whole),
       dtype_(dtype),
       column_unit_(whole.b_panel != 0 ? whole.b_row : 16),
@@ -14,9 +14,9 @@ ProductCut::ProductCut(const Gemm& whole, DType dtype, std::int64_t batch, Layer
   constexpr double least_task_cost = 5000;
   constexpr std::int64_t least_streamed_depth = 128;
   double cost = whole.cost(dtype);
-  const bool may_layer = layering != Layering::never && is_float(dtype);
+  const bool may_split_k = split_k != SplitK::never && is_float(dtype);
   std::int64_t tasks = batch;
-  if (may_layer && layering == Layering::early) {
+  if (may_split_k && split_k == SplitK::early) {
     const std::int64_t least_depth = std::max<std::int64_t>(8 * std::max(whole.m, whole.n), 128);
     for (; tasks < 64 * batch && depth_ >= least_depth; tasks *= 2, cost /= 2) depth_ = ceil_div(depth_, 2);
   }
@@ -29,7 +29,7 @@ ProductCut::ProductCut(const Gemm& whole, DType dtype, std::int64_t batch, Layer
     const std::int64_t least_depth = std::max<std::int64_t>((tasks < 4 ? 3 : 8) * std::max(rows_, columns), 512);
     // Whole rows of a streamed b are one run in memory, which is read faster than pieces of them.
     const bool keeps_rows_whole = whole.streams_b() && whole.b_column == 1 && whole.b_panel == 0 && tasks < 4;
-    if (may_layer && depth_ >= (keeps_rows_whole ? least_streamed_depth : least_depth)) {
+    if (may_split_k && depth_ >= (keeps_rows_whole ? least_streamed_depth : least_depth)) {
       depth_ = ceil_div(depth_, 2);
     } else if (can_cut_columns && (!can_cut_rows || columns >= rows_)) {
       across_ *= 2;

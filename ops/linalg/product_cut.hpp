@@ -6,7 +6,7 @@
 namespace symgrad::detail {
 
 /// Whether k is cut, so that the result is a sum of layers. An early cut is made even where there are enough blocks.
-enum class Layering : std::uint8_t { never, as_needed, early };
+enum class SplitK : std::uint8_t { never, as_needed, early };
 
 /// Cuts a product that is not empty into blocks, which threads can share.
 class ProductCut {
@@ -19,7 +19,7 @@ class ProductCut {
   };
 
   /// `batch` such products run side by side.
-  ProductCut(const Gemm& whole, DType dtype, std::int64_t batch, Layering layering);
+  ProductCut(const Gemm& whole, DType dtype, std::int64_t batch, SplitK split_k);
 
   /// The result is the sum of this many products, each over a range of k.
   std::int64_t layers() const { return layers_; }

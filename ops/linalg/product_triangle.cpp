@@ -50,10 +50,10 @@ class ProductTriangleKernel final : public MatrixKernel {
 void infer_product_triangle(InferContext& c) {
   for (int i : {0, 1}) c.require_rank_at_least(i, 2);
   const auto extent = [&](int input, bool is_last) { return c.shape(input).end()[is_last ? -1 : -2]; };
-  const bool turns_a = c.attr<bool>("transpose_a");
-  const bool turns_b = c.attr<bool>("transpose_b");
-  c.same(extent(0, !turns_a), extent(1, turns_b), "the inner dimensions");
-  const Extent order = c.same(extent(0, turns_a), extent(1, !turns_b), "the rows and columns of the product");
+  const bool transposes_a = c.attr<bool>("transpose_a");
+  const bool transposes_b = c.attr<bool>("transpose_b");
+  c.same(extent(0, !transposes_a), extent(1, transposes_b), "the inner dimensions");
+  const Extent order = c.same(extent(0, transposes_a), extent(1, !transposes_b), "the rows and columns of the product");
   Extents shape = c.broadcast(with_last_axes(c.shape(0), {}), with_last_axes(c.shape(1), {}));
   shape.append({order, order});
   c.set(0, shape);

@@ -34,9 +34,9 @@ ScalarMatrix matrix_of_input(LowerContext& c, int input, int64_t number, DType d
 }  // namespace
 
 ScalarMatrix ScalarMatrix::transposed() const {
-  ScalarMatrix turned(columns, rows, loops::none);
-  for (int64_t i = 0; i < rows * columns; ++i) turned(i % columns, i / columns) = elements[i];
-  return turned;
+  ScalarMatrix result(columns, rows, loops::none);
+  for (int64_t i = 0; i < rows * columns; ++i) result(i % columns, i / columns) = elements[i];
+  return result;
 }
 
 bool lower_matrices(LowerContext& c, DType dtype, int64_t depth,

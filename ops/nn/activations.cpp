@@ -21,16 +21,16 @@ Output silu(Input x) { return apply_map("Silu", {x}); }
 namespace detail {
 
 // In sixths, so that the default kinks lie exactly at -3 and 3.
-Output clipped_line(const Input& x, HardSigmoidOptions options) {
+Output hard_sigmoid_of(const Input& x, HardSigmoidOptions options) {
   if (!is_float(x.dtype())) fail("hard_sigmoid and hard_swish need floats, not {}", to_string(x.output()));
   return relu6(x * (6 * options.alpha) + 6 * options.beta) * (1.0 / 6);
 }
 
-Output hard_gated(const Input& x) { return multiply_no_nan(x, clipped_line(x, {})); }
+Output hard_swish_of(const Input& x) { return multiply_no_nan(x, hard_sigmoid_of(x, {})); }
 
-Output mish_gated(const Input& x) { return apply_map("Mish", {x}); }
+Output mish_of(const Input& x) { return apply_map("Mish", {x}); }
 
-Output with_slope_below_zero(const Input& x, const Input& slope) { return where(x > 0, x, x * slope); }
+Output prelu_of(const Input& x, const Input& slope) { return where(x > 0, x, x * slope); }
 
 }  // namespace detail
 }  // namespace symgrad

@@ -34,10 +34,10 @@ struct HardSigmoidOptions {
 
 namespace detail {
 
-Output clipped_line(const Input& x, HardSigmoidOptions options);
-Output hard_gated(const Input& x);
-Output mish_gated(const Input& x);
-Output with_slope_below_zero(const Input& x, const Input& slope);
+Output hard_sigmoid_of(const Input& x, HardSigmoidOptions options);
+Output hard_swish_of(const Input& x);
+Output mish_of(const Input& x);
+Output prelu_of(const Input& x, const Input& slope);
 
 }  // namespace detail
 
@@ -46,22 +46,22 @@ Output with_slope_below_zero(const Input& x, const Input& slope);
 /// `alpha * x + beta`, limited to [0, 1]. Its derivative at both kinks is 0.
 template <int = 0>
 Output hard_sigmoid(Input x, HardSigmoidOptions options = {}) {
-  return detail::clipped_line(x, options);
+  return detail::hard_sigmoid_of(x, options);
 }
 /// `x * hard_sigmoid(x)`. Its derivative is 0 at -3, and 1 at 3.
 template <int = 0>
 Output hard_swish(Input x) {
-  return detail::hard_gated(x);
+  return detail::hard_swish_of(x);
 }
 /// `x * tanh(softplus(x))`.
 template <int = 0>
 Output mish(Input x) {
-  return detail::mish_gated(x);
+  return detail::mish_of(x);
 }
 /// `x` above 0, and `slope * x` elsewhere. The two broadcast, so a vector has a slope for each channel.
 template <int = 0>
 Output prelu(Input x, Input slope) {
-  return detail::with_slope_below_zero(x, slope);
+  return detail::prelu_of(x, slope);
 }
 
 }  // namespace symgrad

@@ -12,7 +12,7 @@ Output convolved(const Input& x, const Input& filter, const Options& options) {
 }
 
 template <std::size_t Axes>
-Output convolved_back(const Input& x, const Input& filter, const TransposedConvolutionOptions<Axes>& options) {
+Output convolved_transposed(const Input& x, const Input& filter, const TransposedConvolutionOptions<Axes>& options) {
   const Outputs operands = Inputs{x, filter}.outputs();
   return convolve_transposed(operands[0], operands[1], sliding_of(options, options.strides), options.groups);
 }
@@ -28,9 +28,9 @@ Output pooled(const Input& x, const Options& options, bool takes_max) {
 
 template Output convolved(const Input&, const Input&, const ConvolutionNDOptions<1>&);
 template Output convolved(const Input&, const Input&, const ConvolutionNDOptions<3>&);
-template Output convolved_back(const Input&, const Input&, const TransposedConvolutionOptions<1>&);
-template Output convolved_back(const Input&, const Input&, const TransposedConvolutionOptions<2>&);
-template Output convolved_back(const Input&, const Input&, const TransposedConvolutionOptions<3>&);
+template Output convolved_transposed(const Input&, const Input&, const TransposedConvolutionOptions<1>&);
+template Output convolved_transposed(const Input&, const Input&, const TransposedConvolutionOptions<2>&);
+template Output convolved_transposed(const Input&, const Input&, const TransposedConvolutionOptions<3>&);
 template Output pooled(const Input&, const PoolNDOptions<1>&, bool);
 template Output pooled(const Input&, const PoolNDOptions<3>&, bool);
 

@@ -126,7 +126,7 @@ namespace detail {
 template <class Options>
 Output convolved(const Input& x, const Input& filter, const Options& options);
 template <std::size_t Axes>
-Output convolved_back(const Input& x, const Input& filter, const TransposedConvolutionOptions<Axes>& options);
+Output convolved_transposed(const Input& x, const Input& filter, const TransposedConvolutionOptions<Axes>& options);
 template <class Options>
 Output pooled(const Input& x, const Options& options, bool takes_max);
 }  // namespace detail
@@ -148,15 +148,15 @@ Output conv3d(Input volumes, Input filter, const ConvolutionNDOptions<3>& option
 /// [sizes..., output channels of a group, input channels].
 template <int = 0>
 Output conv1d_transpose(Input sequences, Input filter, const TransposedConvolutionOptions<1>& options = {}) {
-  return detail::convolved_back(sequences, filter, options);
+  return detail::convolved_transposed(sequences, filter, options);
 }
 template <int = 0>
 Output conv2d_transpose(Input images, Input filter, const TransposedConvolutionOptions<2>& options = {}) {
-  return detail::convolved_back(images, filter, options);
+  return detail::convolved_transposed(images, filter, options);
 }
 template <int = 0>
 Output conv3d_transpose(Input volumes, Input filter, const TransposedConvolutionOptions<3>& options = {}) {
-  return detail::convolved_back(volumes, filter, options);
+  return detail::convolved_transposed(volumes, filter, options);
 }
 ///@}
 

@@ -54,13 +54,13 @@ Output aligned_positions(const Input& positions, const Output& x, int axis) {
   return reshape(cast<double>(with_checked_shape(given, wanted, "the steps and their positions")), extents);
 }
 
-Output turned_pairs(const Output& x, const Output& angles, bool is_interleaved) {
+Output rotated_pairs(const Output& x, const Output& angles, bool is_interleaved) {
   const Output cosines = cast(cos(angles), x.dtype());
   const Output sines = cast(sin(angles), x.dtype());
   const Outputs halves =
       is_interleaved ? Outputs{x[{ellipsis, Slice{.step = 2}}], x[{ellipsis, Slice{1, {}, 2}}]} : split(x, 2, -1);
-  const Inputs turned = {halves[0] * cosines - halves[1] * sines, halves[1] * cosines + halves[0] * sines};
-  return is_interleaved ? with_axes_joined(stack(turned, -1), x.shape().rank() - 1) : concat(turned, -1);
+  const Inputs rotated = {halves[0] * cosines - halves[1] * sines, halves[1] * cosines + halves[0] * sines};
+  return is_interleaved ? with_axes_joined(stack(rotated, -1), x.shape().rank() - 1) : concat(rotated, -1);
 }
 
 }  // namespace
@@ -83,8 +83,8 @@ Output rotated_by_position(const Input& x, const Input& positions, const RotaryO
   }
   const Output angles = aligned_positions(positions, value, axis) * frequencies_of(options, width);
   const Outputs parts = width == whole ? Outputs{value} : split_sizes(value, {width, whole - width}, -1);
-  const Output turned = cast(turned_pairs(widened(parts[0]), angles, options.interleaved), value.dtype());
-  const Output result = width == whole ? turned : concat({turned, parts[1]}, -1);
+  const Output rotated = cast(rotated_pairs(widened(parts[0]), angles, options.interleaved), value.dtype());
+  const Output result = width == whole ? rotated : concat({rotated, parts[1]}, -1);
   return with_checked_shape(result, shape_of(value), "the examples and those of their positions");
 }
 

@@ -10,6 +10,7 @@
 #include "../array/shape.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
+#include "../reduce/lines.hpp"
 #include "../reduce/reduce.hpp"
 #include "softmax_rows.hpp"
 
@@ -39,7 +40,7 @@ OpDef make_softmax(const char* name, const char* signature, SoftmaxResult result
           .signature = signature,
           .infer = infer,
           .prepare = [result](PrepareContext& c) { prepare_softmax(c, result); },
-          .rows = [](RowContext& c) { return rows_of_first_input(c) && c.shape(0).size() > 1; },
+          .rows = last_axis_rows,
           .engine = Engine{.never_fails = true}};
 }
 

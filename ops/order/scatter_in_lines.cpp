@@ -6,6 +6,7 @@
 #include "../array/indices.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
+#include "../reduce/lines.hpp"
 #include "../segment/segment.hpp"
 
 namespace symgrad::detail {
@@ -46,9 +47,8 @@ void prepare_scatter_in_lines(PrepareContext& c) {
 }
 
 bool scatter_in_lines_rows(RowContext& c) {
-  c.split(0);
   c.split(1);
-  return c.shape(0).size() > 1;
+  return last_axis_rows(c);
 }
 
 Outputs expand_scatter_in_lines(const Node& node) {

@@ -8,7 +8,9 @@
 #include "../array/operands.hpp"
 #include "../array/shape.hpp"
 #include "../elementwise/elementwise.hpp"
+#include "../item_memory.hpp"
 #include "../op_table.hpp"
+#include "../reduce/lines.hpp"
 #include "../reduce/ranking.hpp"
 #include "short_lines.hpp"
 
@@ -31,13 +33,9 @@ void prepare_sort(PrepareContext& c) {
   const bool is_short = length <= short_lines.most_length;
   const int64_t together = is_short ? 16 : 1;
   const int64_t count = c.shape(0).elements() / length;
-  const int64_t table_bytes = 2 * together * length * static_cast<int64_t>(sizeof(KeyedPlace));
-  // Scratch is reserved for every thread, and there may be more of those than lines.
-  const bool has_table_for_each = !is_short && count <= 16;
-  const int64_t tables = has_table_for_each ? c.workspace(count * table_bytes) : c.scratch(table_bytes);
+  const ItemMemory tables(c, count, 2 * together * length * int64_t{sizeof(KeyedPlace)});
   const auto sort_lines = [=](const Task& task, int64_t first, int64_t last) {
-    auto* sorted = has_table_for_each ? task.workspace<KeyedPlace>(tables + first * table_bytes)
-                                      : task.scratch<KeyedPlace>(tables);
+    auto* sorted = tables.of<KeyedPlace>(task, first);
     KeyedPlace* spare = sorted + together * length;
     for (; first < last; first += together) {
       const int64_t lines = std::min(together, last - first);
@@ -52,11 +50,6 @@ void prepare_sort(PrepareContext& c) {
     }
   };
   c.for_ranges(count, (is_short ? 4 : 10) * static_cast<double>(length), sort_lines);
-}
-
-bool sort_rows(RowContext& c) {
-  c.split(0);
-  return c.shape(0).size() > 1;
 }
 
 // TensorFlow's top_k is stable, but descends, and a NaN disturbs it. So NaNs first count as infinite, and a second pass
@@ -82,7 +75,7 @@ const OpDef& sort_op() {
                            .infer = infer_sort,
                            .prepare = prepare_sort,
                            .expand = expand_sort,
-                           .rows = sort_rows,
+                           .rows = last_axis_rows,
                            .engine = Engine{.never_fails = true}};
   return op;
 }

@@ -43,10 +43,10 @@ template <int = 0>
 Output random_gamma(Input alpha) {
   return detail::drawn_gammas(alpha.output());
 }
-/// The same, with `alpha` broadcast to `shape`. If it is a C++ number, the result has the dtype `for_numbers`.
+/// The same, with `alpha` broadcast to `shape`. If it is a C++ number, the result has the given `dtype`.
 template <int = 0>
-Output random_gamma(const Graph& graph, const ShapeInput& shape, Input alpha, DType for_numbers = DType::float32) {
-  return detail::drawn_gammas(broadcast_to(alpha.output_in(graph, for_numbers), shape));
+Output random_gamma(const Graph& graph, const ShapeInput& shape, Input alpha, DType dtype = DType::float32) {
+  return detail::drawn_gammas(broadcast_to(alpha.output_in(graph, dtype), shape));
 }
 
 /// Each integer in [low, high) with the same probability. The bounds are int32 or int64 scalars, whose dtype the result

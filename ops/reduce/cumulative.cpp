@@ -4,6 +4,7 @@
 #include "../array/dims.hpp"
 #include "../array/fill.hpp"
 #include "../array/gather.hpp"
+#include "../array/moved_axes.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
 #include "gradient_ops.hpp"
@@ -84,8 +85,7 @@ Outputs expand_recurrence(const Node& node) {
   const auto behind = [&](int64_t reach) {
     return reverse ? minimum(places + reach, last) : maximum(places - reach, 0);
   };
-  Output is_first = equal(places, behind(1));
-  for (int later = axis + 1; later < rank; ++later) is_first = expand_dims(is_first, -1);
+  const Output is_first = with_trailing_axes(equal(places, behind(1)), rank - axis - 1);
   Output a = where(is_first, 0, gather(in[0], behind(1), axis));
   Output b = where(is_first, 0, gather(in[1], behind(1), axis));
   const int64_t length = in[0].shape()[axis] == any ? int64_t{1} << 32 : in[0].shape()[axis];

@@ -30,6 +30,12 @@ inline bool line_rows(RowContext& c) {
   return axis != 0 && axis != -c.shape(0).size() && c.shape(0) == c.shape(c.inputs() - 2);
 }
 
+/// The row rule of an op that works along the last axis of input 0.
+inline bool last_axis_rows(RowContext& c) {
+  c.split(0);
+  return c.shape(0).size() > 1;
+}
+
 /// Adds the stage that calls `loop` for all lines of input 0. If `reverse`, they start at their ends.
 inline void for_lines(PrepareContext& c, bool reverse, LinesLoop loop) {
   const Shape& shape = c.shape(0);

@@ -5,6 +5,7 @@
 
 #include "../../autodiff/graph/node_data.hpp"
 #include "../array/indices.hpp"
+#include "../item_memory.hpp"
 #include "../op_table.hpp"
 #include "../order/sort_keys.hpp"
 #include "lines.hpp"
@@ -95,10 +96,11 @@ void prepare_top_k(PrepareContext& c) {
   const DType index_dtype = c.output_dtype(1);
   const LineKeys keys = line_keys(c.dtype(0));
   const bool sorts_all = k > 16 && k > length / 8;  // A heap is faster while it is small or seldom changes.
-  c.scratch((sorts_all ? 2 : 1) * length * static_cast<int64_t>(sizeof(KeyedPlace)));
+  const int64_t lines = c.shape(0).elements() / length;
+  const ItemMemory tables(c, lines, (sorts_all ? 2 : 1) * length * int64_t{sizeof(KeyedPlace)});
   const auto cost = static_cast<double>(2 * length + 40 * k);
-  c.for_ranges(c.shape(0).elements() / length, cost, [=](const Task& task, int64_t first, int64_t last) {
-    auto* entries = task.scratch<KeyedPlace>();
+  c.for_ranges(lines, cost, [=](const Task& task, int64_t first, int64_t last) {
+    auto* entries = tables.of<KeyedPlace>(task, first);
     for (int64_t row = first; row < last; ++row) {
       const std::byte* in = task.input(0) + row * length * size;
       keys.list(in, length, true, entries);
@@ -113,11 +115,6 @@ void prepare_top_k(PrepareContext& c) {
   });
 }
 
-bool top_k_rows(RowContext& c) {
-  c.split(0);
-  return c.shape(0).size() > 1;
-}
-
 // The result is sorted whatever `sorted` says.
 const OpDef& top_k_op() {
   static const OpDef op = {
@@ -126,7 +123,7 @@ const OpDef& top_k_op() {
       .attrs = {{"sorted", true}, {"index_type", DType::int32}},
       .infer = infer_top_k,
       .prepare = prepare_top_k,
-      .rows = top_k_rows,
+      .rows = last_axis_rows,
       .engine = Engine{.never_fails = true}};
   return op;
 }

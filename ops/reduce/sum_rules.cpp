@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "../../autodiff/graph/core_ops.hpp"
 #include "../../autodiff/graph/forms.hpp"
 #include "../array/shape.hpp"
 #include "../array/views.hpp"

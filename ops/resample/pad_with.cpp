@@ -32,7 +32,7 @@ Output pad_each_axis(const Output& x, const Paddings& paddings, PadMode mode, bo
   const Output counts = as_counts("the paddings of pad_with", reshape(matrix, {2 * rank}), 1).output();
   if (constant_of(matrix) != nullptr) rely_on_elements(Handles::value(matrix));
   const auto is_zero = [](const Output& count) { return type_of(count).values == std::vector<Extent>{0}; };
-  const auto is_absurd = [](const Output& count) {
+  const auto is_too_long = [](const Output& count) {
     return std::ranges::any_of(type_of(count).values,
                                [](Extent each) { return known_less(std::int64_t{1} << 56, each); });
   };
@@ -40,7 +40,7 @@ Output pad_each_axis(const Output& x, const Paddings& paddings, PadMode mode, bo
     const Output before = gather(counts, 2 * axis);
     const Output after = gather(counts, 2 * axis + 1);
     if (is_zero(before) && is_zero(after)) continue;
-    if (is_absurd(before) || is_absurd(after)) fail<ResourceExhausted>("pad_with: axis {} would be too long", axis);
+    if (is_too_long(before) || is_too_long(after)) fail<ResourceExhausted>("pad_with: axis {} would be too long", axis);
     const Output length = is_transposed ? dim(value, axis) - before - after : dim(value, axis);
     const Taps taps = {length, padded_places(length, before, after, mode)};
     value = is_transposed ? resample_transposed(value, axis, taps) : resample(value, axis, taps);

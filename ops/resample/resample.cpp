@@ -104,9 +104,7 @@ Outputs expand_resample(const Node& node) {
   const bool has_taps = in[1].shape().rank() == 2;
   const auto weighted = [&](const Output& slices, int later_axes) {
     if (!has_taps && is_uniformly(in[2], 1)) return slices;
-    Output weights = in[2];
-    for (int i = 0; i < later_axes; ++i) weights = expand_dims(weights, -1);
-    return multiply_no_nan(slices, weights);
+    return multiply_no_nan(slices, with_trailing_axes(in[2], later_axes));
   };
   const int rank = in[0].shape().rank();
   if (!node.attr<bool>("transposed")) {

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "../../autodiff/cpu/dispatch.hpp"
-#include "../array/shape.hpp"
 #include "../array/slice.hpp"
 #include "segment_parts.hpp"
 

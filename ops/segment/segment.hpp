@@ -32,9 +32,17 @@ Output sparse_segment_sqrt_n(Input data, Input indices, Input segment_ids);
 Output sparse_segment_sqrt_n(Input data, Input indices, Input segment_ids, Input num_segments);
 ///@}
 
+namespace detail {
+Output weighted_segment_sum(const Input& data, const Input& indices, const Input& weights, const Input& segment_ids,
+                            const Input& num_segments);
+}  // namespace detail
+
 /// As `sparse_segment_sum`, with row `data[indices[i]]` times `weights[i]`; here the ids may have any order. The
 /// gradient is sparse for `data`, and the weights have one too. Unlike the others, it stores a row for each index.
-Output sparse_segment_weighted_sum(Input data, Input indices, Input weights, Input segment_ids, Input num_segments);
+template <int = 0>
+Output sparse_segment_weighted_sum(Input data, Input indices, Input weights, Input segment_ids, Input num_segments) {
+  return detail::weighted_segment_sum(data, indices, weights, segment_ids, num_segments);
+}
 
 /// The gradient of a sparse segment reduction.
 struct SparseSegmentGrad {

@@ -2,6 +2,7 @@
 #include "../../autodiff/cpu/dispatch.hpp"
 #include "../../autodiff/cpu/reduce.hpp"
 #include "../array/fill.hpp"
+#include "../array/moved_axes.hpp"
 #include "../elementwise/elementwise.hpp"
 #include "../op_table.hpp"
 #include "segment.hpp"
@@ -90,9 +91,7 @@ const OpDef& segment_mean_op() {
 
 Output segment_sizes(const Output& ids, const Output& like) {
   const Output ones = fill(shape_of(ids), Input(1).output_like(like));
-  Output sizes = maximum(unsorted_segment_sum(ones, ids, dim(like, 0)), 1);
-  while (sizes.shape().rank() < like.shape().rank()) sizes = expand_dims(sizes, -1);
-  return sizes;
+  return with_trailing_axes(maximum(unsorted_segment_sum(ones, ids, dim(like, 0)), 1), like.shape().rank() - 1);
 }
 
 void add_sorted_segment_ops(OpTable& ops) {

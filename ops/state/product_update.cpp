@@ -94,7 +94,7 @@ void prepare_product_update(PrepareContext& c, const CompiledFormula& formula) {
 
   // A deep product is stored, in layers. The update is then a small part of the work.
   const bool is_stored = whole.k == 0 || whole.k * f.size > gemm_depth_bytes;
-  const ProductCut cut(whole, dtype, 1, is_stored ? Layering::as_needed : Layering::never);
+  const ProductCut cut(whole, dtype, 1, is_stored ? SplitK::as_needed : SplitK::never);
   const int64_t partials = is_stored ? c.workspace(cut.layers() * m * n * f.size) : 0;
   const GemmFunction multiply = kernels<GemmKernels>().for_dtype(dtype);
   c.parallel(cut.blocks(), whole.cost(dtype), [=](const Task& task) {

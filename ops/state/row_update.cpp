@@ -27,13 +27,13 @@ struct Setup {
   int64_t table_rows, width, given_rows;
   RowSumLoop add_terms = nullptr;  // If set, it makes the gradient, `summed_rows` at a time, at `sums` in scratch.
   int64_t summed_rows = 0, sums = 0;
-  int64_t buffers = 0;                  // In scratch: one for each array that the formula reads or writes.
-  int64_t facts = 0;                    // In scratch, one for each term of the formula.
-  const NodeData* rehearsed = nullptr;  // If set, results are not stored but checked for inf and NaN.
+  int64_t buffers = 0;                     // In scratch: one for each array that the formula reads or writes.
+  int64_t facts = 0;                       // In scratch, one for each term of the formula.
+  const NodeData* dry_run_node = nullptr;  // If set, results are not stored but checked for inf and NaN.
 };
 
 /// What the check found out about the rows that the gradient leaves out.
-struct Outlook {
+struct UntouchedRows {
   bool visits_all;
   alignas(8) std::byte backgrounds[most_updated_variables][8];  // As they will be after the step.
 };
@@ -77,7 +77,7 @@ class RowUpdater {
   template <class RowAt, class GradientAt>
   void update_all(int64_t first, int64_t last, const RowAt& row_at, const GradientAt& gradient_at) {
     constexpr int64_t batch = 192;
-    const int64_t asked_bytes = std::min<int64_t>(s_.width * size_, 512);
+    const int64_t prefetched_bytes = std::min<int64_t>(s_.width * size_, 512);
     std::array<Rows, batch> found;
     std::array<int64_t, batch> places;
     while (first < last) {
@@ -92,7 +92,7 @@ class RowUpdater {
         for (int v = 0; v < s_.variables && i + prefetch_distance < count; ++v) {
           const std::byte* ahead = found[i + prefetch_distance][v];
           if (ahead == nullptr) continue;
-          for (int64_t line = 0; line < asked_bytes; line += 64) __builtin_prefetch(ahead + line, 1);
+          for (int64_t line = 0; line < prefetched_bytes; line += 64) __builtin_prefetch(ahead + line, 1);
         }
         if (i >= 0) update(found[i], gradient_at(places[i]));
       }
@@ -105,19 +105,19 @@ class RowUpdater {
       const int64_t count = std::min(FormulaRunner::buffer_length, s_.width - column);
       for (int i = 0; i < s_.variables; ++i) {
         runner_.read(i, rows[i] != nullptr ? rows[i] + column * sizes_[i] : backgrounds(i));
-        runner_.write(i, rows[i] != nullptr && s_.rehearsed == nullptr ? rows[i] + column * sizes_[i] : result(i));
+        runner_.write(i, rows[i] != nullptr && s_.dry_run_node == nullptr ? rows[i] + column * sizes_[i] : result(i));
       }
       runner_.read(s_.variables, gradient != nullptr ? gradient + column * size_ : backgrounds(s_.variables));
       runner_.run(count);
-      for (int i = 0; s_.rehearsed != nullptr && i < s_.variables; ++i) {
-        if (!are_finite(s_.formula->dtype(i), result(i), count)) throw_non_finite(*s_.rehearsed);
+      for (int i = 0; s_.dry_run_node != nullptr && i < s_.variables; ++i) {
+        if (!are_finite(s_.formula->dtype(i), result(i), count)) throw_non_finite(*s_.dry_run_node);
       }
     }
   }
 
   /// Finds what a zero gradient does to a row whose slots are their backgrounds. Returns false if the slots may come
   /// out depending on the variable, so that they cannot keep one background.
-  bool foresee(Outlook& outlook) {
+  bool analyze_untouched_rows(UntouchedRows& untouched) {
     const Formula& formula = s_.formula->formula;
     const std::span<TermFacts> facts(task_.scratch<TermFacts>(s_.facts), formula.terms.size());
     std::ranges::fill(facts, TermFacts());
@@ -126,10 +126,11 @@ class RowUpdater {
                   size_of(formula.terms[i].dtype));
     }
     analyze_formula(formula, s_.first_slot, facts);
-    outlook.visits_all = facts[formula.results[s_.first_slot - 1]].dependence != TermFacts::Dependence::equals_variable;
+    untouched.visits_all =
+        facts[formula.results[s_.first_slot - 1]].dependence != TermFacts::Dependence::equals_variable;
     for (int i = s_.first_slot; i < s_.variables; ++i) {
       if (facts[formula.results[i]].dependence != TermFacts::Dependence::none) return false;
-      std::memcpy(outlook.backgrounds[i], &facts[formula.results[i]].value, size_);
+      std::memcpy(untouched.backgrounds[i], &facts[formula.results[i]].value, size_);
     }
     return true;
   }
@@ -173,7 +174,7 @@ void align_stored_rows(const Setup& s, const RowUpdater& updater) {
 }
 
 // Storing a row as its background changes no value, so it may come before the commit.
-void make_room(const Setup& s, const Task& task, bool lazy, Outlook& outlook) {
+void reserve_storage(const Setup& s, const Task& task, bool lazy, UntouchedRows& untouched) {
   // A master copy is dense, as its variable is.
   if (s.first_slot == 2 && written_storage(task, 1) != nullptr) written_storage(task, 1)->make_dense(true);
   for (int i = s.first_slot; i < s.variables && written_storage(task, i) != nullptr; ++i)
@@ -181,10 +182,10 @@ void make_room(const Setup& s, const Task& task, bool lazy, Outlook& outlook) {
   RowUpdater updater(s, task);
   bool is_all_packed = true;
   for (int i = s.first_slot; i < s.variables; ++i) is_all_packed = is_all_packed && updater.packed(i) != nullptr;
-  if (!lazy && !(is_all_packed && updater.foresee(outlook))) {
+  if (!lazy && !(is_all_packed && updater.analyze_untouched_rows(untouched))) {
     for (int i = s.first_slot; i < s.variables && written_storage(task, i) != nullptr; ++i)
       written_storage(task, i)->make_dense(false);
-    outlook.visits_all = true;
+    untouched.visits_all = true;
     return;
   }
   if (!lazy) align_stored_rows(s, updater);
@@ -197,13 +198,13 @@ void make_room(const Setup& s, const Task& task, bool lazy, Outlook& outlook) {
   }
 }
 
-void update_other_rows(const Setup& s, const Task& task, const Outlook& outlook, int64_t tasks) {
+void update_other_rows(const Setup& s, const Task& task, const UntouchedRows& untouched, int64_t tasks) {
   RowUpdater updater(s, task);
-  const int64_t count = outlook.visits_all           ? s.table_rows
+  const int64_t count = untouched.visits_all         ? s.table_rows
                         : s.variables > s.first_slot ? updater.packed(s.first_slot)->stored_rows()
                                                      : 0;
   const auto row_at = [&](int64_t place) {
-    const int64_t row = outlook.visits_all ? place : updater.packed(s.first_slot)->row_ids()[place];
+    const int64_t row = untouched.visits_all ? place : updater.packed(s.first_slot)->row_ids()[place];
     return updater.is_given(row) ? -1 : row;
   };
   updater.update_all(count * task.index() / tasks, count * (task.index() + 1) / tasks, row_at,
@@ -228,14 +229,14 @@ void update_given_rows(const Setup& s, const Task& task, int64_t first, int64_t 
   updater.update_all(first, last, [&](int64_t entry) { return updater.given(entry); }, gradient_at);
 }
 
-void rehearse(Setup s, const NodeData& node, const Task& task, bool lazy, const Outlook& outlook) {
-  s.rehearsed = &node;
+void dry_run(Setup s, const NodeData& node, const Task& task, bool lazy, const UntouchedRows& untouched) {
+  s.dry_run_node = &node;
   update_given_rows(s, task, 0, s.given_rows);
   if (lazy) return;
-  update_other_rows(s, task, outlook, 1);
+  update_other_rows(s, task, untouched, 1);
   for (int i = s.first_slot; i < s.variables; ++i) {
     const bool is_packed = written_storage(task, i) != nullptr && written_storage(task, i)->is_packed();
-    if (is_packed && !are_finite(s.dtype, outlook.backgrounds[i], 1)) throw_non_finite(node);
+    if (is_packed && !are_finite(s.dtype, untouched.backgrounds[i], 1)) throw_non_finite(node);
   }
 }
 
@@ -253,7 +254,7 @@ void prepare_row_update(PrepareContext& c, const CompiledFormula& formula, bool 
              .table_rows = c.shape(0)[0],
              .width = c.shape(0).elements() / c.shape(0)[0],
              .given_rows = c.shape(indices)[0]};
-  const int64_t outlook = c.workspace(sizeof(Outlook));
+  const int64_t untouched = c.workspace(sizeof(UntouchedRows));
   const double row_cost = 40 + (formula.formula.cost + 0.2 * s.variables) * static_cast<double>(s.width);
   c.scratch(FormulaRunner::scratch_bytes(formula));
   s.buffers = c.scratch((2 * s.variables + 1) * FormulaRunner::buffer_length * size_of(s.dtype));
@@ -264,19 +265,19 @@ void prepare_row_update(PrepareContext& c, const CompiledFormula& formula, bool 
     s.sums = c.scratch(s.summed_rows * s.width * size_of(s.dtype));
   }
   c.check([=, guarded = c.attr<bool>("guarded") ? &c.node_data() : nullptr](const Task& task) {
-    make_room(s, task, lazy, *task.workspace<Outlook>(outlook));
-    if (guarded != nullptr) rehearse(s, *guarded, task, lazy, *task.workspace<Outlook>(outlook));
+    reserve_storage(s, task, lazy, *task.workspace<UntouchedRows>(untouched));
+    if (guarded != nullptr) dry_run(s, *guarded, task, lazy, *task.workspace<UntouchedRows>(untouched));
   });
   c.for_ranges(s.given_rows, row_cost,
                [=](const Task& task, int64_t first, int64_t last) { update_given_rows(s, task, first, last); });
   if (lazy) return;
   const int64_t tasks = ceil_div(s.table_rows, range_length(s.table_rows, row_cost));
   c.parallel(tasks, row_cost * static_cast<double>(s.table_rows),
-             [=](const Task& task) { update_other_rows(s, task, *task.workspace<Outlook>(outlook), tasks); });
+             [=](const Task& task) { update_other_rows(s, task, *task.workspace<UntouchedRows>(untouched), tasks); });
   c.serial(0, [=](const Task& task) {
     for (int i = s.first_slot; i < s.variables; ++i) {
       if (written_storage(task, i) == nullptr || !written_storage(task, i)->is_packed()) continue;
-      std::memcpy(written_storage(task, i)->background(), task.workspace<Outlook>(outlook)->backgrounds[i],
+      std::memcpy(written_storage(task, i)->background(), task.workspace<UntouchedRows>(untouched)->backgrounds[i],
                   size_of(s.dtype));
     }
   });

@@ -43,8 +43,8 @@ std::vector<Variable> variables_of_scope(const Graph& graph, std::string_view sc
   return variables;
 }
 
-Operation copy_of_scope(const Graph& graph, std::string_view from, std::string_view to, const CopyOptions& options,
-                        Location location) {
+Operation copy_of_scope(const Graph& graph, std::string_view from, std::string_view to,
+                        const CopyVariablesOptions& options, Location location) {
   set_current_location(location);
   from = without_last_slash(from);
   to = without_last_slash(to);

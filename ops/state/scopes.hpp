@@ -9,7 +9,7 @@
 namespace symgrad {
 
 /// For `copy_variables`.
-struct CopyOptions {
+struct CopyVariablesOptions {
   /// The share of the way that each float moves towards its source, from 0 to 1, as in Polyak averaging.
   double rate = 1;
 };
@@ -17,8 +17,8 @@ struct CopyOptions {
 namespace detail {
 
 std::vector<Variable> variables_of_scope(const Graph& graph, std::string_view scope, Location location);
-Operation copy_of_scope(const Graph& graph, std::string_view from, std::string_view to, const CopyOptions& options,
-                        Location location);
+Operation copy_of_scope(const Graph& graph, std::string_view from, std::string_view to,
+                        const CopyVariablesOptions& options, Location location);
 
 }  // namespace detail
 
@@ -35,7 +35,7 @@ std::vector<Variable> variables_under(const Graph& graph, std::string_view scope
 /// float32.
 template <int = 0>
 [[nodiscard]] Operation copy_variables(const Graph& graph, std::string_view from, std::string_view to,
-                                       const CopyOptions& options = {}, Location location = Location::here()) {
+                                       const CopyVariablesOptions& options = {}, Location location = Location::here()) {
   return detail::copy_of_scope(graph, from, to, options, location);
 }
 

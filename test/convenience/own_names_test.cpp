@@ -44,6 +44,15 @@ bool cross_entropy(Input /*logits*/, Input /*labels*/) { return true; }
 bool variables_under(const Graph& /*graph*/, const std::string& /*scope*/) { return true; }
 bool copy_variables(const Graph& /*graph*/, const std::string& /*from*/, const std::string& /*to*/) { return true; }
 
+bool ones(const Graph& /*graph*/, const std::vector<std::int64_t>& /*shape*/) { return true; }
+bool scan_steps(const std::function<ScanResult(const Outputs&, const Output&)>& /*body*/, const Inputs& /*initial*/,
+                Input /*steps*/) {
+  return true;
+}
+bool sparse_segment_weighted_sum(Input /*data*/, Input /*indices*/, Input /*weights*/, Input /*ids*/, Input /*count*/) {
+  return true;
+}
+
 struct MaybeOutput {
   operator Output() const { return {}; }
   explicit operator bool() const { return true; }
@@ -88,6 +97,15 @@ TEST_CASE("nor do the names of losses and scopes") {
   Graph graph;
   const Variable v = graph.variable<float>("v", {3}, init::zeros());
   const std::vector<bool> are_own = {cross_entropy(v, v), variables_under(graph, "v"), copy_variables(graph, "a", "b")};
+  CHECK(are_own == std::vector<bool>(3, true));
+}
+
+TEST_CASE("nor do the names of helpers that a program may have built from older functions") {
+  Graph graph;
+  const Variable v = graph.variable<float>("v", {3}, init::zeros());
+  const auto step = [](const Outputs& carry, const Output& /*step*/) { return ScanResult{.carry = carry}; };
+  const std::vector<bool> are_own = {ones(graph, {2, 3}), scan_steps(step, {v}, 2),
+                                     sparse_segment_weighted_sum(v, v, v, v, 1)};
   CHECK(are_own == std::vector<bool>(3, true));
 }
 

@@ -3,6 +3,7 @@
 #include "../../op_table.hpp"
 #include "../dims.hpp"
 #include "../gather.hpp"
+#include "../moved_axes.hpp"
 #include "../pad.hpp"
 #include "../slice.hpp"
 #include "imported.hpp"
@@ -95,9 +96,7 @@ Outputs expand_batch_to_space(const Node& node) {
   whole[0] = floor_div(dim(x, 0), product_of(split));
   split.insert(split.end(), whole.begin(), whole.begin() + 1 + axes);
   split.push_back(product_of(dims_of(x, 1 + axes)));
-  const std::vector<int> order = offsets_first(axes);
-  std::vector<int> inverse(order.size());
-  for (int i = 0; i < std::ssize(order); ++i) inverse[order[i]] = i;
+
   const Output margins = reshape(cast<std::int64_t>(inputs[2]), {-1});
   std::vector<Input> begin(whole.size(), 0);
   for (int i = 0; i < axes; ++i) whole[1 + i] = product_of({whole[1 + i], extents[i]});
@@ -106,7 +105,7 @@ Outputs expand_batch_to_space(const Node& node) {
     begin[1 + i] = gather(margins, 2 * i);
     size[1 + i] = whole[1 + i] - begin[1 + i] - gather(margins, 2 * i + 1);
   }
-  return {block(reshape(transpose(reshape(x, split), inverse), whole), begin, size)};
+  return {block(reshape(transpose(reshape(x, split), inverse_of(offsets_first(axes))), whole), begin, size)};
 }
 
 }  // namespace

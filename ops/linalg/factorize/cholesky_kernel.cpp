@@ -157,11 +157,11 @@ class CholeskyGradientKernel final : public TileKernel {
   }
 
   void solve_tile(const MatrixTask& task, int64_t i, int64_t j) const {
-    const Matrix turned = task[tiles_[1]].block(0, 0, blocks_.size(j), blocks_.size(i));
-    copy_matrix(turned, residual(task, i, j).transposed());
-    substitute(transposed_diagonal(task, j), turned, task.scratch);
-    store_tile(task, j, i, turned);
-    store_tile(task, i, j, turned.transposed());
+    const Matrix transposed_tile = task[tiles_[1]].block(0, 0, blocks_.size(j), blocks_.size(i));
+    copy_matrix(transposed_tile, residual(task, i, j).transposed());
+    substitute(transposed_diagonal(task, j), transposed_tile, task.scratch);
+    store_tile(task, j, i, transposed_tile);
+    store_tile(task, i, j, transposed_tile.transposed());
   }
 
   void solve_diagonal(const MatrixTask& task, int64_t j) const {

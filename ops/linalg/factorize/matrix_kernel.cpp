@@ -2,14 +2,12 @@
 
 #include "../../../autodiff/cpu/gemm.hpp"
 #include "../../../autodiff/cpu/tiling.hpp"
+#include "../../item_memory.hpp"
 
 namespace symgrad::detail {
 namespace {
 
 using std::int64_t;
-
-/// Matrices. So many share out evenly enough as wholes, with no barriers and with each in one thread's cache.
-constexpr int64_t least_whole_matrices = 16;
 
 /// Where the matrices of the operands lie.
 struct MatrixOperands {
@@ -85,15 +83,14 @@ void MatrixKernel::add_stages(PrepareContext& c) const {
   const std::span<Step> all_steps = c.array<Step>(steps());
   double cost = 0;
   for (int64_t s = 0; s < steps(); ++s) cost += (all_steps[s] = step(s)).cost;
-  // Scratch is reserved on every thread, and there may be far more of those than matrices.
-  const bool are_many = count >= least_whole_matrices;
-  const int64_t shared_offset = are_many ? c.scratch(shared_bytes_) : c.workspace(count * shared_bytes_);
+  const ItemMemory shared_memory(c, count, shared_bytes_);
+  // Many matrices go to the threads whole, which needs no barriers and keeps each in one thread's cache.
+  const bool are_many = count >= ItemMemory::least_in_scratch;
   if (are_many || std::ranges::max(all_steps, {}, &Step::tasks).tasks <= 1) {
     return c.for_ranges(count, cost, [=, this](const Task& task, int64_t first, int64_t last) {
       MatrixTask matrices;
       start(task, matrices);
-      matrices.shared_memory =
-          are_many ? task.scratch(shared_offset) : task.workspace(shared_offset + first * shared_bytes_);
+      matrices.shared_memory = shared_memory.of(task, first);
       for (int64_t number = first; number < last; ++number) {
         operands->find(task, number, matrices);
         for (int64_t s = 0; s < std::ssize(all_steps); ++s) {
@@ -108,7 +105,7 @@ void MatrixKernel::add_stages(PrepareContext& c) const {
       const int64_t number = task.index() / tasks;
       MatrixTask matrices;
       start(task, matrices);
-      matrices.shared_memory = task.workspace(shared_offset + number * shared_bytes_);
+      matrices.shared_memory = shared_memory.of(task, number);
       operands->find(task, number, matrices);
       run(matrices, s, task.index() % tasks);
     });

@@ -167,12 +167,12 @@ void add_decomposition_ops(OpTable& ops) {
   for (const OpDef* op : {&spectral::eigh_op(), &spectral::svd_op(), &spectral::spectral_gradient_op()}) ops.add(*op);
 }
 
-Eigh symmetric_eigenvectors(const Input& symmetric) {
+Eigh eigh_factors(const Input& symmetric) {
   const Outputs outputs = apply_op(spectral::eigh_op(), {symmetric});
   return {outputs[0], outputs[1]};
 }
 
-Svd singular_vectors(const Input& a) {
+Svd svd_factors(const Input& a) {
   const Outputs outputs = apply_op(spectral::svd_op(), {a});
   return {outputs[1], outputs[0], outputs[2]};
 }

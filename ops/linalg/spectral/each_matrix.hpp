@@ -1,6 +1,7 @@
 // What the ops of this folder share: their operands are batches of matrices, which their kernels take one at a time.
 #pragma once
 
+#include "../../item_memory.hpp"
 #include "../matrix_ops.hpp"
 #include "kernels/team.hpp"
 
@@ -32,7 +33,6 @@ struct WorkPlan {
 template <class Function>
 void for_each_matrix(PrepareContext& c, const WorkPlan& plan, const Function& function) {
   constexpr int64_t least_shared_batch = 4;
-  constexpr int64_t least_batch_in_scratch = 16;
   constexpr double least_shared_matrix_cost = 500'000;
   const int64_t count = product(c.shape(0), 0, c.shape(0).rank() - 2);
   const int64_t bytes = round_up(plan.memory, Memory::padding) * size_of(DType::float64);
@@ -51,12 +51,9 @@ void for_each_matrix(PrepareContext& c, const WorkPlan& plan, const Function& fu
     });
   }
   const int64_t for_products = c.scratch(gemm_scratch_bytes);
-  // Scratch is reserved on every thread, and there may be far more of those than matrices.
-  const bool are_many = count >= least_batch_in_scratch;
-  const int64_t place = are_many ? c.scratch(bytes) : c.workspace(count * bytes);
+  const ItemMemory memory(c, count, bytes);
   c.for_ranges(count, plan.cost, [=](const Task& task, int64_t first, int64_t last) {
-    double* memory = are_many ? task.scratch<double>(place) : task.workspace<double>(place + first * bytes);
-    run(task, first, last, Team(nullptr, task.scratch(for_products)), memory);
+    run(task, first, last, Team(nullptr, task.scratch(for_products)), memory.of<double>(task, first));
   });
 }
 

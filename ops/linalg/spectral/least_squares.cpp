@@ -185,7 +185,7 @@ Output PseudoInverse::times(const Output& b) const {
   return apply_op(spectral::product_op(), {matrix, b, inverse, rank})[0];
 }
 
-Output shortest_best_fit(const Input& a, const Input& b) {
+Output least_squares_solution(const Input& a, const Input& b) {
   const Output matrices = a.output_in(Inputs{a, b}.graph());
   const Output given = b.output_like(matrices);
   const bool is_vector = given.shape().rank() == 1;

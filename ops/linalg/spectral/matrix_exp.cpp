@@ -56,24 +56,26 @@ void prepare_exponential(PrepareContext& c) {
 }
 
 // The sum of the sizes of the elements, which bounds the norm, as a 1 by 1 matrix.
-Output total_size(const Output& a) { return stop_gradient(reduce_sum(abs(a), {.axes = {-2, -1}, .keep_dims = true})); }
+Output sum_of_magnitudes(const Output& a) {
+  return stop_gradient(reduce_sum(abs(a), {.axes = {-2, -1}, .keep_dims = true}));
+}
 
 // The kernel's method, in ops.
 Output exponential_by_loop(const Output& a) {
-  const Output size = total_size(a);
+  const Output size = sum_of_magnitudes(a);
   const Output is_valid = is_finite(size);
   const Output needed = ceil(log(where(is_valid, size, 0)) / std::numbers::ln2) + 2;
   const Output squarings = maximum(needed, 0);
   const Output x = where(is_valid, a, 0) * pow(2, -squarings);
   const Output identity = eye(a.graph(), dim(a, -1), a.dtype());
   const Output square = matmul(x, x);
-  const auto every_second_term = [&](int first) {
+  const auto pade_half_sum = [&](int first) {
     Output sum = pade[first + 6] * square + pade[first + 4] * identity;
     for (const int i : {first + 2, first}) sum = matmul(sum, square) + pade[i] * identity;
     return sum;
   };
-  const Output odd = matmul(x, every_second_term(1));
-  const Output start = with_checked_shape(solve(every_second_term(0) - odd, 2 * odd), shape_of(a));
+  const Output odd = matmul(x, pade_half_sum(1));
+  const Output start = with_checked_shape(solve(pade_half_sum(0) - odd, 2 * odd), shape_of(a));
   const auto goes_on = [](const Outputs& carry) { return reduce_any(carry[2] > 0); };
   const auto step = [&](const Outputs& carry) {
     const Output is_far = reduce_any(carry[0] * identity < -0.5, {.axes = {-1}, .keep_dims = true});
@@ -90,7 +92,7 @@ Output exponential_by_loop(const Output& a) {
 // The upper right block of f([[A, E], [0, A]]) is the derivative of f at A along E.
 Output derivative_by_blocks(Outputs matrices) {
   if (matrices.size() == 1) return exponential_by_loop(matrices[0]);
-  const Output size = total_size(matrices.back());
+  const Output size = sum_of_magnitudes(matrices.back());
   const Output direction = divide_no_nan(matrices.back(), size);
   const Output zeros = zeros_like(direction);
   matrices.pop_back();

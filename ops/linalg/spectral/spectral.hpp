@@ -28,10 +28,10 @@ struct Svd {
 
 namespace detail {
 
-Eigh symmetric_eigenvectors(const Input& symmetric);
-Svd singular_vectors(const Input& a);
+Eigh eigh_factors(const Input& symmetric);
+Svd svd_factors(const Input& a);
 Output matrix_exponential(const Input& a);
-Output shortest_best_fit(const Input& a, const Input& b);
+Output least_squares_solution(const Input& a, const Input& b);
 
 }  // namespace detail
 
@@ -42,13 +42,13 @@ Output shortest_best_fit(const Input& a, const Input& b);
 /// repeated value becomes NaN.
 template <int = 0>
 Eigh eigh(Input symmetric) {
-  return detail::symmetric_eigenvectors(symmetric);
+  return detail::eigh_factors(symmetric);
 }
 
 /// The thin singular value decomposition. What `eigh` says of unread vectors and of repeated values holds here too.
 template <int = 0>
 Svd svd(Input a) {
-  return detail::singular_vectors(a);
+  return detail::svd_factors(a);
 }
 
 /// The exponential of a square matrix, `I + a + a² / 2 + ...`. It has derivatives up to the order 12.
@@ -62,7 +62,7 @@ Output matrix_exp(Input a) {
 /// The gradient is that among matrices of the same rank.
 template <int = 0>
 Output least_squares(Input a, Input b) {
-  return detail::shortest_best_fit(a, b);
+  return detail::least_squares_solution(a, b);
 }
 
 }  // namespace symgrad

@@ -8,6 +8,7 @@
 #include "../../array/operands.hpp"
 #include "../../elementwise/elementwise.hpp"
 #include "../../elementwise/short_floats.hpp"
+#include "../../linalg/matrix_ops.hpp"
 #include "../../op_table.hpp"
 #include "../../random/dropout_rate.hpp"
 #include "../../random/random.hpp"
@@ -18,12 +19,6 @@
 namespace symgrad {
 namespace detail {
 namespace {
-
-Extents with_last_two(Extents shape, Extent rows, Extent columns) {
-  shape[shape.size() - 2] = rows;
-  shape.back() = columns;
-  return shape;
-}
 
 // The shape of the queries, with as many heads as the keys have.
 Extents with_key_heads(const InferContext& c) {
@@ -50,12 +45,12 @@ Extents checked_result_shape(const InferContext& c) {
   const Extent keys = c.shape(key_input)[rank - 2];
   const Extent value_width = c.shape(value_input).back();
   const Extents grouped = with_key_heads(c);
-  c.same(with_last_two(grouped, keys, query.back()), c.shape(key_input), "the shapes of the queries and the keys");
-  c.same(with_last_two(grouped, keys, value_width), c.shape(value_input), "the shapes of the keys and the values");
+  c.same(with_last_axes(grouped, {keys, query.back()}), c.shape(key_input), "the shapes of the queries and the keys");
+  c.same(with_last_axes(grouped, {keys, value_width}), c.shape(value_input), "the shapes of the keys and the values");
   for (int i = 0; i < c.inputs(); ++i) {
-    if (broadcasts_to_scores(i)) c.require_broadcast(c.shape(i), with_last_two(query, query[rank - 2], keys));
+    if (broadcasts_to_scores(i)) c.require_broadcast(c.shape(i), with_last_axes(query, {query[rank - 2], keys}));
   }
-  return with_last_two(query, query[rank - 2], value_width);
+  return with_last_axes(query, {query[rank - 2], value_width});
 }
 
 void check_gradient_inputs(const InferContext& c) {

@@ -31,7 +31,7 @@ class AttentionForward {
     const AttentionOperands<T>& in = blocks_.in;
     const int64_t key_head = head / in.group;
     const int64_t visible = in.visible_keys(task, head, head + 1);
-    const auto keys = blocks_.turn_keys(task, key_head, visible);
+    const auto keys = blocks_.transpose_keys(task, key_head, visible);
     const auto values = blocks_.as_matrix(task, in.rows(task, value_input, key_head, visible), wide_values_);
     const StridedMatrix<T> result = {task.output<T>(0) + head * in.queries * in.value_width, in.value_width, 1};
     const auto mix = [&](const HeadOptions<T>& options, const WeightBlock<T>& block) {

@@ -40,7 +40,7 @@ class AttentionBlocks {
   explicit AttentionBlocks(PrepareContext& c)
       : in(c), softmax(&kernels<SoftmaxKernels>()), gemm_(kernels<GemmKernels>().for_dtype(dtype_of<T>)) {
     c.scratch(gemm_scratch_bytes);
-    turned_keys_ = reserve(c, in.keys * in.width);
+    transposed_keys_ = reserve(c, in.keys * in.width);
     weights_ = reserve(c, most_rows * in.keys);
     operand_copy_ = reserve(c, std::max(most_rows, in.keys) * std::max(in.width, in.value_width));
   }
@@ -68,14 +68,14 @@ class AttentionBlocks {
   }
 
   /// The transpose of the rows, in scratch at `place`.
-  ConstMatrix turn(const Task& task, const StoredRows& rows, int64_t place) const {
+  ConstMatrix transpose_rows(const Task& task, const StoredRows& rows, int64_t place) const {
     const ConstMatrix from = as_matrix(task, rows, operand_copy_);
     kernels<CopyKernels>().for_size(sizeof(T))(task.scratch(place), from.data,
                                                {rows.width, rows.count, from.column, from.row, rows.count});
     return {task.scratch<T>(place), rows.count, 1};
   }
-  ConstMatrix turn_keys(const Task& task, int64_t key_head, int64_t visible) const {
-    return turn(task, in.rows(task, key_input, key_head, visible), turned_keys_);
+  ConstMatrix transpose_keys(const Task& task, int64_t key_head, int64_t visible) const {
+    return transpose_rows(task, in.rows(task, key_input, key_head, visible), transposed_keys_);
   }
 
   /// `c = a b`, or `c += a b`. If it `is_guarded`, a zero of `a` gives zero with an inf or a NaN of `b` too.
@@ -97,7 +97,7 @@ class AttentionBlocks {
 
   /// Calls `visit(options, block)` for the queries of `head` from `first` up to `last`. Dropout is left to it.
   template <class Visit>
-  void for_each_block(const Task& task, int64_t head, std::array<int64_t, 2> range, ConstMatrix turned_keys,
+  void for_each_block(const Task& task, int64_t head, std::array<int64_t, 2> range, ConstMatrix transposed_keys,
                       bool is_guarded, const Visit& visit) const {
     const HeadOptions<T> options(in, task, head);
     const ConstMatrix queries = in.input(task, query_input, head);
@@ -107,7 +107,7 @@ class AttentionBlocks {
       const int64_t rows = std::min(height, range[1] - first);
       const int64_t seen = options.keys_seen_by(first + rows);
       const WeightBlock<T> block = {first, rows, seen, {task.scratch<T>(weights_), seen, 1}};
-      multiply(task, {rows, seen, in.width}, queries.from_row(first), turned_keys, block.weights, false, false);
+      multiply(task, {rows, seen, in.width}, queries.from_row(first), transposed_keys, block.weights, false, false);
       scores_to_weights(options, block, is_guarded);
       visit(options, block);
     }
@@ -131,20 +131,20 @@ class AttentionBlocks {
 
   void scores_to_weights(const HeadOptions<T>& options, const WeightBlock<T>& block, bool is_guarded) const {
     static_assert(most_rows <= 64);
-    std::uint64_t blind = 0;  // One bit for each query that sees no key.
+    std::uint64_t fully_masked = 0;  // One bit for each query that sees no key.
     block.for_each_row(block.weights, [&](const ScoreRow<T>& scores) {
-      blind |= static_cast<std::uint64_t>(!options.bias_and_hide(scores)) << (scores.query - block.first);
+      fully_masked |= static_cast<std::uint64_t>(!options.bias_and_hide(scores)) << (scores.query - block.first);
     });
     softmax->loop(dtype_of<T>, SoftmaxResult::probabilities)(block.weights.data, block.weights.data, block.rows,
                                                              block.seen, nullptr, in.softmax_scale());
     if (is_guarded) block.for_each_row(block.weights, [&](const ScoreRow<T>& row) { options.clear_hidden(row); });
-    for (int64_t row = 0; blind >> row != 0; ++row) {
-      if ((blind >> row & 1) != 0) std::fill_n(block.weights.from_row(row).data, block.seen, T(0));
+    for (int64_t row = 0; fully_masked >> row != 0; ++row) {
+      if ((fully_masked >> row & 1) != 0) std::fill_n(block.weights.from_row(row).data, block.seen, T(0));
     }
   }
 
   GemmFunction gemm_;
-  int64_t turned_keys_, weights_, operand_copy_;
+  int64_t transposed_keys_, weights_, operand_copy_;
 };
 
 }  // namespace symgrad::detail

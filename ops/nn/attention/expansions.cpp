@@ -80,8 +80,8 @@ class Expansion {
   Output guarded_matmul(const Output& a, const Output& b, const MatMulOptions& options = {}) const {
     if (!may_hide()) return matmul(a, b, options);
     const Output is_bad = cast(logical_not(is_finite(b)), a.dtype());
-    const Output meetings = matmul(cast(not_equal(a, 0), a.dtype()), is_bad, options);
-    return where(meetings > 0, std::numeric_limits<double>::quiet_NaN(), matmul(a, finite_part(b), options));
+    const Output non_finite_terms = matmul(cast(not_equal(a, 0), a.dtype()), is_bad, options);
+    return where(non_finite_terms > 0, std::numeric_limits<double>::quiet_NaN(), matmul(a, finite_part(b), options));
   }
 
   // Derivatives go through the product of the finite parts, since a hidden NaN would spread in that of the whole.

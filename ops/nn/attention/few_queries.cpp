@@ -84,8 +84,8 @@ class FewQueries {
     const bool is_whole = chunks(visible) == 1;
     const int64_t first = chunk * chunk_keys(visible);
     const int64_t count = std::min(chunk_keys(visible), visible - first);
-    weigh(task, key_head, first, count,
-          is_whole ? task.scratch<SoftmaxNorm<T>>(own_norms_) : chunk_norms(task, key_head, chunk));
+    compute_weights(task, key_head, first, count,
+                    is_whole ? task.scratch<SoftmaxNorm<T>>(own_norms_) : chunk_norms(task, key_head, chunk));
 
     T* result = is_whole ? result_of(task, key_head) : chunk_result(task, key_head, chunk);
     const StoredRows values = in_.rows(task, value_input, key_head, visible).part(first, count);
@@ -97,7 +97,7 @@ class FewQueries {
   }
 
   // Leaves the weights of `count` keys, from `first` on, in scratch.
-  void weigh(const Task& task, int64_t key_head, int64_t first, int64_t count, SoftmaxNorm<T>* norms) const {
+  void compute_weights(const Task& task, int64_t key_head, int64_t first, int64_t count, SoftmaxNorm<T>* norms) const {
     T* weights = task.scratch<T>(weights_);
     bool* sees = task.scratch<bool>(sees_);
     const auto for_each_row = [&](const auto& visit) {

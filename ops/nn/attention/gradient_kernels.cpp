@@ -16,20 +16,20 @@ class ScoreGradients : public AttentionBlocks<T> {
 
   explicit ScoreGradients(PrepareContext& c)
       : Blocks(c),
-        turned_values_(Blocks::reserve(c, in.keys * in.value_width)),
+        transposed_values_(Blocks::reserve(c, in.keys * in.value_width)),
         score_grads_(Blocks::reserve(c, Blocks::most_rows * in.keys)) {}
 
-  StridedMatrix<const T> turn_values(const Task& task, int64_t key_head, int64_t visible) const {
-    return this->turn(task, in.rows(task, value_input, key_head, visible), turned_values_);
+  StridedMatrix<const T> transpose_values(const Task& task, int64_t key_head, int64_t visible) const {
+    return this->transpose_rows(task, in.rows(task, value_input, key_head, visible), transposed_values_);
   }
 
   /// Times `factor`, and lying as the weights do. `dy` is the gradient of the block's results.
   StridedMatrix<T> of(const Task& task, const HeadOptions<T>& options, const WeightBlock<T>& block,
-                      StridedMatrix<const T> dy, StridedMatrix<const T> turned_values, T factor,
+                      StridedMatrix<const T> dy, StridedMatrix<const T> transposed_values, T factor,
                       bool is_guarded) const {
     const StridedMatrix<T> ds = {task.scratch<T>(score_grads_), block.seen, 1};
     if (is_guarded) clear_unused_queries(block, dy);
-    this->multiply(task, {block.rows, block.seen, in.value_width}, dy, turned_values, ds, false, is_guarded);
+    this->multiply(task, {block.rows, block.seen, in.value_width}, dy, transposed_values, ds, false, is_guarded);
     block.drop(options, ds);
     if (is_guarded) zero_unless_weighted(ds, block);
     this->softmax->backward(dtype_of<T>)(ds.data, block.weights.data, block.rows, block.seen, factor);
@@ -52,7 +52,7 @@ class ScoreGradients : public AttentionBlocks<T> {
       grads.data[i] = block.weights.data[i] == 0 ? 0 : grads.data[i];
   }
 
-  int64_t turned_values_, score_grads_;
+  int64_t transposed_values_, score_grads_;
 };
 
 /// The gradients of the queries, keys and values. One task takes a key head with its group. If that would make too few
@@ -122,8 +122,8 @@ class OperandGradients {
     std::fill_n(dk.data, in.keys * in.width, T(0));
     std::fill_n(dv.data, in.keys * in.value_width, T(0));
     const auto keys = scores_.as_matrix(task, in.rows(task, key_input, key_head, visible), 0);
-    const auto turned_keys = scores_.turn_keys(task, key_head, visible);
-    const auto turned_values = scores_.turn_values(task, key_head, visible);
+    const auto transposed_keys = scores_.transpose_keys(task, key_head, visible);
+    const auto transposed_values = scores_.transpose_values(task, key_head, visible);
     bool is_finite = true;
     for (int64_t head = first_head; head < last_head; ++head) {
       const StridedMatrix<T> dq = {task.output<T>(query_input) + head * in.queries * in.width, in.width, 1};
@@ -131,13 +131,13 @@ class OperandGradients {
         const auto [first, rows, seen, weights] = block;
         const auto queries = in.input(task, query_input, head).from_row(first);
         const auto dy = in.input(task, result_grad_input, head).from_row(first);
-        const StridedMatrix<T> ds = scores_.of(task, options, block, dy, turned_values, in.scale, is_guarded);
+        const StridedMatrix<T> ds = scores_.of(task, options, block, dy, transposed_values, in.scale, is_guarded);
         block.drop(options, weights);
         scores_.multiply(task, {rows, in.width, seen}, ds, keys, dq.from_row(first), false, is_guarded);
         scores_.multiply(task, {seen, in.width, rows}, ds.transposed(), queries, dk, true, is_guarded);
         scores_.multiply(task, {seen, in.value_width, rows}, weights.transposed(), dy, dv, true, is_guarded);
       };
-      scores_.for_each_block(task, head, {0, in.queries}, turned_keys, is_guarded, add_block);
+      scores_.for_each_block(task, head, {0, in.queries}, transposed_keys, is_guarded, add_block);
       is_finite = is_finite && scores_.is_finite_matrix(dq, in.queries);
     }
     // A bad key or value shows in dq. A bad query or dy spoils whole columns of dk or dv, so their first rows tell.
@@ -212,16 +212,16 @@ class BiasGradient {
                 bool is_guarded) const {
     const AttentionOperands<T>& in = scores_.in;
     const int64_t visible = HeadOptions<T>(in, task, head).keys_seen_by(range[1]);
-    const auto turned_keys = scores_.turn_keys(task, head / in.group, visible);
-    const auto turned_values = scores_.turn_values(task, head / in.group, visible);
+    const auto transposed_keys = scores_.transpose_keys(task, head / in.group, visible);
+    const auto transposed_values = scores_.transpose_values(task, head / in.group, visible);
     const auto add_block = [&](const HeadOptions<T>& options, const WeightBlock<T>& block) {
       const auto dy = in.input(task, result_grad_input, head).from_row(block.first);
-      block.for_each_row(scores_.of(task, options, block, dy, turned_values, 1, is_guarded),
+      block.for_each_row(scores_.of(task, options, block, dy, transposed_values, 1, is_guarded),
                          [&](const ScoreRow<T>& ds) {
                            for (int64_t key = 0; key < ds.count; ++key) sums.at(ds.query, key) += ds.data[key];
                          });
     };
-    scores_.for_each_block(task, head, range, turned_keys, is_guarded, add_block);
+    scores_.for_each_block(task, head, range, transposed_keys, is_guarded, add_block);
   }
 
   ScoreGradients<T> scores_;

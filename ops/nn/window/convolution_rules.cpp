@@ -116,11 +116,11 @@ std::optional<Output> with_few_results_as_channels(const ConvolutionNode& c) {
                        {"padding", std::string("EXPLICIT")},
                        {"dilations", dilations},
                        {"explicit_paddings", margins}};
-  const auto turned = [](const Output& filter) { return reverse(transpose(filter, {0, 1, 3, 2}), {0, 1}); };
+  const auto flipped = [](const Output& filter) { return reverse(transpose(filter, {0, 1, 3, 2}), {0, 1}); };
   if (c.output_role == 'w') extents = {c.filter[0], c.filter[1], c.filter[3], c.filter[2]};
   const Output sizes = cast<std::int32_t>(ShapeInput(extents).output_in(c.x.graph()));
-  if (c.output_role == 'w') return turned(apply_op(window_op("Conv2DBackpropFilter"), {c.y, sizes, c.x}, attrs)[0]);
-  return apply_op(window_op("Conv2DBackpropInput"), {sizes, turned(c.w), c.x}, attrs)[0];
+  if (c.output_role == 'w') return flipped(apply_op(window_op("Conv2DBackpropFilter"), {c.y, sizes, c.x}, attrs)[0]);
+  return apply_op(window_op("Conv2DBackpropInput"), {sizes, flipped(c.w), c.x}, attrs)[0];
 }
 
 // The node on these inputs and with the attr, if its kernel will be one that takes that layout.

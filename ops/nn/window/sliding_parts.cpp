@@ -60,7 +60,7 @@ Output padded_along(const Output& x, int axis, int64_t before, int64_t after, co
   return before + after == 0 ? x : pad(x, paddings, filler);
 }
 
-Output with_settled_padding(const Output& x, int axis, SlidingAxis& along, SamePadding same, const Input& filler) {
+Output resolve_same_padding(const Output& x, int axis, SlidingAxis& along, SamePadding same, const Input& filler) {
   if (same == SamePadding::none) return x;
   const int odd_before = same == SamePadding::odd_before ? 1 : 0;
   const int64_t extent = along.stride == 1 ? 1 : known_extent(x, axis);
@@ -77,8 +77,8 @@ Output with_settled_padding(const Output& x, int axis, SlidingAxis& along, SameP
   return pad(x, reshape(ShapeInput(paddings).output_in(x.graph()), {x.shape().rank(), 2}), filler);
 }
 
-Output with_settled_padding(Output x, Sliding& s, const Input& filler) {
-  for (int i = 0; i < std::ssize(s.axes); ++i) x = with_settled_padding(x, i + 1, s.axes[i], s.same, filler);
+Output resolve_same_padding(Output x, Sliding& s, const Input& filler) {
+  for (int i = 0; i < std::ssize(s.axes); ++i) x = resolve_same_padding(x, i + 1, s.axes[i], s.same, filler);
   s.same = SamePadding::none;
   return x;
 }
@@ -109,13 +109,6 @@ Sliding with_axis_in_front(Sliding s) {
 Sliding without_first_axis(Sliding s) {
   s.axes.erase(s.axes.begin());
   return s;
-}
-
-Output with_axis_joined(const Output& x, int axis) {
-  std::vector<Input> extents = dims_of(x);
-  extents[axis] = product_of({extents[axis], extents[axis + 1]});
-  extents.erase(extents.begin() + axis + 1);
-  return reshape(x, extents);
 }
 
 Output with_first_axes_of(const Output& like, const Output& joined) {

@@ -22,9 +22,9 @@ Output under_tap(const Output& x, int axis, const SlidingAxis& along, std::int64
 Output padded_along(const Output& x, int axis, std::int64_t before, std::int64_t after, const Input& filler = 0);
 
 /// Makes "same" padding along one axis explicit or, if it depends on an unknown extent, adds it to `x`.
-Output with_settled_padding(const Output& x, int axis, SlidingAxis& along, SamePadding same, const Input& filler);
+Output resolve_same_padding(const Output& x, int axis, SlidingAxis& along, SamePadding same, const Input& filler);
 
-Output with_settled_padding(Output x, Sliding& s, const Input& filler);
+Output resolve_same_padding(Output x, Sliding& s, const Input& filler);
 
 bool has_explicit_padding(const Sliding& s);
 
@@ -33,9 +33,6 @@ Output apply_on_images(std::string_view op, const Inputs& inputs, const Sliding&
 Sliding with_axis_in_front(Sliding s);
 
 Sliding without_first_axis(Sliding s);
-
-/// Makes one axis of `axis` and the next.
-Output with_axis_joined(const Output& x, int axis);
 
 /// Gives `joined` the first two axes of `like` in place of its first.
 Output with_first_axes_of(const Output& like, const Output& joined);

@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <limits>
 
 #include "../../array/dims.hpp"
+#include "../../array/moved_axes.hpp"
 #include "../../elementwise/elementwise.hpp"
 #include "sliding_parts.hpp"
 
@@ -41,7 +41,7 @@ Outputs max_tap_by_tap(Outputs values, const Sliding& s) {
     check_few_taps(along);
     Outputs padded;
     for (std::size_t i = 0; i < values.size(); ++i) {
-      const Output settled = with_settled_padding(values[i], axis, along, s.same, fillers[i]);
+      const Output settled = resolve_same_padding(values[i], axis, along, s.same, fillers[i]);
       padded.push_back(padded_along(settled, axis, along.before, along.after, fillers[i]));
       values[i] = under_tap(padded[i], axis, along, 0);
     }
@@ -60,7 +60,7 @@ Outputs max_tap_by_tap(Outputs values, const Sliding& s) {
 Output max_of_images(const Output& x, Sliding s) {
   if (is_dilated(s)) return max_tap_by_tap({x}, without_ceil_mode(x, s))[0];
   s = without_ceil_mode(x, s);
-  const Output padded = s.same == SamePadding::odd_before ? with_settled_padding(x, s, lowest_of(x.dtype())) : x;
+  const Output padded = s.same == SamePadding::odd_before ? resolve_same_padding(x, s, lowest_of(x.dtype())) : x;
   return apply_on_images("MaxPool", {padded}, s);
 }
 
@@ -93,7 +93,7 @@ Output pool_with(Output (*on_images)(const Output&, Sliding), const Output& x, c
   check_sliding(x, s);
   if (s.axes.size() == 1) return squeeze(on_images(expand_dims(x, 1), with_axis_in_front(s)), {1});
   if (s.axes.size() == 2) return on_images(x, s);
-  const Output inner = with_first_axes_of(x, pool_with(on_images, with_axis_joined(x, 0), without_first_axis(s)));
+  const Output inner = with_first_axes_of(x, pool_with(on_images, with_axes_joined(x, 0), without_first_axis(s)));
   std::vector<Input> extents = dims_of(inner);
   const Input pixels = product_of({extents.begin() + 2, extents.end() - 1});
   Sliding first = s;

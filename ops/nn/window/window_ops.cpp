@@ -225,7 +225,7 @@ bool window_rows(RowContext& c, const WindowOp& op) {
 }
 
 // True if each tile of a row phase would lay out a large filter again, for too few pixels.
-bool is_led_by_filter(const RowContext& c, const WindowOp& op) {
+bool would_repack_filter(const RowContext& c, const WindowOp& op) {
   constexpr int64_t least_image_pixels = 128;
   if (op.family != Family::convolution || op.output_role == 'w' || c.shape(1)[has_taps_last(c) ? 1 : 2] == 1)
     return false;
@@ -288,8 +288,8 @@ std::optional<Output> before_reader_of_max_pool_grad(const Node& grad, const Nod
 }
 
 /// An op, the twin into which it expands, and the faster one that may replace that.
-struct Twins {
-  explicit Twins(const WindowOp& op)
+struct WindowOpDefs {
+  explicit WindowOpDefs(const WindowOp& op)
       : outer{op.name, op.signature, attrs_of(op), [&op](InferContext& c) { infer_window(c, op); }},
         kernel(outer),
         winograd(outer) {
@@ -297,7 +297,7 @@ struct Twins {
     kernel.name += "Kernel";
     kernel.engine = Engine{.never_fails = true};
     kernel.prepare = [&op](PrepareContext& c) { prepare_window(c, op, op.kernel); };
-    kernel.rows = [&op](RowContext& c) { return !is_led_by_filter(c, op) && window_rows(c, op); };
+    kernel.rows = [&op](RowContext& c) { return !would_repack_filter(c, op) && window_rows(c, op); };
     if (op.family == Family::max_pool && op.output_role == 'x')
       kernel.engine = Engine{.before_reader = before_reader_of_max_pool_grad, .never_fails = true};
     if (op.winograd == nullptr) return;
@@ -318,23 +318,23 @@ struct Twins {
   OpDef outer, kernel, winograd;
 };
 
-const std::deque<Twins>& all_twins() {
-  static const std::deque<Twins> twins(window_ops.begin(), window_ops.end());
-  return twins;
+const std::deque<WindowOpDefs>& all_defs() {
+  static const std::deque<WindowOpDefs> defs(window_ops.begin(), window_ops.end());
+  return defs;
 }
 
-const Twins& twins_named(std::string_view name) {
-  return all_twins().at(std::ranges::find(window_ops, name, &WindowOp::name) - window_ops.begin());
+const WindowOpDefs& defs_named(std::string_view name) {
+  return all_defs().at(std::ranges::find(window_ops, name, &WindowOp::name) - window_ops.begin());
 }
 
-const OpDef& window_kernel_op(std::string_view name) { return twins_named(name).kernel; }
+const OpDef& window_kernel_op(std::string_view name) { return defs_named(name).kernel; }
 
 }  // namespace
 
-const OpDef& window_op(std::string_view name) { return twins_named(name).outer; }
+const OpDef& window_op(std::string_view name) { return defs_named(name).outer; }
 
 void add_window_ops(OpTable& ops) {
-  for (const Twins& twins : all_twins()) ops.add(twins.outer);
+  for (const WindowOpDefs& defs : all_defs()) ops.add(defs.outer);
 }
 
 }  // namespace symgrad::detail

@@ -31,12 +31,12 @@ struct WinogradLoops {
   using FilterLoop = void (*)(void* out, const void* in, std::int64_t count, std::int64_t stride_of_taps,
                               std::int64_t stride_of_planes);
 
-  TileLoop spread_images;     // planes <- images
-  TileLoop spread_results;    // planes <- results
-  FilterLoop collect_filter;  // filter <- planes
+  TileLoop transform_images;      // planes <- images
+  TileLoop transform_results;     // planes <- results
+  FilterLoop untransform_filter;  // filter <- planes
   // These two are only for tiles of 2x2.
-  TileLoop collect_results = nullptr;  // results <- planes
-  FilterLoop spread_filter = nullptr;  // planes <- filter
+  TileLoop untransform_results = nullptr;  // results <- planes
+  FilterLoop transform_taps = nullptr;     // planes <- filter
 };
 
 struct WinogradKernels {

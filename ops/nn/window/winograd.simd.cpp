@@ -129,7 +129,7 @@ SYMGRAD_INLINE void for_each_square(const Window& w, const WinogradPart& part, c
 }
 
 template <class T, int Tile, int Side, auto Transform>
-__attribute__((flatten)) void spread_squares(const Window& w, const WinogradPart& given, void* out, const void* in) {
+__attribute__((flatten)) void transform_squares(const Window& w, const WinogradPart& given, void* out, const void* in) {
   const WinogradPart part = given;
   for_each_square<T, Tile, Side>(w, part, [&](const PixelSquare& square, int64_t at) {
     WinogradMath<T>::template on_both_axes<Side, Tile + 2, Transform>(
@@ -143,7 +143,8 @@ __attribute__((flatten)) void spread_squares(const Window& w, const WinogradPart
 }
 
 template <class T>
-__attribute__((flatten)) void collect_squares(const Window& w, const WinogradPart& given, void* out, const void* in) {
+__attribute__((flatten)) void untransform_squares(const Window& w, const WinogradPart& given, void* out,
+                                                  const void* in) {
   const WinogradPart part = given;
   for_each_square<T, 2, 2>(w, part, [&](const PixelSquare& square, int64_t at) {
     WinogradMath<T>::template on_both_axes<4, 2, WinogradMath<T>::to_results>(
@@ -167,9 +168,10 @@ __attribute__((flatten)) void transform_filter(void* out, const void* in, int64_
 
 template <class T, class M = WinogradMath<T>>
 constexpr std::array<WinogradLoops, 2> winograd_loops = {
-    WinogradLoops{spread_squares<T, 2, 4, M::from_pixels>, spread_squares<T, 2, 2, M::from_results>,
-                  transform_filter<T, 4, 3, M::to_taps>, collect_squares<T>, transform_filter<T, 3, 4, M::from_taps>},
-    WinogradLoops{spread_squares<T, 4, 6, M::from_6_pixels>, spread_squares<T, 4, 4, M::from_4_results>,
+    WinogradLoops{transform_squares<T, 2, 4, M::from_pixels>, transform_squares<T, 2, 2, M::from_results>,
+                  transform_filter<T, 4, 3, M::to_taps>, untransform_squares<T>,
+                  transform_filter<T, 3, 4, M::from_taps>},
+    WinogradLoops{transform_squares<T, 4, 6, M::from_6_pixels>, transform_squares<T, 4, 4, M::from_4_results>,
                   transform_filter<T, 6, 3, M::from_6_planes_to_taps>}};
 
 }  // namespace

@@ -80,13 +80,13 @@ void add_winograd_stage(PrepareContext& c, const Window& w, int64_t results, int
   c.for_ranges(blocks, p.tile_cost * static_cast<double>(p.block), [=](const Task& task, int64_t first, int64_t last) {
     const auto convolve = [&](const WinogradPart& in, const WinogradPart& out) {
       const Gemm product = {in.last_tile - in.first_tile, results, in.channels, in.channels, 1, results, 1, results};
-      p.loops->spread_images(p.w, in, task.scratch(p.pixel_planes), task.input(images));
+      p.loops->transform_images(p.w, in, task.scratch(p.pixel_planes), task.input(images));
       for (int64_t i = 0; i < p.planes; ++i) {
         p.multiply(product, task.scratch(p.pixel_planes + i * in.plane * p.size),
                    task.input(filter) + i * in.channels * results * p.size,
                    task.scratch(p.result_planes + i * out.plane * p.size), task.scratch());
       }
-      p.loops->collect_results(p.w, out, task.output(0), task.scratch(p.result_planes));
+      p.loops->untransform_results(p.w, out, task.output(0), task.scratch(p.result_planes));
     };
     p.for_each_block(p.tiles * first / blocks, p.tiles * last / blocks, convolve);
   });
@@ -96,12 +96,12 @@ void prepare_filter_planes(PrepareContext& c) {
   const int64_t size = size_of(c.dtype(0));
   const int64_t count = c.shape(0)[2] * c.shape(0)[3];
   const bool is_reversed = c.attr<bool>("reverse");
-  const auto spread = kernels<WinogradKernels>().loops(c.dtype(0), 2).spread_filter;
+  const auto transform = kernels<WinogradKernels>().loops(c.dtype(0), 2).transform_taps;
   const int64_t row = c.shape(0)[3];
   c.for_ranges(c.shape(0)[2], 4 * static_cast<double>(row), [=](const Task& task, int64_t first, int64_t last) {
     const std::byte* first_tap = task.input(0) + (is_reversed ? 8 * count : 0) * size;
-    spread(task.output(0) + first * row * size, first_tap + first * row * size, (last - first) * row,
-           is_reversed ? -count : count, count);
+    transform(task.output(0) + first * row * size, first_tap + first * row * size, (last - first) * row,
+              is_reversed ? -count : count, count);
   });
 }
 
@@ -124,10 +124,10 @@ void prepare_winograd(PrepareContext& c, const Window& w, const FilterGroups& fi
 
 // It is a convolution of the results' gradient, with the filter turned round.
 void prepare_winograd_images_grad(PrepareContext& c, const Window& w, const FilterGroups& filter) {
-  const auto turned = [](const WindowAxis& axis) {
+  const auto flipped = [](const WindowAxis& axis) {
     return WindowAxis{axis.results, axis.extent, 3, 1, 1, 2 - axis.before};
   };
-  add_winograd_stage(c, {w.images, turned(w.down), turned(w.across), filter.results}, w.channels, 2);
+  add_winograd_stage(c, {w.images, flipped(w.down), flipped(w.across), filter.results}, w.channels, 2);
 }
 
 void prepare_winograd_filter_grad(PrepareContext& c, const Window& w, const FilterGroups& filter) {
@@ -141,15 +141,15 @@ void prepare_winograd_filter_grad(PrepareContext& c, const Window& w, const Filt
         p.for_each_block(first, last, [&](const WinogradPart& in, const WinogradPart& out) {
           const Gemm product = {in.channels, p.results, in.last_tile - in.first_tile, 1, in.channels, p.results,
                                 1,           p.results, in.first_tile > first};
-          p.loops->spread_images(p.w, in, task.scratch(p.pixel_planes), task.input(0));
-          p.loops->spread_results(p.w, out, task.scratch(p.result_planes), task.input(2));
+          p.loops->transform_images(p.w, in, task.scratch(p.pixel_planes), task.input(0));
+          p.loops->transform_results(p.w, out, task.scratch(p.result_planes), task.input(2));
           for (int64_t i = 0; i < p.planes; ++i) {
             p.multiply(product, task.scratch(p.pixel_planes + i * in.plane * p.size),
                        task.scratch(p.result_planes + i * out.plane * p.size), task.scratch(sums + i * plane * p.size),
                        task.scratch());
           }
         });
-        if (first < last) p.loops->collect_filter(total, task.scratch(sums), count, count, plane);
+        if (first < last) p.loops->untransform_filter(total, task.scratch(sums), count, count, plane);
       });
 }
 

@@ -7,10 +7,10 @@ namespace symgrad::detail::spectral {
 
 struct Band {
   double* diagonal;
-  double* beside;  // Element i is in row i and column i + 1. There is room for `order` of them.
+  double* off_diagonal;  // Element i is in row i and column i + 1. There is room for `order` of them.
   int64_t order;
 
-  Band part(int64_t first, int64_t count) const { return {diagonal + first, beside + first, count}; }
+  Band part(int64_t first, int64_t count) const { return {diagonal + first, off_diagonal + first, count}; }
 };
 
 /// The elements of memory that either reduction takes for a matrix of that shape.
@@ -32,7 +32,7 @@ bool iterate_bidiagonal(const Band& b, const Matrix& u, const Matrix& v);
 ///@}
 
 /// The elements of memory that either of the next two takes.
-int64_t division_memory(int64_t order);
+int64_t divide_and_conquer_memory(int64_t order);
 
 ///@{
 /// Divide and conquer. `z`, `u` and `v` start as identities.

@@ -35,7 +35,8 @@ double normalize(double* x, int64_t count) {
 }
 
 int64_t decomposition_memory(int64_t rows, int64_t columns, int64_t vectors) {
-  const int64_t for_vectors = vectors > 0 ? std::max(division_memory(columns), reflectors_memory(rows, vectors)) : 0;
+  const int64_t for_vectors =
+      vectors > 0 ? std::max(divide_and_conquer_memory(columns), reflectors_memory(rows, vectors)) : 0;
   return columns * (columns + 3) + 4 * Memory::padding + std::max(reduction_memory(rows, columns), for_vectors);
 }
 

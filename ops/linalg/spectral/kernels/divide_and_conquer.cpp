@@ -153,7 +153,7 @@ class Merge {
 
 }  // namespace
 
-int64_t division_memory(int64_t order) {
+int64_t divide_and_conquer_memory(int64_t order) {
   if (order <= most_undivided_order) return 0;
   return 2 * order * order + 6 * order + 8 * Memory::padding + secular_memory(order);
 }
@@ -161,7 +161,7 @@ int64_t division_memory(int64_t order) {
 bool divide_tridiagonal(const Band& t, const Matrix& z, const Team& team, Memory memory) {
   if (t.order <= most_undivided_order) return iterate_tridiagonal(t, z);
   const int64_t split = t.order / 2;
-  const double link = t.beside[split - 1];
+  const double link = t.off_diagonal[split - 1];
   t.diagonal[split - 1] -= std::abs(link);
   t.diagonal[split] -= std::abs(link);
   if (!divide_tridiagonal(t.part(0, split), z.block(0, 0, split, split), team, memory)) return false;
@@ -179,7 +179,7 @@ bool divide_bidiagonal(const Band& b, const Matrix& u, const Matrix& v, const Te
   const int64_t n = b.order;
   const bool is_wide = v.columns > n;
   if (n <= most_undivided_order) {
-    if (is_wide) clear_column(b.diagonal, b.beside, 0, n - 1, v);
+    if (is_wide) clear_column(b.diagonal, b.off_diagonal, 0, n - 1, v);
     return iterate_bidiagonal(b, u, v);
   }
   const int64_t middle = n / 2;
@@ -190,7 +190,7 @@ bool divide_bidiagonal(const Band& b, const Matrix& u, const Matrix& v, const Te
   }
   double* row = memory.take(v.columns);
   for (int64_t j = 0; j < v.columns; ++j)
-    row[j] = j < split ? b.diagonal[middle] * v(middle, j) : b.beside[middle] * v(split, j);
+    row[j] = j < split ? b.diagonal[middle] * v(middle, j) : b.off_diagonal[middle] * v(split, j);
   b.diagonal[middle] = 0;
   Merge merge(b.diagonal, row, v.first_columns(n), u, split, memory);
   if (is_wide) {

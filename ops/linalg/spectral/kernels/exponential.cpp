@@ -94,7 +94,7 @@ void approximate(const Jet& a, const Team& team, Memory memory) {
   multiply_jets(power(0), a, a, team);
   multiply_jets(power(1), power(0), power(0), team);
   multiply_jets(power(2), power(0), power(1), team);
-  const auto every_second_term = [&](int first, double factor) {
+  const auto pade_half_sum = [&](int first, double factor) {
     const Jet sum = jet_at(memory.take(size));
     const double weights[] = {factor * pade[first + 2], factor * pade[first + 4], factor * pade[first + 6]};
     std::fill_n(sum.data, size, 0.0);
@@ -102,9 +102,9 @@ void approximate(const Jet& a, const Team& team, Memory memory) {
     for (int64_t i = 0; i < a.order; ++i) sum[0](i, i) += factor * pade[first];
     return sum;
   };
-  const Jet minus_denominator = every_second_term(0, -1);
+  const Jet minus_denominator = pade_half_sum(0, -1);
   const Jet twice_odd = power(0);
-  multiply_jets(twice_odd, a, every_second_term(1, 2), team);
+  multiply_jets(twice_odd, a, pade_half_sum(1, 2), team);
   const double half = 0.5;
   vectorised().add_columns({twice_odd.data, size, 1}, &half, minus_denominator.data);
   const Matrix inverse = minus_denominator[0];

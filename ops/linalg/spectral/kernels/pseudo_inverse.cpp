@@ -20,7 +20,7 @@ void triangularize(const Reflectors& q, const Matrix& r, const Team& team, Memor
       std::copy_n(a.column(j), j, r.column(j));
       const Reflection reflection = make_reflector(&a(j, j), a.rows - j);
       q.taus[j] = reflection.tau;
-      r(j, j) = reflection.image;
+      r(j, j) = reflection.beta;
       vectorised().reflect(a.from(j, j + 1), &a(j, j), reflection.tau);
     }
     return;

@@ -9,12 +9,13 @@ namespace symgrad::detail::spectral {
 namespace {
 
 /// Finds the unreduced blocks of a band, from its end, until it is diagonal.
-class Blocks {
+class UnreducedBlocks {
  public:
-  explicit Blocks(const Band& band)
+  explicit UnreducedBlocks(const Band& band)
       : last(band.order - 1),
         band_(band),
-        norm_(std::max(vectorised().largest(band.diagonal, band.order), vectorised().largest(band.beside, last))) {}
+        norm_(
+            std::max(vectorised().largest(band.diagonal, band.order), vectorised().largest(band.off_diagonal, last))) {}
 
   /// False if there is none left, or if it takes too many sweeps.
   bool find_next() {
@@ -27,18 +28,18 @@ class Blocks {
   bool is_diagonal() const { return last <= 0; }
 
   /// The absolute threshold: tiny at first, so that small values keep their digits, and ε norm if convergence is slow.
-  double negligible() const { return epsilon * norm_ * (sweeps_ < patient_sweeps ? epsilon * epsilon : 1); }
+  double negligible() const { return epsilon * norm_ * (sweeps_ < strict_sweeps ? epsilon * epsilon : 1); }
 
   int64_t first = 0, last;
 
  private:
-  static constexpr int patient_sweeps = 30;
+  static constexpr int strict_sweeps = 30;
   static constexpr int most_sweeps = 300;
 
   bool splits_before(int64_t i) const {
     const double neighbours = std::abs(band_.diagonal[i - 1]) + std::abs(band_.diagonal[i]);
-    if (std::abs(band_.beside[i - 1]) > std::max(epsilon / 4 * neighbours, negligible())) return false;
-    band_.beside[i - 1] = 0;
+    if (std::abs(band_.off_diagonal[i - 1]) > std::max(epsilon / 4 * neighbours, negligible())) return false;
+    band_.off_diagonal[i - 1] = 0;
     return true;
   }
 
@@ -56,7 +57,7 @@ double wilkinson_shift(double a, double b, double c) {
 
 void sweep_tridiagonal(const Band& t, int64_t first, int64_t last, const Matrix& z) {
   double* d = t.diagonal;
-  double* e = t.beside;
+  double* e = t.off_diagonal;
   double x = d[first] - wilkinson_shift(d[last - 1], e[last - 1], d[last]);
   double bulge = e[first];
   for (int64_t i = first; i < last; ++i) {
@@ -77,7 +78,7 @@ void sweep_tridiagonal(const Band& t, int64_t first, int64_t last, const Matrix&
 // Golub and Kahan's step: an implicit QR step on BᵀB.
 void sweep_bidiagonal(const Band& b, int64_t first, int64_t last, const Matrix& u, const Matrix& v) {
   double* d = b.diagonal;
-  double* e = b.beside;
+  double* e = b.off_diagonal;
   const double above = last - 1 > first ? e[last - 2] : 0;
   const double shift = wilkinson_shift(d[last - 1] * d[last - 1] + above * above, d[last - 1] * e[last - 1],
                                        d[last] * d[last] + e[last - 1] * e[last - 1]);
@@ -103,14 +104,14 @@ void sweep_bidiagonal(const Band& b, int64_t first, int64_t last, const Matrix& 
 
 // Rotates away the rest of a row whose diagonal element is zero.
 void clear_row(const Band& b, int64_t row, int64_t last, const Matrix& u) {
-  double entry = std::exchange(b.beside[row], 0);
+  double entry = std::exchange(b.off_diagonal[row], 0);
   for (int64_t i = row + 1; i <= last; ++i) {
     const Rotation rotation(b.diagonal[i], entry);
     b.diagonal[i] = rotation.length;
     rotation.apply(u, i, row);
     if (i == last) break;
-    entry = -rotation.s * b.beside[i];
-    b.beside[i] *= rotation.c;
+    entry = -rotation.s * b.off_diagonal[i];
+    b.off_diagonal[i] *= rotation.c;
   }
 }
 
@@ -118,12 +119,12 @@ void clear_row(const Band& b, int64_t row, int64_t last, const Matrix& u) {
 class Normalized {
  public:
   explicit Normalized(const Band& band) : band_(band) {
-    const double norm =
-        std::max(vectorised().largest(band.diagonal, band.order), vectorised().largest(band.beside, band.order - 1));
+    const double norm = std::max(vectorised().largest(band.diagonal, band.order),
+                                 vectorised().largest(band.off_diagonal, band.order - 1));
     if (norm == 0 || norm > 0x1p-100) return;
     factor_ = std::ldexp(1.0, std::ilogb(norm));
     vectorised().scale(band.diagonal, band.diagonal, band.order, 1 / factor_);
-    vectorised().scale(band.beside, band.beside, band.order - 1, 1 / factor_);
+    vectorised().scale(band.off_diagonal, band.off_diagonal, band.order - 1, 1 / factor_);
   }
   Normalized(const Normalized&) = delete;
   Normalized& operator=(const Normalized&) = delete;
@@ -140,14 +141,14 @@ class Normalized {
 
 bool iterate_tridiagonal(const Band& t, const Matrix& z) {
   const Normalized normalized(t);
-  Blocks blocks(t);
+  UnreducedBlocks blocks(t);
   while (blocks.find_next()) sweep_tridiagonal(t, blocks.first, blocks.last, z);
   return blocks.is_diagonal();
 }
 
 bool iterate_bidiagonal(const Band& b, const Matrix& u, const Matrix& v) {
   const Normalized normalized(b);
-  Blocks blocks(b);
+  UnreducedBlocks blocks(b);
   while (blocks.find_next()) {
     int64_t zero = blocks.last;
     while (zero >= blocks.first && std::abs(b.diagonal[zero]) > blocks.negligible()) --zero;
@@ -157,7 +158,7 @@ bool iterate_bidiagonal(const Band& b, const Matrix& u, const Matrix& v) {
     }
     b.diagonal[zero] = 0;
     if (zero < blocks.last) clear_row(b, zero, blocks.last, u);
-    if (zero > blocks.first) clear_column(b.diagonal, b.beside, blocks.first, zero - 1, v);
+    if (zero > blocks.first) clear_column(b.diagonal, b.off_diagonal, blocks.first, zero - 1, v);
   }
   for (int64_t j = 0; j < b.order; ++j) {
     if (b.diagonal[j] < 0) vectorised().scale(u.column(j), u.column(j), u.rows, -1);

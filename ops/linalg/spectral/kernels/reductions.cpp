@@ -11,7 +11,7 @@ namespace {
 constexpr int64_t panel_columns = 16;
 
 /// The deferred low-rank update of the trailing matrix. Each column of a panel adds 2 to its rank.
-struct Pending {
+struct DeferredUpdate {
   Matrix left, right;
   int64_t terms = 0;
 
@@ -30,7 +30,7 @@ struct Pending {
     vectorised().dots(part(right, column, terms), x, weights);
     vectorised().add_columns(part(left, row, terms), weights, y);
   }
-  Pending transposed() const { return {right, left, terms}; }
+  DeferredUpdate transposed() const { return {right, left, terms}; }
   /// Adds the changes to the block of the matrix that starts in that row and column.
   void apply(const Matrix& block, int64_t row, int64_t column, const Team& team) const {
     team.multiply(block, left.block(row, 0, block.rows, terms), right.block(column, 0, block.columns, terms),
@@ -57,7 +57,7 @@ int64_t start_in_triangle(int64_t order, int64_t part, int64_t parts) {
   return std::llround(static_cast<double>(order) * (1 - std::sqrt(1 - static_cast<double>(part) / parts)));
 }
 
-void apply_to_triangle(const Pending& pending, const Matrix& a, int64_t first, const Team& team) {
+void apply_to_triangle(const DeferredUpdate& pending, const Matrix& a, int64_t first, const Team& team) {
   constexpr int64_t width = 48;
   const int64_t order = a.rows - first;
   const int64_t parts = Team::parts_of_pass(order * order);
@@ -78,7 +78,7 @@ int64_t reduction_memory(int64_t rows, int64_t columns) {
 Reflectors tridiagonalize(const Matrix& a, const Band& t, double* taus, const Team& team, Memory memory) {
   const int64_t n = a.rows;
   const int64_t most_terms = 2 * std::min(panel_columns, n);
-  Pending pending = {memory.matrix(n, most_terms), memory.matrix(n, most_terms)};
+  DeferredUpdate pending = {memory.matrix(n, most_terms), memory.matrix(n, most_terms)};
   const Matrix spare = memory.matrix(n, Team::most_parts);
   for (int64_t k = 0; k < n; ++k) {
     if (pending.terms == most_terms) {
@@ -90,9 +90,9 @@ Reflectors tridiagonalize(const Matrix& a, const Band& t, double* taus, const Te
     const int64_t count = n - k - 1;
     if (count == 0) break;
     double* v = &a(k + 1, k);
-    const auto [tau, image] = make_reflector(v, count);
+    const auto [tau, beta] = make_reflector(v, count);
     taus[k] = tau;
-    t.beside[k] = image;
+    t.off_diagonal[k] = beta;
     if (tau == 0) continue;
     double* w = &pending.left(k + 1, pending.terms);
     const int64_t parts = Team::parts_of_pass(count * count / 2);
@@ -118,7 +118,7 @@ Reflectors tridiagonalize(const Matrix& a, const Band& t, double* taus, const Te
 void bidiagonalize(const Reflectors& q, const Band& b, const Reflectors& p, const Team& team, Memory memory) {
   const Matrix& a = q.vectors;
   const int64_t most_terms = 2 * std::min(panel_columns, a.columns);
-  Pending pending = {memory.matrix(a.rows, most_terms), memory.matrix(a.columns, most_terms)};
+  DeferredUpdate pending = {memory.matrix(a.rows, most_terms), memory.matrix(a.columns, most_terms)};
   const Matrix spare = memory.matrix(a.rows, Team::most_parts);
   for (int64_t k = 0; k < a.columns; ++k) {
     if (pending.terms == most_terms) {
@@ -130,7 +130,7 @@ void bidiagonalize(const Reflectors& q, const Band& b, const Reflectors& p, cons
     pending.add_column(k, k, u);
     const Reflection down = make_reflector(u, rest.rows);
     q.taus[k] = down.tau;
-    b.diagonal[k] = down.image;
+    b.diagonal[k] = down.beta;
     if (rest.columns == 0) break;
 
     double* y = &pending.right(k + 1, pending.terms);
@@ -152,11 +152,11 @@ void bidiagonalize(const Reflectors& q, const Band& b, const Reflectors& p, cons
     const double first = v[0];
     const Reflection across = make_reflector(v, rest.columns);
     p.taus[k] = across.tau;
-    b.beside[k] = across.image;
+    b.off_diagonal[k] = across.beta;
     if (across.tau != 0) {
-      const double minus_image = -across.image;
-      vectorised().add_columns(rest.block(1, 0, rest.rows - 1, 1), &minus_image, x);
-      vectorised().scale(x, x, rest.rows - 1, 1 / (first - across.image));
+      const double minus_beta = -across.beta;
+      vectorised().add_columns(rest.block(1, 0, rest.rows - 1, 1), &minus_beta, x);
+      vectorised().scale(x, x, rest.rows - 1, 1 / (first - across.beta));
       pending.add_product(k + 1, k + 1, v, x);
     }
     vectorised().scale(x, x, rest.rows - 1, -across.tau);

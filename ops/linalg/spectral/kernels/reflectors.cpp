@@ -58,9 +58,9 @@ Reflection make_reflector(double* x, int64_t count) {
   const double squares = vectorised().dot(x + 1, x + 1, count - 1);
   x[0] = 1;
   if (squares < least_squares_sum) return {0, first};
-  const double image = -std::copysign(std::sqrt(first * first + squares), first);
-  vectorised().scale(x + 1, x + 1, count - 1, 1 / (first - image));
-  return {(image - first) / image, image};
+  const double beta = -std::copysign(std::sqrt(first * first + squares), first);
+  vectorised().scale(x + 1, x + 1, count - 1, 1 / (first - beta));
+  return {(beta - first) / beta, beta};
 }
 
 int64_t reflectors_memory(int64_t rows, int64_t columns) {
@@ -68,7 +68,7 @@ int64_t reflectors_memory(int64_t rows, int64_t columns) {
   return count * (rows + 3 * count + 2 * columns) + rows * columns / 2 + 8 * Memory::padding;
 }
 
-void apply_reflectors(const Reflectors& h, const Matrix& c, const Team& team, Memory memory, Reflecting options) {
+void apply_reflectors(const Reflectors& h, const Matrix& c, const Team& team, Memory memory, ReflectorOptions options) {
   const int64_t total = h.vectors.columns;
   if (std::min(total, c.columns) < 8 || c.rows * c.columns < 1024) {
     for (int64_t done = 0; done < total; ++done) {

@@ -7,7 +7,7 @@ namespace symgrad::detail::spectral {
 
 struct Reflection {
   double tau;
-  double image;  // The first element of the reflected x. Its others are 0.
+  double beta;  // The first element of the reflected x. Its others are 0.
 };
 
 /// Replaces `x` with the v, which starts with 1, that reflects it onto the first axis.
@@ -22,7 +22,7 @@ struct Reflectors {
 /// The elements of memory that `apply_reflectors` takes for a `c` of that shape, and at most `columns` reflectors.
 int64_t reflectors_memory(int64_t rows, int64_t columns);
 
-struct Reflecting {
+struct ReflectorOptions {
   /// Use the transpose of the product of the reflections.
   bool transposes = false;
   /// The result need only be as accurate as this dtype.
@@ -30,6 +30,7 @@ struct Reflecting {
 };
 
 /// c = H₀ H₁ ... c.
-void apply_reflectors(const Reflectors& h, const Matrix& c, const Team& team, Memory memory, Reflecting options = {});
+void apply_reflectors(const Reflectors& h, const Matrix& c, const Team& team, Memory memory,
+                      ReflectorOptions options = {});
 
 }  // namespace symgrad::detail::spectral

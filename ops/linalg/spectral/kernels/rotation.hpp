@@ -26,16 +26,16 @@ struct Rotation {
 
 /// Makes `beside[last]` of a bidiagonal matrix zero, if it is alone in its column. The rotations of columns go on up to
 /// the row `first`, and are applied to `v`.
-inline void clear_column(double* diagonal, double* beside, int64_t first, int64_t last, const Matrix& v) {
-  double entry = beside[last];
-  beside[last] = 0;
+inline void clear_column(double* diagonal, double* off_diagonal, int64_t first, int64_t last, const Matrix& v) {
+  double entry = off_diagonal[last];
+  off_diagonal[last] = 0;
   for (int64_t i = last; i >= first; --i) {
     const Rotation rotation(diagonal[i], entry);
     diagonal[i] = rotation.length;
     rotation.apply(v, i, last + 1);
     if (i == first) break;
-    entry = -rotation.s * beside[i - 1];
-    beside[i - 1] *= rotation.c;
+    entry = -rotation.s * off_diagonal[i - 1];
+    off_diagonal[i - 1] *= rotation.c;
   }
 }
 

@@ -17,7 +17,7 @@ int64_t Team::parts_of_pass(int64_t elements) {
 
 // A Gemm is row-major, so it gets the transposes: cᵀ = bᵀ aᵀ.
 template <class T>
-void Team::multiply(const MatrixOf<T>& c, const MatrixOf<T>& a, const MatrixOf<T>& b, Product options) const {
+void Team::multiply(const MatrixOf<T>& c, const MatrixOf<T>& a, const MatrixOf<T>& b, ProductOptions options) const {
   const GemmFunction gemm = gemms_.for_dtype(dtype_of<T>);
   constexpr int64_t least_part_products = 200'000;
   constexpr int64_t least_part_columns = 24;
@@ -42,7 +42,8 @@ void Team::multiply(const MatrixOf<T>& c, const MatrixOf<T>& a, const MatrixOf<T
   });
 }
 
-template void Team::multiply(const Matrix&, const Matrix&, const Matrix&, Product) const;
-template void Team::multiply(const MatrixOf<float>&, const MatrixOf<float>&, const MatrixOf<float>&, Product) const;
+template void Team::multiply(const Matrix&, const Matrix&, const Matrix&, ProductOptions) const;
+template void Team::multiply(const MatrixOf<float>&, const MatrixOf<float>&, const MatrixOf<float>&,
+                             ProductOptions) const;
 
 }  // namespace symgrad::detail::spectral

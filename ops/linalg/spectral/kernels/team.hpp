@@ -6,7 +6,7 @@
 
 namespace symgrad::detail::spectral {
 
-struct Product {
+struct ProductOptions {
   bool transposes_a = false;
   bool transposes_b = false;
   bool accumulates = false;
@@ -48,7 +48,7 @@ class Team {
 
   /// c = a b.
   template <class T = double>
-  void multiply(const MatrixOf<T>& c, const MatrixOf<T>& a, const MatrixOf<T>& b, Product options = {}) const;
+  void multiply(const MatrixOf<T>& c, const MatrixOf<T>& a, const MatrixOf<T>& b, ProductOptions options = {}) const;
 
  private:
   ThreadPool* pool_;
