@@ -6,18 +6,21 @@
 namespace symgrad::detail {
 namespace {
 
-// A longer chain is not built again on another base, which keeps compiling linear.
+// The longest chain of nodes that is rebuilt on another base. The bound keeps compile time linear.
 constexpr int most_links = 32;
 
-bool is_linear_in_first_input(const NodeData& node) { return is_reshape(node) || node.op->engine->adds_to_first_input; }
+// True if adding something to the first input adds the same to the output.
+bool forwards_additions(const NodeData& node) { return is_reshape(node) || node.op->engine->adds_to_first_input; }
 
-// The number of nodes through which `term` comes from a value that is mostly zeros, or more than the most.
+// The number of nodes between `term` and the mostly zero value that it comes from, or over `most_links` if there is
+// none.
 int links_of(Value term) {
   int links = 0;
-  for (; is_linear_in_first_input(*term.node) && links <= most_links; ++links) term = term.node->inputs[0];
+  for (; forwards_additions(*term.node) && links <= most_links; ++links) term = term.node->inputs[0];
   return term.node->op->engine->add_to ? links : most_links + 1;
 }
 
+// Rebuilds the chain that makes `term`, starting from `base` instead of zeros.
 std::optional<Output> add_to(const Output& base, const Output& term) {
   const Node node = term.node();
   if (node.op().engine->add_to) return node.op().engine->add_to(node, base);

@@ -4,8 +4,8 @@
 
 namespace symgrad::detail {
 
-/// For a node that adds two values: the same sum, by ops that touch only the few elements where one of them is not
-/// zero, if it is such a value. So the gradient of an indexed read costs what the read did. See `Engine::add_to`.
+/// Rewrites a sum in which one term is mostly zeros as an in-place update of the other, which touches only the non-zero
+/// elements. The gradient of an indexed read then costs as little as the read. See `Engine::add_to`.
 std::optional<Outputs> add_in_place(const Node& sum);
 
 }  // namespace symgrad::detail

@@ -29,7 +29,7 @@ struct AlongAxis {
          to_string(x), axis, to_string(indices));
   }
 
-  // `value` with the extents of `like` on the other axes, where those are not 1.
+  // Broadcasts `value` against `like` on all axes but `axis`.
   Output spread(const Output& value, const Output& like) const {
     Extents other = type_of(like).shape;
     other[axis] = type_of(value).shape[axis];
@@ -40,7 +40,7 @@ struct AlongAxis {
     return broadcast_to(value, shape_of(logical_or(fill(shape_of(value), blank), fill(extents, blank))));
   }
 
-  // The indices without their later axes, if they name whole slices of those.
+  // The indices without their axes after `axis`, if those all have extent 1, so that each index names a whole slice.
   std::optional<Output> of_slices() const {
     std::vector<int> later;
     for (int a = axis + 1; a < x.shape().rank(); ++a) {
@@ -76,7 +76,7 @@ Output taken_along(const Input& x, const Input& indices, int axis) {
   return with_axes_swapped(gather(with_axes_swapped(value, a.axis, last), places, last, last), a.axis, last);
 }
 
-// Slices of the axes that `indices` lacks count as single elements.
+// If `indices` has a lower rank than `x`, each index names a whole slice of the remaining axes.
 Output put_elements(const Output& x, const Output& indices, const Output& values, int axis,
                     ScatterReduction reduction) {
   const int rank = indices.shape().rank();
@@ -86,7 +86,7 @@ Output put_elements(const Output& x, const Output& indices, const Output& values
   Output places = along * product_of(dims_of(x, axis + 1, rank));
   for (int a = 0; a < rank; ++a) {
     if (a == axis) continue;
-    // Unlike a plain range, the block refuses indices that reach past `x`.
+    // Slicing the range makes it an error if `indices` is longer than `x` on this axis.
     const Output steps = block(range(0, dim(x, a)), {0}, {dim(indices, a)}) * product_of(dims_of(x, a + 1, rank));
     std::vector<Input> extents(rank - a, 1);
     extents[0] = dim(indices, a);
@@ -107,7 +107,7 @@ Output put_along(const Input& x, const Input& indices, const Input& values, int 
   const Output updates = broadcast_to(operands[1], extents);
   const Output places = a.of_slices().value_or(a.indices);
   const int last = a.x.shape().rank() - 1;
-  // Unlike a scatter, these sums run on all threads.
+  // `scatter_in_lines` runs on all threads, while a general scatter is serial.
   if (reduction == ScatterReduction::add && is_float(a.x.dtype()) && places.shape().rank() > last && last > 0) {
     const auto swapped = [&](const Output& value) { return with_axes_swapped(value, a.axis, last); };
     const Output length = dim(a.x, a.axis);

@@ -1,5 +1,5 @@
-// Reading and writing single elements by their places along one axis, under NumPy's meanings. These are templates for
-// the reason that rearrange.hpp gives.
+// Reading and writing single elements by their indices along one axis, as in NumPy. rearrange.hpp says why these are
+// templates.
 //
 // `indices` is int32 or int64, and has the rank of `x`. On the other axes the two broadcast. A negative index counts
 // from the end, and one outside the axis is an error.
@@ -9,7 +9,7 @@
 
 namespace symgrad {
 
-/// How `put_along_axis` joins an element and the values that go to its place.
+/// How `put_along_axis` combines an element with the values that are written to it.
 enum class ScatterReduction {
   /// The last value wins, and alone has a gradient.
   replace,
@@ -30,13 +30,15 @@ Output put_along(const Input& x, const Input& indices, const Input& values, int 
 
 }  // namespace detail
 
-/// The elements of `x` that `indices` name. On axis 1 of a matrix, element (i, j) is `x[i, indices[i, j]]`.
+/// Picks the elements of `x` that `indices` name along `axis`. On axis 1 of a matrix, element (i, j) of the result is
+/// `x[i, indices[i, j]]`.
 template <int = 0>
 Output take_along_axis(Input x, Input indices, detail::AxisArgument axis) {
   return detail::taken_along(x, indices, axis.axis);
 }
 
-/// `x` with `values` at the places that `take_along_axis` would read. They are repeated to the shape of those places.
+/// Returns `x` with `values` written at the positions that `take_along_axis` would read. `values` broadcasts to the
+/// shape of those positions.
 template <int = 0>
 Output put_along_axis(Input x, Input indices, Input values, detail::AxisArgument axis,
                       ScatterReduction reduction = ScatterReduction::replace) {

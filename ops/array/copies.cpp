@@ -5,7 +5,7 @@ namespace {
 
 constexpr std::int64_t zero_element = 0;
 
-// Fills `extents` of output 0, starting `offset` elements in.
+// A copy that fills a block of output 0 with the scalar `filler`. The block starts `offset` elements in.
 CopyPart filled_block(const PrepareContext& c, const Dims& extents, std::int64_t offset, int filler) {
   const DType dtype = c.output_dtype(0);
   const StridedCopy copy(dtype, Shape::of(extents), row_major_strides(c.output_shape(0)),
@@ -64,7 +64,7 @@ void prepare_padded_copy(PrepareContext& c, Window window, int input, Dims strid
     prepare_copies(c, parts.first(1));
     return prepare_copies(c, parts.last(1));
   }
-  // Around a solid window there are two slabs for each axis, so each element is written once.
+  // A window without gaps leaves two slabs on each axis to fill, so each element is written only once.
   Dims slab = shape.dims();
   std::int64_t corner = 0;
   auto part = parts.begin();

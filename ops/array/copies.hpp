@@ -6,7 +6,7 @@
 
 namespace symgrad::detail {
 
-/// As the input of a copy: one element that is zero in every dtype.
+/// An input number that stands for one element of zero, in any dtype.
 inline constexpr int zero_input = -1;
 
 /// One block of output 0. Offsets count bytes.

@@ -9,11 +9,13 @@
 namespace symgrad::detail {
 namespace {
 
-// Both sides are reshapes of the same axes: the batch, the blocks and the places in them, and the channels.
+// The "wide" value has large spatial extents, and the "deep" one many channels. Each is a reshape of the same finer
+// axes in a different order: the batch, the blocks, the offsets within a block, and the channels.
 struct DepthBlocks {
-  std::vector<Input> wide, deep;  // The extents of the two sides.
-  std::vector<Input> parts;       // [batch, blocks 1, place 1, blocks 2, place 2, ..., channels] makes the wide side.
-  std::vector<int> order;         // The same axes in this order make the deep one.
+  std::vector<Input> wide, deep;  // The extents of the two values.
+  // [batch, blocks 1, offset 1, blocks 2, offset 2, ..., channels], which reshapes to the wide value.
+  std::vector<Input> parts;
+  std::vector<int> order;  // The permutation of `parts` that reshapes to the deep value.
 };
 
 DepthBlocks depth_blocks(std::string_view function, const Output& x, bool is_deep, std::int64_t block,

@@ -1,16 +1,16 @@
 // Moving elements between the channels and the spatial axes of [batch, spatial axes..., channels]. These are templates
-// for the reason that rearrange.hpp gives.
+// so that a program's own functions of the same names win (see ops/array/rearrange.hpp).
 #pragma once
 
 #include "rearrange.hpp"
 
 namespace symgrad {
 
-/// How the many channels of the deep side are numbered.
+/// The order of the channels in the input of `depth_to_space`, or in the result of `space_to_depth`.
 enum class DepthOrder {
-  /// By the place in the block, and then by channel. It is TensorFlow's order, and ONNX's DCR.
+  /// By position in the block, and then by channel. It is TensorFlow's order, and ONNX's DCR.
   blocks_first,
-  /// By channel, and then by the place in the block. It is that of PyTorch's `pixel_shuffle`, and ONNX's CRD.
+  /// By channel, and then by position in the block. It is that of PyTorch's `pixel_shuffle`, and ONNX's CRD.
   channels_first
 };
 
@@ -21,7 +21,7 @@ Output space_as_depth(const Input& x, std::int64_t block, DepthOrder order);
 
 }  // namespace detail
 
-/// Makes the channels of each position into a block with the extent `block` on each spatial axis. With a block of 2,
+/// Rearranges the channels of each position into a spatial block of extent `block` on each axis. With a block of 2,
 /// [batch, height, width, 4 c] becomes [batch, 2 height, 2 width, c].
 template <int = 0>
 Output depth_to_space(Input x, detail::CountArgument block, DepthOrder order = DepthOrder::blocks_first) {

@@ -122,7 +122,7 @@ void infer_one_hot(InferContext& c) {
   c.set(0, shape);
 }
 
-// As maps, it fuses with what reads it.
+// Expands into elementwise ops, which fuse with their readers.
 Outputs expand_one_hot(const Node& node) {
   const Outputs inputs = node.inputs();
   const int rank = inputs[0].shape().rank();

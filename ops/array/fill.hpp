@@ -5,7 +5,8 @@
 
 namespace symgrad {
 
-/// The scalar `value` in every element. The graph is that of `value`, which must not be a bare number.
+/// Makes a value of that shape with the scalar `value` in every element. `value` supplies the graph, so it must not be
+/// a bare number.
 Output fill(const ShapeInput& shape, Input value);
 
 ///@{
@@ -17,8 +18,8 @@ Output ones_like(Input x);
 /// `start`, `start + delta` and so on, up to but not including `limit`.
 Output range(Input start, Input limit, Input delta = 1);
 
-/// A new `axis` of extent `depth`, which holds the scalar `on` at each index and `off` elsewhere. The result has their
-/// dtype. An index outside the axis gives `off` throughout. The only negative axis allowed is -1.
+/// Encodes indices along a new `axis` of extent `depth`, which holds the scalar `on` at each index and `off` elsewhere.
+/// The result has their dtype. An index outside the axis gives `off` throughout. The only negative axis allowed is -1.
 Output one_hot(Input indices, Input depth, Input on = {1.0F, Location()}, Input off = {0, Location()}, int axis = -1);
 
 }  // namespace symgrad

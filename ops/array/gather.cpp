@@ -40,7 +40,7 @@ void infer_gather(InferContext& c) {
 }
 
 struct GatherExtents {
-  std::int64_t per_batch;  // Blocks of `limit` slices that share their indices.
+  std::int64_t per_batch;  // How many blocks share one list of indices. A block is `limit` slices along the axis.
   std::int64_t limit;
   std::int64_t count;  // Indices for each block.
   std::int64_t slice_bytes;
@@ -82,6 +82,7 @@ void prepare_gather(PrepareContext& c) {
            : e.slice_bytes == 8 ? &gather_slices<Index, 8>
                                 : &gather_slices<Index, 0>;
   });
+  // Nanoseconds for each slice: its index, and its bytes.
   const double cost = 2 + 0.05 * static_cast<double>(e.slice_bytes);
   c.for_ranges(product(params, 0, axis) * e.count, cost,
                [=](const Task& task, std::int64_t first, std::int64_t last) { copy(task, e, first, last); });
@@ -120,7 +121,8 @@ bool gather_rows(RowContext& c) {
 
 }  // namespace
 
-// Along the axis that lies last, it would take single elements in place of whole slices.
+// Sinks a transpose of `params` below the gather, unless the axis would become the contiguous one: the gather would
+// then copy single elements instead of whole slices.
 std::optional<Outputs> simplify_gather(const SimplifyContext& c) {
   const NodeData& node = Handles::node(c.node);
   const std::optional<std::vector<int>> places = permutation_of(node.inputs[0]);

@@ -11,10 +11,11 @@ const OpDef& gather_op();
 const OpDef& gather_nd_op();
 const OpDef& scatter_update_op();
 
-/// `first`, `first + 1` and so on, under these extents.
+/// The integers `first`, `first + 1` and so on, in row-major order, in a value with these extents.
 Output numbered(const Output& first, const std::vector<Input>& extents);
 
-/// For each place that `scatter_update` would write in a value of that shape: true unless a later one is the same.
+/// For each index of a `scatter_update` into a value of that shape: true unless a later index overwrites the same
+/// slice.
 Output is_last_update(const Output& indices, const Output& shape);
 
 }  // namespace symgrad::detail

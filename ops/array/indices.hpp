@@ -14,7 +14,7 @@ inline std::int64_t index_at(const std::byte* array, DType dtype, std::int64_t i
                                : reinterpret_cast<const std::int64_t*>(array)[i];
 }
 
-/// Sets element `i` of such an array.
+/// Sets element `i` of an int32 or int64 array.
 inline void store_index(std::byte* array, DType dtype, std::int64_t i, std::int64_t index) {
   with_index(dtype, [&]<class T>(T) { reinterpret_cast<T*>(array)[i] = static_cast<T>(index); });
 }

@@ -20,7 +20,7 @@ int fixed_axis(InferContext& c, int input, int rank) {
 
 int from_start(std::int64_t axis, int rank) { return static_cast<int>(axis < 0 ? axis + rank : axis); }
 
-// Joined along axis 0, the elements are those of the inputs, in order.
+// Propagates known integer elements for shape arithmetic. Along axis 0 they are those of the inputs, in order.
 void pass_on_values(InferContext& c, int count) {
   int input = 0;
   std::int64_t next = 0;
@@ -53,7 +53,7 @@ void infer_pack(InferContext& c) {
   if (axis == 0) pass_on_values(c, c.inputs());
 }
 
-// Copies the first `count` inputs along an axis of the output, which they lack if `is_new_axis`.
+// Copies the first `count` inputs side by side along `axis` of the output. If `is_new_axis`, the inputs lack that axis.
 void prepare_join(PrepareContext& c, int count, int axis, bool is_new_axis) {
   const std::span<CopyPart> parts = c.array<CopyPart>(count);
   Dims strides = row_major_strides(c.output_shape(0));
@@ -170,7 +170,8 @@ std::optional<Outputs> simplify_concat(const SimplifyContext& c) {
   return sink_transposes_along(c.node, count, count);
 }
 
-// Its copies can put the rows of the pieces anywhere.
+// A transpose of a concatenation is a concatenation of transposes. That costs nothing more if the last axis stays last,
+// since the pieces are still copied in contiguous rows.
 std::optional<Output> transposed_concat(const Node& node, const std::vector<int>& permutation) {
   const auto rank = static_cast<int>(permutation.size());
   Outputs pieces = node.inputs();
@@ -225,7 +226,7 @@ bool rows_unless_cut(RowContext& c, std::int64_t axis) {
   return rows_of_first_input(c) && from_start(axis, c.shape(0).size()) != 0;
 }
 
-// A view shows its input 0, but TensorFlow's Split has the axis there. It expands to this op.
+// A view must have its data as input 0, but TensorFlow's Split has the axis there. So Split expands to this op.
 const OpDef& equal_parts_op() {
   static const OpDef op = {.name = "EqualParts",
                            .signature = "value: T, split_dim: int32 -> output: num_split*T",

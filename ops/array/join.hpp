@@ -5,19 +5,19 @@
 
 namespace symgrad {
 
-/// The values one after the other along `axis`. Their other extents must agree.
+/// Joins the values along an existing `axis`. Their other extents must agree.
 Output concat(const Inputs& values, int axis);
 
-/// Values of one shape, along a new axis.
+/// Stacks values of one shape along a new axis.
 Output stack(const Inputs& values, int axis = 0);
 
-/// `parts` equal parts along `axis`.
+/// Splits `x` into `parts` equal parts along `axis`.
 Outputs split(Input x, int parts, int axis);
 
-/// Parts of these extents along `axis`. One may be -1, for the rest.
+/// Splits `x` into parts of these extents along `axis`. One may be -1, for the rest.
 Outputs split_sizes(Input x, const ShapeInput& sizes, int axis);
 
-/// The slices along `axis`, whose extent must be known, each without that axis.
+/// Splits `x` into its slices along `axis`, whose extent must be known. The slices lack that axis.
 Outputs unstack(Input x, int axis = 0);
 
 }  // namespace symgrad

@@ -1,4 +1,5 @@
-// NumPy's ways to make an array. They are templates for the reason that rearrange.hpp gives.
+// NumPy's ways to make an array. They are templates, so a program's own function of the same name wins, as
+// rearrange.hpp explains.
 #pragma once
 
 #include "../../autodiff/graph/graph.hpp"
@@ -13,7 +14,7 @@ Output evenly_spaced(const Graph& graph, const Input& start, const Input& stop, 
 }  // namespace detail
 
 ///@{
-/// Zeros or ones of that shape. The dtype is float32, unless it is given either way.
+/// Makes zeros or ones of that shape. The dtype is float32, unless `T` or `dtype` gives another.
 template <Element T = float>
 Output zeros(const Graph& graph, const ShapeInput& shape, DType dtype = dtype_of<T>,
              Location location = Location::here()) {
@@ -26,13 +27,13 @@ Output ones(const Graph& graph, const ShapeInput& shape, DType dtype = dtype_of<
 }
 ///@}
 
-/// `count` evenly spaced floats along a new axis 0, from `start` to exactly `stop`, which broadcast. If both are C++
-/// numbers, the result has the dtype of `T`.
+/// Makes `count` evenly spaced floats along a new axis 0, from `start` to exactly `stop`, which broadcast. If both are
+/// C++ numbers, the result has the dtype of `T`.
 template <Element T = float>
 Output linspace(Input start, Input stop, Input count) {
   return detail::evenly_spaced(Inputs{start, stop, count}.graph(), start, stop, count, dtype_of<T>);
 }
-/// The same, where no operand need belong to a graph.
+/// Makes `count` evenly spaced floats in `graph`, so all three operands may be C++ numbers.
 template <Element T = float>
 Output linspace(const Graph& graph, Input start, Input stop, Input count) {
   return detail::evenly_spaced(graph, start, stop, count, dtype_of<T>);

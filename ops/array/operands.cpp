@@ -45,7 +45,7 @@ Input as_counts(std::string_view what, const Input& counts, int highest_rank) {
   Input wide = as_int64(what, counts, highest_rank);
   const std::string refusal = fmt::format("{} must not be negative", what);
   if (const Output* value = wide.value()) {
-    // A check would hide from shape rules what they know of an extent.
+    // A check node would hide the known elements from the shape rules, so those are checked here instead.
     const auto& known = type_of(*value).values;
     if (known.empty()) return checked(*value, *value >= 0, refusal);
     if (std::ranges::any_of(known, [](Extent count) { return known_less(count, 0); })) fail("{}", refusal);

@@ -10,17 +10,17 @@ namespace symgrad::detail {
 
 /// `a` and `b` as values of `graph`. C++ numbers take the other's dtype, or else `for_numbers`.
 Outputs operands_alike(const Graph& graph, const Input& a, const Input& b, std::optional<DType> for_numbers = {});
-/// The same, in their own graph.
+/// `operands_alike` in the graph that one of them belongs to.
 Outputs operands_alike(const Input& a, const Input& b);
 
-/// An Input from a `std::optional`, with the line of the current call. Its own line is in the standard library, which
-/// errors must not name. C++ numbers take that dtype.
+/// Gives an Input that was held in a `std::optional` the line of the current call. The line that it captured is inside
+/// the standard library, which errors must not name. A C++ number takes the dtype `for_numbers`.
 Input from_option(const Input& option, DType for_numbers);
 
-/// `axis` of `x`, counted from the start.
+/// Checks that `x` has this axis, and returns it as a non-negative number. `function` is for the error.
 int checked_axis(std::string_view function, const Output& x, int axis);
 
-/// An integer operand as int64, which is a constant of no graph if it was given as one. `what` names it in errors.
+/// Converts an integer operand to int64. A constant that belongs to no graph stays one. `what` names it in errors.
 Input as_int64(std::string_view what, const Input& integers, int highest_rank);
 
 /// As `as_int64`, for numbers that may not be negative. Those of a graph are checked by the run.

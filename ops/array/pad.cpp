@@ -79,7 +79,7 @@ void infer_tile(InferContext& c) {
   if (c.rank(0) == 1 && count > 0) c.set_values(0, [&](int i) { return c.known_value(0, i % count); });
 }
 
-// One axis at a time, each as a broadcast of rank 3, so that no rank limit is met.
+// Tiles one axis at a time, as a broadcast of rank 3, which stays within the limit on ranks.
 Outputs expand_tile(const Node& node) {
   Output x = node.inputs()[0];
   const Output multiples = cast<int64_t>(node.inputs()[1]);

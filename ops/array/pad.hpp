@@ -28,12 +28,12 @@ class Paddings {
   std::optional<Output> matrix_;
 };
 
-/// `x` surrounded by zeros.
+/// Pads `x` with zeros.
 Output pad(Input x, const Paddings& paddings);
-/// `x` surrounded by the scalar `value`.
+/// Pads `x` with the scalar `value`.
 Output pad(Input x, const Paddings& paddings, Input value);
 
-/// `x` repeated `multiples[a]` times along each axis `a`.
+/// Repeats `x` `multiples[a]` times along each axis `a`.
 Output tile(Input x, const ShapeInput& multiples);
 
 /// Zeroes each matrix in the last two axes, but for the diagonal and that many diagonals below and above it.

@@ -40,14 +40,14 @@ Output repeat_evenly(const Output& x, const Input& count, int axis) {
   return reshape(copies, extents);
 }
 
-// The slice that each place of the result is taken from is the number of runs that end at or before it.
+// For each position of the result, the index of its source slice: the number of runs that end at or before it.
 Output sources_of_runs(const Output& counts, const Input& total) {
   const Output length = total.output_in(counts.graph());
   const Output ends = scatter_nd(expand_dims(cumsum(counts), 1), ones_like(counts), {length + 1});
   return block(cumsum(ends), {0}, {length});
 }
 
-// Numbers that the program gave make the extent of the result known.
+// Adds constant counts at once, so that the extent of the result is known.
 Input total_of(const Input& counts) {
   if (counts.value() != nullptr) return reduce_sum(counts);
   std::int64_t total = 0;

@@ -1,7 +1,8 @@
 // NumPy's ways to move and repeat elements. A negative axis counts from the end.
 //
-// Programs have functions of these names themselves, and their calls find ours too, by the operands' namespace. Ours
-// are templates whose arguments all convert, so the program's own is always chosen.
+// A program may have functions of these names itself, and argument-dependent lookup then finds ours too. Ours are
+// templates, and each of their arguments needs a user-defined conversion, so overload resolution always prefers the
+// program's. `AxisArgument` and `CountArgument` are there to force that conversion: callers pass a plain integer.
 #pragma once
 
 #include <optional>
@@ -34,14 +35,14 @@ Output roll(Input x, Input shift, std::optional<int> axis = {}) {
   return detail::rolled(x, shift, axis);
 }
 
-/// Each slice along `axis`, `counts` times in a row. `counts` is an integer, or a vector with one for each slice; none
-/// may be negative. Without an axis, `x` is flattened first.
+/// Repeats each slice along `axis`, `counts` times in a row. `counts` is an integer, or a vector with one for each
+/// slice; none may be negative. Without an axis, `x` is flattened first.
 template <int = 0>
 Output repeat(Input x, Input counts, std::optional<int> axis = {}) {
   return detail::repeated(x, counts, axis);
 }
 
-/// `x` with these two axes in each other's place.
+/// Swaps two axes of `x`.
 template <int = 0>
 Output swap_axes(Input x, detail::AxisArgument first, detail::AxisArgument second) {
   return detail::with_axes_swapped(x, first.axis, second.axis);

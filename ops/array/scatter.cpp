@@ -48,7 +48,8 @@ bool lower_slice_numbers(LowerContext& c) {
   return true;
 }
 
-// Only for expansions. It takes a scatter's updates to check their shape, which the reshapes around it would not.
+// Turns coordinates into row-major slice numbers, for expansions. It takes a scatter's updates only to check their
+// shape, which the reshapes around it would not do.
 const OpDef& slice_numbers_op() {
   const auto infer = [](InferContext& c) {
     const Extents whole = c.extents(1);
@@ -113,9 +114,10 @@ void prepare_scatter_update(PrepareContext& c) {
   prepare_first_input(c);
   const SliceFinder finder(c, 1, c.shape(0).dims());
   const int64_t bytes = product(c.shape(0), finder.depth(), c.shape(0).rank()) * size_of(c.dtype(0));
+  // Nanoseconds for each update: its index, and its bytes.
   c.serial(static_cast<double>(finder.count()) * (5 + 0.05 * static_cast<double>(bytes)), [=](const Task& task) {
     finder.for_each(task, 0, finder.count(), [bytes, from = task.input(2), to = task.output(0)](int64_t i, int64_t n) {
-      // A copy of a known size needs no call.
+      // A copy of a constant size is inlined.
       bytes == 4 ? std::copy_n(from + i * 4, 4, to + n * 4) : std::copy_n(from + i * bytes, bytes, to + n * bytes);
     });
   });
@@ -143,7 +145,7 @@ Output scatter_update_as_write(const Node& node) {
   return assign_slices(inputs[0], depth_of(inputs[1]), numbers, inputs[2]);
 }
 
-// A flag for each slice, where that takes no more memory than a hash table.
+// Finds the last writes with a flag for each slice. It is used where that takes no more memory than a hash table.
 void prepare_is_last_by_flags(PrepareContext& c, const SliceFinder& finder) {
   const int64_t flags = c.workspace(finder.slices());
   const int64_t numbers = c.workspace(finder.count() * size_of(DType::int64));
@@ -157,7 +159,7 @@ void prepare_is_last_by_flags(PrepareContext& c, const SliceFinder& finder) {
   });
 }
 
-// Going backwards, the first entry to reach a place in a hash table is the one that stays.
+// Goes through the entries backwards, so the first to insert a slice into the hash table is the last to write it.
 void prepare_is_last_update(PrepareContext& c) {
   const SliceFinder finder(c, 0, extents_in(c.ints(1)));
   const auto slots = static_cast<int64_t>(std::bit_ceil<std::uint64_t>(2 * finder.count()));
@@ -175,7 +177,7 @@ void prepare_is_last_update(PrepareContext& c) {
   });
 }
 
-// Writing the updates' own numbers shows which of them survive.
+// Scatters each update's own number, and reads it back: those that are still there were written last.
 Outputs expand_is_last_update(const Node& node) {
   const Output indices = node.inputs()[0];
   const Output zero = Input(0).output_in(indices.graph(), DType::int64);

@@ -8,17 +8,19 @@
 
 namespace symgrad {
 
-/// The named slices of `params`, arranged as the other axes of `indices`.
+/// Picks the slices of `params` that `indices` names, arranged like the other axes of `indices`.
 Output gather_nd(Input params, Input indices);
 
-/// Zeros of that shape, with each slice of `updates` added at its place.
+/// Adds each slice of `updates` into zeros of that shape, at its coordinates.
 Output scatter_nd(Input indices, Input updates, const ShapeInput& shape);
 
-/// `x` with the named slices replaced by `updates`. Where places repeat, the last update wins and alone has a gradient.
+/// Returns `x` with the named slices replaced by `updates`. Where coordinates repeat, the last update wins and alone
+/// has a gradient.
 Output scatter_update(Input x, Input indices, Input updates);
 
-/// Row `indices[k][i]` of the result is `data[k][i]`, for int32 indices of any rank. Where rows repeat, the last wins.
-/// The largest index settles the number of rows; those that none names are zero.
+/// Interleaves the rows of several values. Row `indices[k][i]` of the result is `data[k][i]`, for int32 indices of any
+/// rank. Where rows repeat, the last wins. The largest index settles the number of rows; those that none names are
+/// zero.
 Output dynamic_stitch(const Inputs& indices, const Inputs& data);
 
 }  // namespace symgrad

@@ -47,7 +47,8 @@ void prepare_scatter_reduce(PrepareContext& c, ScatterReduction reduction) {
            [=](const Task& task) { join(task, reduction, finder, width); });
 }
 
-// The slices of the input and the updates are sorted into one run for each place, which starts with the input's own.
+// Sorts the input's slices and the updates by their target, so that each target has one segment that starts with the
+// input's slice, and then reduces the segments.
 Outputs expand_scatter_reduce(const Node& node, ScatterReduction reduction) {
   const Outputs in = node.inputs();
   if (reduction == ScatterReduction::add) return {in[0] + scatter_nd(in[1], in[2], shape_of(in[0]))};

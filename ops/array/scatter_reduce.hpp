@@ -1,4 +1,4 @@
-// Scatters that join their updates with what is there.
+// Scatters that combine their updates with the existing elements.
 #pragma once
 
 #include "along_axis.hpp"
@@ -8,7 +8,8 @@ namespace symgrad::detail {
 /// `scatter_update`, with any reduction.
 Output scatter_reduce(const Output& x, const Output& indices, const Output& updates, ScatterReduction reduction);
 
-/// The int64 indices with `limits` added to the negative ones. One that is too negative stays, for the error.
+/// The indices as int64, with `limits` added to the negative ones. One below `-limits` is kept, so that the error shows
+/// it.
 Output counted_from_start(const Output& indices, const Output& limits);
 
 /// `put_along_axis` without broadcasting: `values` has the shape of `indices`, which covers the first elements of each

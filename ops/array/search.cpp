@@ -22,7 +22,7 @@ void infer_unique(InferContext& c) {
   c.set(1, c.shape(0));
 }
 
-// `slots` is a hash table of places in output 0, at most half full.
+// `slots` is a hash table, at most half full, of indices into output 0.
 template <class T>
 void find_distinct(const Task& task, int64_t count, std::span<int64_t> slots) {
   std::ranges::fill(slots, -1);
@@ -44,7 +44,8 @@ void find_distinct(const Task& task, int64_t count, std::span<int64_t> slots) {
   *task.output<int64_t>(2) = found;
 }
 
-// Only for the expansion. Its shapes are known before its result is, so the search runs once, as a kernel.
+// Unique with its values padded to the input's length, and their count. Its shapes do not depend on the data, so the
+// search runs once as a kernel, and not in the shape rule too.
 const OpDef& padded_unique_op() {
   const auto infer = [](InferContext& c) {
     c.set(0, c.shape(0));
@@ -99,7 +100,7 @@ void prepare_true_places(PrepareContext& c) {
   });
 }
 
-// Only for the expansion: Where on bools.
+// The kernel of Where, on bools.
 const OpDef& true_places_op() {
   static const OpDef op = {.name = "TruePlaces",
                            .signature = "input: bool -> index: int64",

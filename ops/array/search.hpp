@@ -9,11 +9,11 @@ namespace symgrad {
 struct Unique {
   /// The distinct elements, in the order of their first appearance. Each NaN is distinct.
   Output values;
-  /// For each element, its place in `values`, as int64.
+  /// For each element, its index in `values`, as int64.
   Output indices;
 };
 
-/// For a vector. Equal elements share their value's gradient evenly.
+/// Finds the distinct elements of a vector. Equal elements share their value's gradient evenly.
 Unique unique(Input x);
 
 /// The coordinates of the elements that are not zero or false, in row-major order: an int64 matrix with a row for each.

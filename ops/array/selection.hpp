@@ -47,7 +47,7 @@ struct Selection {
   }
 };
 
-/// Inputs 1 to 3 of StridedSlice and of the ops that undo it.
+/// Inputs 1 to 3 of StridedSlice, StridedSliceGrad and AddToSlice.
 struct Bounds {
   Ints begin, end, strides;
 };
@@ -57,9 +57,10 @@ Bounds bounds_of(Context& c) {
   return {c.ints(1), c.ints(2), c.ints(3)};
 }
 
+/// Applies the node's masks and `bounds` to a value of that shape. It throws if they do not fit.
 Selection select(const NodeContext& c, const Extents& shape, const Bounds& bounds);
 
-/// The selection from the types in the graph.
+/// `select` before a run, from what the node's input types know of the bounds.
 Selection planned_selection(const NodeData& node, const Extents& shape);
 
 /// The masks of StridedSlice, with their defaults.

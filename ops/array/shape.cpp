@@ -35,7 +35,7 @@ struct ArgumentAxis {
   Extent extent;
 };
 
-// The first few different unknown extents of the program's first arguments.
+// The first few distinct unknown extents among the program's leading placeholders.
 std::vector<ArgumentAxis> unknown_axes_of_arguments(GraphData& graph) {
   constexpr int most_arguments = 32;
   constexpr std::size_t most_axes = 6;
@@ -51,7 +51,7 @@ std::vector<ArgumentAxis> unknown_axes_of_arguments(GraphData& graph) {
   return axes;
 }
 
-// As a multiple of one of those or of the product of two, such as the pixels of a batch or its tokens.
+// Expresses `extent` as a constant times one of `axes`, or times the product of two, as for the tokens of a batch.
 std::optional<Input> from_arguments(std::span<const ArgumentAxis> axes, Extent extent) {
   if (extent.is_known()) return extent.value();
   const auto is_multiple = [](Extent factor) { return known_less(0, factor) && known_less(factor, 1 << 24); };
@@ -67,7 +67,8 @@ std::optional<Input> from_arguments(std::span<const ArgumentAxis> axes, Extent e
   return {};
 }
 
-// Asking the arguments, or else the earliest value of this shape, leaves the others free to be joined.
+// Reads the shape from the earliest value that has it, or from the program's arguments. The original input then loses a
+// reader, and can be fused away.
 std::optional<Outputs> simplify_shape(const SimplifyContext& c) {
   GraphData& graph = Handles::graph(c.node);
   const Value input = Handles::node(c.node).inputs[0];

@@ -1,4 +1,4 @@
-// Ops that tell a value's extents, or show its elements under other ones. None of them copies unless a reader needs it.
+// Ops that read a value's shape, or view its elements in another shape. A view is copied only if a reader needs that.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,7 @@ class ShapeInput {
  public:
   /// Extents that are all numbers.
   ShapeInput(const Shape& shape) : ShapeInput(std::vector<std::int64_t>(shape.begin(), shape.end())) {}
-  /// The same, from a vector.
+  /// Extents that are all numbers, from a vector.
   ShapeInput(const std::vector<std::int64_t>& extents) {
     for (const std::int64_t extent : extents) extents_.emplace_back(extent, Location());
   }
@@ -41,15 +41,15 @@ Output dim(Input x, int axis);
 /// The number of elements of `x`, as an int64 scalar.
 Output element_count(Input x);
 
-/// The same elements, row-major, under other extents, one of which may be -1.
+/// Gives the elements of `x` another shape, in row-major order. One extent may be -1, and is then inferred.
 Output reshape(Input x, const ShapeInput& shape);
 /// Inserts an axis of extent 1.
 Output expand_dims(Input x, int axis);
 /// Drops these axes, which must have extent 1. By default it drops all such axes, and every extent must be known.
 Output squeeze(Input x, const std::vector<int>& axes = {});
-/// Repeats `x` by NumPy's rule.
+/// Broadcasts `x` to `shape`, by NumPy's rule.
 Output broadcast_to(Input x, const ShapeInput& shape);
-/// Axis `i` of the result is axis `permutation[i]` of `x`. By default the axes are reversed.
+/// Permutes the axes: axis `i` of the result is axis `permutation[i]` of `x`. By default the axes are reversed.
 Output transpose(Input x, std::vector<int> permutation = {});
 
 /// The value of `x`, as a node of its own.

@@ -16,7 +16,7 @@ namespace {
 
 using Order = std::vector<int>;
 
-/// `transpose(x, order)` as a view of what `x` itself transposes, if anything.
+/// `transpose(x, order)`, merged with the transpose that made `x`, if there is one.
 struct Transposition {
   Transposition(const Output& x, Order given) : source(x), order(std::move(given)) {
     const std::optional<Order> inner = permutation_of(Handles::value(x));
@@ -43,6 +43,7 @@ struct Transposition {
   Order order;
 };
 
+// `x` as a transposition of the value that holds its elements.
 Transposition in_memory_order(const Output& x) {
   Order order(x.shape().rank());
   std::iota(order.begin(), order.end(), 0);
@@ -54,7 +55,7 @@ bool repeats_elements(const Output& x) {
   return is_broadcast(value) && only_rearranges(value);
 }
 
-// An operand of lower rank first gets the axes that broadcasting would give it.
+// Transposes `x` into `order`. An operand of lower rank first gets the axes that broadcasting would give it.
 Output with_axes_in(Output x, const Order& order) {
   if (x.shape().rank() == 0) return x;
   if (repeats_elements(x) && x.shape().rank() == std::ssize(order)) {
@@ -68,15 +69,15 @@ Output with_axes_in(Output x, const Order& order) {
   return Transposition(x, order).build();
 }
 
-// [batch, channels, two or more axes], of a value that lies with its channels last.
+// True for the permutation from channels-last to [batch, channels, two or more spatial axes].
 bool puts_channels_first(const Order& places) {
   return places.size() >= 4 && places[0] == 0 && places[1] == std::ssize(places) - 1 &&
          std::is_sorted(places.begin() + 2, places.end());
 }
 
-/// Operands with their axes in the order in which most of them lie in memory.
+/// Operands with their axes permuted into the memory order of most of them.
 struct SourceOrder {
-  Order places;  // For each axis of the given operands, its place in that order.
+  Order places;  // For each axis of the given operands, its position in that order.
   Outputs operands;
 
   Order places_of(Order axes) const {
@@ -84,16 +85,16 @@ struct SourceOrder {
     return axes;
   }
 
-  /// A vector with an entry for each axis, or a matrix with a pair for each, in that order.
+  /// Permutes a vector with an entry for each axis, or a matrix with a pair for each, into that order.
   Output reordered(const Output& entries) const {
     if (entries.shape().rank() == 1) return gather(entries, inverse_of(places));
-    // Shape rules follow the elements of a gather from a vector.
+    // Gathers from the flattened matrix, since shape rules track known elements only through a gather from a vector.
     Order elements;
     for (const int axis : inverse_of(places)) elements.insert(elements.end(), {2 * axis, 2 * axis + 1});
     return reshape(gather(reshape(entries, {-1}), elements), {-1, 2});
   }
 
-  /// A result back in the given order. It lacks the `dropped` axes of the given operands.
+  /// Transposes a result back to the given order. The result lacks the `dropped` axes of the given operands.
   Output restored(const Output& result, const Order& dropped = {}) const {
     Order kept;
     for (int axis = 0; axis < std::ssize(places); ++axis) {
@@ -105,13 +106,13 @@ struct SourceOrder {
   }
 };
 
-// Empty unless enough of the operands are transposed alike. They broadcast to `whole`, if that is given.
-// The new operands must not send the op back, so each rule below makes progress that no other undoes.
+// Empty unless enough of the operands are transposed alike. They broadcast to `whole`, if that is given. The new order
+// must make at least as many operands contiguous as it leaves strided, so that no rule undoes another.
 std::optional<SourceOrder> source_order(const Outputs& operands, const Extents* whole = nullptr) {
   Outputs large = operands;
   std::erase_if(large,
                 [&](const Output& x) { return whole != nullptr && !(product(type_of(x).shape) == product(*whole)); });
-  // A value that is repeated is cheap to read in any order, so it has a say only when it is alone.
+  // A broadcast value is cheap to read in any order, so it counts only if it is the sole operand.
   if (large.size() > 1)
     std::erase_if(large, [](const Output& x) { return repeats_elements(in_memory_order(x).source); });
   const int rank = whole != nullptr ? whole->size() : operands[0].shape().rank();
@@ -132,7 +133,7 @@ std::optional<SourceOrder> source_order(const Outputs& operands, const Extents* 
     left_strided += after ? 1 : 0;
     has_third_order = has_third_order || (before && after);
   }
-  // At a tie, what follows in a channels-first model wants its channels last too.
+  // At a tie, prefer channels-last, which the next layers of a channels-first model will want too.
   const bool wins_tie = left_strided == 0 || (puts_channels_first(*places) && !has_third_order);
   if (left_strided > made_contiguous || (left_strided == made_contiguous && !wins_tie)) return {};
   SourceOrder found = {*places, {}};
@@ -169,7 +170,7 @@ struct AxisGroup {
   Order from, to;
 };
 
-// The finest such groups. An axis of extent 1 joins the group before it, if there is one.
+// Splits a reshape into the finest groups of axes. An axis of extent 1 joins the group before it, if there is one.
 std::optional<std::vector<AxisGroup>> groups_of_reshape(const Extents& from, const Extents& to) {
   std::vector<AxisGroup> groups = {{}};
   int in = 0;
@@ -249,8 +250,8 @@ std::optional<Outputs> sink_transposes_of_reverse(const SimplifyContext& c) {
   return Outputs{order->restored(reverse(order->operands[0], axes))};
 }
 
-// Each group of axes is reshaped where it lies. One whose axes lie apart needs a copy either way, which is made here
-// only if it keeps the channels last, as in a shuffle of channels.
+// Reshapes each group of axes in memory order. A group whose axes are not adjacent in memory needs a copy either way,
+// which is made here only if it keeps the channels last, as in a channel shuffle.
 std::optional<Outputs> sink_transposes_of_reshape(const Node& node) {
   const Output x = node.inputs()[0];
   const Output result = node.outputs()[0];

@@ -1,5 +1,5 @@
-// An op on transposed operands can work on them as they lie, and transpose its result instead. That transpose may then
-// meet another and cancel, which is how a channels-first model comes to run channels-last.
+// An op on transposed operands can work on the values before the transposes, and transpose its result instead. That
+// transpose may then cancel with a later one, which is how a channels-first model comes to run channels-last.
 #pragma once
 
 #include <optional>
@@ -9,9 +9,9 @@
 
 namespace symgrad::detail {
 
-/// For an op whose input `axis_input` names one axis, and whose inputs before `values` are its operands.
+/// The rule for an op whose first `values` inputs are its operands, and whose input `axis_input` names one axis.
 std::optional<Outputs> sink_transposes_along(const Node& node, int values, int axis_input);
-/// For an op on its first input, whose others up to `last` have an entry or a pair for each axis.
+/// The rule for an op whose operand is input 0, and whose inputs 1 to `last` have an entry or a pair for each axis.
 std::optional<Outputs> sink_transposes_by_axes(const Node& node, int last);
 
 std::optional<Outputs> sink_transposes_of_map(const Node& node);

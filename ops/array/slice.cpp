@@ -16,7 +16,7 @@ using std::int64_t;
 
 constexpr int most_subscripts = 32;  // TensorFlow's masks have 32 bits.
 
-// A view of a vector of known integers knows its own.
+// Propagates the known elements of an integer vector through a slice, for shape arithmetic.
 void pass_on_values(InferContext& c, Extent start, Extent step) {
   if (c.rank(0) != 1 || !c.has_known_values(0) || !start.is_known() || !step.is_known()) return;
   c.set_values(0, [&](int i) { return c.known_value(0, start.value() + i * step.value()); });

@@ -8,9 +8,10 @@
 
 namespace symgrad {
 
-/// NumPy's `start:stop:step`; `Slice{}` is a whole axis. Negative bounds count from the end, and are cut to the axis.
+/// NumPy's `start:stop:step`; `Slice{}` is a whole axis. Negative bounds count from the end, and are clamped to the
+/// axis.
 struct Slice {
-  /// By default, the end from which the steps lead away.
+  /// By default, the first element, or the last if the step is negative.
   std::optional<Input> start = {};
   /// It is not included. By default, the steps go on to the end.
   std::optional<Input> stop = {};
@@ -56,9 +57,10 @@ inline constexpr Subscript::Kind ellipsis = Subscript::Kind::ellipsis;
 /// NumPy's `None`: a new axis of extent 1.
 inline constexpr Subscript::Kind new_axis = Subscript::Kind::new_axis;
 
-/// NumPy's `x[-1, 1:, ..., None, ::2]` is `slice(x, {-1, Slice{1}, ellipsis, new_axis, Slice{.step = 2}})`.
+/// Takes a part of `x` by subscripts. NumPy's `x[-1, 1:, ..., None, ::2]` is `slice(x, {-1, Slice{1}, ellipsis,
+/// new_axis, Slice{.step = 2}})`.
 Output slice(Input x, std::initializer_list<Subscript> subscripts);
-/// The same, for a list that the program puts together.
+/// Takes a part of `x` by a list of subscripts that the program puts together.
 Output slice(Input x, const std::vector<Subscript>& subscripts);
 
 /// The block of `x` that starts at `begin` and has the extents `size`, in which -1 means the rest of an axis.

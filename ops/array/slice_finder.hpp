@@ -51,7 +51,7 @@ class SliceFinder {
   /// Calls `visit(entry, number)` for the entries from `first` up to `last`.
   template <class Visit>
   void for_each(const Task& task, std::int64_t first, std::int64_t last, const Visit& visit) const {
-    // With one int64 coordinate, a good index is its own number.
+    // Fast path: a single int64 coordinate that is in range is the slice's number.
     const auto* indices = task.input<std::int64_t>(input_);
     const bool is_plain = depth() == 1 && dtype_ == DType::int64;
     const std::int64_t limit = is_plain ? limits_[0] : 0;
@@ -59,7 +59,7 @@ class SliceFinder {
       visit(i, is_plain && indices[i] >= 0 && indices[i] < limit ? indices[i] : find(task, i));
   }
 
-  /// Checks the coordinates of an entry, and gives them for a value of that rank.
+  /// Emits the checks of an entry's coordinates, and returns them padded with zeros to that rank.
   KernelValues::Starts lower(const LowerContext& c, std::int64_t entry, int rank) const {
     KernelValues::Starts starts = c.to.origin(rank);
     for (int axis = 0; axis < depth(); ++axis) {

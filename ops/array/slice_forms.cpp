@@ -11,7 +11,7 @@ namespace {
 
 using std::int64_t;
 
-/// A block of the whole value, with its rank.
+/// A block of a value. It keeps the value's rank, with an extent of 1 where an index drops an axis.
 struct PickedBlock {
   KernelValues::Starts starts;
   Shape shape;
@@ -38,7 +38,7 @@ struct Subscripts {
   }
 };
 
-// Checks the subscripts that only the run can tell, against `whole` and against the shape of the slice.
+// Emits checks of the subscripts that are known only at run time, against `whole` and against the shape of the slice.
 std::optional<PickedBlock> lower_selection(LowerContext& c, const Shape& whole, const Shape& slice) {
   const Selection selection = select(c, to_extents(whole), bounds_of(c));
   if (!std::ranges::all_of(selection.steps, [](Extent step) { return step == 1; }) || slice.elements() == 0) return {};
@@ -151,7 +151,8 @@ int borders_of_slice_grad(const NodeData& node) {
   return borders;
 }
 
-// A slice that is most of the whole is better fused with the sum.
+// Adds the slice's gradient to `base` in place, unless the slice is most of the whole: that is faster fused with the
+// sum.
 std::optional<Output> add_slice_grad_to(const Node& node, const Output& base) {
   static const OpDef op = {
       .name = "AddToSlice",

@@ -5,7 +5,7 @@
 
 namespace symgrad::detail {
 
-/// These are for subscripts that only the run can tell.
+/// Lowerings for subscripts that are known only at run time.
 bool lower_block(LowerContext& c);
 bool lower_strided_slice(LowerContext& c);
 bool lower_slice_grad(LowerContext& c);

@@ -16,7 +16,7 @@ namespace symgrad {
 namespace detail {
 namespace {
 
-// A range of rows stays a range of rows if one row of either shape is a whole number of the other's.
+// A reshape can run on a range of rows if the row size of one shape is a multiple of the other's.
 bool reshaping_rows(RowContext& c) {
   if (c.shape(0).empty() || c.output_shape().empty() || c.shape(0)[0] == 1) return false;
   const std::int64_t from = product(c.shape(0), 1).value();
@@ -30,7 +30,7 @@ std::optional<Outputs> skip_if_unchanged(const SimplifyContext& c) {
   return type_of(input).shape == type_of(c.node.outputs()[0]).shape ? std::optional(Outputs{input}) : std::nullopt;
 }
 
-// False if a run may refuse to reshape a value of that shape so, as when that divides an unknown extent.
+// True if reshaping `from` into `to` cannot fail in a run. It could if it splits an unknown extent.
 bool certainly_fits(const Extents& from, const Extents& to) {
   const auto is_given = [&](Extent extent) {
     for (const Extent* first = from.begin(); first != from.end(); ++first) {
@@ -45,7 +45,8 @@ bool certainly_fits(const Extents& from, const Extents& to) {
   return product(from) == product(to) && std::ranges::all_of(to, is_given);
 }
 
-// Rules, `vmap` and exporters leave short chains of reshapes, which often end where they began.
+// Gradient rules, `vmap` and exporters leave short chains of reshapes, which often end in the shape that they began
+// with.
 std::optional<Outputs> skip_if_undone(const SimplifyContext& c) {
   constexpr int longest_chain = 8;
   const NodeData* link = &Handles::node(c.node);
@@ -164,7 +165,7 @@ std::optional<Outputs> absorb_transposed(const Node& node, int input) {
   return result ? std::optional(Outputs{*result}) : std::nullopt;
 }
 
-// A reshape that only puts axes of extent 1 in front leaves the order of the others to the maker of its input.
+// If a reshape only adds leading axes of extent 1, the producer of its input can write the other axes transposed.
 std::optional<Output> transposed_through_reshape(const Node& node, const std::vector<int>& permutation) {
   const Shape from = node.inputs()[0].shape();
   const Shape to = node.outputs()[0].shape();

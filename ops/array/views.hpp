@@ -11,7 +11,7 @@ namespace symgrad::detail {
 /// True if `broadcast_to` made the value.
 bool is_broadcast(Value value);
 
-/// True for a view that makes no check in the run, whatever its unknown extents turn out to be.
+/// True for a view whose shape rule cannot fail in a run, whatever its unknown extents turn out to be.
 bool only_rearranges(Value value);
 
 /// If `transpose` made the value: for each of its axes, which axis of the input that is, counted from 0.

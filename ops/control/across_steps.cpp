@@ -18,7 +18,7 @@ bool is_movable_map(const NodeData& node) {
   return is_map(node) && node.outputs[0].shape.empty() && node.controls.empty() && !may_fail(node);
 }
 
-/// Decides where each node of a step is computed.
+/// Decides whether each node of a step is computed in the loop, or for all steps at once before or after it.
 class StepPlaces {
  public:
   enum class Place : std::uint8_t { loop, before, after };
@@ -35,11 +35,11 @@ class StepPlaces {
   bool moves_any() const {
     return std::ranges::any_of(facts_, [](const Facts& facts) { return facts.place != Place::loop; });
   }
-  /// True for a value that has a vector, or one scalar for all steps, outside the loop.
+  /// True for a value that depends on no carry, so that it can be computed before the loop.
   bool is_carry_free(Value value) const { return facts_[value.node->id].is_carry_free; }
   /// True for a carry that becomes a reduction.
   bool is_summed(int carry) const { return !sums_[carry].empty() && (*this)[step_.results[carry]] == Place::after; }
-  /// Those that the results need, in order.
+  /// The nodes that the step's results need, in order.
   auto nodes() const {
     return step_.graph->nodes | std::views::filter([this](const NodeData& node) { return needed_.contains(node); });
   }
@@ -71,7 +71,8 @@ class StepPlaces {
     }
   }
 
-  // The sums and differences that lead from a carry to its next value, if nothing else reads it or them.
+  // The chain of additions and subtractions from a carry to its next value. Empty if anything else reads the carry or a
+  // partial sum.
   std::vector<NodeData*> additions_to(int carry) {
     const Value first = step_.arguments[ScanLayout::first_carry + carry];
     if (facts_of(first).readers != 1 || !is_float(first.type().dtype)) return {};
@@ -97,7 +98,7 @@ class StepPlaces {
     }
   }
 
-  // Cheap maps move only with a costly one, since each value that crosses the loop's border needs a stack.
+  // Cheap maps move only along with a costly one, since each value that enters or leaves the loop needs a stack.
   void choose() {
     const auto is_after = [&](Value value) { return (*this)[value] == Place::after; };
     for (const NodeData& node : nodes()) {
@@ -162,7 +163,7 @@ class MapMover {
     stacked_[{&node}] = Handles::wrap(graph, clone_node(graph, node, std::move(inputs))[0]);
   }
 
-  // Returns the outputs that the loop still makes, and adds to `stacked_` what the later maps read of it.
+  // Returns the outputs that the loop still makes, and adds to `stacked_` the stacks that the later maps read.
   Outputs build_loop() {
     ScanBuilder builder(inputs_[0], scan_.attr<bool>("reverse"));
     Body cut = step_;
@@ -213,7 +214,7 @@ class MapMover {
   const Body& step_;
   const ScanLayout& layout_;
   const StepPlaces& places_;
-  std::unordered_map<Value, Output, ValueHash> stacked_;  // For a scalar of the step: its values in all steps.
+  std::unordered_map<Value, Output, ValueHash> stacked_;  // Each scalar of the step, stacked over all steps.
 };
 
 }  // namespace

@@ -5,14 +5,15 @@
 
 namespace symgrad::detail {
 
-/// The results of its body on its inputs. The compiler inlines it; the gradient rule inlines it again.
+/// Gives the results of its body on its inputs. The compiler inlines it; the gradient rule inlines it again.
 const OpDef& recompute_op();
 
-/// Its last input, `y`. Before that come the `xs` and then the captures of its body, which takes the gradient of the
-/// output and the output, and gives the gradients of the `xs` in as many parts as the attr "counts" says.
+/// Passes on its last input, `y`. Before that come the `xs`, and then the captures of its gradient rule. That rule is a
+/// body, which takes the output's gradient and the output, and gives the gradients of the `xs`. The attr "counts" says
+/// how many results belong to each.
 const OpDef& custom_gradient_op();
 
-/// `value`, but not before all of `earlier` have been computed. What is built on it merges with nothing built on
+/// Returns `value`, scheduled after all of `earlier`. Nodes built on the result are never merged with those built on
 /// `value` itself.
 Output after(const Output& value, const Outputs& earlier);
 

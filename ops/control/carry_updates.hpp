@@ -1,5 +1,5 @@
-// A large carry that each step changes in a few places is never stacked. The loop stacks the places and what they held,
-// and its gradient gets each earlier value of the carry by putting that back.
+// A large carry in which each step changes a few slices is never stacked. The loop stacks the indices and the
+// overwritten slices, and its gradient recovers each earlier value of the carry by writing those back.
 #pragma once
 
 #include "../../autodiff/graph/body.hpp"
@@ -12,7 +12,7 @@ std::vector<NodeData*> updates_of_carry(const Body& step, int carry);
 
 /// Adds to the step a node that reads what `update` is about to overwrite.
 Value add_overwritten(const Body& step, const NodeData& update);
-/// The result of the step that holds this, if it has one.
+/// The step's result that `add_overwritten` made for `update`, if there is one.
 std::optional<Value> find_overwritten(const Body& step, const NodeData& update);
 
 }  // namespace symgrad::detail

@@ -10,7 +10,7 @@ namespace symgrad {
 namespace detail {
 namespace {
 
-// Extents that are not open are the same in both branches, so either can tell them.
+// Extents that are not open (see if_builder.hpp) are the same in both branches, so either branch can give them.
 ScratchList<ValueType> types_of_either_branch(const InferContext& c) {
   ScratchList<ValueType> types(c.outputs());
   std::ranges::transform(branch_of(c, true).results, types.begin(), &Value::type);
@@ -35,8 +35,8 @@ void infer_if(InferContext& c) {
   for (int i = 0; i < c.outputs(); ++i) c.set(i, types[i].shape);
 }
 
-// Drops the outputs that nothing reads, and the captures that only those need. The branches are not built again out
-// here, as a loop's step is, since their nodes would merge with outer ones and run whichever branch is taken.
+// Drops the outputs that nothing reads, and the captures that only those need. Unlike a loop's step, the branches are
+// not rebuilt in the outer graph, since their nodes would merge with outer ones and run whichever branch is taken.
 std::optional<Outputs> without_unused(const SimplifyContext& c) {
   const NodeContext node(Handles::node(c.node));
   Body bodies[] = {branch_of(node, false), branch_of(node, true)};
@@ -76,7 +76,7 @@ std::optional<Outputs> without_unused(const SimplifyContext& c) {
   return outputs;
 }
 
-// The branch on arguments of the types of `captures`, which it casts to those that it had.
+// Rebuilds the branch to take arguments with the dtypes of `captures`, and to cast them inside to its former dtypes.
 BodyPointer with_casts_inside(const Body& branch, std::span<const Output> captures) {
   Body body = {make_unnamed_graph(), {}, {}};
   std::vector<Value> wide;
@@ -90,7 +90,7 @@ BodyPointer with_casts_inside(const Body& branch, std::span<const Output> captur
   return std::make_shared<const Body>(std::move(body));
 }
 
-// Moves the casts of large 16-bit captures into the branches, where their readers can do without them.
+// Moves the casts of large 16-bit captures into the branches, where their readers can absorb them.
 std::optional<Outputs> with_narrow_captures(const Node& node) {
   Outputs inputs = node.inputs();
   const auto is_widened = [](const Output& input) { return before_large_widening(input).dtype() != input.dtype(); };

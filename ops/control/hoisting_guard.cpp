@@ -18,7 +18,7 @@ bool needs_guard(const NodeData* node) {
   return !is_shape_arithmetic && !is_checked_view && node->op->shape_only_inputs == 0;
 }
 
-// In order, with the loop itself last.
+// The nodes that were built for the loop and that it needs, in order, with the loop itself last.
 std::vector<NodeData*> nodes_built_for(const BuiltLoop& loop) {
   GraphData& graph = Handles::graph(loop.node);
   std::vector<NodeData*> nodes;

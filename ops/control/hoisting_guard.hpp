@@ -12,8 +12,9 @@ struct BuiltLoop {
   Outputs initial, last;
 };
 
-/// The loop's last carries. Work that moved out of the step must not fail a run that takes none, as `gather(x, 0)`
-/// would in a loop over an empty `x`. If there is such work, the loop moves into a branch together with it.
+/// Returns the loop's final carries. Work that was hoisted out of the step must not fail a run that takes no step, as
+/// `gather(x, 0)` would in a loop over an empty `x`. If there is such work, the loop moves into a branch together with
+/// it.
 Outputs guard_hoisted_work(const BuiltLoop& loop);
 
 }  // namespace symgrad::detail

@@ -23,7 +23,7 @@ bool lower_if(LowerContext& c);
 /// Builds an If node: first both branches, and then the node.
 class IfBuilder {
  public:
-  /// Throws unless it is a bool scalar.
+  /// Throws unless `predicate` is a bool scalar.
   explicit IfBuilder(const Output& predicate);
 
   /// Calls `branch` to build one of the two. Returns its results as values of its own graph, to which ops may be added.

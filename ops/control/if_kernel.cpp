@@ -9,7 +9,7 @@
 namespace symgrad::detail {
 namespace {
 
-// A branch with the extents and the constants of the plan that holds its node.
+// A copy of a branch, specialised to the extents and constants of its captures in this plan.
 Program specialized_branch(const NodeData& node, bool taken) {
   Program program = {make_unnamed_graph()};
   GraphData& graph = *program.graph;
@@ -32,7 +32,7 @@ struct Branches {
   const NodeData* node;
   bool optimizes;
   std::optional<Executable> compiled[2] = {};
-  bool is_checked[2] = {};  // For the shapes that it was given last.
+  bool is_checked[2] = {};  // Whether a branch's shape rules have run on its latest shapes.
 
   Executable& operator[](bool taken) {
     std::optional<Executable>& branch = compiled[taken ? 1 : 0];
@@ -40,7 +40,8 @@ struct Branches {
     return *branch;
   }
 
-  // The plan has dropped the nodes that are only measured, and their checks with them.
+  // Runs the branch's shape rules, since its plan drops the nodes of which only the shape is used, and their checks
+  // too.
   void check_shapes(bool taken, std::span<const Shape> shapes, bool have_changed) {
     bool& is_done = is_checked[taken ? 1 : 0];
     is_done = is_done && !have_changed;
@@ -73,7 +74,7 @@ class BranchResults final : public ResultSink {
 
 }  // namespace
 
-// A branch is a loop that runs once or not at all, and whose carries are its small results.
+// Lowers each branch as a loop of one step or none, whose carries are the small results.
 bool lower_if(LowerContext& c) {
   Lowering& to = c.to;
   const auto is_small = [&](int i) { return c.output_shape(i).elements() <= costs::most_small_elements; };

@@ -37,7 +37,7 @@ class LoopKernels {
   }
 
  private:
-  // The axis of an input or an output along which the ranges lie, or -1.
+  // The axis along which an input or an output is split into ranges of rows, or -1 if it is not split.
   int split_axis(const PrepareContext& c, int operand) const {
     const ScanLayout layout(c);
     if (operand >= c.inputs()) return operand - c.inputs() < layout.carries ? 0 : 1;
@@ -48,7 +48,8 @@ class LoopKernels {
 
   const Program& program(const PrepareContext& c) const { return cache_.bodies.at({&c.node_data(), 0}); }
 
-  // Returns the cost of a step. What the ops of a step refuse is left for when one is taken.
+  // Returns the cost of a step, or nothing if it cannot be lowered. A shape error counts as that, since it must be
+  // reported only if a step is taken.
   std::optional<double> build(const PrepareContext& c, SerialKernel& kernel, const Lowering::Range& range) try {
     kernel.clear();
     const PrepareContext::Setup& setup = ContextAccess::setup(c);
@@ -73,7 +74,8 @@ class LoopKernels {
     return {};
   }
 
-  // A check in a range would name places within that.
+  // True if each row can run through all steps by itself. A step that may fail is not split, since its error would give
+  // an index relative to the range.
   bool has_independent_rows(const PrepareContext& c) {
     if (!std::exchange(has_analyzed_rows_, true)) {
       const Program& step = program(c);
@@ -100,6 +102,7 @@ class LoopKernels {
       if (split_axis(c, i) < 0 && !ScanLayout(c).is_slice(i))
         whole_bytes = std::max(whole_bytes, distinct_bytes(layouts[i]));
     }
+    // `whole_bytes` is the largest operand that every task reads in full. Ranges must be long enough to reuse it.
     const double least_rows = whole_bytes > costs::most_small_elements * 8 ? costs::least_tile_rows : 1;
     const bool may_halve = rows >= 2 * costs::least_half_rows && whole_bytes <= costs::cached_whole_bytes;
     const double by_rows = std::max(static_cast<double>(rows) / least_rows, may_halve ? 2.0 : 0.0);
@@ -148,7 +151,7 @@ Program step_program(const NodeData& loop) {
 
 void prepare_loop(PrepareContext& c) {
   LoopKernels& kernels = c.state([] { return LoopKernels(); });
-  // Other extents may need the step's plan, and a new batch size compiles nothing.
+  // Compiles the step's plan now, in case other extents need it, so that a new batch size never compiles anything.
   if (!has_known_shapes(c.node_data())) kernels.step(c);
   if (!is_optimizing(c) || !kernels.prepare(c)) prepare_steps(c, kernels.step(c));
 }

@@ -13,8 +13,8 @@ inline constexpr const char* unbounded_loop_message = "the condition still holds
 /// The step of a loop, with its carries.
 Program step_program(const NodeData& loop);
 
-/// As one serial kernel, as one for each range of rows, or, if a step needs the threads or has shapes that depend on
-/// data, step by step.
+/// Prepares a loop as one serial kernel, or as one for each range of rows. If a step needs all threads, or has shapes
+/// that depend on data, it runs step by step instead.
 void prepare_loop(PrepareContext& c);
 
 /// Builds the loop into a serial kernel.

@@ -9,7 +9,8 @@ namespace {
 using Id = KernelValues::Id;
 using Array = KernelValues::Array;
 
-// A step of maps alone runs best on vectors, and one with a large value has most of its work in memory anyway.
+// True if the step is best held in scalars. One of maps alone runs best on vectors, and one with a large value does
+// most of its work in memory anyway.
 bool works_on_scalars(const Program& step) {
   bool has_more_than_maps = false;
   for (const NodeData& node : step.graph->nodes) {
@@ -91,7 +92,7 @@ class LoopLowerer {
     }
   }
 
-  // The carries as `carried_` has them. Notes where their next values go.
+  // The carries' current values, read from `carried_`. Also sets `memory_` to where their next values go.
   List<Id> carries() {
     List<Id> values;
     const Ref* next = carried_.data();
@@ -132,7 +133,7 @@ class LoopLowerer {
         next += 2;
       }
     }
-    // A carry that turns out small has been changed as scalars.
+    // An in-place carry that is small was updated as scalars, so it must be stored back.
     for (int i = 0; i < layout_.carries; ++i) {
       if (step_.is_in_place(i) && !is_scalars(i)) to_.deliver(c_.output_array(i), (*results)[i]);
     }

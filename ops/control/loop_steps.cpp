@@ -11,7 +11,8 @@ using std::int64_t;
 struct Port {
   Shape shape;  // For one step.
   int64_t bytes;
-  int64_t spare = -1;  // In the workspace, for a carry that is not changed in place. The output is its other buffer.
+  // The workspace offset of a carry's second buffer, or -1 if it is updated in place. The first is the output.
+  int64_t spare = -1;
 };
 
 struct Loop {
@@ -66,7 +67,7 @@ class Stepper final : public ResultSink {
     return holds;
   }
 
-  // Where a carry lies before that step. A Scan ends in its output.
+  // The buffer that holds a carry before that step. They alternate so that a Scan's last step writes to the output.
   std::byte* buffer(int carry, int64_t step) const {
     const int64_t spare = loop_.outputs[carry].spare;
     return spare >= 0 && (loop_.steps - step) % 2 != 0 ? task_.workspace(spare) : task_.output(carry);

@@ -6,7 +6,8 @@
 
 namespace symgrad {
 
-/// From a body, the results of one step. From `scan`, the last carry, and the `ys` of all steps along a new axis 0.
+/// The result of one step of a `scan`, or of the whole loop. The loop gives the last carry, and the `ys` of all steps
+/// stacked along a new axis 0.
 struct ScanResult {
   /// What goes on to the next step.
   Outputs carry;

@@ -44,7 +44,8 @@ std::vector<bool> find_varying_shapes(const Body& body) {
   return varies;
 }
 
-// On small values, or on short rows that are independent, a trip through a stack costs more than a cheap op does.
+// True if all values are small, or have short independent rows. Recomputing a cheap op then costs less than stacking
+// it.
 bool has_short_rows(const Body& body) {
   const auto is_small = [](const ValueType& type) { return has_at_most(type, costs::most_small_elements); };
   const auto is_short = [](const ValueType& type) {
@@ -102,7 +103,7 @@ void ScanBuilder::set_next(const Output& carry, const Output& next, bool wanted)
   const bool may_be_condition =
       &part == carries_.data() && carry.dtype() == DType::boolean && carry.shape().rank() == 0;
   if (source != Handles::value(carry) || may_be_condition) return;
-  // A carry that never changes is a capture, unless a While needs it.
+  // A carry that never changes becomes a capture, unless it may be the condition of a While.
   body_->substitute(carry, part.outer);
   part.result = part.outer;
   part.is_kept = false;
@@ -178,7 +179,8 @@ Outputs ScanBuilder::keep_needed() {
   }
 }
 
-// A gradient often wants no more of a carry's stack than the shape of a slice, which its own carry has too.
+// A gradient often uses only the shape of a slice of a carry's stack. A carry of that shape serves as well, and needs
+// no stack.
 void ScanBuilder::replace_shape_only_slices(const Outputs& results) {
   Outputs arguments;
   for (const Part& slice : slices_) arguments.push_back(slice.inner);
@@ -194,15 +196,16 @@ void ScanBuilder::replace_shape_only_slices(const Outputs& results) {
   }
 }
 
-// Views, expansions and widening casts are computed again, but a small part of a value is far cheaper to stack than
-// the whole. Inner scans are computed again too, so that their stacks are not stacked.
+// Stacks the values that the gradient may read. Views, expansions and widening casts are recomputed instead, except for
+// a small part of a large value, which is far cheaper to stack than the whole. Inner scans are recomputed too, so that
+// their stacks are not stacked.
 void ScanBuilder::add_residuals(Body& body, int carries) const {
   std::unordered_set<Value, ValueHash> stacked(body.results.begin() + carries, body.results.end());
   const auto add = [&](Value value) {
     if (stacked.insert(value).second) body.results.push_back(value);
   };
   std::for_each_n(body.arguments.begin() + ScanLayout::first_carry, carries, add);
-  // Slices and captures are at hand in the backward loop anyway.
+  // Slices and captures are available in the backward loop anyway.
   const std::unordered_set<Value, ValueHash> available(body.arguments.begin() + ScanLayout::first_carry + carries,
                                                        body.arguments.end());
   const auto changes = [&](Value value) {

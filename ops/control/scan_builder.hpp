@@ -13,7 +13,8 @@ namespace symgrad::detail {
 const OpDef& scan_op();
 const OpDef& while_op();
 
-/// Where the parts of a Scan node start among its inputs, which is also among its body's arguments.
+/// The indices at which the carries, slices and captures start, both among a Scan's inputs and among its body's
+/// arguments.
 struct ScanLayout {
   static constexpr int first_carry = 1;
 
@@ -58,10 +59,10 @@ class ScanBuilder {
   Output add_slice(const Output& stack);
   /// `carry` is a result of `add_carry`. If its last value is not `wanted`, it may be left out.
   void set_next(const Output& carry, const Output& next, bool wanted = true);
-  /// Gives the loop the step of another, on these inputs of that node. Its carries that are not `wanted` may be left
-  /// out. Returns the step's arguments and results.
+  /// Copies the step of the node `loop`, with `inputs` in place of that node's. Carries that are not `wanted` may be
+  /// left out. Returns the step's arguments and results.
   std::pair<Outputs, Outputs> copy_step(const Node& loop, const Outputs& inputs, const std::vector<bool>& wanted);
-  /// Asks for the values of all steps. Returns a number for `stacked`.
+  /// Stacks `value` over all steps. Returns a number for `stacked`.
   int add_stack(const Output& value);
   /// The results of `add_carry` so far.
   Outputs carries() const;
@@ -100,7 +101,7 @@ class ScanBuilder {
   std::vector<Part> stacks_;
 };
 
-/// Gives the loop the results of its step, and returns its own.
+/// Completes the loop with `result` as the results of its step, and returns the results of the whole loop.
 ScanResult finish_scan(ScanBuilder& builder, ScanResult result);
 
 }  // namespace symgrad::detail

@@ -11,7 +11,7 @@
 namespace symgrad::detail {
 namespace {
 
-// From the node's inputs if they have that extent. Otherwise `sample()` gives a value that has it on that axis.
+// The extent `wanted` as an operand. It is taken from an input that has it, or else from `axis` of `sample()`.
 Input extent_of_stack(const Outputs& inputs, Extent wanted, int axis, const std::function<Output()>& sample) {
   if (wanted.is_known()) return wanted.value();
   for (const Output& input : inputs) {
@@ -22,7 +22,8 @@ Input extent_of_stack(const Outputs& inputs, Extent wanted, int axis, const std:
   return dim(sample(), axis);
 }
 
-// The results of the first step. Only a scan of no steps gets slices of zeros, on which a solve, for one, would fail.
+// The results of the first step, for their shapes. Slices of zeros stand in only if there are no steps, since an op
+// such as a solve would fail on them.
 Outputs sample_step(const Node& node, const ScanLayout& layout) {
   Outputs arguments = node.inputs();
   const Output zero = Input(0).output_like(arguments[0]);

@@ -14,8 +14,9 @@ struct WhileOptions {
   std::optional<std::int64_t> max_iterations = {};
 };
 
-/// Replaces the carries, which start as `initial`, by `body` of them for as long as `condition`, a bool scalar, holds.
-/// Returns the last ones. It can be differentiated to any order; the number of steps counts as a constant there.
+/// Applies `body` to the carries, starting from `initial`, for as long as `condition` holds, and returns the last ones.
+/// The condition is a bool scalar. It can be differentiated to any order; the number of steps counts as a constant
+/// there.
 ///
 /// Each function is called once, to build one step. It may use outer values and read variables, but not write them.
 /// Each carry keeps its dtype and shape. What depends on no carry is computed once, not in each step.

@@ -33,7 +33,8 @@ std::span<const Layout> kept_layouts(const PrepareContext& c) {
   return layouts;
 }
 
-// A scalar operand holds only `map_lanes` copies of itself.
+// A broadcast scalar is stored as only `map_lanes` copies, so with one the user's loop gets that many elements at a
+// time.
 void apply_user_loop(const MapInstruction& op, const MapSlot* in, std::byte* out, int64_t count) {
   const NodeData& node = *op.node;
   const DType dtype = node.outputs[0].dtype;

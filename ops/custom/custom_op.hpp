@@ -56,8 +56,8 @@ class KernelCall {
   int inputs_;
 };
 
-/// An `OpDef::prepare` that calls `function` once in each run, on one thread. The function may allocate. If it throws,
-/// the run fails with an error that names the node and its line, and changes nothing.
+/// Makes an `OpDef::prepare` that calls `function` once in each run, on one thread. The function may allocate. If it
+/// throws, the run fails with an error that names the node and its line, and changes nothing.
 std::function<void(PrepareContext&)> plain_kernel(std::function<void(const KernelCall&)> function);
 
 namespace detail {
@@ -81,7 +81,7 @@ OpDef make_elementwise_op(std::string name, Function function, std::index_sequen
 
 }  // namespace detail
 
-/// An op on float32 or float64 that applies `function`, of one to three numbers, to each element of operands that
+/// Makes an op on float32 or float64 that applies `function`, of one to three numbers, to each element of operands that
 /// broadcast. Several threads may call the function at once. Keep the result in a static: it must outlive its graphs.
 template <class Function>
 OpDef elementwise_op(std::string name, Function function) {

@@ -15,7 +15,8 @@ inline constexpr double normal_peak = std::numbers::inv_sqrtpi / std::numbers::s
 inline constexpr double gelu_linear = 2 * normal_peak;
 inline constexpr double gelu_cubic = 0.044715 * gelu_linear;
 
-/// Past this size, the gates of GELU, SiLU and Mish are 0 or 1. Their gradients clip to it, so that no inf meets a 0.
+/// Beyond this magnitude, the gates of GELU, SiLU and Mish are 0 or 1. Their gradients clip x to it, to avoid inf times
+/// 0.
 inline constexpr float gate_limit = 1000;
 
 }  // namespace symgrad::detail

@@ -1,4 +1,4 @@
-// The way from the name of an elementwise op to its node.
+// Builds the node of an elementwise op from its name.
 #pragma once
 
 #include <span>

@@ -13,7 +13,8 @@ using detail::map_of;
 
 namespace {
 
-// The 16-bit operand of arithmetic with a C++ number that its dtype would round, or null. 1e-8 would even become 0.
+// Returns the 16-bit operand if the op combines it with a C++ number that 16 bits would round, and otherwise null. Such
+// an op is computed in float32, since 1e-8 would even become 0.
 const Output* operand_too_short(const OpDef& op, std::span<const Input* const> operands) {
   const auto is_short = [](const Input* x) {
     return x->value() != nullptr && detail::is_short_float(x->value()->dtype());

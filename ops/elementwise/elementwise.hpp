@@ -8,8 +8,8 @@
 namespace symgrad {
 
 ///@{
-/// Arithmetic. Integers wrap around when they overflow, and their quotient is rounded towards zero, as in C++.
-/// A run that divides an integer by zero is an error.
+/// The arithmetic operators. Integers wrap around when they overflow, and their quotient is rounded towards zero, as in
+/// C++. A run that divides an integer by zero is an error.
 inline Output operator+(Input x, Input y) { return detail::map_of("AddV2", x, y); }
 inline Output operator-(Input x, Input y) { return detail::map_of("Sub", x, y); }
 inline Output operator*(Input x, Input y) { return detail::map_of("Mul", x, y); }
@@ -31,8 +31,8 @@ Output& operator/=(Output& x, Input y);
 Output floor_div(Input x, Input y);
 inline Output floor_mod(Input x, Input y) { return detail::map_of("FloorMod", x, y); }
 ///@}
-/// `pow(0, 0)` is 1. No gradient goes to the exponent where the base is 0 or less.
-/// A run that raises an integer to a negative power is an error.
+/// `x` to the power `y`. `pow(0, 0)` is 1. No gradient goes to the exponent where the base is 0 or less. A run that
+/// raises an integer to a negative power is an error.
 inline Output pow(Input x, Input y) { return detail::map_of("Pow", x, y); }
 /// `square(x - y)`.
 inline Output squared_difference(Input x, Input y) { return detail::map_of("SquaredDifference", x, y); }
@@ -79,7 +79,7 @@ inline Output logical_or(Input x, Input y) { return detail::map_of("LogicalOr", 
 inline Output logical_not(Input x) { return detail::map_of("LogicalNot", x); }
 ///@}
 ///@{
-/// Tests of floats, which give bools.
+/// Test whether each float is NaN, infinite or finite, and give bools.
 inline Output is_nan(Input x) { return detail::map_of("IsNan", x); }
 inline Output is_inf(Input x) { return detail::map_of("IsInf", x); }
 inline Output is_finite(Input x) { return detail::map_of("IsFinite", x); }
@@ -94,7 +94,7 @@ inline Output where(Input condition, Input then, Input otherwise) {
 inline Output exp(Input x) { return detail::map_of("Exp", x); }
 /// The natural logarithm: -inf at 0, and NaN below.
 inline Output log(Input x) { return detail::map_of("Log", x); }
-/// NaN below 0. The derivative at 0 is inf.
+/// The square root, which is NaN below 0. The derivative at 0 is inf.
 inline Output sqrt(Input x) { return detail::map_of("Sqrt", x); }
 /// `x * x`.
 inline Output square(Input x) { return detail::map_of("Square", x); }
@@ -104,7 +104,7 @@ inline Output tanh(Input x) { return detail::map_of("Tanh", x); }
 inline Output sigmoid(Input x) { return detail::map_of("Sigmoid", x); }
 /// `maximum(x, 0)`. The derivative at 0 is 0.
 inline Output relu(Input x) { return detail::map_of("Relu", x); }
-/// The size of `x`. The derivative at 0 is 0.
+/// The absolute value. The derivative at 0 is 0.
 inline Output abs(Input x) { return detail::map_of("Abs", x); }
 /// `1 / x`.
 inline Output reciprocal(Input x) { return detail::map_of("Reciprocal", x); }
@@ -124,7 +124,7 @@ inline Output acos(Input x) { return detail::map_of("Acos", x); }
 inline Output atan(Input x) { return detail::map_of("Atan", x); }
 ///@}
 ///@{
-/// The other hyperbolic functions, and the inverses.
+/// The hyperbolic sine and cosine, and the inverse hyperbolic functions.
 inline Output sinh(Input x) { return detail::map_of("Sinh", x); }
 inline Output cosh(Input x) { return detail::map_of("Cosh", x); }
 inline Output asinh(Input x) { return detail::map_of("Asinh", x); }
@@ -143,16 +143,17 @@ inline Output digamma(Input x) { return detail::map_of("Digamma", x); }
 inline Output polygamma(Input order, Input x) { return detail::map_of("Polygamma", order, x); }
 
 ///@{
-/// Steps, through which no gradient flows. `round` takes a half to the even neighbour.
+/// The sign, and rounding down, up or to the nearest integer. No gradient flows through them. `round` takes a half to
+/// the even neighbour.
 inline Output sign(Input x) { return detail::map_of("Sign", x); }
 inline Output floor(Input x) { return detail::map_of("Floor", x); }
 inline Output ceil(Input x) { return detail::map_of("Ceil", x); }
 inline Output round(Input x) { return detail::map_of("Round", x); }
 ///@}
 
-/// Floats round towards zero when they become integers, and anything but 0 becomes true.
+/// Converts `x` to `dtype`. Floats round towards zero when they become integers, and anything but 0 becomes true.
 Output cast(Input x, DType dtype);
-/// The same, to the dtype of `T`.
+/// Converts `x` to the dtype of `T`.
 template <Element T>
 Output cast(Input x) {
   return cast(x, dtype_of<T>);

@@ -17,7 +17,8 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 using Formula = Output (*)(const Output& x, const Output& y);
 using X = const Output&;
 
-// A check would hide from the shape rules what they know of a divisor, and so of a quotient of extents.
+// Checks for a divisor of zero. A known divisor gets no check node, which would hide it from the shape rules, and with
+// it a quotient of extents.
 Output divisor(X y) {
   const std::vector<Extent>& known = type_of(y).values;
   const auto is_safe = [](Extent each) { return each.is_known() && !(each == 0); };
@@ -84,7 +85,7 @@ constexpr std::pair<std::string_view, Formula> formulas[] = {
     {"Pow", expand_pow},
     {"ReluGrad", [](X dy, X x) { return where(x > 0, dy, 0); }},
 
-    // For the ops that have none.
+    // For the ops that have no loop at all.
     {"Div", [](X x, X y) { return is_float(x.dtype()) ? x / y : integer_quotient(x, y); }},
     {"FloorDiv", expand_floor_div},
     {"TruncateDiv", expand_truncate_div},
@@ -122,7 +123,7 @@ constexpr const char* test = "x: T -> y: bool";
 constexpr const char* activation = "features: T -> activations: T";
 constexpr const char* from_features = "gradients: T, features: T -> backprops: T";
 
-// For an op that multiplies its first operand by a slope.
+// An op that multiplies its first operand, the incoming gradient, by a derivative.
 constexpr MapOp gradient_op(const char* name, const char* arguments, const char* dtypes, std::uint8_t zero_guards = 0) {
   return {name, arguments, dtypes, /*broadcasts=*/false, zero_guards, /*factors=*/0b01};
 }

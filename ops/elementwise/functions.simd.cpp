@@ -35,8 +35,8 @@ SYMGRAD_MAP(SqrtGrad, FromResult) {
   static auto apply(auto y, auto dy) { return unless_zero(dy, dy / (y + y)); }
 };
 
-// x / sqrt(y), for a sum of squares y that has x² among its terms. If y has overflowed, the largest root or |x| stands
-// in.
+// x / sqrt(y), where y is a sum of squares that includes x². If y has overflowed, the divisor is the larger of |x| and
+// the square root of the largest float.
 SYMGRAD_MAP(OverRootOfSquares, Binary<Floats>) {
   static constexpr bool is_short = true;
   static constexpr bool is_internal = true;
@@ -112,7 +112,7 @@ SYMGRAD_MAP(Log10, Unary<Floats>) {
   static auto apply(auto x) { return simd::log10(x); }
 };
 
-// A step of Newton's method makes up for what the logarithm lost.
+// exp(log|x| / 3), refined by one step of Newton's method.
 SYMGRAD_MAP(Cbrt, Unary<Floats>) {
   static constexpr double cost = 0.6;
   template <class B, class T = typename B::value_type>
@@ -124,7 +124,7 @@ SYMGRAD_MAP(Cbrt, Unary<Floats>) {
   }
 };
 
-// A power of two, which rounds nothing, keeps the squares from overflowing or vanishing.
+// Scales by a power of two, which is exact, so that the squares neither overflow nor underflow.
 SYMGRAD_MAP(Hypot, Binary<Floats>) {
   static constexpr double cost = 0.3;
   template <class B, class T = typename B::value_type>

@@ -49,14 +49,15 @@ struct LogicOps {
   std::span<const MapOp> ops;
 };
 
-/// The ops that take one element at a time, and so are compiled only once.
+/// The ops that take one element at a time, and so are not compiled for each instruction set.
 std::span<const MapOp> scalar_ops();
 std::span<const MapOp> scalar_special_ops();
 
-/// FloorDiv for shape arithmetic. Opaque unless the divisor is certainly positive, so that its check stays.
+/// FloorDiv for shape arithmetic. The result is opaque unless the divisor is certainly positive, so that the check for
+/// division by zero is not folded away.
 Extent floor_quotient(Extent x, Extent y);
 
-/// Names that TensorFlow has for the op that follows them.
+/// TensorFlow's other names for some ops, as {synonym, op}.
 inline constexpr std::pair<const char*, const char*> map_synonyms[] = {
     {"Add", "AddV2"}, {"Inv", "Reciprocal"}, {"Rint", "Round"}, {"Mod", "TruncateMod"}};
 

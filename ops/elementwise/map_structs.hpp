@@ -94,11 +94,11 @@ constexpr MapOp row_of() {
 
 namespace {
 
-/// Has the struct `Map` that SYMGRAD_MAP defined at that count of the preprocessor.
+/// `MapAt<Count>::Map` is the struct that SYMGRAD_MAP defined when `__COUNTER__` was `Count`.
 template <int Count>
 struct MapAt {};
 
-/// A row for each struct of the unbroken run that ends before the count `End`.
+/// The table's rows: one for each struct of the consecutive counter values that end just before `End`.
 template <template <class...> class Functions, int End, class... F>
 constexpr auto rows_before() {
   if constexpr (requires { typename MapAt<End - 1>::Map; }) {
@@ -126,6 +126,6 @@ constexpr auto map_table = rows_before<Functions, End>();
   };                                    \
   struct Name : Named##Name
 
-/// The table of the file's structs. `Functions` is simd::VectorFunctions or ScalarFunctions. It takes a count itself,
-/// which keeps the files of a unity build apart.
+/// The table of the file's structs. `Functions` is simd::VectorFunctions or ScalarFunctions. It uses up a counter
+/// value, and that gap separates the tables of the files in a unity build.
 #define SYMGRAD_MAPS_ABOVE(Functions) map_table<Functions, __COUNTER__>

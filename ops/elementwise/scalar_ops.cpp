@@ -57,7 +57,7 @@ SYMGRAD_MAP(Atan2, Pairwise<Floats>) {
   static auto apply(auto y, auto x) { return std::atan2(y, x); }
 };
 
-// A remainder of `x / y` that was rounded towards zero belongs to a quotient one above the floor.
+// True if the truncated quotient that left this remainder is one above the floor.
 bool is_past_floor(auto remainder, auto y) { return remainder != 0 && (remainder < 0) != (y < 0); }
 
 SYMGRAD_MAP(TruncateMod, Pairwise<Floats>) {
@@ -74,8 +74,8 @@ SYMGRAD_MAP(FloorMod, Pairwise<Floats>) {
   static Extent on_extents(Extent x, Extent y) { return x - floor_quotient(x, y) * y; }
 };
 
-// The expansions of the public ops check the operands of these. Padding lanes and hoisted nodes escape that check, so
-// no operand may trap. Overflow wraps.
+// The public ops check their operands, and then expand to these. But the unused lanes of a vector, and hoisted nodes,
+// escape that check, so these must not trap on any operand. Overflow wraps.
 struct Unchecked : Pairwise<Integers> {
   static constexpr bool is_internal = true;
 };

@@ -104,8 +104,9 @@ Scaled as_scaled(Value x) {
   return {1, x};
 }
 
-// Gradients leave signs, and constants that cancel, such as the 2 and the half from x² / 2. A sign moves outwards until
-// a constant, a sum or another sign takes it. Other factors stay where they are, since they may prevent an overflow.
+// Gradient rules leave negations, and constants that cancel, such as the 2 and the 1/2 from x² / 2. A negation moves
+// out of products until a constant, a sum or another negation absorbs it. Other factors stay where they are, since they
+// may prevent an overflow.
 std::optional<Output> simplify_product(const MapNode& map) {
   if (std::optional<Output> rest = drop_either<1>(map); rest || !is_float(map.type().dtype)) return rest;
   const bool is_guarded = !is_plain_product({&map.node});
@@ -132,7 +133,7 @@ std::optional<Output> simplify_cast(const MapNode& map) {
   return undoes_widening ? std::optional(map.handle(earlier.inputs[0])) : std::nullopt;
 }
 
-// Small constant exponents, which are also what the gradient of such a power has.
+// Replaces powers with small constant exponents by cheaper ops. The gradient of such a power has one too.
 std::optional<Output> simplify_pow(const MapNode& map) {
   const Output x = map.operand(0);
   if (!is_float(x.dtype())) return {};
@@ -161,7 +162,7 @@ Output apply_before_views(const MapNode& map) {
   return apply_op(*map.node.op, sources, map.node.attrs)[0];
 }
 
-// An op whose operands are all repeated scalars does its work once, and repeats the result.
+// If all operands are broadcast scalars, applies the op to the scalars once, and broadcasts the result.
 std::optional<Output> hoist_above_broadcast(const MapNode& map) {
   std::optional<Value> shape;
   for (const Value input : map.node.inputs) {
@@ -180,8 +181,8 @@ std::optional<Output> sink_transposes(const MapNode& map) {
   return sunk ? std::optional(sunk->front()) : std::nullopt;
 }
 
-// An operand that stays the same along a short last axis, as a group's mean does along its channels, would end the rows
-// there. If it is small, it is written out along that axis.
+// An operand that is broadcast along a short last axis, as a group's mean is along its channels, would limit the
+// kernel's contiguous runs to that length. If the operand is small, this stores it expanded along that axis.
 std::optional<Output> materialize_broadcast(const MapNode& map, int i) {
   const bool is_view = is_broadcast(map.in(i)) && only_rearranges(map.in(i));
   const Value source = is_view ? first_operand_of(map.in(i)) : map.in(i);
@@ -204,7 +205,7 @@ std::optional<Output> materialize_broadcast(const MapNode& map, int i) {
   for (++axis; axis < wide.size(); ++axis) extents.emplace_back(wide[axis].value());
   const Output copy = apply_op(copy_op(), {broadcast_to(operand, extents)})[0];
   if (!is_view) return copy;
-  // The view may still have an extent of 1 where the copy has been widened.
+  // The view may still have an extent of 1 where the copy has been expanded.
   std::vector<Input> view = dims_of(map.handle(map.in(i)));
   std::copy(extents.begin() + first_widened, extents.end(), view.end() - (wide.size() - first_widened));
   return broadcast_to(copy, view);

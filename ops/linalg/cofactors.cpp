@@ -33,7 +33,7 @@ Output cofactors_by_inverse(const Output& inverse_of_a, const Output& determinan
   return slope * matrix_transpose(inverse_of_a) - matmul(inverse_of_a, add_n(terms), {.transpose_a = true});
 }
 
-// Only for TensorFlow, which has no better way. The terms cancel near a singular matrix, hence float64.
+// For export only: TensorFlow has no op for cofactors. The terms cancel near a singular matrix, hence float64.
 Outputs expand_cofactors(const Node& node) {
   Outputs wide;
   for (const Output& input : node.inputs()) wide.push_back(cast<double>(input));

@@ -1,7 +1,7 @@
-// With complete pivoting, P A Q = L D U, where D is diagonal and L and U are unit triangles with no element above 1 in
-// size. Then det(A + E) = ±det(D + L⁻¹ P E Q U⁻¹), and the derivatives of the determinant at a diagonal matrix are
-// plain products. So nothing cancels at a matrix that is singular or nearly so. With k directions, the time is about
-// n³ + (k + 1)! n^(k + 1).
+// With complete pivoting, P A Q = L D U, where D is diagonal and L and U are unit triangular with no element above 1 in
+// magnitude. Then det(A + E) = ±det(D + L⁻¹ P E Q U⁻¹), and the derivatives of the determinant at a diagonal matrix are
+// plain products. So nothing cancels at a matrix that is singular or nearly so. With k directions, the time is about n³
+// + (k + 1)! n^(k + 1).
 #include "cofactors_kernel.hpp"
 
 #include <algorithm>
@@ -53,7 +53,7 @@ void transpose_square(const DenseMatrix& a) {
   }
 }
 
-/// The work on one matrix of the batch, in a task's scratch memory.
+/// The work on one matrix of the batch, in memory that the caller provides.
 class CofactorWork {
  public:
   static int64_t doubles_needed(int64_t order, int directions) { return (2 + directions) * order * order + order; }
@@ -79,7 +79,7 @@ class CofactorWork {
     const PivotProduct determinant = factor();
     const Triangle lower = {.matrix = triangles().view(), .is_lower = true};
     const Triangle upper = {.matrix = triangles().view(), .is_lower = false};
-    // The directions are left transposed, and so the result at the diagonal is too.
+    // Each direction becomes (L⁻¹ P E Q U⁻¹)ᵀ, so `add_terms` gives a transposed result too.
     for (int i = 0; i < directions_; ++i) {
       load(input(1 + i), direction(i));
       substitute(lower, direction(i).view(), scratch);
@@ -100,7 +100,7 @@ class CofactorWork {
   DenseMatrix result() const { return matrix(1); }
   DenseMatrix direction(int i) const { return matrix(2 + i); }
 
-  // Calls `visit(i, j, place)` with the place in an operand of each element of the permuted matrix.
+  // Calls `visit(i, j, place)` for each element (i, j) of P A Q, with its offset in A.
   template <class Visit>
   void for_each_place(const Visit& visit) const {
     for (int64_t i = 0; i < order_; ++i) {
@@ -113,7 +113,7 @@ class CofactorWork {
     for_each_place([&](int64_t i, int64_t j, int64_t place) { to.at(i, j) = from[place]; });
   }
 
-  // Brings the largest element from row and column k on to (k, k). Returns the sign of the exchanges.
+  // Swaps the largest element of the trailing matrix to (k, k). Returns the sign of the row and column swaps.
   double choose_pivot(int64_t k) const {
     const DenseMatrix a = triangles();
     int64_t row = k;
@@ -152,7 +152,8 @@ class CofactorWork {
     return determinant;
   }
 
-  // Each direction, and then the result, takes a row of its own; `others` is the product of the pivots in the rest.
+  // Recursively picks a distinct row for each direction, and then one for the result. `others` is the product of the
+  // pivots of the rows that are not picked.
   void add_terms(int taken, const PivotProduct& others) const {
     if (others.zeros > directions_ + 1 - taken) return;
     if (taken > directions_) return add_matchings(others);
@@ -163,7 +164,7 @@ class CofactorWork {
     }
   }
 
-  // Leibniz's formula on the chosen rows, and the columns of the same numbers.
+  // Adds the terms of Leibniz's formula for the principal minor on the chosen rows.
   void add_matchings(const PivotProduct& others) const {
     std::iota(matching_.begin(), matching_.end(), 0);
     do {
@@ -196,6 +197,7 @@ void prepare_cofactors(PrepareContext& c) {
   const int64_t count = c.shape(0).elements() / (order * order);
   const ItemMemory doubles(c, count, CofactorWork::doubles_needed(order, directions) * size_of(DType::float64));
   const int64_t integers = c.scratch(CofactorWork::integers_needed(order, directions) * size_of(DType::int64));
+  // Nanoseconds for each matrix: a fixed part, the factorisation, and the choices of rows in `add_terms`.
   const double cost = 500 + std::pow(order, 3) + 30 * std::pow(order, directions + 1);
   with_float(c.dtype(0), [&]<class T>(T) {
     c.for_ranges(count, cost, [=](const Task& task, int64_t first, int64_t last) {

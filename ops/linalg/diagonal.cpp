@@ -28,7 +28,7 @@ void infer_diagonals(InferContext& c) {
   c.set(0, shape);
 }
 
-// Gathers from the flattened matrices. Row `d` of the table of places is diagonal `highest - d`.
+// Gathers from the flattened matrices. Row `d` of the table of indices is diagonal `highest - d`.
 Outputs expand_diagonals(const Node& node) {
   const Output x = node.inputs()[0];
   const DiagonalBand band = band_of(node.inputs()[1]);

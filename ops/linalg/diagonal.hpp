@@ -5,7 +5,7 @@
 
 namespace symgrad {
 
-/// The main diagonal or, with an `offset`, one that many places above it. A negative offset goes below.
+/// Takes the main diagonal or, with an `offset`, the one that far above it. A negative offset goes below.
 Output diagonal(Input x, int offset = 0);
 
 /// The sum of the main diagonal.

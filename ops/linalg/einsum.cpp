@@ -18,7 +18,7 @@ namespace {
 
 bool has_label(const std::string& labels, char label) { return labels.find(label) != std::string::npos; }
 
-/// Those of `labels` that pass, each once.
+/// The distinct labels for which `passes` is true, in order.
 std::string labels_where(const std::string& labels, const std::function<bool(char)>& passes) {
   std::string chosen;
   for (const char label : labels) {
@@ -32,7 +32,7 @@ struct Factor {
   Output value;
   std::string labels;
 
-  /// The value with its axes in that order. Axes of one label keep theirs.
+  /// The value transposed to the labels in `order`. Axes with the same label keep their relative order.
   Output arranged(const std::string& order) const {
     if (order == labels) return value;
     std::string unused = labels;
@@ -53,7 +53,7 @@ struct Factor {
     return found;
   }
 
-  /// Without one axis of that label.
+  /// The labels without the first occurrence of `label`.
   std::string others(char label) const { return std::string(labels).erase(labels.find(label), 1); }
 };
 

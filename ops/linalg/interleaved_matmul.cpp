@@ -56,7 +56,7 @@ std::optional<Output> interleaved_matmul(const Node& product, MatMulOptions opti
   if (a.shape().rank() != b.shape().rank() || has_at_most(type, costs::most_small_elements)) return {};
   if (permutation.back() < rows || permutation[rows] >= rows) return {};
 
-  // A product's columns are adjacent. If its rows are to be, (A B)ᵀ = Bᵀ Aᵀ.
+  // A product writes its columns contiguously. If the transpose wants its rows last instead, use (A B)ᵀ = Bᵀ Aᵀ.
   if (permutation.back() == rows) {
     std::swap(a, b);
     options = {!options.transpose_b, !options.transpose_a};
@@ -70,7 +70,7 @@ std::optional<Output> interleaved_matmul(const Node& product, MatMulOptions opti
   Handles::graph(product).origin = Handles::node(product).origin;
   a = transposed_once(a, permutation);
   b = transposed_once(b, b_order);
-  // Each tile of rows would lay out a right operand with strided columns again.
+  // Copies a right operand with strided columns once, since each tile of rows would otherwise pack it again.
   const std::optional<std::vector<int>> b_axes = permutation_of(Handles::value(b));
   const bool is_shared = row_axis == 0 && fits_in(type_of(b), costs::most_shared_operand_bytes);
   if (is_shared && b_axes && b_axes->back() != columns) b = apply_op(copy_op(), {b})[0];

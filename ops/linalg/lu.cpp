@@ -16,9 +16,9 @@ namespace {
 /// P A = L U. All four are batches of matrices.
 struct LuFactors {
   Output triangles;  // U, with 1 for a pivot of zero, and L below it.
-  Output rows;       // The row of A that each of theirs came from, as a column of floats.
-  Output pivots;     // A column.
-  Output sign;       // Of the determinant: 1, -1 or 0.
+  Output rows;       // The permutation P: for each row of L U, its row of A. It is a column of floats.
+  Output pivots;     // The diagonal of U, as a column.
+  Output sign;       // The determinant's sign: 1, -1 or 0.
 };
 
 void infer_lu(InferContext& c) {
@@ -28,7 +28,7 @@ void infer_lu(InferContext& c) {
   c.set(3, with_last_axes(c.shape(0), {1, 1}));
 }
 
-// The factors of a float32 matrix stay in float64 for their users, unless it is known to be large.
+// A float32 matrix is factored in float64, and its factors stay so, unless it is known to be large.
 LuFactors factors_of(const Output& a) {
   static const OpDef op = {.name = "LuFactors",
                            .signature = "matrix: T -> triangles: T, rows: T, pivots: T, sign: T; T: float",
@@ -50,7 +50,8 @@ void prepare_invertible(PrepareContext& c) {
 
 bool lower_invertible(LowerContext& c) { return c.shape(0).elements() > 0 && lower_check(c, singular_message); }
 
-// `x`, but a run that needs it fails if a matrix is singular. It is a node of its own, since lanes cannot fail.
+// Passes on `x`, but fails the run if a matrix is singular. It is a node of its own, since code that runs a matrix in
+// each lane cannot fail.
 Output if_invertible(const Output& x, const LuFactors& factors) {
   static const OpDef op = {.name = "RequireInvertible",
                            .signature = "input: T, is_invertible: bool -> output: T",

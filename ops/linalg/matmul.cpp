@@ -55,7 +55,8 @@ bool matmul_rows(RowContext& c) {
   return !options.transpose_b;
 }
 
-// If k is axis 0 of the values that both operands transpose, the kernel cuts k instead of the batch.
+// If both operands are transposes with k as their source's axis 0, the product stays out of row phases: its kernel
+// splits k instead of the batch.
 bool batch_matmul_rows(RowContext& c) {
   const auto sums_over_rows = [&](int input, bool has_depth_last) {
     const std::optional<std::vector<int>> axes = permutation_of(c.node_data().inputs[input]);
@@ -65,9 +66,9 @@ bool batch_matmul_rows(RowContext& c) {
   return !(sums_over_rows(0, !options.transpose_a) && sums_over_rows(1, options.transpose_b)) && rows_of_batches(c);
 }
 
-// The kernel would lay a small `b` out again for every tile of rows and every step of a loop. This does it once.
+// Packs a small `b` once. The kernel would otherwise pack it again for every tile of rows and every step of a loop.
 std::optional<Outputs> simplify_matmul(const SimplifyContext& c) {
-  constexpr std::int64_t least_strided_bytes = 512;  // Shorter rows stream well as they are.
+  constexpr std::int64_t least_strided_bytes = 512;  // Shorter rows are read as fast without packing.
   const Output a = c.node.inputs()[0];
   const Output b = c.node.inputs()[1];
   if (c.node.attr<bool>("transpose_a") || !fits_in(type_of(b), most_packed_bytes) || !is_float(b.dtype())) return {};

@@ -4,7 +4,7 @@
 
 namespace symgrad {
 
-/// For `matmul`.
+/// Options of `matmul`.
 struct MatMulOptions {
   ///@{
   /// Swap the last two axes of that operand first, which costs nothing.

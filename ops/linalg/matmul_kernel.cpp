@@ -34,7 +34,8 @@ GemmFunction function_for(const Gemm& whole, DType dtype) {
   return widens ? kernels<WideningGemm>().function_for(whole) : kernels<GemmKernels>().for_dtype(dtype);
 }
 
-/// Where the matrices of a product lie. The last two axes of `shape` are a result's own, and their strides are unused.
+/// The batch strides of the operands and the result. The last two axes of `shape` are the matrix axes, whose strides
+/// are unused.
 struct Batches {
   Shape shape;
   Dims a_strides, b_strides, c_strides;
@@ -50,7 +51,7 @@ Batches batches_of(const PrepareContext& c, int row_axis) {
 }
 
 // True if k is the outermost axis in memory, as in the gradient of a batch of weights. A thread that takes a range of k
-// through all the matrices then reads the rows that it has just made.
+// through all the matrices then reads rows that it has just written, which are still in its cache.
 bool has_depth_outermost(const Gemm& whole, const Batches& batches) {
   const int axis = batches.shape.rank() - 3;
   return axis >= 0 && batches.shape[axis] > 1 && batches.a_strides[axis] < whole.a_column &&
@@ -114,7 +115,7 @@ void prepare_matmul(PrepareContext& c, const Gemm& whole, int right, int row_axi
 
   const SummedOutput layers(c, cut.layers());
   c.for_ranges(batch * cut.blocks(), cut.block_cost(), [=](const Task& task, int64_t first, int64_t last) {
-    // The items go by layer, then by matrix, then by block.
+    // The items are ordered by layer (a range of k), then by matrix, then by block.
     const int64_t layer_blocks = cut.blocks() / cut.layers();
     int64_t layer = first / layer_blocks / batch;
     int64_t matrix = first / layer_blocks % batch;

@@ -27,8 +27,8 @@ Axes with_plain_rows(Axes axes, int row_axis) {
   return axes;
 }
 
-/// The product of a matrix of input 0 and one of input 1. Input 0 and the output have theirs in the last axis and in
-/// `row_axis`, counted from the end. Input 1 has its own in the last two.
+/// Describes the product of one matrix of input 0 and one of input 1. The matrix axes of input 0 and of the output are
+/// `row_axis`, counted from the end, and the last. Those of input 1 are the last two.
 Gemm product_of_inputs(const PrepareContext& c, MatMulOptions options, int row_axis = -2);
 
 /// Multiplies input 0 by input `right` into output 0. Their other axes broadcast.

@@ -15,7 +15,8 @@ constexpr int64_t many_rows = 192;
 
 int64_t panel_columns(DType dtype) { return kernels<GemmKernels>().panel_bytes / size_of(dtype); }
 
-// Both ops ask this. With few rows to multiply, `b` is read where it lies and its panels stay unwritten.
+// Panels and PackedMatMul must agree on this. If the left operand has few rows, `b` is read in place, and its panels
+// are never written.
 bool is_worth_packing(const PrepareContext& c, int b) {
   const int64_t rows = c.ints(b + 1)[0].value();
   return rows >= many_rows || (rows > 1 && c.strides(b)[1] != 1);
@@ -74,7 +75,7 @@ Output packed_matmul(const Output& a, const Output& b) {
                                 .strided_inputs = true,
                                 .rows = rows_of_left_operand,
                                 .engine = Engine{.never_fails = true}};
-  // Inside a body the count must not depend on `a`, or the panels could not move out of the loop.
+  // Inside a body, the row count must not depend on `a`, or the packing could not be hoisted out of the loop.
   const bool is_repeated = Handles::graph(a).open_bodies > 0 || a.shape()[0] >= many_rows;
   const Output rows = is_repeated ? a.graph().constant(Tensor::scalar(many_rows)) : dim(a, 0);
   return apply_op(product, {a, b, rows, apply_op(panels, {b, rows})[0]})[0];

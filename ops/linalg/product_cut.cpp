@@ -4,7 +4,8 @@
 
 namespace symgrad::detail {
 
-// Each block reads its share of both operands afresh, so blocks shrink only while there are too few for the threads.
+// Each block reads its part of both operands again, so blocks are halved only while there are too few for the threads:
+// up to 64 tasks. The first two halvings matter most, so they accept smaller blocks.
 ProductCut::ProductCut(const Gemm& whole, DType dtype, std::int64_t batch, SplitK split_k)
     : whole_(whole),
       dtype_(dtype),
@@ -27,7 +28,8 @@ ProductCut::ProductCut(const Gemm& whole, DType dtype, std::int64_t batch, Split
     const bool can_cut_rows = rows_ >= 2 * least_rows;
     const bool can_cut_columns = columns >= 2 * least_columns;
     const std::int64_t least_depth = std::max<std::int64_t>((tasks < 4 ? 3 : 8) * std::max(rows_, columns), 512);
-    // Whole rows of a streamed b are one run in memory, which is read faster than pieces of them.
+    // If b is streamed from memory, splitting k keeps its rows whole and contiguous, which is faster than splitting
+    // them.
     const bool keeps_rows_whole = whole.streams_b() && whole.b_column == 1 && whole.b_panel == 0 && tasks < 4;
     if (may_split_k && depth_ >= (keeps_rows_whole ? least_streamed_depth : least_depth)) {
       depth_ = ceil_div(depth_, 2);
@@ -55,7 +57,8 @@ ProductCut::Block ProductCut::block(std::int64_t index, const Task& task) const 
   part.m = std::min(rows_, whole_.m - row);
   part.n = first_column(index % across_ + 1) - column;
   part.k = std::min(depth_, whole_.k - inner);
-  // Parts keep the block's order of summing: its depth, and its kernel, which is another for a single row or column.
+  // A task may be split further into parts. They must sum in the same order as the whole block, so they keep its
+  // blocking of k, and never shrink to one row or column, which has another kernel.
   if (task.parts() > 1) part.depth = part.depth_for(size_of(dtype_));
   const bool is_matrix = part.m > 1 && part.n > 1;
   for (int bit = 1; bit < task.parts(); bit *= 2) {

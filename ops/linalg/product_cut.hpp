@@ -5,7 +5,8 @@
 
 namespace symgrad::detail {
 
-/// Whether k is cut, so that the result is a sum of layers. An early cut is made even where there are enough blocks.
+/// Whether the inner dimension k is split, so that the result is a sum of partial products, called layers. `early`
+/// splits it even if there are already enough blocks for the threads.
 enum class SplitK : std::uint8_t { never, as_needed, early };
 
 /// Cuts a product that is not empty into blocks, which threads can share.
@@ -18,7 +19,7 @@ class ProductCut {
     std::int64_t a_offset, b_offset, c_offset;
   };
 
-  /// `batch` such products run side by side.
+  /// `batch` is how many such products run in parallel.
   ProductCut(const Gemm& whole, DType dtype, std::int64_t batch, SplitK split_k);
 
   /// The result is the sum of this many products, each over a range of k.
@@ -33,7 +34,7 @@ class ProductCut {
   Gemm whole_;
   DType dtype_;
   std::int64_t column_unit_;   // Columns are cut at multiples of this, so that vectors and panels stay whole.
-  std::int64_t rows_, depth_;  // Of a block.
+  std::int64_t rows_, depth_;  // The m and k of a block.
   std::int64_t down_ = 1, across_ = 1, layers_ = 1;
 };
 

@@ -11,7 +11,7 @@ namespace {
 
 using std::int64_t;
 
-// A task for each block column, from the diagonal on or down to it.
+// Each task computes the part of one block column that is inside the triangle.
 class ProductTriangleKernel final : public MatrixKernel {
  public:
   static constexpr int64_t block_columns = 128;
@@ -28,7 +28,7 @@ class ProductTriangleKernel final : public MatrixKernel {
     return {blocks_.count(), product_cost(blocks_.extent, (blocks_.extent + blocks_.width) / 2, depth_)};
   }
 
-  // The longest block comes first.
+  // The tallest block comes first, to balance the threads.
   void run(const MatrixTask& task, int64_t /*step*/, int64_t index) const override {
     const int64_t j = is_lower_ ? index : blocks_.count() - 1 - index;
     const int64_t first = is_lower_ ? blocks_.first(j) : 0;

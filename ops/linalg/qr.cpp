@@ -29,7 +29,7 @@ OpDef qr_op_named(const char* name) {
           .engine = factorisation_engine(lower_qr)};
 }
 
-// Q is half the work. The scalar code of a small matrix drops it by itself.
+// Forming Q is half the work, so skip it if nothing reads it. The scalar code of a small matrix drops it as dead code.
 std::optional<Outputs> without_unused_q(const SimplifyContext& c) {
   static const OpDef triangle_only = [] {
     OpDef op = qr_op_named("QrTriangle");

@@ -16,8 +16,8 @@ namespace detail {
 Qr qr_factors(const Input& a);
 }  // namespace detail
 
-/// The thin QR factorisation of each matrix in the last two axes, by reflections and without pivoting. Any finite
-/// matrix has one, but the gradient needs the first `k` columns to be independent.
+/// The thin QR factorisation of each matrix in the last two axes, by Householder reflectors and without pivoting. Any
+/// finite matrix has one, but the gradient needs the first `k` columns to be independent.
 template <int = 0>
 Qr qr(Input a) {
   return detail::qr_factors(a);

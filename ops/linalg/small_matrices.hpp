@@ -20,8 +20,8 @@ struct ScalarMatrix {
 
 using ScalarMatrices = std::vector<ScalarMatrix>;
 
-/// Makes the outputs from `results(inputs)` for each matrix of the batch, all in `dtype`. `depth` products go into each
-/// element of output 0. Returns false if that would be too much code.
+/// Lowers an op on a batch of small matrices: for each, it sets the outputs to `results(inputs)`, computed in `dtype`.
+/// `depth` is the number of products in each element of output 0. Returns false if that would be too much code.
 bool lower_matrices(LowerContext& c, DType dtype, std::int64_t depth,
                     const std::function<ScalarMatrices(ScalarMatrices&)>& results);
 

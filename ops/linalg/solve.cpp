@@ -99,8 +99,9 @@ const OpDef& determinant_op() {
   return op;
 }
 
-// The ops take only matrices, so a vector goes in as a column. A batch of right-hand sides for one matrix becomes more
-// columns, so that the matrix's gradient is one product; but a small matrix does better with one of them in each lane.
+// The ops take only matrices, so a vector goes in as a column. A batch of right-hand sides for one matrix is merged
+// into more columns, so that the matrix's gradient is one product. Not so for a small matrix, which is faster with a
+// right-hand side in each lane.
 Output apply_solver(const Input& a, const Input& b, const std::function<Output(const Output&, const Output&)>& solver) {
   const Output matrices = a.output_in(Inputs{a, b}.graph());
   const Output right = b.output_like(matrices);
@@ -129,7 +130,7 @@ void add_solve_ops(OpTable& ops) {
 
 }  // namespace detail
 
-// As a factor, the NaN reaches the gradients too, but not through a gradient of zero.
+// `nan_if_singular` multiplies the solution by NaN, so that its gradients are NaN too, unless the incoming one is zero.
 Output solve(Input a, Input b, SolveOptions options) {
   return detail::apply_solver(a, b, [&](const Output& matrices, const Output& right) {
     if (!options.nan_if_singular)

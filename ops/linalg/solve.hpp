@@ -11,11 +11,11 @@ namespace detail {
 Output solve_with_cholesky(const Input& lower, const Input& b);
 }  // namespace detail
 
-/// The lower triangular `L` with `L Lᵀ = a`. Only the lower triangle of `a` is read, and its gradient is symmetric.
-/// A matrix that is not positive definite gives NaNs.
+/// The Cholesky factor: the lower triangular `L` with `L Lᵀ = a`. Only the lower triangle of `a` is read, and its
+/// gradient is symmetric. A matrix that is not positive definite gives NaNs.
 Output cholesky(Input a);
 
-/// The `x` with `a x = b`, from `lower = cholesky(a)`. The operands are as for `solve`.
+/// Solves `a x = b`, given `lower = cholesky(a)`. The operands are as for `solve`.
 template <int = 0>
 Output cholesky_solve(Input lower, Input b) {
   return detail::solve_with_cholesky(lower, b);
@@ -29,11 +29,11 @@ struct SolveOptions {
   bool nan_if_singular = false;
 };
 
-/// The `x` with `a x = b`, for batches that broadcast. A `b` of rank 1 is one vector, and `x` then has vectors too.
-/// A run that meets a pivot of zero is an error.
+/// Solves `a x = b` for `x`, with batches that broadcast. A `b` of rank 1 is one vector, and each `x` is then a vector
+/// too. A pivot of zero fails the run.
 Output solve(Input a, Input b, SolveOptions options = {});
 
-/// The inverse. A run that meets a pivot of zero is an error. `solve` is cheaper and more accurate than a product
+/// The inverse of a square matrix. A pivot of zero fails the run. `solve` is cheaper and more accurate than a product
 /// with this.
 Output inverse(Input a);
 
@@ -45,21 +45,22 @@ struct TriangularSolveOptions {
   bool adjoint = false;
 };
 
-/// As `solve`, for a triangular `a`. A zero on the diagonal gives inf or NaN.
+/// Solves `a x = b` for a triangular `a`, with operands as for `solve`. A zero on the diagonal gives inf or NaN.
 Output triangular_solve(Input a, Input b, TriangularSolveOptions options = {});
 
 /// A determinant that cannot overflow: it is `sign * exp(log_abs)`. A singular matrix gives 0 and -inf.
 struct LogDeterminant {
   /// 1, -1 or 0.
   Output sign;
-  /// The logarithm of its size.
+  /// The logarithm of its absolute value.
   Output log_abs;
 };
 
-/// The gradient needs the inverse, so at a singular matrix it is an error, unless no gradient flows into that one.
+/// The sign of the determinant, and the logarithm of its absolute value. The gradient needs the inverse, so at a
+/// singular matrix it is an error, unless no gradient flows into that matrix's result.
 LogDeterminant log_determinant(Input a);
-/// As `log_determinant`, but as one number, which may overflow. Its derivatives, of any order, are right at
-/// singular matrices too.
+/// The determinant as one number, which may overflow, unlike `log_determinant`. Its derivatives, of any order, are
+/// right at singular matrices too.
 Output determinant(Input a);
 
 }  // namespace symgrad

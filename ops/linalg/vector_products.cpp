@@ -12,7 +12,7 @@
 namespace symgrad::detail {
 namespace {
 
-// `b` has a rank above 2. Its other axes become the columns of one matrix.
+// `dot` for a `b` of rank 3 or more, whose other axes become the columns of one matrix.
 Output dot_with_stack(const Output& a, const Output& b) {
   const int summed = b.shape().rank() - 2;
   const Output summed_first = with_axis_moved(b, summed, 0);
@@ -45,7 +45,8 @@ Output dot_product(const Input& a, const Input& b) {
   if (left != right && left != any && right != any) {
     fail("dot: the inner dimensions differ ({} and {}) for {} and {}", left, right, to_string(x), to_string(y));
   }
-  // A sum fuses with its neighbours, but the product in it would broadcast a length of 1.
+  // A sum of products fuses with its neighbours, unlike a `matmul`. The check stops `*` from broadcasting a length of
+  // 1.
   if (x.shape().rank() == 1 && y.shape().rank() == 1) return reduce_sum(x * with_checked_shape(y, shape_of(x)));
   return y.shape().rank() <= 2 ? matmul(x, y) : dot_with_stack(x, y);
 }

@@ -1,4 +1,5 @@
-// NumPy's products of vectors. They are templates for the reason that ops/array/rearrange.hpp gives.
+// NumPy's products of vectors. They are templates so that a program's own functions of the same names win (see
+// ops/array/rearrange.hpp).
 #pragma once
 
 #include "../../autodiff/graph/input.hpp"
@@ -19,7 +20,7 @@ Output dot(Input a, Input b) {
   return detail::dot_product(a, b);
 }
 
-/// The matrix of each element of `a` times each of `b`. Both are flattened first.
+/// The outer product: the matrix of each element of `a` times each of `b`. Both are flattened first.
 template <int = 0>
 Output outer(Input a, Input b) {
   return detail::outer_product(a, b);

@@ -20,7 +20,7 @@ Output silu(Input x) { return apply_map("Silu", {x}); }
 
 namespace detail {
 
-// In sixths, so that the default kinks lie exactly at -3 and 3.
+// Computed as relu6(6 alpha x + 6 beta) / 6, so that the default kinks are exactly at -3 and 3.
 Output hard_sigmoid_of(const Input& x, HardSigmoidOptions options) {
   if (!is_float(x.dtype())) fail("hard_sigmoid and hard_swish need floats, not {}", to_string(x.output()));
   return relu6(x * (6 * options.alpha) + 6 * options.beta) * (1.0 / 6);

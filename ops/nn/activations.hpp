@@ -24,7 +24,7 @@ Output gelu_erf(Input x);
 /// `x * sigmoid(x)`, also known as swish.
 Output silu(Input x);
 
-/// For `hard_sigmoid`. The defaults are PyTorch's and Keras 3's.
+/// Options of `hard_sigmoid`. The defaults are PyTorch's and Keras 3's.
 struct HardSigmoidOptions {
   /// The slope.
   double alpha = 1.0 / 6;
@@ -41,7 +41,8 @@ Output prelu_of(const Input& x, const Input& slope);
 
 }  // namespace detail
 
-// These are templates for the reason that rearrange.hpp gives. To pass one as a function, write `sg::mish<>`.
+// These are templates so that a program's own functions of the same names win (see ops/array/rearrange.hpp). To pass
+// one as a function, write `sg::mish<>`.
 
 /// `alpha * x + beta`, limited to [0, 1]. Its derivative at both kinks is 0.
 template <int = 0>

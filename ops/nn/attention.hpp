@@ -6,13 +6,13 @@
 
 namespace symgrad {
 
-/// For `attention`.
+/// Options of `attention`.
 struct AttentionOptions {
   /// Bools that broadcast to [..., queries, keys]. A query sees only the keys that are true.
   std::optional<Output> mask = {};
   /// Query `i` sees only keys 0 to `i`.
   bool causal = false;
-  /// By default, one over the root of the width of a key.
+  /// The factor on the scores. By default it is `1 / sqrt(width)`, for the width of a key.
   std::optional<double> scale = {};
   /// Added to the scaled scores, so it broadcasts to [..., queries, keys]. It has a gradient. An element of -inf hides
   /// its key, as the mask does.
@@ -24,9 +24,10 @@ struct AttentionOptions {
   std::optional<Input> dropout = {};
 };
 
-/// `softmax(scale * query keyᵀ + bias) value`, for operands of shapes [..., queries, width], [..., keys, width] and
-/// [..., keys, value width], with equal leading axes such as batch and head. A query that sees no key gives zeros.
-/// Keys and values that a query does not see change neither its result nor its gradients, even if they are inf or NaN.
+/// Scaled dot-product attention: `softmax(scale * query keyᵀ + bias) value`. The operands have the shapes [...,
+/// queries, width], [..., keys, width] and [..., keys, value width], with equal leading axes such as batch and head. A
+/// query that sees no key gives zeros. Keys and values that a query does not see change neither its result nor its
+/// gradients, even if they are inf or NaN.
 ///
 /// The keys and values may have fewer heads, on axis -3. With `n` times as many query heads, head `h` uses their head
 /// `h / n`, which is not copied for that.

@@ -4,8 +4,8 @@
 
 namespace symgrad::detail {
 
-/// The moments of floats, with the mean also in two parts. Rounding a mean can move it by more than the values differ,
-/// so their distances from it are `x - rough_mean - rest_of_mean`, in that order.
+/// The moments of floats, and the mean split into a rounded estimate and its correction. The mean's rounding error can
+/// exceed the spread of the values, so centre them as `x - rough_mean - rest_of_mean`, in that order.
 struct Centering {
   Output rough_mean, rest_of_mean;
   Moments moments;

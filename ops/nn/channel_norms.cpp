@@ -38,8 +38,9 @@ class ChannelNorm {
     return reduce_mean(terms, {.axes = axes, .keep_dims = first > 0});
   }
 
-  // The distances from a rough mean have a tiny mean, so their mean square gives the variance without cancellation.
-  // All else is arithmetic on the moments. So this reads the input three times, and its gradient twice.
+  // Normalises with the moments that `mean_of` takes. After subtracting a first estimate of the mean, the residuals
+  // have a tiny mean, so their mean square gives the variance without cancellation. The input is read three times, and
+  // twice more by the gradient.
   BatchNormalized with_means(const std::function<Output(const Output&)>& mean_of) const {
     const Output rough = stop_gradient(mean_of(x_));
     const Output distance = x_ - rough;

@@ -1,6 +1,6 @@
-// Norms of floats in the layout [batch, any spatial axes..., channels]. Each gives
-// `(x - mean) / sqrt(variance + epsilon) * gain + bias`, where `gain` and `bias` have one element for each channel, or
-// are scalars. They are templates for the reason that rearrange.hpp gives.
+// Norms of floats in the layout [batch, any spatial axes..., channels]. Each gives `(x - mean) / sqrt(variance +
+// epsilon) * gain + bias`, where `gain` and `bias` have one element for each channel, or are scalars. They are
+// templates so that a program's own functions of the same names win (see ops/array/rearrange.hpp).
 #pragma once
 
 #include "../array/rearrange.hpp"
@@ -8,7 +8,7 @@
 
 namespace symgrad {
 
-/// For `group_norm`, `instance_norm` and `batch_norm`.
+/// Options of `group_norm`, `instance_norm` and `batch_norm`.
 struct ChannelNormOptions {
   /// Added to the variance.
   double epsilon = 1e-5;
@@ -18,7 +18,7 @@ namespace detail {
 
 struct BatchNormalized {
   Output output;
-  Moments moments;  // One of each for each channel.
+  Moments moments;  // A mean and a variance for each channel.
 };
 
 Output normalized_in_groups(const Input& x, std::int64_t groups, const Input& gain, const Input& bias, double epsilon);
@@ -29,25 +29,26 @@ Output normalized_with(const Input& x, const Input& gain, const Input& bias, con
 
 }  // namespace detail
 
-/// With the moments of each example's `groups` runs of neighbouring channels. `groups` must divide the channels.
+/// Normalises each example over `groups` groups of adjacent channels. `groups` must divide the number of channels.
 template <int = 0>
 Output group_norm(Input x, detail::CountArgument groups, Input gain, Input bias, ChannelNormOptions options = {}) {
   return detail::normalized_in_groups(x, groups.count, gain, bias, options.epsilon);
 }
 
-/// With the moments of each channel of each example.
+/// Normalises each channel of each example by its own mean and variance.
 template <int = 0>
 Output instance_norm(Input x, Input gain, Input bias, ChannelNormOptions options = {}) {
   return detail::normalized_in_instances(x, gain, bias, options.epsilon);
 }
 
-/// With the moments of each channel in the whole batch, as in training. `layers::BatchNorm` keeps their averages.
+/// Normalises each channel by its mean and variance over the whole batch, as in training. `layers::BatchNorm` also
+/// keeps their moving averages.
 template <int = 0>
 Output batch_norm(Input x, Input gain, Input bias, ChannelNormOptions options = {}) {
   return detail::normalized_in_batch(x, gain, bias, options.epsilon).output;
 }
 
-/// With a given mean and variance for each channel, as in inference.
+/// Normalises each channel by a given mean and variance, as in inference.
 template <int = 0>
 Output batch_norm(Input x, Input gain, Input bias, Input mean, Input variance, ChannelNormOptions options = {}) {
   return detail::normalized_with(x, gain, bias, mean, variance, options.epsilon);

@@ -12,17 +12,17 @@ namespace symgrad {
 enum class Padding {
   /// The window stays inside the image, and any explicit padding.
   valid,
-  /// An extent becomes itself over the stride, rounded up. An odd padding has its extra row or column at the end.
+  /// An extent `n` becomes `ceil(n / stride)`. If the padding is odd, its extra row or column goes at the end.
   same
 };
 
-/// For `conv2d` and `depthwise_conv2d`. Pairs are {down, across}.
+/// Options of `conv2d` and `depthwise_conv2d`. Pairs are {down, across}.
 struct ConvolutionOptions {
   /// How far the window moves for each result.
   std::array<int, 2> strides = {1, 1};
   /// With `same`, the images are surrounded by zeros.
   Padding padding = Padding::valid;
-  /// The distance between the pixels that the filter meets.
+  /// The distance between the pixels under neighbouring taps of the filter.
   std::array<int, 2> dilations = {1, 1};
   ///@{
   /// Explicit padding: how many zeros go at each end of each axis. Not with `Padding::same`.
@@ -31,18 +31,20 @@ struct ConvolutionOptions {
   ///@}
 };
 
-/// The cross-correlation with a filter of shape [height, width, input channels, output channels]. If the images have
-/// a multiple of the filter's input channels, each such group of them makes its share of the output channels.
+/// Convolves images with a filter, as a cross-correlation. The filter has the shape [height, width, input channels,
+/// output channels]. If the images have `g` times the filter's input channels, it is a grouped convolution with `g`
+/// groups.
 Output conv2d(Input images, Input filter, const ConvolutionOptions& options = {});
 
-/// Filters each channel by itself. The filter has shape [height, width, channels, results for each channel].
+/// Convolves each channel with filters of its own. The filter has shape [height, width, channels, results for each
+/// channel].
 Output depthwise_conv2d(Input images, Input filter, const ConvolutionOptions& options = {});
 
-/// For `max_pool` and `avg_pool`. Pairs are {down, across}.
+/// Options of `max_pool` and `avg_pool`. Pairs are {down, across}.
 struct PoolOptions {
-  /// Of the window.
+  /// The height and width of the window.
   std::array<int, 2> size = {2, 2};
-  /// By default, the size.
+  /// How far the window moves for each result. By default, its size.
   std::optional<std::array<int, 2>> strides = {};
   /// With `same`, a window may reach past the edge, and takes only what is inside.
   Padding padding = Padding::valid;
@@ -74,7 +76,7 @@ constexpr std::array<int, Axes> on_each_axis(int number) {
 }
 }  // namespace detail
 
-/// For `conv1d` and `conv3d`.
+/// Options of `conv1d` and `conv3d`.
 template <std::size_t Axes>
 struct ConvolutionNDOptions {
   ///@{
@@ -87,25 +89,26 @@ struct ConvolutionNDOptions {
   ///@}
 };
 
-/// For the transposed convolutions. An extent `n` becomes `(n - 1) * stride + (size - 1) * dilation + 1`, less the
-/// padding, plus the output padding.
+/// Options of the transposed convolutions. An extent `n` becomes `(n - 1) * stride + (size - 1) * dilation + 1`, less
+/// the padding, plus the output padding.
 template <std::size_t Axes>
 struct TransposedConvolutionOptions {
   ///@{
-  /// Those of the convolution that is transposed. With `Padding::same`, an extent becomes itself times the stride.
+  /// The options of the convolution that is transposed. With `Padding::same`, an extent `n` becomes `n * stride`.
   std::array<int, Axes> strides = detail::on_each_axis<Axes>(1);
   Padding padding = Padding::valid;
   std::array<int, Axes> dilations = detail::on_each_axis<Axes>(1);
   std::array<int, Axes> pad_before = {};
   std::array<int, Axes> pad_after = {};
   ///@}
-  /// Makes each axis longer at its end, since a stride takes several extents to the same one.
+  /// Adds to the end of each axis. A strided convolution maps several extents to the same one, and this picks among
+  /// them.
   std::array<int, Axes> output_padding = {};
   /// The input channels are cut into so many groups, each of which makes its own output channels.
   int groups = 1;
 };
 
-/// For the pools of sequences and of volumes.
+/// Options of the pools of sequences and of volumes.
 template <std::size_t Axes>
 struct PoolNDOptions {
   ///@{
@@ -131,20 +134,21 @@ template <class Options>
 Output pooled(const Input& x, const Options& options, bool takes_max);
 }  // namespace detail
 
-/// As `conv2d`, for sequences and a filter of shape [length, input channels, output channels].
+/// Convolves sequences, as `conv2d` does images, with a filter of shape [length, input channels, output channels].
 template <int = 0>
 Output conv1d(Input sequences, Input filter, const ConvolutionNDOptions<1>& options = {}) {
   return detail::convolved(sequences, filter, options);
 }
 
-/// As `conv2d`, for volumes and a filter of shape [depth, height, width, input channels, output channels].
+/// Convolves volumes, as `conv2d` does images, with a filter of shape [depth, height, width, input channels, output
+/// channels].
 template <int = 0>
 Output conv3d(Input volumes, Input filter, const ConvolutionNDOptions<3>& options = {}) {
   return detail::convolved(volumes, filter, options);
 }
 
 ///@{
-/// The transpose of a convolution with this filter, which is the gradient of its input. So the filter has the shape
+/// A transposed convolution: the gradient of a convolution with this filter for its input. So the filter has the shape
 /// [sizes..., output channels of a group, input channels].
 template <int = 0>
 Output conv1d_transpose(Input sequences, Input filter, const TransposedConvolutionOptions<1>& options = {}) {
@@ -161,7 +165,7 @@ Output conv3d_transpose(Input volumes, Input filter, const TransposedConvolution
 ///@}
 
 ///@{
-/// As `max_pool` and `avg_pool`, for sequences and for volumes.
+/// The largest element or the mean of each window of a sequence or a volume, as in `max_pool` and `avg_pool`.
 template <int = 0>
 Output max_pool1d(Input sequences, const PoolNDOptions<1>& options = {}) {
   return detail::pooled(sequences, options, true);

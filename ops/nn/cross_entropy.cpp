@@ -12,10 +12,10 @@
 namespace symgrad::detail {
 namespace {
 
-// In float32 for 16-bit logits.
+// The loss and the weight of each label. They are float32 for 16-bit logits.
 struct WeightedLosses {
   Output losses;
-  std::optional<Output> weights;  // Of each label. None if all are 1.
+  std::optional<Output> weights;  // Empty if all are 1.
 };
 
 Output weights_of_classes(const Output& given, const Output& logits) {
@@ -27,8 +27,9 @@ Output weights_of_classes(const Output& given, const Output& logits) {
   return with_checked_shape(weights, {dim(logits, -1)}, "the shapes of class_weights and of the classes");
 }
 
-// -log p[c] = -log p[label] + x[label] - x[c], so the fused kernel's loss also serves the other classes. The rest is a
-// sum over x with factors that add up to 0, so x may be shifted. The factors are a map, which is never stored.
+// The weighted mean of -log p[c] over the classes, for label smoothing. Since -log p[c] = -log p[label] + x[label] -
+// x[c], it is the fused kernel's loss plus a weighted sum of the logits x. Those weights add up to 0, so x may be
+// shifted to avoid cancellation. They are elementwise, so they fuse and are never stored.
 Output mean_over_classes(const Output& x, const Output& labels, const Output& loss_of_label,
                          const std::optional<Output>& class_weights) {
   const int axis = x.shape().rank() - 1;

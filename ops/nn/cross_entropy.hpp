@@ -8,7 +8,7 @@
 
 namespace symgrad {
 
-/// For `cross_entropy` and `mean_cross_entropy`.
+/// Options of `cross_entropy` and `mean_cross_entropy`.
 struct CrossEntropyOptions {
   /// A row with this label, such as -100, has a loss and a gradient of 0, whatever its logits hold.
   std::optional<std::int64_t> ignore_label = {};
@@ -25,15 +25,15 @@ Output mean_cross_entropy_of_rows(const Input& logits, const Input& labels, cons
 
 }  // namespace detail
 
-/// `sparse_softmax_cross_entropy` with options: one loss for each label. With the smoothing s, the weights w and C
-/// classes, it is  -(1 - s) w[label] log p[label] - s / C Σ w[c] log p[c].
+/// The softmax cross-entropy for each integer label, as `sparse_softmax_cross_entropy` gives it, but with options. With
+/// the smoothing s, the weights w and C classes, it is  -(1 - s) w[label] log p[label] - s / C Σ w[c] log p[c].
 template <int = 0>
 Output cross_entropy(Input logits, Input labels, const CrossEntropyOptions& options = {}) {
   return detail::cross_entropy_of_rows(logits, labels, options);
 }
 
-/// The sum of those losses, over the number of labels that are not ignored or, with `class_weights`, the sum of their
-/// weights. If all are ignored it is NaN, with a gradient of 0.
+/// The mean of the losses of `cross_entropy`. Their sum is divided by the number of labels that are not ignored or,
+/// with `class_weights`, by the sum of their weights. If all are ignored it is NaN, with a gradient of 0.
 template <int = 0>
 Output mean_cross_entropy(Input logits, Input labels, const CrossEntropyOptions& options = {}) {
   return detail::mean_cross_entropy_of_rows(logits, labels, options);

@@ -17,7 +17,7 @@ Output huber_loss(Input predictions, Input targets, double delta = 1);
 Output sigmoid_cross_entropy(Input logits, Input labels);
 
 ///@{
-/// The mean over all elements, as a scalar.
+/// The mean of the squared or absolute errors over all elements, as a scalar.
 Output mean_squared_error(Input predictions, Input targets);
 Output mean_absolute_error(Input predictions, Input targets);
 ///@}

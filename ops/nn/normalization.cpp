@@ -67,7 +67,7 @@ const OpDef& l2_loss_op() {
 
 }  // namespace
 
-// The distances do not depend on the rough mean, so no gradient flows through it.
+// The centred values do not depend on the first estimate of the mean, so no gradient flows through that.
 Centering centering_of(const Output& x, const ReduceOptions& options) {
   const Output plain_mean = reduce_mean(x, options);
   const auto spread = [&](const Output& reduced) {

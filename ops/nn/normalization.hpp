@@ -27,7 +27,7 @@ Output standardize(Input x, double epsilon = 1e-5);
 Output layer_norm(Input x, Input gain, Input bias, double epsilon = 1e-5);
 
 /// `x / sqrt(mean(x²) + epsilon) * gain`, with the mean of each row along the last axis.
-template <int = 0>  // For the reason that rearrange.hpp gives.
+template <int = 0>  // So that a program's own function of this name wins.
 Output rms_norm(Input x, Input gain, double epsilon = 1e-6) {
   return detail::rms_normalized(x, gain, epsilon);
 }

@@ -37,7 +37,7 @@ std::vector<double> frequencies_of(const RotaryOptions& options, std::int64_t wi
   return frequencies;
 }
 
-// As float64, with the rank of `x` and its steps along `axis`.
+// The positions as float64, shaped to broadcast against `x`, with the steps along `axis`.
 Output aligned_positions(const Input& positions, const Output& x, int axis) {
   const Output given = positions.output_in(x.graph(), positions.has_dtype() ? positions.dtype() : DType::float64);
   const int rank = given.shape().rank();

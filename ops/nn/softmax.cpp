@@ -132,7 +132,8 @@ const OpDef& cross_entropy_op() {
   return op;
 }
 
-// Applies a loss that takes a matrix to each row along the last axis of `logits`.
+// Applies the loss `op`, which takes a matrix, to each row along the last axis of `logits`. `label_axes` is 0 for
+// integer labels, and 1 for a weight for each class.
 Output loss_of_rows(const OpDef& op, const Output& logits, const Output& labels, int label_axes) {
   const int rank = logits.shape().rank();
   if (rank == 0 || rank == 2 || labels.shape().rank() != rank - 1 + label_axes)

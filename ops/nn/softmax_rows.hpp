@@ -6,18 +6,18 @@
 
 namespace symgrad::detail {
 
-/// How the exponentials of a row, less its maximum `top`, add up.
+/// The denominator of a row's softmax: the sum of exp(x - top), where `top` is the row's maximum.
 template <class T>
 struct SoftmaxNorm {
   T top;
-  T excess;  // The sum less 1, with all its digits however small it is.
+  T excess;  // The sum minus 1, accurate however small that is.
   T log_sum;
 };
 
 enum class SoftmaxResult { probabilities, probabilities_and_norms, logarithms };
 
-/// Writes the softmax of each row times a positive `scale`, or its logarithm, in place or not. If the loop makes
-/// `norms`, they are one SoftmaxNorm for each row.
+/// Writes the softmax of each row times a positive `scale`, or its logarithm, in place or not. With
+/// `probabilities_and_norms`, it also writes a SoftmaxNorm for each row to `norms`.
 using SoftmaxLoop = void (*)(void* out, const void* in, std::int64_t rows, std::int64_t length, void* norms,
                              double scale);
 
@@ -30,7 +30,7 @@ struct SoftmaxKernels {
   SoftmaxBackwardLoop (*backward)(DType dtype);
 };
 
-/// Roughly, in nanoseconds.
+/// Rough nanoseconds for one row: a fixed part, and one for each byte.
 inline double softmax_row_cost(std::int64_t row_bytes) { return 15 + 0.08 * static_cast<double>(row_bytes); }
 
 }  // namespace symgrad::detail

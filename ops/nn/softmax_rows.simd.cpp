@@ -10,7 +10,8 @@ namespace {
 using namespace simd;
 using std::int64_t;
 
-// The sum of a row's powers less the top's 1. Below 2, just one term is 1, and `small_sum` has the others.
+// The sum of a row's exponentials minus 1. If the sum is below 2, only the maximum's term is 1, and `small_sum` holds
+// the others without the rounding of that 1.
 template <class T>
 Batch<T> excess_of(Batch<T> sum, Batch<T> small_sum) {
   return xsimd::select(sum < Batch<T>(2), small_sum, sum - Batch<T>(1));
@@ -18,7 +19,7 @@ Batch<T> excess_of(Batch<T> sum, Batch<T> small_sum) {
 
 constexpr int64_t most_narrow_length = 12;
 
-// For rows that would leave many lanes empty: each lane takes a row.
+// The softmax of rows too short to fill a vector: each lane takes a row.
 template <class T, SoftmaxResult Result>
 void softmax_across(T* out, const T* in, int64_t rows, int64_t length, SoftmaxNorm<T>* norms, Batch<T> scale) {
   T columns[most_narrow_length][lanes<T>];
@@ -55,7 +56,8 @@ void softmax_across(T* out, const T* in, int64_t rows, int64_t length, SoftmaxNo
   }
 }
 
-// Rows go through each step a vector's worth at a time, so that their latencies overlap and they share the folds.
+// Takes as many rows as there are lanes through each pass together, so that their latencies overlap and their
+// horizontal reductions share shuffles.
 template <class T, SoftmaxResult Result>
 void softmax_block(T* out, const T* in, int64_t rows, int64_t length, SoftmaxNorm<T>* norms, Batch<T> scale) {
   constexpr bool gives_logarithms = Result == SoftmaxResult::logarithms;
@@ -64,7 +66,7 @@ void softmax_block(T* out, const T* in, int64_t rows, int64_t length, SoftmaxNor
   const Batch<T> lowest(-std::numeric_limits<T>::infinity());
   const auto larger = [](Batch<T> a, Batch<T> b) { return at_least(b, a); };  // A NaN shows in the sum.
   Batch<T> totals[lanes<T>];
-  Batch<T> small_totals[lanes<T>];  // Of the terms below 1, which adding them to the top's 1 would round away.
+  Batch<T> small_totals[lanes<T>];  // The sums of the terms below 1, which adding to the maximum's 1 would round away.
   T tops[lanes<T>];
   std::fill_n(totals, lanes<T>, Batch<T>(1));
   if (needs_log_sum) std::fill_n(small_totals, lanes<T>, Batch<T>(0));
@@ -114,7 +116,8 @@ void softmax_block(T* out, const T* in, int64_t rows, int64_t length, SoftmaxNor
 
 template <class T, SoftmaxResult Result>
 void softmax_rows(void* out, const void* in, int64_t rows, int64_t length, void* norms, double scale) {
-  const int64_t block = length * size_of(dtype_of<T>) > 4096 ? 1 : lanes<T>;  // Long rows would leave the first cache.
+  // A block of long rows would not fit in the L1 cache.
+  const int64_t block = length * size_of(dtype_of<T>) > 4096 ? 1 : lanes<T>;
   const auto run = length <= most_narrow_length ? softmax_across<T, Result> : softmax_block<T, Result>;
   for (int64_t row = 0; row < rows; row += block) {
     run(static_cast<T*>(out) + row * length, static_cast<const T*>(in) + row * length, std::min(block, rows - row),

@@ -26,7 +26,7 @@ Outputs interp_operands(const Inputs& given) {
   return operands;
 }
 
-// The checks hang on this scalar, since one on the knots would copy them.
+// The index of the last knot. The checks are attached to this scalar, since a check on the knots would copy them.
 Output last_knot(const Output& xs, const Output& ys) {
   if (xs.shape().rank() != 1 || !may_be_equal(xs.shape(), ys.shape())) {
     fail("interp: xs and ys must be vectors of one length, not {} and {}", to_string(xs), to_string(ys));
@@ -56,7 +56,8 @@ Output interpolated(const Input& points, const Input& knots, const Input& height
 
   // The line starts from the left knot, unless x has reached the right one, or the left one is infinite.
   const Output from_right = x >= x1 || (x > x0 && (is_inf(x0) || is_inf(y0)));
-  // Where the result is just that knot's height, the formula could give NaN. A NaN passes, unless there is one knot.
+  // Where the result is exactly that knot's height, the formula could give NaN, so it is bypassed. A NaN in x gives
+  // NaN, unless there is only one knot.
   const Output is_level = equal(y0, y1) && (is_inf(y0) || is_inf(width));
   const Output is_constant = x < x0 || x > x1 || equal(x0, x1) || is_inf(x) || is_level;
   const Output stays = is_constant && (equal(x, x) || equal(last, 0));

@@ -26,12 +26,13 @@ bool precedes(T element, T value) {
 }
 
 struct SearchExtents {
-  int64_t length;  // Of a sorted line.
-  int64_t count;   // The values for each line.
+  int64_t length;  // The length of a sorted line.
+  int64_t count;   // How many values are searched in each line.
   DType index_dtype;
 };
 
-// The steps depend on the length alone, so several searches advance together and wait for memory at the same time.
+// A branchless search whose steps depend only on the length. So `Width` searches run in lockstep, and their cache
+// misses overlap.
 template <bool Right, bool NanIsLast, int Width, class T>
 void search_together(const T* sorted, int64_t length, const T* values, int64_t* places) {
   std::array<const T*, Width> starts;
@@ -136,7 +137,7 @@ Ref lower_precedes(LowerContext& c, Ref element, Ref value) {
   return test("LogicalOr", {by_size, right ? is_nan : test("LogicalAnd", {is_nan, test("Equal", {element, element})})});
 }
 
-// A single search waits for each round of comparisons, so a round makes several, and cuts the range into more parts.
+// A single search is bound by latency, so each round makes several comparisons, and splits the range `ways` ways.
 bool lower_search_sorted(LowerContext& c) {
   constexpr int64_t ways = 4;
   const int64_t count = c.shape(1).elements();
@@ -162,7 +163,8 @@ bool lower_search_sorted(LowerContext& c) {
   return true;
 }
 
-// The NaNs of a line are searched as infinities, and places among them are then moved to their start or their end.
+// Searches with the line's NaNs replaced by infinity. Results are then clamped to the first NaN, and a NaN value gets
+// the start or the end of the NaNs.
 Outputs expand_search_sorted(const Node& node) {
   const Outputs in = node.inputs();
   const bool right = node.attr<bool>("right");

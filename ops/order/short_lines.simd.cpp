@@ -1,4 +1,5 @@
-// Sorts a line in each lane. An entry's rank is the number of those that precede it, so no branch depends on the data.
+// A rank sort, with a line in each lane. An entry's rank is the number of those that precede it, so no branch depends
+// on the data.
 #include "short_lines.hpp"
 
 #include <algorithm>

@@ -49,11 +49,12 @@ void prepare_sort(PrepareContext& c) {
       }
     }
   };
+  // Nanoseconds for each element: 4 for the rank sort, and 10 for the radix sort.
   c.for_ranges(count, (is_short ? 4 : 10) * static_cast<double>(length), sort_lines);
 }
 
-// TensorFlow's top_k is stable, but descends, and a NaN disturbs it. So NaNs first count as infinite, and a second pass
-// then moves them to the end.
+// TensorFlow's top_k is stable, but descends, and its order is undefined with NaNs. So NaNs first count as infinite,
+// and a second pass then moves them to the end.
 Outputs expand_sort(const Node& node) {
   const Output x = node.inputs()[0];
   const int last = x.shape().rank() - 1;
@@ -68,7 +69,7 @@ Outputs expand_sort(const Node& node) {
   return {pick(x, order), order};
 }
 
-// Along the last axis.
+// Sorts along the last axis, and also gives the indices.
 const OpDef& sort_op() {
   static const OpDef op = {.name = "Sort",
                            .signature = "input: T -> values: T, indices: int64",

@@ -14,9 +14,9 @@ using std::int64_t;
 using std::uint64_t;
 
 constexpr int64_t most_inserted_entries = 20;  // A bucket with more is divided again.
-constexpr int most_bucket_bits = 11;           // More buckets than this would leave the first cache.
+constexpr int most_bucket_bits = 11;           // More buckets would not fit in the L1 cache.
 
-// It reads the bits, since arithmetic would flush subnormal numbers to zero.
+// An integer with the same order as `value`. It is made from the bits, since arithmetic would flush subnormal numbers.
 template <class T>
 int64_t key_of(T value) {
   if constexpr (std::floating_point<T>) {
@@ -42,7 +42,7 @@ void pick_elements(const std::byte* line, const KeyedPlace* entries, int64_t cou
   for (int64_t i = 0; i < count; ++i) reinterpret_cast<T*>(to)[i] = reinterpret_cast<const T*>(line)[entries[i].place];
 }
 
-/// Equal parts of the range of some keys, about as many as there are keys.
+/// Cuts the range of some keys into equal buckets, about as many as there are keys.
 struct Buckets {
   Buckets(const KeyedPlace* entries, int64_t count) {
     for (int64_t i = 0; i < count; ++i) {
@@ -60,7 +60,7 @@ struct Buckets {
   int shift;
 };
 
-// A counting sort. It is not inlined, so that the recursion does not stack its table.
+// A counting sort. It is not inlined, so that its table is not in every stack frame of the recursion.
 [[gnu::noinline]] void distribute(const KeyedPlace* from, KeyedPlace* to, int64_t count, const Buckets buckets) {
   std::array<int64_t, 1 << most_bucket_bits> starts;
   const auto end = starts.begin() + buckets.of(buckets.most) + 1;
@@ -70,7 +70,7 @@ struct Buckets {
   for (int64_t i = 0; i < count; ++i) to[starts[buckets.of(from[i].key)]++] = from[i];
 }
 
-// An insertion sort, for entries that are all near their places.
+// An insertion sort, for entries that are all near their final positions.
 void insert_in_order(const KeyedPlace* from, KeyedPlace* to, int64_t count) {
   for (int64_t i = 0; i < count; ++i) {
     int64_t hole = i;

@@ -17,7 +17,7 @@ void check_stddev(double stddev) {
     detail::fail("an initializer's stddev must be 0 or more, not {}", stddev);
 }
 
-// The value of `dtype` that comes before `high`, once that is rounded, on the way to `low`.
+// The value of `dtype` next to `high`, after rounding, in the direction of `low`.
 double last_before(double high, double low, DType dtype) {
   return detail::with_element(dtype, [&]<class T>(T) -> double {
     if constexpr (std::floating_point<T>) {

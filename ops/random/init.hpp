@@ -5,24 +5,24 @@
 
 namespace symgrad::init {
 
-/// A table of zeros takes no memory until its pages are written.
+/// Initializes with zeros. A table of them takes no memory until its pages are written.
 Initializer zeros();
-/// That number in every element.
+/// Initializes every element with `value`.
 Initializer constant(double value);
-/// In [low, high).
+/// Draws uniformly from [low, high).
 Initializer uniform(double low, double high);
-/// With mean 0.
+/// Draws from a normal distribution with mean 0.
 Initializer normal(double stddev);
-/// As `normal`, but within two standard deviations.
+/// Draws from a normal distribution with mean 0, cut off at two standard deviations.
 Initializer truncated_normal(double stddev);
 
 ///@{
-/// With variance 2 / (inputs + outputs), for tanh and linear layers.
+/// Glorot's initializers draw with the variance 2 / (inputs + outputs), for tanh and linear layers.
 Initializer glorot_uniform();
 Initializer glorot_normal();
 ///@}
 ///@{
-/// With variance 2 / inputs, for ReLU layers.
+/// He's initializers draw with the variance 2 / inputs, for ReLU layers.
 Initializer he_uniform();
 Initializer he_normal();
 ///@}

@@ -72,7 +72,7 @@ Output random_uniform(const Graph& graph, const ShapeInput& shape, DType dtype, 
   const DType drawn = detail::arithmetic_dtype(dtype);
   const Output values = detail::draw_floats(detail::Distribution::uniform, graph, shape, drawn, location);
   if (drawn == dtype) return values;
-  // Each multiple of the dtype's last step below 1 is as likely as any other.
+  // Rounds down to a multiple of the 16-bit spacing just below 1, so that the result is uniform and never 1.
   const double step = detail::limits_of(dtype).epsilon / 2;
   return cast(floor(values * (1 / step)) * step, dtype);
 }

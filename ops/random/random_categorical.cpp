@@ -1,4 +1,4 @@
-// Draws of classes, by a search in the running sums of their weights.
+// Draws classes by a binary search in the cumulative sums of their weights.
 #include <cmath>
 #include <limits>
 
@@ -63,7 +63,8 @@ void prepare_multinomial(PrepareContext& c) {
     for (int64_t i = draws.first; i < draws.last; ++i) {
       const int64_t place = draws.row * draws.length + i;
       const double* sums = task.workspace<double>(table) + place / count * classes;
-      // It is below the total, so some sum exceeds it; and the first that does is never that of a weight of 0.
+      // The target is below the total, so some sum exceeds it. The first that does never belongs to a class of weight
+      // 0.
       const double target = DrawBits(draws.key, i).uniform() * sums[classes - 1];
       store_index(task.output(0), dtype, place, std::upper_bound(sums, sums + classes, target) - sums);
     }

@@ -18,7 +18,7 @@ constexpr int64_t block = 64;
 
 // Each of these fills at least the first `count` elements of a block, with values that do not depend on `count`.
 
-// In [0, 1): random bits as the fraction of a number in [1, 2), less 1.
+// Uniform in [0, 1): SplitMix64 of the index gives the mantissa of a number in [1, 2), from which 1 is subtracted.
 template <class T>
 void uniform_block(T* out, uint64_t key, int64_t start, int64_t count) {
   using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, uint64_t>;

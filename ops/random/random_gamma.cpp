@@ -12,7 +12,7 @@ namespace {
 
 using std::int64_t;
 
-// The polar method. Neither coordinate is ever 0.
+// A normal draw by Marsaglia's polar method. Neither coordinate is ever 0, so the logarithm is finite.
 double polar_normal(DrawBits& bits) {
   for (;;) {
     const double a = 2 * bits.uniform() - 1;
@@ -22,7 +22,8 @@ double polar_normal(DrawBits& bits) {
   }
 }
 
-// The first test needs no arithmetic on the shape and passes most tries, so no shape can make this run for long.
+// The first acceptance test (the squeeze) does not involve alpha and passes most tries, so no alpha makes this loop
+// long.
 double gamma_of_at_least_one(double alpha, DrawBits& bits) {
   const double d = alpha - 1.0 / 3;
   const double scale = 1 / (3 * std::sqrt(d));
@@ -31,7 +32,7 @@ double gamma_of_at_least_one(double alpha, DrawBits& bits) {
     const double t = scale * x;
     if (t <= -1) continue;
     const double u = bits.uniform();
-    // The second is x²/2 + d (1 - v + log v) for v = (1 + t)³, arranged to cancel less for a huge d.
+    // The second test's bound is x²/2 + d (1 - v + log v) for v = (1 + t)³, arranged to cancel less for a huge d.
     if (u < 1 - 0.0331 * (x * x) * (x * x) || std::log(u) < d * (3 * (std::log1p(t) - t) + t * t * (1.5 - t))) {
       return d * ((1 + t) * (1 + t) * (1 + t));
     }

@@ -56,7 +56,7 @@ const OpDef& uniform_int_op() {
   return op;
 }
 
-// The order of random numbers of 63 bits, among which ties are too rare to matter. Sorting them takes linear time.
+// Sorts random 63-bit keys, among which ties are too rare to matter. The radix sort takes linear time.
 Outputs expand_shuffle(const Node& node) {
   const Outputs in = node.inputs();
   if (in[0].shape().rank() == 0) return {in[0]};
@@ -87,7 +87,7 @@ Output drawn_permutation(const Graph& graph, const Input& count) {
   return draw(graph, shuffle_op(), {range(0, as_counts("the count of random_permutation", count, 0).output_in(graph))});
 }
 
-// Only the order is drawn, so that the gradient finds it again, in TensorFlow too.
+// Draws only the permutation, and gathers by it, so that the gradient can reuse it, in an exported graph too.
 Output shuffled(const Input& x) {
   const Output value = x.output();
   return gather(value, drawn_permutation(value.graph(), dim(value, checked_axis("random_shuffle", value, 0))));

@@ -1,8 +1,8 @@
 // What all random ops share. They are pure: their last inputs, the key, are the run counter and the loop indices, and
 // the attr `seed2` numbers their stream.
 //
-// Under `vmap`, parts of the key have axes, all the same. The op's draws then fall into as many equal rows as such a
-// part has elements, and each row is drawn as it would be alone.
+// Under `vmap`, some parts of the key are arrays, all of one shape. The op's output is then split into as many equal
+// rows as such a part has elements, and each row is drawn as it would be alone.
 #pragma once
 
 #include "../../autodiff/graph/node_data.hpp"
@@ -18,7 +18,7 @@ Output draw(const Graph& graph, const OpDef& op, Inputs inputs, Attrs attrs = {}
 
 /// For a shape rule: the shape of the parts of the key that have axes. The key starts at input `first`.
 Extents key_shape(const InferContext& c, int first);
-/// Requires those to be the first axes of `shape`.
+/// Requires `shape` to start with the `key_shape`.
 void require_key_rows(const InferContext& c, int first, const Extents& shape);
 
 /// The key of each row, for a kernel.
@@ -48,6 +48,7 @@ void for_draws(PrepareContext& c, const RowKeys& keys, double draw_cost, const F
   const std::int64_t count = c.output_shape(0).elements();
   if (count == 0) return;
   const std::int64_t length = count / keys.rows();
+  // Each row's key takes about 20 nanoseconds.
   const double cost = draw_cost + 20.0 / static_cast<double>(length + 1);
   c.for_ranges(count, cost, [=](const Task& task, std::int64_t first, std::int64_t last) {
     for (std::int64_t row = first / length; row * length < last; ++row) {
@@ -57,7 +58,8 @@ void for_draws(PrepareContext& c, const RowKeys& keys, double draw_cost, const F
   });
 }
 
-/// As many random bits as one draw needs. They follow from the key and the draw's number alone.
+/// A SplitMix64 stream for one draw, which may use any number of words. They depend only on the key and the draw's
+/// number.
 class DrawBits {
  public:
   DrawBits(std::uint64_t key, std::int64_t number) : state_(mix(key + static_cast<std::uint64_t>(number) * step)) {}

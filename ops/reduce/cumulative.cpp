@@ -73,8 +73,8 @@ void prepare_recurrence(PrepareContext& c) {
   for_lines(c, c.attr<bool>("reverse"), with_float(c.dtype(0), []<class T>(T) { return &recur_along_lines<T>; }));
 }
 
-// By doubling: after the round for `reach`, h[i] = a[i] h[i - 2 reach] + b[i]. The first place has a = b = 0, so a
-// reach that goes past it may stop there. An axis of unknown length gets the rounds for 2^32 elements.
+// A parallel scan by doubling: after the round for `reach`, h[i] = a[i] h[i - 2 reach] + b[i]. The first position has a
+// = b = 0, so an index before it may be clamped to it. An axis of unknown length gets the rounds for 2^32 elements.
 Outputs expand_recurrence(const Node& node) {
   const Outputs in = node.inputs();
   const int rank = in[0].shape().rank();

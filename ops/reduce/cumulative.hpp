@@ -5,7 +5,7 @@
 
 namespace symgrad {
 
-/// For `cumsum` and `cumprod`.
+/// Options of `cumsum` and `cumprod`.
 struct CumulativeOptions {
   /// Leave each element out of its own result.
   bool exclusive = false;
@@ -13,9 +13,9 @@ struct CumulativeOptions {
   bool reverse = false;
 };
 
-/// Totals of float32 are kept as float64, so long ones stay accurate.
+/// The running sums along `axis`. Totals of float32 are kept as float64, so long ones stay accurate.
 Output cumsum(Input x, int axis = 0, CumulativeOptions options = {});
-/// Its gradient does not divide, so it is right where factors are 0.
+/// The running products along `axis`. The gradient does not divide, so it is right where factors are 0.
 Output cumprod(Input x, int axis = 0, CumulativeOptions options = {});
 
 }  // namespace symgrad

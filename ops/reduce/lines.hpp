@@ -12,7 +12,7 @@ struct Lines {
   static constexpr std::int64_t most = 64;
 
   std::int64_t start, length, stride, width, gap;
-  std::int64_t number;  // Of the first line, which is its place in a result that lacks the axis.
+  std::int64_t number;  // The first line's index in a result that lacks the axis.
 };
 
 using LinesLoop = void (*)(const Task& task, Lines lines);
@@ -23,7 +23,7 @@ inline int infer_line_axis(InferContext& c) {
   return c.axis(c.fixed_ints(c.inputs() - 1)[0], c.rank(0));
 }
 
-/// For such an op, each range of rows is independent unless the lines run along axis 0.
+/// The row rule of such an op: ranges of rows are independent, unless the lines run along axis 0.
 inline bool line_rows(RowContext& c) {
   for (int i = 0; i < c.inputs() - 1; ++i) c.split(i);
   const std::int64_t axis = c.ints(c.inputs() - 1)[0].value();
@@ -43,11 +43,12 @@ inline void for_lines(PrepareContext& c, bool reverse, LinesLoop loop) {
   const int axis = static_cast<int>(c.ints(c.inputs() - 1)[0].value() + shape.rank()) % shape.rank();
   const std::int64_t length = shape[axis];
   const std::int64_t inner = product(shape, axis + 1, shape.rank());
-  // Short lines along the last axis are neighbours too.
+  // Short lines along the last axis are also taken several at a time.
   const bool are_rows = inner == 1 && length < 16;
   const std::int64_t count = are_rows ? product(shape, 0, axis) : inner;
   const std::int64_t gap = are_rows ? length : 1;
   const std::int64_t strips = ceil_div(count, Lines::most);
+  // Nanoseconds for each strip of lines: a fixed part, and for each step along them its start and its elements.
   const double cost = 10 + static_cast<double>(length) * (1 + 0.4 * static_cast<double>(std::min(count, Lines::most)));
   c.for_ranges((are_rows ? 1 : product(shape, 0, axis)) * strips, cost,
                [=](const Task& task, std::int64_t first, std::int64_t last) {

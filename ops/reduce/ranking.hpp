@@ -6,8 +6,8 @@
 namespace symgrad {
 
 ///@{
-/// The first place along `axis` of the largest or smallest element, as int64. NaNs are passed over, and a
-/// line of nothing else gives 0. An empty axis is an error.
+/// The index of the first largest or smallest element along `axis`, as int64. NaNs are ignored, and a line of only NaNs
+/// gives 0. An empty axis is an error.
 Output argmax(Input x, int axis);
 Output argmin(Input x, int axis);
 ///@}
@@ -16,7 +16,7 @@ Output argmin(Input x, int axis);
 struct TopK {
   /// The elements, descending.
   Output values;
-  /// Their places along the last axis, as int32.
+  /// Their indices along the last axis, as int32.
   Output indices;
 };
 

@@ -130,8 +130,8 @@ Output reduce_logsumexp(Input x, const ReduceOptions& options) {
   const Output powers = exp(x - detail::with_reduced_axes(peak.node(), shift));
   const Output sum = reduce_sum(powers, options);
   if (peak.dtype() == DType::float64) return log(sum) + shift;
-  // What adding the small terms to the largest one, which is 1, has rounded away; a tie gives a whole number instead.
-  // Finding it takes a second sum, which the 1e-16 of a float64 is not worth.
+  // `lost` is the rounding error of adding the small terms to the largest, which is 1. At a tie for the largest, it is
+  // a whole number instead, and is ignored. It takes a second sum, which is not worth the 1e-16 of a float64.
   const Output lost = reduce_sum(detail::apply_map("ReluGrad", {powers, 1 - powers}), options) - (sum - 1);
   return log(sum) + stop_gradient(where(abs(lost) < 0.5, lost / sum, 0)) + shift;
 }
@@ -147,8 +147,8 @@ Output norm(Input x, const NormOptions& options) {
   if (options.order == 1) return reduce_sum(sizes, over);
   const Output peak = reduce_max(sizes, over);
   if (std::isinf(options.order)) return maximum(peak, 0);
-  // Scaling keeps the powers within the floats. Narrower bounds on the scale do the same for the gradient's products,
-  // but leave room only for squares.
+  // Dividing by the largest magnitude keeps the powers in range. Tighter bounds on that scale also keep the gradient's
+  // products in range, but they suffice only for orders up to 2.
   using Bounds = std::pair<double, double>;
   const Bounds for_squares = detail::by_float(peak.dtype(), Bounds{0x1p-80, 0x1p90}, Bounds{0x1p-600, 0x1p700});
   const Bounds widest = detail::by_float(peak.dtype(), Bounds{FLT_MIN, FLT_MAX}, Bounds{DBL_MIN, DBL_MAX});

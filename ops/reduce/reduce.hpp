@@ -28,7 +28,7 @@ class Axes {
   std::optional<std::vector<int>> axes_;
 };
 
-/// For the reductions, as in `reduce_sum(x, {.axes = {1}})`.
+/// Options of the reductions, as in `reduce_sum(x, {.axes = {1}})`.
 struct ReduceOptions {
   /// By default, all.
   Axes axes = {};
@@ -36,33 +36,34 @@ struct ReduceOptions {
   bool keep_dims = false;
 };
 
-/// Floats are added pairwise, so a float32 sum of 10^8 terms stays accurate to about 1e-6.
+/// The sum along the axes. Floats are added pairwise, so a float32 sum of 10^8 terms stays accurate to about 1e-6.
 Output reduce_sum(Input x, const ReduceOptions& options = {});
-/// The mean of no floats is NaN. That of integers is rounded towards zero, and is 0 if there are none.
+/// The mean along the axes. That of no floats is NaN. That of integers is rounded towards zero, and is 0 if there are
+/// none.
 Output reduce_mean(Input x, const ReduceOptions& options = {});
-/// Its gradient does not divide, so it is right where factors are 0.
+/// The product along the axes. Its gradient does not divide, so it is right where factors are 0.
 Output reduce_prod(Input x, const ReduceOptions& options = {});
 ///@{
-/// NaN if any element is. Elements that tie share the gradient equally.
+/// The largest or smallest element along the axes, or NaN if any is NaN. Elements that tie share the gradient equally.
 Output reduce_max(Input x, const ReduceOptions& options = {});
 Output reduce_min(Input x, const ReduceOptions& options = {});
 ///@}
-/// True if every bool is, or if there are none.
+/// True where all bools along the axes are true, or if there are none.
 Output reduce_all(Input x, const ReduceOptions& options = {});
-/// True if any bool is.
+/// True where any bool along the axes is true.
 Output reduce_any(Input x, const ReduceOptions& options = {});
 /// `log(reduce_sum(exp(x)))`, without overflow. An element of -inf counts as a term of 0. In float64, the error
 /// of a result near 0 is about 1e-16, however small that result is.
 Output reduce_logsumexp(Input x, const ReduceOptions& options = {});
 
-/// For `norm`.
+/// Options of `norm`.
 struct NormOptions {
   ///@{
   /// As in `ReduceOptions`.
   Axes axes = {};
   bool keep_dims = false;
   ///@}
-  /// Any positive number, or infinity for the largest size.
+  /// Any positive number, or infinity for the largest magnitude.
   double order = 2;
 };
 

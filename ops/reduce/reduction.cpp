@@ -98,7 +98,8 @@ void add_pass(PrepareContext& c, ReduceLoops loops, Pass p, Place from, Place to
 void prepare_reduction(PrepareContext& c, Reducer reducer) {
   const ReduceLoops loops = kernels<ReduceKernels>().loops(reducer, c.dtype(0));
   const unsigned mask = axis_mask(c.ints(1), c.shape(0).rank());
-  // Neighbouring axes of one kind act as one, so the extents alternate: kept, reduced, kept and so on.
+  // Adjacent axes that are all kept, or all reduced, merge into one. So `runs` alternates: kept, reduced, kept and so
+  // on.
   InlineVector<int64_t, 2 * max_internal_rank> runs = {1};
   for (int axis = 0; axis < c.shape(0).rank(); ++axis) {
     if (c.shape(0)[axis] == 1) continue;
@@ -125,8 +126,8 @@ bool reduction_rows(RowContext& c, Reducer reducer) {
   return reducer == Reducer::sum;
 }
 
-// A sign costs less after a sum than before it; a subtraction keeps a sum of zero positive. Reducing axes of extent 1
-// only reshapes.
+// A negation moves out of a sum, where it costs less. It becomes 0 - sum, so that a sum of zero stays +0. A reduction
+// over axes of extent 1 is only a reshape.
 std::optional<Outputs> simplify_reduction(const SimplifyContext& c, Reducer reducer) {
   const Output x = c.node.inputs()[0];
   if (reducer == Reducer::sum && x.node().op_type() == "Neg") {

@@ -39,7 +39,7 @@ std::optional<Dims> owners_in(const Extents& coarse, const Extents& fine) {
   return owners;
 }
 
-// `shape` has at most one unknown extent that `x` lacks.
+// Reshapes `x` to `shape`, which may have at most one unknown extent that `x` lacks.
 Output reshaped_to(const Output& x, const Extents& shape) {
   const Extents& own = type_of(x).shape;
   const bool has_one_unknown = std::ranges::count(shape, false, &Extent::is_known) <= 1;
@@ -52,14 +52,15 @@ Output reshaped_to(const Output& x, const Extents& shape) {
   return reshape(x, extents);
 }
 
-// It stays as it is if it broadcasts as if it had that shape already.
+// As `reshaped_to`, but returns `x` itself if it already broadcasts like a value of that shape.
 Output in_shape(const Output& x, const Extents& shape) {
   const Extents& own = type_of(x).shape;
   const bool is_same = own.size() <= shape.size() && std::equal(own.begin(), own.end(), shape.end() - own.size());
   return is_same && product(own) == product(shape) ? x : reshaped_to(x, shape);
 }
 
-/// The summand as a sum of products, over a space whose axes split those of all the reshapes in it.
+/// Analyses the summand as a sum of products. All its values are indexed over one space, whose axes are fine enough to
+/// express every reshape in it.
 class FactoredSum {
  public:
   explicit FactoredSum(const Node& sum)
@@ -96,7 +97,7 @@ class FactoredSum {
     std::array<int, 2> operands = {-1, -1};
     bool is_taken_out = false;
   };
-  /// Its parts are those from `first` up to `root`.
+  /// One product in the sum. Its parts are those from `first` to `root`, which is the whole product.
   struct Term {
     int first, root;
     bool is_negative;
@@ -106,7 +107,8 @@ class FactoredSum {
   static bool is_a(Value value, std::string_view op) { return value.node->op == &map_op(op); }
   static bool is_whole(Value value, const Extents& frame) { return value.type().shape == frame; }
 
-  // What lies under the reshapes of a value, as far as one space can serve both sides of each.
+  // Looks through the reshapes that made a value, for as long as `space_` can be refined to express both of their
+  // shapes.
   Value under_reshapes(Value value) {
     while (is_reshape(*value.node) && only_rearranges(value)) {
       const Extents& shape = value.node->inputs[0].type().shape;
@@ -190,7 +192,8 @@ class FactoredSum {
     return loses_factors(parts_[part.operands[0]]) || loses_factors(parts_[part.operands[1]]);
   }
 
-  // The products keep their order, and so their guards.
+  // The product without the factors that were taken out. The others keep their order, so each MulNoNan still guards the
+  // same operand.
   std::optional<Output> rest_of(const Part& part) const {
     if (!loses_factors(part)) return in_space(part);
     if (part.is_taken_out) return {};
@@ -199,7 +202,8 @@ class FactoredSum {
     return left && right ? apply_op(*part.value.node->op, {*left, *right})[0] : left ? left : right;
   }
 
-  // In a term with a guard, any factor may have been a zero gradient, or have made one.
+  // If the term has a MulNoNan, any factor may be a zero gradient, so the factors that were taken out use
+  // `zero_product`.
   Output sum_of(const Term& term) const {
     const auto sum_over = [](const Output& x, AxisSet axes) {
       return axes == 0 ? x : reduce_sum(x, {.axes = list_of(axes), .keep_dims = true});

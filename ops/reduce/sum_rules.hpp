@@ -1,15 +1,15 @@
-// Rewrites of large reductions that let them join another pass over the same data, on whole vectors.
+// Rewrites of large reductions, so that they fuse with another pass over the same data, and run on whole vectors.
 #pragma once
 
 #include "../../autodiff/graph/op_def.hpp"
 
 namespace symgrad::detail {
 
-/// For a Sum in a gradient: takes the factors that do not change along its axes out of it. In a norm they come from a
-/// reduction of the same data, and what is left need not wait for that.
+/// Moves the factors that are constant along the summed axes out of a Sum in a gradient. In a norm, those factors come
+/// from a reduction of the same data, and the remaining sum no longer has to wait for it.
 std::optional<Output> take_factors_out(const Node& sum);
 
-/// For a reduction of a short last axis and of long earlier ones: does those first, and the last by itself.
+/// Splits a reduction over a short last axis and long earlier ones in two: the earlier axes first, and then the last.
 std::optional<Output> reduce_last_axis_last(const Node& reduction);
 
 }  // namespace symgrad::detail

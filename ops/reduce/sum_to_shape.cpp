@@ -16,8 +16,8 @@ void infer_sum_to_shape(InferContext& c) {
   c.set(0, shape);
 }
 
-// Only the run can tell whether the axis was broadcast. Its extent e is `target` or, if that is 1, anything; so it
-// splits into [e - target + 1, target], and the first of the two is summed.
+// Sums over an axis if it was broadcast, which is known only at run time. Its extent e equals `target`, unless `target`
+// is 1. Either way it splits into [e - target + 1, target], and the first of those is summed.
 Output sum_if_broadcast(const Output& x, int axis, const Output& target) {
   std::vector<Input> extents = dims_of(x);
   extents[axis] = extents[axis] - target + 1;

@@ -1,4 +1,5 @@
-// Padding a value with its own elements. It is a template for the reason that rearrange.hpp gives.
+// Padding a value with its own elements. It is a template so that a program's own function of the same name wins (see
+// ops/array/rearrange.hpp).
 #pragma once
 
 #include "../array/pad.hpp"
@@ -21,12 +22,13 @@ namespace detail {
 
 Output padded_with(const Input& x, const Paddings& paddings, PadMode mode);
 
-/// The transpose of that: each element of the padding is added to the one that it came from.
+/// The gradient of `padded_with`: each element of the padding is added to the one that it came from.
 Output padding_folded_back(const Output& y, const Paddings& paddings, PadMode mode);
 
 }  // namespace detail
 
-/// `x` surrounded by its own elements. A padding may be longer than its axis; the pattern then goes on, as in NumPy.
+/// Pads `x` with its own elements, in the pattern of `mode`. A padding may be longer than its axis; the pattern then
+/// goes on, as in NumPy.
 template <int = 0>
 Output pad_with(Input x, const Paddings& paddings, PadMode mode) {
   return detail::padded_with(x, paddings, mode);

@@ -116,7 +116,8 @@ Outputs expand_resample(const Node& node) {
   return {with_axis_moved(unsorted_segment_sum(terms, in[1], in[3]), 0, axis)};
 }
 
-// A transpose moves on past the op, where it may meet its inverse, unless that leaves slices of single elements.
+// Sinks a transpose below the op, where it may cancel with another. Not if the axis would become the contiguous one,
+// since its slices would be single elements.
 std::optional<Outputs> simplify_resample(const SimplifyContext& c) {
   Outputs in = c.node.inputs();
   const std::optional<std::vector<int>> permutation = permutation_of(Handles::value(in[0]));

@@ -20,7 +20,8 @@ struct Taps {
 /// `x` with those sums along `axis`. Without weights it may have any dtype.
 Output resample(const Output& x, int axis, const Taps& taps);
 
-/// The transpose of that, which is its gradient: each slice of `y` is added to the places of its taps.
+/// The transpose of `resample`, which is its gradient: each slice of `y` is weighted and added at the indices of its
+/// taps.
 Output resample_transposed(const Output& y, int axis, const Taps& taps);
 
 }  // namespace symgrad::detail

@@ -25,7 +25,8 @@ Output resize_along(const Output& x, int along, const AxisResize& axis, ResizeOp
 
 }  // namespace
 
-// Both start with the last spatial axis: its short slices cost most, and are fewest before an image has grown.
+// Both functions resize the last spatial axis first. Its slices are the shortest and so the slowest, and an upsampled
+// image would have more of them.
 
 Output resized(const Input& x, const ShapeInput& size, ResizeOptions options) {
   Output value = x.output();

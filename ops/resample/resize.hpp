@@ -1,4 +1,5 @@
-// Resizing [batch, spatial axes..., channels]. These are templates for the reason that rearrange.hpp gives.
+// Resizing [batch, spatial axes..., channels]. These are templates so that a program's own functions of the same names
+// win (see ops/array/rearrange.hpp).
 #pragma once
 
 #include <vector>
@@ -7,7 +8,7 @@
 
 namespace symgrad {
 
-/// How `resize` finds a value between the elements. Beyond the ends, the outermost element goes on.
+/// How `resize` finds a value between the elements. Beyond the ends, the edge element is repeated.
 enum class ResizeMethod {
   /// The nearest element, or the later of two. With asymmetric coordinates, the one at or before the position.
   nearest,
@@ -19,15 +20,15 @@ enum class ResizeMethod {
 
 /// Where element `i` of a resized axis lies in the original one.
 enum class ResizeCoordinates {
-  /// At `(i + 0.5) / scale - 0.5`: the outer edges of both axes meet.
+  /// At `(i + 0.5) / scale - 0.5`: the outer edges of both axes are aligned.
   half_pixel,
-  /// The first elements of both axes meet, and so do the last.
+  /// The first elements of both axes are aligned, and so are the last.
   align_corners,
   /// At `i / scale`.
   asymmetric
 };
 
-/// For `resize` and `resize_by`.
+/// Options of `resize` and `resize_by`.
 struct ResizeOptions {
   /// `nearest` takes any dtype, and the others floats.
   ResizeMethod method = ResizeMethod::linear;
@@ -45,14 +46,14 @@ Output resized_by(const Input& x, const std::vector<double>& scales, ResizeOptio
 
 }  // namespace detail
 
-/// `x` with the extents `size` on its spatial axes.
+/// Resizes the spatial axes of `x` to the extents `size`.
 template <int = 0>
 Output resize(Input x, const ShapeInput& size, ResizeOptions options = {}) {
   return detail::resized(x, size, options);
 }
 
-/// `x` with each spatial extent multiplied by its scale, and rounded down. One scale serves all axes. The coordinates
-/// use the scale as it is given, not the ratio of the extents.
+/// Resizes `x` by multiplying each spatial extent by its scale, and rounding down. One scale serves all axes. The
+/// coordinates use the scale as it is given, not the ratio of the extents.
 template <int = 0>
 Output resize_by(Input x, const std::vector<double>& scales, ResizeOptions options = {}) {
   return detail::resized_by(x, scales, options);

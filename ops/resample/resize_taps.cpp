@@ -12,7 +12,8 @@ namespace {
 
 using std::int64_t;
 
-// The numerator and the denominator.
+// `scale` as {numerator, denominator}: the simplest fraction that equals it in float32, or else one over a power of
+// two.
 std::pair<int64_t, int64_t> as_fraction(double scale) {
   const auto over = [&](int64_t denominator) {
     return std::pair<int64_t, int64_t>(std::llround(scale * static_cast<double>(denominator)), denominator);

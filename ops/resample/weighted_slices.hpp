@@ -9,7 +9,7 @@ namespace symgrad::detail {
 template <class T>
 struct WeightedSlices {
   struct Term {
-    std::int64_t offset;  // Of a slice within its block, in elements.
+    std::int64_t offset;  // The offset of a slice within its block, in elements.
     T weight;
   };
 
@@ -18,7 +18,7 @@ struct WeightedSlices {
   std::int64_t sources, results, width;
   const Term* terms;
   const std::int64_t* starts;  // Result r sums the terms from starts[r] up to starts[r + 1].
-  const std::int64_t* runs;    // So many results from r on are copies of neighbouring slices, as within a padding.
+  const std::int64_t* runs;    // runs[r] results from r on are plain copies of consecutive slices, as inside a padding.
 };
 
 template <class T>

@@ -10,12 +10,12 @@ namespace {
 using namespace simd;
 using std::int64_t;
 
-constexpr int64_t least_copied_elements = 256;  // A single slice that is shorter is not worth a call.
+constexpr int64_t least_copied_elements = 256;  // A shorter single slice is not worth a call to memcpy.
 
 template <int Vectors, class T, class Term, class Part>
 SYMGRAD_INLINE void sum_slice_strip(const T* in, T* out, const Term* term, const Term* end, const Part& part) {
   Batch<T> sums[Vectors];
-  // Only from -0 does a sum of one term keep every value.
+  // Starts from -0, the identity of addition, so that a single term of -0 keeps its sign.
   std::fill_n(sums, Vectors, Batch<T>(term == end ? T{0} : -T{0}));
   for (; term != end; ++term) {
     const Batch<T> weight(term->weight);

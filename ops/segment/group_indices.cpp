@@ -17,7 +17,8 @@ using std::uint64_t;
 constexpr int most_digit_bits = 11;
 constexpr int64_t least_for_radix_sort = 128;
 
-/// A key is an index in the high bits and its place in the low ones. A radix sort orders the keys by their indices.
+/// A key is an index in the high bits and its position in the input in the low ones. A radix sort orders the keys by
+/// their indices.
 struct KeyFormat {
   KeyFormat(int64_t count, int64_t limit)
       : count(count), limit(limit), place_bits(static_cast<int>(std::bit_width<uint64_t>(count))) {
@@ -35,7 +36,7 @@ struct KeyFormat {
   int place_bits, passes, digit_bits;
 };
 
-// Also counts how often each pass of the sort will meet each digit.
+// Checks the indices, makes their keys, and builds the histogram of each pass of the radix sort.
 template <class Index>
 void make_keys(const Task& task, const KeyFormat f, uint64_t* keys, std::uint32_t* counts) {
   const Index* indices = task.input<Index>(0);

@@ -11,7 +11,8 @@ namespace {
 
 using std::int64_t;
 
-// Checks the ids, and gives each entry, in the order of its group, its row of the gradient and that row its weight.
+// Checks the ids. Writes each entry's row of the gradient, in sorted order, to output 0, and each row's weight to
+// output 1.
 template <class T, class Id>
 void list_sources(const Task& task, int64_t count, int64_t segments, SegmentScale scale, int64_t* sizes) {
   const Id* ids = task.input<Id>(0);

@@ -27,7 +27,7 @@ struct RowSumKernels {
   RowSumLoop (*for_dtype)(DType dtype);
 };
 
-/// Roughly, in nanoseconds, for each entry.
+/// Rough nanoseconds for each entry: the lookup of its row, and the row's bytes.
 inline double row_sum_cost(std::int64_t row_bytes) { return 4 + 0.04 * static_cast<double>(row_bytes); }
 
 }  // namespace symgrad::detail

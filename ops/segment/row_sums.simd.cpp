@@ -15,13 +15,13 @@ using std::int64_t;
 constexpr int64_t prefetch_distance = 16;
 constexpr int64_t chain_length = 128;  // Longer lists are summed in halves, for accuracy.
 
-// `Stored` is the type of the rows: T, or a 16-bit float.
+// Sums `Vectors` vectors of columns over a segment's rows. `Stored` is the type of the rows: T, or a 16-bit float.
 template <class T, class Stored, int Vectors, class Part>
 struct Strip {
   using Sum = std::array<Batch<T>, Vectors>;
 
   const RowSums& sums;
-  int64_t column;  // The strip's first.
+  int64_t column;  // The strip's first column.
   Part last;
   int64_t end_of_entries;
 

@@ -53,7 +53,7 @@ void find_segment_starts(const Task& task, int input, std::int64_t count, std::i
   for (const std::int64_t i : {std::int64_t{0}, count - 1}) {
     if (count > 0) require_index(task, "segment_ids", i, ids[i], segments);
   }
-  // Each entry leaves the end of its segment so far, and an empty segment ends where the one before does.
+  // Each entry writes the end of its segment so far. An empty segment then ends where the previous one does.
   std::fill_n(starts, segments + 1, 0);
   for (std::int64_t i = 0; i < count; ++i) starts[std::int64_t{ids[i]} + 1] = i + 1;
   for (std::int64_t segment = 0; segment < segments; ++segment) {
@@ -61,7 +61,7 @@ void find_segment_starts(const Task& task, int input, std::int64_t count, std::i
   }
 }
 
-/// How many of `ids` name each row of `like`, or 1 where none does, with its dtype and shaped to divide it.
+/// The size of each segment, or 1 for an empty one, with the dtype of `like` and shaped to broadcast against it.
 Output segment_sizes(const Output& ids, const Output& like);
 
 /// The int64 or int32 scalar `rows` as the int32 that the gradient ops take. A known one past that limit is refused.

@@ -39,8 +39,8 @@ void sort_by_segment(const Task& task, int64_t count, int64_t segments, int64_t*
   }
 }
 
-// Each chunk of entries fills a table of its own, which needs no sort. It adds in float64, since one segment may get
-// all of them.
+// Each chunk of entries accumulates into a table of its own, which needs no sort. The table is float64, since one
+// segment may get all the entries.
 template <class T, class Id>
 void prepare_sum_in_tables(PrepareContext& c, int64_t count, int64_t segments, int64_t width) {
   const int64_t elements = segments * width;
@@ -162,7 +162,8 @@ bool lower_add_to_rows(LowerContext& c) {
   return has_few_rows_to_add(c);
 }
 
-// Outside a loop the sum's own kernel is as good, and threads can share it.
+// Adds the rows to `base` in place, but only inside a loop. Elsewhere the plain kernel is as fast, and runs on all
+// threads.
 std::optional<Output> add_unsorted_sum_to(const Node& node, const Output& base) {
   static const OpDef op = {
       .name = "AddToRows",

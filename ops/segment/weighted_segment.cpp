@@ -17,7 +17,7 @@ Output weighted_segment_sum(const Input& data, const Input& indices, const Input
       with_checked_shape(widened_like(weights, in[0]), shape_of(in[1]), "the shapes of the weights and of the indices");
   factors = with_trailing_axes(factors, rows.shape().rank() - 1);
   const Output ids = with_checked_shape(in[2], shape_of(in[1]), "the shapes of the ids and of the indices");
-  // `unsorted_segment_sum` would drop such a row, which the other sums of bags refuse.
+  // `unsorted_segment_sum` would drop a row with a negative id, but the other sparse segment sums refuse it.
   const Output valid_ids = checked(ids, ids >= 0, "a segment id must not be negative");
   return cast(unsorted_segment_sum(rows * factors, valid_ids, num_segments), in[0].dtype());
 }

@@ -6,7 +6,7 @@
 
 namespace symgrad::detail::numeric {
 
-/// The sum of a double and of what its rounding lost. It must be finite.
+/// A double and its rounding error, whose exact sum is the number. It must be finite.
 struct DoubleDouble {
   double high;
   double low;

@@ -12,19 +12,19 @@ struct Ratio {
   std::array<double, Bottom> bottom;
 };
 
-/// One for float32 and one for float64.
+/// A ratio for float32 (`narrow`), and one for float64 (`wide`).
 template <int NarrowTop, int NarrowBottom, int WideTop, int WideBottom>
 struct Fit {
   Ratio<NarrowTop, NarrowBottom> narrow;
   Ratio<WideTop, WideBottom> wide;
 };
 
-/// A number, and what its rounding lost.
+/// A double and its rounding error.
 struct TwoParts {
   double high, low;
 };
 
-/// The even and the odd powers make two chains, which run side by side.
+/// Horner's rule, with independent chains for the even and the odd powers, which hides latency.
 template <std::size_t Count>
 double polynomial_value(const std::array<double, Count>& coefficients, double x) {
   std::array<double, 2> sums = {};

@@ -19,14 +19,14 @@ Output power_series(const Output& x, int count, const std::function<double(int k
 
 double choose(int n, int k) { return k == 0 ? 1 : choose(n - 1, k - 1) * n / k; }
 
-// A derivative of e^f over e^f, by Leibniz's rule, from the derivatives of f. The orders are not both 0.
+// A derivative of e^f divided by e^f, from the derivatives of f by Leibniz's rule. The orders are not both 0.
 Output exponential_factor(numeric::Orders orders, const std::function<Output(int i, int j)>& derivative_of_f) {
   std::vector<Outputs> of_f(orders.a + 1, Outputs(orders.b + 1));
   std::vector<Outputs> factors = of_f;
   for (int i = 0; i <= orders.a; ++i) {
     for (int j = i == 0 ? 1 : 0; j <= orders.b; ++j) {
       factors[i][j] = of_f[i][j] = derivative_of_f(i, j);
-      // One derivative goes to f, and the others are shared out.
+      // Differentiating e^f once gives f' e^f. Leibniz's rule distributes the remaining derivatives over that product.
       const int shared_i = i > 0 ? i - 1 : 0;
       const int shared_j = i > 0 ? j : j - 1;
       for (int k = 0; k <= shared_i; ++k) {
@@ -50,8 +50,8 @@ Output far_normal_gap(const Output& x) {
   return 1 / bottom;
 }
 
-// It is the mean of u^n e^(-size u), with u = 1 - cos(θ), over θ from 0 to π. Near 0 that has Kummer's series, far out
-// an asymptotic one, and between them a recurrence in n.
+// The moment is the mean of u^n e^(-size u), with u = 1 - cos(θ), over θ from 0 to π. It is computed by Kummer's series
+// near 0, by an asymptotic series for large sizes, and by a recurrence in n between them.
 Output bessel_moment(int n, const Output& size, Output (*first)(const Output& size)) {
   const double near_end = 2;
   const double far_start = size.dtype() == DType::float32 ? 14 : 30;

@@ -18,14 +18,14 @@ using std::log;
 using std::log1p;
 using Limits = std::numeric_limits<double>;
 
-// B2, B4 and so on as fractions, for the asymptotic series.
+// The Bernoulli numbers B2, B4 and so on as fractions, for the asymptotic series.
 constexpr std::pair<double, double> bernoulli[] = {{1, 6},       {-1, 30}, {1, 42},      {-1, 30},     {5, 66},
                                                    {-691, 2730}, {7, 6},   {-3617, 510}, {43867, 798}, {-174611, 330}};
 
 template <class Number>
 constexpr double series_start = std::same_as<Number, double> ? asymptotic_start : 40;
 
-// A difference that is less than this share of its terms is worked out again with more digits.
+// A difference below this fraction of its terms has cancelled, and is computed again in `DoubleDouble`.
 constexpr double least_share = 1. / 64;
 
 double inverse_power(double x, int s) { return s == 0 ? 1 : s == 1 ? 1 / x : std::pow(x, -s); }
@@ -65,9 +65,9 @@ class PowerDrops {
   int n_ = 0;
 };
 
-// The sum of (x + k)^-s over k = 0, 1, ... for x > 0: the first terms one by one, the rest by Euler and Maclaurin. Each
-// power x^-n in that is multiplied by `weights(x).at(n)`. For s = 1 it leaves out the integral, which has no such form.
-// It leaves `x` where the rest began.
+// The Hurwitz zeta sum of (x + k)^-s over k = 0, 1, ... for x > 0, with each power x^-n multiplied by
+// `weights(x).at(n)`. The first terms are added directly, and the tail by the Euler-Maclaurin formula. For s = 1 it
+// omits the integral term, which is a logarithm. On return, `x` is where the tail began.
 double weighted_zeta(int s, double& x, const auto& weights) {
   double sum = 0;
   for (; x < asymptotic_start + 1.5 * (s - 1); ++x) sum += weights(x).at(s) / x * inverse_power(x, s - 1);
@@ -93,12 +93,12 @@ double hurwitz_zeta(int s, double x) {
 
 bool is_order(double order) { return order >= 0 && order <= 170 && order == std::floor(order); }
 
-// (-1)^s (s - 1)!, which makes a polygamma function of a zeta function.
+// (-1)^s (s - 1)!, the factor in polygamma(s - 1, x) = factor zeta(s, x).
 double zeta_factor(int s) { return (s % 2 == 0 ? 1 : -1) * (s <= 2 ? 1 : std::tgamma(s)); }
 
 template <class Number>
 Number rise_of_log_gamma(Number x, Number step) {
-  Number excess = 0;  // The product of all (x + step) / x on the way up, less 1.
+  Number excess = 0;  // The product of (x + step) / x over the recurrence's steps, minus 1.
   for (; static_cast<double>(x) < series_start<Number>; x = x + 1) excess = excess + step / x * (excess + 1);
   PowerDrops<Number> drops(x, step);
   const Number inverse_square = 1 / x / x;
@@ -115,7 +115,7 @@ Number rise_of_log_gamma(Number x, Number step) {
 
 bool is_pole(double x) { return x <= 0 && x == std::floor(x); }
 
-// For finite a >= b > 0.
+// log B(a, b), for finite a >= b > 0.
 double positive_log_beta(double a, double b) {
   if (a == 1 || b == 1) return 0 - log(a * b);
   if (b >= asymptotic_start) {

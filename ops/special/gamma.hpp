@@ -27,7 +27,7 @@ double polygamma_difference(double order, double x, double step);
 /// log Γ(x + 1) - (x log(x) - x), for x > 0. It grows only like log(x).
 double factorial_remainder(double x);
 
-/// The derivative of that.
+/// The derivative of `factorial_remainder`.
 double factorial_remainder_slope(double x);
 
 /// log |B(a, b)|, with SciPy's values at the poles.

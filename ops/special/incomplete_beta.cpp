@@ -9,7 +9,7 @@
 namespace symgrad::detail::numeric {
 namespace {
 
-/// Positive, finite shapes and a point between 0 and 1. The mirror image has the probability above as that below.
+/// Positive, finite shapes and a point between 0 and 1. `mirrored` swaps the tails: I(a, b, x) = 1 - I(b, a, 1 - x).
 struct BetaPoint {
   double a, b;
   double x, y;    // y = 1 - x. Only the smaller of the two is sure to be exact.
@@ -19,7 +19,7 @@ struct BetaPoint {
     return {a, b, x, 1 - x, static_cast<double>(a * DoubleDouble::sum(1, -x) - DoubleDouble(b) * x)};
   }
   BetaPoint mirrored() const { return {b, a, y, x, -excess}; }
-  /// Past the middle, where the methods here converge slowly or not at all.
+  /// True above the distribution's centre, where the methods here converge slowly or not at all.
   bool is_high() const { return excess < x - y; }
   double log_x() const { return x <= y ? std::log(x) : std::log1p(-y); }
   Deviation deviation() const { return {a, excess, x, b}; }
@@ -29,7 +29,7 @@ struct BetaPoint {
     const double remainders = factorial_remainder(a + b) - factorial_remainder(a) - factorial_remainder(b);
     return deviation().log_weight() + mirrored().deviation().log_weight() + remainders;
   }
-  /// Its derivative with respect to a.
+  /// The derivative of `log_prefactor` with respect to a.
   double log_prefactor_slope() const {
     if (a < asymptotic_start) return log_x() + polygamma_difference(0, a + 1, b);
     const double remainders = factorial_remainder_slope(a + b) - factorial_remainder_slope(a);
@@ -38,7 +38,8 @@ struct BetaPoint {
   bool needs_series() const { return a < 1; }
 };
 
-// The prefactor as a series in the shapes, over its value. For the power series, it lacks the factor y^b.
+// The Taylor series of the prefactor in the shapes, divided by its value. If the power series is used, the prefactor
+// lacks the factor y^b.
 template <class Series>
 Series beta_prefactor_change(const Series& one, const BetaPoint& p) {
   const auto derivative = [&p](int i, int j) {
@@ -65,7 +66,7 @@ Series beta_series(const Series& one, const Series& a, const Series& b, double x
          });
 }
 
-// The even part of the usual fraction. Its terms do not cancel when one shape is much the larger.
+// The even contraction of the usual continued fraction. Its terms do not cancel when one shape is much the larger.
 template <class Series>
 Series beta_fraction(const Series& one, const Series& a, const Series& b, const BetaPoint& p) {
   const Series excess(one.orders(), p.excess + 1, p.y, -p.x);
@@ -77,7 +78,7 @@ Series beta_fraction(const Series& one, const Series& a, const Series& b, const 
   });
 }
 
-// Over v = logit(t) - logit(x).
+// The tail by quadrature, in the variable v = logit(t) - logit(x).
 template <class Series>
 Series beta_integral(const Series& one, const BetaPoint& p) {
   return integral_of_exp(one, -1, (p.a + p.b) * p.x * p.y, [&](double v) {
@@ -86,7 +87,7 @@ Series beta_integral(const Series& one, const BetaPoint& p) {
   });
 }
 
-// The derivative of the orders of `one`, at a point that is not high.
+// The derivative of betainc with the orders of the series `one`, at a point that is not `is_high`.
 template <class Series>
 double low_betainc(const Series& one, const BetaPoint& p) {
   const Series a(one.orders(), p.a, 1, 0);

@@ -24,7 +24,7 @@ double log_gamma_prefactor(double a, double x) {
   return Deviation{a, a - x, x}.log_weight() - factorial_remainder(a);
 }
 
-// That prefactor as a series in a, over its value.
+// The Taylor series of that prefactor in a, divided by its value.
 template <class Series>
 Series gamma_prefactor_change(const Series& one, double a, double x) {
   Series logarithm = one * 0;
@@ -58,21 +58,21 @@ Series lower_gamma_fraction(const Series& one, const Series& a, double x) {
   });
 }
 
-// Legendre's.
+// Legendre's continued fraction.
 template <class Series>
 Series upper_gamma_fraction(const Series& one, const Series& a, double x) {
   const Series first = a * -1 + x + 1;
   return continued_fraction(one, first, [&](int n) { return std::pair((a + -n) * n, first + 2 * n); });
 }
 
-/// The probability on one side of a point, over the prefactor there.
+/// The probability on one side of a point, divided by the prefactor there.
 template <class Series>
 struct GammaTail {
   bool is_upper;
   Series ratio;
 };
 
-// For positive, finite operands.
+// Computes whichever tail converges faster. The operands must be positive and finite.
 template <class Series>
 GammaTail<Series> gamma_tail(const Series& one, double shape, double x) {
   const Series a(one.orders(), shape, 1);
@@ -80,7 +80,7 @@ GammaTail<Series> gamma_tail(const Series& one, double shape, double x) {
   if (needs_gamma_series(shape, x)) return {false, change * (gamma_series(one, a, x) + 1) * std::exp(x)};
   const bool is_upper = x - shape >= 1;
   if (needs_integral(shape, x - shape, std::sqrt(shape))) {
-    // Over v = log(t / x).
+    // Quadrature in the variable v = log(t / x).
     const auto exponent = [&](double v) { return Series(one.orders(), (shape - x) * v - x * exp_remainder(v), v); };
     return {is_upper, change * a * integral_of_exp(one, is_upper ? 1 : -1, x, exponent)};
   }
@@ -160,7 +160,7 @@ double gamma_probability(bool is_upper, double a, double x, Precision precision)
       return wants_tail ? tail : 1 - tail;
     }
   }
-  // The series takes few terms there, and 1 less its sum keeps its digits.
+  // In this range the series converges fast, and 1 minus its sum does not cancel.
   if (x < (is_large ? a / 2 : is_upper ? 1.5 * a + 1 : 2 * a + 8)) {
     const double below = igamma_by_series(a, x, precision);
     return is_upper ? 1 - below : below;
@@ -170,7 +170,7 @@ double gamma_probability(bool is_upper, double a, double x, Precision precision)
   return tail.is_upper == is_upper ? probability : 1 - probability;
 }
 
-// A derivative of igamma over the prefactor.
+// A derivative of igamma divided by the prefactor.
 double relative_igamma_derivative(int order, double a, double x) {
   return with_taylor({order, 0}, [&](const auto& one) {
     const GammaTail tail = gamma_tail(one, a, x);
@@ -197,7 +197,7 @@ double igamma_derivative(int order, double a, double x) {
   return times_exp(relative_igamma_derivative(order, a, x), log_gamma_prefactor(a, x));
 }
 
-// It is minus the derivative of igamma over the density, and the prefactors of the two cancel.
+// The slope is minus the derivative of igamma divided by the density. Their prefactors cancel.
 double gamma_sample_slope(double a, double x) {
   if (!(a > 0 && x >= 0 && std::isfinite(a) && std::isfinite(x))) return std::numeric_limits<double>::quiet_NaN();
   return x == 0 ? 0 : static_cast<double>(-relative_igamma_derivative(1, a, x) * (static_cast<long double>(x) / a));

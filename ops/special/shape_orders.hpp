@@ -8,10 +8,10 @@
 
 namespace symgrad::detail {
 
-/// An elementwise op has one attr, so `order` counts the derivatives for a in ones, and those for b in hundreds.
+/// An elementwise op has only one attr, so it packs both orders as `a + 100 b`.
 inline double order_attr(numeric::Orders orders) { return orders.a + 100 * orders.b; }
 
-/// None if that is no such number, or if the orders are too high.
+/// Unpacks an `order_attr`. Empty if `attr` is not one, or if the orders are too high.
 inline std::optional<numeric::Orders> orders_in(double attr) {
   if (!(attr >= 0 && attr < 10'000 && attr == std::floor(attr))) return {};
   const numeric::Orders orders = {static_cast<int>(attr) % 100, static_cast<int>(attr) / 100};

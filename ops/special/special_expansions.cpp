@@ -95,7 +95,7 @@ numeric::Orders orders_of(const Node& node) {
   return scale * reduce_sum(column(weights) * integrand(scale * column(distances)), {.axes = {0}});
 }
 
-// It integrates the derivative of the density over the nearer tail, in log(t).
+// Integrates the derivative of the gamma density over the nearer tail, in the variable log(t).
 [[gnu::cold]] Output expand_igamma_derivative(Operands in, const Node& node) {
   const int order = orders_of(node).a;
   if (order == 0) return igamma(in[0], in[1]);
@@ -110,7 +110,7 @@ numeric::Orders orders_of(const Node& node) {
   return where(is_end, 0, side * integral);
 }
 
-// The same, in log(t / (1 - t)).
+// Integrates the derivative of the beta density over the nearer tail, in the variable log(t / (1 - t)).
 [[gnu::cold]] Output expand_betainc_derivative(Operands in, const Node& node) {
   const numeric::Orders orders = orders_of(node);
   if (orders.coefficients() == 1) return betainc(in[0], in[1], in[2]);
@@ -137,7 +137,7 @@ numeric::Orders orders_of(const Node& node) {
   return exp(xlogy(in[0] - 1, in[2]) + xlog1py(in[1] - 1, -in[2]) - lbeta(in[0], in[1]));
 }
 
-// A small step takes Taylor's series around its middle.
+// A small step uses the Taylor series around its midpoint.
 [[gnu::cold]] Output expand_polygamma_difference(Operands in, const Node& /*node*/) {
   const Output is_small = abs(in[2]) < in[1] / 500;
   const Output step = where(is_small, in[2], 0);
@@ -146,7 +146,7 @@ numeric::Orders orders_of(const Node& node) {
   return where(is_small, series, polygamma(in[0], in[1] + in[2]) - polygamma(in[0], in[1]));
 }
 
-// For a formula whose terms cancel.
+// Evaluates a formula in float64, because its terms cancel.
 template <Expansion Formula>
 Output in_float64(Operands in, const Node& node) {
   Outputs wide;

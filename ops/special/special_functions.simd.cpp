@@ -54,7 +54,8 @@ SYMGRAD_MAP(Ndtri, Unary<Floats>) {
   static auto apply(auto x) { return simd::ndtri(x); }
 };
 
-// The quantile must be ndtri(p). The probability only adds digits, so the gradient goes to the quantile alone.
+// The derivative of ndtri. `quantile` must be ndtri(p). p is passed only for accuracy, so the gradient goes to
+// `quantile` alone.
 SYMGRAD_MAP(NdtriSlope, Binary<Floats>) {
   static constexpr auto arguments = "p: T, quantile: T -> slope: T";
   static constexpr double cost = 0.4;

@@ -30,7 +30,8 @@ long double Deviation::log_ratio() const {
 
 double Deviation::log_weight() const {
   if (excess > shape / 2 || -excess > shape) {
-    // The logarithm of a long double is slow. It is needed for a large term, unless the exponential will be 0.
+    // The logarithm of a long double is slow. It is needed only for a large shape, and not if the exponential
+    // underflows anyway.
     const auto ratio = ratio_of<double>(*this);
     const double rough = shape * std::log(ratio) + excess;
     const bool is_enough = std::isnormal(ratio) && (shape < 512 || rough < -1500);

@@ -22,7 +22,8 @@ inline bool needs_integral(double smaller_shape, double distance, double deviati
   return smaller_shape > 100 && std::abs(distance) < 4 * deviation;
 }
 
-/// A shape, and what a point of the distribution expects it to be.
+/// How far a point is from the centre of a distribution, measured as a shape minus the shape whose mean that point is
+/// ("expected").
 struct Deviation {
   double shape;
   double excess;  // shape - expected, with all its digits.
@@ -31,7 +32,7 @@ struct Deviation {
 
   /// log(expected / shape).
   long double log_ratio() const;
-  /// shape log_ratio + excess, which is at most 0. An exponential will magnify its error.
+  /// shape * log_ratio + excess, which is at most 0. It must be accurate, since it goes into an exponential.
   double log_weight() const;
 };
 
@@ -53,8 +54,8 @@ Series sum_of_terms(const Series& one, auto term) {
   return sum;
 }
 
-/// first + p1 / (q1 + p2 / (q2 + ...)), where `level(n)` gives pn and qn. It adds up the steps between the convergents,
-/// so that each coefficient of the series can be seen to converge.
+/// first + p1 / (q1 + p2 / (q2 + ...)), where `level(n)` gives pn and qn. It sums the differences of successive
+/// convergents (Steed's method), so that each Taylor coefficient can be tested for convergence.
 template <class Series>
 Series continued_fraction(const Series& one, const Series& first, const auto& level) {
   const auto [first_top, first_bottom] = level(1);

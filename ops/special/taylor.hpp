@@ -18,8 +18,8 @@ struct Orders {
 /// The capacity of the longest series, which keeps them off the heap.
 inline constexpr int most_coefficients = 64;
 
-/// Has the coefficients of da^i db^j up to its orders. With a capacity of 1 or 2, it must use all of it, and then it is
-/// as quick as a number or a pair.
+/// A series with the coefficients of da^i db^j up to its orders. With a capacity of 1 or 2, the orders must fill it
+/// exactly; it is then as fast as a plain or a dual number.
 template <int Capacity>
 class Taylor {
  public:
@@ -37,7 +37,7 @@ class Taylor {
   double derivative() const {
     return c_[size() - 1] * (Capacity <= 2 ? 1 : std::tgamma(orders_.a + 1) * std::tgamma(orders_.b + 1));
   }
-  /// True if to add it to `sum` would change none of its coefficients.
+  /// True if adding this to `sum` would change none of its coefficients.
   bool is_negligible_beside(const Taylor& sum) const {
     for (int k = 0; k < size(); ++k) {
       if (std::abs(c_[k]) > 0x1p-55 * std::abs(sum.c_[k])) return false;
@@ -65,7 +65,7 @@ class Taylor {
     for (int k = 0; k < x.size(); ++k) x.c_[k] = (x.c_[k] - lower_products(x, y, k)) / y.c_[0];
     return x;
   }
-  // To multiply each coefficient by its total degree obeys the chain rule, so it turns e^x into a product.
+  // Multiplying each coefficient by its total degree is a derivation D, so D(e^x) = e^x D(x) gives a recurrence.
   friend Taylor exp(Taylor x) {
     Taylor power(x.orders_, x.c_[0] == 0 ? 1 : std::exp(x.c_[0]));
     for (int k = 1; k < x.size(); ++k) {

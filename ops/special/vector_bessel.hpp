@@ -8,8 +8,8 @@
 
 namespace symgrad::detail::simd {
 
-/// A function of `size`, which is `near_factor` times one fit or, further out, `far_factor(1 / size)` times another
-/// over the root of `size`.
+/// Evaluates a function that has two fits. For a small `size` it is `near_factor * near(size)`, and for a large one
+/// `far_factor(1 / size) * far(1 / size) / sqrt(size)`.
 template <OfFloats B>
 B from_bessel_fits(B size, const auto& near, B near_factor, const auto& far, const auto& far_factor) {
   const auto is_far = size > by_width<B>(10, 20);
@@ -29,7 +29,7 @@ B bessel_i1e(B x) {
   return flip_sign(from_bessel_fits(size, fits::i1e_near, size, fits::i1e_far, [](B /*inverse*/) { return B(1); }), x);
 }
 
-/// It is 0 at the kink.
+/// The derivative of `bessel_i0e`, which is taken as 0 at the kink at 0.
 template <OfFloats B>
 B bessel_i0e_slope(B x) {
   const B slope = from_bessel_fits(abs(x), fits::i0e_slope_near, B(1), fits::i0e_slope_far, std::identity());

@@ -8,7 +8,8 @@ namespace symgrad::detail::simd {
 
 inline constexpr double half_sqrt2 = std::numbers::sqrt2 / 2;
 
-/// e^(-scale x²), for a scale of 1 or 1/2. The exponential would magnify the rounding error of x², so that is put back.
+/// e^(-scale x²), for a scale of 1 or 1/2. The exponential would magnify the rounding error of x², so a first-order
+/// term corrects for it.
 template <OfFloats B, class T = typename B::value_type>
 B gaussian(B x, double scale) {
   const B size = at_most(abs(x), B(40));
@@ -59,7 +60,7 @@ B scaled_normal_tail(B x) {
   return B(0.5) * scaled_erfc(abs(x) * spread<B>(half_sqrt2)).value();
 }
 
-/// `bell` is e^(-x² / 2).
+/// ndtr(x), given `bell` = e^(-x² / 2).
 template <OfFloats B>
 B ndtr_from_bell(B x, B bell) {
   const B tail = bell * scaled_normal_tail(x);
@@ -71,7 +72,7 @@ B ndtr(B x) {
   return ndtr_from_bell(x, gaussian(x, 0.5));
 }
 
-/// Both sides share one logarithm. Above 0, a first-order term adds what the rounding of 1 - tail lost.
+/// Both signs of x share one logarithm. Above 0, a first-order term corrects for the rounding of 1 - tail.
 template <OfFloats B>
 B log_ndtr(B x) {
   const B scaled = scaled_normal_tail(x);
@@ -90,7 +91,7 @@ B log_ndtr_slope(B x) {
   return select(B(0) - x > scaled_erfc_limit<B>(), B(0) - x, ratio * spread<B>(2 * normal_peak));
 }
 
-/// erfinv(x) / x, from 1 - x².
+/// erfinv(x) / x, given `complement` = 1 - x².
 template <OfFloats B, class T = typename B::value_type>
 B erfinv_ratio(B complement) {
   const B w = B(0) - simd::log(complement);
@@ -104,13 +105,13 @@ B erfinv(B x) {
   return x * erfinv_ratio((B(1) - x) * (B(1) + x));
 }
 
-/// √2 erfinv(2 p - 1), without the loss of a small p.
+/// √2 erfinv(2 p - 1), arranged so that a small p keeps its digits.
 template <OfFloats B>
 B ndtri(B p) {
   return (p + p - B(1)) * erfinv_ratio(B(4) * p * (B(1) - p)) * spread<B>(std::numbers::sqrt2);
 }
 
-/// The derivative of y = ndtri(p), as the tail's ratio to the density, over the tail. Unlike the density by itself,
+/// The derivative of y = ndtri(p), computed as (tail / density) / tail, with the tail taken from p. Unlike 1 / density,
 /// that does not magnify the error of y.
 template <OfFloats B>
 B ndtri_slope(B p, B y) {

@@ -9,7 +9,7 @@ namespace symgrad::detail::simd {
 /// Where the asymptotic series take over from the ratios of polynomials.
 inline constexpr int stirling_start = 8;
 
-/// Below 1/2, it is lgamma(x + 1) - log(x).
+/// log |Γ(x)|. Below 1/2, it is computed as lgamma(x + 1) - log(x).
 template <OfFloats B, class T = typename B::value_type>
 B lgamma(B x) {
   const auto is_small = x < B(0.5);

@@ -1,5 +1,5 @@
-// What the special functions on vectors share. Like those of simd_math.hpp, they all take traced values too. But they
-// are not always inlined, since each trace would then hold a long copy of them; a loop inlines all that it calls.
+// What the special functions on vectors share. Like those of simd_math.hpp, they all take traced values too. They are
+// not forced inline, since each trace would then hold a long copy of them. The vector loops flatten their calls anyway.
 #pragma once
 
 #include <span>
@@ -33,7 +33,7 @@ B horner(std::span<const double> coefficients, B x) {
   return sum;
 }
 
-/// The pieces of a function are chosen before they are divided, so that they share one division.
+/// A quotient that is not yet divided, so that the branches of a piecewise function can share one division.
 template <class B>
 struct Fraction {
   B top, bottom;
@@ -52,7 +52,7 @@ Fraction<B> fraction_at(const auto& fit, B x) {
   if constexpr (sizeof(typename B::value_type) == 8) return {horner(fit.wide.top, x), horner(fit.wide.bottom, x)};
 }
 
-/// For a fit without a denominator.
+/// Evaluates a fit that has no denominator.
 template <OfFloats B, int Narrow, int Wide>
 B polynomial_at(const fits::Fit<Narrow, 1, Wide, 1>& fit, B x) {
   return sizeof(typename B::value_type) == 4 ? horner(fit.narrow.top, x) : horner(fit.wide.top, x);

@@ -17,7 +17,7 @@ namespace {
 
 enum class RowWrite { replace, add, subtract };
 
-// How many axes of the variable an index counts through. It is 1 unless `assign_slices` made the node.
+// How many leading axes of the variable are flattened for the indices. It is 1 unless `assign_slices` made the node.
 int index_depth(const NodeContext& c) {
   const Attrs& attrs = c.node_data().attrs;
   return std::ranges::count(attrs, "depth", &Attr::name) > 0 ? static_cast<int>(c.attr<std::int64_t>("depth")) : 1;
@@ -75,7 +75,7 @@ class RowWriter {
     for (std::int64_t i = 0; i < count; ++i) require_index(task, "indices", i, index(task, i), limit_);
   }
 
-  /// To the rows of `packed` if it is not null, and otherwise to those at `dense`.
+  /// Writes to the rows of `packed` if it is not null, and otherwise to those at `dense`.
   void write(const Task& task, const VariableStorage* packed, std::byte* dense) const {
     for (std::int64_t i = 0; i < count; ++i) {
       std::byte* row = packed != nullptr ? packed->find(index(task, i)) : dense + index(task, i) * bytes_;
@@ -96,7 +96,7 @@ void prepare_row_write(PrepareContext& c, RowWrite how) {
   const RowWriter writer(c, how);
   c.check([=](const Task& task) {
     writer.check_indices(task);
-    // Storing a row as its background changes no value, so it may come before the commit.
+    // Adding a row to packed storage fills it with the background and changes no value, so it may precede the commit.
     if (VariableStorage* packed = packed_variable(task)) packed->reserve_rows();
     VariableStorage* packed = packed_variable(task);
     for (std::int64_t i = 0; packed != nullptr && i < writer.count; ++i) packed->touch(writer.index(task, i));
@@ -154,7 +154,7 @@ const OpDef& row_write_op(RowWrite how) {
   return ops[static_cast<int>(how)];
 }
 
-// Packed storage knows only rows along axis 0, so this op takes none.
+// Packed storage knows only rows along axis 0, so this op needs a dense variable.
 const OpDef& slice_write_op() {
   const auto with_depth = [](OpDef op, const char* name) {
     op.name = name;

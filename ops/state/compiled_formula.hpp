@@ -6,7 +6,7 @@
 namespace symgrad::detail {
 
 inline constexpr int most_slots = 7;
-/// A variable, its master copy and its slots.
+/// The most arrays that an update writes: a variable, its master copy and its slots.
 inline constexpr int most_updated_variables = 2 + most_slots;
 
 /// The formula of an update. It reads the node's first inputs: the variables, the gradient and some scalars.
@@ -17,10 +17,10 @@ struct CompiledFormula {
   int variables() const { return static_cast<int>(formula.results.size()); }
   /// Any later inputs of the node tell a kernel how to find or make the gradient.
   int node_inputs() const { return formula.reads; }
-  /// Of a variable or, after those, of the gradient.
+  /// The dtype of a variable or, for `input == variables()`, of the gradient.
   DType dtype(int input) const { return formula.terms[input].dtype; }
   std::int64_t element_size(int input) const { return size_of(dtype(input)); }
-  /// That of the gradient and the slots.
+  /// The dtype of the gradient and the slots.
   DType working_dtype() const { return dtype(variables()); }
   /// Which variable the step is computed on: 0, or 1 for the master copy of a 16-bit variable. The slots follow it.
   int working_variable() const { return dtype(0) == working_dtype() ? 0 : 1; }
@@ -30,10 +30,10 @@ struct CompiledFormula {
   const loops::CompiledKernel* kernel = nullptr;
 };
 
-/// Applies a formula to one run of adjacent elements after another, on one thread.
+/// Applies a formula to one contiguous run of elements after another, on one thread.
 class FormulaRunner {
  public:
-  /// Elements. Buffers of this length stay in the first cache.
+  /// Elements. Buffers of this length stay in the L1 cache.
   static constexpr std::int64_t buffer_length = 512;
 
   static std::int64_t scratch_bytes(const CompiledFormula& f) { return argument_bytes(f) + f.kernel->frame_bytes(); }
@@ -46,7 +46,8 @@ class FormulaRunner {
     for (int i = f.variables() + 1; i < reads_; ++i) read(i, task.input(i));
   }
 
-  /// Where a variable or, after those, the gradient is read, and where a variable is written.
+  /// `read` sets the address of a variable or, after those, of the gradient. `write` sets where a variable's result
+  /// goes.
   void read(int input, const std::byte* elements) { arguments_[1 + input] = reinterpret_cast<Word>(elements); }
   void write(int variable, std::byte* elements) { read(reads_ + variable, elements); }
 

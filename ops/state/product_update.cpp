@@ -24,7 +24,7 @@ struct ProductFormula {
   int64_t runner, buffer;  // In scratch.
 };
 
-/// Updates the variables by pieces of a gradient. Positions count from its element `origin`.
+/// The epilogue that updates the variables from each tile of the gradient. Positions count from element `origin`.
 class PieceUpdater final : public GemmEpilogue {
  public:
   PieceUpdater(const ProductFormula& f, const Task& task, int64_t origin)
@@ -92,7 +92,8 @@ void prepare_product_update(PrepareContext& c, const CompiledFormula& formula) {
                             .buffer = c.scratch(GemmEpilogue::buffer_bytes)};
   c.count_flops(2 * static_cast<double>(m * n) * static_cast<double>(whole.k));
 
-  // A deep product is stored, in layers. The update is then a small part of the work.
+  // A product with a long inner dimension is stored, as partial sums over ranges of k, instead of using the epilogue.
+  // The update is then a small part of the work.
   const bool is_stored = whole.k == 0 || whole.k * f.size > gemm_depth_bytes;
   const ProductCut cut(whole, dtype, 1, is_stored ? SplitK::as_needed : SplitK::never);
   const int64_t partials = is_stored ? c.workspace(cut.layers() * m * n * f.size) : 0;

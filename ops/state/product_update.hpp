@@ -1,5 +1,5 @@
-// A dense update that multiplies out its own gradient, transpose(x) dy. It has x in the gradient's place among its
-// inputs, and dy last.
+// A dense update that computes its own gradient, the product transpose(x) dy. It has x in the gradient's place among
+// its inputs, and dy last.
 #pragma once
 
 #include "../../autodiff/graph/op_def.hpp"
@@ -7,7 +7,7 @@
 
 namespace symgrad::detail {
 
-/// x and dy, if `gradient` is such a product, and large enough to gain. Otherwise nothing.
+/// Returns {x, dy} if `gradient` is such a product, and large enough for this to pay. Otherwise nothing.
 Outputs factors_of(const Output& gradient);
 
 Extents shape_of_product(InferContext& c);

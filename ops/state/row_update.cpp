@@ -17,25 +17,26 @@ using std::int64_t;
 using Rows = std::array<std::byte*, most_updated_variables>;
 
 constexpr int64_t prefetch_distance = 6;
-constexpr int64_t summed_bytes = 12 << 10;  // Of the gradient. They stay in the first cache.
+constexpr int64_t summed_bytes = 12 << 10;  // How much of the gradient is summed at a time. It stays in the L1 cache.
 
 struct Setup {
   const CompiledFormula* formula;
   int variables, first_slot;
   int indices_input;
-  DType dtype, index_dtype;  // The first is that of the gradient and the slots.
+  DType dtype, index_dtype;  // `dtype` is that of the gradient and the slots.
   int64_t table_rows, width, given_rows;
-  RowSumLoop add_terms = nullptr;  // If set, it makes the gradient, `summed_rows` at a time, at `sums` in scratch.
+  RowSumLoop add_terms = nullptr;  // If set, it computes the gradient, `summed_rows` at a time, into scratch at `sums`.
   int64_t summed_rows = 0, sums = 0;
   int64_t buffers = 0;                     // In scratch: one for each array that the formula reads or writes.
   int64_t facts = 0;                       // In scratch, one for each term of the formula.
-  const NodeData* dry_run_node = nullptr;  // If set, results are not stored but checked for inf and NaN.
+  const NodeData* dry_run_node = nullptr;  // If set, results are only checked for inf and NaN. Errors name this node.
 };
 
-/// What the check found out about the rows that the gradient leaves out.
+/// What the step will do to the rows that have no gradient, as the check stage found.
 struct UntouchedRows {
+  // True if they may change the variable, so that the whole table must be visited.
   bool visits_all;
-  alignas(8) std::byte backgrounds[most_updated_variables][8];  // As they will be after the step.
+  alignas(8) std::byte backgrounds[most_updated_variables][8];  // The slots' backgrounds after the step.
 };
 
 /// Runs the formula on one row at a time.
@@ -65,15 +66,15 @@ class RowUpdater {
     });
   }
 
-  /// Null for a slot that does not store the row.
+  /// Finds the row in each variable. The address is null for a packed slot that does not store it.
   void find(int64_t row, Rows& rows) const {
     for (int i = 0; i < s_.variables; ++i) {
       rows[i] = packed_[i] != nullptr ? packed_[i]->find(row) : dense_[i] + row * s_.width * sizes_[i];
     }
   }
 
-  /// Updates row `row_at(i)` by `gradient_at(i)` for each `i` of the range, but for negative rows. A row is looked up
-  /// and asked for well before it is needed, since it is seldom in the caches.
+  /// Updates row `row_at(i)` by `gradient_at(i)` for each `i` of the range, and skips negative rows. Rows are looked up
+  /// in batches and prefetched, since they are seldom in the cache.
   template <class RowAt, class GradientAt>
   void update_all(int64_t first, int64_t last, const RowAt& row_at, const GradientAt& gradient_at) {
     constexpr int64_t batch = 192;
@@ -115,8 +116,8 @@ class RowUpdater {
     }
   }
 
-  /// Finds what a zero gradient does to a row whose slots are their backgrounds. Returns false if the slots may come
-  /// out depending on the variable, so that they cannot keep one background.
+  /// Finds what a zero gradient does to a row whose slots are their backgrounds. Returns false if the new slots may
+  /// depend on the variable, so that one background no longer serves.
   bool analyze_untouched_rows(UntouchedRows& untouched) {
     const Formula& formula = s_.formula->formula;
     const std::span<TermFacts> facts(task_.scratch<TermFacts>(s_.facts), formula.terms.size());
@@ -173,7 +174,8 @@ void align_stored_rows(const Setup& s, const RowUpdater& updater) {
   for (int i = s.first_slot + 1; i < s.variables; ++i) copy_rows(*updater.packed(s.first_slot), *updater.packed(i));
 }
 
-// Storing a row as its background changes no value, so it may come before the commit.
+// Allocates all that the step needs. That changes no value, since a new packed row holds the background, so it may
+// precede the commit.
 void reserve_storage(const Setup& s, const Task& task, bool lazy, UntouchedRows& untouched) {
   // A master copy is dense, as its variable is.
   if (s.first_slot == 2 && written_storage(task, 1) != nullptr) written_storage(task, 1)->make_dense(true);
@@ -255,6 +257,7 @@ void prepare_row_update(PrepareContext& c, const CompiledFormula& formula, bool 
              .width = c.shape(0).elements() / c.shape(0)[0],
              .given_rows = c.shape(indices)[0]};
   const int64_t untouched = c.workspace(sizeof(UntouchedRows));
+  // Nanoseconds for each row: its lookup and cache misses, and for each element the formula and the variables' traffic.
   const double row_cost = 40 + (formula.formula.cost + 0.2 * s.variables) * static_cast<double>(s.width);
   c.scratch(FormulaRunner::scratch_bytes(formula));
   s.buffers = c.scratch((2 * s.variables + 1) * FormulaRunner::buffer_length * size_of(s.dtype));

@@ -8,7 +8,7 @@
 
 namespace symgrad {
 
-/// For `copy_variables`.
+/// Options of `copy_variables`.
 struct CopyVariablesOptions {
   /// The share of the way that each float moves towards its source, from 0 to 1, as in Polyak averaging.
   double rate = 1;
@@ -30,9 +30,9 @@ std::vector<Variable> variables_under(const Graph& graph, std::string_view scope
   return detail::variables_of_scope(graph, scope, location);
 }
 
-/// An operation that gives each of `variables_under(graph, to)` the value that its namesake under `from` had before the
-/// run, as for a target network. They must pair one to one, with equal shapes and dtypes; 16-bit floats count as
-/// float32.
+/// Makes an operation that copies the variables of one scope to another, as for a target network. Each of
+/// `variables_under(graph, to)` gets the value that the one of the same name under `from` had before the run. They must
+/// pair one to one, with equal shapes and dtypes; 16-bit floats count as float32.
 template <int = 0>
 [[nodiscard]] Operation copy_variables(const Graph& graph, std::string_view from, std::string_view to,
                                        const CopyVariablesOptions& options = {}, Location location = Location::here()) {

@@ -22,15 +22,15 @@ namespace symgrad {
 [[nodiscard]] Output assign_sub(const Variable& variable, Input value);
 ///@}
 
-/// One operation that runs all of these, of which there must be at least one.
+/// Makes one operation that runs all of these, of which there must be at least one.
 [[nodiscard]] Operation group(const std::vector<Operation>& operations, std::string_view name = "group",
                               Location = Location::here());
 
 /// The variable as `operation` leaves it; say, to clip weights after a step. Using it runs all of `operation`.
 Output value_after(const Variable& variable, const Operation& operation, Location = Location::here());
 
-/// `value`, which runs these operations whenever it or a gradient through it is needed; say, for a layer that also
-/// updates its moving averages.
+/// Returns `value`, and runs these operations whenever it or a gradient through it is needed; say, for a layer that
+/// also updates its moving averages.
 Output with_effects(Input value, const std::vector<Operation>& operations);
 
 }  // namespace symgrad

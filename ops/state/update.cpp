@@ -33,8 +33,8 @@ Attrs update_attrs() {
           {"makes_gradient", false}};
 }
 
-// A dense update gets a guard beside it, which all threads share. A sparse one needs its packed slots, and so checks
-// itself.
+// Adds the debugger's check for inf and NaN. A dense update gets a separate guard node, which runs on all threads. A
+// sparse one checks itself, since the check needs its packed slots.
 Outputs guarded_update(const Node& update) {
   const auto prepare = [](PrepareContext& c) { prepare_update_guard(c, compiled_formula(c, true)); };
   static const OpDef guard = {.name = "RequireFiniteUpdate",
@@ -53,13 +53,13 @@ Outputs guarded_update(const Node& update) {
   return outputs;
 }
 
-// The gradient is then made piece by piece, each just before it is used, and is never stored. Its first operand takes
-// its place among the inputs, and the others come last.
+// Moves the computation of the gradient into the update, which then makes it piece by piece and never stores it. The
+// gradient's first operand takes its place among the inputs, and the others come last.
 std::optional<Outputs> absorb_gradient(const Node& update, int input) {
   if (input != std::ssize(update.outputs()) || update.attr<bool>("makes_gradient")) return {};
   Outputs inputs = update.inputs();
   const bool is_sparse = update.op().engine->writes.is_sparse;
-  // Terms do not tell how many rows they make, so only a stored gradient can be checked against other indices.
+  // Once absorbed, the gradient's row count can no longer be checked, so it must be known to match the indices.
   if (is_sparse && !(type_of(inputs[input]).shape[0] == type_of(inputs.back()).shape[0])) return {};
   const Outputs operands = is_sparse ? terms_of_sums(inputs[input]) : factors_of(inputs[input]);
   if (operands.empty()) return {};

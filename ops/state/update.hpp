@@ -25,8 +25,8 @@ struct GradientRows {
 Operation apply_update(const std::vector<Variable>& variables, const Output& gradient,
                        const std::optional<GradientRows>& rows, const UpdateFormula& formula);
 
-/// The float32 `master` where it still rounds to the 16-bit `rounded`. Elsewhere `rounded` has been written by itself,
-/// and wins.
+/// The float32 value of a 16-bit variable: `master` where that still rounds to `rounded`. Elsewhere the variable was
+/// written without its master copy, so `rounded` is taken.
 Output master_value(const Output& rounded, const Output& master);
 
 }  // namespace symgrad::detail

@@ -14,7 +14,7 @@ void infer_broadcast_args(InferContext& c) {
   c.set_values(0, [&](int axis) { return shape[axis]; });
 }
 
-// The difference is only measured, so it never runs.
+// Only the shape of the difference is used, so the subtraction never runs.
 Outputs expand_broadcast_args(const Node& node) {
   const Outputs shapes = node.inputs();
   const Output zero = Input(0).output_in(node.graph(), DType::float32);

@@ -14,7 +14,7 @@ const OpDef& placeholder_with_default_op();
 /// The shape to which two shapes broadcast.
 const OpDef& broadcast_args_op();
 
-/// TensorFlow wraps a dilated convolution in these two. Each is the other's transpose.
+/// TensorFlow wraps a dilated convolution in these two. Each is the other's gradient.
 const OpDef& space_to_batch_op();
 const OpDef& batch_to_space_op();
 

@@ -13,7 +13,7 @@ namespace {
 
 constexpr int most_block_axes = (max_internal_rank - 2) / 2;
 
-// Checks inputs 1 and 2: the extents of a block, and two margins for each.
+// Checks and returns input 1, the extents of a block. Input 2 has two margins, paddings or crops, for each of its axes.
 Dims checked_block(InferContext& c) {
   c.require_rank(1, 1);
   const Dims block = c.fixed_ints(1);
@@ -56,7 +56,7 @@ void infer_batch_to_space(InferContext& c) {
   c.set(0, shape);
 }
 
-// The axes [batch, blocks 1, offset 1, blocks 2, offset 2, ..., rest] in the order [offsets, batch, blocks, rest].
+// The permutation from [batch, blocks 1, offset 1, blocks 2, offset 2, ..., rest] to [offsets, batch, blocks, rest].
 std::vector<int> offsets_first(int axes) {
   std::vector<int> order;
   for (int i = 0; i < axes; ++i) order.push_back(2 + 2 * i);
@@ -65,7 +65,7 @@ std::vector<int> offsets_first(int axes) {
   return order;
 }
 
-// The margins of all axes of `x`.
+// `margins` extended with zeros to a pair for every axis of `x`.
 Output all_margins(const Output& x, const Output& margins, int axes) {
   return pad(cast<std::int64_t>(margins), {{1, x.shape().rank() - 1 - axes}, {0, 0}});
 }

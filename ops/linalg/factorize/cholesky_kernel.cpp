@@ -1,5 +1,5 @@
-// Both kernels go by block columns, with a task for each tile below the diagonal. The first task of a step also does
-// the tile on the diagonal, while the others still run.
+// Blocked Cholesky factorisation and its gradient. Each step does a block column, with a task for each tile below the
+// diagonal. The first task also does the next diagonal tile while the others still run (lookahead).
 #include <cmath>
 
 #include "kernels.hpp"
@@ -24,8 +24,8 @@ class TileKernel : public MatrixKernel {
         panels_(shared(blocks_.width * blocks_.count() * (blocks_.count() + 1) / 2, blocks_.width)),
         widened_(shared(is_widened_ ? blocks_.extent : 0, blocks_.extent)) {}
 
-  /// The block columns of a triangle lie in adjacent rows, which is how a product wants its right operand. This is the
-  /// one that has so many tiles.
+  /// The packed panel that has `tiles` tiles. Each block column of the triangle is stored contiguously, as a matrix
+  /// product wants its right operand.
   Matrix panel_of(const MatrixTask& task, int64_t tiles) const {
     return task[panels_].row_block(blocks_.width * tiles * (tiles - 1) / 2, blocks_.width * tiles);
   }
@@ -48,8 +48,9 @@ class TileKernel : public MatrixKernel {
   MatrixPlace widened_;
 };
 
-// Left-looking. Each tile is made transposed, as part of U = Lᵀ, since a substitution runs along rows. It works in
-// float64 at every order: in float32, a covariance with a small jitter would often seem not to be positive definite.
+// Left-looking. Each tile is computed transposed, as part of U = Lᵀ, since the substitution is vectorised along rows.
+// It works in float64 at every order: in float32, a covariance with a small jitter would often seem not to be positive
+// definite.
 class CholeskyKernel final : public TileKernel {
  public:
   explicit CholeskyKernel(const PrepareContext& c) : TileKernel(c, DType::float64, std::pow(c.shape(0)[-1], 3) / 3) {}
@@ -57,6 +58,7 @@ class CholeskyKernel final : public TileKernel {
   int64_t steps() const override { return blocks_.count(); }
   Step step(int64_t number) const override {
     const int64_t tasks = number == 0 ? 1 : blocks_.count() - number;
+    // A tile costs a product over the earlier columns, and a substitution, which counts as half a block of them.
     const double tile = product_cost(blocks_.width, blocks_.width, blocks_.first(number) + blocks_.width / 2);
     return {tasks, 100 + static_cast<double>(tasks + 1) * tile};
   }
@@ -72,7 +74,7 @@ class CholeskyKernel final : public TileKernel {
     return panel_of(task, i + 1).column_block(0, blocks_.size(i));
   }
 
-  // The transpose of tile (i, j) of A, less what the earlier block columns account for.
+  // The transpose of tile (i, j) of A, minus the contributions of the earlier block columns.
   Matrix reduced_tile(const MatrixTask& task, int64_t i, int64_t j) const {
     const Matrix tile = blocks_.rows_of(panel(task, i), j);
     copy_matrix(tile, blocks_.tile_of(task.inputs[0], i, j).transposed());
@@ -100,7 +102,7 @@ class CholeskyKernel final : public TileKernel {
     const Matrix& l = task.outputs[0];
     copy_matrix(blocks_.tile_of(l, j, j), u.transposed());
     clear_above(blocks_.tile_of(l, j, j));
-    // A NaN among the pivots reaches all later ones.
+    // A NaN pivot propagates to the last one. If that is NaN, the whole factor becomes NaN.
     if (j + 1 < blocks_.count() || !std::isnan(l.get(l.rows - 1, l.rows - 1))) return;
     for (int64_t row = 0; row < l.rows; ++row) {
       for (int64_t column = 0; column <= row; ++column) l.set(row, column, NAN);

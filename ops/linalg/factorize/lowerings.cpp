@@ -36,7 +36,7 @@ struct Float64Code {
         a(i, j) = j < i ? over(pivot, a(j, j)) : on("Sqrt", {pivot});
       }
     }
-    // After a pivot that is not positive, all are NaN or -inf.
+    // After a pivot that is not positive, all later ones are NaN or -inf, so the last pivot tells.
     const Ref is_definite = test("Greater", pivot, number(0));
     for (int64_t i = 0; i < a.rows; ++i) {
       for (int64_t j = 0; j < a.rows; ++j) a(i, j) = j > i ? number(0) : select(is_definite, a(i, j), number(NAN));
@@ -139,7 +139,7 @@ struct Float64Code {
     return select(is_clear, number(0), over(on("Neg", {gap}), root));
   }
 
-  // Applies the reflection whose vector is in column k of `vectors` to the columns of `x` from `first` on.
+  // Applies the Householder reflector whose vector is in column k of `vectors` to the columns of `x` from `first` on.
   void reflect(const ScalarMatrix& vectors, int64_t k, Ref tau, ScalarMatrix& x, int64_t first) const {
     for (int64_t j = first; j < x.columns; ++j) {
       Ref along = x(k, j);

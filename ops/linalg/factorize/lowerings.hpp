@@ -1,5 +1,5 @@
-// The factorisations and solves of small matrices, written out as scalar code in float64. They choose with selections,
-// so a batch can run with a matrix in each lane. Each returns false for larger matrices.
+// The factorisations and solves of small matrices, written out as scalar code in float64. They use selects instead of
+// branches, so a batch can run with a matrix in each lane. Each returns false for larger matrices.
 #pragma once
 
 #include "../../../autodiff/graph/engine.hpp"

@@ -1,5 +1,5 @@
-// Right-looking, with a task for each block column, which lies in adjacent rows. The first task of a step also factors
-// its block column, while the others still run.
+// Blocked, right-looking LU with partial pivoting. Each block column is stored contiguously, and has a task in each
+// step. The first task also factors the next panel while the others still run (lookahead).
 #include <cmath>
 
 #include "kernels.hpp"
@@ -26,6 +26,7 @@ class LuKernel final : public MatrixKernel {
     if (number == blocks_.count()) return {blocks_.count(), product_cost(order_, order_, 4)};
     const int64_t tasks = blocks_.count() - number;
     const double update = product_cost(order_ - blocks_.first(number), width, width);
+    // The pivot searches of the panel, an update for each task, and two more for factoring the panel.
     return {tasks, 50 * static_cast<double>(width) + static_cast<double>(tasks + 2) * update};
   }
 
@@ -38,12 +39,12 @@ class LuKernel final : public MatrixKernel {
 
  private:
   static constexpr int64_t leaf_columns = 16;
-  static constexpr int64_t most_short_rows = 64;  // The leaves of a longer panel are one cache line wide.
+  static constexpr int64_t most_short_rows = 64;  // A taller panel is factored in sub-panels one cache line wide.
 
   Matrix column(const MatrixTask& task, int64_t j) const {
     return task[columns_].block(j * order_, 0, order_, blocks_.size(j));
   }
-  // Row i was exchanged with this one, in the order of i.
+  // The pivots: row i was swapped with row `exchanges[i]`, for i in ascending order.
   int64_t* exchanges(const MatrixTask& task) const { return reinterpret_cast<int64_t*>(task[exchanges_].data); }
 
   void exchange_rows(const MatrixTask& task, const Matrix& a, int64_t first, int64_t last) const {
@@ -55,7 +56,8 @@ class LuKernel final : public MatrixKernel {
     });
   }
 
-  // Carries out on `a` the elimination of the factored columns `l`, whose diagonal starts in row `first`.
+  // Updates `a` by the factored panel `l`, whose diagonal starts in row `first`: a triangular solve, and then a product
+  // for the rows below.
   static void apply_block(const MatrixTask& task, const Matrix& l, const Matrix& a, int64_t first) {
     const Matrix u = a.row_block(first, l.columns);
     substitute({.matrix = l.row_block(first, l.columns), .is_lower = true, .is_unit = true}, u, task.scratch);
@@ -67,7 +69,7 @@ class LuKernel final : public MatrixKernel {
     apply_block(task, column(task, factored), column(task, j), blocks_.first(factored));
   }
 
-  // The same algorithm again, with narrower blocks.
+  // Factors a panel by the same blocked algorithm, with narrower blocks ("leaves").
   void factor_column(const MatrixTask& task, int64_t j) const {
     const Matrix a = column(task, j).rows_from(blocks_.first(j));
     int64_t* others = exchanges(task) + blocks_.first(j);

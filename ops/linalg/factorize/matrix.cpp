@@ -76,7 +76,8 @@ void subtract_product(const Matrix& c, const Matrix& a, const Matrix& b, std::by
   if (a.columns > 0) multiply(c, a, b, true, scratch);
 }
 
-// Halving the triangle leaves most of the work to large products. One column runs on vectors only in those.
+// Recursive halving puts most of the work into large matrix products. A single column is halved further, since only
+// those products are vectorised for it.
 void substitute(const Triangle& a, const Matrix& x, std::byte* scratch) {
   if (x.rows == 0 || x.columns == 0) return;
   if (x.rows <= (x.columns == 1 ? 16 : 64)) return panel_kernels(x.dtype).substitute(a, x);

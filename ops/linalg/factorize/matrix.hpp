@@ -8,7 +8,7 @@
 
 namespace symgrad::detail {
 
-/// It owns nothing. Steps count elements. A matrix that is written to has adjacent columns.
+/// A strided view. The steps are strides in elements. A matrix that is written to must have a `column_step` of 1.
 struct Matrix {
   std::byte* data;
   DType dtype;
@@ -57,7 +57,7 @@ struct Triangle {
 void copy_matrix(const Matrix& to, const Matrix& from, double factor = 1);
 
 void clear_matrix(const Matrix& a);
-/// Row `i` is cleared in its first `i + shift` columns, or in those from `i + shift` on.
+/// `clear_below` zeroes the first `i + shift` columns of each row `i`, and `clear_above` those from `i + shift` on.
 void clear_below(const Matrix& a, std::int64_t shift = 0);
 void clear_above(const Matrix& a, std::int64_t shift = 1);
 /// Copies the lower triangle to the upper one.

@@ -9,7 +9,7 @@ namespace {
 
 using std::int64_t;
 
-/// Where the matrices of the operands lie.
+/// The shapes and strides by which a task finds one matrix of each operand.
 struct MatrixOperands {
   struct Operand {
     Matrix matrix;
@@ -53,10 +53,11 @@ bool has_results(const PrepareContext& c) {
 }  // namespace
 
 double MatrixKernel::product_cost(int64_t m, int64_t n, int64_t k) const {
+  // The factor allows for the blocks being smaller than those of a plain product.
   return 1.3 * Gemm{m, n, k, 0, 0, 0, 0, 0}.cost(dtype_);
 }
 
-// Long rows start at a cache line, and do not all fall into a few sets of the cache.
+// Aligns long rows to cache lines, and pads a stride that would map all rows to a few cache sets.
 MatrixPlace MatrixKernel::reserve(bool is_shared, int64_t rows, int64_t columns) {
   int64_t row_bytes = columns * size_of(dtype_);
   if (row_bytes > alignment / 2) row_bytes = round_up(row_bytes, alignment);

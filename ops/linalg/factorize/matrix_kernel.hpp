@@ -9,12 +9,12 @@
 
 namespace symgrad::detail {
 
-/// float32 matrices of up to this order are worked on in float64, for the sake of accuracy. Beyond it, speed wins.
+/// float32 matrices of up to this order are computed in float64, for accuracy. Larger ones stay in float32, for speed.
 inline constexpr std::int64_t most_widened_order = 256;
 
 inline DType widened(DType dtype, std::int64_t order) { return order <= most_widened_order ? DType::float64 : dtype; }
 
-/// Room for a matrix of the working dtype.
+/// Reserved memory for a matrix of the working dtype.
 struct MatrixPlace {
   bool is_shared;
   std::int64_t offset;
@@ -36,8 +36,8 @@ struct MatrixTask {
   }
 };
 
-/// Steps in order, each of independent tasks. They depend on the shape of one matrix alone, so its result has the same
-/// bits in any batch and on any number of threads.
+/// An algorithm on one matrix, as a sequence of steps that each consist of independent tasks. The steps depend only on
+/// the matrix's shape, so its result has the same bits in any batch and on any number of threads.
 class MatrixKernel {
  public:
   struct Step {
@@ -49,8 +49,8 @@ class MatrixKernel {
   virtual Step step(std::int64_t number) const = 0;
   virtual void run(const MatrixTask& task, std::int64_t step, std::int64_t index) const = 0;
 
-  /// All operands are matrices, and the batches of the inputs broadcast to that of the outputs. Many matrices are
-  /// shared out whole. A few share out the tasks of each step.
+  /// All operands are matrices, and the batches of the inputs broadcast to that of the outputs. In a large batch, each
+  /// thread takes whole matrices. In a small one, the threads share the tasks of each step.
   void add_stages(PrepareContext& c) const;
 
  protected:
@@ -59,7 +59,8 @@ class MatrixKernel {
   ~MatrixKernel() = default;
 
   DType working_dtype() const { return dtype_; }
-  /// Memory for all steps on one matrix, and for one task. The second is reserved on every thread, so keep it small.
+  /// `shared` memory lasts through all steps on one matrix. `own` memory is private to a task; it is reserved on every
+  /// thread, so keep it small.
   MatrixPlace shared(std::int64_t rows, std::int64_t columns) { return reserve(true, rows, columns); }
   MatrixPlace own(std::int64_t rows, std::int64_t columns) { return reserve(false, rows, columns); }
   /// Rough nanoseconds for the product of an `m` by `k` and a `k` by `n` matrix.
@@ -80,7 +81,7 @@ void prepare_matrices(PrepareContext& c, const Arguments&... arguments) {
   c.array<std::optional<Kernel>>(1)[0].emplace(c, arguments...).add_stages(c);
 }
 
-/// An extent, cut into blocks of one width and a shorter last one. There is one block even of nothing.
+/// An extent, cut into blocks of one width and a shorter last one. An extent of 0 has one empty block.
 struct Blocks {
   std::int64_t extent;
   std::int64_t width;

@@ -94,7 +94,7 @@ void substitute_panel(const Triangle& a, const Matrix& x) {
   }
 }
 
-// Whole rows are updated, and the diagonal is stored last, so that each load finds the store of the same vector.
+// Updates whole vectors of each row, and stores the diagonal last, so that store-to-load forwarding works.
 template <class T>
 void factor_cholesky_rows(const Matrix& rows) {
   T* u = rows.at<T>(0);
@@ -114,8 +114,8 @@ void factor_cholesky_rows(const Matrix& rows) {
   for (int64_t r = 0; r < rows.rows; ++r) u[r * step + r] = roots[r];
 }
 
-/// Finds the first of the largest elements, or a NaN, so that one is never taken for a singular matrix. Sizes compare
-/// as their bits do, where NaN is the largest.
+/// Finds the first element of the largest magnitude. A NaN wins, so that a matrix with one is never reported as
+/// singular. Magnitudes are compared by their bits, in which NaN is the largest.
 template <class T>
 struct PivotSearch {
   BitsOf<T> largest = 0;
@@ -129,7 +129,7 @@ struct PivotSearch {
 };
 
 // Products are rounded before they are subtracted. Proportional rows then cancel exactly more often than with FMA, and
-// the matrix is found to be singular. Only whole vectors are stored, since a load waits long for a part of one.
+// the matrix is found to be singular. Only whole vectors are stored, since a load after a partial store would stall.
 template <class T>
 void eliminate(const Matrix& panel, int64_t first, int64_t last, int64_t* exchanges) {
   static constexpr T places[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
@@ -162,7 +162,7 @@ void eliminate(const Matrix& panel, int64_t first, int64_t last, int64_t* exchan
   }
 }
 
-// NaN if there is one.
+// The largest magnitude, or NaN if any element is NaN.
 template <class T>
 T largest_size(const T* x, int64_t count) {
   Batch<T> largest[2] = {Batch<T>(0), Batch<T>(0)};
@@ -172,7 +172,7 @@ T largest_size(const T* x, int64_t count) {
   return fold(maximum(largest[0], largest[1]), [](Batch<T> a, Batch<T> b) { return maximum(a, b); }).get(0);
 }
 
-// In short parts, since the roundings of a long sum of like terms add up, and the reflection is then not orthogonal.
+// Sums in short chunks, since rounding errors build up in one long sum, and the reflector would not be orthogonal.
 template <class T>
 double sum_of_squares(const T* x, int64_t count, Batch<T> scale) {
   constexpr int64_t part_length = 64 * lanes<T>;
@@ -188,7 +188,7 @@ double sum_of_squares(const T* x, int64_t count, Batch<T> scale) {
   return total;
 }
 
-// The row is scaled by a power of two, so that its squares neither overflow nor vanish.
+// The row is scaled by a power of two, so that its squares neither overflow nor underflow.
 template <class T>
 double make_reflection(const Matrix& x) {
   using Bits = BitsOf<T>;

@@ -1,8 +1,9 @@
-// Householder's method, right-looking, with a task for each block column, which lies in adjacent rows. The first task
-// of a step also factors its block column, while the others still run. A last step makes Q, by block columns too.
+// Blocked, right-looking Householder QR. Each block column is stored contiguously, and has a task in each step. The
+// first task also factors the next panel while the others still run (lookahead). A last step forms Q, by block columns
+// too.
 //
-// The reflections I - τ v vᵀ of a block multiply to I - V G⁻ᵀ Vᵀ, where the lower triangle G is that of Vᵀ V, with
-// 1 / τ on its diagonal. So two products and a substitution apply them all.
+// The reflectors I - τ v vᵀ of a block multiply to I - V G⁻ᵀ Vᵀ, where the lower triangle G is that of Vᵀ V, with 1 / τ
+// on its diagonal. So two products and a substitution apply them all.
 #include <cmath>
 
 #include "kernels.hpp"
@@ -75,7 +76,7 @@ class QrKernel final : public MatrixKernel {
     return column(task, j).rows_from(reflections_.first(j)).column_block(0, reflections_.size(j));
   }
 
-  // Multiplies `a` by the reflections of block j, or by the transpose of their product.
+  // Multiplies `a` by the reflectors of block j, or by the transpose of their product.
   void reflect(const MatrixTask& task, int64_t j, const Matrix& a, bool transposes) const {
     const Matrix v = vectors(task, j);
     const Matrix rest = a.rows_from(reflections_.first(j));
@@ -86,8 +87,8 @@ class QrKernel final : public MatrixKernel {
     subtract_product(rest, v, w, task.scratch);
   }
 
-  // On the transpose, in which a column is a row of vectors. One product with each v gives its row of G, and what it
-  // takes from the later columns.
+  // Factors a panel in a transposed copy, where its columns are contiguous. One product with each v gives both its row
+  // of G and the coefficients for updating the later columns.
   void factor_column(const MatrixTask& task, int64_t j) const {
     const Matrix a = column(task, j).rows_from(reflections_.first(j));
     const Matrix panel = task[panel_].block(0, 0, a.columns, a.rows);
@@ -110,7 +111,7 @@ class QrKernel final : public MatrixKernel {
     copy_matrix(a, panel.transposed());
   }
 
-  // The later reflections leave these columns of the identity as they are.
+  // Forms block column j of Q. The reflectors of later blocks leave these columns of the identity unchanged.
   void make_q(const MatrixTask& task, int64_t j) const {
     const Matrix q = task[q_columns_].block(j * rows_, 0, rows_, q_blocks_.size(j));
     clear_matrix(q);
@@ -123,10 +124,10 @@ class QrKernel final : public MatrixKernel {
   Blocks blocks_;
   Blocks reflections_;
   Blocks q_blocks_;
-  int64_t panels_;  // The blocks that have reflections.
+  int64_t panels_;  // How many blocks have reflectors.
   MatrixPlace columns_;
   MatrixPlace triangles_;
-  MatrixPlace panel_;  // For the first task of a step.
+  MatrixPlace panel_;  // The transposed panel, which only the first task of a step uses.
   MatrixPlace q_columns_;
   MatrixPlace tile_;
 };

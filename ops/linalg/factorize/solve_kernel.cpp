@@ -16,6 +16,7 @@ class SubstitutionKernel : public MatrixKernel {
  protected:
   SubstitutionKernel(const PrepareContext& c, int triangles, int64_t order, int64_t sides)
       : MatrixKernel(widened(c.dtype(0), order), triangles * std::pow(order, 2) * static_cast<double>(sides)),
+        // A triangle costs half a product, plus 16 in depth for the unblocked part.
         cost_(40 + triangles * product_cost(order, sides, order / 2 + 16)),
         blocks_(sides, block_width(order, sides, cost_)),
         tile_(own(order, blocks_.width)),
@@ -35,7 +36,7 @@ class SubstitutionKernel : public MatrixKernel {
   bool is_adjoint_;
 
  private:
-  // Each block reads the whole triangle, so they are wide. An even number of them shares out well.
+  // Blocks are wide, since each reads the whole triangle. Their number is even, to balance the threads.
   static int64_t block_width(int64_t order, int64_t sides, double cost) {
     if (sides < 32 || cost < costs::least_shared_cost) return sides;
     const int64_t widest = std::max<int64_t>(192, 8192 / std::max<int64_t>(order, 1));

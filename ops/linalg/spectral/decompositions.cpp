@@ -35,13 +35,15 @@ void infer_svd(InferContext& c) {
   }
 }
 
-// The plain choice, the largest element, would flip at the ties that symmetry makes common, as in (1, -1).
+// The sign convention: the first element with at least 0.9 of the largest magnitude is positive. Taking the largest
+// itself would be unstable at ties, which symmetry makes common, as in (1, -1).
 bool has_wrong_sign(const double* vector, int64_t count) {
   const double least = 0.9 * vectorised().largest(vector, count);
   return *std::find_if(vector, vector + count - 1, [&](double element) { return std::abs(element) >= least; }) < 0;
 }
 
-// A column of `followers` changes sign with its partner in `leaders`, or by itself if it has none.
+// Fixes the signs of the columns of `leaders`, and flips the matching columns of `followers` with them. Any further
+// columns of `followers` get the convention themselves.
 void choose_signs(const Matrix& leaders, const Matrix& followers) {
   for (int64_t j = 0; j < std::max(leaders.columns, followers.columns); ++j) {
     const Matrix& judged = j < leaders.columns ? leaders : followers;
@@ -52,6 +54,8 @@ void choose_signs(const Matrix& leaders, const Matrix& followers) {
   }
 }
 
+// `passes` scales the flops: 1.5 for `eigh`, and 3 for `svd`. The cost, in nanoseconds, is a fixed part, the scalar
+// iteration on the band, and the reduction at 20 flops a nanosecond.
 WorkPlan plan_decomposition(int64_t rows, int64_t columns, int64_t vectors, double passes) {
   const int64_t operands = rows * (columns + vectors) + columns * (1 + std::min(columns, vectors));
   const double flops = passes * static_cast<double>(rows) * static_cast<double>(columns * (columns + 2 * vectors));

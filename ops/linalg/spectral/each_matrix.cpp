@@ -3,7 +3,7 @@
 namespace symgrad::detail::spectral {
 namespace {
 
-// Calls `visit(element, place)` with each element of `a`, which has no gaps, and its place in the row-major operand.
+// Calls `visit(element, place)` with each element of `a`, which is contiguous, and its offset in the row-major operand.
 template <class Visit>
 void for_each_element(const Matrix& a, bool transposed, const Team& team, const Visit& visit) {
   constexpr int64_t tile_columns = 16;

@@ -10,20 +10,21 @@ namespace symgrad::detail::spectral {
 /// One matrix of the batch, and the means to work on it.
 struct Work {
   const Task& task;
-  DType dtype;  // Of input 0.
+  DType dtype;  // The dtype of input 0.
   int64_t number;
   const Team& team;
   Memory memory;
 
   ///@{
-  /// An operand's matrix has the shape of `a` or, if it is `transposed`, of its transpose. The second copies faster.
+  /// Copy this matrix of an input to `a`, or `a` to this matrix of an output. If `transposed`, `a` holds the transpose,
+  /// which is the faster copy, since `a` is column-major.
   void load(int input, const Matrix& a, bool transposed) const;
   void store(int output, DType output_dtype, const Matrix& a, bool transposed) const;
   ///@}
 };
 
 struct WorkPlan {
-  int64_t memory;  // Elements.
+  int64_t memory;  // In doubles.
   double flops;
   double cost;
 };

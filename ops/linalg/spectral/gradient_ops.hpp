@@ -6,7 +6,7 @@
 namespace symgrad::detail {
 
 /// `left diag(slopes) rightᵀ`: the gradient of a function of the `values` of a decomposition of `matrix`. It is one op
-/// so that its own derivative need not pass through the vectors, which have none where values repeat. Batches
+/// so that its own gradient can avoid the vectors' derivatives, which do not exist where values repeat. Batches
 /// broadcast.
 struct SpectralGradient {
   Output matrix, values, left, right, slopes;

@@ -22,7 +22,8 @@ namespace symgrad::detail {
 namespace spectral {
 namespace {
 
-// A singular value counts as 0 if the rounding of the elements, or of the kernel's sums, could have made it.
+// A singular value counts as 0 if it is within the rounding error of the elements, which this gives, or of the kernel's
+// sums.
 double rounding_of_elements(DType dtype) { return 4 * limits_of(arithmetic_dtype(dtype)).epsilon; }
 
 void infer_pseudo_inverse(InferContext& c) {
@@ -40,6 +41,7 @@ void prepare_pseudo_inverse(PrepareContext& c) {
   const double tolerance = std::max(rounding_of_elements(c.dtype(0)), epsilon * static_cast<double>(rows));
   const int64_t operands = 2 * (rows * columns + Memory::padding);
   const double flops = 6 * static_cast<double>(rows) * static_cast<double>(columns * columns);
+  // Nanoseconds for each matrix: a fixed part, the passes over its elements, and 30 flops a nanosecond.
   const double cost = 200 + 5 * static_cast<double>(rows * columns) + flops / 30;
   for_each_matrix(c, {operands + pseudo_inverse_memory(rows, columns), flops, cost}, [=](Work work) {
     const Matrix a = work.memory.matrix(rows, columns);
@@ -52,7 +54,7 @@ void prepare_pseudo_inverse(PrepareContext& c) {
   });
 }
 
-// Only for TensorFlow: the kernel's rule for the rank, from singular values alone.
+// For export only. It finds the rank by the kernel's rule, but from singular values alone.
 Outputs expand_pseudo_inverse(const Node& node) {
   const Output a = cast<double>(node.inputs()[0]);
   const Output is_wide = dim(a, -2) < dim(a, -1);
@@ -99,7 +101,8 @@ void infer_fit(InferContext& c, bool broadcasts) {
   c.set(0, shape);
 }
 
-// An explicit inverse leaves a larger residual than a substitution would. One step of refinement takes that back.
+// An explicit inverse leaves a larger residual than a substitution would. One step of iterative refinement corrects
+// that.
 Outputs expand_product(const Node& node) {
   const Outputs in = node.inputs();
   const Output x = matmul(in[2], in[1]);

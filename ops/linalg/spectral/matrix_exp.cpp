@@ -22,7 +22,7 @@ namespace symgrad::detail {
 namespace spectral {
 namespace {
 
-// Memory doubles with each.
+// The highest order of a derivative. Memory doubles with each order.
 constexpr int most_directions = 12;
 
 void infer_exponential(InferContext& c) {
@@ -31,11 +31,13 @@ void infer_exponential(InferContext& c) {
   for (int i = 1; i < c.inputs(); ++i) c.same(c.shape(0), c.shape(i), "the shapes of the matrices");
 }
 
-// The exponential of the transpose is the transpose of the exponential, so the kernel takes rows for columns.
+// The exponential of the transpose is the transpose of the exponential, so the column-major kernel can read row-major
+// matrices as they are.
 void prepare_exponential(PrepareContext& c) {
   const int directions = c.inputs() - 1;
   const Jet shape = {nullptr, c.shape(0)[-1], int64_t{1} << directions};
   if (shape.order == 0) return;
+  // The exponential takes about 10 matrix products, and each direction triples them.
   const double products = 10 * std::pow(3, directions);
   const double flops = 2 * products * std::pow(shape.order, 3);
   const WorkPlan plan = {shape.size() + Memory::padding + exponential_memory(shape), flops, 25 * products + flops / 50};
@@ -55,12 +57,12 @@ void prepare_exponential(PrepareContext& c) {
   });
 }
 
-// The sum of the sizes of the elements, which bounds the norm, as a 1 by 1 matrix.
+// The sum of the elements' absolute values, which bounds the norm, as a 1 by 1 matrix.
 Output sum_of_magnitudes(const Output& a) {
   return stop_gradient(reduce_sum(abs(a), {.axes = {-2, -1}, .keep_dims = true}));
 }
 
-// The kernel's method, in ops.
+// The kernel's scaling and squaring, built from ops.
 Output exponential_by_loop(const Output& a) {
   const Output size = sum_of_magnitudes(a);
   const Output is_valid = is_finite(size);
@@ -105,7 +107,7 @@ Output derivative_by_blocks(Outputs matrices) {
   return multiply_no_nan(with_checked_shape(corner, shape_of(direction)), size);
 }
 
-// Only for TensorFlow, which no longer has the op.
+// For export only: TensorFlow no longer has the op.
 Outputs expand_exponential(const Node& node) {
   Outputs wide;
   for (const Output& input : node.inputs()) wide.push_back(cast<double>(input));

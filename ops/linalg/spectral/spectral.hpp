@@ -1,7 +1,7 @@
 // Decompositions and functions of matrices. The last two axes hold the matrices, and any before them are a batch.
 // A matrix with an inf or a NaN gives NaNs, for itself alone.
 //
-// The functions are templates for the reason that ops/array/rearrange.hpp gives.
+// The functions are templates so that a program's own functions of the same names win (see ops/array/rearrange.hpp).
 #pragma once
 
 #include "../../../autodiff/graph/input.hpp"
@@ -12,7 +12,7 @@ namespace symgrad {
 struct Eigh {
   /// Ascending.
   Output values;
-  /// Orthonormal columns. In each, the first element that has at least 0.9 of the largest size is positive.
+  /// Orthonormal columns. In each, the first element that has at least 0.9 of the largest magnitude is positive.
   Output vectors;
 };
 
@@ -22,7 +22,7 @@ struct Svd {
   Output u;
   /// Descending, and not negative.
   Output s;
-  /// As `u`. In each column, the first element that has at least 0.9 of the largest size is positive.
+  /// As `u`. In each column, the first element that has at least 0.9 of the largest magnitude is positive.
   Output v;
 };
 
@@ -57,9 +57,9 @@ Output matrix_exp(Input a) {
   return detail::matrix_exponential(a);
 }
 
-/// The `x` that minimises the length of each column of `a x - b`, and the shortest one if there are several. So `a` may
-/// have any shape and rank. The batches broadcast. A `b` of rank 1 is one vector, and each `x` is then a vector too.
-/// The gradient is that among matrices of the same rank.
+/// Finds the `x` that minimises the norm of each column of `a x - b`, and the one of least norm if there are several.
+/// So `a` may have any shape and rank. The batches broadcast. A `b` of rank 1 is one vector, and each `x` is then a
+/// vector too. The gradient assumes that the rank stays the same.
 template <int = 0>
 Output least_squares(Input a, Input b) {
   return detail::least_squares_solution(a, b);

@@ -74,7 +74,8 @@ void prepare_attention(PrepareContext& c) {
   (has_few_queries(c) ? prepare_attention_of_few_queries : prepare_attention_in_blocks)(c);
 }
 
-// A scale of 0 stands for the default. The last two say whether the bias and the inputs for dropout are used.
+// A scale of 0 stands for the default. "biased" and "drops" say whether the inputs for the bias and for dropout are
+// used.
 Attrs attention_attrs() { return {{"causal", false}, {"scale", 0.0}, {"biased", false}, {"drops", false}}; }
 
 Signature signature_ending_in(const std::string& rest) {
@@ -131,7 +132,7 @@ const OpDef& attention_bias_grad_op() {
   return op;
 }
 
-// As int64, and ready to broadcast against the scores.
+// The causal offset as int64, shaped to broadcast against the scores.
 Output aligned_offset(const AttentionOptions& options, const Output& query) {
   if (!options.offset) return Input(0).output_in(query.graph(), DType::int64);
   const Output& offset = *options.offset;
@@ -147,7 +148,7 @@ Output aligned_offset(const AttentionOptions& options, const Output& query) {
   return reshape(cast<std::int64_t>(offset), extents);
 }
 
-// The draws of the queries and of the keys, and the threshold.
+// The inputs for dropout: a random integer for each query and each key, and the threshold. See `dropout_modulus`.
 Outputs dropout_inputs(const Output& query, const Output& key, const Output& rate) {
   const Graph graph = query.graph();
   const auto draws = [&](const Input& rows, const Input& columns) {

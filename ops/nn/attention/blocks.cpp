@@ -26,7 +26,7 @@ class AttentionForward {
   }
 
  private:
-  // Returns whether all its results are finite.
+  // Computes one head, and returns whether all its results are finite.
   bool try_head(const Task& task, int64_t head, bool is_guarded) const {
     const AttentionOperands<T>& in = blocks_.in;
     const int64_t key_head = head / in.group;

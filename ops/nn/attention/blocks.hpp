@@ -1,7 +1,7 @@
 // What attention and its gradients share: they take one head, and a block of its queries at a time.
 //
-// What is hidden has a weight of 0, and 0 times inf or NaN is NaN. So results that are not all finite are computed a
-// second time, guarded: with products in which a zero wins. Finite results have the same bits either way.
+// A masked key has a weight of 0, but 0 times inf or NaN is NaN. So if any result is not finite, it is computed a
+// second time "guarded", with products in which 0 times anything is 0. Finite results have the same bits either way.
 #pragma once
 
 #include "../../../autodiff/cpu/block_copy.hpp"
@@ -18,7 +18,7 @@ struct WeightBlock {
   std::int64_t first, rows, seen;
   StridedMatrix<T> weights;
 
-  /// Calls `visit` with each row of `matrix`, which lies as the weights do.
+  /// Calls `visit` with each row of `matrix`, which has the layout of the weights.
   template <class Visit>
   void for_each_row(StridedMatrix<T> matrix, const Visit& visit) const {
     for (std::int64_t row = 0; row < rows; ++row) visit(ScoreRow<T>{matrix.from_row(row).data, first + row, 0, seen});
@@ -47,20 +47,21 @@ class AttentionBlocks {
 
   static int64_t reserve(PrepareContext& c, int64_t elements) { return c.scratch(elements * size_of(dtype_of<T>)); }
 
-  /// Of the forward pass for one head.
+  /// Rough nanoseconds for the forward pass of one head: its two products and its softmax. A causal mask skips about
+  /// 40%.
   double cost() const {
     const Gemm both = {.m = in.queries, .n = in.keys, .k = in.width + in.value_width};
     const double rows = static_cast<double>(in.queries) * softmax_row_cost(in.keys * size_of(dtype_of<T>));
     return (both.cost(dtype_of<T>) + rows) * (in.is_causal ? 0.6 : 1);
   }
 
-  /// Of the forward pass for all heads.
+  /// The flops of the forward pass for all heads.
   double flops() const {
     return static_cast<double>(in.heads * in.queries) * static_cast<double>(in.keys * (in.width + in.value_width)) *
            (in.is_causal ? 1 : 2);
   }
 
-  /// The rows where they lie or, if they are 16-bit floats, widened into scratch at `place`.
+  /// The rows as a matrix: in place or, if they are 16-bit floats, widened into scratch at `place`.
   ConstMatrix as_matrix(const Task& task, const StoredRows& rows, int64_t place) const {
     if (rows.dtype == dtype_of<T>) return {reinterpret_cast<const T*>(rows.data), rows.row, rows.column};
     in.loops->copy(task.scratch<T>(place), rows);
@@ -95,13 +96,14 @@ class AttentionBlocks {
     }
   }
 
-  /// Calls `visit(options, block)` for the queries of `head` from `first` up to `last`. Dropout is left to it.
+  /// Calls `visit(options, block)` with the softmax weights of each block of the queries of `head` in `range`. The
+  /// visitor must apply dropout itself.
   template <class Visit>
   void for_each_block(const Task& task, int64_t head, std::array<int64_t, 2> range, ConstMatrix transposed_keys,
                       bool is_guarded, const Visit& visit) const {
     const HeadOptions<T> options(in, task, head);
     const ConstMatrix queries = in.input(task, query_input, head);
-    // Low blocks waste less on the hidden side of the diagonal, which is much of a short sequence.
+    // Blocks of fewer rows compute less of the masked triangle, which is a large share of a short sequence.
     const int64_t height = in.is_causal && options.keys_seen_by(in.queries) <= 256 ? 16 : most_rows;
     for (int64_t first = range[0]; first < range[1]; first += height) {
       const int64_t rows = std::min(height, range[1] - first);

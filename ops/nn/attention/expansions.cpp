@@ -48,7 +48,7 @@ class Expansion {
     return axis >= 0 && !(type_of(x).shape[axis] == type_of(query_).shape[axis]);
   }
 
-  // [..., key heads, heads of a group, keys, width], for the keys or the values.
+  // The extents [..., key heads, heads of a group, keys, width], for the keys or the values.
   std::vector<Input> by_group(const Output& x) const {
     std::vector<Input> extents = dims_of(x);
     extents.insert(extents.end() - 2, symgrad::floor_div(dim(query_, -3), maximum(dim(x, -3), 1)));
@@ -76,7 +76,8 @@ class Expansion {
            !is_uniformly(in_[mask_input], 1);
   }
 
-  // `a b`, in which an inf or a NaN of `b` gives NaN, but only where it meets an element of `a` other than 0.
+  // The product `a b`, in which an inf or a NaN of `b` gives NaN only where it is multiplied by a non-zero element of
+  // `a`.
   Output guarded_matmul(const Output& a, const Output& b, const MatMulOptions& options = {}) const {
     if (!may_hide()) return matmul(a, b, options);
     const Output is_bad = cast(logical_not(is_finite(b)), a.dtype());
@@ -84,7 +85,8 @@ class Expansion {
     return where(non_finite_terms > 0, std::numeric_limits<double>::quiet_NaN(), matmul(a, finite_part(b), options));
   }
 
-  // Derivatives go through the product of the finite parts, since a hidden NaN would spread in that of the whole.
+  // Gradients flow only through the product of the finite elements, since a masked NaN would spread through the full
+  // one.
   Output scores() const {
     const Output whole = matmul(query_, key_, {.transpose_b = true});
     if (!may_hide()) return whole * scale();
@@ -93,7 +95,7 @@ class Expansion {
     return node_.attr<bool>("biased") ? scaled + in_[bias_input] : scaled;
   }
 
-  // Of rank 1 or more.
+  // Bools for the keys that each query sees. The result has a rank of at least 1.
   Output shown_keys() const {
     Output shown = in_[mask_input];
     if (node_.attr<bool>("causal")) {

@@ -54,10 +54,10 @@ class FewQueries {
   static constexpr int64_t norm_size = sizeof(SoftmaxNorm<T>);
   static constexpr int64_t wanted_tasks = 16;
   static constexpr int64_t least_chunk_keys = 128;
-  // Nanoseconds.
+  // Nanoseconds to load a byte of a key or value, and to multiply it by one query's row.
   static constexpr double loaded_byte_cost = 0.03;
   static constexpr double multiplied_byte_cost = 0.008;
-  // For a query that sees no key of a chunk. Its exponentials add up to 0.
+  // The norm for a query that sees no key of a chunk. Its exponentials add up to 0.
   static constexpr SoftmaxNorm<T> empty_norm = {-std::numeric_limits<T>::infinity(), -1, 0};
 
   int64_t visible_keys(const Task& task, int64_t key_head) const {
@@ -93,7 +93,7 @@ class FewQueries {
       in_.loops->mix(result, task.scratch<T>(weights_), rows_, values, task.scratch<T>(buffer_), is_guarded);
     };
     mix(false);
-    if (!are_finite(dtype_of<T>, result, rows_ * in_.value_width)) mix(true);  // A hidden value may be the cause.
+    if (!are_finite(dtype_of<T>, result, rows_ * in_.value_width)) mix(true);  // The cause may be a masked inf or NaN.
   }
 
   // Leaves the weights of `count` keys, from `first` on, in scratch.
@@ -133,7 +133,7 @@ class FewQueries {
     return packed;
   }
 
-  // Each chunk's result counts by its share in the sum of all exponentials.
+  // Averages the chunks' results, each weighted by its share of the softmax's denominator.
   void join_chunks(const Task& task, int64_t key_head) const {
     const int64_t count = chunks(visible_keys(task, key_head));
     if (count == 1) return;

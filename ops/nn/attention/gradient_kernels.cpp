@@ -23,7 +23,7 @@ class ScoreGradients : public AttentionBlocks<T> {
     return this->transpose_rows(task, in.rows(task, value_input, key_head, visible), transposed_values_);
   }
 
-  /// Times `factor`, and lying as the weights do. `dy` is the gradient of the block's results.
+  /// Returns that gradient times `factor`, in the layout of the weights. `dy` is the gradient of the block's results.
   StridedMatrix<T> of(const Task& task, const HeadOptions<T>& options, const WeightBlock<T>& block,
                       StridedMatrix<const T> dy, StridedMatrix<const T> transposed_values, T factor,
                       bool is_guarded) const {
@@ -90,9 +90,10 @@ class OperandGradients {
   static constexpr int64_t wanted_tasks = 8;
   static constexpr double least_part_cost = 100'000;  // Nanoseconds.
 
+  // The backward pass has five products, where the forward pass has two.
   double head_cost() const { return 2.5 * scores_.cost(); }
 
-  // The gradient of the keys or of the values. The first part's lies in the output.
+  // Where a part accumulates the gradient of the keys or of the values. Part 0 uses the output itself.
   StridedMatrix<T> sums(const Task& task, int input, int64_t key_head, int64_t part) const {
     const AttentionOperands<T>& in = scores_.in;
     const int64_t width = input == key_input ? in.width : in.value_width;
@@ -111,7 +112,7 @@ class OperandGradients {
     }
   }
 
-  // Returns whether all its results are finite.
+  // Computes one part of a group, and returns whether all its results are finite.
   bool try_part(const Task& task, int64_t key_head, int64_t part, bool is_guarded) const {
     const AttentionOperands<T>& in = scores_.in;
     const int64_t first_head = key_head * in.group + part * in.group / parts_;
@@ -140,7 +141,8 @@ class OperandGradients {
       scores_.for_each_block(task, head, {0, in.queries}, transposed_keys, is_guarded, add_block);
       is_finite = is_finite && scores_.is_finite_matrix(dq, in.queries);
     }
-    // A bad key or value shows in dq. A bad query or dy spoils whole columns of dk or dv, so their first rows tell.
+    // A non-finite key or value shows in dq. A non-finite query or dy spoils whole columns of dk or dv, so it is enough
+    // to check their first rows.
     const int64_t first_key = std::min<int64_t>(in.keys, 1);
     return is_finite && scores_.is_finite_matrix(dk, first_key) && scores_.is_finite_matrix(dv, first_key);
   }

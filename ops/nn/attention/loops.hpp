@@ -29,10 +29,11 @@ struct AttentionLoops {
   void (*copy)(T* to, const StoredRows& from);
   /// `scores = queries keysᵀ`, for `rows` queries. Both are row-major. It reads each key from memory once.
   void (*score)(T* scores, const T* queries, std::int64_t rows, const StoredRows& keys, T* buffer);
-  /// `result = weights values`, likewise. If it `is_guarded`, a weight of 0 gives 0 with an inf or a NaN too.
+  /// `result = weights values`, which reads each value from memory once. If it `is_guarded`, a weight of 0 gives 0 with
+  /// an inf or a NaN too.
   void (*mix)(T* result, const T* weights, std::int64_t rows, const StoredRows& values, T* buffer, bool is_guarded);
 
-  // These change one row of scores or weights. The elements of the other operand lie `step` apart.
+  // These change one row of scores or weights. `step` is the stride of the bias, the mask or the draws.
 
   /// `scores * scale + bias`, or -inf wherever the bias is -inf.
   void (*add_bias)(T* scores, std::int64_t count, T scale, const T* bias, std::int64_t step);

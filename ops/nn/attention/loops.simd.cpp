@@ -38,7 +38,7 @@ void copy_rows(T* to, const StoredRows& rows) {
   kernel_table<CopyKernels, isa>().for_size(sizeof(T))(to, rows.data, block);
 }
 
-/// Keys or values that fit in the first cache, with adjacent columns.
+/// A block of keys or values that fits in the L1 cache, with contiguous rows.
 template <class T>
 struct RowBlock {
   const T* data;
@@ -52,7 +52,8 @@ Prefetcher prefetcher_for(const StoredRows& rows, int64_t steps) {
   return {rows.data, {rows.count, rows.width * size, rows.row * size, 1}, steps};
 }
 
-// Calls `visit(first row, block, prefetcher of the next block)`, which steps the prefetcher about `steps` times.
+// Calls `visit(first row, block, prefetcher of the next block)` for each block. The visitor should step the prefetcher
+// about `steps` times.
 template <class T, class Visit>
 SYMGRAD_INLINE void for_each_block(const StoredRows& rows, T* buffer, int64_t steps, const Visit& visit) {
   const auto block_at = [&](int64_t first) {
@@ -68,7 +69,7 @@ SYMGRAD_INLINE void for_each_block(const StoredRows& rows, T* buffer, int64_t st
   }
 }
 
-// Lane `i` is the product of the query with key `first + i`, or with the last key if there are fewer.
+// Lane `i` is the dot product of the query with key `first + i`, or with the last key if there are fewer.
 template <class T>
 SYMGRAD_INLINE Batch<T> scores_from(const T* query, const RowBlock<T>& keys, int64_t first) {
   Batch<T> sums[lanes<T>];

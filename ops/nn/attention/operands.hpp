@@ -141,7 +141,8 @@ class HeadOptions {
     return hide(scores, hidden_score) && std::any_of(scores.data, scores.data + scores.count, is_shown);
   }
 
-  /// Gives hidden keys a weight of 0, which they lack if a NaN among the other scores has filled the row.
+  /// Resets the weights of masked keys to 0. A NaN among the other scores makes the softmax fill the whole row with
+  /// NaN.
   void clear_hidden(const ScoreRow<T>& weights) const {
     hide(weights, 0);
     for (std::int64_t i = 0; operands_.is_biased && i < weights.count; ++i) {

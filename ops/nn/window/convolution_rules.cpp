@@ -28,7 +28,7 @@ struct ConvolutionNode {
   Output in_role(char role, int input) const { return output_role == role ? node.outputs()[0] : node.inputs()[input]; }
   bool has_only_ones(const char* attr) const { return node.attr<Numbers>(attr) == Numbers(4, 1); }
   bool has_one_group_and_no_stride() const { return x.shape()[3] == filter[2] && has_only_ones("strides"); }
-  /// True if the filter is a transpose of one in that layout.
+  /// True if the filter is a transpose of one in the layout of `taps_last_attr`.
   bool has_taps_last() const {
     const std::optional<std::vector<int>> permutation = permutation_of(Handles::value(w));
     return permutation && std::ranges::equal(*permutation, taps_to_front);
@@ -40,14 +40,15 @@ struct ConvolutionNode {
   Shape filter;
 };
 
-// [pixels, channels], of the images or the results.
+// Reshapes images or results to [pixels, channels].
 Output as_matrix(const Output& images) {
   return reshape(images, {product_of(dims_of(images, 0, 3)), images.shape()[3]});
 }
 
-// True if a product would join a row phase, whose tiles may be single images, and read its filter for too few pixels.
+// True if, as a matrix product, it would join a row phase and read a large filter again for each tile, which may be one
+// image of a few pixels.
 bool would_reread_filter(const ConvolutionNode& c) {
-  constexpr int64_t least_image_pixels = 32;  // Fewer than a convolution needs, which also lays the filter out again.
+  constexpr int64_t least_image_pixels = 32;  // Lower than a convolution's bound, since that also repacks the filter.
   const Shape y = c.y.shape();
   const int64_t pixels = Shape{y[1], y[2]}.elements();
   return c.output_role != 'w' && pixels != any && pixels < least_image_pixels &&
@@ -55,8 +56,8 @@ bool would_reread_filter(const ConvolutionNode& c) {
          c.filter.elements() * size_of(c.w.dtype()) <= costs::most_shared_operand_bytes;
 }
 
-// A filter of one tap is a matrix, so it gets what products have: it is packed once, and updated as its gradient is
-// made. With strides, the gradient of the images would need a pass to spread it, so that stays a convolution.
+// A 1x1 convolution becomes a matrix product, whose filter is packed once and whose update can be an epilogue. With
+// strides, the images' gradient would need another pass to scatter it, so that stays a convolution.
 std::optional<Output> as_product(const ConvolutionNode& c) {
   const bool is_pointwise = c.filter[0] == 1 && c.filter[1] == 1 && c.x.shape()[3] == c.filter[2];
   const Numbers& margins = c.node.attr<Numbers>("explicit_paddings");
@@ -89,8 +90,8 @@ std::optional<Output> with_winograd(const ConvolutionNode& c, const OpDef& winog
   return apply_op(winograd, inputs, Handles::node(c.node).attrs)[0];
 }
 
-// A few results would leave most lanes empty. Without a stride, the convolution is the transpose of one from the
-// results to the images, with the filter turned round, and that one's kernels fill their lanes with taps.
+// A few output channels would leave most lanes empty. With stride 1, the convolution equals a transposed convolution
+// with the filter flipped and its channel axes swapped, whose kernels fill their lanes with taps.
 std::optional<Output> with_few_results_as_channels(const ConvolutionNode& c) {
   constexpr int64_t most_results = 6;
   if (c.output_role == 'x' || !c.has_one_group_and_no_stride() || c.filter[0] * c.filter[1] < 4) return {};
@@ -105,7 +106,7 @@ std::optional<Output> with_few_results_as_channels(const ConvolutionNode& c) {
     const int64_t before = padding == "SAME" ? reach / 2 : margins[2 * axis];
     const int64_t after = padding == "SAME" ? reach - before : margins[2 * axis + 1];
     const int64_t growth = before + after - reach;
-    // An image that is too small for the window has no results, which the transpose cannot tell.
+    // An image smaller than the window gives an empty result, whose extent the transposed form would get wrong.
     if (std::max(before, after) > reach || reach > INT32_MAX) return {};
     if (growth < 0 && c.x.shape()[axis] <= -growth) return {};
     margins[2 * axis] = reach - before;
@@ -123,7 +124,7 @@ std::optional<Output> with_few_results_as_channels(const ConvolutionNode& c) {
   return apply_op(window_op("Conv2DBackpropInput"), {sizes, flipped(c.w), c.x}, attrs)[0];
 }
 
-// The node on these inputs and with the attr, if its kernel will be one that takes that layout.
+// Rebuilds the node on `inputs` with `taps_last_attr` set, if its kernel can take that layout.
 std::optional<Output> with_taps_last(const ConvolutionNode& c, const Outputs& inputs) {
   const int64_t channels = c.x.shape()[3];
   if (c.node.attr<bool>(taps_last_attr) || c.filter.elements() <= 0 || channels <= 0) return {};

@@ -17,10 +17,11 @@ inline constexpr std::array<int, 4> taps_to_back = {3, 2, 0, 1};
 /// A larger filter is not worth reading again for each image, if those have few pixels.
 inline constexpr std::int64_t most_small_filter_elements = 8192;
 
-/// The node makes the images (x), the filter (w) or the results (y). `winograd` is the twin of its op.
+/// The `simplify` rule. `output_role` says what the node computes: the images' gradient (x), the filter's (w) or the
+/// results (y). `winograd` is the Winograd form of its op.
 std::optional<Outputs> simplify_convolution(const Node& node, char output_role, const OpDef& winograd);
 
-/// For `Engine::transposed`.
+/// The `Engine::transposed` of the filter's gradient, which can write the layout of `taps_last_attr`.
 std::optional<Output> transposed_filter_grad(const Node& node, const std::vector<int>& permutation);
 
 }  // namespace symgrad::detail

@@ -1,4 +1,5 @@
-// The inner loops of convolutions that read images where they lie. They know no geometry: they follow lists of offsets.
+// The inner loops of direct convolutions, which read images in place, without gathering patches. They know no geometry,
+// and only follow lists of offsets.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +10,7 @@
 
 namespace symgrad::detail {
 
-/// Offsets count elements.
+/// The offsets of one row in the operand `a` and in the output. All offsets here count elements.
 struct DirectRow {
   std::int64_t a, out;
 };
@@ -23,9 +24,9 @@ struct DirectSum {
   std::span<const DirectRow> rows;
   std::span<const DirectTerm> terms;
   std::int64_t columns;
-  std::int64_t a_step = 0, b_step = 0;  // Along the depth of a term.
+  std::int64_t a_step = 0, b_step = 0;  // The strides along the depth of a term.
   bool accumulate = false;
-  /// `multiply` steps it for each term of a strip of rows, if it has one.
+  /// If it is set, `multiply` steps it once for each term of each strip of rows.
   Prefetcher* ahead = nullptr;
 };
 

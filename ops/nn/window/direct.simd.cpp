@@ -40,7 +40,7 @@ void multiply_rows(const DirectSum& s, const DirectRow* rows, int64_t count, T* 
         SYMGRAD_UNROLL
         for (int v = 0; v < Vectors; ++v) sums[r][v] = multiply_add(element, factors[v], sums[r][v]);
       }
-      // If the rows are neighbours, a later strip needs this, and the steps are too long for the hardware to foresee.
+      // Prefetches for a later strip of adjacent rows. The stride is too long for the hardware prefetcher.
       if (Vectors > 1) __builtin_prefetch(starts[0] + at + 2 * line_elements, 0, 2);
       at += a_step;
       line += b_step;
@@ -58,7 +58,7 @@ void multiply_rows(const DirectSum& s, const DirectRow* rows, int64_t count, T* 
   }
 }
 
-// Takes the rows in pairs, and those in strips of nearly equal height.
+// Cuts the rows into strips of even height. The last two strips are made about equal, so that neither is very short.
 template <class T, int Vectors = panel_vectors>
 void multiply_directly(const DirectSum& s, T* out, const T* a, const T* b) {
   if constexpr (Vectors > 1) {
@@ -110,7 +110,7 @@ SYMGRAD_INLINE void depthwise_tile(std::span<const DirectTerm> terms, const Dire
     some.store(out + rows[i / Vectors].out + column + i % Vectors * lanes<T>, results[i % Vectors][i / Vectors]);
 }
 
-// A few rows, as at the border of a small image, take several vectors at a time, to hide the latency of their sums.
+// A tile of few rows, as at the border of a small image, is several vectors wide, to hide the latency of the additions.
 template <class T, int Rows, int Vectors, bool ForFilter>
 SYMGRAD_INLINE void depthwise_rows(const DirectSum& s, const DirectRow* rows, T* out, const T* a, const T* b) {
   const std::span<const DirectTerm> terms = s.terms;

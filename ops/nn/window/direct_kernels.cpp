@@ -20,14 +20,15 @@ int64_t written_pixels(const Window& w, bool is_transposed) {
   return is_transposed ? w.image_rows() * w.across.extent : w.pixels();
 }
 
-// Nanoseconds for one slab on all pixels.
+// Rough nanoseconds for one slab on all pixels: its multiply-adds, at 300 bytes a nanosecond. Packing the slab counts
+// as 16 more pixels, and storing a result as 4 more terms.
 double slab_cost(const Window& w, const FilterSlabs& slabs) {
   const int64_t depth = std::min(slabs.layer_depth, slabs.group_depth);
   return 50 + static_cast<double>(w.pixels() + 16) * static_cast<double>((depth * w.taps() + 4) * slabs.width) *
                   static_cast<double>(slabs.size) / 300;
 }
 
-// The results along an axis whose window has this tap inside the image.
+// The range of results along an axis for which this tap falls inside the image.
 std::pair<int64_t, int64_t> results_with_tap(const WindowAxis& axis, int64_t tap) {
   const int64_t shift = axis.before - tap * axis.dilation;
   const auto count_below = [&](int64_t limit) {
@@ -36,7 +37,8 @@ std::pair<int64_t, int64_t> results_with_tap(const WindowAxis& axis, int64_t tap
   return {count_below(0), count_below(axis.extent)};
 }
 
-// The runs of results, from `first` up to `last`, that have this tap inside the images. In b, the first is at 0.
+// Lists the runs of consecutive results, from `first` up to `last`, for which this tap falls inside the image. Offsets
+// into b count from result `first`.
 std::span<DirectTerm> list_runs(DirectTerm* runs, const Window& w, int64_t tap, int64_t first, int64_t last,
                                 int64_t b_step) {
   const WindowAxis& y = w.down;
@@ -61,12 +63,13 @@ std::span<DirectTerm> list_runs(DirectTerm* runs, const Window& w, int64_t tap, 
   return {runs, next};
 }
 
+// Rough nanoseconds for one pixel: a fixed part, and for each tap its start and the bytes of its channels.
 double depthwise_cost(const PrepareContext& c, const Window& w) {
   return 1 +
          static_cast<double>(w.taps()) * (0.2 + 0.006 * static_cast<double>(w.channels * size_of(c.output_dtype(0))));
 }
 
-// Pixels for one pass over the classes: few enough for the cache, but as many as fill the loops' strips.
+// How many pixels one pass over the tap classes takes: few enough to stay in the cache, but enough to fill the strips.
 int64_t depthwise_range(const Window& w) { return std::clamp<int64_t>((32 << 10) / w.channels, 96, 256); }
 
 }  // namespace
@@ -74,7 +77,7 @@ int64_t depthwise_range(const Window& w) { return std::clamp<int64_t>((32 << 10)
 void prepare_direct(PrepareContext& c, const Window& w, const FilterGroups& filter, bool is_transposed) {
   if (c.output_shape(0).elements() == 0) return;
   const FilterSlabs slabs(c.output_dtype(0), w.taps(), filter, is_transposed);
-  // Each range of pixels lays out the slabs again, so ranges are short only if there would be few tasks.
+  // Each range of pixels packs the slabs again, so ranges are short only if there would be few tasks.
   const int64_t pixels = written_pixels(w, is_transposed);
   const int64_t spread = is_transposed ? std::min<int64_t>(w.down.stride * w.across.stride, 4) : 1;
   const int64_t wanted = std::min(ceil_div(int64_t{4}, slabs.panels), pixels / (96 * spread));
@@ -104,7 +107,7 @@ void prepare_direct(PrepareContext& c, const Window& w, const FilterGroups& filt
   });
 }
 
-// Here the rows are the channels of a slab, and the terms are runs of pixels.
+// Uses the same loop as the forward pass, with a slab's channels as its rows, and runs of pixels as its terms.
 void prepare_direct_filter_grad(PrepareContext& c, const Window& w, const FilterGroups& filter) {
   const int64_t bytes = byte_size(c.output_dtype(0), c.output_shape(0));
   if (bytes == 0) return;
@@ -178,7 +181,7 @@ void prepare_depthwise_filter_grad(PrepareContext& c, const Window& w) {
   const int64_t sums = c.scratch(w.taps() * width * size);
   const DirectLoop loop = direct_loops_for(c).depthwise_filter;
   const BlockCopy copy = kernels<CopyKernels>().for_size(size);
-  // A copy of so small a filter pays for itself on fewer pixels, hence the 8.
+  // Each pixel counts as 8, since a partial sum of so small a filter is worth its cost on fewer pixels.
   add_filter_sums(c, w.pixels(), 8, depthwise_cost(c, w),
                   [=](const Task& task, int64_t first, int64_t last, void* out) {
                     std::memset(task.scratch(sums), 0, w.taps() * width * size);

@@ -1,4 +1,4 @@
-// Convolutions that read their images where they lie, and their filters in either layout.
+// Direct convolutions, which read their images in place, and their filters in either layout.
 #pragma once
 
 #include "window_kernels.hpp"
@@ -9,7 +9,7 @@ namespace symgrad::detail {
 void prepare_direct(PrepareContext& c, const Window& window, const FilterGroups& filter, bool is_transposed);
 void prepare_direct_filter_grad(PrepareContext& c, const Window& window, const FilterGroups& filter);
 
-/// The same, for groups of one channel that make one result, and a filter with its taps first.
+/// The kernels for depthwise filters: groups of one channel with one result, and a filter with its taps first.
 void prepare_depthwise(PrepareContext& c, const Window& window, bool is_transposed);
 void prepare_depthwise_filter_grad(PrepareContext& c, const Window& window);
 

@@ -12,14 +12,14 @@ FilterSlabs::FilterSlabs(DType dtype, std::int64_t taps, const FilterGroups& fil
       group_depth(is_transposed ? filter.results : filter.channels),
       copy(kernels<CopyKernels>().for_size(size)) {
   constexpr std::int64_t cached_bytes = 160 << 10;
-  constexpr std::int64_t most_terms = 1024;  // Of one sum, for its accuracy.
+  constexpr std::int64_t most_terms = 1024;  // The most terms in one sum, which bounds its rounding error.
   const DirectKernels& loops = kernels<DirectKernels>();
   const std::int64_t lanes = loops.vector_bytes / size;
   width = round_up(ceil_div(group_columns, ceil_div(group_columns * size, loops.panel_bytes)), lanes);
   group_panels = ceil_div(group_columns, width);
   panels = filter.groups * group_panels;
   const std::int64_t usual = std::min(cached_bytes / (width * size), most_terms) / taps;
-  // With many taps, a slab grows beyond that, since the loops are slow on a depth of a few.
+  // With many taps, a slab may be up to three times that deep, since the loops are slow at a very small depth.
   const std::int64_t fitting = std::max(usual, std::clamp<std::int64_t>(3 * usual, 1, 16));
   const std::int64_t unit = fitting >= 16 ? 16 : 1;
   layers = std::max<std::int64_t>(ceil_div(group_depth, fitting / unit * unit), 1);

@@ -1,5 +1,5 @@
-// A filter is worked on one slab at a time, which stays in the second cache. A slab is [depth][tap][column], with the
-// columns in whole vectors, whatever the layout of the filter. So no other layout of the whole filter is ever stored.
+// A filter is packed one slab at a time, and a slab stays in the L2 cache. Its layout is [depth][tap][column], with the
+// columns padded to whole vectors, whatever the filter's layout. So no packed copy of the whole filter is stored.
 #pragma once
 
 #include "../../../autodiff/cpu/prefetcher.hpp"
@@ -22,10 +22,11 @@ struct FilterSlabs {
   Slab slab(std::int64_t panel, std::int64_t layer) const;
   std::int64_t bytes() const { return layer_depth * taps * width * size; }
 
-  /// Asks for the slab's part of the filter in so many steps, if that lies in long runs.
+  /// Prefetches the slab's part of the filter in that many steps, if that part consists of long contiguous runs.
   Prefetcher prefetcher(const Slab& slab, const std::byte* filter, std::int64_t steps) const;
+  /// Packs a slab from the filter.
   void read(const Slab& slab, std::byte* to, const std::byte* filter) const;
-  /// Not for a transposed one.
+  /// Unpacks a slab into the filter. The slabs must not be transposed.
   void write(const Slab& slab, std::byte* filter, const std::byte* from) const;
 
   std::int64_t size, taps;

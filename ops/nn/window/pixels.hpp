@@ -32,7 +32,7 @@ struct TapRange {
 struct Pixel {
   const Window& window;
   int64_t index;
-  int64_t top_row;  // Of its image.
+  int64_t top_row;  // The first row of its image, counted through the batch.
   TapRange down, across;
 
   int64_t taps() const { return (down.last - down.first) * (across.last - across.first); }
@@ -51,7 +51,8 @@ struct Pixel {
     }
   }
 
-  /// The same for spans of taps that are adjacent in the images: calls `visit(first tap, offset, row, taps)`.
+  /// As `for_each_tap`, for runs of taps that are contiguous in the images: calls `visit(first tap, offset, row,
+  /// taps)`.
   template <class Visit>
   SYMGRAD_INLINE void for_each_span(const Visit& visit) const {
     if (window.across.dilation > 1)
@@ -67,11 +68,12 @@ struct Pixel {
 /// Neighbouring positions of the window, all of whose taps fall on the image.
 struct PixelRun {
   int64_t first, last;
-  int64_t row, offset;  // Of the first tap of the first, in the images.
+  int64_t row, offset;  // Where the first position's first tap is in the images.
   int64_t step;         // From one position to the next.
 };
 
-/// Calls `visit(pixel)` for each position of the part or, away from the borders and if `takes_runs`, `visit_run`.
+/// Calls `visit(pixel)` for each position of the part in order. If `takes_runs`, those away from the borders go to
+/// `visit_run` instead, a run at a time.
 template <class Visit, class VisitRun>
 SYMGRAD_INLINE void for_each_run(const Window& w, const WindowPart& part, bool takes_runs, const Visit& visit,
                                  const VisitRun& visit_run) {

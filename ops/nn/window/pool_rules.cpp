@@ -11,19 +11,20 @@ namespace {
 bool is_op(const Node& node, std::string_view map) { return &node.op() == &map_op(map); }
 bool is_same_value(const Output& a, const Output& b) { return Handles::value(a) == Handles::value(b); }
 
-// The simplifier merges it with the pool of the forward pass.
+// Builds the pool again. The simplifier merges it with that of the forward pass.
 Output pooled_images(const Node& grad, const OpDef& pool) {
   return apply_op(pool, {grad.inputs()[0]}, Handles::node(grad).attrs)[0];
 }
 
-// The pixel that gets a result's gradient has that result as its value, so ReluGrad can test the result instead.
+// The pixel that receives a result's gradient equals that result, so ReluGrad can run on the smaller pooled values.
 Output with_relu_grad_first(const Node& grad, const OpDef& pool) {
   Outputs inputs = grad.inputs();
   inputs[2] = apply_op(map_op("ReluGrad"), {inputs[2], pooled_images(grad, pool)})[0];
   return apply_op(grad.op(), inputs, Handles::node(grad).attrs)[0];
 }
 
-// A window with a NaN, or without pixels, drops its gradient. That changes no sum if ReluGrad has made it zero.
+// True if MaxPoolGrad preserves the sum of its gradient. A window with a NaN, or with no pixels, drops its gradient,
+// but that changes no sum if ReluGrad has already made it zero.
 bool keeps_sum_of_gradient(const Node& grad, const OpDef& pool) {
   const Node maker = grad.inputs()[2].node();
   return is_op(maker, "ReluGrad") && is_same_value(maker.inputs()[1], pooled_images(grad, pool));

@@ -5,7 +5,7 @@
 namespace symgrad::detail {
 
 /// `Engine::before_reader` for the kernel of MaxPoolGrad. The gradients of a ReLU before the pool, and of a bias before
-/// that, can work on the pool's few results. `pool` is the kernel of MaxPool.
+/// that, can be computed on the pooled values, which are fewer. `pool` is the kernel of MaxPool.
 std::optional<Output> before_max_pool_grad(const Node& grad, const Node& reader, const OpDef& pool);
 
 }  // namespace symgrad::detail

@@ -19,7 +19,8 @@ struct SlidingAxis {
   std::int64_t span() const { return (size - 1) * dilation + 1; }
 };
 
-/// Padding that makes an extent itself over the stride, rounded up, and the end that gets the odd element.
+/// "Same" padding, with which an extent `n` becomes `ceil(n / stride)`, and which end gets the extra element if it is
+/// odd.
 enum class SamePadding : std::uint8_t { none, odd_after, odd_before };
 
 struct Sliding {
@@ -48,7 +49,7 @@ Sliding sliding_of(const Options& options, const std::array<int, Axes>& strides)
 /// The number of groups follows from the channels of `x` and the inputs of `filter`.
 Output convolve(const Output& x, const Output& filter, Sliding sliding);
 
-/// For images alone, with the filter of `depthwise_conv2d`.
+/// A depthwise convolution of images, with a filter as for `depthwise_conv2d`.
 Output convolve_depthwise(const Output& x, const Output& filter, Sliding sliding);
 
 /// The transpose of `convolve` as a function of `x`, so this `x` has the filter's outputs as its channels.

@@ -37,7 +37,7 @@ Output with_taps_first(Output filter, Sliding& s) {
   return transpose(filter, order);
 }
 
-// What each tap along the first axis meets.
+// For each tap along the first spatial axis, the strided slice of `x` that it multiplies.
 Outputs under_first_taps(Output x, const Sliding& s) {
   SlidingAxis first = s.axes[0];
   check_few_taps(first);
@@ -51,8 +51,8 @@ Outputs under_first_taps(Output x, const Sliding& s) {
   return slices;
 }
 
-// The taps along the first axis become channels. They follow each channel, as they do in a filter with its taps last,
-// so that one needs no copy.
+// Folds the taps along the first spatial axis into the channels. They vary fastest, as in a filter with its taps last,
+// so such a filter needs no copy.
 Output convolve_taps_as_channels(const Output& x, Output filter, const Sliding& s) {
   const Outputs slices = under_first_taps(x, s);
   const int axes = static_cast<int>(s.axes.size());
@@ -67,7 +67,8 @@ Output convolve_taps_as_channels(const Output& x, Output filter, const Sliding& 
   return with_first_axes_of(slices[0], convolve(wide, filter, without_first_axis(s)));
 }
 
-// For a depthwise filter, whose kernels take only one channel for each group.
+// Adds up a convolution for each tap along the first spatial axis. It is for depthwise filters, whose kernels take only
+// one channel for each group.
 Output convolve_tap_by_tap(const Output& x, const Output& filter, const Sliding& s) {
   const Outputs slices = under_first_taps(x, s);
   Outputs terms = unstack(filter, s.has_taps_last ? 2 : 0);
@@ -138,7 +139,7 @@ Output convolve_transposed(const Output& x, const Output& filter, Sliding s, int
   if (s.axes.size() == 1) {
     return squeeze(convolve_transposed(expand_dims(x, 1), taps, with_axis_in_front(s), groups), {1});
   }
-  // The output padding takes back padding at the end. What is left of it is zeros, which no window reaches.
+  // Output padding first cancels padding at the end. The rest of it becomes zeros, since no window reaches there.
   Numbers zeros;
   for (SlidingAxis& along : s.axes) {
     if (s.same != SamePadding::none) {

@@ -11,12 +11,12 @@ void check_sliding(const Output& x, const Sliding& s);
 
 std::int64_t known_extent(const Output& x, int axis);
 
-/// For an axis on which each tap is a node.
+/// Limits the size of a window along an axis that is built as one node for each tap.
 void check_few_taps(const SlidingAxis& axis);
 
 Output sliced_along(const Output& x, int axis, const Slice& range);
 
-/// What one tap meets in an `x` that has its padding.
+/// The strided slice of `x`, which is already padded, that one tap covers over all window positions.
 Output under_tap(const Output& x, int axis, const SlidingAxis& along, std::int64_t tap);
 
 Output padded_along(const Output& x, int axis, std::int64_t before, std::int64_t after, const Input& filler = 0);

@@ -32,8 +32,8 @@ bool is_dilated(const Sliding& s) {
   return std::ranges::any_of(s.axes, [](const SlidingAxis& axis) { return axis.span() > axis.size; });
 }
 
-// Returns the maxima and, if there are labels, theirs. The last axis goes first, so that a tie goes to the first
-// element in row-major order.
+// `values` is {x} or {x, labels}. Returns each window's maximum and, with labels, the label at it. The last axis goes
+// first, so that a tie goes to the first element in row-major order.
 Outputs max_tap_by_tap(Outputs values, const Sliding& s) {
   const std::array<Input, 2> fillers = {lowest_of(values[0].dtype()), -1};
   for (int axis = static_cast<int>(s.axes.size()); axis > 0; --axis) {

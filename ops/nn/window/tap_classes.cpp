@@ -8,7 +8,7 @@ namespace {
 
 using std::int64_t;
 
-// The positions in `numbers`, whose step is positive, of those from `low` up to `high`.
+// The range of indices into `numbers`, whose step is positive, of the members in [low, high).
 std::pair<int64_t, int64_t> positions_within(const Progression& numbers, int64_t low, int64_t high) {
   const auto count_below = [&](int64_t limit) {
     if (limit <= numbers.first) return int64_t{0};
@@ -18,7 +18,7 @@ std::pair<int64_t, int64_t> positions_within(const Progression& numbers, int64_t
   return {count_below(low), count_below(high)};
 }
 
-// Cuts `whole`, some of whose taps may read outside [0, extent), into runs of places.
+// Splits `whole`, some of whose taps may fall outside [0, extent), into runs of places that have the same taps inside.
 void add_tap_classes(TapClass*& end, const TapClass& whole, int64_t extent) {
   std::pair<int64_t, int64_t> earlier = {-1, -1};
   for (int64_t i = 0; i < whole.places.count; ++i) {
@@ -46,7 +46,8 @@ std::span<const TapClass> tap_classes_along(PrepareContext& c, const WindowAxis&
     add_tap_classes(end, {{0, 1, axis.results}, {0, 1, axis.taps}, -axis.before, axis.stride, axis.dilation},
                     axis.extent);
   }
-  // Places that lie a stride apart are reached by the same taps. The last of those reads the first result.
+  // In a transposed convolution, places a stride apart are reached by the same taps. The last of those taps reads the
+  // lowest result.
   const int64_t divisor = std::gcd(axis.stride, axis.dilation);
   const int64_t period = axis.stride / divisor;
   for (int64_t place = 0; place < phases; ++place) {

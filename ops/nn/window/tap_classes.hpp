@@ -13,17 +13,17 @@ struct Progression {
   std::int64_t first, step, count;
 };
 
-/// Along one axis.
+/// A class along one axis: some written places, and the taps that all of them have inside the image.
 struct TapClass {
   Progression places, taps;
-  /// What the first tap of the first place reads, and how that moves with the place and with the tap.
+  /// The position that the first tap of the first place reads, and its strides from place to place and from tap to tap.
   std::int64_t source, place_step, tap_step;
 };
 
-/// Stages may capture it.
+/// The classes of both axes. It is trivially copyable, so stages may capture it.
 class TapClasses {
  public:
-  /// Elements from one pixel of what is read, one pixel of what is written, and one tap of the filter to the next.
+  /// The strides, in elements, between the pixels that are read, the pixels that are written, and the filter's taps.
   struct Strides {
     std::int64_t source, target, tap;
   };

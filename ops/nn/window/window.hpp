@@ -30,10 +30,10 @@ struct WindowPart {
   std::int64_t first_row = 0, last_row = 0;
 };
 
-/// What `a` and `b` are is said beside each loop.
+/// `WindowLoops` says what `out`, `a` and `b` are for each loop.
 using WindowLoop = void (*)(const Window& window, const WindowPart& part, void* out, const void* a, const void* b);
 
-/// Writing patches may spoil this much memory after them.
+/// Gathering patches may overwrite this many bytes past their end.
 inline constexpr std::int64_t patch_slack_bytes = 64;
 
 struct WindowLoops {
@@ -43,7 +43,7 @@ struct WindowLoops {
   WindowLoop spread_mean;      // images += results
   WindowLoop max;              // results <- images
   WindowLoop route_to_max;     // images += results (b), at the maximum of images (a)
-  WindowLoop place_at_max;     // The same, but it overwrites the pixels of each window.
+  WindowLoop place_at_max;     // As `route_to_max`, for windows that tile the image: it stores instead of adding.
   WindowLoop take_at_max;      // results <- images (b), at the maximum of images (a)
 };
 

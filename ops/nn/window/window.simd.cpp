@@ -15,7 +15,7 @@ struct Loops {
 
   static bool owns(const WindowPart& part, int64_t row) { return row >= part.first_row && row < part.last_row; }
 
-  // These store whole vectors, which is why patches need slack. The next store overwrites what they write too much.
+  // These store whole vectors, which is why patches need slack. The next store overwrites the excess.
   SYMGRAD_INLINE static void copy_vectors(T* to, const T* from, int64_t count) {
     SYMGRAD_ROLLED
     for (int64_t i = 0; i < count; i += lanes<T>) store(to + i, load(from + i));

@@ -14,6 +14,7 @@ using std::int64_t;
 
 const WindowLoops& loops_for(const PrepareContext& c) { return kernels<WindowKernels>().for_dtype(c.output_dtype(0)); }
 
+// Rough nanoseconds for one result: a fixed part, and for each tap its start and the bytes of its channels.
 double loop_cost_per_pixel(const PrepareContext& c, const Window& w) {
   return 2 +
          static_cast<double>(w.taps()) * (0.5 + 0.02 * static_cast<double>(w.channels * size_of(c.output_dtype(0))));
@@ -37,8 +38,8 @@ WindowPart part_reaching(const Window& w, int64_t first_row, int64_t last_row) {
           last_row};
 }
 
-// A stage that clears output 0, images, and calls `add(task, part)` to add to them. Each task owns some of their rows,
-// so results whose windows cross a border are visited twice.
+// Adds a stage that zeroes output 0, which has the images' shape, and calls `add(task, part)` to add to it. Each task
+// owns a band of rows, so a window that spans two bands is visited by both tasks.
 template <class Add>
 void add_scattering_stage(PrepareContext& c, const Window& w, double pixel_cost, int64_t least_pixels, const Add& add) {
   if (c.output_shape(0).elements() == 0) return;
@@ -63,8 +64,8 @@ void add_scattering_stage(PrepareContext& c, const Window& w, WindowLoop loop, i
   });
 }
 
-/// A convolution of one group as products: the patches under the window, a block of them at a time, are the rows of a
-/// matrix.
+/// A convolution of one group as matrix products (im2col): the patches under the window are gathered, a block at a
+/// time, as the rows of a matrix.
 struct PatchProducts {
   PatchProducts(PrepareContext& c, const Window& window, int64_t result_channels)
       : w(window),

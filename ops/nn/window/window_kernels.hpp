@@ -12,7 +12,7 @@ struct FilterGroups {
   bool has_taps_last = false;  // The filter is [results, channels, down, across].
 
   bool is_depthwise() const { return channels == 1 && results == 1; }
-  /// False where other kernels do better: they fill vectors with channels, or with the taps of a few channels.
+  /// Whether the direct kernels serve. Depthwise filters, and those with few input channels, have faster ones.
   bool suits_direct() const { return !is_depthwise() && (groups > 1 || channels >= 8); }
 };
 

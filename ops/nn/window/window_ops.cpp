@@ -1,4 +1,4 @@
-// Convolutions, pools and their gradients. Each op expands into a twin that has the kernel and takes only NHWC.
+// Convolutions, pools and their gradients. Each op expands into an internal op that has the kernel and takes only NHWC.
 #include "window_ops.hpp"
 
 #include <deque>
@@ -26,8 +26,8 @@ struct WindowOp {
   const char* name;
   const char* signature;
   Family family;
-  /// For each input, what has its shape: the images (x), the filter (w) or the results (y). A capital is a vector that
-  /// holds that shape.
+  /// A letter for each input, which says whose shape it has: the images (x), the filter (w) or the results (y). A
+  /// capital letter is an integer vector that holds that shape.
   std::string_view roles;
   char output_role;
   WindowKernel kernel;
@@ -224,7 +224,7 @@ bool window_rows(RowContext& c, const WindowOp& op) {
   return true;
 }
 
-// True if each tile of a row phase would lay out a large filter again, for too few pixels.
+// True if each tile of a row phase would pack a large filter again, for too few pixels.
 bool would_repack_filter(const RowContext& c, const WindowOp& op) {
   constexpr int64_t least_image_pixels = 128;
   if (op.family != Family::convolution || op.output_role == 'w' || c.shape(1)[has_taps_last(c) ? 1 : 2] == 1)
@@ -234,7 +234,7 @@ bool would_repack_filter(const RowContext& c, const WindowOp& op) {
          known_less(results[1] * results[2], least_image_pixels);
 }
 
-// Pooling channels is pooling across images of one channel, whose width is the channels.
+// The node's attrs in NHWC order. A pool over channels is run on images of one channel, whose width is the channels.
 Attrs attrs_for_kernel(const NodeContext& c) {
   const AxisOrder order = pooled_channels(c) > 1 ? AxisOrder{0, 0, order_of(c)[3], 0} : order_of(c);
   Attrs attrs = c.node_data().attrs;
@@ -287,7 +287,7 @@ std::optional<Output> before_reader_of_max_pool_grad(const Node& grad, const Nod
   return before_max_pool_grad(grad, reader, window_kernel_op("MaxPool"));
 }
 
-/// An op, the twin into which it expands, and the faster one that may replace that.
+/// An op, the NHWC kernel op into which it expands, and the Winograd op that may replace that.
 struct WindowOpDefs {
   explicit WindowOpDefs(const WindowOp& op)
       : outer{op.name, op.signature, attrs_of(op), [&op](InferContext& c) { infer_window(c, op); }},

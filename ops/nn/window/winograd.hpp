@@ -1,8 +1,9 @@
 // Winograd's 3x3 convolution. Each 2x2 tile of results is made from 4x4 pixels with 16 products for each pair of
-// channels, instead of 36: pixels and filter are spread over 16 planes, which are multiplied as matrices one by one.
+// channels, instead of 36: the pixels and the filter are transformed to 16 planes, each plane is one matrix product,
+// and the inverse transform gives the results.
 //
-// A 4x4 tile takes 36 products instead of 144. But its rounding errors would carry a pixel into results whose windows
-// lack it, so such tiles serve only the filter's gradient, which is a sum over all of them anyway.
+// A 4x4 tile takes 36 products instead of 144. But its rounding errors would let a pixel affect results whose windows
+// do not contain it, so such tiles serve only the filter's gradient, which is a sum over all of them anyway.
 #pragma once
 
 #include <array>
@@ -34,7 +35,7 @@ struct WinogradLoops {
   TileLoop transform_images;      // planes <- images
   TileLoop transform_results;     // planes <- results
   FilterLoop untransform_filter;  // filter <- planes
-  // These two are only for tiles of 2x2.
+  // These two exist only for tiles of 2x2.
   TileLoop untransform_results = nullptr;  // results <- planes
   FilterLoop transform_taps = nullptr;     // planes <- filter
 };

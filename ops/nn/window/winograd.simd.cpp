@@ -17,6 +17,7 @@ struct WinogradMath {
   template <int N>
   using Line = std::array<B, N>;
 
+  // The transforms of F(2, 3) along one axis: of the input, back to the output, and of the filter.
   static Line<4> from_pixels(Line<4> d) { return {d[0] - d[2], d[1] + d[2], d[2] - d[1], d[1] - d[3]}; }
   static Line<2> to_results(Line<4> m) { return {m[0] + m[1] + m[2], m[1] - m[2] - m[3]}; }
   static Line<4> from_taps(Line<3> g) {
@@ -28,7 +29,8 @@ struct WinogradMath {
     return {u[0] + (u[1] + u[2]) * B(0.5), (u[1] - u[2]) * B(0.5), (u[1] + u[2]) * B(0.5) + u[3]};
   }
 
-  // Tiles of 4 take their polynomials at 0, ±1/√2, ±√2 and infinity, which round less than ±1 and ±2 would.
+  // The 4x4 tiles interpolate at 0, ±1/√2 ("near"), ±√2 ("far") and infinity, which round less than the usual ±1 and
+  // ±2.
   static constexpr T near = std::numbers::sqrt2_v<T> / 2;
   static constexpr T far = std::numbers::sqrt2_v<T>;
 
@@ -50,7 +52,7 @@ struct WinogradMath {
     return with_both_signs(y[0], {plus_scaled(y[0], 0.5, y[2]), plus_scaled(y[1], 0.5, y[3])},
                            {plus_scaled(y[0], 2, y[2]), plus_scaled(y[1], 2, y[3])}, y[3]);
   }
-  // The products of the distances from the other points are 1 at 0, -3/2 at the near ones, and 6 at the far ones.
+  // The Lagrange denominators are 1 at 0, -3/2 at the near points, and 6 at the far ones.
   static Line<3> from_6_planes_to_taps(Line<6> u) {
     const B near_sum = (u[1] + u[2]) * B(T(-2) / 3);
     const B far_sum = (u[3] + u[4]) * B(T(1) / 6);
@@ -97,8 +99,8 @@ struct PixelSquare {
   int64_t at(int y, int x) const { return corner + y * row + x * column; }
 };
 
-// Calls `visit(square, offset in a plane)` for each vector of each tile of `Tile` by `Tile` results. The square
-// is of those or, with a larger `Side`, of the pixels that they need.
+// Calls `visit(square, offset in a plane)` for each vector of each tile of `Tile` by `Tile` results. The square is the
+// tile itself or, if `Side` is larger, the input pixels that it needs.
 template <class T, int Tile, int Side, class Visit>
 SYMGRAD_INLINE void for_each_square(const Window& w, const WinogradPart& part, const Visit& visit) {
   constexpr bool is_of_images = Side > Tile;

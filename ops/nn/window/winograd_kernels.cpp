@@ -16,7 +16,7 @@ int64_t count_tiles(const Window& w, int64_t side) {
   return w.images * ceil_div(w.down.results, side) * ceil_div(w.across.results, side);
 }
 
-// Large tiles waste more at the borders, and have more planes of sums to clear and collect.
+// Large tiles waste more at the borders, and have more planes of sums to zero and transform back.
 int64_t tile_side_for_filter_grad(const Window& w, int64_t results) {
   constexpr int64_t least_tiles = 48;
   constexpr int64_t most_channel_pairs = 128 * 128;
@@ -25,7 +25,7 @@ int64_t tile_side_for_filter_grad(const Window& w, int64_t results) {
   return saves_a_fifth && count_tiles(w, 4) >= least_tiles && w.channels * results <= most_channel_pairs ? 4 : 2;
 }
 
-/// Blocks of tiles, whose planes of pixels and of results stay in the second cache.
+/// Blocks of tiles, whose planes of pixels and of results stay in the L2 cache.
 struct PlaneProducts {
   PlaneProducts(PrepareContext& c, const Window& window, int64_t result_channels, bool sums_tiles)
       : w(window),
@@ -38,7 +38,8 @@ struct PlaneProducts {
         multiply(kernels<GemmKernels>().for_dtype(c.output_dtype(0))) {
     constexpr int64_t cached_bytes = 192 << 10;
     const int64_t tile_bytes = planes * (w.channels + results) * size;
-    // A large filter is read afresh for each block, so blocks must be long enough to pay for that. So is its gradient.
+    // A large filter is read afresh for each block, so blocks must be long enough to pay for that. The same goes for
+    // writing its gradient.
     const int64_t least = sums_tiles || planes * w.channels * results * size > cached_bytes ? 48 : 24;
     block = std::min(std::max(cached_bytes / tile_bytes, least), std::max<int64_t>(tiles, 1));
     c.scratch(gemm_scratch_bytes);
@@ -50,7 +51,7 @@ struct PlaneProducts {
         planes * product.cost(c.output_dtype(0)) / static_cast<double>(block) + 0.02 * static_cast<double>(tile_bytes);
   }
 
-  // An odd number of cache lines, so that the planes do not compete for the same few.
+  // The stride between planes: an odd number of cache lines, so that they do not map to the same cache sets.
   int64_t plane(int64_t channels) const { return (ceil_div(block * channels * size, 64) | 1) * 64 / size; }
 
   /// Calls `visit(pixels, results)`, which are parts with the same tiles, for each block.
@@ -122,7 +123,7 @@ void prepare_winograd(PrepareContext& c, const Window& w, const FilterGroups& fi
   add_winograd_stage(c, w, filter.results, 0);
 }
 
-// It is a convolution of the results' gradient, with the filter turned round.
+// The images' gradient is a convolution of the results' gradient with the flipped filter.
 void prepare_winograd_images_grad(PrepareContext& c, const Window& w, const FilterGroups& filter) {
   const auto flipped = [](const WindowAxis& axis) {
     return WindowAxis{axis.results, axis.extent, 3, 1, 1, 2 - axis.before};
@@ -135,7 +136,8 @@ void prepare_winograd_filter_grad(PrepareContext& c, const Window& w, const Filt
   const int64_t count = w.channels * p.results;
   const int64_t plane = count + 64 / p.size;
   const int64_t sums = c.scratch(p.planes * plane * p.size);
-  // A large tile counts for half of its pixels, since it has about twice the sums to clear and collect.
+  // A tile counts as 2 * side pixels. That is half of a large tile's, since it has about twice as many planes to zero
+  // and transform back.
   add_filter_sums(
       c, p.tiles, 2 * p.side, p.tile_cost, [=](const Task& task, int64_t first, int64_t last, std::byte* total) {
         p.for_each_block(first, last, [&](const WinogradPart& in, const WinogradPart& out) {

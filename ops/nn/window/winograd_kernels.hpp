@@ -1,4 +1,4 @@
-// Kernels for a 3x3 convolution that takes steps of one pixel and has one group.
+// Kernels for a 3x3 convolution with stride 1 and one group.
 #pragma once
 
 #include "../../../autodiff/graph/op_def.hpp"
@@ -6,7 +6,7 @@
 
 namespace symgrad::detail {
 
-/// The filter as planes, for the convolution itself or for the gradient of its images.
+/// The filter transformed to planes, for the convolution itself or for the gradient of its images.
 Output winograd_filter(const Output& filter, bool for_images_grad);
 
 /// These two take the planes of the filter as one more input.

@@ -17,8 +17,8 @@ constexpr int group_columns = 4;
 
 SYMGRAD_INLINE double total(Vector x) { return fold(x, std::plus<>()).get(0); }
 
-// One pass over `Count` columns, for `dots = aᵀ x`, for `y += a weights`, or for both. The second takes the columns
-// that lie `Lag` before those of `a`.
+// One pass over `Count` columns, for `dots = aᵀ x`, for `y += a weights`, or for both. The second uses the columns that
+// are `Lag` to the left of those of `a`.
 template <int Count, bool Dots, bool Adds, int Lag = 0>
 SYMGRAD_INLINE void pass(const Matrix& a, const double* x, double* dots, const double* weights, double* y) {
   const double* data = a.data;
@@ -50,7 +50,7 @@ SYMGRAD_INLINE void for_each_group(int64_t columns, const Visit& visit) {
   for (; j < columns; ++j) visit(j, std::integral_constant<int, 1>());
 }
 
-// Four sums at once are faster than one, and round less.
+// Four accumulators are faster than one, and round less.
 double dot(const double* x, const double* y, int64_t count) {
   constexpr int64_t width = lanes<double>;
   Vector sums[4] = {Vector(0), Vector(0), Vector(0), Vector(0)};
@@ -98,7 +98,8 @@ void reflect(const Matrix& a, const double* v, double tau) {
   });
 }
 
-// While one group of columns comes from memory, the one before it is added from the cache.
+// Software-pipelined: while the dot products read one group of columns from memory, the previous group is added to `x`
+// from the cache.
 void reflect_and_multiply(const Matrix& a, const double* u, double tau, double* y, double* row, double* x) {
   int64_t added = 0;
   for_each_group(a.columns, [&](int64_t j, auto count) {

@@ -1,5 +1,6 @@
-// In the bases of the vectors of its two halves, a tridiagonal matrix is D + z zᵀ, and a bidiagonal one is D with z in
-// the place of a row whose element of D is 0. The square of the second has the form of the first, so one merge serves.
+// Divide and conquer splits a band in two, and solves each half. In the basis of the halves' vectors, a tridiagonal
+// matrix becomes D + z zᵀ with D diagonal. A bidiagonal one becomes a matrix M that is D with one row, where D is 0,
+// replaced by z. Since MᵀM = D² + z zᵀ, one merge serves both.
 #include <cmath>
 #include <numeric>
 #include <tuple>
@@ -16,8 +17,8 @@ constexpr int64_t most_undivided_order = 24;
 
 class Merge {
  public:
-  /// The first `split` columns of `v` and `u` are zero from that row on, and the others before it. `u` has no rows for
-  /// a tridiagonal matrix. For a bidiagonal one, z is the row `split - 1`.
+  /// `v` and `u` are block diagonal, with a first block of `split` rows and columns. For a tridiagonal matrix, `u` has
+  /// no rows. For a bidiagonal one, z is row `split - 1`.
   Merge(double* d, double* z, const Matrix& v, const Matrix& u, int64_t split, Memory memory)
       : d_(d),
         z_(z),
@@ -32,7 +33,7 @@ class Merge {
     for (int64_t j = 0; j < order_; ++j) states_[j] = j < split ? State::top : State::bottom;
   }
 
-  /// For a column that is not zero in either part.
+  /// Marks a column that has non-zero elements in both blocks.
   void mark_mixed(int64_t j) { states_[j] = State::mixed; }
 
   void run(const Team& team) {
@@ -49,12 +50,13 @@ class Merge {
   }
 
  private:
-  // The order in which the columns are gathered: a product then skips the blocks of zeros.
+  // Where a column is non-zero. Columns are grouped in this order, so that the products skip the blocks of zeros.
   enum class State : int64_t { top, mixed, bottom, deflated };
 
   bool is_squared() const { return zero_pole_ >= 0; }
 
-  // A column is deflated if its element of z is negligible, or a rotation with one of nearly its value makes it so.
+  // A column is deflated if its element of z is negligible, or if a Givens rotation with a column of nearly the same
+  // value makes it so.
   void deflate(double tolerance) {
     std::iota(ascending_, ascending_ + order_, 0);
     std::sort(ascending_, ascending_ + order_, [&](int64_t i, int64_t j) {
@@ -174,7 +176,7 @@ bool divide_tridiagonal(const Band& t, const Matrix& z, const Team& team, Memory
   return true;
 }
 
-// A part may have one more column than rows, as `v` then has. The last vector in `v` is that of its null space.
+// A subproblem may have one more column than rows, and `v` is then larger by one. Its last vector spans the null space.
 bool divide_bidiagonal(const Band& b, const Matrix& u, const Matrix& v, const Team& team, Memory memory) {
   const int64_t n = b.order;
   const bool is_wide = v.columns > n;

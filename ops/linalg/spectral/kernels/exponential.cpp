@@ -1,5 +1,5 @@
-// Scaling and squaring, with Padé's approximant of degree 7. The scale depends on the first part alone, so a derivative
-// is as accurate for one length of its direction as for another.
+// Scaling and squaring, with Padé's approximant of degree 7. The scale depends only on the matrix, part 0 of the jet,
+// so the accuracy of a derivative does not depend on the norm of its direction.
 //
 // The usual weakness of the method is that a small eigenvalue, scaled with the large ones, is rounded away in 1 + x.
 // Here the 1 of each diagonal element is kept apart through the squarings, for as long as that element is near it.
@@ -21,7 +21,7 @@ constexpr double norm_factor_per_derivative = 0.75;
 
 int order_of_part(int64_t part) { return std::popcount(static_cast<std::uint64_t>(part)); }
 
-// Adds to a part of c = a b the terms in which the part of `a` is not its first.
+// Adds to one part of the product a b all its terms except the one with `a[0]`.
 void add_mixed_terms(const Matrix& c, const Jet& a, const Jet& b, int64_t part, const Team& team) {
   for (int64_t own = part; own > 0; own = (own - 1) & part)
     team.multiply(c, a[own], b[part ^ own], {.accumulates = true});
@@ -32,7 +32,7 @@ void multiply_jets(const Jet& c, const Jet& a, const Jet& b, const Team& team) {
   for (int64_t part = 1; part < c.parts; ++part) add_mixed_terms(c[part], a, b, part, team);
 }
 
-// Gauss and Jordan's elimination, by halves. The matrix is within 0.61 of the identity, so it needs no pivoting.
+// Recursive block Gauss-Jordan inversion. The matrix is within 0.61 of the identity in norm, so it needs no pivoting.
 void invert_dominant(const Matrix& a, const Team& team, Memory memory) {
   const int64_t n = a.rows;
   if (n <= 8) {
@@ -70,7 +70,7 @@ void invert_dominant(const Matrix& a, const Team& team, Memory memory) {
 
 // How often the matrix must be halved, or -1 if it is not finite.
 int count_squarings(const Jet& a) {
-  constexpr double headroom = 0x1p-32;  // The sum of a column cannot overflow.
+  constexpr double headroom = 0x1p-32;  // Scales the column sums, so that they cannot overflow.
   double norm = 0;
   for (int64_t j = 0; j < a.order; ++j) {
     double sum = 0;
@@ -118,7 +118,8 @@ void approximate(const Jet& a, const Team& team, Memory memory) {
 
 }  // namespace
 
-// The other parts are not scaled with the first, lest they underflow. Each squaring halves them instead.
+// The derivative parts are not scaled down with the matrix, since they could underflow. Each squaring halves them
+// instead.
 bool exponentiate(const Jet& a, const Team& team, Memory memory) {
   const int64_t n = a.order;
   const int squarings = count_squarings(a);

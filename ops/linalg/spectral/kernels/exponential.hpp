@@ -19,11 +19,11 @@ struct Jet {
   Matrix operator[](int64_t part) const { return {data + part * order * order, order, order}; }
 };
 
-/// The elements of memory that `exponentiate` takes.
+/// The workspace, in doubles, that `exponentiate` needs.
 inline int64_t exponential_memory(const Jet& shape) { return 5 * shape.size() + 3 * shape.order + 6 * Memory::padding; }
 
-/// Replaces `a`, which is not empty and whose parts with several factors are 0, with its exponential. False if its
-/// first part has an inf or a NaN.
+/// Replaces `a` with its exponential. It must not be empty, and its parts with several factors eᵢ must be 0. Returns
+/// false if part 0 has an inf or a NaN.
 bool exponentiate(const Jet& a, const Team& team, Memory memory);
 
 }  // namespace symgrad::detail::spectral

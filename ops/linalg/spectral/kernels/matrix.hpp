@@ -25,7 +25,7 @@ struct MatrixOf {
   MatrixOf block(int64_t i, int64_t j, int64_t height, int64_t width) const {
     return {data + j * step + i, height, width, step};
   }
-  /// All from row `i` and column `j` on.
+  /// The trailing block that starts at row `i` and column `j`.
   MatrixOf from(int64_t i, int64_t j) const { return block(i, j, rows - i, columns - j); }
   MatrixOf first_columns(int64_t count) const { return block(0, 0, rows, count); }
 
@@ -44,7 +44,7 @@ struct MatrixOf {
 
 using Matrix = MatrixOf<double>;
 
-/// Hands out memory from the front. It is passed by value, so what a function takes is free again when it returns.
+/// A bump allocator. It is passed by value, so what a function takes is free again when it returns.
 class Memory {
  public:
   /// For one call of `take`, at most so many elements are lost to alignment.

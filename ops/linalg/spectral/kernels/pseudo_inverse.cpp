@@ -1,5 +1,5 @@
-// With columns of length 1, a = Q R. If R has full rank, the pseudo-inverse is R⁻¹ Qᵀ. Only a matrix that may lack it
-// pays for singular values.
+// Factors a = Q R, with the columns scaled to unit norm. If R has full rank, the pseudo-inverse is R⁻¹ Qᵀ. The singular
+// values are computed only if a bound on the condition number leaves the rank in doubt.
 #include "pseudo_inverse.hpp"
 
 #include <cmath>
@@ -11,7 +11,7 @@
 namespace symgrad::detail::spectral {
 namespace {
 
-// Leaves the reflectors in `q`, and the upper triangle in `r`, which starts as zeros.
+// Recursive Householder QR. Leaves the reflectors in `q`, and R in `r`, which must start as zeros.
 void triangularize(const Reflectors& q, const Matrix& r, const Team& team, Memory memory) {
   constexpr int64_t panel_columns = 16;
   const Matrix& a = q.vectors;
@@ -33,7 +33,7 @@ void triangularize(const Reflectors& q, const Matrix& r, const Team& team, Memor
   triangularize({a.from(half, half), q.taus + half}, r.from(half, half), team, memory);
 }
 
-// `inverse` starts as zeros.
+// Inverts the upper triangular `r` into `inverse`, which must start as zeros.
 void invert_upper(const Matrix& r, const Matrix& inverse, const Team& team, Memory memory) {
   const int64_t n = r.rows;
   if (n <= 16) {
@@ -115,7 +115,7 @@ int64_t pseudo_invert(const Matrix& a, const Matrix& result, double tolerance, c
       for (int64_t i = j; i < n; ++i) result(i, j) = inverse(j, i) * factor;
     }
   } else if (rank >= 0) {
-    // The shortest solution is that of the columns as they were.
+    // The minimum-norm solution depends on the scale of the columns, so undo their scaling.
     const double unit = normalize(units, n);
     for (int64_t j = 0; j < n; ++j) vectorised().scale(r.column(j), r.column(j), n, lengths[j] * units[j]);
     rank = invert_by_singular_values(r, unit, rank, tolerance, result.block(0, 0, n, n), team, memory);

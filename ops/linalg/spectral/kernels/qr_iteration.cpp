@@ -8,7 +8,7 @@
 namespace symgrad::detail::spectral {
 namespace {
 
-/// Finds the unreduced blocks of a band, from its end, until it is diagonal.
+/// Finds the unreduced blocks of a band, deflating from its end, until it is diagonal.
 class UnreducedBlocks {
  public:
   explicit UnreducedBlocks(const Band& band)
@@ -102,7 +102,7 @@ void sweep_bidiagonal(const Band& b, int64_t first, int64_t last, const Matrix& 
   }
 }
 
-// Rotates away the rest of a row whose diagonal element is zero.
+// Zeroes the off-diagonal element of a row whose diagonal element is zero, by chasing it along the row with rotations.
 void clear_row(const Band& b, int64_t row, int64_t last, const Matrix& u) {
   double entry = std::exchange(b.off_diagonal[row], 0);
   for (int64_t i = row + 1; i <= last; ++i) {
@@ -115,7 +115,8 @@ void clear_row(const Band& b, int64_t row, int64_t last, const Matrix& u) {
   }
 }
 
-// Scales a band, whose diagonal is then scaled back, so that the squares of all that is not negligible are in range.
+// Scales a tiny band up while this object lives, so that the squares of its significant elements do not underflow. The
+// destructor scales the diagonal back.
 class Normalized {
  public:
   explicit Normalized(const Band& band) : band_(band) {

@@ -1,5 +1,6 @@
-// Both reductions go by panels of columns. Changes to the trailing matrix are deferred, as a product left rightᵀ, until
-// the panel ends. So each column costs one pass over that matrix, and all else is matrix products.
+// Blocked Householder reductions to tridiagonal and bidiagonal form, by panels of columns. Changes to the trailing
+// matrix are deferred, as a product left rightᵀ, until the panel ends. So each column costs one pass over that matrix,
+// and all else is matrix products.
 #include <cmath>
 
 #include "band.hpp"
@@ -38,7 +39,8 @@ struct DeferredUpdate {
   }
 };
 
-// y = the sum of what `work(part, y)` adds to zeros. `spare` has a column for each part.
+// Sets y to the sum of the parts' results. `work(part, own)` adds one part's result to the zeroed vector `own`. `spare`
+// has a column for each part.
 template <class Work>
 void sum_parts(int64_t parts, double* y, int64_t count, const Matrix& spare, const Team& team, const Work& work) {
   team.share(parts, [&](int64_t part, const Team&) {
@@ -51,7 +53,7 @@ void sum_parts(int64_t parts, double* y, int64_t count, const Matrix& spare, con
   if (parts > 1) vectorised().add_columns(spare.block(0, 1, count, parts - 1), ones, y);
 }
 
-// The first column of one of several parts of a lower triangle, which have equal areas.
+// Cuts a lower triangle into `parts` ranges of columns with equal areas, and returns the first column of range `part`.
 int64_t start_in_triangle(int64_t order, int64_t part, int64_t parts) {
   if (part == 0 || part == parts) return part == 0 ? 0 : order;
   return std::llround(static_cast<double>(order) * (1 - std::sqrt(1 - static_cast<double>(part) / parts)));
@@ -113,8 +115,9 @@ Reflectors tridiagonalize(const Matrix& a, const Band& t, double* taus, const Te
   return {a.block(1, 0, n - 1, n - 1), taus};
 }
 
-// A step adds u yᵀ for the reflection from the left, and then x vᵀ for that from the right. v is the new row, less its
-// image and scaled, so A v follows from the product with that row, which needs no pass of its own.
+// Each step adds u yᵀ for the left reflector u, and then x vᵀ for the right reflector v. Since v is the updated row,
+// minus beta in its first element and scaled, A v follows from the product of A with that row. So one pass over A
+// serves both reflectors.
 void bidiagonalize(const Reflectors& q, const Band& b, const Reflectors& p, const Team& team, Memory memory) {
   const Matrix& a = q.vectors;
   const int64_t most_terms = 2 * std::min(panel_columns, a.columns);

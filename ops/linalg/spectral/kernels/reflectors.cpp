@@ -9,7 +9,7 @@ namespace {
 
 constexpr int64_t block_reflectors = 64;
 
-// A block of reflections is I - V T Vᵀ, with an upper triangular T.
+// Applies a block of reflectors in compact WY form: I - V T Vᵀ, with an upper triangular T.
 template <class T>
 void apply_block(const Reflectors& h, const MatrixOf<T>& c, const Team& team, Memory memory, bool transposes) {
   const int64_t count = h.vectors.columns;

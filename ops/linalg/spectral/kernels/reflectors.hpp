@@ -1,4 +1,4 @@
-// Householder's reflections, I - tau v vᵀ. They are for matrices whose largest element is near 1.
+// Householder reflectors, I - tau v vᵀ. They are for matrices whose largest element is near 1.
 #pragma once
 
 #include "team.hpp"
@@ -13,17 +13,17 @@ struct Reflection {
 /// Replaces `x` with the v, which starts with 1, that reflects it onto the first axis.
 Reflection make_reflector(double* x, int64_t count);
 
-/// Column j of `vectors` holds a v from row j on. What lies above is not read.
+/// Column j of `vectors` holds a v from row j on. The elements above are not read.
 struct Reflectors {
   Matrix vectors;
   double* taus;
 };
 
-/// The elements of memory that `apply_reflectors` takes for a `c` of that shape, and at most `columns` reflectors.
+/// The workspace, in doubles, that `apply_reflectors` needs for a `c` of that shape and at most `columns` reflectors.
 int64_t reflectors_memory(int64_t rows, int64_t columns);
 
 struct ReflectorOptions {
-  /// Use the transpose of the product of the reflections.
+  /// Use the transpose of the product of the reflectors.
   bool transposes = false;
   /// The result need only be as accurate as this dtype.
   DType needed = DType::float64;

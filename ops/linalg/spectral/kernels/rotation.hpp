@@ -6,7 +6,7 @@
 
 namespace symgrad::detail::spectral {
 
-/// Givens' rotation that takes (x, y), which are not huge, to (length, 0).
+/// The Givens rotation that takes (x, y) to (length, 0). Their squares must not overflow.
 struct Rotation {
   double c = 1, s = 0, length = 0;
 
@@ -18,14 +18,14 @@ struct Rotation {
     s = y / length;
   }
 
-  /// Treats two columns as x and y.
+  /// Rotates two columns of `a`, as x and y.
   void apply(const Matrix& a, int64_t first, int64_t second) const {
     if (a.rows > 0) vectorised().rotate(a.column(first), a.column(second), a.rows, c, s);
   }
 };
 
-/// Makes `beside[last]` of a bidiagonal matrix zero, if it is alone in its column. The rotations of columns go on up to
-/// the row `first`, and are applied to `v`.
+/// Zeroes `off_diagonal[last]` of a bidiagonal matrix, which must be the only non-zero element of its column. Column
+/// rotations chase it up to row `first`, and are also applied to `v`.
 inline void clear_column(double* diagonal, double* off_diagonal, int64_t first, int64_t last, const Matrix& v) {
   double entry = off_diagonal[last];
   off_diagonal[last] = 0;

@@ -1,5 +1,5 @@
-// The eigenvalues are the roots of 1 + Σ z² / (pole - x). Each is found as an offset from the nearer of the two poles
-// around it, so that its distances from all poles are accurate.
+// The eigenvalues are the roots of the secular equation 1 + Σ z² / (pole - x). Each is found as an offset from the
+// nearer of the two poles around it, so that its distances from all poles are accurate.
 #include "secular.hpp"
 
 #include <cmath>
@@ -19,8 +19,8 @@ void poles_from(const SecularProblem& problem, int64_t origin, double* poles) {
   }
 }
 
-// The root of c - near / x + far / (other - x), which has the value and the slope of each of the sums at `x`.
-// `other` is the pole on the root's other side, or 0 if there is none.
+// The next iterate: the root of the model c - near / x + far / (other - x), fitted to the value and the slopes of
+// `sums` at `x`. `other` is the pole on the root's other side, or 0 if there is none.
 double root_of_model(const PoleSums& sums, double x, double other) {
   const double value = 1 + sums.below + sums.above;
   const double near_slope = x > 0 ? sums.below_slope : sums.above_slope;
@@ -34,7 +34,7 @@ double root_of_model(const PoleSums& sums, double x, double other) {
   return b > 0 ? 2 * near * other / (b + root) : (b - root) / (2 * c);
 }
 
-// The root between the origin and `x`, where the function has these sums. A step that leaves the bracket halves it.
+// Finds the root between 0 and `x`, where `sums` were taken. If a step would leave the bracket, it bisects instead.
 double find_offset(const SecularProblem& problem, const double* poles, double other, double x, PoleSums sums) {
   constexpr int most_steps = 200;
   double low = std::min(x, 0.0);
@@ -51,7 +51,7 @@ double find_offset(const SecularProblem& problem, const double* poles, double ot
   return x;
 }
 
-// Returns the root of that rank, and leaves the poles less the root in `deltas`.
+// Returns the root that is number `rank` in ascending order, and leaves pole - root for each pole in `deltas`.
 double find_root(const SecularProblem& problem, int64_t rank, double* deltas) {
   const int64_t lower = problem.ascending[rank];
   const bool is_last = rank + 1 == problem.order;

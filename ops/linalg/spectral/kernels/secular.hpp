@@ -8,16 +8,16 @@ namespace symgrad::detail::spectral {
 struct SecularProblem {
   const double* d;
   const double* z;
-  const int64_t* ascending;  // The places in `d`, by size.
+  const int64_t* ascending;  // The indices that sort `d`.
   int64_t order;
   bool is_squared;
 };
 
-/// The elements of memory that `solve_secular` takes.
+/// The workspace, in doubles, that `solve_secular` needs.
 inline int64_t secular_memory(int64_t order) { return 2 * (Team::most_parts * order + Memory::padding); }
 
 /// `values[i]` becomes the eigenvalue, or its square root, that lies next above `d[i]`. Column i of `vectors` becomes
-/// its vector, in the scale in which its product with z is -1.
+/// its vector, scaled so that its dot product with z is -1.
 void solve_secular(const SecularProblem& problem, double* values, const Matrix& vectors, const Team& team,
                    Memory memory);
 

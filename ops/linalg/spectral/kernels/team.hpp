@@ -21,7 +21,8 @@ class Team {
   /// that.
   Team(ThreadPool* pool, std::byte* scratch);
 
-  /// Calls `work(part, alone)` for each part, of at most `most_parts`. `alone` is a team of the thread that does it.
+  /// Calls `work(part, alone)` for each of at most `most_parts` parts. `alone` is a team of just the thread that runs
+  /// the part.
   template <class Work>
   void share(int64_t parts, const Work& work) const {
     if (pool_ == nullptr || parts == 1) {
@@ -31,7 +32,8 @@ class Team {
     pool_->run(parts, [&](int64_t part, int) { work(part, Team(nullptr, scratch_ + part * gemm_scratch_bytes)); });
   }
 
-  /// Into how many parts to cut one pass over so many elements. It does not depend on the threads, so sums may.
+  /// How many parts a pass over this many elements is cut into. It does not depend on the number of threads, so it may
+  /// decide the order of a sum.
   static int64_t parts_of_pass(int64_t elements);
 
   /// Calls `work(first, count, alone)` for ranges of the columns of a matrix of that shape.
