@@ -78,12 +78,15 @@ class Factor {
   int64_t inner() const { return inner_; }
   Set at(const Line& line, int64_t place) const { return grid_[line.first + place * inner_stride_]; }
 
-  /// Those of one matrix of the batch. A matrix that the batch shares is read once.
-  const std::vector<Line>& lines(int64_t matrix, int64_t count, int64_t inner, IndexSets& sets) {
-    if (!lines_.empty() && lines_[0].first == firsts_[matrix]) return lines_;
-    lines_.assign(count, {});
+  /// Line `i` of the matrix that was read last. The lines of a uniform operand are all alike, so only one is kept.
+  const Line& line(int64_t i) const { return lines_[grid_.is_uniform() ? 0 : i]; }
+
+  /// Reads the `count` lines of one matrix of the batch. A matrix that the batch shares is read once.
+  void read_lines(int64_t matrix, int64_t count, int64_t inner, IndexSets& sets) {
+    if (!lines_.empty() && lines_[0].first == firsts_[matrix]) return;
+    lines_.assign(grid_.is_uniform() ? 1 : count, {});
     std::vector<Set> terms;
-    for (int64_t i = 0; i < count; ++i) {
+    for (int64_t i = 0; i < std::ssize(lines_); ++i) {
       Line& line = lines_[i];
       line.first = firsts_[matrix] + i * line_stride_;
       terms.clear();
@@ -94,7 +97,6 @@ class Factor {
       }
       line.total = sets.join_all(terms);
     }
-    return lines_;
   }
 
  private:
@@ -117,9 +119,12 @@ bool follow_product(RuleContext& c, const char* a_flag, const char* b_flag) {
   std::vector<Set> sets;
   std::vector<Set> terms;
   for (int64_t matrix = 0; matrix < count_of(batch); ++matrix) {
-    const std::vector<Factor::Line>& columns = b.lines(matrix, dims.back(), inner, c.sets());
-    for (const Factor::Line& row : a.lines(matrix, dims[batch.size()], inner, c.sets())) {
-      for (const Factor::Line& column : columns) {
+    a.read_lines(matrix, dims[batch.size()], inner, c.sets());
+    b.read_lines(matrix, dims.back(), inner, c.sets());
+    for (int64_t i = 0; i < dims[batch.size()]; ++i) {
+      for (int64_t j = 0; j < dims.back(); ++j) {
+        const Factor::Line& row = a.line(i);
+        const Factor::Line& column = b.line(j);
         // One line's sets all count unless the other has zeros, and its own zeros matter only if the other has sets.
         const bool takes_row = std::ssize(column.places) == inner || row.total <= independent;
         const bool takes_column = std::ssize(row.places) == inner || column.total <= independent;

@@ -40,6 +40,13 @@ class UsedConstants {
   NodeMap<bool> used_;
 };
 
+std::int64_t count_entries(const SetGrid& rows, const IndexSets& sets) {
+  if (rows.is_uniform()) return rows.size() * sets.size(rows[0]);
+  std::int64_t entries = 0;
+  for (std::int64_t i = 0; i < rows.size(); ++i) entries += sets.size(rows[i]);
+  return entries;
+}
+
 }  // namespace
 
 Pattern Pattern::of(std::int64_t row_count, std::int64_t column_count,
@@ -93,6 +100,7 @@ Pattern find_pattern(const Output& y, const Output& x, const GradientRegistry& r
   GraphData& graph = Handles::graph(y);
   Walk walk = {registry};
   Pattern pattern = {elements_for_pattern(x, x.shape())};
+  if (y.shape().is_known()) elements_for_pattern(y, y.shape());  // Refuses too many rows before the search.
   std::vector<Set> singles(pattern.column_count);
   for (std::int32_t i = 0; i < pattern.column_count; ++i) singles[i] = walk.sets.single(i);
   UsedConstants constants(graph);
@@ -101,15 +109,18 @@ Pattern find_pattern(const Output& y, const Output& x, const GradientRegistry& r
                                        std::bind_front(&UsedConstants::observe, &constants))[0];
   const std::int64_t rows = elements_for_pattern(y, to_shape(result->type().shape));
   const SetGrid& grid = result->grid();
-  for (std::int64_t i = 0; i < rows; ++i) pattern.starts.push_back(pattern.starts.back() + walk.sets.size(grid[i]));
-  if (pattern.starts.back() > most_entries) {
+  const std::int64_t entries = count_entries(grid, walk.sets);
+  if (entries > most_entries) {
     fail<ResourceExhausted>(
         "the pattern of this {} by {} derivative has {} entries, but the limit is {}. Indices that are fed and ops "
         "without a known structure count as dense; if the matrix is sparser, give its pattern as an option",
-        rows, pattern.column_count, pattern.starts.back(), most_entries);
+        rows, pattern.column_count, entries, most_entries);
   }
-  pattern.columns.reserve(pattern.starts.back());
-  for (std::int64_t i = 0; i < rows; ++i) walk.sets.list(grid[i], pattern.columns);
+  pattern.columns.reserve(entries);
+  for (std::int64_t i = 0; i < rows; ++i) {
+    walk.sets.list(grid[i], pattern.columns);
+    pattern.starts.push_back(std::ssize(pattern.columns));
+  }
   constants.mark(Handles::value(x));
   return pattern;
 }

@@ -37,6 +37,29 @@ TEST_CASE("a sum that is broadcast again does not make the search for a pattern 
   CHECK(peak_resident_bytes() - before < 600 * variables);
 }
 
+TEST_CASE("a pattern past a limit is refused before it takes memory") {
+  const std::int64_t before = peak_resident_bytes();
+  Graph graph;
+  const Output x = graph.placeholder<double>("x", {30'000});
+  const Output dense = graph.placeholder<double>("dense", {30'000, 30'000});
+  const Output pair = graph.placeholder<double>("pair", {2});
+  CHECK_ERROR(sparse_jacobian(matmul(dense, x), x), ResourceExhausted, this_line(), "900000000 entries");
+  CHECK_ERROR(sparse_jacobian(matmul(x, dense), x), ResourceExhausted, this_line(), "900000000 entries");
+  CHECK_ERROR(sparse_jacobian(broadcast_to(pair, {1 << 30, 2}), pair), ResourceExhausted, this_line(), "2^31 elements");
+  const Output repeated = broadcast_to(reduce_sum(pair), {1'000'000'000});
+  CHECK_ERROR(sparse_jacobian(repeated, pair), ResourceExhausted, this_line(), "2000000000 entries");
+  CHECK(peak_resident_bytes() - before < 600 * variables);
+}
+
+TEST_CASE("a product with a dense matrix of placeholders does not store that matrix's pattern") {
+  const std::int64_t before = peak_resident_bytes();
+  Graph graph;
+  const Output x = graph.placeholder<double>("x", {30'000});
+  const Output y = reduce_sum(matmul(graph.placeholder<double>("dense", {30'000, 30'000}), x));
+  CHECK(sparse_jacobian(y, x).rows.size() == 30'000);
+  CHECK(peak_resident_bytes() - before < 600 * variables);
+}
+
 TEST_CASE("a scan whose steps each touch one element has a pattern in linear memory") {
   constexpr std::int64_t steps = 50'000;
   const std::int64_t before = peak_resident_bytes();
