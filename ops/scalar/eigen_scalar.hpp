@@ -17,6 +17,9 @@ concept HoldsReals =
 template <class Lhs, class Rhs>
 concept EitherHoldsReals = HoldsReals<Lhs> || HoldsReals<Rhs>;
 
+template <class Lhs, class Rhs>
+concept EitherIsReal = std::same_as<Lhs, Real> || std::same_as<Rhs, Real>;
+
 template <class Expression>
 concept ArrayOfConditions =
     std::same_as<typename Expression::Scalar, Condition> && std::derived_from<Expression, Eigen::ArrayBase<Expression>>;
@@ -34,10 +37,10 @@ struct EigenComparison : Eigen::internal::binary_op_base<Real, Real> {
 template <class Join>
 struct EigenLogic {
   using result_type = Condition;
-  Condition operator()(const Condition& a, const Condition& b) const { return Join()(a, b); }
+  Condition operator()(const std::same_as<Condition> auto&... operands) const { return Join()(operands...); }
 };
 
-/// A product with a triangular view, as one of whole matrices. The zeros that this adds are folded.
+/// A product with a triangular or self-adjoint view, as one of whole matrices. Zeros that this adds are folded.
 template <class Lhs, class Rhs>
 struct WholeProduct : Eigen::internal::generic_product_impl_base<Lhs, Rhs, WholeProduct<Lhs, Rhs>> {
   template <class Sum>
@@ -79,6 +82,11 @@ auto operator||(const A& a, const B& b) {
   return a.binaryExpr(b, symgrad::detail::EigenLogic<std::logical_or<>>());
 }
 
+template <symgrad::detail::ArrayOfConditions A>
+auto operator!(const A& a) {
+  return a.unaryExpr(symgrad::detail::EigenLogic<std::logical_not<>>());
+}
+
 // Eigen uses these to skip work, as on the zeros of a triangular solve. A value of a graph may be anything.
 namespace numext {
 
@@ -113,6 +121,14 @@ template <class Lhs, class Rhs, int Tag>
   requires symgrad::detail::EitherHoldsReals<Lhs, Rhs>
 struct generic_product_impl<Lhs, Rhs, DenseShape, TriangularShape, Tag> : symgrad::detail::WholeProduct<Lhs, Rhs> {};
 
+template <class Lhs, class Rhs, int Tag>
+  requires symgrad::detail::EitherHoldsReals<Lhs, Rhs>
+struct generic_product_impl<Lhs, Rhs, SelfAdjointShape, DenseShape, Tag> : symgrad::detail::WholeProduct<Lhs, Rhs> {};
+
+template <class Lhs, class Rhs, int Tag>
+  requires symgrad::detail::EitherHoldsReals<Lhs, Rhs>
+struct generic_product_impl<Lhs, Rhs, DenseShape, SelfAdjointShape, Tag> : symgrad::detail::WholeProduct<Lhs, Rhs> {};
+
 template <>
 struct scalar_sign_op<symgrad::Real> {
   symgrad::Real operator()(const symgrad::Real& x) const {
@@ -129,23 +145,35 @@ struct scalar_logistic_op<symgrad::Real> {
 };
 
 // Arrays compare to Conditions, which `select` takes.
-template <>
-struct scalar_cmp_op<symgrad::Real, symgrad::Real, cmp_LT> : symgrad::detail::EigenComparison<std::less<>> {};
-template <>
-struct scalar_cmp_op<symgrad::Real, symgrad::Real, cmp_LE> : symgrad::detail::EigenComparison<std::less_equal<>> {};
-template <>
-struct scalar_cmp_op<symgrad::Real, symgrad::Real, cmp_GT> : symgrad::detail::EigenComparison<std::greater<>> {};
-template <>
-struct scalar_cmp_op<symgrad::Real, symgrad::Real, cmp_GE> : symgrad::detail::EigenComparison<std::greater_equal<>> {};
-template <>
-struct scalar_cmp_op<symgrad::Real, symgrad::Real, cmp_EQ> : symgrad::detail::EigenComparison<std::equal_to<>> {};
-template <>
-struct scalar_cmp_op<symgrad::Real, symgrad::Real, cmp_NEQ> : symgrad::detail::EigenComparison<std::not_equal_to<>> {};
+template <class Lhs, class Rhs>
+  requires symgrad::detail::EitherIsReal<Lhs, Rhs>
+struct scalar_cmp_op<Lhs, Rhs, cmp_LT> : symgrad::detail::EigenComparison<std::less<>> {};
+template <class Lhs, class Rhs>
+  requires symgrad::detail::EitherIsReal<Lhs, Rhs>
+struct scalar_cmp_op<Lhs, Rhs, cmp_LE> : symgrad::detail::EigenComparison<std::less_equal<>> {};
+template <class Lhs, class Rhs>
+  requires symgrad::detail::EitherIsReal<Lhs, Rhs>
+struct scalar_cmp_op<Lhs, Rhs, cmp_GT> : symgrad::detail::EigenComparison<std::greater<>> {};
+template <class Lhs, class Rhs>
+  requires symgrad::detail::EitherIsReal<Lhs, Rhs>
+struct scalar_cmp_op<Lhs, Rhs, cmp_GE> : symgrad::detail::EigenComparison<std::greater_equal<>> {};
+template <class Lhs, class Rhs>
+  requires symgrad::detail::EitherIsReal<Lhs, Rhs>
+struct scalar_cmp_op<Lhs, Rhs, cmp_EQ> : symgrad::detail::EigenComparison<std::equal_to<>> {};
+template <class Lhs, class Rhs>
+  requires symgrad::detail::EitherIsReal<Lhs, Rhs>
+struct scalar_cmp_op<Lhs, Rhs, cmp_NEQ> : symgrad::detail::EigenComparison<std::not_equal_to<>> {};
 
 template <>
 struct scalar_isnan_op<symgrad::Real> {
   using result_type = symgrad::Condition;
   result_type operator()(const symgrad::Real& x) const { return isnan(x); }
+};
+
+template <>
+struct scalar_isinf_op<symgrad::Real> {
+  using result_type = symgrad::Condition;
+  result_type operator()(const symgrad::Real& x) const { return isinf(x); }
 };
 
 template <>

@@ -68,6 +68,29 @@ TEST_CASE("large dynamic matrices of Reals multiply, also with doubles") {
   check_template(function, somewhere);
 }
 
+TEST_CASE("arrays of Reals compare with arrays of doubles, and their conditions negate") {
+  const auto function = []<class T>(const std::vector<T>& x) {
+    const Eigen::Array3<T> p(x[0], x[1], x[2]);
+    const Eigen::Array3d bounds(1, -2, 0.25);
+    const Eigen::Array3<T> factors(1, std::numeric_limits<T>::infinity(), 2);
+    return elements_of<T>((p > bounds).select(p, 0).matrix(), (bounds >= p).select(p, 0).matrix(),
+                          (!(p > 0.4)).select(p, 0).matrix(), (p * factors).isInf().select(p, 2 * p).matrix());
+  };
+  check_template(function, somewhere);
+}
+
+TEST_CASE("self-adjoint views and sparse matrices multiply Reals, also with doubles") {
+  const auto function = []<class T>(const std::vector<T>& x) {
+    const Eigen::MatrixX<T> a = matrix_from(x, 3);
+    const Eigen::MatrixXd fixed = matrix_from(somewhere, 3);
+    const Eigen::SparseMatrix<double> sparse = fixed.sparseView();
+    const Eigen::SparseMatrix<T> scaled = sparse.cast<T>() * x[0];
+    return elements_of<T>(fixed.selfadjointView<Eigen::Lower>() * a.col(0),
+                          fixed * a.template selfadjointView<Eigen::Upper>(), sparse * a, scaled * a.col(1));
+  };
+  check_template(function, somewhere);
+}
+
 TEST_CASE("matrices of Reals solve, factorise and invert") {
   const auto function = []<class T>(const std::vector<T>& x) {
     const Eigen::MatrixX<T> a = matrix_from(x, 5);
