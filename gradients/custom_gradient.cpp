@@ -72,6 +72,7 @@ Output custom_gradient(Input y, const Inputs& xs, const GradientFunction& rule) 
 }
 
 // The node has one result, so the user's go through it end to end in one vector.
+template <int>
 Outputs custom_gradients(const Inputs& ys, const Inputs& xs, const GradientFunction& rule) {
   const Outputs values = ys.outputs();
   if (values.empty()) detail::fail("custom_gradients needs at least one result");
@@ -93,5 +94,6 @@ Outputs custom_gradients(const Inputs& ys, const Inputs& xs, const GradientFunct
   };
   return take_apart(with_rule(concat(flattened, 0), values, take_apart, xs, rule));
 }
+template Outputs custom_gradients<>(const Inputs&, const Inputs&, const GradientFunction&);
 
 }  // namespace symgrad

@@ -13,6 +13,7 @@ Output custom_gradient(Input y, const Inputs& xs, const GradientFunction& rule);
 
 /// The same for several float results with one rule, in which `output(i)` is result `i` and `grad(i)` flows into it.
 /// A run that needs one of them computes all.
+template <int = 0>
 Outputs custom_gradients(const Inputs& ys, const Inputs& xs, const GradientFunction& rule);
 
 }  // namespace symgrad

@@ -176,15 +176,18 @@ Outputs hvp(Input y, const Inputs& xs, const Inputs& vectors, const TransformOpt
 
 Output jacobian(Input y, Input x, const TransformOptions& options) { return jacobians(y, {x}, options)[0]; }
 
+template <int>
 Outputs jacobians(Input y, const Inputs& xs, const TransformOptions& options) {
   const Outputs values = xs.outputs();
   const Output result = y.output();
   detail::require_differentiable(result, values);
   return detail::JacobianBlocks({result}, values, options).build();
 }
+template Outputs jacobians<>(Input, const Inputs&, const TransformOptions&);
 
 Output hessian(Input y, Input x, const TransformOptions& options) { return hessians(y, {x}, options)[0][0]; }
 
+template <int>
 std::vector<Outputs> hessians(Input y, const Inputs& xs, const TransformOptions& options) {
   const Outputs values = xs.outputs();
   const detail::MaybeGradients first =
@@ -194,6 +197,7 @@ std::vector<Outputs> hessians(Input y, const Inputs& xs, const TransformOptions&
   for (auto row = blocks.begin(); row != blocks.end(); row += xs.size()) rows.emplace_back(row, row + xs.size());
   return rows;
 }
+template std::vector<Outputs> hessians<>(Input, const Inputs&, const TransformOptions&);
 
 Outputs per_example_gradients(const std::function<Output(const Outputs& example)>& loss, const Inputs& batch,
                               const Inputs& xs, const TransformOptions& options) {

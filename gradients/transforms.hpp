@@ -35,12 +35,14 @@ Outputs hvp(Input y, const Inputs& xs, const Inputs& vectors, const TransformOpt
 Output jacobian(Input y, Input x, const TransformOptions& options = {});
 
 /// The `jacobian` for each of `xs`, from the same passes.
+template <int = 0>
 Outputs jacobians(Input y, const Inputs& xs, const TransformOptions& options = {});
 
 /// The second derivatives of the sum of `y`, with the shape of `x` twice.
 Output hessian(Input y, Input x, const TransformOptions& options = {});
 
 /// The blocks of the Hessian for several `xs`. Block `[i][j]` has the shape of `xs[i]` and then that of `xs[j]`.
+template <int = 0>
 std::vector<Outputs> hessians(Input y, const Inputs& xs, const TransformOptions& options = {});
 
 /// For each of `xs`, the gradient of each example's loss, along a new axis 0. The cost is linear in the examples.

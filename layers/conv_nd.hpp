@@ -35,6 +35,8 @@ struct ConvNDOptions {
 /// "weight" is [sizes..., channels / groups, filters] or, if it is transposed, [sizes..., filters / groups, channels].
 template <std::size_t Axes, bool IsTransposed = false>
 class ConvND : public Layer {
+  static_assert(Axes >= 1 && Axes <= 3, "a convolution has one to three spatial axes");
+
  public:
   /// `filters` is the number of channels of the result.
   ConvND(std::string name, std::int64_t filters, ConvNDOptions<Axes> options = {}, Location = Location::here());

@@ -31,6 +31,7 @@ class Embedding : public Layer {
  protected:
   /// Made on first use.
   Variable table(const Graph& graph) const;
+  /// \private
   /// The table in the dtype of the result.
   Output cast_table(const Graph& graph) const;
 

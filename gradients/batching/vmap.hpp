@@ -17,6 +17,7 @@ struct VmapOptions {
 /// `function` is called once, on one row of each of `xs`. What it builds is then replaced by ops on all rows at once.
 /// Values that it captures are shared by all rows, and random ops differ from row to row. It may hold loops, branches,
 /// gradients and other transforms, but may not write variables. Its results must have one shape for all rows.
+template <int = 0>
 Outputs vmap(const std::function<Outputs(const Outputs& row)>& function, const Inputs& xs,
              const VmapOptions& options = {});
 

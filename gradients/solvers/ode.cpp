@@ -211,6 +211,7 @@ TracedFunction traced_slope(const Slope& slope, const Output& t, const Output& y
 }  // namespace
 }  // namespace detail
 
+template <int>
 Output solve_ode(const std::function<Output(const Output& t, const Output& y)>& slope, Input start, Input times,
                  const OdeOptions& options) {
   Graph graph = Inputs{start, times}.graph();
@@ -228,5 +229,7 @@ Output solve_ode(const std::function<Output(const Output& t, const Output& y)>& 
   return custom_gradient(stop_gradient(integrator.run(nullptr)), {integrator.run(&probed)},
                          [](GradientContext& c) { c.set(0, c.grad(0)); });
 }
+template Output solve_ode<>(const std::function<Output(const Output&, const Output&)>&, Input, Input,
+                            const OdeOptions&);
 
 }  // namespace symgrad

@@ -24,6 +24,7 @@ struct OdeOptions {
 /// `slope` is called once, with a scalar `t`, and gives the dtype and shape of `y`. The result has derivatives for
 /// `start`, `times` and all that `slope` captures. Those of first and second order are about as accurate as the value.
 /// A run is an error if the equation is too stiff for `max_steps`, or if the solution does not stay finite.
+template <int = 0>
 Output solve_ode(const std::function<Output(const Output& t, const Output& y)>& slope, Input start, Input times,
                  const OdeOptions& options = {});
 

@@ -128,13 +128,16 @@ class NewtonSearch {
 }  // namespace
 }  // namespace detail
 
+template <int>
 Output implicit_solution(Input solution, const std::function<Output(const Output& x)>& residual) {
   const Output value = solution.output();
   const detail::Equation equation(residual, value, "implicit_solution", "solution");
   const Graph::NameScope scope = value.graph().scope("implicit_solution");
   return equation.with_derivatives(value);
 }
+template Output implicit_solution<>(Input, const std::function<Output(const Output&)>&);
 
+template <int>
 Output find_root(const std::function<Output(const Output& x)>& residual, Input guess, const RootOptions& options) {
   const Output start = guess.output();
   if (!(options.tolerance > 0) || std::isinf(options.tolerance)) {
@@ -147,5 +150,6 @@ Output find_root(const std::function<Output(const Output& x)>& residual, Input g
   const Graph::NameScope scope = start.graph().scope("find_root");
   return equation.with_derivatives(detail::NewtonSearch(equation, start, options).run());
 }
+template Output find_root<>(const std::function<Output(const Output&)>&, Input, const RootOptions&);
 
 }  // namespace symgrad

@@ -13,6 +13,7 @@ namespace symgrad {
 
 /// The value of `solution`, with the derivatives that residual(solution) = 0 implies. Any that `solution` had itself
 /// are ignored. Nothing checks that it is a solution, and a run that needs only the value computes no residual.
+template <int = 0>
 Output implicit_solution(Input solution, const std::function<Output(const Output& x)>& residual);
 
 /// For `find_root`.
@@ -27,6 +28,7 @@ struct RootOptions {
 
 /// A root by Newton's method from `guess`, with the derivatives of `implicit_solution`. A step is halved until the
 /// residual falls, so it also backs away from a NaN. A run in which it does not converge is an error.
+template <int = 0>
 Output find_root(const std::function<Output(const Output& x)>& residual, Input guess, const RootOptions& options = {});
 
 }  // namespace symgrad

@@ -114,6 +114,7 @@ void detail::require_values_of(const SparseMatrix& matrix, const Tensor& values,
   sparsity::require_inside(matrix.rows, matrix.columns, matrix.row_count, matrix.column_count);
 }
 
+template <int>
 SparseMatrix sparse_jacobian(Input y, Input x, const SparseOptions& options) {
   namespace sparsity = detail::sparsity;
   const Output value = x.output();
@@ -122,7 +123,9 @@ SparseMatrix sparse_jacobian(Input y, Input x, const SparseOptions& options) {
   const sparsity::Pattern pattern = sparsity::pattern_for(result, value, options);
   return sparsity::matrix_in_fewest_passes(pattern, result, value, options);
 }
+template SparseMatrix sparse_jacobian<>(Input, Input, const SparseOptions&);
 
+template <int>
 SparseMatrix sparse_hessian(Input y, Input x, const SparseOptions& options) {
   namespace sparsity = detail::sparsity;
   const Output value = x.output();
@@ -137,5 +140,6 @@ SparseMatrix sparse_hessian(Input y, Input x, const SparseOptions& options) {
   if (!options.pattern && pattern != found) return sparsity::matrix_in_fewest_passes(pattern, slope, value, options);
   return sparsity::matrix_from(pattern, sparsity::colour_symmetric(pattern), slope, value, options);
 }
+template SparseMatrix sparse_hessian<>(Input, Input, const SparseOptions&);
 
 }  // namespace symgrad

@@ -69,9 +69,11 @@ struct SparseOptions {
 ///
 /// The pattern is found from the graph, and holds for all feeds and all values of variables. It rests on the constants
 /// that serve as indices, conditions or zeros, so runs may no longer feed those.
+template <int = 0>
 SparseMatrix sparse_jacobian(Input y, Input x, const SparseOptions& options = {});
 
 /// The second derivatives of the sum of `y`, with both triangles. The pattern is found as for `sparse_jacobian`.
+template <int = 0>
 SparseMatrix sparse_hessian(Input y, Input x, const SparseOptions& options = {});
 
 namespace detail {

@@ -42,6 +42,7 @@ double Real::number() const {
       to_string(*this));
 }
 
+template <int>
 std::vector<Real> to_reals(Input vector) {
   const DType dtype = vector.has_dtype() ? vector.dtype() : DType::float64;
   detail::set_current_location(vector.location());
@@ -65,7 +66,9 @@ std::vector<Real> to_reals(Input vector) {
   }
   return elements;
 }
+template std::vector<Real> to_reals<>(Input);
 
+template <int>
 Output from_reals(const Graph& graph, const std::vector<Real>& elements, Location location) {
   detail::enter_line(location);
   if (std::ranges::all_of(elements, detail::is_constant)) {
@@ -76,6 +79,7 @@ Output from_reals(const Graph& graph, const std::vector<Real>& elements, Locatio
   for (const Real& element : elements) values.push_back(element.output(graph));
   return stack(values);
 }
+template Output from_reals<>(const Graph&, const std::vector<Real>&, Location);
 
 bool detail::is_constant(const Real& x) { return Terms::of(x).is_constant(); }
 

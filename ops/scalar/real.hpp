@@ -205,9 +205,11 @@ class Real {
 };
 
 /// The elements of a float64 vector, whose length must be known.
+template <int = 0>
 std::vector<Real> to_reals(Input vector);
 
 /// The float64 vector of these elements, each of which is a constant or belongs to `graph`.
+template <int = 0>
 Output from_reals(const Graph& graph, const std::vector<Real>& elements, Location = Location::here());
 
 namespace detail {

@@ -53,6 +53,19 @@ bool sparse_segment_weighted_sum(Input /*data*/, Input /*indices*/, Input /*weig
   return true;
 }
 
+bool vmap(const std::function<Outputs(const Outputs&)>& /*function*/, const Inputs& /*xs*/) { return true; }
+bool find_root(const std::function<Output(const Output&)>& /*residual*/, Input /*guess*/) { return true; }
+bool implicit_solution(Input /*solution*/, const std::function<Output(const Output&)>& /*residual*/) { return true; }
+bool solve_ode(const std::function<Output(Output, Output)>& /*slope*/, Input /*start*/, Input /*times*/) {
+  return true;
+}
+bool sparse_jacobian(Input /*y*/, Input /*x*/) { return true; }
+bool sparse_hessian(Input /*y*/, Input /*x*/) { return true; }
+bool jacobians(Input /*y*/, const Inputs& /*xs*/) { return true; }
+bool hessians(Input /*y*/, const Inputs& /*xs*/) { return true; }
+bool custom_gradients(const Inputs& /*ys*/, const Inputs& /*xs*/, const GradientFunction& /*rule*/) { return true; }
+bool to_reals(Input /*x*/) { return true; }
+
 struct MaybeOutput {
   operator Output() const { return {}; }
   explicit operator bool() const { return true; }
@@ -114,6 +127,23 @@ TEST_CASE("nor do the names of the ops for images") {
   const Variable v = graph.variable<float>("v", {3}, init::zeros());
   CHECK(std::vector<bool>{hard_sigmoid(v), mish(v), group_norm(v, 2, v, v), batch_norm(v, v, v), resize(v, {2, 2}),
                           depth_to_space(v, 2)} == std::vector<bool>(6, true));
+}
+
+TEST_CASE("nor do the names of transforms and solvers") {
+  Graph graph;
+  const Variable v = graph.variable<float>("v", {3}, init::zeros());
+  const auto same = [](const auto& x, const auto&... /*others*/) { return x; };
+  const std::vector<bool> are_own = {vmap(same, {v}),
+                                     find_root(same, v),
+                                     implicit_solution(v, same),
+                                     solve_ode(same, v, v),
+                                     sparse_jacobian(v, v),
+                                     sparse_hessian(v, v),
+                                     jacobians(v, {v}),
+                                     hessians(v, {v}),
+                                     custom_gradients({v}, {v}, gradient_of_expansion),
+                                     to_reals(v)};
+  CHECK(are_own == std::vector<bool>(10, true));
 }
 
 }  // namespace program_with_own_names
