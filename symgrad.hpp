@@ -46,7 +46,6 @@
 #include "layers/norms.hpp"
 #include "layers/prelu.hpp"
 #include "layers/recurrent.hpp"
-#include "layers/rms_norm.hpp"
 #include "ops/array/along_axis.hpp"
 #include "ops/array/depth_to_space.hpp"
 #include "ops/array/fill.hpp"

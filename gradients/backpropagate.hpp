@@ -42,10 +42,8 @@ class RulesInUse {
  public:
   RulesInUse(const GradientRegistry* registry, bool keep_zeros);
 
-  const GradientRegistry& get() const& { return changed_ ? *changed_ : given_; }
-  operator const GradientRegistry&() const& { return get(); }
+  operator const GradientRegistry&() const& { return changed_ ? *changed_ : given_; }
   // The registry may live in this object.
-  const GradientRegistry& get() const&& = delete;
   operator const GradientRegistry&() const&& = delete;
 
  private:

@@ -62,8 +62,6 @@ Output with_rule(const Output& value, const Outputs& ys, const TakeApart& take_a
   return apply_op(detail::custom_gradient_op(), inputs, attrs)[0];
 }
 
-Output in_dtype(const Output& x, DType dtype) { return x.dtype() == dtype ? x : cast(x, dtype); }
-
 }  // namespace
 
 Output custom_gradient(Input y, const Inputs& xs, const GradientFunction& rule) {
@@ -83,12 +81,12 @@ Outputs custom_gradients(const Inputs& ys, const Inputs& xs, const GradientFunct
   std::vector<Input> lengths;
   Outputs flattened;
   for (const Output& y : values) {
-    flattened.push_back(reshape(in_dtype(y, widest), {lengths.emplace_back(element_count(y))}));
+    flattened.push_back(reshape(cast(y, widest), {lengths.emplace_back(element_count(y))}));
   }
   const auto take_apart = [&](const Output& whole) {
     Outputs parts = split_sizes(whole, lengths, 0);
     for (std::size_t i = 0; i < parts.size(); ++i) {
-      parts[i] = in_dtype(reshape(parts[i], shape_of(values[i])), values[i].dtype());
+      parts[i] = cast(reshape(parts[i], shape_of(values[i])), values[i].dtype());
     }
     return parts;
   };

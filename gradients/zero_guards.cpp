@@ -9,6 +9,7 @@
 #include "../ops/array/shape.hpp"
 #include "../ops/elementwise/elementwise.hpp"
 #include "../ops/reduce/cumulative.hpp"
+#include "../ops/reduce/gradient_ops.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -33,24 +34,26 @@ Output unguarded_recurrence(const Node& node, const Output& g, const Output& fac
 
 using Of = const Output&;
 
-constexpr std::string_view recurrence = "LinearRecurrence";
-
 // For the ops that do not fit `times_slope`.
 constexpr std::pair<std::string_view, Unguarded> unguarded_formulas[] = {
-    {"MulNoNan", [](const Node&, Of g, Of x) { return x * g; }},
-    {"ZeroProduct", [](const Node&, Of g, Of x) { return multiply_no_nan(g, x); }},
-    {"Xdivy", [](const Node&, Of g, Of x) { return g / x; }},
     {"SqrtGrad", [](const Node&, Of g, Of y) { return g / (y + y); }},
     {"RsqrtGrad", [](const Node&, Of g, Of y) { return -0.5 * (g * y) * (y * y); }},
     {"ReciprocalGrad", [](const Node&, Of g, Of y) { return -g * y * y; }},
     {"TanhGrad", [](const Node&, Of g, Of y) { return (1 - y * y) * g; }},
     {"SigmoidGrad", [](const Node&, Of g, Of y) { return y * (1 - y) * g; }},
-    {"SoftsignGrad", [](const Node&, Of g, Of x) { return g / square(1 + abs(x)); }},
-    {recurrence, unguarded_recurrence}};
+    {"SoftsignGrad", [](const Node&, Of g, Of x) { return g / square(1 + abs(x)); }}};
 
-Unguarded unguarded_formula(const OpDef& op) {
+// `node` must have a zero guard.
+Unguarded unguarded_formula(const NodeData& node) {
+  if (node.op == &recurrence_op()) return unguarded_recurrence;
+  const MapInstruction map = node.op->engine->map(NodeContext(node));
+  if (map.algebra == MapAlgebra::quotient) return [](const Node&, Of g, Of x) { return g / x; };
+  if (map.algebra == MapAlgebra::product) {
+    if (map.zero_guards == 0b11) return [](const Node&, Of g, Of x) { return multiply_no_nan(g, x); };
+    return [](const Node&, Of g, Of x) { return x * g; };
+  }
   for (const auto& [name, formula] : unguarded_formulas) {
-    if (name == op.name) return formula;
+    if (name == node.op->name) return formula;
   }
   return times_slope;
 }
@@ -58,7 +61,7 @@ Unguarded unguarded_formula(const OpDef& op) {
 // A bit for each operand that the node tests for 0.
 unsigned zero_guards_of(const NodeData& node) {
   if (node.op->engine->map) return node.op->engine->map(NodeContext(node)).zero_guards;
-  return node.op->name == recurrence ? 0b10 : 0;
+  return node.op == &recurrence_op() ? 0b10 : 0;
 }
 
 }  // namespace
@@ -94,7 +97,7 @@ std::optional<std::vector<Value>> WithoutZeroGuards::replace(NodeData& node) {
   const Node handle = Handles::wrap(graph_, node);
   const Outputs inputs = handle.inputs();
   const OpDef* const outer = std::exchange(replaced_op_, node.op);
-  const Output result = unguarded_formula(*node.op)(handle, inputs[operand], inputs[1 - operand]);
+  const Output result = unguarded_formula(node)(handle, inputs[operand], inputs[1 - operand]);
   replaced_op_ = outer;
   return std::vector{Handles::value(result)};
 }

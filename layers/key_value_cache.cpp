@@ -12,13 +12,9 @@
 namespace symgrad::layers {
 
 KeyValueCache::KeyValueCache(std::string name, std::int64_t capacity, KeyValueCacheOptions options, Location location)
-    : Layer(std::move(name), location), capacity_(capacity), options_(options) {
+    : Layer(std::move(name), {false, options.variable_dtype}, location), capacity_(capacity), options_(options) {
   require_positive("capacity", capacity);
   require_positive("batch", options.batch.value_or(1));
-  if (options.variable_dtype && !is_float(*options.variable_dtype)) {
-    detail::fail("layer \"{}\": variable_dtype must be a float, not {}", this->name(),
-                 to_string(*options.variable_dtype));
-  }
 }
 
 // As int64. The message names no layer, so that the checks of a model's caches merge into one.
@@ -70,7 +66,7 @@ Output KeyValueCache::stored(const std::string& part, const Output& x, const Out
   const std::int64_t width = width_of(x);
   const DType dtype = options_.variable_dtype.value_or(x.dtype());
   const std::int64_t count = Shape({batch, heads, capacity_}).elements();
-  const Variable variable = weight(x.graph(), part, dtype, {count, width}, init::zeros(), {.trainable = false});
+  const Variable variable = weight(x.graph(), part, dtype, {count, width}, init::zeros());
   const Output all = reshape(assign_rows(variable, rows, cast(x, dtype)), {batch, heads, capacity_, width});
   if (x.shape()[0] == batch) return cast(all, x.dtype());
   return cast(block(all, {0, 0, 0, 0}, {detail::dims_of(x)[0], heads, capacity_, width}), x.dtype());

@@ -1,7 +1,5 @@
 #include "layer.hpp"
 
-#include <algorithm>
-
 #include "../autodiff/graph/add_node.hpp"
 #include "../ops/elementwise/elementwise.hpp"
 

@@ -75,6 +75,17 @@ Output InstanceNorm::operator()(Input x) const {
   return instance_norm(in, gain, weight_for(in, "bias", gain.shape(), init::zeros()), {options_.epsilon});
 }
 
+RMSNorm::RMSNorm(std::string name, RMSNormOptions options, Location location)
+    : Layer(std::move(name), {options.trainable, options.variable_dtype}, location), options_(options) {
+  check_epsilon(*this, options.epsilon);
+}
+
+Output RMSNorm::operator()(Input x) const {
+  const Graph::NameScope scope = enter(x, 1);
+  const Output in = x.output();
+  return rms_norm(in, weight_for(in, "gain", {width_of(in)}, init::constant(1)), options_.epsilon);
+}
+
 BatchNorm::BatchNorm(std::string name, BatchNormOptions options, Location location)
     : Layer(std::move(name), {options.trainable, options.variable_dtype}, location), options_(options) {
   check_epsilon(*this, options.epsilon);

@@ -1,4 +1,5 @@
-// Layers that standardize, and then apply a "gain" and a "bias" along the last axis. Those start at 1 and 0.
+// Layers that normalize, and then apply a "gain" and, but for RMSNorm, a "bias" along the last axis. Those start at 1
+// and 0.
 #pragma once
 
 #include "../ops/nn/channel_norms.hpp"
@@ -52,6 +53,29 @@ class InstanceNorm : public Layer {
 
  private:
   LayerNormOptions options_;
+};
+
+/// For RMSNorm.
+struct RMSNormOptions {
+  /// Added to the mean square.
+  double epsilon = 1e-6;
+  ///@{
+  /// As in `WeightOptions`.
+  bool trainable = true;
+  std::optional<DType> variable_dtype = {};
+  ///@}
+};
+
+/// Divides each row along the last axis by its root mean square, as `rms_norm` does.
+class RMSNorm : public Layer {
+ public:
+  /// Its variable is "gain", which starts at 1.
+  explicit RMSNorm(std::string name, RMSNormOptions options = {}, Location = Location::here());
+  /// The result has the shape of `x`.
+  Output operator()(Input x) const;
+
+ private:
+  RMSNormOptions options_;
 };
 
 /// For BatchNorm.

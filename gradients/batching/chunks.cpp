@@ -48,10 +48,4 @@ Outputs map_in_chunks(const Output& count, const RowSource& source, const OfOneR
   return results;
 }
 
-Outputs vmap_in_chunks(const Output& count, const std::function<Outputs(const Output& row)>& function,
-                       const TransformOptions& options) {
-  const auto source = [](const Output& numbers, bool /*is_all*/) { return RowList{{numbers, true}}; };
-  return map_in_chunks(count, source, [&](const Outputs& row) { return function(row[0]); }, options);
-}
-
 }  // namespace symgrad::detail

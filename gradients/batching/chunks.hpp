@@ -13,8 +13,4 @@ using RowSource = std::function<RowList(const Output& numbers, bool is_all)>;
 Outputs map_in_chunks(const Output& count, const RowSource& source, const OfOneRow& function,
                       const TransformOptions& options, bool draws_per_row = false);
 
-/// The same, for a function of the row's number. That and `count` are int64 scalars.
-Outputs vmap_in_chunks(const Output& count, const std::function<Outputs(const Output& row)>& function,
-                       const TransformOptions& options = {});
-
 }  // namespace symgrad::detail

@@ -1,7 +1,5 @@
 #include "row_by_row.hpp"
 
-#include <algorithm>
-
 #include "../../ops/array/gather.hpp"
 #include "../../ops/control/scan_builder.hpp"
 #include "../../ops/elementwise/check.hpp"

@@ -1,7 +1,5 @@
 #include "array_rules.hpp"
 
-#include <numeric>
-
 #include "../../autodiff/graph/node_data.hpp"
 #include "../../ops/array/dims.hpp"
 #include "../../ops/array/fill.hpp"

@@ -1,6 +1,5 @@
 // The gradients of eigh and svd, and the second derivatives of functions of their values.
 #include <cmath>
-#include <limits>
 
 #include "../../autodiff/graph/node_data.hpp"
 #include "../../ops/array/fill.hpp"

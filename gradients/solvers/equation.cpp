@@ -18,12 +18,8 @@ TracedFunction traced_residual(const std::function<Output(const Output&)>& resid
   if (!residual) fail("{}: the residual is an empty function", caller);
   if (!is_float(x.dtype())) fail("{}: the {} must be a float, not {}", caller, role, to_string(x));
   TracedFunction function([&](const Outputs& in) { return residual(in[0]); }, {x});
-  const DType dtype = function.result_type().dtype;
-  const Shape shape = to_shape(function.result_type().shape);
-  if (dtype != x.dtype() || !may_be_equal(shape, x.shape())) {
-    fail("{}: the residual must have the dtype and shape of the {}, {}, but is {}", caller, role,
-         describe(x.dtype(), x.shape()), describe(dtype, shape));
-  }
+  function.require_result_like(x,
+                               fmt::format("{}: the residual must have the dtype and shape of the {}", caller, role));
   return function;
 }
 

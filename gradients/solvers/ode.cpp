@@ -41,7 +41,7 @@ class Integrator {
         times_(cast<double>(times)),
         count_(dim(times, 0)),
         span_(stop_gradient(gather(times_, count_ - 1) - gather(times_, 0))),
-        relative_(std::max(options.relative_tolerance, 8 * epsilon_of(start_.dtype()))),
+        relative_(std::max(options.relative_tolerance, 8 * limits_of(start_.dtype()).epsilon)),
         absolute_(options.absolute_tolerance),
         max_steps_(options.max_steps) {}
 
@@ -196,18 +196,6 @@ Output checked_times(const Output& times) {
   return checked(finite, rises, "solve_ode: times must be ascending. To go back in time, negate them and the slope");
 }
 
-TracedFunction traced_slope(const Slope& slope, const Output& t, const Output& y) {
-  if (!slope) fail("solve_ode: the slope is an empty function");
-  TracedFunction function([&](const Outputs& in) { return slope(in[0], in[1]); }, {t, y});
-  const DType dtype = function.result_type().dtype;
-  const Shape shape = to_shape(function.result_type().shape);
-  if (dtype != y.dtype() || !may_be_equal(shape, y.shape())) {
-    fail("solve_ode: the slope must have the dtype and shape of start, {}, but is {}", describe(y.dtype(), y.shape()),
-         describe(dtype, shape));
-  }
-  return function;
-}
-
 }  // namespace
 }  // namespace detail
 
@@ -220,7 +208,9 @@ Output solve_ode(const std::function<Output(const Output& t, const Output& y)>& 
   if (!is_float(y.dtype())) detail::fail("solve_ode: start must be a float, not {}", to_string(y));
   const Output given_times = times.output_in(graph, times.has_dtype() ? times.dtype() : DType::float64);
   const Output t = Input(0).output_like(y);
-  const detail::TracedFunction function = detail::traced_slope(slope, t, y);
+  if (!slope) detail::fail("solve_ode: the slope is an empty function");
+  const detail::TracedFunction function([&](const Outputs& in) { return slope(in[0], in[1]); }, {t, y});
+  function.require_result_like(y, "solve_ode: the slope must have the dtype and shape of start");
 
   const Graph::NameScope scope = graph.scope("solve_ode");
   const Output first = detail::checked(y, is_finite(y), "solve_ode: start must be finite");

@@ -54,7 +54,7 @@ class NewtonSearch {
     const Output step =
         where(is_done, 0, slopes.checked_solve(target, false, logical_or(is_done, slopes.is_regular()), singular));
     // The later solves read the noise, and so come after the checks.
-    const Output noise = checked(4 * epsilon_of(x.dtype()) * slopes.times_sizes(x), is_finite(step), singular);
+    const Output noise = checked(4 * limits_of(x.dtype()).epsilon * slopes.times_sizes(x), is_finite(step), singular);
     // A small step alone would take a pole for a root, and a small residual alone an equation in small units.
     const Output is_within_tolerance = all(logical_and(abs(residual) <= maximum(noise, options_.tolerance),
                                                        abs(step) <= options_.tolerance * (1 + abs(x))));
@@ -100,7 +100,7 @@ class NewtonSearch {
 
   // Where no step helps, the residual's own rounding may be the reason. Then half the digits must be settled.
   Output is_settled(const Direction& at) const {
-    const double half = std::sqrt(epsilon_of(at.x.dtype()));
+    const double half = std::sqrt(limits_of(at.x.dtype()).epsilon);
     const Output is_near_zero =
         logical_and(size(at.step) <= half, size(at.residual) <= half * maximum(size(first_residual_), 1));
     return logical_or(size(at.step) <= half * size(at.x), is_near_zero);

@@ -1,8 +1,5 @@
 #include "traced_function.hpp"
 
-#include <algorithm>
-#include <limits>
-
 #include "../../autodiff/graph/core_ops.hpp"
 #include "../../autodiff/graph/reliance.hpp"
 #include "../../ops/elementwise/check.hpp"
@@ -31,6 +28,13 @@ TracedFunction::TracedFunction(const std::function<Output(const Outputs&)>& func
   }
 }
 
+void TracedFunction::require_result_like(const Output& model, std::string_view requirement) const {
+  const ValueType& result = closure_.body->results[0].type();
+  const Shape shape = to_shape(result.shape);
+  if (result.dtype == model.dtype() && may_be_equal(shape, model.shape())) return;
+  fail("{}, {}, but is {}", requirement, describe(model.dtype(), model.shape()), describe(result.dtype, shape));
+}
+
 bool TracedFunction::is_elementwise() const {
   const Body& body = *closure_.body;
   std::vector<bool> reads_argument(body.graph->nodes.size());
@@ -50,8 +54,6 @@ Output TracedFunction::with(const Outputs& parameters, Outputs arguments) const 
   for (std::size_t i = 0; i < places_.size(); ++i) arguments[places_[i]] = parameters[i];
   return InlinedBody(arguments[0].graph(), *closure_.body, arguments).results()[0];
 }
-
-double epsilon_of(DType dtype) { return limits_of(dtype).epsilon; }
 
 Output shaped_like(const Output& result, const Output& model, std::string_view requirement) {
   if (type_of(result).shape == type_of(model).shape) return result;

@@ -16,7 +16,8 @@ class TracedFunction {
   /// The floats that it captures, for which its result may have derivatives. Numbers in its own code are not among
   /// them.
   const Outputs& parameters() const { return parameters_; }
-  const ValueType& result_type() const { return closure_.body->results[0].type(); }
+  /// Throws unless the result has the dtype of `model`, and may have its shape. The message starts with `requirement`.
+  void require_result_like(const Output& model, std::string_view requirement) const;
   /// True if its first argument passes only through elementwise ops.
   bool is_elementwise() const;
 
@@ -29,9 +30,6 @@ class TracedFunction {
   Outputs parameters_;
   std::vector<std::size_t> places_;  // Of the parameters, among the body's arguments.
 };
-
-/// The distance from 1 to the next float of that dtype.
-double epsilon_of(DType dtype);
 
 /// `result`, which is a function's for the argument `model`, and must have its shape. If only a run can tell, its error
 /// names `requirement`.

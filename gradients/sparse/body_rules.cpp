@@ -1,6 +1,5 @@
 // Rules for loops, branches and custom gradients.
 #include <algorithm>
-#include <cstring>
 #include <map>
 
 #include "../../ops/control/if_builder.hpp"

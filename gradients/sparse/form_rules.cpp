@@ -1,6 +1,5 @@
 // The rules that follow from what an op declares.
 #include <algorithm>
-#include <bit>
 #include <numeric>
 
 #include "../../autodiff/graph/forms.hpp"

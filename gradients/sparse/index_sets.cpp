@@ -1,6 +1,5 @@
 #include "index_sets.hpp"
 
-#include <algorithm>
 #include <bit>
 #include <limits>
 

@@ -1,7 +1,6 @@
 // Rules for ops that mix elements along some axes.
 #include <algorithm>
 #include <array>
-#include <string_view>
 
 #include "walk.hpp"
 

@@ -1,7 +1,5 @@
 #include "sparse.hpp"
 
-#include <algorithm>
-
 #include "../../autodiff/graph/node_data.hpp"
 #include "../../ops/array/fill.hpp"
 #include "../../ops/array/gather.hpp"
@@ -53,12 +51,13 @@ Output passes_over(const Colours& colours, const Output& like, const std::functi
                    const TransformOptions& options) {
   const Graph graph = like.graph();
   const Output places = reshape(Input(Tensor::from(colours.of)).output_in(graph), shape_of(like));
-  const auto of_colour = [&](const Output& colour) {
-    return Outputs{reshape(pass(cast(equal(places, cast<std::int32_t>(colour)), like.dtype())), {-1})};
+  const auto of_colour = [&](const Outputs& colour) {
+    return Outputs{reshape(pass(cast(equal(places, cast<std::int32_t>(colour[0])), like.dtype())), {-1})};
   };
   const Output count = Input(colours.count).output_in(graph, DType::int64);
-  if (colours.count == 1) return of_colour(count - 1)[0];
-  return reshape(vmap_in_chunks(count, of_colour, options)[0], {-1});
+  if (colours.count == 1) return of_colour({count - 1})[0];
+  const auto colours_of_chunk = [](const Output& numbers, bool /*is_all*/) { return RowList{{numbers, true}}; };
+  return reshape(map_in_chunks(count, colours_of_chunk, of_colour, options)[0], {-1});
 }
 
 Output gradient_of(const Output& y, const Output& x, const std::optional<Output>& seed, const SparseOptions& options) {

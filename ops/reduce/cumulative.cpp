@@ -97,6 +97,12 @@ Outputs expand_recurrence(const Node& node) {
   return {b};
 }
 
+Output apply_cumulative(const OpDef& op, const Input& x, int axis, CumulativeOptions options) {
+  return apply_op(op, {x, axis}, {{"exclusive", options.exclusive}, {"reverse", options.reverse}})[0];
+}
+
+}  // namespace
+
 const OpDef& recurrence_op() {
   static const OpDef op = {.name = "LinearRecurrence",
                            .signature = "a: T, b: T, axis: Tidx -> out: T; T: float, Tidx: index",
@@ -108,12 +114,6 @@ const OpDef& recurrence_op() {
                            .engine = Engine{.never_fails = true}};
   return op;
 }
-
-Output apply_cumulative(const OpDef& op, const Input& x, int axis, CumulativeOptions options) {
-  return apply_op(op, {x, axis}, {{"exclusive", options.exclusive}, {"reverse", options.reverse}})[0];
-}
-
-}  // namespace
 
 Output linear_recurrence(const Output& a, const Output& b, int axis, bool reverse) {
   return apply_op(recurrence_op(), {a, b, axis}, {{"reverse", reverse}})[0];

@@ -2,7 +2,6 @@
 #include "../../../ops/array/dims.hpp"
 #include "../../../ops/array/gather.hpp"
 #include "../../../ops/array/shape.hpp"
-#include "../../../ops/elementwise/check.hpp"
 #include "../../../ops/elementwise/elementwise.hpp"
 #include "../../../ops/linalg/einsum.hpp"
 #include "../../../ops/linalg/matmul.hpp"
