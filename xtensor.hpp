@@ -71,7 +71,7 @@ inline std::vector<std::size_t> xtensor_shape(const Shape& shape) { return {shap
 template <class Expression>
   requires xt::is_xexpression<Expression>::value && Element<std::remove_cv_t<typename Expression::value_type>>
 struct AsTensor<Expression> {
-  /// The result borrows from `array` if it can.
+  /// Converts `array` to a tensor, which borrows its memory if it can.
   static Tensor convert(const Expression& array) {
     using T = std::remove_cv_t<typename Expression::value_type>;
     const Shape shape(std::vector<std::int64_t>(array.shape().begin(), array.shape().end()));
@@ -87,7 +87,7 @@ struct AsTensor<Expression> {
   }
 };
 
-/// A read-only xtensor array over the tensor's elements, which it keeps alive. A wrong `T` is an error.
+/// Returns a read-only xtensor array over the tensor's elements, which it keeps alive. A wrong `T` is an error.
 template <Element T>
 auto view(const Tensor& tensor, Location location = Location::here()) {
   const T* elements = tensor.values<T>(location).data();
@@ -105,21 +105,21 @@ class KernelArrays {
   /// \private
   explicit KernelArrays(const KernelCall& call) : call_(call) {}
 
-  /// A read-only array. Name `T` for an input of another dtype.
+  /// Returns input `i` as a read-only array. Name `T` for an input of another dtype.
   template <Element T = Float>
   auto input(int i) const {
     const std::span<const T> elements = call_.input<T>(i);
     return xt::adapt<xt::layout_type::row_major>(elements.data(), elements.size(), xt::no_ownership(),
                                                  detail::xtensor_shape(call_.shape(i)));
   }
-  /// An array of the shape that the shape rule gave. Assign an expression of that shape to it, or set each element.
-  /// Assigning another output to it copies the elements too.
+  /// Returns output `i` as an array of the shape that the shape rule gave. Assign an expression of that shape to it, or
+  /// set each element. Assigning another output to it copies the elements too.
   template <Element T = Float>
   auto output(int i) const {
     using Array = xt::xarray_adaptor<detail::OutputBuffer<T>, xt::layout_type::row_major, std::vector<std::size_t>>;
     return Array(detail::OutputBuffer<T>(call_.output<T>(i)), detail::xtensor_shape(call_.output_shape(i)));
   }
-  /// The node's attr, or its default.
+  /// Returns the node's attr, or its default.
   template <class T>
   decltype(auto) attr(std::string_view name) const {
     return call_.attr<T>(name);
@@ -129,8 +129,9 @@ class KernelArrays {
   const KernelCall& call_;
 };
 
-/// A `plain_kernel` on xtensor arrays. `function` takes a `const auto&`, which is a `KernelArrays<double>` if the first
-/// float among the inputs and output 0 is a float64, and otherwise a `KernelArrays<float>`.
+/// Makes a `plain_kernel` from a function on xtensor arrays. `function` takes a `const auto&`, which is a
+/// `KernelArrays<double>` if the first float among the inputs and output 0 is a float64, and otherwise a
+/// `KernelArrays<float>`.
 template <class Function>
 auto array_kernel(Function function) {
   return plain_kernel([function](const KernelCall& call) {

@@ -58,10 +58,10 @@ class Walk {
 
  private:
   struct State {
-    bool has_x = false;        // Among its outputs.
-    bool is_ancestor = false;  // Of a seed.
+    bool has_x = false;        // One of its outputs is an x.
+    bool is_ancestor = false;  // A seeded value depends on it.
     bool is_dependent = false;
-    int totals = -1;  // Its place in `totals_`, once a gradient has reached it.
+    int totals = -1;  // Its index in `totals_`, once a gradient has reached it.
   };
 
   bool depends_on_xs(Value value) const {
@@ -70,14 +70,14 @@ class Walk {
     return state->is_dependent || (state->has_x && xs_.contains(value));
   }
 
-  // As `GradientRegistry::rule_for`, which compares names.
+  // Caches `GradientRegistry::rule_for`, which compares names.
   const GradientFunction* rule_for(const OpDef& op) {
     const auto [entry, is_new] = rules_.try_emplace(&op);
     if (is_new) entry->second = registry_.rule_for(op);
     return entry->second;
   }
 
-  // Among the ancestors of the seeds.
+  // Marks the ancestors of the seeds that depend on an x through differentiable ops.
   void find_dependents(const std::vector<Seed>& seeds) {
     const auto reach = [&](Value value) {
       if (value.node->id > first_id_ && is_float(value.type().dtype)) states_[*value.node].is_ancestor = true;
@@ -115,7 +115,7 @@ class Walk {
     total = total ? total->plus(term) : std::move(term);
   }
 
-  // Those of an x are still needed after its node's visit.
+  // Takes the cotangents of a node's outputs. Those of an x are copied, since they are also results.
   MaybeGradients take_totals(const State& state) {
     if (state.has_x) return totals_[state.totals];
     free_totals_.push_back(state.totals);

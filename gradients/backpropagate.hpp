@@ -4,7 +4,7 @@
 
 namespace symgrad::detail {
 
-/// A value, and the gradient that flows into it.
+/// A value and its cotangent, from which a backward pass starts.
 struct Seed {
   Output value;
   Gradient gradient;
@@ -16,15 +16,16 @@ using MaybeGradients = std::vector<std::optional<Gradient>>;
 /// An `x` that no gradient reaches gets none.
 MaybeGradients backpropagate(const std::vector<Seed>& seeds, const Outputs& xs, const GradientRegistry& registry);
 
-/// The gradients of a node's inputs, found by differentiating a twin of it: `twin` gets stand-ins for `inputs`, which
-/// have the values of the node's, and builds its outputs from them.
+/// Finds the gradients of a node's inputs by differentiating an equivalent subgraph, its twin. `twin` builds the node's
+/// outputs from aliases of `inputs`, which have the values of the node's.
 MaybeGradients gradients_of_twin(const GradientContext& c, Outputs inputs,
                                  const std::function<Outputs(const Outputs&)>& twin);
 
 /// Gives each input its gradient, if it has one.
 void set_gradients(GradientContext& c, const MaybeGradients& gradients);
 
-/// Gradients as the results of a body. Each has no part, one dense part, or the three parts of its slices.
+/// Gradients flattened to a list of values, as a body must return them. `counts[i]` is 0 if gradient `i` is absent, 1
+/// if it is dense, and 3 for the values, indices and shape of a sparse one.
 struct FlatGradients {
   std::vector<std::int64_t> counts;
   Outputs parts;
@@ -36,8 +37,8 @@ struct FlatGradients {
 /// `registry`, or the standard one if it is null.
 const GradientRegistry& registry_or_standard(const GradientRegistry* registry);
 
-/// The registry that the options `registry` and `keep_zeros` ask for. The choice travels with it into bodies, and
-/// `GradientContext::call_rule` acts on it.
+/// The registry that the options `registry` and `keep_zeros` select. `keep_zeros` is stored in the registry, so that it
+/// reaches the rules of bodies and `GradientContext::call_rule`.
 class RulesInUse {
  public:
   RulesInUse(const GradientRegistry* registry, bool keep_zeros);
@@ -51,7 +52,7 @@ class RulesInUse {
   std::optional<GradientRegistry> changed_;
 };
 
-/// A stand-in for `value` that nothing else uses, so that its gradient counts only the uses that are built on it.
+/// Returns a new Identity of `value`, whose gradient counts only the uses that are built on the alias.
 Output fresh_alias(const Output& value);
 
 }  // namespace symgrad::detail

@@ -11,7 +11,7 @@ namespace symgrad::detail {
 BlockEffects::BlockEffects(const Graph& graph)
     : graph_(Handles::graph(graph)), first_node_(static_cast<int>(graph_.nodes.size())) {}
 
-// The builder passes over a write that is sealed.
+// Seals the writes that are only control inputs, so that the builder leaves them out of the body.
 void BlockEffects::seal_effects(const Outputs& results) {
   std::unordered_set<NodeData*> effects;
   for (auto node = graph_.nodes.begin() + first_node_; node != graph_.nodes.end(); ++node) {
@@ -55,7 +55,7 @@ Closure BlockEffects::finish(BodyBuilder& builder, Outputs results) {
     }
   }
   Closure closure = builder.finish({}, results);
-  // A group that was made in the block would lead to the sealed writes.
+  // Keep only controls from before the block, since a group made inside it depends on the sealed writes.
   if (!writes_.empty()) closure.controls = std::move(earlier_effects);
   return closure;
 }

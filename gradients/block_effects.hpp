@@ -13,7 +13,8 @@ class BlockEffects {
 
   /// As `builder.finish`, without arguments. Any other write, or one whose output is used, is still an error.
   Closure finish(BodyBuilder& builder, Outputs results);
-  /// From all results of that closure, those that were asked for. Each runs the writes.
+  /// Takes all results of the closure, builds the writes again, and returns the user's results, each of which runs
+  /// them.
   Outputs attach_to(Outputs results) const;
 
  private:
@@ -23,7 +24,7 @@ class BlockEffects {
   int first_node_;
   std::size_t result_count_ = 0;
   std::vector<const NodeData*> writes_;                             // In the order in which they were built.
-  std::unordered_map<Value, std::size_t, ValueHash> result_index_;  // For their operands that the body computes.
+  std::unordered_map<Value, std::size_t, ValueHash> result_index_;  // Which result holds an operand of a write.
 };
 
 }  // namespace symgrad::detail

@@ -24,7 +24,8 @@ Reach::Flags present(const Tangents& tangents) {
   return flags;
 }
 
-// One input may depend on another, which the body must not count again.
+// The node's inputs, with an alias for each that has a tangent. If one input is computed from another, its tangent
+// already includes that path, which the walk through the body must not add again.
 Outputs aliased_inputs(const Node& node, const Tangents& tangents, int first) {
   Outputs inputs = node.inputs();
   for (int i = first; i < std::ssize(inputs); ++i) {

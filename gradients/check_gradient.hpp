@@ -9,23 +9,23 @@
 
 namespace symgrad {
 
-/// For `check_gradient`.
+/// Options of `check_gradient`.
 struct GradientCheckOptions {
   /// Derivatives of every order up to this one are checked, each against differences of the one before.
   int order = 1;
   /// An entry passes if it is within this of the numeric value, times the larger of 1 and that value's size.
   double tolerance = 1e-6;
-  /// Of the central differences, relative to the larger of 1 and the element.
+  /// The step of the central differences, relative to the larger of 1 and the element.
   double step = 1e-5;
   /// An input with more elements than this is checked at that many random ones.
   int max_entries = 64;
-  /// For those choices, and for the random weights that make the result a scalar.
+  /// Seeds the choice of those elements, and the random weights that make the result a scalar.
   std::uint64_t seed = 0;
   /// Build the function on placeholders whose extents are all `any`.
   bool unknown_extents = false;
-  /// By default, the standard one.
+  /// The gradient rules. By default, the standard ones.
   const GradientRegistry* registry = nullptr;
-  /// For the Session that evaluates the function.
+  /// The options of the Session that evaluates the function.
   SessionOptions session = {};
 };
 

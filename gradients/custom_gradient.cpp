@@ -10,10 +10,11 @@
 namespace symgrad {
 namespace {
 
-// Takes a value like that of the node apart, into one for each of the user's results.
+// Splits the node's single output, or its cotangent, into one value for each of the user's results.
 using TakeApart = std::function<Outputs(const Output&)>;
 
-// The node that a rule is shown, whose last inputs give its outputs their shapes. It never enters the rule's body.
+// The stand-in node behind the GradientContext of a user's rule. Its inputs are `xs` and then `ys`, which give its
+// outputs their shapes. Those outputs are substituted, so the node never enters the rule's body.
 const OpDef& rule_subject_op() {
   const auto infer = [](InferContext& c) {
     for (int i = 0; i < c.outputs(); ++i) c.set(i, c.shape(c.inputs() - c.outputs() + i));
@@ -69,7 +70,7 @@ Output custom_gradient(Input y, const Inputs& xs, const GradientFunction& rule) 
   return with_rule(value, {value}, [](const Output& whole) { return Outputs{whole}; }, xs, rule);
 }
 
-// The node has one result, so the user's go through it end to end in one vector.
+// A CustomGradient node has one output, so the results are flattened and concatenated, and split again after it.
 template <int>
 Outputs custom_gradients(const Inputs& ys, const Inputs& xs, const GradientFunction& rule) {
   const Outputs values = ys.outputs();

@@ -57,7 +57,7 @@ IndexedSlices Gradient::slices() const {
 
 Output Gradient::dense() const {
   if (!is_sparse()) return values_;
-  // A conversion that was built inside a branch has moved there.
+  // A conversion that was built inside a body has moved into that body's graph, and so must be built again.
   if (!sparse_->dense || Handles::value(*sparse_->dense).node->is_sealed) {
     const auto [values, indices, shape] = slices();
     sparse_->dense = unsorted_segment_sum(values, indices, gather(shape, 0));

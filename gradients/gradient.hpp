@@ -10,7 +10,7 @@ namespace symgrad {
 class Gradient;
 
 namespace detail {
-/// The gradient with `node`, of the same graph, as its `made_dense_by`, unless it is sparse or has been given one.
+/// Returns the gradient with `node` as its `made_dense_by`, unless it is sparse or already has one.
 Gradient blame_if_dense(const Gradient& gradient, const Node& node);
 }  // namespace detail
 
@@ -18,9 +18,9 @@ Gradient blame_if_dense(const Gradient& gradient, const Node& node);
 struct IndexedSlices {
   /// The rows, along axis 0.
   Output values;
-  /// For each, which row of the whole it is added to.
+  /// For each row of `values`, the row of the dense value that it is added to.
   Output indices;
-  /// The extents of the whole, as a vector.
+  /// The extents of the dense value, as a vector.
   Output dense_shape;
 };
 
@@ -34,26 +34,27 @@ class Gradient {
 
   /// True if it has `slices`.
   bool is_sparse() const;
-  /// It is an error if the gradient is dense.
+  /// Returns the rows and indices of a sparse gradient. It is an error if the gradient is dense.
   IndexedSlices slices() const;
-  /// For a sparse gradient, the first call builds the conversion.
+  /// Returns the gradient as a dense value. For a sparse one, the first call builds the conversion.
   Output dense() const;
-  /// `dense()`.
+  /// Converts as `dense()` does.
   operator Output() const { return dense(); }
   /// The graph that it is in.
   Graph graph() const;
-  /// That of the value whose gradient it is.
+  /// The dtype of its values.
   DType dtype() const;
 
-  /// Times a scalar.
+  /// Returns the gradient times a scalar. A sparse one stays sparse.
   Gradient scaled(Input factor) const;
-  /// The sum, which is sparse if both are.
+  /// Returns the sum of two gradients, which is sparse if both are.
   Gradient plus(const Gradient& other) const;
-  /// The same gradient with repeated rows added up, so that its indices are distinct and ascending.
+  /// Returns the gradient with repeated rows added up, so that its indices are distinct and ascending.
   Gradient merged() const;
 
-  /// Why it is not sparse: the forward op that gave the first dense term or, for a gradient that was made by hand, the
-  /// node that computes it. The node tells its name and the user's line. None if the gradient is sparse.
+  /// Returns the node that made the gradient dense, or none if it is sparse. That is the forward op that gave the first
+  /// dense term or, for a gradient that was made by hand, the node that computes it. It tells its name and the user's
+  /// line.
   std::optional<Node> made_dense_by() const;
 
  private:

@@ -8,10 +8,10 @@ namespace symgrad::detail {
 /// Throws unless all are floats of the graph of `y`.
 void require_differentiable(const Output& y, const Outputs& xs);
 
-/// `direction`, which must have the dtype and the shape of `value`. `what` names it in the error.
+/// Returns `direction`, a seed or a tangent, checked to have the dtype and shape of `value`. `what` names it in errors.
 Output direction_for(const Output& value, const Output& direction, std::string_view what);
 
-/// The gradient in another float dtype. A sparse one stays sparse, and a dense one keeps what made it so.
+/// Casts a gradient to another float dtype. A sparse one stays sparse, and a dense one keeps its `made_dense_by`.
 Gradient cast_gradient(const Gradient& gradient, DType dtype);
 
 /// As `gradients`, but an `x` that `y` does not depend on gets none, whatever the options say.

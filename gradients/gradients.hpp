@@ -12,15 +12,15 @@ enum class Unconnected {
   error
 };
 
-/// For `gradients`.
+/// Options of `gradients`.
 struct GradientOptions {
   /// The gradient that flows into `y`, with its shape. By default ones, which differentiates the sum of `y`.
   std::optional<Output> seed = {};
   /// What an `x` gets if `y` does not depend on it.
   Unconnected unconnected = Unconnected::zeros;
-  /// By default, the standard one.
+  /// The gradient rules. By default, the standard ones.
   const GradientRegistry* registry = nullptr;
-  /// Instead of `seed`: one for each of several `ys`.
+  /// One seed for each of several `ys`, instead of `seed`.
   Outputs seeds = {};
   /// Whether a gradient of zero stays zero where a local derivative is inf or NaN. If false, it becomes NaN, as in IEEE
   /// arithmetic. Finite results are the same either way.
@@ -30,9 +30,9 @@ struct GradientOptions {
 /// Adds ops to the graph that compute the gradient of `y` for each of `xs`, which may be any float values.
 /// The results are ordinary values, so they can be differentiated again. The new nodes are in the scope "gradients".
 std::vector<Gradient> gradients(Input y, const Inputs& xs, const GradientOptions& options = {});
-/// The gradient of the sum over several `ys`, in one backward pass. Their shapes and dtypes may differ.
+/// Adds ops for the gradient of the sum of several `ys`, in one backward pass. Their shapes and dtypes may differ.
 std::vector<Gradient> gradients(std::initializer_list<Input> ys, const Inputs& xs, const GradientOptions& options = {});
-/// The same, for a vector of them.
+/// Adds ops for the gradient of the sum of a vector of `ys`, in one backward pass.
 std::vector<Gradient> gradients(const Outputs& ys, const Inputs& xs, const GradientOptions& options = {},
                                 Location = Location::here());
 

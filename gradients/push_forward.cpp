@@ -73,9 +73,9 @@ class ForwardWalk {
           outputs.emplace_back();
           continue;
         }
-        const Output gap = Input(0).output_like(output);
-        pass_.gaps.emplace_back(Handles::value(gap).node, std::current_exception());
-        outputs.emplace_back(fill(shape_of(output), gap));
+        const Output stand_in = Input(0).output_like(output);
+        pass_.missing_rules.emplace_back(Handles::value(stand_in).node, std::current_exception());
+        outputs.emplace_back(fill(shape_of(output), stand_in));
       }
     }
     for (int slot = 0; slot < node.output_count(); ++slot) {
@@ -96,7 +96,7 @@ class ForwardWalk {
     return found ? *found : through_rule(node, rule, inputs, wanted);
   }
 
-  // A diagonal Jacobian is its own transpose, so the rule serves as it is.
+  // An elementwise op's Jacobian is diagonal, so its gradient rule maps tangents just as it maps cotangents.
   std::optional<Output> through_map(const Node& node, const GradientFunction& rule, const Tangents& inputs) const {
     std::optional<Output> sum;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -139,7 +139,7 @@ class ForwardWalk {
   int first_built_;
   int first_id_ = first_built_;
   std::unordered_map<Value, std::optional<Output>, ValueHash> tangents_;
-  std::unordered_set<Value, ValueHash> wanted_;  // Among the outputs of nodes that have several.
+  std::unordered_set<Value, ValueHash> wanted_;  // The needed outputs of nodes that have several.
 };
 
 }  // namespace
@@ -157,14 +157,14 @@ Tangents push_forward(const Outputs& xs, const Tangents& tangents, const Outputs
                       const GradientRegistry& registry) {
   ForwardPass pass = {registry};
   Tangents results = pass.walk(xs, tangents, ys);
-  if (pass.gaps.empty()) return results;
+  if (pass.missing_rules.empty()) return results;
   NeededNodes needed(Handles::graph(ys[0]));
   for (const std::optional<Output>& result : results) {
     if (result) needed.add(*Handles::value(*result).node);
   }
   needed.add_inputs();
-  for (const auto& [gap, error] : pass.gaps) {
-    if (needed.contains(*gap)) std::rethrow_exception(error);
+  for (const auto& [stand_in, error] : pass.missing_rules) {
+    if (needed.contains(*stand_in)) std::rethrow_exception(error);
   }
   return results;
 }

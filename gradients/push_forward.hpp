@@ -1,6 +1,6 @@
-// Forward mode. It needs no rules of its own: a gradient rule is linear in the gradient that it gets, so the backward
-// pass of one node's rule gives that node's tangents. Only loops and branches are built again, with tangents beside
-// their values, and so they store nothing.
+// Forward mode. It needs no rules of its own: a gradient rule is linear in its cotangent, so transposing it, by a
+// backward pass, gives the node's tangents. Loops and branches are instead built again with tangents beside their
+// values, so they store no residuals.
 #pragma once
 
 #include <exception>
@@ -9,24 +9,24 @@
 
 namespace symgrad::detail {
 
-/// None stands for zeros.
+/// One tangent for each value. An empty one stands for zeros.
 using Tangents = std::vector<std::optional<Output>>;
 
-/// How `ys` change as each of `xs` moves along its tangent.
+/// Returns the tangents of `ys`, given those of `xs`: a Jacobian-vector product.
 Tangents push_forward(const Outputs& xs, const Tangents& tangents, const Outputs& ys, const GradientRegistry& registry);
 
-/// What the walks over a graph and over the bodies in it share.
+/// The state of one forward-mode pass, shared by the graph and the bodies in it.
 struct ForwardPass {
   const GradientRegistry& registry;
-  /// Constants that stand for tangents which lack a rule, with that error. It matters only if a result needs one, and
-  /// does not where `custom_gradient` stands in for the rule.
-  std::vector<std::pair<const NodeData*, std::exception_ptr>> gaps = {};
+  /// For each tangent that lacks a rule: the constant that stands in for it, and the error. That is thrown only if a
+  /// result needs the tangent, which it does not if a `custom_gradient` bypasses the op.
+  std::vector<std::pair<const NodeData*, std::exception_ptr>> missing_rules = {};
 
-  /// As `push_forward`, but it only notes a missing rule.
+  /// As `push_forward`, but it records a missing rule instead of throwing.
   Tangents walk(const Outputs& xs, const Tangents& tangents, const Outputs& ys);
 };
 
-/// Seeds whose backward pass is that of the sum of each gradient times its tangent.
+/// Returns the seeds that differentiate the sum of the inner products of `gradients[i]` and `tangents[i]`.
 std::vector<Seed> seeds_along(const MaybeGradients& gradients, const Tangents& tangents);
 
 }  // namespace symgrad::detail

@@ -35,7 +35,7 @@ Reach::Flags Reach::of_step(const NodeData& loop, Flags inputs) {
   for (Flags before; before != inputs;) {
     before = inputs;
     const Flags& results = of_results(get_attr<BodyPointer>(loop, "body"), inputs);
-    // The condition of a While decides when every carry stops.
+    // If the condition of a While has the property, so has the number of steps, and with it every carry.
     const bool reaches_all = loop.op == &while_op() && inputs[ScanLayout::first_carry];
     for (int i = 0; i < layout.carries; ++i) {
       if (results[i] || reaches_all) inputs[ScanLayout::first_carry + i] = true;

@@ -7,8 +7,8 @@
 
 namespace symgrad::detail {
 
-/// Follows a property, such as having rows or having a tangent, from inputs to outputs. A transform must know which
-/// carries of a loop will have it before it builds the step.
+/// Propagates a property, such as being batched or having a tangent, from inputs to outputs. A transform must know
+/// which carries of a loop will have it before it builds the step.
 class Reach {
  public:
   using Flags = std::vector<bool>;
@@ -19,7 +19,7 @@ class Reach {
   /// For each node of `body`, which of its outputs have the property.
   std::vector<Flags> of_nodes(const Body& body, const Flags& arguments);
   Flags of_outputs(NodeData& node, const Flags& inputs);
-  /// For a Scan or a While: the arguments that have it in some step.
+  /// Which arguments of the step of a Scan or a While have the property in some step: a fixed point over its carries.
   Flags of_step(const NodeData& loop, Flags inputs);
 
  private:

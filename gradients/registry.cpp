@@ -26,7 +26,8 @@ const GradientFunction* entry_in(const auto& rules, std::string_view op_type) {
 
 using detail::Handles;
 
-// Applies the rule to the node's twin. So no rule meets a 16-bit float, and only the walk's results are rounded.
+// Applies the rule to a float32 copy of the node. So no rule meets a 16-bit float, and only final gradients are
+// rounded.
 detail::MaybeGradients results_in_float32(const GradientContext& c, const GradientFunction& rule) {
   detail::GraphData& graph = Handles::graph(c.node());
   const Node twin = Handles::wrap(graph, create_node(graph, float32_twin(graph, Handles::node(c.node()))));
@@ -120,7 +121,8 @@ void GradientContext::call_rule(const GradientFunction& rule) {
   Outputs gradients;
   for (std::optional<Gradient>& gradient : incoming_) {
     if (!gradient) continue;
-    // All that the rule makes of it must be new nodes: a dense copy too, and its own operand if that is the seed.
+    // WithoutZeroGuards sees only new nodes, and tells the cotangent by its identity. So drop a cached dense form, and
+    // alias a cotangent that is also an input or an output of the node.
     if (gradient->is_sparse()) {
       gradient = Gradient(gradient->slices());
     } else if (const detail::Value value = Handles::value(gradient->dense());

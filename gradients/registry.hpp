@@ -19,8 +19,8 @@ class RulesInUse;
 
 /// What a gradient rule gets: a node, and the gradients that flow into its outputs.
 ///
-/// The driver adds up fan-out, and sums an elementwise op's gradients back to each input's shape, so a rule does
-/// neither.
+/// The backward pass adds up the gradients of a value's several uses, and sums an elementwise op's gradients over the
+/// axes that were broadcast, so a rule does neither.
 class GradientContext {
  public:
   /// \private
@@ -35,17 +35,17 @@ class GradientContext {
   Output output(int i) const;
   ///@}
   ///@{
-  /// How many that node has.
+  /// The number of inputs or outputs of the forward node.
   int inputs() const { return static_cast<int>(needs_.size()); }
   int outputs() const { return static_cast<int>(incoming_.size()); }
   ///@}
 
   /// The gradient of output `i`, dense; zeros if nothing flows into it.
   Output grad(int i) const;
-  /// The same as it came, which may be sparse; none if nothing flows into it.
+  /// The gradient of output `i` as it arrived, which may be sparse; none if nothing flows into it.
   const std::optional<Gradient>& incoming(int i) const;
 
-  /// Whether anything wants the gradient of input `i`.
+  /// True if the gradient of input `i` is needed.
   bool needs(int i) const;
   /// Gives input `i` its gradient. An input that gets none has a gradient of zero.
   void set(int i, const Gradient& gradient);
@@ -55,7 +55,8 @@ class GradientContext {
   /// The registry in use, for a rule that differentiates a body.
   const GradientRegistry& registry() const { return *registry_; }
   /// \private
-  /// Calls `rule` on this context, as its registry asks. A rule must not be called in any other way.
+  /// Calls `rule` on this context, in float32 for a 16-bit node, and without zero guards if the registry says so. A
+  /// rule must not be called in any other way.
   void call_rule(const std::function<void(GradientContext&)>& rule);
 
  private:
@@ -74,21 +75,22 @@ using GradientFunction = std::function<void(GradientContext&)>;
 /// The gradient rule of each op type. Differentiating through an op that has no entry is an error.
 class GradientRegistry {
  public:
-  /// It is an error if the op has an entry. The entries of the library's ops that came after its first release do not
-  /// count: the new rule then serves your own op of that name, and the library's op keeps its own.
+  /// Adds the rule for an op type. It is an error if that has an entry, unless the entry is for an op that the library
+  /// gained after its first release: the new rule then serves your own op of that name, and the library's op keeps its
+  /// own.
   void add(std::string_view op_type, GradientFunction rule, Location = Location::here());
   /// Sets the rule, whether or not the op has an entry.
   void replace(std::string_view op_type, GradientFunction rule, Location = Location::here());
   /// Records that no gradient flows through the op. It is an error if the op has an entry.
   void add_non_differentiable(std::string_view op_type, Location = Location::here());
 
-  /// Sorted.
+  /// Returns the op types that have a rule, sorted.
   std::vector<std::string> differentiable_ops() const;
   /// \private
-  /// Null if the op has no entry, and an empty function if it is not differentiable.
+  /// Finds a rule by name: null if the op has no entry, and an empty function if it is not differentiable.
   const GradientFunction* find(std::string_view op_type) const;
   /// \private
-  /// The same, but it tells the library's op from a user's of that name, which may also carry a rule.
+  /// As `find`, but it tells the library's op from a user's op of the same name, and also looks at `OpDef::gradient`.
   const GradientFunction* rule_for(const OpDef& op) const;
   /// \private
   /// Marks all entries as the library's.
@@ -103,10 +105,10 @@ class GradientRegistry {
   bool keeps_zeros_ = true;
 };
 
-/// A copy of the registry of all the library's ops, to extend or override.
+/// Returns a copy of the registry of all the library's ops, to extend or override.
 GradientRegistry standard_gradients();
 
-/// The rule for an op whose OpDef has `expand`: it differentiates the expansion.
+/// Differentiates the node's expansion. It is the rule for any op whose OpDef has `expand`.
 void gradient_of_expansion(GradientContext& c);
 
 }  // namespace symgrad

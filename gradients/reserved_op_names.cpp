@@ -35,7 +35,7 @@ bool is_reserved_op_name(std::string_view name) {
   return names.find(' ' + std::string(name) + ' ') != std::string_view::npos;
 }
 
-bool is_namesake(const OpDef& op) {
+bool shadows_standard_op(const OpDef& op) {
   const OpDef* standard = standard_ops().find(op.name);
   return standard != nullptr && standard != &op;
 }

@@ -12,7 +12,7 @@ namespace symgrad::detail {
 /// library used it, so the library's rule of that name must leave such an op alone.
 bool is_reserved_op_name(std::string_view name);
 
-/// True for a program's op that only shares its name with one of the library's, whose rules say nothing about it.
-bool is_namesake(const OpDef& op);
+/// True for a program's op that has the name of one of the library's. The library's rules must not be applied to it.
+bool shadows_standard_op(const OpDef& op);
 
 }  // namespace symgrad::detail

@@ -9,7 +9,8 @@ namespace symgrad::detail {
 class GradientRuleScope {
  public:
   GradientRuleScope(GraphData& graph, const NodeData& node) : graph_(graph), outer_length_(graph.prefix.size()) {
-    // A twin's name already starts with the current prefix. Repeating that would double names at each level of nesting.
+    // The name of a node that a rule copied already starts with the current prefix. Repeating the prefix would double
+    // the length of names at each level of nesting.
     const std::string_view name = node.origin->name;
     graph_.prefix.append(name.substr(name.starts_with(graph_.prefix) ? outer_length_ : 0)).append("_grad/");
     ++graph_.open_gradient_rules;

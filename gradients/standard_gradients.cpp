@@ -48,7 +48,7 @@ GradientRegistry make_standard_gradients() {
   add_control_gradients(registry);
   add_scan_gradients(registry);
   for (const char* op : {"Placeholder", "Const", "VariableV2"}) registry.add_non_differentiable(op);
-  // The result of a write is state, not a function of its operands that a model could learn through.
+  // No gradient flows through a write to a variable.
   for (const char* op : {"Assign", "AssignAdd", "AssignSub", "ScatterUpdate", "ScatterAdd", "ScatterSub",
                          "ZeroInitializer", "ApplyUpdate", "SparseApplyUpdate", "NoOp"}) {
     registry.add_non_differentiable(op);

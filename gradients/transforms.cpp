@@ -53,7 +53,7 @@ Extent known_elements(const Outputs& values) {
   return count;
 }
 
-// Row k is 1 at element k of all `values` together, and 0 elsewhere.
+// One-hot seeds, one row for each of `numbers`. Number k is 1 at element k of all `values`, flattened and concatenated.
 RowList unit_rows(const Outputs& values, const Output& numbers, bool is_all) {
   RowList rows;
   Output first = Input(0).output_like(numbers);
@@ -67,9 +67,8 @@ RowList unit_rows(const Outputs& values, const Output& numbers, bool is_all) {
   return rows;
 }
 
-/// The results of `pass` for a unit seed on each element of `seeded`. `[i][j]` is result j for the elements of value i,
-/// which lie along its axis 0.
-std::vector<Outputs> unit_passes(const Outputs& seeded, const OfOneRow& pass, const TransformOptions& options) {
+/// Runs `pass` on a one-hot seed for each element of `seeded`. `[i][j]` stacks result j over the elements of value i.
+std::vector<Outputs> unit_passes(const Outputs& seeded, const FunctionOfRow& pass, const TransformOptions& options) {
   Outputs stacks;
   if (seeded.size() == 1 && known_elements(seeded) == 1) {
     for (const Output& result : pass({ones_like(seeded[0])})) stacks.push_back(expand_dims(result, 0));
@@ -126,7 +125,7 @@ class JacobianBlocks {
     return blocks;
   }
 
-  // That needs rules for the ops that gradient rules build, which a user's op may lack.
+  // Forward mode needs rules for the ops that gradient rules build. If a user's op lacks one, this goes by rows.
   Outputs by_columns() const try {
     const auto forward = [&](const Outputs& units) {
       const Tangents tangents = push_forward(xs_, {units.begin(), units.end()}, ys_, rules_);

@@ -14,15 +14,16 @@
 namespace symgrad::detail {
 namespace {
 
-/// Builds what `node` does without its test of the operand `g` for 0. The two round alike.
+/// Builds what `node` does without its test of the cotangent `g` for 0. Finite results must have the same bits.
 using Unguarded = Output (*)(const Node& node, const Output& g, const Output& other);
 
-// For an op that multiplies its first operand by a slope, as its last step.
+// The formula of an op whose last step multiplies its first operand by a slope: op(g, x) = op(1, x) g.
 Output times_slope(const Node& node, const Output& g, const Output& x) {
   return apply_op(node.op(), {ones_like(x), x})[0] * g;
 }
 
-// Wherever a state of 0 met an inf or NaN factor, a NaN is added. The first state is no gradient, but the empty sum.
+// The recurrence guards its products of a factor and the state. So this adds 0 times the factor wherever the state is
+// 0, which is NaN if the factor is not finite. The first state is left out, as it is 0 by definition.
 Output unguarded_recurrence(const Node& node, const Output& g, const Output& factors) {
   const Output axis = node.inputs()[2];
   const Output steps_before =
@@ -34,7 +35,7 @@ Output unguarded_recurrence(const Node& node, const Output& g, const Output& fac
 
 using Of = const Output&;
 
-// For the ops that do not fit `times_slope`.
+// Gradient ops for which `times_slope` would not give the same bits as their kernel. `y` is the forward op's result.
 constexpr std::pair<std::string_view, Unguarded> unguarded_formulas[] = {
     {"SqrtGrad", [](const Node&, Of g, Of y) { return g / (y + y); }},
     {"RsqrtGrad", [](const Node&, Of g, Of y) { return -0.5 * (g * y) * (y * y); }},
@@ -81,14 +82,14 @@ bool WithoutZeroGuards::is_from_gradients(Value value) {
   };
   while (std::ssize(from_gradients_) <= value.node->id - first_node_) {
     const NodeData& node = graph_.nodes[first_node_ + from_gradients_.size()];
-    // A view takes its elements from its first input. It may only wait for the others, as a recomputed block does.
+    // A view's elements come from its first input alone. Its other inputs are indices, or only order it, as in `after`.
     const bool is_view = node.op->engine->view != nullptr;
     from_gradients_.push_back(is_view ? is_marked(node.inputs[0]) : std::ranges::any_of(node.inputs, is_marked));
   }
   return is_marked(value);
 }
 
-// A replacement is looked at in turn, since it may have a guard left.
+// The nodes of a replacement come through here too, since they may have a guard on the other operand.
 std::optional<std::vector<Value>> WithoutZeroGuards::replace(NodeData& node) {
   const unsigned guards = zero_guards_of(node);
   const auto tests_gradient = [&](int i) { return (guards >> i & 1) != 0 && is_from_gradients(node.inputs[i]); };

@@ -1,4 +1,5 @@
-// Rules keep a zero gradient zero by multiplying with guarded ops. This takes those guards out again.
+// Implements `keep_zeros = false`. Gradient rules use ops with a zero guard, such as `multiply_no_nan`, which give 0
+// for a zero cotangent even if the other operand is inf or NaN. This builds them without the guard.
 #pragma once
 
 #include "../autodiff/graph/node_data.hpp"
@@ -22,8 +23,8 @@ class WithoutZeroGuards {
   NodeObserver outer_;
   int first_node_;
   std::vector<Value> gradients_;
-  std::vector<bool> from_gradients_;    // From the first node on, as far as it has been asked for.
-  const OpDef* replaced_op_ = nullptr;  // Its replacement may be built with it.
+  std::vector<bool> from_gradients_;    // By node, from `first_node_` on; filled as far as needed.
+  const OpDef* replaced_op_ = nullptr;  // The op being replaced, which its replacement may use.
 };
 
 }  // namespace symgrad::detail

@@ -4,9 +4,9 @@
 
 namespace symgrad::layers {
 
-/// For Conv2D. Pairs are {down, across}.
+/// Options of Conv2D. Pairs are {down, across}.
 struct Conv2DOptions {
-  /// Of the filter.
+  /// The height and width of the filter.
   std::array<int, 2> size = {3, 3};
   ///@{
   /// As in `ConvolutionOptions`.
@@ -14,11 +14,11 @@ struct Conv2DOptions {
   Padding padding = Padding::valid;
   std::array<int, 2> dilations = {1, 1};
   ///@}
-  /// Applied last. By default, none.
+  /// The activation, which is applied last. By default, none.
   Activation activation = {};
   /// False leaves out "bias".
   bool use_bias = true;
-  /// For the weight. The bias starts at 0.
+  /// The initializer of the weight. The bias starts at 0.
   Initializer initializer = init::glorot_uniform();
   /// The channels are cut into so many groups, each of which makes its share of the filters.
   int groups = 1;
@@ -38,7 +38,7 @@ struct Conv2DOptions {
 /// "weight" is [size down, size across, channels / groups, filters], and "bias" is [filters].
 class Conv2D : public ConvND<2> {
  public:
-  /// `filters` is the number of channels of the result.
+  /// Makes the layer. `filters` is the number of channels of the result.
   Conv2D(std::string name, std::int64_t filters, Conv2DOptions options = {}, Location = Location::here());
   /// Builds the layer on `images`.
   Output operator()(Input images) const { return ConvND<2>::operator()(images); }

@@ -6,7 +6,7 @@
 
 namespace symgrad::layers {
 
-/// For Conv1D, Conv3D and the transposed convolutions.
+/// Options of Conv1D, Conv3D and the transposed convolutions.
 template <std::size_t Axes>
 struct ConvNDOptions {
   ///@{
@@ -38,7 +38,7 @@ class ConvND : public Layer {
   static_assert(Axes >= 1 && Axes <= 3, "a convolution has one to three spatial axes");
 
  public:
-  /// `filters` is the number of channels of the result.
+  /// Makes the layer. `filters` is the number of channels of the result.
   ConvND(std::string name, std::int64_t filters, ConvNDOptions<Axes> options = {}, Location = Location::here());
   /// Builds the layer on `x`.
   Output operator()(Input x) const;

@@ -5,13 +5,13 @@
 
 namespace symgrad::layers {
 
-/// For Dense.
+/// Options of Dense.
 struct DenseOptions {
-  /// Applied last. By default, none.
+  /// The activation, which is applied last. By default, none.
   Activation activation = {};
   /// False leaves out "bias".
   bool use_bias = true;
-  /// For the weight. The bias starts at 0.
+  /// The initializer of the weight. The bias starts at 0.
   Initializer initializer = init::glorot_uniform();
   ///@{
   /// As in `WeightOptions`.
@@ -23,9 +23,9 @@ struct DenseOptions {
 /// `activation(x weight + bias)` along the last axis, with "weight" [inputs, units] and "bias" [units].
 class Dense : public Layer {
  public:
-  /// `units` is the last extent of the result.
+  /// Makes the layer. `units` is the last extent of the result.
   Dense(std::string name, std::int64_t units, DenseOptions options = {}, Location = Location::here());
-  /// From [..., inputs] to [..., units].
+  /// Applies the layer, from [..., inputs] to [..., units].
   Output operator()(Input x) const;
 
  private:

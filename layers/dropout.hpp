@@ -7,9 +7,9 @@ namespace symgrad::layers {
 /// `dropout` in training, and nothing otherwise. It has no variables, and each call draws a mask of its own.
 class Dropout {
  public:
-  /// `rate` is in [0, 1).
+  /// Makes the layer. `rate`, the probability of dropping an element, is in [0, 1).
   explicit Dropout(double rate, Location = Location::here());
-  /// `training` is true, false or a bool scalar of the graph.
+  /// Applies dropout if `training`, which is true, false or a bool scalar of the graph.
   Output operator()(Input x, Input training) const;
 
  private:

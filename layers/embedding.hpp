@@ -6,11 +6,11 @@
 
 namespace symgrad::layers {
 
-/// For Embedding.
+/// Options of Embedding.
 struct EmbeddingOptions {
-  /// For the table.
+  /// The initializer of the table.
   Initializer initializer = init::uniform(-0.05, 0.05);
-  /// Of the result and, unless `variable_dtype` is set, of the table.
+  /// The dtype of the result and, unless `variable_dtype` is set, of the table.
   DType dtype = DType::float32;
   ///@{
   /// As in `WeightOptions`.
@@ -19,17 +19,17 @@ struct EmbeddingOptions {
   ///@}
 };
 
-/// The row of each id, along a new last axis.
+/// Looks up the row of each id, along a new last axis.
 class Embedding : public Layer {
  public:
-  /// Ids run from 0 to `rows - 1`.
+  /// Makes the layer. Ids run from 0 to `rows - 1`.
   Embedding(std::string name, std::int64_t rows, std::int64_t width, EmbeddingOptions options = {},
             Location = Location::here());
-  /// From int32 or int64 ids of any shape, to [..., width].
+  /// Looks up int32 or int64 ids of any shape, and gives [..., width].
   Output operator()(Input ids) const;
 
  protected:
-  /// Made on first use.
+  /// Returns the table, which is made on first use.
   Variable table(const Graph& graph) const;
   /// \private
   /// The table in the dtype of the result.
@@ -50,13 +50,13 @@ enum class Combiner {
   sqrt_n
 };
 
-/// For EmbeddingBag.
+/// Options of EmbeddingBag.
 struct EmbeddingBagOptions {
   /// How the rows of a bag become one.
   Combiner combiner = Combiner::mean;
-  /// For the table.
+  /// The initializer of the table.
   Initializer initializer = init::uniform(-0.05, 0.05);
-  /// Of the result and, unless `variable_dtype` is set, of the table.
+  /// The dtype of the result and, unless `variable_dtype` is set, of the table.
   DType dtype = DType::float32;
   ///@{
   /// As in `WeightOptions`.
@@ -65,17 +65,20 @@ struct EmbeddingBagOptions {
   ///@}
 };
 
-/// One row for each bag of ids, without ever storing a row for each id. With ids alone, it is an Embedding.
+/// Combines the rows of each bag of ids into one, without storing a row for each id. With ids alone, it is an
+/// Embedding.
 class EmbeddingBag : public Embedding {
  public:
-  /// Ids run from 0 to `rows - 1`.
+  /// Makes the layer. Ids run from 0 to `rows - 1`.
   EmbeddingBag(std::string name, std::int64_t rows, std::int64_t width, const EmbeddingBagOptions& options = {},
                Location = Location::here());
   using Embedding::operator();
-  /// `ids[i]` is in bag `bags[i]`; those must be sorted. The result is [bag_count, width], and an empty bag is zeros.
+  /// Combines the rows of each bag. `ids[i]` is in bag `bags[i]`, and `bags` must be sorted. The result is [bag_count,
+  /// width], and an empty bag is zeros.
   Output operator()(Input ids, Input bags, Input bag_count) const;
-  /// The same, with row `ids[i]` times `weights[i]`. A mean divides by the sum of a bag's weights, and `sqrt_n` by the
-  /// root of the sum of their squares; where that is 0, the result is zeros. It does store a row for each id.
+  /// Combines the rows of each bag, with row `ids[i]` times `weights[i]`. A mean divides by the sum of a bag's weights,
+  /// and `sqrt_n` by the root of the sum of their squares; where that is 0, the result is zeros. This form does store a
+  /// row for each id.
   Output operator()(Input ids, Input bags, Input bag_count, Input weights) const;
 
  private:

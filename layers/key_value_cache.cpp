@@ -17,7 +17,7 @@ KeyValueCache::KeyValueCache(std::string name, std::int64_t capacity, KeyValueCa
   require_positive("batch", options.batch.value_or(1));
 }
 
-// As int64. The message names no layer, so that the checks of a model's caches merge into one.
+// Returns the position as int64. The run's message names no layer, so that the checks of a model's caches merge.
 Output KeyValueCache::checked_position(const Input& position, const Output& key) const {
   const Output given = position.output_in(key.graph(), position.has_dtype() ? position.dtype() : DType::int64);
   if (!detail::is_index(given.dtype()) || given.shape().rank() > 1) {

@@ -7,7 +7,7 @@
 
 namespace symgrad::layers {
 
-/// For KeyValueCache.
+/// Options of KeyValueCache.
 struct KeyValueCacheOptions {
   /// The most examples in a call. By default, as many as the first call has, which must then be known.
   std::optional<std::int64_t> batch = {};
@@ -22,7 +22,7 @@ struct KeyValueCacheOptions {
 /// flows through them. A new sequence just starts at position 0 again.
 class KeyValueCache : public Layer {
  public:
-  /// `capacity` is how many steps it holds.
+  /// Makes a cache that holds `capacity` steps.
   KeyValueCache(std::string name, std::int64_t capacity, KeyValueCacheOptions options = {},
                 Location = Location::here());
 
@@ -35,7 +35,7 @@ class KeyValueCache : public Layer {
   /// The layer sets `causal` and `offset` itself. A mask or a bias broadcasts to [batch, heads, steps, capacity].
   Output operator()(Input query, Input key, Input value, Input position, AttentionOptions options = {}) const;
 
-  /// As it was given.
+  /// Returns how many steps it holds.
   std::int64_t capacity() const { return capacity_; }
 
  private:

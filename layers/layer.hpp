@@ -11,15 +11,15 @@
 
 namespace symgrad::layers {
 
-/// Such as `relu`. An empty one leaves the values as they are.
+/// A layer's activation function, such as `relu`. An empty one leaves the values as they are.
 using Activation = std::function<Output(Input)>;
 
 /// How a layer keeps its variables. The options of each layer end with these fields.
 struct WeightOptions {
-  /// False leaves them out of `Graph::trainable_variables`. Gradients still pass through the layer.
+  /// False leaves the variables out of `Graph::trainable_variables`. Gradients still pass through the layer.
   bool trainable = true;
-  /// A float; by default, the input's dtype. The layer casts them to that, so bfloat16 weights can serve float32
-  /// inputs.
+  /// The float dtype of the variables; by default, the input's. The layer casts them to the input's dtype, so bfloat16
+  /// weights can serve float32 inputs.
   std::optional<DType> variable_dtype = {};
 };
 
@@ -29,17 +29,17 @@ struct WeightOptions {
 /// last extent. Later calls share them, and so do copies of the layer.
 class Layer {
  public:
-  /// Without the scope.
+  /// Returns the layer's name, without the scope.
   const std::string& name() const { return name_; }
-  /// In the order of creation; none before the first call.
+  /// Returns the layer's variables, in the order of creation. There are none before the first call.
   std::vector<Variable> variables() const;
-  /// By the name within the layer, such as "bias". Throws NotFound.
+  /// Returns a variable by its name within the layer, such as "bias". Throws NotFound.
   Variable variable(std::string_view name, Location = Location::here()) const;
 
  protected:
-  /// `name` is the scope of its variables and nodes.
+  /// Makes a layer. `name` is the scope of its variables and nodes.
   explicit Layer(std::string name, Location = Location::here());
-  /// The same, for a layer whose variables have options. It is a template so that `{}` still means a Location.
+  /// Makes a layer whose variables have options. It is a template so that `{}` still means a Location.
   template <int = 0>
   Layer(std::string name, const WeightOptions& options, Location location = Location::here())
       : Layer(std::move(name), location) {
@@ -48,12 +48,13 @@ class Layer {
 
   /// Starts a call on `x`, which must have from `least_rank` to `most_rank` axes. Keep the scope until it ends.
   [[nodiscard]] Graph::NameScope enter(const Input& x, int least_rank = 0, int most_rank = max_rank) const;
-  /// The last extent of `x`, which must be a float and have that extent known.
+  /// Returns the last extent of `x`, which must be a float and have that extent known.
   std::int64_t width_of(const Output& x) const;
-  /// The variable of that name, which is made on first use. Later uses must ask for the same graph, dtype and shape.
+  /// Returns the variable of that name, which is made on first use. Later uses must ask for the same graph, dtype and
+  /// shape.
   Variable weight(Graph graph, const std::string& name, DType dtype, const Shape& shape, const Initializer& initializer,
                   VariableOptions options = {}) const;
-  /// As `weight`, for use with `x`: it is kept in `variable_dtype` if that is set, and comes cast to the dtype of `x`.
+  /// Returns the variable of that name, cast to the dtype of `x`. It is stored in `variable_dtype` if that is set.
   Output weight_for(const Output& x, const std::string& name, const Shape& shape, const Initializer& initializer) const;
   /// Throws InvalidArgument unless the option `field` is above 0.
   void require_positive(const char* field, std::int64_t value) const;

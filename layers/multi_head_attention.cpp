@@ -67,7 +67,7 @@ void MultiHeadAttention::check_inputs(const Output& x, const AttentionInputs& in
   require(!inputs.position || inputs.cache || options_.rotary, "a `position` needs a cache or the option `rotary`");
 }
 
-// `x` is [batch, heads, steps, width].
+// Applies the rotary embedding, if there is one, to `x`, which is [batch, heads, steps, width].
 Output MultiHeadAttention::with_positions(const Output& x, const AttentionInputs& inputs) const {
   if (!options_.rotary) return x;
   RotaryOptions rotary = *options_.rotary;
@@ -103,7 +103,7 @@ Output MultiHeadAttention::operator()(Input x, const AttentionInputs& inputs) co
     return transpose(reshape(all, {extents[0], extents[1], heads, head_width}), {0, 2, 1, 3});
   };
   const Output query = with_positions(by_head("query", without_hidden_rows(in, inputs.mask, 2), heads_), inputs);
-  // What this call hides in a cache, a later one may show.
+  // With a cache, masked rows are not zeroed, since a later call's mask may include them.
   const Output shown = inputs.cache ? in : without_hidden_rows(inputs.memory.value_or(in), inputs.mask, 1);
   const Output key = with_positions(by_head("key", shown, key_heads), inputs);
   const Output value = by_head("value", shown, key_heads);

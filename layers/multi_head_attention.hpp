@@ -9,7 +9,7 @@
 
 namespace symgrad::layers {
 
-/// For MultiHeadAttention.
+/// Options of MultiHeadAttention.
 struct MultiHeadAttentionOptions {
   /// Position `i` sees only positions 0 to `i`.
   bool causal = false;
@@ -17,7 +17,7 @@ struct MultiHeadAttentionOptions {
   std::optional<std::int64_t> head_width = {};
   /// False leaves out the biases of all four projections.
   bool use_bias = true;
-  /// For the weights. The biases start at 0.
+  /// The initializer of the weights. The biases start at 0.
   Initializer initializer = init::glorot_uniform();
   /// Fewer heads for the keys and values, each of which serves a group of query heads. It must divide `heads`.
   std::optional<std::int64_t> key_heads = {};
@@ -32,7 +32,7 @@ struct MultiHeadAttentionOptions {
   ///@}
 };
 
-/// For one call of MultiHeadAttention.
+/// The optional inputs of one call of MultiHeadAttention.
 struct AttentionInputs {
   /// What is attended to, as [batch, keys, any width]. By default, the input itself.
   std::optional<Output> memory = {};
@@ -53,10 +53,10 @@ struct AttentionInputs {
 /// "weight" and a "bias", as in "query/weight". The input and the result are [batch, queries, width].
 class MultiHeadAttention : public Layer {
  public:
-  /// `heads` is how many attentions run side by side.
+  /// Makes a layer with `heads` query heads.
   MultiHeadAttention(std::string name, std::int64_t heads, MultiHeadAttentionOptions options = {},
                      Location = Location::here());
-  /// `x` gives the queries and, unless there is a `memory`, the keys and values.
+  /// Applies the layer. `x` gives the queries and, unless there is a `memory`, the keys and values.
   Output operator()(Input x, const AttentionInputs& inputs = {}) const;
 
  private:

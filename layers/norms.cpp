@@ -23,7 +23,7 @@ void check_epsilon(const Layer& layer, double epsilon) {
     detail::fail("layer \"{}\": epsilon must be finite and 0 or more, not {}", layer.name(), epsilon);
 }
 
-// As an update, so that several calls of the layer in one run all count.
+// This is an in-place update, not an assign, so that several calls of the layer in one run all count.
 Operation move_towards(const Variable& average, const Output& value, const Output& share) {
   detail::Handles::graph(average.graph()).variables[detail::Handles::node(average).variable].is_batch_statistic = true;
   const Output rate = cast(share, average.dtype());

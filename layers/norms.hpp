@@ -7,7 +7,7 @@
 
 namespace symgrad::layers {
 
-/// For LayerNorm, GroupNorm and InstanceNorm.
+/// Options of LayerNorm, GroupNorm and InstanceNorm.
 struct LayerNormOptions {
   /// Added to the variance.
   double epsilon = 1e-5;
@@ -21,9 +21,9 @@ struct LayerNormOptions {
 /// Standardizes each row along the last axis.
 class LayerNorm : public Layer {
  public:
-  /// Its variables are "gain" and "bias".
+  /// Makes the layer, whose variables are "gain" and "bias".
   explicit LayerNorm(std::string name, LayerNormOptions options = {}, Location = Location::here());
-  /// The result has the shape of `x`.
+  /// Applies the layer. The result has the shape of `x`.
   Output operator()(Input x) const;
 
  private:
@@ -33,9 +33,9 @@ class LayerNorm : public Layer {
 /// Standardizes each example's groups of neighbouring channels, as `group_norm` does.
 class GroupNorm : public Layer {
  public:
-  /// Its variables are "gain" and "bias". `groups` must divide the channels.
+  /// Makes the layer, whose variables are "gain" and "bias". `groups` must divide the channels.
   GroupNorm(std::string name, std::int64_t groups, LayerNormOptions options = {}, Location = Location::here());
-  /// `x` is [batch, any spatial axes..., channels].
+  /// Applies the layer to `x`, which is [batch, any spatial axes..., channels].
   Output operator()(Input x) const;
 
  private:
@@ -46,16 +46,16 @@ class GroupNorm : public Layer {
 /// Standardizes each channel of each example, as `instance_norm` does.
 class InstanceNorm : public Layer {
  public:
-  /// Its variables are "gain" and "bias".
+  /// Makes the layer, whose variables are "gain" and "bias".
   explicit InstanceNorm(std::string name, LayerNormOptions options = {}, Location = Location::here());
-  /// `x` is [batch, spatial axes..., channels].
+  /// Applies the layer to `x`, which is [batch, spatial axes..., channels].
   Output operator()(Input x) const;
 
  private:
   LayerNormOptions options_;
 };
 
-/// For RMSNorm.
+/// Options of RMSNorm.
 struct RMSNormOptions {
   /// Added to the mean square.
   double epsilon = 1e-6;
@@ -69,18 +69,18 @@ struct RMSNormOptions {
 /// Divides each row along the last axis by its root mean square, as `rms_norm` does.
 class RMSNorm : public Layer {
  public:
-  /// Its variable is "gain", which starts at 1.
+  /// Makes the layer, whose variable is "gain".
   explicit RMSNorm(std::string name, RMSNormOptions options = {}, Location = Location::here());
-  /// The result has the shape of `x`.
+  /// Applies the layer. The result has the shape of `x`.
   Output operator()(Input x) const;
 
  private:
   RMSNormOptions options_;
 };
 
-/// For BatchNorm.
+/// Options of BatchNorm.
 struct BatchNormOptions {
-  /// The share of the moving averages that each training run keeps.
+  /// The decay of the moving averages in each training run.
   double momentum = 0.99;
   /// Added to the variance.
   double epsilon = 1e-3;
@@ -93,11 +93,11 @@ struct BatchNormOptions {
 /// Standardizes each channel, along the last axis, over all other axes.
 class BatchNorm : public Layer {
  public:
-  /// Its variables are "gain", "bias", "moving_mean" and "moving_variance".
+  /// Makes the layer, whose variables are "gain", "bias", "moving_mean" and "moving_variance".
   explicit BatchNorm(std::string name, BatchNormOptions options = {}, Location = Location::here());
 
-  /// `training` is true, false or a bool scalar of the graph. In training it takes the batch's moments, and any run
-  /// that needs the result also updates "moving_mean" and "moving_variance". Otherwise it takes those.
+  /// Standardizes `x` by the batch's moments in training, and by the moving averages otherwise. `training` is true,
+  /// false or a bool scalar of the graph. Any run that needs a training result also updates the moving averages.
   Output operator()(Input x, Input training) const;
 
  private:

@@ -4,7 +4,7 @@
 
 namespace symgrad::layers {
 
-/// For PReLU.
+/// Options of PReLU.
 struct PReLUOptions {
   /// Where the slopes start.
   double initial_slope = 0.25;
@@ -20,9 +20,9 @@ struct PReLUOptions {
 /// `prelu`, with slopes that are learned. The channels are the last axis.
 class PReLU : public Layer {
  public:
-  /// Its variable is "slope".
+  /// Makes the layer, whose variable is "slope".
   explicit PReLU(std::string name, PReLUOptions options = {}, Location = Location::here());
-  /// The result has the shape of `x`.
+  /// Applies the layer. The result has the shape of `x`.
   Output operator()(Input x) const;
 
  private:

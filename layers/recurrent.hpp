@@ -12,7 +12,7 @@ namespace symgrad::layers {
 struct RecurrentOptions {
   /// Run from the last step to the first. The outputs are still in the input's order.
   bool reverse = false;
-  /// For both weights.
+  /// The initializer of both weights.
   Initializer initializer = init::glorot_uniform();
   ///@{
   /// As in `WeightOptions`.
@@ -21,19 +21,19 @@ struct RecurrentOptions {
   ///@}
 };
 
-/// For one call of a recurrent layer.
+/// The optional inputs of one call of a recurrent layer.
 struct RecurrentInputs {
-  /// As `RecurrentResult::state`. By default, zeros.
+  /// The state before the first step, laid out as `RecurrentResult::state`. By default, zeros.
   Outputs initial_state = {};
-  /// An integer for each sequence. The steps from there on are padding: they leave the state alone and give zeros.
+  /// The length of each sequence. The steps from there on are padding: they leave the state alone and give zeros.
   std::optional<Output> lengths = {};
 };
 
 /// What a recurrent layer gives.
 struct RecurrentResult {
-  /// [batch, time, units].
+  /// The output of every step, as [batch, time, units].
   Output outputs;
-  /// After the last step, each [batch, units]: the output h and, for an LSTM, the cell c.
+  /// The state after the last step, each [batch, units]: the output h and, for an LSTM, the cell c.
   Outputs state;
 };
 
@@ -46,10 +46,10 @@ class Recurrent : public Layer {
   virtual ~Recurrent() = default;
 
  protected:
-  /// The state has `state_parts` values, and `gate_biases` has the first bias of each gate.
+  /// Makes a layer whose state has `state_parts` values. `gate_biases` has the initial bias of each gate.
   Recurrent(std::string name, std::int64_t units, int state_parts, std::vector<double> gate_biases,
             RecurrentOptions options, Location = Location::here());
-  /// The next state, from `x weight + bias` and `h recurrent_weight`.
+  /// Builds the next state from `x weight + bias` and `h recurrent_weight`.
   virtual Outputs step(const Output& from_input, const Output& from_state, const Outputs& state) const = 0;
 
  private:
@@ -61,21 +61,23 @@ class Recurrent : public Layer {
   RecurrentOptions options_;
 };
 
+/// A long short-term memory layer.
 /// With the gates i, f, g and o:  c = σ(f) c + σ(i) tanh(g);  h = σ(o) tanh(c). The bias of f starts at 1.
 class LSTM : public Recurrent {
  public:
-  /// `units` is the width of h and of c.
+  /// Makes the layer. `units` is the width of h and of c.
   LSTM(std::string name, std::int64_t units, RecurrentOptions options = {}, Location = Location::here());
 
  protected:
   Outputs step(const Output& from_input, const Output& from_state, const Outputs& state) const override;
 };
 
+/// A gated recurrent unit layer.
 /// With the gates z, r and n:  h = σ(z) h + (1 - σ(z)) tanh(n from the input + σ(r) n from the state).
-/// The state's share of the gates has a bias of its own, "recurrent_bias".
+/// The state's term in the gates has a bias of its own, "recurrent_bias".
 class GRU : public Recurrent {
  public:
-  /// `units` is the width of h.
+  /// Makes the layer. `units` is the width of h.
   GRU(std::string name, std::int64_t units, RecurrentOptions options = {}, Location = Location::here());
 
  protected:

@@ -120,21 +120,22 @@ Variable Optimizer::state(const Variable& like, std::string_view name, double in
 }
 
 Output Optimizer::power_of_step(const Variable& like, std::string_view name, double base) {
-  return cast(advancing(state(widest_.value_or(like), name, base), name, base), detail::arithmetic_dtype(like.dtype()));
+  return cast(advanced_each_step(state(widest_.value_or(like), name, base), name, base),
+              detail::arithmetic_dtype(like.dtype()));
 }
 
 Output detail::OptimizerAccess::power(Optimizer& optimizer, const Variable& variable, std::string_view name,
                                       double base, bool is_own) {
   if (!is_own) return optimizer.power_of_step(variable, name, base);
   const Variable own = optimizer.shaped_slot(variable, name, arithmetic_dtype(variable.dtype()), {}, base);
-  return optimizer.advancing(own, name, base);
+  return optimizer.advanced_each_step(own, name, base);
 }
 
 Output detail::OptimizerAccess::working_value(Optimizer& optimizer, const Variable& variable) {
   return is_short_float(variable.dtype()) ? master_value(variable, optimizer.master(variable)) : variable;
 }
 
-// It starts from the variable's value at that time, which may come from a file.
+// The master copy is initialized from the variable's current value, which may have been restored from a file.
 Variable Optimizer::master(const Variable& variable) {
   if (const std::optional<Variable> known = get_slot(variable, detail::master_slot)) return *known;
   const Initializer as_variable = [&](Graph&, const Shape&, DType dtype) { return cast(variable, dtype); };
@@ -143,7 +144,7 @@ Variable Optimizer::master(const Variable& variable) {
   return made;
 }
 
-Output Optimizer::advancing(const Variable& power, std::string_view name, double base) {
+Output Optimizer::advanced_each_step(const Variable& power, std::string_view name, double base) {
   bases_.emplace(name, base);
   if (!advances_.contains(power)) {
     const auto multiply = [](Outputs& values, const Output& factor) { values[0] = values[0] * factor; };

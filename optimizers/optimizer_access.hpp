@@ -9,7 +9,7 @@ struct OptimizerAccess {
   /// As `Optimizer::power_of_step`. With `is_own`, the power is a slot, and counts the steps of this variable alone.
   static Output power(Optimizer& optimizer, const Variable& variable, std::string_view name, double base, bool is_own);
 
-  /// The variable from before the run, as its update formula gets it.
+  /// The variable's value before the run, as its update formula gets it: for a 16-bit variable, its master copy.
   static Output working_value(Optimizer& optimizer, const Variable& variable);
 
   /// The base of the power of that name, which must exist.

@@ -73,7 +73,8 @@ Graph checked_graph_of(const std::vector<GradientAndVariable>& pairs) {
   return graph;
 }
 
-// Indices that were checked against another extent than the variable's are checked again.
+// `merged` skips indices that are already sorted, and with that their range check. If they were checked against another
+// extent than the variable's, adding 0 hides that they are sorted, so that they are checked again.
 IndexedSlices distinct_rows(const Gradient& gradient, const Variable& variable) {
   const auto [values, indices, dense_shape] = gradient.slices();
   const Node source = indices.node();

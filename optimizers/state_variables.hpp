@@ -23,10 +23,10 @@ inline constexpr std::string_view master_slot = "master";
 /// The float32 copy of a 16-bit variable, named "<variable>/<owner>_master". See `master_value`.
 Variable add_master(const Variable& variable, const std::string& owner, const Initializer& initializer);
 
-/// The gradients of 16-bit variables become float32, as they were before their rounding.
+/// Casts the gradients of 16-bit variables to float32, undoing the cast that rounded them where there is one.
 std::vector<GradientAndVariable> with_wide_gradients(std::vector<GradientAndVariable> pairs);
 
-/// In TensorFlow's order.
+/// Sorts as TensorFlow does, which compares names with ":0" appended.
 std::vector<Variable> sorted_by_name(std::vector<Variable> variables);
 
 /// Throws unless there are pairs, all of one graph, each gradient fits its variable, and no variable comes twice.

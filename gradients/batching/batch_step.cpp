@@ -35,7 +35,7 @@ Output BatchStep::zeros(DType dtype, const std::vector<Input>& extents) const {
 
 Output BatchStep::blank_row(int i) const { return zeros(input(i).dtype(), dims_of(input(i), 1)); }
 
-// The node is only measured, and so never runs.
+// Unless the extents are known, this builds the node for one blank row. Only its shape is read, so it never runs.
 std::vector<Input> BatchStep::output_extents(int slot) const {
   if (const Shape shape = to_shape(node.outputs[slot].shape); shape.is_known() && node.dependence.through_ints == 0)
     return {shape.begin(), shape.end()};

@@ -1,4 +1,4 @@
-// What is behind a BatchContext, with the parts from which the library's rules are made.
+// One node that is being batched: the state behind a BatchContext, with helpers for the library's own rules.
 #pragma once
 
 #include "../../ops/array/moved_axes.hpp"
@@ -10,7 +10,7 @@ struct BatchStep {
   Batcher& batcher;
   NodeData& node;  // In the graph of the body, so its types are those of one row.
   RowList inputs;
-  std::vector<bool> used;  // A rule may leave the other outputs empty.
+  std::vector<bool> used;  // Which outputs are read. A rule may leave the others empty.
   RowList results;
 
   template <class T>
@@ -20,7 +20,7 @@ struct BatchStep {
   bool is_batched(int i) const { return inputs[i].is_batched; }
   /// True if no input other than `i` is batched.
   bool is_only_batched(int i) const;
-  /// In one row.
+  /// The rank of one row of input `i`.
   int rank(int i) const { return node.inputs[i].type().shape.size(); }
 
   const Output& input(int i) const { return inputs[i].value; }
@@ -35,13 +35,13 @@ struct BatchStep {
   /// The extents of one row of an output.
   std::vector<Input> output_extents(int slot = 0) const;
 
-  /// The node, on other inputs.
+  /// Builds a copy of the node on other inputs.
   Outputs clone(const Outputs& operands) const;
   void set(int slot, Output value) { results[slot] = {std::move(value), true}; }
   /// Makes the results those of `clone`.
   void apply(const Outputs& operands, bool is_batched = true);
   /// Makes the results those of a function of one row of the inputs, which is batched in turn.
-  void apply_to_rows(const OfOneRow& function) { results = batcher.run(function, inputs); }
+  void apply_to_rows(const FunctionOfRow& function) { results = batcher.run(function, inputs); }
 };
 
 /// `x`, which is batched, with axes of extent 1 after the first until its rows have that rank.

@@ -34,8 +34,9 @@ Output Batcher::batched(const Rows& rows) const {
   return rows.is_batched ? rows.value : broadcast_to(rows.value, with_count(dims_of(rows.value)));
 }
 
-// A loop over the rows stacks even what they share. There may be no rows, so one more is added.
-Output Batcher::as_foretold(const Rows& rows, bool is_batched) const {
+// A value that `Reach` found to be shared may still come batched, since the fallback loop stacks it. Its row 0 is then
+// taken, after padding by one row in case there are none.
+Output Batcher::batched_or_shared(const Rows& rows, bool is_batched) const {
   if (is_batched || !rows.is_batched) return is_batched ? batched(rows) : rows.value;
   std::vector<std::array<std::int64_t, 2>> paddings(rows.value.shape().rank());
   paddings[0][1] = 1;
@@ -63,7 +64,7 @@ RowList Batcher::run(const Body& body, const RowList& arguments) {
   return row_by_row(count_, body, usable);
 }
 
-RowList Batcher::run(const OfOneRow& function, const RowList& arguments) {
+RowList Batcher::run(const FunctionOfRow& function, const RowList& arguments) {
   RowList given;
   const Closure closure = [&] {
     BodyBuilder builder(count_.graph());

@@ -8,7 +8,7 @@
 
 namespace symgrad::detail {
 
-/// Tells which values are batched.
+/// Returns the analysis of which values are batched.
 Reach reach_of_rows();
 Reach::Flags batched_flags(const RowList& list);
 
@@ -23,9 +23,9 @@ class Batcher {
 
   /// The results of `body`. One in which a shape depends on the values of a row runs row by row.
   RowList run(const Body& body, const RowList& arguments);
-  RowList run(const OfOneRow& function, const RowList& arguments);
+  RowList run(const FunctionOfRow& function, const RowList& arguments);
 
-  /// The results of `body` in these rows, which must be among the active ones. In the others they mean nothing.
+  /// Runs `body` with only `rows` active, which must be active now. In the other rows, its results are unspecified.
   RowList run_for(const ActiveRows& rows, const Body& body, RowList arguments);
   /// Null if all rows are active.
   const ActiveRows* active() const { return active_; }
@@ -34,10 +34,10 @@ class Batcher {
   /// The rows that are active, and for which the batched bool `holds` is true.
   Output active_and(const Output& holds) const;
 
-  /// With the rows along axis 0.
+  /// Returns the value with the rows along axis 0, broadcasting a shared one.
   Output batched(const Rows& rows) const;
-  /// Batched or not, as `Reach` has foretold.
-  Output as_foretold(const Rows& rows, bool is_batched) const;
+  /// Returns the value in batched or in shared form, to match what `Reach` found for a carry or a branch's result.
+  Output batched_or_shared(const Rows& rows, bool is_batched) const;
   /// `{count, extents...}`.
   std::vector<Input> with_count(std::vector<Input> extents) const;
 

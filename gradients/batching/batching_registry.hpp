@@ -24,18 +24,18 @@ class BatchContext : public NodeContext {
   /// The node's op.
   const OpDef& op() const;
   ///@{
-  /// How many the node has.
+  /// The number of inputs or outputs of the node.
   int inputs() const;
   int outputs() const;
   ///@}
   /// The number of rows, as an int64 scalar.
   Output rows() const;
 
-  /// False if all rows share the input.
+  /// True if input `i` has the rows along axis 0, and false if all rows share it.
   bool is_batched(int i) const;
-  /// The input as it came, batched or not.
+  /// Returns input `i` as it is, batched or not.
   Output input(int i) const;
-  /// The input with the rows along axis 0, for which a shared one is repeated.
+  /// Returns input `i` with the rows along axis 0, broadcasting it if it is shared.
   Output batched_input(int i) const;
 
   /// Gives output `i` for all rows, along axis 0.
@@ -56,7 +56,7 @@ using BatchFunction = std::function<void(BatchContext&)>;
 /// The batching rule of each op type. An elementwise op needs no entry. Any other op without one runs row by row.
 class BatchingRegistry {
  public:
-  /// It is an error if the op has an entry.
+  /// Adds the rule for an op type. It is an error if that has an entry.
   void add(std::string_view op_type, BatchFunction rule, Location = Location::here());
   /// Sets the rule, whether or not the op has an entry.
   void replace(std::string_view op_type, BatchFunction rule, Location = Location::here());
@@ -69,10 +69,11 @@ class BatchingRegistry {
   std::map<std::string, BatchFunction, std::less<>> rules_;
 };
 
-/// A copy of the registry of all the library's ops, to extend or override.
+/// Returns a copy of the batching rules of all the library's ops, to extend or override.
 BatchingRegistry standard_batching();
 
-/// The rule for an op that takes any number of leading axes, the same for all its inputs and outputs.
+/// Batches a node by applying its op to the batched inputs. It is the rule for an op that takes any number of leading
+/// axes, the same for all its inputs and outputs.
 void batch_leading_axes(BatchContext& c);
 
 }  // namespace symgrad

@@ -12,12 +12,12 @@
 namespace symgrad::detail {
 namespace {
 
-// So that even an unknown size needs no division by zero.
-Output parts_of(const Output& whole, const Output& part) { return maximum(floor_div(whole + part - 1, part), 1); }
+// whole / part, rounded up. It is at least 1, so that it can be a divisor even if `whole` turns out 0.
+Output divided_up(const Output& whole, const Output& part) { return maximum(floor_div(whole + part - 1, part), 1); }
 
 }  // namespace
 
-Outputs map_in_chunks(const Output& count, const RowSource& source, const OfOneRow& function,
+Outputs map_in_chunks(const Output& count, const RowSource& source, const FunctionOfRow& function,
                       const TransformOptions& options, bool draws_per_row) {
   if (options.chunk_bytes < 1) fail("TransformOptions::chunk_bytes must be positive, not {}", options.chunk_bytes);
   const Output all_numbers = range(0, count);
@@ -26,11 +26,11 @@ Outputs map_in_chunks(const Output& count, const RowSource& source, const OfOneR
   const std::optional<Output> row_bytes = working_bytes_of_row(traced.body(), traced.arguments(all, all_numbers));
   if (!row_bytes) return traced.on_rows(all, all_numbers, options.batching);
   const Output most_rows = maximum(floor_div(options.chunk_bytes, maximum(*row_bytes, 1)), 1);
-  const Output steps = parts_of(count, most_rows);
+  const Output steps = divided_up(count, most_rows);
   if (type_of(steps).values == std::vector<Extent>{1}) return traced.on_rows(all, all_numbers, options.batching);
 
   // The chunks have one size, so the last may repeat a row.
-  const Output size = minimum(parts_of(count, steps), count);
+  const Output size = minimum(divided_up(count, steps), count);
   ScanBuilder loop(steps, false);
   const Output numbers = minimum(loop.index() * size + range(0, size), count - 1);
   std::vector<int> stacks;

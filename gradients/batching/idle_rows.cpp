@@ -14,7 +14,8 @@
 namespace symgrad::detail {
 namespace {
 
-// An index that is good for one row is good for all, so such an input can stay, and the node costs what it touches.
+// True for the input that a node only indexes. An index that is valid in one row is valid in all, so that input's idle
+// rows need not be replaced, which would copy it whole.
 bool only_indexes(const NodeData& node, int input) {
   const Engine& engine = *node.op->engine;
   return input == 0 &&
@@ -34,18 +35,18 @@ Output ActiveRows::without_idle(const Output& value) const {
   return choose(value, stop_gradient(gather(value, source_)));
 }
 
-bool is_harmless(const NodeData& node) {
+bool is_safe_when_idle(const NodeData& node) {
   const Engine& engine = *node.op->engine;
   if (node.inputs.empty() || node.op->shape_only_inputs != 0) return true;
-  if (is_mostly_zeros(node)) return false;  // So that it is made zero in the idle rows.
+  if (is_mostly_zeros(node)) return false;  // `replace_idle_rows` must zero its idle rows.
   if (engine.map) return is_map(node) && !may_fail(node);
   return (engine.view || engine.pieces || engine.reducer == Reducer::sum) && !node.dependence.is_dynamic;
 }
 
-bool is_harmless(const Body& body) {
+bool is_safe_when_idle(const Body& body) {
   const NeededNodes needed = needed_nodes(body);
   return std::ranges::all_of(body.graph->nodes,
-                             [&](const NodeData& node) { return !needed.contains(node) || is_harmless(node); });
+                             [&](const NodeData& node) { return !needed.contains(node) || is_safe_when_idle(node); });
 }
 
 void replace_idle_rows(BatchStep& step, const ActiveRows& active) {

@@ -8,16 +8,17 @@ namespace symgrad::detail {
 
 struct BatchStep;
 
-/// The rows that a body runs for. At least one must be active whenever an op that is not harmless runs.
+/// The mask of the rows that a body runs for. At least one must be active whenever an op runs that is not
+/// `is_safe_when_idle`.
 class ActiveRows {
  public:
   /// `holds` has a bool for each row.
   explicit ActiveRows(Output holds);
 
   const Output& holds() const { return holds_; }
-  /// Of two batched values, the first in the active rows and the second in the others.
+  /// Selects `if_active` in the active rows and `if_idle` in the others.
   Output choose(const Output& if_active, const Input& if_idle) const;
-  /// A batched value whose idle rows have become copies of an active one.
+  /// Returns a batched value with its idle rows replaced by copies of an active one.
   Output without_idle(const Output& value) const;
 
  private:
@@ -26,10 +27,10 @@ class ActiveRows {
 };
 
 /// True if no values can make the node fail, and its gradient keeps a zero in a row zero.
-bool is_harmless(const NodeData& node);
-bool is_harmless(const Body& body);
+bool is_safe_when_idle(const NodeData& node);
+bool is_safe_when_idle(const Body& body);
 
-/// Makes the inputs of a node that is not harmless safe for it.
+/// Replaces the idle rows in the inputs of a node that is not `is_safe_when_idle`.
 void replace_idle_rows(BatchStep& step, const ActiveRows& active);
 
 /// `Rows::when_idle` for the result of a node. It lets a loop keep a large carry in its idle rows without copying it.

@@ -8,7 +8,8 @@
 namespace symgrad::detail {
 namespace {
 
-// Shape rules make up a new symbol for an extent that depends on data, each time that they run.
+// Finds the results whose shapes depend on data. Shape rules give such an extent a new symbol each time that they run,
+// so two runs of them disagree on it.
 std::vector<int> uneven_results(const Body& body) {
   std::vector<ValueType> types;
   for (const Value argument : body.arguments) types.push_back(argument.type());
@@ -23,7 +24,7 @@ std::vector<int> uneven_results(const Body& body) {
 
 }  // namespace
 
-RowList row_by_row(const Output& count, const OfOneRow& function, const RowList& arguments) {
+RowList row_by_row(const Output& count, const FunctionOfRow& function, const RowList& arguments) {
   ScanBuilder loop(count, false);
   Outputs row;
   for (const Rows& rows : arguments) row.push_back(rows.is_batched ? loop.add_slice(rows.value) : rows.value);

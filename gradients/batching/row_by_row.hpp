@@ -6,10 +6,10 @@
 
 namespace symgrad::detail {
 
-/// The extents of the results must not depend on the values of a row.
-RowList row_by_row(const Output& count, const OfOneRow& function, const RowList& arguments);
+/// Applies `function` to one row after another. The extents of its results must not depend on the values of a row.
+RowList row_by_row(const Output& count, const FunctionOfRow& function, const RowList& arguments);
 
-/// Here they may. A run fails unless they are the same in all rows.
+/// Applies `body` likewise. Its results' extents may depend on values, but a run fails unless all rows agree.
 RowList row_by_row(const Output& count, const Body& body, const RowList& arguments);
 
 }  // namespace symgrad::detail

@@ -25,7 +25,7 @@ RowList rows_of_inputs(const Inputs& xs, std::string_view transform) {
     extents[0] = dim(other, 0);
     return with_checked_shape(x, extents, fmt::format("the numbers of rows that {} gets", transform));
   };
-  // Through the first, each depends on the checks of all.
+  // The first value is checked against all, and then each against the first, so using any one runs every check.
   for (const Output& other : values) values[0] = with_rows_of(values[0], other);
   RowList rows;
   for (const Output& x : values) rows.push_back({with_rows_of(x, values[0]), true});
@@ -38,7 +38,7 @@ Output add_row_argument(BodyBuilder& builder, const Output& stack) {
   return builder.add_argument({stack.dtype(), Extents(shape.begin() + 1, shape.end())});
 }
 
-RowFunction::RowFunction(const OfOneRow& function, const RowList& rows, bool draws_per_row) {
+RowFunction::RowFunction(const FunctionOfRow& function, const RowList& rows, bool draws_per_row) {
   const Location location = current_location();
   BodyBuilder builder(rows[0].value.graph());
   Outputs arguments = {draws_per_row ? builder.add_loop_index() : builder.add_argument({DType::int64})};

@@ -17,9 +17,9 @@ Output add_row_argument(BodyBuilder& builder, const Output& stack);
 class RowFunction {
  public:
   /// `function` gets values with the types of one row of `rows`. If `draws_per_row`, its random ops differ by row.
-  RowFunction(const OfOneRow& function, const RowList& rows, bool draws_per_row);
+  RowFunction(const FunctionOfRow& function, const RowList& rows, bool draws_per_row);
 
-  /// The results for these rows, stacked. `numbers` has the number of each row among all.
+  /// Returns the stacked results for these rows, which may be a chunk. `numbers` has each row's index among all rows.
   Outputs on_rows(const RowList& rows, const Output& numbers, const BatchingRegistry* registry) const;
   /// The arguments of `body`.
   RowList arguments(const RowList& rows, const Output& numbers) const;

@@ -13,10 +13,10 @@ namespace {
 
 using std::int64_t;
 
-// For a loop that finds its own number of steps. Too high a guess costs only a few more chunks.
+// The steps assumed for a loop whose length depends on data. Too high a guess costs only a few more chunks.
 constexpr int64_t assumed_steps = 10'000;
 constexpr int64_t least_assumed_extent = 32;
-constexpr int64_t harmless_results = 4;
+constexpr int64_t most_results_without_chunks = 4;
 
 /// The values whose sizes have the same unknown extents.
 struct SizeClass {
@@ -47,7 +47,7 @@ class Tally {
     size.peak = std::max(size.peak, size.live);
   }
 
-  // In a body within, each node counts by itself, with all its outputs that another reads.
+  // Counts the values in the bodies of `node`, one inner node at a time: its output 0, and its others that are read.
   void add_inner(NodeData& node) {
     if (node.op == &scan_op() && !node.outputs.back().shape.empty())
       step_counts.push_back(node.outputs.back().shape[0]);
@@ -71,7 +71,7 @@ class Tally {
   std::vector<SizeClass> classes;
 };
 
-// Going backwards, a value lives from its last reader to its node.
+// Finds the peak size of one row's live batched values, by a backward liveness pass.
 Tally tally_of(const Body& body, const RowList& arguments) {
   const std::vector<Reach::Flags> is_batched = reach_of_rows().of_nodes(body, batched_flags(arguments));
   std::vector<Reach::Flags> is_live(is_batched.size());
@@ -102,7 +102,7 @@ Tally tally_of(const Body& body, const RowList& arguments) {
   return tally;
 }
 
-// An extent that no argument has is taken to be as long as the longest unknown one that any has.
+// The run-time length of an unknown extent. One that no argument has is guessed to be the longest that any has.
 Input measured(Extent extent, const Tally& tally, const Body& body, const RowList& arguments) {
   std::vector<Extent> seen;
   Input longest = least_assumed_extent;
@@ -124,8 +124,8 @@ Input measured(Extent extent, const Tally& tally, const Body& body, const RowLis
 
 std::optional<Output> working_bytes_of_row(const Body& body, const RowList& arguments) {
   const Tally tally = tally_of(body, arguments);
-  const auto is_harmless = [](const SizeClass& size) { return size.peak <= harmless_results * size.results; };
-  if (std::ranges::all_of(tally.classes, is_harmless)) return {};
+  const auto is_small = [](const SizeClass& size) { return size.peak <= most_results_without_chunks * size.results; };
+  if (std::ranges::all_of(tally.classes, is_small)) return {};
   std::optional<Output> total;
   for (const SizeClass& size : tally.classes) {
     Output bytes = Input(size.peak).output_in(arguments[0].value.graph(), DType::int64);

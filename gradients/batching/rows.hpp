@@ -6,24 +6,24 @@ namespace symgrad::detail {
 
 /// A value for all rows, with what is known about it.
 struct Rows {
-  /// Says that each row is 1 at one place, in row-major order, and 0 elsewhere, as the seeds of a Jacobian are.
+  /// Says that each row is one-hot, as the seeds of a Jacobian are. `places` has the flat index of each row's 1.
   struct Units {
     Output places;
-    bool is_identity;  // The places are 0, 1 and so on, to the last.
+    bool is_identity;  // The rows form an identity matrix.
   };
 
   Output value;
-  /// True if the rows lie along axis 0 of `value`. Otherwise each of them is the whole.
+  /// True if the rows lie along axis 0 of `value`. Otherwise all rows share `value`.
   bool is_batched = false;
   std::shared_ptr<const Units> units = {};
-  /// For the stack of a Scan in which each row takes its own number of steps: that number, in the body. The stack is
-  /// padded to the most steps, so only a Scan of the same steps may read it.
+  /// Set for the stack of a Scan whose number of steps is batched: that number, as a value of the body. The stack is
+  /// padded to the longest row's steps, so only a Scan with the same number of steps may read it.
   Value padded_steps = {};
-  /// The argument of the body whose elements it has in the idle rows, or an empty Value if it is zero there.
+  /// What the idle rows hold, if that is known: the elements of this argument of the body, or zeros for an empty Value.
   std::optional<Value> when_idle = {};
 };
 
 using RowList = std::vector<Rows>;
-using OfOneRow = std::function<Outputs(const Outputs&)>;
+using FunctionOfRow = std::function<Outputs(const Outputs&)>;
 
 }  // namespace symgrad::detail

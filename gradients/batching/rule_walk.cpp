@@ -42,7 +42,7 @@ void check_result(const BatchStep& step, int slot) {
 void apply_rule(BatchStep& step) {
   const OpDef& op = *step.node.op;
   BatchContext context(step);
-  if (const BatchFunction* rule = is_namesake(op) ? nullptr : step.batcher.registry().find(op.name)) {
+  if (const BatchFunction* rule = shadows_standard_op(op) ? nullptr : step.batcher.registry().find(op.name)) {
     (*rule)(context);
   } else if (op.batch) {
     op.batch(context);
@@ -90,7 +90,8 @@ class RuleWalk {
     return list;
   }
 
-  // A loop adds a term that is mostly zeros to its carry in place, but not one that must be repeated for each row.
+  // In a loop, a scatter is added to a batched carry in place, but not if it must first be broadcast to all rows. So a
+  // shared scatter in such a sum is built again as a batched one.
   void batch_sparse_term(const NodeData& sum, RowList& inputs) {
     if (inputs[0].is_batched == inputs[1].is_batched || Handles::graph(batcher_.count()).loop_indices.empty()) return;
     const int shared = inputs[0].is_batched ? 1 : 0;
@@ -98,7 +99,7 @@ class RuleWalk {
     if (std::optional<Rows> term = batched_if_sparse(*sum.inputs[shared].node, budget)) inputs[shared] = *term;
   }
 
-  // `budget` bounds the nodes that are visited.
+  // Builds a scatter, or sums and reshapes of scatters, as a batched value. It gives up after `budget` nodes.
   std::optional<Rows> batched_if_sparse(NodeData& node, int& budget) {
     const bool is_sparse = is_mostly_zeros(node);
     if (--budget < 0 || !(is_sparse || is_reshape(node) || is_sum_of_equal_shapes(node))) return {};
@@ -125,10 +126,11 @@ class RuleWalk {
       step.apply(step.all_as_given(), false);
       return std::move(step.results);
     }
-    // The rule of a node with a body passes the active rows on to that. Any other sees no idle ones.
+    // The rule of a node with a body passes the mask of active rows on to that body. Any other rule gets safe inputs.
     const ActiveRows* active = batcher_.active();
     const std::optional<Value> when_idle = active != nullptr ? result_when_idle(step) : std::nullopt;
-    if (active != nullptr && !node.has_body() && !is_harmless(node)) replace_idle_rows(step, *batcher_.set_active({}));
+    if (active != nullptr && !node.has_body() && !is_safe_when_idle(node))
+      replace_idle_rows(step, *batcher_.set_active({}));
     apply_rule(step);
     batcher_.set_active(active);
     if (std::ranges::all_of(step.results, Handles::is_empty, &Rows::value)) {
@@ -155,7 +157,7 @@ std::optional<RowList> batch_by_rules(Batcher& batcher, const Body& body, const 
   return RuleWalk(batcher, body, arguments).run();
 }
 
-// The gradient of a While is two such Scans, of which the first makes the slices of the second.
+// This case is the gradient of a While: two such Scans, of which the first stacks the slices of the second.
 bool takes_padding(const NodeData& node, const RowList& inputs) {
   if (node.op != &scan_op() || !inputs[0].is_batched) return false;
   const ScanLayout layout{NodeContext(node)};

@@ -8,7 +8,7 @@ namespace symgrad {
 
 /// Options of `vmap`.
 struct VmapOptions {
-  /// By default, the standard one.
+  /// The batching rules. By default, the standard ones.
   const BatchingRegistry* batching = nullptr;
 };
 

@@ -20,7 +20,8 @@ void add_forward(GradientRegistry& registry, const std::string& name, Reads read
   });
 }
 
-// z = s(v) g   =>   dg = s(v) dz.   The slope s is constant between kinks or, for the ELUs, v plus a constant below 0.
+// The rule of a gradient op z = s(v) g, for the slope s at the forward op's input or result v:  dg = s(v) dz.
+// s is piecewise constant, except that for Elu and Selu it is v plus a constant where v < 0, so there dv = g dz.
 void add_backward(GradientRegistry& registry, const std::string& name, bool is_exponential) {
   registry.add(name + "Grad", [grad_op = name + "Grad", is_exponential](GradientContext& c) {
     if (c.needs(0)) c.set(0, apply_grad_op(c, grad_op, c.grad(0), c.input(1)));
@@ -28,7 +29,7 @@ void add_backward(GradientRegistry& registry, const std::string& name, bool is_e
   });
 }
 
-// y = scale (x, or alpha (e^x - 1) below 0). The slope is taken from x, since far below 0 the result has lost it.
+// y = scale x, or scale alpha (e^x - 1) for x < 0. The slope is computed from x, since from y it cancels far below 0.
 GradientFunction exponential_unit_gradient(double scale, double alpha) {
   return [=](GradientContext& c) {
     const Output x = c.input(0);
@@ -39,7 +40,7 @@ GradientFunction exponential_unit_gradient(double scale, double alpha) {
 }  // namespace
 
 void add_activation_gradients(GradientRegistry& registry) {
-  // Where the result tells the slope, reading it lets the input go.
+  // These read the result, so that the input need not be kept as a residual.
   for (const char* name : {"Relu", "Relu6"}) add_forward(registry, name, Reads::result);
   registry.add("Elu", exponential_unit_gradient(1, 1));
   registry.add("Selu", exponential_unit_gradient(selu_scale, selu_alpha));

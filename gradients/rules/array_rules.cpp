@@ -58,7 +58,9 @@ void concat_gradient(GradientContext& c) {
 
 void pack_gradient(GradientContext& c) { set_each(c, unstack(c.grad(0), c.node().attr<int>("axis"))); }
 
-// Seen as [batch, between, limit, after], each batch scatters its slices into its own `limit` rows of one table.
+// The gradient of a gather along another axis than 0. `params` is seen as [batch, between, limit, after]: its batch
+// axes, those up to the gathered axis, that axis, and the rest. One segment sum serves all batches, each of which has
+// its own `limit` rows of the result.
 Output dense_gather_gradient(const GradientContext& c, int axis, int batch_axes) {
   const Output params = c.input(0);
   const auto extent = [&](const Output& x, int first, int last) { return product_of(dims_of(x, first, last)); };
@@ -67,7 +69,7 @@ Output dense_gather_gradient(const GradientContext& c, int axis, int batch_axes)
   const Input limit = extent(params, axis, axis + 1);
   const Input after = extent(params, axis + 1, -1);
   const Input count = extent(c.input(1), batch_axes, -1);
-  // In a loop, the table has the layout of `params`, so that the slices can be added to a carry where it lies.
+  // In a loop, the sum has the layout of `params`, with no transpose, so that it can be added to a carry in place.
   if (!Handles::graph(params).loop_indices.empty()) {
     const Output firsts = reshape(range(0, batch * between) * limit, {batch, between, 1});
     const Output places = firsts + reshape(cast<std::int64_t>(c.input(1)), {batch, 1, count});

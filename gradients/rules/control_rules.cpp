@@ -1,4 +1,4 @@
-// Each of these rules builds the node's body again, and differentiates that twin.
+// The rules of loops, branches and blocks. Each builds the node's body again, as its twin, and differentiates that.
 #include "../../ops/array/dims.hpp"
 #include "../../ops/array/fill.hpp"
 #include "../../ops/control/block.hpp"
@@ -68,7 +68,7 @@ struct BranchGradients {
     return {fill(no_rows, Input(0).output_like(inputs[i])), fill({0}, Input(0).output_like(shape)), shape};
   }
 
-  /// Gives input `i` a gradient of that kind, which is zero if this branch does not use the input.
+  /// Makes the gradient of input `i` sparse or dense, as both branches must agree. It is zero if this one has none.
   void complete(int i, bool is_sparse) { gradients[i] = is_sparse ? Gradient(slices(i)) : Gradient(dense(i)); }
 };
 

@@ -21,7 +21,7 @@ void sub_gradient(GradientContext& c) {
   if (c.needs(1)) c.set(1, -c.grad(0));
 }
 
-// z = x y   =>   dx = y dz,   dy = x dz.   A factor whose zero hid the other's inf or NaN still does.
+// z = x y   =>   dx = y dz,   dy = x dz.   An operand with a zero guard keeps it in the gradient.
 template <bool GuardsX, bool GuardsY>
 void product_gradient(GradientContext& c) {
   if (c.needs(0)) c.set(0, (GuardsY ? zero_product : multiply_no_nan)(c.input(1), c.grad(0)));
@@ -35,7 +35,7 @@ void div_gradient(GradientContext& c) {
   if (c.needs(1)) c.set(1, -multiply_no_nan(c.output(0), dx));
 }
 
-// As above, but where x is 0, z is 0 for every y.
+// As for division, but where x is 0, z is 0 for every y.
 void xdivy_gradient(GradientContext& c) {
   const Output dx = xdivy(c.grad(0), c.input(1));
   c.set(0, dx);
@@ -100,8 +100,8 @@ void route(GradientContext& c, int first, const Output& takes_first) {
   if (c.needs(first + 1)) c.set(first + 1, where(takes_first, 0, c.grad(0)));
 }
 
-// y = sigmoid(x)   =>   dx = y (1 - y) dy.   Far above 0, y has lost the digits of 1 - y, so that is taken from x. A
-// loop does without, since it would have to keep the x of every step, which slows an LSTM by 5 to 10%.
+// y = sigmoid(x)   =>   dx = y (1 - y) dy.   For large x, 1 - y cancels, so it is computed as sigmoid(-x). A loop uses
+// y alone, since keeping x as a residual of every step slows an LSTM by 5 to 10%.
 void sigmoid_gradient(GradientContext& c) {
   const Output y = c.output(0);
   if (!Handles::graph(y).loop_indices.empty()) return c.set(0, apply_map("SigmoidGrad", {y, c.grad(0)}));
@@ -110,7 +110,8 @@ void sigmoid_gradient(GradientContext& c) {
 
 using SlopeDerivative = Output (*)(const Output& y);
 
-// For an op z = fGrad(y, g) = s(y) g, whose own gradient is dy = s'(y) g dz and dg = s(y) dz.
+// Adds the rule of a gradient op z = fGrad(y, g) = s(y) g, where s is the slope of f in terms of its result y:
+// dy = s'(y) g dz,   dg = s(y) dz.
 void add_grad_op(GradientRegistry& registry, const std::string& grad_op, SlopeDerivative slope_derivative) {
   registry.add(grad_op, [grad_op, slope_derivative](GradientContext& c) {
     if (c.needs(0)) c.set(0, multiply_no_nan(slope_derivative(c.input(0)), zero_product(c.input(1), c.grad(0))));
@@ -118,7 +119,7 @@ void add_grad_op(GradientRegistry& registry, const std::string& grad_op, SlopeDe
   });
 }
 
-// For y = f(x), whose gradient is such an op.
+// Adds the rules of y = f(x) and of its gradient op fGrad.
 void add_pair(GradientRegistry& registry, const std::string& name, SlopeDerivative slope_derivative) {
   const std::string grad_op = name + "Grad";
   registry.add(name, [grad_op](GradientContext& c) { c.set(0, apply_map(grad_op, {c.output(0), c.grad(0)})); });
@@ -127,7 +128,7 @@ void add_pair(GradientRegistry& registry, const std::string& name, SlopeDerivati
 
 using X = const Output&;
 
-/// For y = f(x), a function of x and y.
+/// The derivative of the op y = f(x), or its reciprocal, in terms of x and y.
 struct Derivative {
   const char* op;
   Output (*function)(X x, X y);
@@ -199,7 +200,7 @@ void add_elementwise_gradients(GradientRegistry& registry) {
   registry.add("Minimum", [](Context& c) { route(c, 0, c.input(0) <= c.input(1)); });
   registry.add("SelectV2", [](Context& c) { route(c, 1, c.input(0)); });
   registry.add("Cast", [](Context& c) {
-    // A lookup in a widened table is as sparse as one in the table itself.
+    // A sparse gradient stays sparse through the cast of a 16-bit table.
     const DType dtype = c.input(0).dtype();
     const bool is_short = is_short_float(dtype) || is_short_float(c.output(0).dtype());
     c.set(0, is_short ? cast_gradient(c.incoming(0).value(), dtype) : Gradient(cast(c.grad(0), dtype)));

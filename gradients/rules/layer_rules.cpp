@@ -12,7 +12,8 @@ Outputs with_same_attrs(const GradientContext& c, std::string_view op, const Inp
   return apply_op(*standard_ops().find(op), inputs, Handles::node(c.node()).attrs);
 }
 
-// The scale, s = (variance + ε)^(-1/2), has a gradient only in higher derivatives: dx = -s² y ds / n.
+// Output 1 is the scale s = (variance + ε)^(-1/2). It has a cotangent ds only in higher derivatives, which adds -s² y
+// ds / n to dx, for the result y and rows of n elements.
 void standardize_gradient(GradientContext& c) {
   const Output y = c.output(0);
   const Output scale = c.output(1);

@@ -35,7 +35,8 @@ Output tall_qr_gradient(const Output& q, const Output& r, const std::optional<Ou
   return matrix_transpose(triangular_solve(r, matrix_transpose(dq ? *dq + along_q : along_q), {.lower = false}));
 }
 
-// A wide [X | Y] = Q [U | V] has X = Q U and V = Qᵀ Y. If the shape is unknown, Y may turn out empty.
+// A wide matrix [X | Y] = Q [U | V], with square X and U, has X = Q U and V = Qᵀ Y. If the shape is unknown, Y may turn
+// out empty.
 void qr_gradient(GradientContext& c) {
   const Output q = c.output(0);
   const Output r = c.output(1);
@@ -61,7 +62,8 @@ void inverse_gradient(GradientContext& c) {
   c.set(0, c.node().attr<bool>("adjoint") ? matrix_transpose(da) : da);
 }
 
-// A X = B   =>   dB = A⁻ᵀ dX,   dA = -dB Xᵀ.   For Aᵀ X = B it is the transpose of that. These are the two factors.
+// A X = B   =>   dB = A⁻ᵀ dX,   dA = -dB Xᵀ.   For Aᵀ X = B, dA is the transpose of that.
+// Returns L and R with dA = L Rᵀ.
 std::pair<Output, Output> matrix_gradient_factors(const GradientContext& c, const Output& db) {
   return c.node().attr<bool>("adjoint") ? std::pair(c.output(0), -db) : std::pair(-db, c.output(0));
 }
@@ -90,18 +92,19 @@ void log_determinant_gradient(GradientContext& c) {
   if (!c.incoming(1)) return;
   const Output a = c.input(0);
   const Output is_regular = not_equal(c.output(0), 0);
-  // This divides by 1 or fails. Unlike `checked`, a solve says which matrix of the batch is singular.
+  // A 1 by 1 solve divides by 1, or fails if there is no slope. Unlike `checked`, it names the matrix of the batch.
   const Output has_slope = cast(logical_or(is_regular, equal(c.grad(1), 0)), a.dtype());
   const Output dz = solve(as_1_by_1(has_slope), as_1_by_1(c.grad(1)));
-  const Output turned_inverse = unchecked_solve(a, eye(a.graph(), dim(a, -1), a.dtype()), true);
-  c.set(0, multiply_no_nan(where(as_1_by_1(is_regular), turned_inverse, NAN), dz));
+  const Output transposed_inverse = unchecked_solve(a, eye(a.graph(), dim(a, -1), a.dtype()), true);
+  c.set(0, multiply_no_nan(where(as_1_by_1(is_regular), transposed_inverse, NAN), dz));
 }
 
 void determinant_gradient(GradientContext& c) {
   c.set(0, multiply_no_nan(cofactors({c.input(0)}), as_1_by_1(c.grad(0))));
 }
 
-// Σ C dC is a derivative of the determinant along dC and each of the directions, and their order does not matter.
+// The op gives C, the gradient of a mixed derivative of det A along its other inputs. So Σ C dC is that derivative
+// along dC too, and it is symmetric in all these directions.
 void cofactors_gradient(GradientContext& c) {
   for (int i = 0; i < c.inputs(); ++i) {
     if (!c.needs(i)) continue;

@@ -11,7 +11,8 @@
 namespace symgrad::detail {
 namespace {
 
-// The adjoint of a derivative at A is that derivative at Aᵀ, and the order of the directions does not matter.
+// The inputs are A and the directions of a Fréchet derivative of exp at A. Its adjoint is the same derivative at Aᵀ,
+// and it is symmetric in the directions.
 void exponential_gradient(GradientContext& c) {
   for (int i = 0; i < c.inputs(); ++i) {
     if (!c.needs(i)) continue;

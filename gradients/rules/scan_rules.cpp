@@ -1,5 +1,5 @@
 // The gradient of a Scan is a Scan that runs the other way. Its body is the gradient of one step, which reads that
-// step's values from the forward node's stacks, and computes again those that have none.
+// step's residuals from the forward node's stacks, and recomputes the values that were not stacked.
 #include <algorithm>
 
 #include "../../ops/array/dims.hpp"
@@ -36,7 +36,8 @@ double rough_size(const Output& value) {
   return size;
 }
 
-// A stack must not dwarf what the loop holds for each step anyway, nor repeat a value that is the same in all steps.
+// Whether to stack `value`, an operand of `sum`, over the steps. It must differ from step to step, and be no larger
+// than the sum or a few times the carries.
 bool is_worth_stacking(ScanBuilder& loop, const Output& value, const Output& sum) {
   constexpr double most_states = 8;  // An LSTM's gates are as large as two of its states, and a wide layer as four.
   double state = 0;
@@ -74,7 +75,7 @@ Deferred sum_in_carry(ScanBuilder& loop, const Output& capture, const Output& te
   return [=, &loop]() -> Gradient { return loop.last(total); };
 }
 
-// The parts whose sum is a captured value's gradient over all steps.
+// Returns terms that add up to the gradient of a captured value over all steps.
 std::vector<Deferred> sum_over_steps(ScanBuilder& loop, const Output& capture, const Gradient& gradient) {
   if (gradient.is_sparse()) {
     const IndexedSlices slices = gradient.slices();
@@ -111,7 +112,8 @@ int stack_number(const GradientContext& c, const ScanLayout& layout, Value inner
   return static_cast<int>(std::find(results.begin() + layout.carries, results.end(), inner) - results.begin());
 }
 
-// Returns a carry as it was before a step. Notes in `versions` what it was after each update that has been undone.
+// Returns a carry as it was before a step: from its stack or, if the step only scatters into it, by undoing those
+// updates. `versions` then gets the carry's value after each update.
 Output carry_before_step(GradientContext& c, const ScanLayout& layout, ScanBuilder& loop, int carry,
                          std::vector<std::pair<Value, Output>>& versions) {
   const Body& body = *c.node().attr<BodyPointer>("body");
@@ -135,7 +137,8 @@ Output carry_before_step(GradientContext& c, const ScanLayout& layout, ScanBuild
   return value;
 }
 
-// For each node of a step, whether it depends on the values of a decomposition. The backward step computes those again.
+// For each node of a step, whether it depends on eigenvalues or singular values. The backward step recomputes such
+// nodes, since a second derivative must see them as functions of those values (`Engine::gives_spectrum`).
 std::vector<bool> find_functions_of_spectra(const Body& body) {
   std::vector<bool> depends;
   const auto passes_on = [&](Value input) {
@@ -175,7 +178,7 @@ void scan_gradient(GradientContext& c) {
   const Outputs results = replay_step(c, layout, loop, arguments);
 
   std::vector<Seed> seeds;
-  Outputs carries(layout.first_slice);  // By the input whose gradient each holds.
+  Outputs carries(layout.first_slice);  // The cotangent carries, by the index of their input.
   for (int i = 0; i < c.outputs(); ++i) {
     if (i < layout.carries && is_float(results[i].dtype())) {
       carries[ScanLayout::first_carry + i] = loop.add_carry(c.grad(i));

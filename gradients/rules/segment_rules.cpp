@@ -21,8 +21,8 @@ void sparse_segment_gradient(GradientContext& c, SegmentScale scale) {
   c.set(0, IndexedSlices{grad.output, grad.sorted_unique_indices, shape_of(c.input(0))});
 }
 
-// The gradient ops are linear, and their transpose is the forward op, here for ids in any order.
-// `rows` says, for each entry, which row of the result it went to.
+// The rule of the SparseSegment*Grad ops. They are linear, and their transpose is the forward op, here for ids in any
+// order. `rows[k]` is the row of the op's result that entry k was added to.
 void transposed_gradient(GradientContext& c, SegmentScale scale, const Output& rows) {
   const Output ids = c.input(2);
   const Output segments = dim(c.input(0), 0);
@@ -32,7 +32,8 @@ void transposed_gradient(GradientContext& c, SegmentScale scale, const Output& r
   c.set(0, sums / (scale == SegmentScale::mean ? sizes : sqrt(sizes)));
 }
 
-// A dropped slice, whose id is negative, gets zeros. If there may be no row for it to read meanwhile, one is put first.
+// A slice with a negative id was dropped, and gets zeros. Its gather still needs a valid row, so if the result may have
+// no rows, a row of zeros is put first.
 void unsorted_sum_gradient(GradientContext& c) {
   if (c.output(0).shape()[0] > 0) {
     return c.set(0, only_where(c.input(1) >= 0, gather(c.grad(0), maximum(c.input(1), 0))));

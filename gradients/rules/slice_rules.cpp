@@ -18,7 +18,7 @@
 namespace symgrad::detail {
 namespace {
 
-// For an op that is its own transpose.
+// The rule of an op that is its own transpose.
 void same_op_on_gradient(GradientContext& c) {
   Outputs inputs = c.node().inputs();
   inputs[0] = c.grad(0);

@@ -8,8 +8,8 @@ namespace {
 
 Output row_sums(const Output& x) { return reduce_sum(x, {.axes = {-1}, .keep_dims = true}); }
 
-// A shift of all logits changes nothing, so a row of dx sums to 0. The formulas cancel for a class whose probability p
-// is near 1, which therefore gets what the others leave.
+// Softmax is invariant to a shift of all logits, so a row of dx sums to 0. The formulas cancel for a class whose
+// probability p is near 1, so its gradient is taken as minus the sum of the others.
 Output balanced(const Output& dx, const Output& p) {
   const Output dominates = p > 0.75;
   return where(dominates, -row_sums(where(dominates, 0, dx)), dx);

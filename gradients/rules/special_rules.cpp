@@ -1,4 +1,4 @@
-// The rules of the special functions. Where the usual formula for a derivative would cancel in a tail, it is an op.
+// The rules of the special functions. A derivative whose usual formula would cancel in a tail has an op of its own.
 #include <array>
 #include <numbers>
 
@@ -11,7 +11,8 @@
 namespace symgrad::detail {
 namespace {
 
-/// An op's node, by the names of its operands.
+/// The operands and the result of the node being differentiated: y = f(x), f(a, x) or f(a, b, x). `op` applies another
+/// op to the same operands.
 struct Point {
   const GradientContext& c;
 
@@ -30,7 +31,7 @@ struct Partials {
   std::array<Output (*)(At p), 3> by_operand;
 };
 
-// The difference of two equal infinities counts as 0.
+// The derivative of logaddexp by `own`: sigmoid(own - other), where two equal infinities differ by 0.
 Output share_of(const Output& own, const Output& other) {
   return sigmoid(where(logical_and(equal(own, other), is_inf(own)), 0, own - other));
 }
@@ -67,7 +68,7 @@ Output beta_density_derivative(numeric::Orders orders, At p) {
   return orders.coefficients() == 1 ? density : multiply_no_nan(beta_factor(orders, p), density);
 }
 
-// The orders of the node, and as many more.
+// The node's orders of differentiation by a and b, raised by `more_a` and `more_b`.
 numeric::Orders orders_after(At p, int more_a, int more_b) {
   const std::optional<numeric::Orders> own = orders_in(p.c.node().attr<double>("order"));
   const numeric::Orders orders = own ? numeric::Orders{own->a + more_a, own->b + more_b} : numeric::Orders();
@@ -127,7 +128,7 @@ constexpr Partials partials[] = {
     {"IgammaDerivative",
      {[](At p) { return shape_derivative("IgammaDerivative", orders_after(p, 1, 0), p); },
       [](At p) { return gamma_density_derivative(orders_after(p, 0, 0).a, p); }}},
-    // It is -IgammaGradA / GammaDensity.
+    // RandomGammaGrad is -IgammaGradA / GammaDensity.
     {"RandomGammaGrad",
      {[](At p) {
         return -xdivy(igamma_curvature(p), p.op("GammaDensity")) - multiply_no_nan(gamma_factor(1, p), p.y());

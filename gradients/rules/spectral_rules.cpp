@@ -34,7 +34,7 @@ Output is_repeated(const Output& values) {
   return reduce_any(logical_and(equal(at_i(values), at_j(values)), is_off_diagonal(values)), {.axes = {-1}});
 }
 
-// Turns into NaN the nonzero gradients of the vectors that have no derivative.
+// Turns the nonzero cotangents of vectors that have no derivative into NaN.
 Output unless_undefined(const Output& gradient, const Output& is_undefined) {
   return multiply_no_nan(at_j(where(is_undefined, NAN, Input(1).output_like(gradient))), gradient);
 }
@@ -45,26 +45,26 @@ Output skew_quotient(const Output& x, const Output& divisors) {
   return multiply_no_nan(where(is_off_diagonal(divisors), factors, 0), x);
 }
 
-Output is_long(const Output& basis) { return dim(basis, -2) > dim(basis, -1); }
-bool may_be_long(const Output& basis) {
+Output is_tall(const Output& basis) { return dim(basis, -2) > dim(basis, -1); }
+bool may_be_tall(const Output& basis) {
   const Extents& shape = type_of(basis).shape;
   return shape[shape.size() - 2] != shape.back();
 }
 
-// The part of `x` outside the span of `basis`, with its columns weighted. A square basis leaves only rounding.
+// (I - B Bᵀ) x diag(weights), for the orthonormal `basis` B. For a square basis it is exactly 0.
 Output weighted_outside(const Output& basis, const Output& x, const Output& weights) {
-  return multiply_no_nan(at_j(where(is_long(basis), weights, 0)), x - matmul(basis, in_basis(basis, x)));
+  return multiply_no_nan(at_j(where(is_tall(basis), weights, 0)), x - matmul(basis, in_basis(basis, x)));
 }
 
-// U inner Vᵀ, and the weighted parts of `for_u` Vᵀ and U `for_v`ᵀ that lie outside U and V.
+// U inner Vᵀ + (I - U Uᵀ) for_u W Vᵀ + U W for_vᵀ (I - V Vᵀ), where W = diag(weights).
 Output assemble(const Output& u, const Output& v, const Output& inner, const std::optional<Output>& for_u,
                 const std::optional<Output>& for_v, const Output& weights) {
-  if (for_v && may_be_long(v)) {
+  if (for_v && may_be_tall(v)) {
     const Output sum = matmul(u, matrix_transpose(times_transposed(v, inner) + weighted_outside(v, *for_v, weights)));
-    return for_u && may_be_long(u) ? sum + times_transposed(weighted_outside(u, *for_u, weights), v) : sum;
+    return for_u && may_be_tall(u) ? sum + times_transposed(weighted_outside(u, *for_u, weights), v) : sum;
   }
   const Output inside = matmul(u, inner);
-  return times_transposed(for_u && may_be_long(u) ? inside + weighted_outside(u, *for_u, weights) : inside, v);
+  return times_transposed(for_u && may_be_tall(u) ? inside + weighted_outside(u, *for_u, weights) : inside, v);
 }
 
 // dA = V (diag(dλ) + skew(Vᵀ dV) / (λⱼ - λᵢ)) Vᵀ.
@@ -75,13 +75,13 @@ void eigh_gradient(GradientContext& c) {
   Outputs terms;
   if (c.incoming(0)) terms.push_back(SpectralGradient{c.input(0), values, v, v, c.grad(0), true}.build());
   if (has_vectors && c.incoming(1)) {
-    const Output turn = skew_part(in_basis(v, unless_undefined(c.grad(1), is_repeated(values))));
-    terms.push_back(times_transposed(matmul(v, skew_quotient(turn, at_j(values) - at_i(values))), v));
+    const Output rotation = skew_part(in_basis(v, unless_undefined(c.grad(1), is_repeated(values))));
+    terms.push_back(times_transposed(matmul(v, skew_quotient(rotation, at_j(values) - at_i(values))), v));
   }
   if (!terms.empty()) c.set(0, symmetric_part(add_n(terms)));
 }
 
-/// The vectors on one side of an SVD that belong to its values, and what flows into them.
+/// The thin U or V of an SVD, and its cotangent.
 struct Side {
   Output vectors;
   std::optional<Output> gradient;
@@ -102,7 +102,7 @@ Side side_of(const GradientContext& c, int output) {
     }
   }
   if (side.gradient) {
-    const Output is_free = logical_and(is_long(side.vectors), equal(values, 0));
+    const Output is_free = logical_and(is_tall(side.vectors), equal(values, 0));
     side.gradient = unless_undefined(*side.gradient, logical_or(is_repeated(values), is_free));
   }
   return side;
@@ -119,19 +119,19 @@ void svd_gradient(GradientContext& c) {
   Outputs terms;
   if (c.incoming(0)) terms.push_back(SpectralGradient{c.input(0), s, u.vectors, v.vectors, c.grad(0), false}.build());
   if (u.gradient || v.gradient) {
-    const auto turn = [&](const Side& side) {
+    const auto rotation = [&](const Side& side) {
       return side.gradient ? skew_part(in_basis(side.vectors, *side.gradient)) : Input(0).output_like(s);
     };
-    const Output j = turn(u);
-    const Output k = turn(v);
+    const Output j = rotation(u);
+    const Output k = rotation(v);
     const Output inner = skew_quotient(j + k, at_j(s) - at_i(s)) + skew_quotient(j - k, at_j(s) + at_i(s));
     terms.push_back(assemble(u.vectors, v.vectors, inner, u.gradient, v.gradient, reciprocal(s)));
   }
   if (!terms.empty()) c.set(0, with_checked_shape(add_n(terms), shape_of(c.input(0))));
 }
 
-// The values of each decomposition of the node's matrix that has a gradient. A function may take them from several
-// calls, as sum(eigh(a).values * log(eigh(a).values)) does, and they all move together.
+// The values of all differentiated decompositions of the node's matrix. A function may take them from several calls, as
+// sum(eigh(a).values * log(eigh(a).values)) does, and a perturbation must move them all.
 Outputs copies_of_values(const Node& node) {
   GraphData& graph = Handles::graph(node.inputs()[0]);
   const NodeData& own = Handles::node(node);
@@ -146,11 +146,10 @@ Outputs copies_of_values(const Node& node) {
   return Handles::wrap(graph, found);
 }
 
-/// The quotients of slopes g and values s in the second derivative of a function of the values.
+/// The divided differences in the second derivative of a function f of the values s, whose gradient is g = ∂f/∂s.
 ///
-/// Where one is 0 / 0, its limit is a second derivative of the function. The function is symmetric in equal values,
-/// so if they move by amounts that add up to 0, each one's slope moves by the limit times its amount. One forward-mode
-/// pass thus finds all limits.
+/// Where one is 0 / 0, its limit is a second derivative of f. As f is symmetric in equal values, a tangent t of s that
+/// sums to 0 over them changes gᵢ by the limit times tᵢ. One forward-mode pass thus finds all limits.
 class Quotients {
  public:
   Quotients(const SpectralGradient& node, const Outputs& copies, const GradientRegistry& registry)
@@ -167,12 +166,12 @@ class Quotients {
     limits_ = stop_gradient(divide_no_nan(change_of_slopes(copies, amounts, registry), amounts));
   }
 
-  /// (gᵢ - gⱼ) / (sᵢ - sⱼ). The limit also serves where rounding has left few digits of both.
+  /// (gᵢ - gⱼ) / (sᵢ - sⱼ), or its limit where both differences have cancelled.
   Output of_differences() const {
     const Output rise = at_i(g_) - at_j(g_);
     const Output size = abs(g_) + abs(limits_ * s_);
-    const Output is_lost = logical_not(abs(rise) > tolerance_ * maximum(at_i(size), at_j(size)));
-    return of_pairs(rise, at_i(s_) - at_j(s_), logical_and(is_near_, is_lost));
+    const Output has_cancelled = logical_not(abs(rise) > tolerance_ * maximum(at_i(size), at_j(size)));
+    return of_pairs(rise, at_i(s_) - at_j(s_), logical_and(is_near_, has_cancelled));
   }
   /// (gᵢ + gⱼ) / (sᵢ + sⱼ).
   Output of_sums() const {
@@ -182,8 +181,8 @@ class Quotients {
   Output of_each() const { return where(is_flat_zero_, limits_, g_ / where(is_flat_zero_, 1, s_)); }
 
  private:
-  // The pass may meet the gradients of later decompositions. If each made a pass too, their number would double with
-  // each decomposition, so those get no limits.
+  // The tangent of g for the tangent `amounts` of s. This pass may reach the gradients of later decompositions. If each
+  // started a pass too, the passes would double with each decomposition, so nested ones give NaN.
   Output change_of_slopes(const Outputs& copies, const Output& amounts, const GradientRegistry& registry) const {
     static thread_local bool is_in_pass = false;
     if (is_in_pass) return Input(NAN).output_like(s_);
@@ -196,7 +195,7 @@ class Quotients {
     return change ? *change : Input(0).output_like(s_);
   }
 
-  // The diagonal is 0.
+  // A matrix of quotients, with the mean of the two limits where `takes_limit` holds, and 0 on the diagonal.
   Output of_pairs(const Output& dividend, const Output& divisor, const Output& takes_limit) const {
     const Output is_pair = is_off_diagonal(s_);
     const Output quotient = dividend / where(logical_and(is_pair, logical_not(takes_limit)), divisor, 1);

@@ -14,8 +14,8 @@ Output with_same_window(const GradientContext& c, const std::string& name, const
 
 Output sizes_of(const Output& x) { return cast<std::int32_t>(shape_of(x)); }
 
-// The three ops are the derivatives of one form, Σ dy conv(x, w), which is linear in each of its three operands. So
-// the gradient for an operand is the op that yields its kind, with the incoming gradient in the place of the output.
+// A convolution and its two gradient ops are the partial derivatives of the trilinear form Σ dy conv(x, w), by dy, x
+// and w. So each op's rule calls the other two, with its cotangent as the operand that it lacks.
 void add_convolution(GradientRegistry& registry, const std::string& name) {
   constexpr int absent = -1;
   const auto add = [&](const char* suffix, int images, int filter, int results) {
@@ -46,7 +46,7 @@ void add_window_gradients(GradientRegistry& registry) {
   registry.add("AvgPoolGrad", [](Context& c) { c.set(1, with_same_window(c, "AvgPool", {c.grad(0)})); });
   registry.add("MaxPool",
                [](Context& c) { c.set(0, with_same_window(c, "MaxPoolGrad", {c.input(0), c.output(0), c.grad(0)})); });
-  // Where the maxima lie does not change under a small move, so only the routed value has a gradient.
+  // The positions of the maxima are locally constant, so only input 2, which is routed by them, has a gradient.
   const auto route = [](const char* transposed) {
     return [=](Context& c) {
       if (c.needs(2)) c.set(2, with_same_window(c, transposed, {c.input(0), c.input(1), c.grad(0)}));

@@ -41,7 +41,7 @@ Output ResidualJacobian::is_regular() const {
   return not_equal(is_diagonal_ ? entries_ : log_determinant(entries_).sign, 0);
 }
 
-Output ResidualJacobian::times_sizes(const Output& x) const {
+Output ResidualJacobian::absolute_product(const Output& x) const {
   return is_diagonal_ ? abs(entries_ * x) : reshape(matmul(abs(entries_), abs(as_column(x))), shape_of(x));
 }
 
@@ -50,8 +50,8 @@ Output ResidualJacobian::solve(const Output& b, bool adjoint) const {
   return reshape(symgrad::solve(entries_, as_column(b), {.adjoint = adjoint}), shape_of(b));
 }
 
-// A derivative skips the check of a value that it passes through, but keeps that of a factor. There is one on each
-// side, so that it also comes before the transposed solve.
+// The gradient of `checked(x)` drops the check, but that of `checked(1) * x` keeps it, as the factor is a residual.
+// There is such a factor on each side of the solve, so that the check also precedes the transposed solve.
 Output ResidualJacobian::checked_solve(const Output& b, bool adjoint, const Output& is_allowed,
                                        std::string message) const {
   const Output one = checked(Input(1).output_like(b), is_allowed, std::move(message));
@@ -74,7 +74,9 @@ std::pair<Output, ResidualJacobian> Equation::linearized_at(const Output& x) con
   return {residual, ResidualJacobian(residual, own, is_diagonal_)};
 }
 
-// F(x, p) = 0   =>   dp = -(∂F/∂p)ᵀ (∂F/∂x)⁻ᵀ dx.   The x in this is the result itself, so every order is right.
+// The implicit function theorem, for the residual F, the parameters p, and the cotangents dx and dp:
+// F(x, p) = 0   =>   dp = -(∂F/∂p)ᵀ (∂F/∂x)⁻ᵀ dx.
+// The rule evaluates this at its own result, which has the same rule, so higher derivatives are right too.
 Output Equation::with_derivatives(const Output& solution) const {
   const auto rule = [&](GradientContext& c) {
     const Output x = c.output(0);

@@ -11,15 +11,15 @@ class ResidualJacobian {
   ResidualJacobian(const Output& residual, const Output& x, bool is_diagonal);
 
   ///@{
-  /// A bool scalar or, for a diagonal, one for each element.
+  /// Whether the Jacobian is finite, or nonsingular: a bool scalar or, if it is diagonal, one bool for each element.
   Output is_finite() const;
   Output is_regular() const;
   ///@}
-  /// |J| |x|.
-  Output times_sizes(const Output& x) const;
+  /// |J| |x|, with elementwise absolute values. Times epsilon, it bounds what rounding `x` does to the residual.
+  Output absolute_product(const Output& x) const;
   /// J⁻¹ b, or J⁻ᵀ b.
   Output solve(const Output& b, bool adjoint) const;
-  /// The same, but a run fails with `message` unless all of `is_allowed` holds, which is tested first.
+  /// As `solve`, but a run first fails with `message` unless all of `is_allowed` holds.
   Output checked_solve(const Output& b, bool adjoint, const Output& is_allowed, std::string message) const;
 
  private:
@@ -27,14 +27,14 @@ class ResidualJacobian {
   Output entries_;  // A matrix or, for a diagonal, in the shape of x.
 };
 
-/// residual(x) = 0, for a user's function.
+/// The equation residual(x) = 0, for a user's function.
 class Equation {
  public:
   /// `x` has the type of the unknown. Messages name the `caller`, and `x` by its `role`.
   Equation(const std::function<Output(const Output&)>& residual, const Output& x, std::string_view caller,
            std::string_view role);
 
-  /// True if it is an equation of its own for each element.
+  /// True if the Jacobian is diagonal, so that each element is an independent equation.
   bool is_diagonal() const { return is_diagonal_; }
   Output residual_at(const Output& x) const { return residual_with(function_.parameters(), x); }
   /// The residual and its derivative.

@@ -26,8 +26,8 @@ namespace {
 
 constexpr double time_epsilon = std::numeric_limits<double>::epsilon();
 
-/// A step that has been tried, from a state that may have probes.
-struct Verdict {
+/// The outcome of a trial step. The state includes the probes, if there are any.
+struct StepOutcome {
   Output state;
   Output error;  // A float64 scalar, in units of the tolerance. It is inf if the step is not finite.
 };
@@ -45,9 +45,9 @@ class Integrator {
         absolute_(options.absolute_tolerance),
         max_steps_(options.max_steps) {}
 
-  /// The state at each time. With `probed`, it is fit to be differentiated.
+  /// Returns the state at each time. With `probed`, the steps also resolve its derivatives.
   Output run(const ProbedSystem* probed) const {
-    constexpr double first_share = 1e-4;  // A longer step could pass over the solution's features by luck.
+    constexpr double first_share = 1e-4;  // The first step, as a fraction of the span. A longer one may skip features.
     std::vector<Input> shape = dims_of(start_);
     shape.insert(shape.begin(), dims_of(times_)[0]);
     ScanBuilder loop(integer(std::numeric_limits<std::int64_t>::max()), false);
@@ -59,7 +59,8 @@ class Integrator {
     const Output y = loop.add_carry(start_);
     const Output rows = loop.add_carry(broadcast_to(start_, shape));
 
-    // A step is a fixed share of the way to the next time, so all steps move with that, and not only the last.
+    // Each step is a constant fraction of the way to the next output time. So the derivative for that time is spread
+    // over all steps, and does not rest on the last one alone.
     const Output target = gather(times_, row);
     const Output now = stop_gradient(t);
     const Output left = stop_gradient(target - t);
@@ -70,11 +71,11 @@ class Integrator {
     const Output h = stop_gradient(end - t);
 
     const Output state = probed != nullptr ? loop.add_carry(stop_gradient(probed->first_state())) : y;
-    const Verdict verdict =
+    const StepOutcome outcome =
         probed != nullptr ? try_probed(*probed, now, with_value(state, y), h, least) : try_plain(now, y, h);
-    const Output is_accepted = verdict.error <= 1;
+    const Output is_accepted = outcome.error <= 1;
     const Output next_t = where(is_accepted, end, t);
-    const Output next_state = where(is_accepted, verdict.state, state);
+    const Output next_state = where(is_accepted, outcome.state, state);
     // The derivative never sees a rejected step, whose stages may be NaN.
     const Output next_y = probed != nullptr ? take_step(slope_, t, y, next_t - t) : next_state;
     if (probed != nullptr) loop.set_next(state, stop_gradient(next_state));
@@ -87,7 +88,7 @@ class Integrator {
     loop.set_next(row, next_row);
     loop.set_next(tries, next_tries);
     loop.set_next(t, next_t);
-    loop.set_next(wanted, stop_gradient(next_length(length, h, verdict.error)));
+    loop.set_next(wanted, stop_gradient(next_length(length, h, outcome.error)));
     loop.set_next(y, next_y);
     loop.set_next(rows, scatter_update(rows, expand_dims(row, 0), next_y));
     loop.finish_while();
@@ -103,25 +104,27 @@ class Integrator {
     return where(logical_and(is_finite(step.y), is_finite(step.error)), xdivy(abs(step.error), tolerances), INFINITY);
   }
 
-  // The two could round differently, and then drift apart.
+  // Replaces the solution's row of the probed state by `y`. The two are computed apart, and would drift by rounding.
   static Output with_value(const Output& state, const Output& y) {
     return concat({expand_dims(stop_gradient(y), 0), slice(state, {Slice{1}})}, 0);
   }
 
   static Output largest(const Output& errors) { return cast<double>(maximum(reduce_max(errors), 0)); }
 
-  // The slope of a probe jumps at each kink of the user's. Among many elements, these need not all be found exactly.
+  // The error norm of the probes. Their slopes jump at each kink of the user's function, and a maximum norm would force
+  // tiny steps at every kink of every element.
   static Output root_mean_square(const Output& errors) {
     return sqrt(reduce_sum(square(cast<double>(errors))) / cast<double>(maximum(element_count(errors), 1)));
   }
 
-  Verdict try_plain(const Output& t, const Output& y, const Output& h) const {
+  StepOutcome try_plain(const Output& t, const Output& y, const Output& h) const {
     const TrialStep step = try_step(slope_, t, y, h);
     return {step.y, largest(relative_errors(y, step))};
   }
 
-  // Rounding in the large elements of a probe reaches the small ones, and the first probe reaches the second. Elements
-  // compare in the units of the solution's, so that a large quantity does not hide a small one.
+  // A floor for the magnitudes in the probes' relative tolerance: 1% of the probe's largest element, or of the first
+  // probe's, since rounding errors spread from those. Each element is scaled by 1 + |y|, so that a quantity in large
+  // units does not hide one in small units.
   static Output least_sizes(const Output& probes, const Output& y) {
     constexpr double share_of_largest = 1e-2;
     const Output units = 1 + abs(y);
@@ -130,9 +133,9 @@ class Integrator {
   }
 
   // A derivative may be infinite where the value is not. That must not stop the loop, so a probe that is not finite
-  // starts again from 0, and the probes have no say in the shortest steps.
-  Verdict try_probed(const ProbedSystem& system, const Output& t, const Output& state, const Output& h,
-                     const Output& least) const {
+  // starts again from 0, and the probes' error is ignored once the step is near its minimum length.
+  StepOutcome try_probed(const ProbedSystem& system, const Output& t, const Output& state, const Output& h,
+                         const Output& least) const {
     constexpr double shortest_steps = 1e3;
     const auto slope = [&](const Output& time, const Output& point) { return system.slope(time, point); };
     const auto as_rows = [](const Output& x) { return reshape(x, {x.shape()[0], product_of(dims_of(x, 1))}); };
@@ -147,13 +150,14 @@ class Integrator {
     return {next, maximum(of_value, where(h > shortest_steps * least, root_mean_square(errors), 0))};
   }
 
-  // A good step that was cut short, to end on one of the times, says nothing against the longer one.
+  // The step-size controller: h times a safety factor of 0.9 times error^(-1/5), changing by at most a factor of 5. An
+  // accurate step that was cut short to end on an output time does not shrink the `length` that was planned.
   static Output next_length(const Output& length, const Output& h, const Output& error) {
     const Output growth = clip_by_value(0.9 * pow(error, -0.2), 0.2, 5);
     return where(growth >= 1, maximum(h * growth, length), h * growth);
   }
 
-  // A run that needs only a derivative still needs the loop's condition.
+  // The checks are on the loop's condition, since a run that needs only a derivative still computes that.
   Output with_checks(const Output& goes_on, const Output& can_shrink, const Output& tries) const {
     const Output is_finite =
         checked(goes_on, can_shrink,

@@ -7,19 +7,19 @@
 
 namespace symgrad {
 
-/// For `solve_ode`.
+/// Options of `solve_ode`.
 struct OdeOptions {
   /// The estimated error of a step, in each element, is at most `absolute_tolerance` plus this times the element's
   /// size. It counts as at least 8 roundings of the dtype, which is 1e-6 in float32.
   double relative_tolerance = 1e-8;
-  /// It governs the elements that are near 0.
+  /// The error that a step may have in the elements that are near 0.
   double absolute_tolerance = 1e-10;
   /// A run that tries more steps is an error. The steps that end on one of the `times` do not count.
   std::int64_t max_steps = 1'000'000;
 };
 
-/// The solution of y' = slope(t, y) at each of `times`, on a new axis 0, by Dormand and Prince's adaptive Runge-Kutta
-/// method. `times` is an ascending vector, which may repeat a time, and whose first is that of `start`.
+/// Solves y' = slope(t, y) by Dormand and Prince's adaptive Runge-Kutta method, and returns y at each of `times`, on a
+/// new axis 0. `times` is an ascending vector, which may repeat a time, and whose first is that of `start`.
 ///
 /// `slope` is called once, with a scalar `t`, and gives the dtype and shape of `y`. The result has derivatives for
 /// `start`, `times` and all that `slope` captures. Those of first and second order are about as accurate as the value.

@@ -11,7 +11,8 @@
 namespace symgrad::detail {
 namespace {
 
-// Each element is between a half and the whole of 1 + |x| in size, so that a parameter of 0 moves too.
+// A pseudo-random tangent for `x`, seeded by `number`. Each element's magnitude is from 0.5 to 1 times 1 + |x|, so that
+// a parameter of 0 is perturbed too.
 Output irregular_direction(const Output& x, std::size_t number) {
   const Output places = cast<double>(range(0, element_count(x))) + 1;
   const Output wave = sin(places * (places + std::numbers::sqrt2 * static_cast<double>(number)));
@@ -19,7 +20,7 @@ Output irregular_direction(const Output& x, std::size_t number) {
   return where(is_finite(x), shares * (1 + abs(x)), 0);
 }
 
-// The slope of each part of the state is the derivative of the slope of the part before.
+// The slope of each probe is the directional derivative of the slope of the row before it.
 Output slope_with_probes(const TracedFunction& slope, const Output& t, const Output& state) {
   const Outputs parts = unstack(state);
   Outputs moved;

@@ -4,11 +4,11 @@
 
 namespace symgrad::detail {
 
-/// An ODE together with *probes*: the first and second derivatives of its solution along one fixed direction, which
-/// moves every element of the start and of the parameters. The direction is irregular, so steps that resolve the probes
-/// resolve any derivative, even where the solution itself stands still.
+/// An ODE augmented with *probes*: the first and second forward sensitivities of its solution along one fixed
+/// direction, which perturbs every element of the start and of the parameters. The direction is pseudo-random, so steps
+/// that resolve the probes resolve any derivative, even where the solution is at an equilibrium.
 ///
-/// Its state has the solution and then the probes on a new axis 0. A probe that some op has no rule for is left out.
+/// Its state stacks the solution and the probes on a new axis 0. A probe is left out if an op lacks the rule for it.
 class ProbedSystem {
  public:
   /// `slope` takes a time like `t`, and a state like `start`.

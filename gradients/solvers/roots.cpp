@@ -16,7 +16,8 @@ namespace {
 
 std::string not_converged(std::string_view cause) { return fmt::format("find_root did not converge: {}", cause); }
 
-/// Damped Newton. A flag or a size is a scalar or, if each element has an equation of its own, one for each.
+/// Newton's method with a backtracking line search. Flags and norms are scalars or, if the Jacobian is diagonal, have
+/// one element for each equation.
 class NewtonSearch {
  public:
   NewtonSearch(const Equation& equation, const Output& guess, const RootOptions& options)
@@ -35,8 +36,8 @@ class NewtonSearch {
   struct Direction {
     Output x, residual, step;
     Output noise;     // How far the rounding of `x` alone moves the residual.
-    Output is_close;  // `x` is good enough, unless it is in small units.
-    Output is_final;  // The step only polishes.
+    Output is_close;  // `x` meets the tolerance, but may lack digits if it is far below 1.
+    Output is_final;  // `x` has converged, and this step is the last.
     ResidualJacobian slopes;
   };
   struct Move {
@@ -53,9 +54,10 @@ class NewtonSearch {
                                   not_converged("the Jacobian of the residual is inf or NaN. Try another guess"));
     const Output step =
         where(is_done, 0, slopes.checked_solve(target, false, logical_or(is_done, slopes.is_regular()), singular));
-    // The later solves read the noise, and so come after the checks.
-    const Output noise = checked(4 * limits_of(x.dtype()).epsilon * slopes.times_sizes(x), is_finite(step), singular);
-    // A small step alone would take a pole for a root, and a small residual alone an equation in small units.
+    // The solves of the line search depend on `noise`, so they run after these checks.
+    const Output noise =
+        checked(4 * limits_of(x.dtype()).epsilon * slopes.absolute_product(x), is_finite(step), singular);
+    // Both tests are needed: the step is also small near a pole, and the residual is always small in small units.
     const Output is_within_tolerance = all(logical_and(abs(residual) <= maximum(noise, options_.tolerance),
                                                        abs(step) <= options_.tolerance * (1 + abs(x))));
     const Output has_settled_digits = all(abs(step) <= options_.tolerance * (minimum(abs(guess_), 1) + abs(x)));
@@ -63,27 +65,28 @@ class NewtonSearch {
     return {x, residual, step, noise, is_final || is_within_tolerance, is_final, slopes};
   }
 
-  // The length of the step that the same Jacobian gives for what exceeds the noise. Unlike the residual's own length,
-  // this does not depend on the units of the equations, and allows long steps along a curved valley.
-  Output badness(const Output& residual, const Direction& from) const {
+  // The merit function of the line search: the norm of J⁻¹ r, for the Jacobian J at `from` and the part r of the
+  // residual that exceeds the rounding noise. Unlike the norm of r, it does not depend on how the equations are scaled,
+  // and it allows long steps along a curved valley.
+  Output merit(const Output& residual, const Direction& from) const {
     const Output excess = residual - clip_by_value(residual, -from.noise, from.noise);
     if (equation_.is_diagonal()) return abs(excess);
     const Output unit = 1 + abs(from.x);
     return sqrt(reduce_sum(square(from.slopes.solve(excess, false) / unit / size(from.step / unit))));
   }
 
-  // Halves the step until the badness falls by a share of what the slope promises, or `x` no longer moves.
+  // Halves the step until the merit function meets Armijo's condition of sufficient decrease, or `x` no longer moves.
   Move search_line(const Direction& from) const {
     constexpr double least_share = 1e-4;
     constexpr double least_length_when_close = 1e-6;
-    const Output before = badness(from.residual, from);
+    const Output before = merit(from.residual, from);
     const auto goes_on = [](const Outputs& c) { return logical_not(reduce_all(c[1])); };
     const auto try_length = [&](const Outputs& c) {
       const Output& length = c[0];
       const Output& is_over = c[1];
       const Output x = from.x + length * from.step;
       const Output residual = equation_.residual_at(x);
-      const Output after = badness(residual, from);
+      const Output after = merit(residual, from);
       const Output falls =
           logical_and(after <= (1 - least_share * length) * before, logical_or(after < before, from.is_final));
       const Output is_good = logical_and(falls, all(logical_and(is_finite(residual), is_finite(x))));
@@ -98,7 +101,8 @@ class NewtonSearch {
     return {last[2], last[3], last[4]};
   }
 
-  // Where no step helps, the residual's own rounding may be the reason. Then half the digits must be settled.
+  // If the line search fails, rounding in the residual may be the reason. The point still counts as a root if Newton's
+  // step is below sqrt(epsilon) relative to `x` or, for a root near 0, if both step and residual are that small.
   Output is_settled(const Direction& at) const {
     const double half = std::sqrt(limits_of(at.x.dtype()).epsilon);
     const Output is_near_zero =

@@ -11,12 +11,12 @@
 
 namespace symgrad {
 
-/// The value of `solution`, with the derivatives that residual(solution) = 0 implies. Any that `solution` had itself
-/// are ignored. Nothing checks that it is a solution, and a run that needs only the value computes no residual.
+/// Returns the value of `solution`, with the derivatives that residual(solution) = 0 implies. Any that `solution` had
+/// itself are ignored. Nothing checks that it is a solution, and a run that needs only the value computes no residual.
 template <int = 0>
 Output implicit_solution(Input solution, const std::function<Output(const Output& x)>& residual);
 
-/// For `find_root`.
+/// Options of `find_root`.
 struct RootOptions {
   /// The search ends when each element of the residual is within this of 0, and Newton's step would move no element
   /// of `x` by more than this times |x| + min(|guess|, 1). It also ends when rounding allows no better, as it usually
@@ -26,8 +26,8 @@ struct RootOptions {
   int max_iterations = 100;
 };
 
-/// A root by Newton's method from `guess`, with the derivatives of `implicit_solution`. A step is halved until the
-/// residual falls, so it also backs away from a NaN. A run in which it does not converge is an error.
+/// Finds a root of `residual` by Newton's method from `guess`, with the derivatives of `implicit_solution`. A step is
+/// halved until the residual falls, so it also backs away from a NaN. A run in which it does not converge is an error.
 template <int = 0>
 Output find_root(const std::function<Output(const Output& x)>& residual, Input guess, const RootOptions& options = {});
 

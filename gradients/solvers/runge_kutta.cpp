@@ -26,7 +26,8 @@ constexpr std::array<ForEachStage, all_stages - 1> stage_weights = {
 constexpr ForEachStage error_weights = {71.0 / 57600,      0,          -71.0 / 16695, 71.0 / 1920,
                                         -17253.0 / 339200, 22.0 / 525, -1.0 / 40};
 
-// The carries of the loop over stages: first the weighted sums so far of the coming stages, the next one first.
+// The loop over stages carries, in order: for each coming stage, nearest first, the weighted sum of the slopes so far;
+// that sum for the error estimate; and the point at which the last slope was taken.
 constexpr int coming_stages = all_stages - 1;
 constexpr int error_sum = coming_stages;
 constexpr int last_point = coming_stages + 1;

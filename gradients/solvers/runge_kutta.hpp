@@ -11,12 +11,13 @@ using Slope = std::function<Output(const Output& t, const Output& y)>;
 
 struct TrialStep {
   Output y;
-  /// Its difference from the step of order 4, which grows as h⁵.
+  /// The local error estimate: the difference of `y` from the step of order 4, which grows as h⁵.
   Output error;
 };
 
 ///@{
-/// From time `t` to `t + h`. These are float64 whatever the dtype of `y`, in which `slope` gets its time.
+/// Steps from time `t` to `t + h`, without or with an error estimate. `t` and `h` are float64, and `slope` gets its
+/// time in the dtype of `y`.
 Output take_step(const Slope& slope, const Output& t, const Output& y, const Output& h);
 TrialStep try_step(const Slope& slope, const Output& t, const Output& y, const Output& h);
 ///@}

@@ -22,17 +22,16 @@ class TracedFunction {
   bool is_elementwise() const;
 
   Output operator()(const Outputs& arguments) const { return with(parameters_, arguments); }
-  /// The same, with other values in the place of `parameters()`.
+  /// Builds the function with other values in the place of `parameters()`.
   Output with(const Outputs& parameters, Outputs arguments) const;
 
  private:
   Closure closure_;
   Outputs parameters_;
-  std::vector<std::size_t> places_;  // Of the parameters, among the body's arguments.
+  std::vector<std::size_t> places_;  // The index of each parameter among the body's arguments.
 };
 
-/// `result`, which is a function's for the argument `model`, and must have its shape. If only a run can tell, its error
-/// names `requirement`.
+/// Returns `result`, checked at run time to have the shape of `model`. `requirement` names the check in the error.
 Output shaped_like(const Output& result, const Output& model, std::string_view requirement);
 
 }  // namespace symgrad::detail

@@ -18,8 +18,8 @@ std::optional<bool> truth_of(const Fact& fact) {
 bool follow_if(RuleContext& c) {
   const Facts captures(c.inputs.begin() + first_if_capture, c.inputs.end());
   const auto run_branch = [&](bool taken) {
-    std::shared_ptr<Route>& route = c.stop.routes[taken ? 1 : 0];
-    if (route == nullptr) route = std::make_shared<Route>(branch_of(c, taken), c.stop.wanted);
+    std::shared_ptr<Route>& route = c.route_node.routes[taken ? 1 : 0];
+    if (route == nullptr) route = std::make_shared<Route>(branch_of(c, taken), c.route_node.wanted);
     return route->run(c.walk, captures);
   };
   const std::optional<bool> predicate = truth_of(*c.inputs[0]);
@@ -34,7 +34,7 @@ bool follow_if(RuleContext& c) {
 
 ValueType row_type(const ValueType& stack) { return {stack.dtype, {stack.shape.begin() + 1, stack.shape.end()}}; }
 
-// That row of a stack or, without one, any of them.
+// The fact about that row of a stack or, if no row is given, one that holds for every row.
 FactPointer row_of(const Fact& stack, std::optional<int64_t> row, IndexSets& sets) {
   const ValueType type = row_type(stack.type());
   const Dims dims = grid_dims(type.shape);
@@ -53,7 +53,7 @@ class Stack {
  public:
   explicit Stack(const ValueType& type) : type_(type), grid_(grid_dims(type.shape), always_zero) {}
 
-  /// Without a row, the fact is about any of them.
+  /// Adds the fact about that row or, if none is given, about any of the rows.
   void add(std::optional<int64_t> row, const Fact& fact, IndexSets& sets) {
     const Dims dims = grid_dims(row_type(type_).shape);
     if (!row || !type_.shape[0].is_known()) {
@@ -80,13 +80,13 @@ class Stack {
   std::optional<Tensor> constant_;
 };
 
-/// A Scan or a While. It takes one step after the other for as long as it is certain that the run takes them too.
+/// Interprets a Scan or a While: step by step while the steps are certain, and then to a fixed point.
 class Loop {
  public:
-  explicit Loop(RuleContext& c) : c_(c), layout_(c), route_(route_through_step(c.stop)), arguments_(c.inputs) {
+  explicit Loop(RuleContext& c) : c_(c), layout_(c), route_(route_through_step(c.route_node)), arguments_(c.inputs) {
     const int results = static_cast<int>(c.attr<BodyPointer>("body")->results.size());
     for (int i = layout_.carries; i < results; ++i) {
-      if (c.stop.wanted[i]) stacks_.emplace(i, c.types[i]);
+      if (c.route_node.wanted[i]) stacks_.emplace(i, c.types[i]);
     }
     ++c.walk.open_loops;
   }
@@ -101,10 +101,10 @@ class Loop {
     for (int i = 0; i < layout_.carries; ++i) carry(i) = fitted(i, results_[i]);
   }
 
-  /// Makes the carries hold after any number of further steps, up to `most`.
+  /// Joins the carries' facts over any number of further steps, up to `most`, until they no longer change.
   void take_any_steps(int64_t most) {
-    // Sets that spread by an element in each step would take as many steps as there are elements to fill a carry.
-    // So past some work, all elements of a carry that still changes get one set.
+    // Widening: a dependence that spreads by one element a step would need a step for each element to converge. So past
+    // a budget of work, all elements of a carry that still changes get the union of its sets.
     constexpr int64_t free_steps = 32;
     constexpr int64_t most_work = int64_t{1} << 24;
     const int64_t nodes = std::ssize(c_.attr<BodyPointer>("body")->graph->nodes);
@@ -136,7 +136,7 @@ class Loop {
     return to_shape(next->type().shape) == to_shape(type.shape) ? next : fact_with(type, next->grid(), c_.sets());
   }
 
-  // A step that gets what the one before it got gives the same.
+  // Interprets one step, or reuses the last results if its arguments have not changed.
   void run_step(std::optional<int64_t> index) {
     arguments_[0] = index ? make_fact(Tensor::scalar(*index)) : make_fact(ValueType{DType::int64});
     bool is_new = previous_.empty();
@@ -198,7 +198,7 @@ bool depends_on_x(const FactPointer& fact) {
 // The pattern of the op is the transpose of that of its gradient rule, as a function of the incoming gradients.
 bool follow_gradient_rule(RuleContext& c) {
   if (std::ranges::none_of(c.inputs, depends_on_x)) return follow_expansion(c);
-  std::shared_ptr<Route>& route = c.stop.routes[1];
+  std::shared_ptr<Route>& route = c.route_node.routes[1];
   if (route == nullptr) {
     GradientBody rule = gradient_body(c);
     route = std::make_shared<Route>(std::move(rule.body), rule.has_gradient);
@@ -207,7 +207,7 @@ bool follow_gradient_rule(RuleContext& c) {
   for (FactPointer& argument : arguments) {
     if (depends_on_x(argument)) argument = make_fact(argument->type());
   }
-  std::int32_t elements = 0;  // Of all outputs, one after the other.
+  std::int32_t elements = 0;  // Numbers the elements of all outputs consecutively.
   for (const ValueType& type : c.types) {
     if (!is_float(type.dtype)) continue;
     std::vector<Set> sets(count_of(grid_dims(type.shape)));
@@ -215,7 +215,7 @@ bool follow_gradient_rule(RuleContext& c) {
     arguments.push_back(make_fact(type, SetGrid(grid_dims(type.shape), sets)));
   }
   const Facts gradients = route->run(c.walk, arguments);
-  std::map<Set, std::vector<Set>> sources;  // Those of the input elements that reach just these output elements.
+  std::map<Set, std::vector<Set>> sources;  // The input elements' sets, by the output elements they reach.
   for (int k = 0; k < std::ssize(gradients); ++k) {
     if (gradients[k] == nullptr) continue;
     const SetGrid& input = c.grid(k);
@@ -244,14 +244,14 @@ bool follow_gradient_rule(RuleContext& c) {
 
 }  // namespace
 
-Route& route_through_step(Stop& stop) {
-  if (stop.routes[0] == nullptr) {
-    const NodeContext node(*stop.node);
-    std::vector<bool> wanted = stop.wanted;
+Route& route_through_step(RouteNode& route_node) {
+  if (route_node.routes[0] == nullptr) {
+    const NodeContext node(*route_node.node);
+    std::vector<bool> wanted = route_node.wanted;
     std::fill_n(wanted.begin(), node.attr<int>("carries"), true);
-    stop.routes[0] = std::make_shared<Route>(*node.attr<BodyPointer>("body"), wanted);
+    route_node.routes[0] = std::make_shared<Route>(*node.attr<BodyPointer>("body"), wanted);
   }
-  return *stop.routes[0];
+  return *route_node.routes[0];
 }
 
 void add_body_rules(Rules& rules) {

@@ -10,8 +10,9 @@ namespace {
 using std::int32_t;
 using std::int64_t;
 
-// Gives each row that has an entry that `counts(row, column)` the first colour that no row with such an entry in one of
-// the same columns has. A bit for each column and colour makes that a 64th of the entries times the colours.
+// Greedy distance-2 colouring: each row gets the first colour that no row with an entry in one of its columns has. Only
+// entries for which `counts(row, column)` holds are looked at. Each column has a bit mask of its colours, so the time
+// is entries times colours / 64.
 template <class Counts>
 Colours first_fit(const Pattern& pattern, const Counts& counts) {
   Colours colours = {std::vector<int32_t>(pattern.row_count(), -1)};
@@ -35,14 +36,14 @@ Colours first_fit(const Pattern& pattern, const Counts& counts) {
   return colours;
 }
 
-/// Which rows get passes of their own, so that only the others keep columns apart.
+/// A choice of long rows, which get backward passes of their own, so that the column colouring can ignore them.
 struct Split {
   std::vector<bool> is_long;
   int64_t least_passes;
 };
 
-// The long rows take at least as many passes as meet in one column, and the rest as many as the longest has entries.
-// Returns the split without long rows, and then the one with the lowest such bound.
+// A lower bound on a split's passes is the most long rows that share a column, plus the length of the longest other
+// row. Returns the split without long rows, and the one with the lowest bound.
 std::array<Split, 2> splits_of(const Pattern& pattern) {
   const auto length = [&](int32_t row) { return std::ssize(pattern.row(row)); };
   std::vector<int32_t> order(pattern.row_count());
@@ -64,7 +65,7 @@ std::array<Split, 2> splits_of(const Pattern& pattern) {
   return {none, best};
 }
 
-/// A way to colour, which is tried only if its bound is below what another has reached.
+/// A colouring to try, with a lower bound on its passes. It is skipped if another has already reached that.
 struct Candidate {
   int64_t least_passes;
   std::function<Colouring()> colour;
@@ -114,7 +115,7 @@ Colouring colour_both_ways(const Pattern& pattern) {
     }
   }
   Colouring best = best_of(std::move(candidates));
-  // An entry is read from its row's pass if it is alone there.
+  // An entry is read from its row's pass if no other row of that colour has an entry in its column.
   std::vector<bool> is_alone(pattern.columns.size());
   std::vector<int64_t> next = pattern.starts;
   std::vector<int32_t> meeting(best.rows.count + 1);

@@ -6,7 +6,7 @@
 
 namespace symgrad::detail::sparsity {
 
-/// The rows or the columns that one pass adds up have one colour.
+/// A colour for each row, or for each column. One pass computes the sum of all that have one colour.
 struct Colours {
   std::vector<std::int32_t> of = {};  // -1 for one that is in no pass.
   std::int32_t count = 0;
@@ -14,18 +14,18 @@ struct Colours {
 
 struct Colouring {
   Colours rows, columns;
-  /// Where each entry is, if the sums of the rows of each colour are followed by those of the columns.
+  /// Each entry's index in the compressed matrix: the results of the row passes, and then those of the column passes.
   std::vector<std::int64_t> places = {};
 
   std::int64_t passes() const { return std::int64_t{rows.count} + columns.count; }
 };
 
-/// Colours the rows, or the columns, or the longest of one kind and all of the other: whichever takes fewest passes.
+/// Colours the rows, or the columns, or the densest of one kind and all of the other: whichever takes fewest passes.
 Colouring colour_both_ways(const Pattern& pattern);
 
 Colouring colour_rows(const Pattern& pattern);
 
-/// For a symmetric matrix. It colours only rows, and reads the columns that are long from their mirror images.
+/// Colours only the rows of a symmetric matrix. The entries of its dense columns are read from the matching rows.
 Colouring colour_symmetric(const Pattern& pattern);
 
 }  // namespace symgrad::detail::sparsity

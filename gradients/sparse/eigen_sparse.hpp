@@ -7,8 +7,9 @@
 
 namespace symgrad {
 
-/// The matrix with `values`, which a run has computed for `matrix.values`, as one of Eigen's. They may be float32 or
-/// float64. Entries that are 0 are stored too, so a solver's `analyzePattern` holds for all runs.
+/// Makes an Eigen sparse matrix from the pattern of `matrix` and the `values` that a run has computed for
+/// `matrix.values`. They may be float32 or float64. Entries that are 0 are stored too, so a solver's `analyzePattern`
+/// holds for all runs.
 template <class Scalar = double, int Order = Eigen::ColMajor>
 Eigen::SparseMatrix<Scalar, Order> to_eigen(const SparseMatrix& matrix, const Tensor& values,
                                             Location location = Location::here()) {

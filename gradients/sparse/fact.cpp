@@ -26,13 +26,13 @@ bool Fact::is_same(const Fact& other) const {
   return to_shape(type_.shape) == to_shape(other.type_.shape) && grid().is_same(other.grid());
 }
 
-bool tells_elements(const ValueType& type) {
+bool type_holds_elements(const ValueType& type) {
   return is_index(type.dtype) && product(type.shape) == std::ssize(type.values) &&
          std::ranges::all_of(type.shape, &Extent::is_known) && std::ranges::all_of(type.values, &Extent::is_known);
 }
 
 FactPointer fact_of_type(const ValueType& type) {
-  if (!tells_elements(type)) return make_fact(type);
+  if (!type_holds_elements(type)) return make_fact(type);
   const Tensor tensor = allocate_tensor(type.dtype, to_shape(type.shape));
   with_index(type.dtype, [&]<class T>(T) {
     std::ranges::transform(type.values, elements_of<T>(tensor),
@@ -42,7 +42,7 @@ FactPointer fact_of_type(const ValueType& type) {
 }
 
 FactPointer fact_with(const ValueType& type, const SetGrid& grid, IndexSets& sets) {
-  const bool has_grid = is_float(type.dtype) || (is_index(type.dtype) && !tells_elements(type));
+  const bool has_grid = is_float(type.dtype) || (is_index(type.dtype) && !type_holds_elements(type));
   return has_grid ? make_fact(type, grid.spread(grid_dims(type.shape), sets)) : fact_of_type(type);
 }
 

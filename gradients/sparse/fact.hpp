@@ -22,7 +22,7 @@ class Fact {
   const Tensor* constant() const { return constant_ ? &*constant_ : nullptr; }
   const SetGrid& grid() const;
 
-  /// True only if the two say the same.
+  /// True only if the two facts are equal. It may miss that they are.
   bool is_same(const Fact& other) const;
 
  private:
@@ -39,8 +39,8 @@ FactPointer make_fact(Arguments&&... arguments) {
   return std::make_shared<const Fact>(std::forward<Arguments>(arguments)...);
 }
 
-/// True if the type tells every element.
-bool tells_elements(const ValueType& type);
+/// True if the type holds the value of every element, as that of a static shape does.
+bool type_holds_elements(const ValueType& type);
 
 /// The fact about an independent value of that type, which is a constant if the type tells its elements.
 FactPointer fact_of_type(const ValueType& type);

@@ -1,4 +1,4 @@
-// The rules that follow from what an op declares.
+// The sparsity rules that follow from the form that an op declares: a map, a view, a reduction or pieces.
 #include <algorithm>
 #include <numeric>
 
@@ -10,11 +10,11 @@ namespace {
 
 using std::int64_t;
 
-// The slope of a ReLU, for one, reads its input but gives it no gradient.
+// Which inputs of a map get a gradient from its rule. ReluGrad, for one, reads the features but gives them none.
 std::vector<bool> inputs_with_gradient(const RuleContext& c) {
   const NodeData& node = c.node_data();
   std::vector<bool> passes(node.inputs.size(), true);
-  if (c.walk.open_foreign_expansions > 0 || node.input_count() == 1) return passes;
+  if (c.walk.open_user_expansions > 0 || node.input_count() == 1) return passes;
   const auto known = c.walk.inputs_with_gradient.find(node.op);
   if (known != c.walk.inputs_with_gradient.end()) return known->second;
   try {
@@ -62,14 +62,14 @@ void follow_map(RuleContext& c) {
   c.set(0, {dims, sets});
 }
 
-// How many elements lie between two positions along the last axis of unknown extent.
+// The product of the extents after the last unknown one.
 int64_t known_run(const Extents& shape) {
   int64_t run = 1;
   for (const Extent extent : shape) run = extent.is_known() ? run * extent.value() : 1;
   return run;
 }
 
-// Where extents are unknown, an element keeps its place only within a run that divides those of both shapes.
+// With unknown extents, an element's position is known only modulo the gcd of the two shapes' `known_run`s.
 void follow_reshape(RuleContext& c) {
   const SetGrid& grid = c.grid(0);
   const Dims dims = c.output_dims();
@@ -79,7 +79,7 @@ void follow_reshape(RuleContext& c) {
   c.set(0, runs.reshaped(dims));
 }
 
-// The view sees an unknown axis as a very long one, along which nothing changes.
+// The op's `view` gets an unknown axis as a very long one with a stride of 0.
 bool follow_view(RuleContext& c) {
   const auto stand_in = [](const Extents& shape) {
     Dims dims = to_shape(shape).dims();
@@ -101,7 +101,8 @@ bool follow_view(RuleContext& c) {
       if (!extents[axis].is_known() && view.output_strides[axis] != 0) return false;
       if (part[axis] == 1) view.output_strides[axis] = 0;
     }
-    if (c.stop.wanted[output]) c.set(output, grid.strided(c.output_dims(output), view.output_strides, view.offset));
+    if (c.route_node.wanted[output])
+      c.set(output, grid.strided(c.output_dims(output), view.output_strides, view.offset));
   }
   return true;
 }
@@ -113,7 +114,7 @@ bool follow_reduction(RuleContext& c) {
   for (const int64_t axis : *axes) kept[static_cast<int>(axis + kept.size()) % kept.size()] = 1;
   const SetGrid totals = c.grid(0).spread(kept, c.sets());
   if (totals.size() != count_of(c.output_dims())) return false;
-  // Only a sum is zero if it has no terms.
+  // Of the empty reductions, only a sum is zero.
   const SetGrid identity(kept, c.node_data().op->engine->reducer == Reducer::sum ? always_zero : independent);
   c.set(0, totals.joined(identity, c.sets()).reshaped(c.output_dims()));
   return true;
@@ -154,7 +155,7 @@ bool follow_form(RuleContext& c) {
 void follow_rows(RuleContext& c) {
   const NodeData& node = c.node_data();
   const std::optional<RowRule> rule = row_rule_of(node);
-  std::vector<SetGrid> totals;  // For each input, a column of one set or of one for each row.
+  std::vector<SetGrid> totals;  // For each input, the union of its sets: one in all, or one for each row.
   for (int i = 0; i < node.input_count(); ++i) {
     const SetGrid& grid = c.grid(i);
     if (!is_float(c.inputs[i]->type().dtype) || grid.size() == 0) continue;

@@ -11,7 +11,7 @@ namespace {
 using std::int64_t;
 using Indices = std::optional<std::vector<int64_t>>;
 
-// For an op whose output is its input 0, broadcast if need be.
+// The rule of an op whose output is its input 0, broadcast if need be.
 bool pass_on(RuleContext& c) {
   c.set(0, c.grid(0));
   return true;
@@ -91,7 +91,7 @@ bool follow_segments(RuleContext& c) {
   return follow_row_sums(c, c.inputs[1]->type().shape.size(), slices, ids);
 }
 
-// Its rows are those of the distinct indices, which output 1 lists.
+// The rule of SparseSegment*GradV2, whose output has a row for each distinct index. Output 1 lists those.
 bool follow_sparse_gradient(RuleContext& c) {
   Indices rows = c.ints(1);
   if (rows) {
@@ -107,8 +107,8 @@ bool follow_sparse_gradient(RuleContext& c) {
   return follow_row_sums(c, 1, c.ints(2), rows);
 }
 
-/// What the coordinates of a gather or a scatter tell about the slices that they name in a value of some shape. The
-/// first few of each place are known, and name a block. Within that, the slice may be any.
+/// What is known of the coordinates of a gather_nd or a scatter. The first `known` of the `depth` coordinates are
+/// constant in every tuple, and select a block of the value. Within its block, a tuple may name any slice.
 struct Places {
   Places(const SetGrid& coordinates, const Extents& shape)
       : dims(coordinates.dims()), block_dims(grid_dims(shape)), depth(static_cast<int>(dims.back())) {
@@ -129,8 +129,8 @@ struct Places {
     dims.append(block_dims, depth);
   }
 
-  Dims dims;        // Of all the slices.
-  Dims block_dims;  // Of the value, with one slice for each block.
+  Dims dims;        // The shape of the gathered slices, or of the updates.
+  Dims block_dims;  // The shape of the value, with extent 1 for the unknown coordinates.
   int depth;
   int known = 0;
   int64_t width = 0;
@@ -148,7 +148,7 @@ bool follow_gather_nd(RuleContext& c) {
   return true;
 }
 
-// With known places it costs only the updates, as it does in a loop's step. Without a `base`, it adds them to zeros.
+// Scatters into `base`, or adds to zeros if that is null. With constant coordinates, it costs only the updates.
 bool follow_scatter(RuleContext& c, int coordinates, const SetGrid* base) {
   const Places places(c.grid(coordinates), c.types[0].shape);
   const SetGrid updates = c.grid(coordinates + 1).spread(places.dims, c.sets());

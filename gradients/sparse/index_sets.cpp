@@ -56,21 +56,22 @@ Set IndexSets::join(Set a, Set b) {
 }
 
 Set IndexSets::join_tries(Set a, Set b) {
-  if (nodes_[a].reach() < nodes_[b].reach()) std::swap(a, b);
+  if (nodes_[a].radius() < nodes_[b].radius()) std::swap(a, b);
   const Node wide = nodes_[a];
   const Node other = nodes_[b];
   const bool is_low = other.key < wide.key;
   if (wide.key == other.key) {
-    if (wide.reach() == 1) return leaf(wide.key, wide.content | other.content);
+    if (wide.radius() == 1) return leaf(wide.key, wide.content | other.content);
     return branch(wide.key, join(wide.low(), other.low()), join(wide.high(), other.high()));
   }
-  const std::uint32_t parting = std::bit_floor(wide.key ^ other.key);
-  if (parting > wide.reach()) return branch((wide.key & (0 - parting)) | parting, is_low ? b : a, is_low ? a : b);
+  const std::uint32_t first_difference = std::bit_floor(wide.key ^ other.key);
+  if (first_difference > wide.radius())
+    return branch((wide.key & (0 - first_difference)) | first_difference, is_low ? b : a, is_low ? a : b);
   return is_low ? branch(wide.key, join(wide.low(), b), wide.high())
                 : branch(wide.key, wide.low(), join(wide.high(), b));
 }
 
-// Pairwise, since the partial results of a running union would each take a path through the whole trie.
+// Joins pairwise, since a running union would copy a path through the whole trie for each term.
 Set IndexSets::join_all(std::span<Set> terms) {
   for (std::size_t step = 1; step < terms.size(); step *= 2) {
     for (std::size_t i = 0; i + step < terms.size(); i += 2 * step) terms[i] = join(terms[i], terms[i + step]);
@@ -80,7 +81,7 @@ Set IndexSets::join_all(std::span<Set> terms) {
 
 void IndexSets::list(Set set, std::vector<std::int32_t>& indices) const {
   const Node& node = nodes_[set];
-  if (node.reach() > 1) {
+  if (node.radius() > 1) {
     list(node.low(), indices);
     return list(node.high(), indices);
   }

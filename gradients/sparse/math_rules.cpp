@@ -9,7 +9,8 @@ namespace {
 
 using std::int64_t;
 
-// Each output depends on all of a block of each input: its last `axes`, but for the columns of a right-hand side.
+// The rule of an op on a batch of blocks, each made of the last `axes` axes. An output element depends on the whole
+// block of each input, but only on its own column of the input `right_hand_side`.
 Rule blocks_rule(int axes, int right_hand_side = -1) {
   return [=](RuleContext& c) {
     for (int output = 0; output < std::ssize(c.types); ++output) {
@@ -124,7 +125,7 @@ bool follow_product(RuleContext& c, const char* a_flag, const char* b_flag) {
       for (int64_t j = 0; j < dims.back(); ++j) {
         const Factor::Line& row = a.line(i);
         const Factor::Line& column = b.line(j);
-        // One line's sets all count unless the other has zeros, and its own zeros matter only if the other has sets.
+        // Shortcut: the union of the two totals is exact if the lines must overlap, and no set meets a zero.
         const bool takes_row = std::ssize(column.places) == inner || row.total <= independent;
         const bool takes_column = std::ssize(row.places) == inner || column.total <= independent;
         const bool must_meet = std::ssize(row.places) + std::ssize(column.places) > inner;
@@ -144,13 +145,14 @@ bool follow_product(RuleContext& c, const char* a_flag, const char* b_flag) {
   return true;
 }
 
-/// A convolution, a pool or a gradient of one, on NHWC images. Its terms each link an element of the images, one of the
-/// filter and one of the results. One of the three is the output, and the others are multiplied.
+/// The rule of a convolution, a pool or a gradient of one, on NHWC images. Each term of such an op involves one element
+/// of the images, one of the filter and one of the results. One of the three is the op's output, and gets the product
+/// of the other two.
 struct WindowRule {
   static constexpr int output = -1;
   static constexpr int absent = -2;
 
-  std::array<int, 3> operands;  // The input that holds the images, the filter and the results.
+  std::array<int, 3> operands;  // The inputs that hold the images, the filter and the results.
   bool is_depthwise = false;
 
   // For each result along an axis, the taps that lie inside the images, and where.

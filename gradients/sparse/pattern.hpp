@@ -12,13 +12,13 @@ namespace symgrad::detail::sparsity {
 /// The most entries that a pattern may have. Building the derivative takes about 50 bytes for each.
 inline constexpr std::int64_t most_entries = std::int64_t{1} << 28;
 
-/// Where a matrix may be nonzero, row by row, with the columns of each row ascending.
+/// Where a matrix may be nonzero, in compressed sparse row form, with the columns of each row ascending.
 struct Pattern {
   std::int64_t column_count = 0;
-  std::vector<std::int64_t> starts = {0};  // Of each row among the entries, and then their end.
+  std::vector<std::int64_t> starts = {0};  // Each row's offset in `columns`, and then the end.
   std::vector<std::int32_t> columns = {};
 
-  /// From pairs of a row and a column, which may come in any order and repeat.
+  /// Makes a pattern from pairs of a row and a column, which may come in any order and repeat.
   static Pattern of(std::int64_t row_count, std::int64_t column_count,
                     std::vector<std::array<std::int32_t, 2>> entries);
 
@@ -27,7 +27,7 @@ struct Pattern {
     return std::span(columns).subspan(starts[i], starts[i + 1] - starts[i]);
   }
   Pattern transposed() const;
-  /// The entries of a square pattern and those of its transpose.
+  /// The union of a square pattern and its transpose.
   Pattern mirrored() const;
   bool operator==(const Pattern&) const = default;
 };

@@ -24,15 +24,15 @@ Dims repeating_strides(const Dims& dims, int rank) {
 }
 
 SetGrid::SetGrid(const Dims& dims, Set everywhere)
-    : dims_(dims), size_(count_of(dims)), blank_(size_ > 0 ? everywhere : always_zero) {
+    : dims_(dims), size_(count_of(dims)), fill_(size_ > 0 ? everywhere : always_zero) {
   while ((size_ - 1) >> root_shift_ >= fan) root_shift_ += level_bits;
 }
 
 SetGrid::SetGrid(const Dims& dims, std::span<const Set> sets) : SetGrid(dims, always_zero) {
-  if (!sets.empty() && std::ranges::adjacent_find(sets, std::not_equal_to()) == sets.end()) blank_ = sets[0];
+  if (!sets.empty() && std::ranges::adjacent_find(sets, std::not_equal_to()) == sets.end()) fill_ = sets[0];
   for (std::int64_t first = 0; first < size_; first += fan) {
     const auto part = sets.subspan(first, std::min<std::int64_t>(fan, size_ - first));
-    if (std::ranges::count(part, blank_) < std::ssize(part)) std::ranges::copy(part, writable_leaf(first));
+    if (std::ranges::count(part, fill_) < std::ssize(part)) std::ranges::copy(part, writable_leaf(first));
   }
 }
 
@@ -41,7 +41,7 @@ Set SetGrid::operator[](std::int64_t element) const {
   for (int shift = root_shift_; shift > 0 && chunk != nullptr; shift -= level_bits) {
     chunk = chunk->children[element >> shift & (fan - 1)].get();
   }
-  return chunk != nullptr ? chunk->sets[element & (fan - 1)] : blank_;
+  return chunk != nullptr ? chunk->sets[element & (fan - 1)] : fill_;
 }
 
 Set* SetGrid::writable_leaf(std::int64_t element) {
@@ -50,7 +50,7 @@ Set* SetGrid::writable_leaf(std::int64_t element) {
     if (*place == nullptr) {
       *place = std::make_shared<Chunk>();
       (*place)->children.resize(shift > 0 ? fan : 0);
-      (*place)->sets.fill(blank_);
+      (*place)->sets.fill(fill_);
     } else if (place->use_count() > 1) {
       *place = std::make_shared<Chunk>(**place);
     }
@@ -86,7 +86,7 @@ SetGrid SetGrid::strided(const Dims& dims, const Dims& strides, std::int64_t off
 
 SetGrid SetGrid::spread(const Dims& dims, IndexSets& sets) const {
   if (dims == dims_) return *this;
-  if (is_uniform()) return SetGrid(dims, blank_);
+  if (is_uniform()) return SetGrid(dims, fill_);
   const int surplus = dims_.size() - dims.size();
   Dims kept = dims_;
   Dims across = dims_;
@@ -106,26 +106,26 @@ SetGrid SetGrid::spread(const Dims& dims, IndexSets& sets) const {
   return SetGrid(aligned, totals).spread(dims, sets);
 }
 
-SetGrid::ChunkPointer SetGrid::joined(const ChunkPointer& own, const ChunkPointer& other, Set others_blank,
+SetGrid::ChunkPointer SetGrid::joined(const ChunkPointer& own, const ChunkPointer& other, Set other_fill,
                                       IndexSets& sets) const {
-  if (own == other || (other == nullptr && others_blank == always_zero)) return own;
-  if (own == nullptr && blank_ == always_zero) return other;
+  if (own == other || (other == nullptr && other_fill == always_zero)) return own;
+  if (own == nullptr && fill_ == always_zero) return other;
   const auto chunk = std::make_shared<Chunk>();
   const ChunkPointer none;
   chunk->children.resize((own != nullptr ? own : other)->children.size());
   for (int i = 0; i < fan; ++i) {
     if (chunk->children.empty()) {
-      chunk->sets[i] = sets.join(own ? own->sets[i] : blank_, other ? other->sets[i] : others_blank);
+      chunk->sets[i] = sets.join(own ? own->sets[i] : fill_, other ? other->sets[i] : other_fill);
     } else {
-      chunk->children[i] = joined(own ? own->children[i] : none, other ? other->children[i] : none, others_blank, sets);
+      chunk->children[i] = joined(own ? own->children[i] : none, other ? other->children[i] : none, other_fill, sets);
     }
   }
   return chunk;
 }
 
 SetGrid SetGrid::joined(const SetGrid& other, IndexSets& sets) const {
-  SetGrid grid(dims_, sets.join(blank_, other.blank_));
-  grid.root_ = joined(root_, other.root_, other.blank_, sets);
+  SetGrid grid(dims_, sets.join(fill_, other.fill_));
+  grid.root_ = joined(root_, other.root_, other.fill_, sets);
   return grid;
 }
 
@@ -136,7 +136,7 @@ bool SetGrid::is_same(const ChunkPointer& a, const ChunkPointer& b) {
 }
 
 bool SetGrid::is_same(const SetGrid& other) const {
-  return dims_ == other.dims_ && blank_ == other.blank_ && is_same(root_, other.root_);
+  return dims_ == other.dims_ && fill_ == other.fill_ && is_same(root_, other.root_);
 }
 
 }  // namespace symgrad::detail::sparsity

@@ -11,8 +11,8 @@ namespace symgrad::detail::sparsity {
 /// A `Set` for each element of a value. An axis of unknown extent has the extent 1 here, and its one position stands
 /// for all.
 ///
-/// It is a tree whose branches are shared between copies, and left out where all elements have the first value. So a
-/// copy with a few changes costs only those, and so does a sum with a grid that is mostly zero.
+/// It is a persistent tree: copies share branches, and a branch that holds only the fill value is left out. So a copy
+/// with a few changes costs only those, and so does a union with a grid that is mostly zero.
 class SetGrid {
  public:
   explicit SetGrid(const Dims& dims = {}, Set everywhere = independent);
@@ -28,11 +28,12 @@ class SetGrid {
   void assign(std::int64_t element, Set set);
   std::vector<Set> all() const;
 
-  /// The same elements, of which `dims` has as many.
+  /// The same elements in the shape `dims`.
   SetGrid reshaped(const Dims& dims) const;
   /// The elements at those strides from `offset`.
   SetGrid strided(const Dims& dims, const Dims& strides, std::int64_t offset) const;
-  /// Aligns the last axes with `dims`, and broadcasts. Along an axis that does not fit, it first joins all sets.
+  /// Broadcasts to `dims`. An axis that `dims` lacks, or has another extent for, is first reduced by a union of its
+  /// sets.
   SetGrid spread(const Dims& dims, IndexSets& sets) const;
   /// The union with a grid of the same extents, element by element.
   SetGrid joined(const SetGrid& other, IndexSets& sets) const;
@@ -51,13 +52,13 @@ class SetGrid {
   };
 
   Set* writable_leaf(std::int64_t element);
-  ChunkPointer joined(const ChunkPointer& own, const ChunkPointer& other, Set others_blank, IndexSets& sets) const;
+  ChunkPointer joined(const ChunkPointer& own, const ChunkPointer& other, Set other_fill, IndexSets& sets) const;
   static bool is_same(const ChunkPointer& a, const ChunkPointer& b);
 
   Dims dims_;
   std::int64_t size_;
   int root_shift_ = 0;
-  Set blank_;  // What a branch that is left out holds.
+  Set fill_;  // What a branch that is left out holds.
   ChunkPointer root_;
 };
 
@@ -67,7 +68,7 @@ Dims grid_dims(const Extents& shape);
 /// The product of the extents from `first` up to `last`, or to the end.
 std::int64_t count_of(const Dims& dims, int first = 0, int last = max_internal_rank);
 
-/// Row-major strides, but 0 along an axis of extent 1, after as many further zeros as make `rank` of them.
+/// The strides that broadcast `dims` to `rank` axes: row-major, but 0 along new leading axes and axes of extent 1.
 Dims repeating_strides(const Dims& dims, int rank);
 
 /// Calls `visit(offset)` for each position of a box, in row-major order.

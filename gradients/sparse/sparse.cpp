@@ -46,7 +46,8 @@ Pattern pattern_for(const Output& y, const Output& x, const SparseOptions& optio
   return Pattern::of(height, width, std::move(entries));
 }
 
-// For one colour after the other, the elements of `pass` of a value like `like` that is 1 where it has that colour.
+// Runs `pass` once for each colour, on a seed shaped as `like` that is 1 at the elements of that colour and 0
+// elsewhere. Returns the results, flattened and concatenated: the compressed matrix.
 Output passes_over(const Colours& colours, const Output& like, const std::function<Output(const Output&)>& pass,
                    const TransformOptions& options) {
   const Graph graph = like.graph();

@@ -11,8 +11,9 @@
 
 namespace symgrad {
 
-/// The entries of a derivative that may be nonzero, in row-major order. Rows count the elements of the flattened `y`,
-/// and columns those of the flattened `x`. `auto [rows, columns, values] = ...` takes the first three members.
+/// A Jacobian or a Hessian as the list of its entries that may be nonzero, in row-major order. Rows count the elements
+/// of the flattened `y`, and columns those of the flattened `x`. `auto [rows, columns, values] = ...` takes the first
+/// three members.
 struct SparseMatrix {
   ///@{
   /// The coordinates of each entry.
@@ -50,12 +51,12 @@ struct SparsePattern {
   ///@}
 };
 
-/// For `sparse_jacobian` and `sparse_hessian`.
+/// Options of `sparse_jacobian` and `sparse_hessian`.
 struct SparseOptions {
   /// Takes the place of the pattern that the graph shows, as where that depends on fed indices. For a Hessian, one
   /// triangle is enough. It is not checked against the graph: a nonzero that it lacks is added to other entries.
   std::optional<SparsePattern> pattern = {};
-  /// By default, the standard one.
+  /// The gradient rules. By default, the standard ones.
   const GradientRegistry* registry = nullptr;
   ///@{
   /// As in TransformOptions.
@@ -65,14 +66,15 @@ struct SparseOptions {
   ///@}
 };
 
-/// The derivative of each element of `y` by each of `x`, whose extents must be known.
+/// Returns the Jacobian of `y` for `x` in sparse form. The extents of both must be known.
 ///
 /// The pattern is found from the graph, and holds for all feeds and all values of variables. It rests on the constants
 /// that serve as indices, conditions or zeros, so runs may no longer feed those.
 template <int = 0>
 SparseMatrix sparse_jacobian(Input y, Input x, const SparseOptions& options = {});
 
-/// The second derivatives of the sum of `y`, with both triangles. The pattern is found as for `sparse_jacobian`.
+/// Returns the Hessian of the sum of `y` in sparse form, with both triangles. The pattern is found as for
+/// `sparse_jacobian`.
 template <int = 0>
 SparseMatrix sparse_hessian(Input y, Input x, const SparseOptions& options = {});
 

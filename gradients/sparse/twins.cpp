@@ -18,11 +18,12 @@ namespace {
 /// What a twin has in the place of floats.
 enum class Floats { as_they_are, as_sets };
 
-// Shape rules and expansions may insist on seeing such an input, which is the same in every step of a loop.
-bool is_built_in(const RuleContext& c, int input) {
+// True for an integer input that the twin holds as a constant, since shape rules and expansions may need its value. It
+// is the same in every step of a loop, so the twin can be reused.
+bool is_baked_constant(const RuleContext& c, int input) {
   const Value value = c.node_data().inputs[input];
   if (is_float(value.type().dtype) || c.inputs[input]->constant() == nullptr) return false;
-  return constant_of(value) != nullptr || tells_elements(value.type());
+  return constant_of(value) != nullptr || type_holds_elements(value.type());
 }
 
 // A body with an argument for each input, and the node's outputs as its results.
@@ -33,16 +34,16 @@ Body twin_of(const RuleContext& c, Floats floats = Floats::as_they_are) {
   for (int i = 0; i < node.input_count(); ++i) {
     ValueType type = node.inputs[i].type();
     if (floats == Floats::as_sets && is_float(type.dtype)) type.dtype = dtype_of<Set>;
-    twin.arguments.push_back(is_built_in(c, i) ? add_constant(*twin.graph, *c.inputs[i]->constant())
-                                               : add_argument(*twin.graph, type));
+    twin.arguments.push_back(is_baked_constant(c, i) ? add_constant(*twin.graph, *c.inputs[i]->constant())
+                                                     : add_argument(*twin.graph, type));
   }
   twin.results = clone_node(*twin.graph, node, twin.arguments);
   return twin;
 }
 
-// Empty if the kernel fails, as it then does in a run that needs the node.
+// Runs the twin. The result is empty if the kernel fails, as it then does in any run that needs the node.
 std::vector<Tensor> run_twin(RuleContext& c, Floats floats, const std::vector<Tensor>& inputs) try {
-  std::shared_ptr<Executable>& kernel = c.stop.kernels[static_cast<int>(floats)];
+  std::shared_ptr<Executable>& kernel = c.route_node.kernels[static_cast<int>(floats)];
   if (kernel == nullptr) {
     Body twin = twin_of(c, floats);
     std::erase_if(twin.arguments, [](Value argument) { return constant_of(argument) != nullptr; });
@@ -50,7 +51,7 @@ std::vector<Tensor> run_twin(RuleContext& c, Floats floats, const std::vector<Te
     kernel = std::make_shared<Executable>(compile({twin.graph, twin.arguments, twin.results}, options));
   }
   for (int i = 0, argument = 0; i < std::ssize(inputs); ++i) {
-    if (!is_built_in(c, i)) kernel->set_argument(argument++, bytes_of(inputs[i]), inputs[i].shape());
+    if (!is_baked_constant(c, i)) kernel->set_argument(argument++, bytes_of(inputs[i]), inputs[i].shape());
   }
   FreshResults results(c.node_data().output_count());
   const FloatMode mode;
@@ -60,7 +61,7 @@ std::vector<Tensor> run_twin(RuleContext& c, Floats floats, const std::vector<Te
   return {};
 }
 
-// Scalar code has very many such nodes, and compiling one takes far longer than applying it.
+// Folds a map on scalars by calling its function. Traced code has very many, and compiling each would be far slower.
 bool compute_scalar_map(RuleContext& c) {
   const NodeData& node = c.node_data();
   if (!node.op->engine->map || !(product(c.types[0].shape) == 1)) return false;
@@ -116,18 +117,18 @@ bool follow_moves(RuleContext& c) {
 bool follow_expansion(RuleContext& c) {
   const OpDef& op = *c.node_data().op;
   if (!op.expand) return false;
-  if (c.stop.routes[0] == nullptr) {
+  if (c.route_node.routes[0] == nullptr) {
     Body twin = twin_of(c);
     const Location location = current_location();
     const Outputs results = expansion_of(Handles::wrap(*twin.graph, *twin.results[0].node));
     set_current_location(location);
     std::ranges::transform(results, twin.results.begin(), &Handles::value);
-    c.stop.routes[0] = std::make_shared<Route>(std::move(twin), c.stop.wanted);
+    c.route_node.routes[0] = std::make_shared<Route>(std::move(twin), c.route_node.wanted);
   }
-  const int is_foreign = standard_ops().find(op.name) == nullptr ? 1 : 0;
-  c.walk.open_foreign_expansions += is_foreign;
-  c.adopt(c.stop.routes[0]->run(c.walk, c.inputs));
-  c.walk.open_foreign_expansions -= is_foreign;
+  const int is_users = standard_ops().find(op.name) == nullptr ? 1 : 0;
+  c.walk.open_user_expansions += is_users;
+  c.adopt(c.route_node.routes[0]->run(c.walk, c.inputs));
+  c.walk.open_user_expansions -= is_users;
   return true;
 }
 

@@ -5,7 +5,7 @@
 
 namespace symgrad::detail::sparsity {
 
-/// Runs the node on its inputs, which are constant or only measured, and sets its outputs. False if that fails.
+/// Folds a node whose inputs are constant, or are read only for their shapes. Returns false if its kernel fails.
 bool compute_constants(RuleContext& c);
 
 /// A node's gradient rule. Its arguments are the node's inputs, and then a gradient for each float output.

@@ -15,25 +15,26 @@
 namespace symgrad::detail::sparsity {
 namespace {
 
-bool is_settled(const ValueType& type) {
+bool is_fully_known(const ValueType& type) {
   return std::ranges::all_of(type.shape, &Extent::is_known) && std::ranges::all_of(type.values, &Extent::is_known);
 }
 
-// A loop that stacks or slices a large value for nothing would cost its size in every step.
-bool needs_input(Stop& stop, int input) {
-  const NodeData& node = *stop.node;
-  if (!is_settled(node.inputs[input].type())) return true;
+// False if only the input's type matters. Facts about the others are not computed, which in a loop would cost their
+// size in every step.
+bool needs_input(RouteNode& route_node, int input) {
+  const NodeData& node = *route_node.node;
+  if (!is_fully_known(node.inputs[input].type())) return true;
   if (node.op == &scan_op())
-    return input < ScanLayout(NodeContext(node)).first_slice || route_through_step(stop).reads(input);
+    return input < ScanLayout(NodeContext(node)).first_slice || route_through_step(route_node).reads(input);
   return !is_only_measured(node, input);
 }
 
 // Constants may settle extents that were unknown when the node was built. False if they make its shape rule fail.
 bool infer_again(RuleContext& c) {
   const NodeData& node = c.node_data();
-  const auto is_input_settled = [](Value input) { return is_settled(input.type()); };
-  if (!node.dependence.is_dynamic && std::ranges::all_of(node.inputs, is_input_settled) &&
-      std::ranges::all_of(node.outputs, is_settled)) {
+  const auto is_input_known = [](Value input) { return is_fully_known(input.type()); };
+  if (!node.dependence.is_dynamic && std::ranges::all_of(node.inputs, is_input_known) &&
+      std::ranges::all_of(node.outputs, is_fully_known)) {
     return true;
   }
   try {
@@ -53,8 +54,8 @@ bool has_constant_inputs(const RuleContext& c) {
   return true;
 }
 
-// A float that is mostly zeros or mostly a copy, made for each of many elements, would take quadratic time. Its zeros
-// are found without computing it.
+// Whether to fold a node with constant inputs. Folding a large scatter or broadcast for each of many elements would
+// take quadratic time, and the rules find its zeros without that. So such nodes are folded only within a budget.
 bool is_worth_computing(const RuleContext& c) {
   constexpr std::int64_t most_growth = 16;
   const std::int64_t size = c.types.empty() || !is_float(c.types[0].dtype) ? 0 : count_of(c.output_dims());
@@ -62,8 +63,8 @@ bool is_worth_computing(const RuleContext& c) {
   for (const FactPointer& input : c.inputs) read += input->constant() != nullptr ? input->constant()->size() : 0;
   if (size <= ValueType::most_values) return true;
   if (size <= most_growth * read && !c.node_data().op->engine->updates_first_input) return true;
-  if (size > c.walk.spare_elements) return false;
-  c.walk.spare_elements -= size;
+  if (size > c.walk.folding_budget) return false;
+  c.walk.folding_budget -= size;
   return true;
 }
 
@@ -92,38 +93,38 @@ void apply_rules(RuleContext& c) {
   const NodeData& node = c.node_data();
   const OpDef& op = *node.op;
   const bool is_valid = infer_again(c);
-  if (!node.outputs.empty() && std::ranges::all_of(c.types, tells_elements)) return;
+  if (!node.outputs.empty() && std::ranges::all_of(c.types, type_holds_elements)) return;
   // A feed may take the place of its default, which therefore gives neither constants nor zeros.
   if (&op == &placeholder_with_default_op()) return c.set(0, c.grid(0).joined(SetGrid(c.grid(0).dims()), c.sets()));
-  const Rule* rule = is_namesake(op) ? nullptr : rule_named(op.name);
+  const Rule* rule = shadows_standard_op(op) ? nullptr : rule_named(op.name);
   if (is_valid && op.pure && !node.has_body()) {
     if (op.shape_only_inputs != 0 && follow_expansion(c)) return;
     if (has_constant_inputs(c) && is_worth_computing(c) && compute_constants(c)) return;
   }
   const bool has_floats = std::ranges::any_of(c.types, is_float, &ValueType::dtype);
   const GradientFunction* gradient = c.walk.registry.rule_for(op);
-  const bool stops_gradient = gradient != nullptr && !*gradient && c.walk.open_foreign_expansions == 0;
+  const bool stops_gradient = gradient != nullptr && !*gradient && c.walk.open_user_expansions == 0;
   if (stops_gradient || (!has_floats && !node.has_body() && !keeps_indices(c))) return;
   if (is_valid && ((rule != nullptr && (*rule)(c)) || follow_form(c) || follow_expansion(c) || follow_broadcast(c)))
     return;
   follow_rows(c);
 }
 
-Facts visit(Walk& walk, Stop& stop, const Facts& inputs) {
-  if (!stop.fixed.empty()) return stop.fixed;
-  NodeData& node = *stop.node;
-  RuleContext c = {NodeContext(node), walk, stop, inputs, node.outputs, Facts(node.outputs.size())};
-  const bool is_source = stop.inputs.empty();
+Facts visit(Walk& walk, RouteNode& route_node, const Facts& inputs) {
+  if (!route_node.fixed.empty()) return route_node.fixed;
+  NodeData& node = *route_node.node;
+  RuleContext c = {NodeContext(node), walk, route_node, inputs, node.outputs, Facts(node.outputs.size())};
+  const bool is_source = route_node.inputs.empty();
   if (node.op == &constant_op()) c.outputs[0] = make_fact(*constant_of(Value{&node}));
   if (!is_source) apply_rules(c);
   for (int i = 0; i < node.output_count(); ++i) {
     if (c.outputs[i] == nullptr) c.outputs[i] = fact_of_type(c.types[i]);
   }
   if (walk.open_loops == 0) {
-    std::ranges::fill(stop.routes, nullptr);
-    std::ranges::fill(stop.kernels, nullptr);
+    std::ranges::fill(route_node.routes, nullptr);
+    std::ranges::fill(route_node.kernels, nullptr);
   } else if (is_source) {
-    stop.fixed = c.outputs;
+    route_node.fixed = c.outputs;
   }
   return std::move(c.outputs);
 }
@@ -151,12 +152,13 @@ Route::Route(Body body, const std::vector<bool>& wanted)
   last_readers_.push_back(unread);
   for (std::size_t i = 0; i < body_.results.size(); ++i) results_.push_back(wanted[i] ? place_of(body_.results[i]) : 0);
   first_places.sweep([&](NodeData& node, int first) {
-    reader = static_cast<int>(stops_.size());
-    Stop& stop = stops_.emplace_back(Stop{.node = &node, .wanted = {}, .inputs = {}, .first_output = first});
-    for (int i = 0; i < node.output_count(); ++i) stop.wanted.push_back(last_readers_[first + i] != unread);
-    if (std::ranges::all_of(node.outputs, tells_elements)) return;
+    reader = static_cast<int>(nodes_.size());
+    RouteNode& route_node =
+        nodes_.emplace_back(RouteNode{.node = &node, .wanted = {}, .inputs = {}, .first_output = first});
+    for (int i = 0; i < node.output_count(); ++i) route_node.wanted.push_back(last_readers_[first + i] != unread);
+    if (std::ranges::all_of(node.outputs, type_holds_elements)) return;
     for (int i = 0; i < node.input_count(); ++i)
-      stop.inputs.push_back(needs_input(stop, i) ? place_of(node.inputs[i]) : -1);
+      route_node.inputs.push_back(needs_input(route_node, i) ? place_of(node.inputs[i]) : -1);
   });
 }
 
@@ -167,18 +169,18 @@ Facts Route::run(Walk& walk, const Facts& arguments,
     if (arguments_[i] >= 0) table[arguments_[i]] = arguments[i];
   }
   Facts inputs;
-  for (auto number = std::ssize(stops_) - 1; number >= 0; --number) {
-    Stop& stop = stops_[number];
+  for (auto number = std::ssize(nodes_) - 1; number >= 0; --number) {
+    RouteNode& route_node = nodes_[number];
     inputs.clear();
-    for (const int place : stop.inputs) {
-      inputs.push_back(place >= 0 ? table[place] : make_fact(stop.node->inputs[inputs.size()].type()));
+    for (const int place : route_node.inputs) {
+      inputs.push_back(place >= 0 ? table[place] : make_fact(route_node.node->inputs[inputs.size()].type()));
     }
-    const Facts outputs = visit(walk, stop, inputs);
-    if (observe) observe(*stop.node, inputs, outputs);
+    const Facts outputs = visit(walk, route_node, inputs);
+    if (observe) observe(*route_node.node, inputs, outputs);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      if (stop.wanted[i]) table[stop.first_output + i] = outputs[i];
+      if (route_node.wanted[i]) table[route_node.first_output + i] = outputs[i];
     }
-    for (const int place : stop.inputs) {
+    for (const int place : route_node.inputs) {
       if (place >= 0 && last_readers_[place] == number) table[place] = nullptr;
     }
   }
@@ -215,7 +217,7 @@ std::vector<Operand> RuleContext::operands() const {
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const ValueType& built = node_data().inputs[i].type();
     const Tensor* constant = inputs[i]->constant();
-    all.push_back({tells_elements(built) ? &built : &inputs[i]->type(), constant ? bytes_of(*constant) : nullptr});
+    all.push_back({type_holds_elements(built) ? &built : &inputs[i]->type(), constant ? bytes_of(*constant) : nullptr});
   }
   return all;
 }

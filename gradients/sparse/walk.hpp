@@ -1,4 +1,4 @@
-// Finds what each element of a value depends on, by running its graph on facts in place of numbers.
+// Finds what each element of a value depends on, by abstract interpretation: the graph runs on Facts, not numbers.
 #pragma once
 
 #include <unordered_map>
@@ -19,25 +19,26 @@ class Route;
 struct Walk {
   const GradientRegistry& registry;
   IndexSets sets = {};
-  /// How many more elements to spend on constants that are far larger than what they are made from.
-  std::int64_t spare_elements = std::int64_t{1} << 25;
+  /// The remaining budget of elements for folding constants that are far larger than their inputs.
+  std::int64_t folding_budget = std::int64_t{1} << 25;
   /// For each map, the inputs to which its rule gives a gradient.
   std::unordered_map<const OpDef*, std::vector<bool>> inputs_with_gradient = {};
   int open_loops = 0;
-  /// Those of users' ops. Their gradient rules may see more than the expansions', so every op there passes its sets on.
-  int open_foreign_expansions = 0;
+  /// How many expansions of users' ops are being walked. Such an op's own rule may differentiate what its expansion
+  /// does not, so inside them no op stops a gradient.
+  int open_user_expansions = 0;
 };
 
-/// A node on a route, with what is worth keeping from one step of a loop to the next.
-struct Stop {
+/// A node of a route, with what is cached from one step of a loop to the next.
+struct RouteNode {
   NodeData* node;
   std::vector<bool> wanted;  // For each output.
   std::vector<int> inputs;   // Places in the route's table, or -1 for one of which only the type matters.
   int first_output = 0;
 
-  Facts fixed = {};                       // The outputs of a node that reads nothing.
-  std::shared_ptr<Route> routes[2] = {};  // Through its step, its branches, or its expansion and its gradient rule.
-  std::shared_ptr<Executable> kernels[2] = {};  // For constants, and for sets in the place of floats.
+  Facts fixed = {};                             // The outputs of a node that reads nothing.
+  std::shared_ptr<Route> routes[2] = {};        // Through its step, its branches, or its expansion and gradient rule.
+  std::shared_ptr<Executable> kernels[2] = {};  // Its twin compiled for constants, and for ids of sets.
 };
 
 /// The nodes of a graph that lead from its arguments to some of its results. The arguments may be any values.
@@ -56,16 +57,16 @@ class Route {
   static constexpr int unread = -2;
 
   Body body_;
-  std::vector<Stop> stops_;  // Readers first.
+  std::vector<RouteNode> nodes_;  // Readers first.
   std::vector<int> arguments_;
   std::vector<int> results_;
-  std::vector<int> last_readers_;  // For each place in the table: a stop, -1 for a result, or `unread`.
+  std::vector<int> last_readers_;  // For each place in the table: a node, -1 for a result, or `unread`.
 };
 
 /// What a rule gets: the facts about a node's inputs. It sets those about its outputs.
 struct RuleContext : NodeContext {
   Walk& walk;
-  Stop& stop;
+  RouteNode& route_node;
   const Facts& inputs;
   std::vector<ValueType> types;  // Of the outputs.
   Facts outputs;
@@ -81,9 +82,9 @@ struct RuleContext : NodeContext {
   std::optional<std::vector<std::int64_t>> ints(int input) const;
   std::vector<Operand> operands() const;
 
-  /// Spreads the grid to the extents of that output.
+  /// Sets the fact about an output from `grid`, which is broadcast to its extents.
   void set(int output, const SetGrid& grid) { outputs[output] = fact_with(types[output], grid, sets()); }
-  /// Takes a body's results, from the output 0 on.
+  /// Sets the facts about the first outputs to the results of a body.
   void adopt(const Facts& results);
 };
 
@@ -102,7 +103,7 @@ void add_body_rules(Rules& rules);
 bool follow_form(RuleContext& c);
 /// The rule for an op that has an expansion.
 bool follow_expansion(RuleContext& c);
-/// The rule for an op that only moves elements and fills in zeros: its kernel runs on the numbers of their sets.
+/// The rule for an op that only moves elements and fills in zeros: its kernel runs on the ids of their sets.
 bool follow_moves(RuleContext& c);
 /// The rule for an op that has declared itself elementwise, with the shape rule `broadcast_inputs`.
 bool follow_broadcast(RuleContext& c);
@@ -110,6 +111,6 @@ bool follow_broadcast(RuleContext& c);
 void follow_rows(RuleContext& c);
 
 /// The route through the step of a loop, to its carries and its wanted stacks.
-Route& route_through_step(Stop& stop);
+Route& route_through_step(RouteNode& route_node);
 
 }  // namespace symgrad::detail::sparsity

@@ -26,7 +26,7 @@ Condition compared(const char* op, Operands order, const ComparedOperand& x, con
   return Terms::condition(term, x.location);
 }
 
-// A constant that is `decisive` is the result, and the other changes nothing.
+// Builds && or ||. A constant operand that equals `decisive` is the result, and any other constant is dropped.
 Condition joined(const char* op, double decisive, const Condition& a, const Condition& b) {
   if (Terms::of(a).is_constant()) return Terms::of(a).is(decisive) ? a : b;
   if (Terms::of(b).is_constant()) return Terms::of(b).is(decisive) ? b : a;

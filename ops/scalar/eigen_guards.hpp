@@ -8,7 +8,8 @@
 
 namespace symgrad::detail {
 
-/// `condition`, which is `x comparison y`, or else the constant that takes a listed guard's place.
+/// Returns `condition`, which is `x comparison y`. If that comparison is one of the listed guards, it instead returns a
+/// constant that picks Eigen's branch, and may change the variable `x` so that this branch is always right.
 Condition decide_guard(std::string_view comparison, const ComparedOperand& x, const ComparedOperand& y,
                        const Condition& condition);
 

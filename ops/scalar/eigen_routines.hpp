@@ -11,7 +11,7 @@
 /// \cond
 namespace symgrad::detail {
 
-/// Up to order 4, Eigen has closed formulas.
+/// A matrix of Reals for which Eigen would use LU with pivoting. Up to order 4, it has closed formulas.
 template <class Matrix, int Order>
 concept NeedsPivots = HoldsReals<Matrix> && (Order == Eigen::Dynamic || Order > 4);
 

@@ -71,7 +71,7 @@ struct ScalarBinaryOpTraits<double, symgrad::Real, Op> {
   using ReturnType = symgrad::Real;
 };
 
-// Eigen's own take arrays of bools alone.
+// Eigen's own logical operators take only arrays of bools.
 template <symgrad::detail::ArrayOfConditions A, symgrad::detail::ArrayOfConditions B>
 auto operator&&(const A& a, const B& b) {
   return a.binaryExpr(b, symgrad::detail::EigenLogic<std::logical_and<>>());
@@ -87,7 +87,8 @@ auto operator!(const A& a) {
   return a.unaryExpr(symgrad::detail::EigenLogic<std::logical_not<>>());
 }
 
-// Eigen uses these to skip work, as on the zeros of a triangular solve. A value of a graph may be anything.
+// Eigen uses these to skip work, as on the zeros of a triangular solve. Only constants count as equal, since a value of
+// a graph is not known yet.
 namespace numext {
 
 template <>

@@ -25,7 +25,8 @@ std::uint64_t ExpressionTable::hash_of(const Key& key) {
   return hash;
 }
 
-// The passes take liberties with a gradient's nodes that they may not take with a user's.
+// A node that has moved into a body cannot be reused. Nor can a gradient's node outside a gradient rule, since the
+// compiler may factor its sums, which it may not do to a user's.
 bool ExpressionTable::is_usable(const NodeData& node, const GraphData& graph) {
   return !node.is_sealed && (!node.is_in_gradient || graph.open_gradient_rules > 0);
 }

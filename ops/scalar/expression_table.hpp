@@ -1,4 +1,4 @@
-// Gives equal expressions of Reals one node. A graph owns its table, which holds no handle to it.
+// Hash-consing for Reals: equal expressions get one node. A graph owns its table, which holds no handle to it.
 #pragma once
 
 #include <array>
@@ -15,7 +15,7 @@ class ExpressionTable {
   struct Key {
     /// Whatever tells the kinds of expressions apart, such as the address of an op.
     const void* kind;
-    /// From `id_of`.
+    /// The ids of the operands, from `id_of`.
     std::array<std::uint64_t, 3> operands = {};
 
     bool operator==(const Key&) const = default;
@@ -29,7 +29,7 @@ class ExpressionTable {
 
   static ExpressionTable& of(GraphData& graph);
   static std::uint64_t id_of(Value value);
-  /// It ignores the sign, and is never that of a value.
+  /// The id of a number's magnitude. It never equals the id of a value.
   static std::uint64_t id_of(double number);
 
   /// The entry for `key`, which `build()` makes if there is none that new nodes of `graph` may use.

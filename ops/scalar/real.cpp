@@ -33,7 +33,7 @@ Output Real::output(const Graph& graph, Location location) const {
   return Handles::wrap(Handles::graph(graph), detail::value_in(Handles::graph(graph), term_));
 }
 
-// A conversion cannot learn its line.
+// A conversion operator can take no Location, so the error names the last line that was seen.
 double Real::number() const {
   if (term_.is_constant()) return term_.number();
   detail::fail(

@@ -14,19 +14,19 @@ namespace symgrad {
 /// A comparison of Reals, for `where`.
 class Condition {
  public:
-  /// False.
+  /// Makes the constant false.
   Condition() = default;
-  /// A constant.
+  /// Makes a constant.
   template <std::same_as<bool> Bool>
   Condition(Bool truth) : term_(truth ? 1 : 0) {}
 
-  /// The truth of a constant. Any other is known only in a run, so to branch on it is an InvalidArgument.
+  /// Returns the truth of a constant. Any other is known only in a run, so to branch on it is an InvalidArgument.
   explicit operator bool() const;
-  /// A bool scalar of `graph`, such as `cond` and `while_loop` take.
+  /// Returns the condition as a bool scalar of `graph`, such as `cond` and `while_loop` take.
   Output output(const Graph& graph, Location = Location::here()) const;
 
   ///@{
-  /// Logic. Both operands are always evaluated.
+  /// Combines or negates conditions. Both operands are always evaluated.
   friend Condition operator&&(const Condition& a, const Condition& b);
   friend Condition operator&&(const Condition& a, bool b) { return a && Condition(b); }
   friend Condition operator&&(bool a, const Condition& b) { return b && a; }
@@ -36,13 +36,13 @@ class Condition {
   friend Condition operator!(const Condition& a);
   ///@}
 
-  /// `condition ? if_true : if_false`. Both are computed, but the one not taken cannot spoil a gradient.
+  /// Selects `condition ? if_true : if_false`. Both are computed, but the one not taken cannot spoil a gradient.
   friend Real where(const Condition& condition, detail::RealOperand if_true, detail::RealOperand if_false);
 
  private:
   friend struct detail::Terms;
   detail::Term term_;
-  Location location_;  // Of the comparison, which may be in a library.
+  Location location_;  // The line of the comparison, which may be in a library.
 };
 
 /// A float64 scalar for templates that were written for double. It is a constant until it meets a value of a graph,
@@ -55,17 +55,17 @@ class Real {
   using Compared = detail::ComparedOperand;
 
  public:
-  /// A constant.
+  /// Makes a constant.
   constexpr Real(double value = 0) : term_(value) {}
-  /// 1 where `condition` holds and 0 elsewhere, as in `x * (x > 0)`.
+  /// Makes 1 where `condition` holds and 0 elsewhere, as in `x * (x > 0)`.
   template <std::same_as<Condition> Truth>
   Real(const Truth& condition) : Real(indicator(condition)) {}
-  /// A float64 scalar of a graph.
+  /// Wraps a float64 scalar of a graph.
   explicit Real(const Output& scalar, Location = Location::here());
 
-  /// Its value in `graph`. It is an error if it belongs to another.
+  /// Returns the Real as a scalar of `graph`. It is an error if it belongs to another.
   Output output(const Graph& graph, Location = Location::here()) const;
-  /// The value of a constant. Any other is known only in a run, so to convert it is an InvalidArgument.
+  /// Returns the value of a constant. Any other is known only in a run, so to convert it is an InvalidArgument.
   template <Number T>
   explicit operator T() const {
     return static_cast<T>(number());
@@ -97,7 +97,7 @@ class Real {
   constexpr Real& operator/=(const Operand& y) { return *this = *this / y; }
   ///@}
   ///@{
-  /// They add or subtract 1.
+  /// Adds or subtracts 1.
   Real& operator++() { return *this += Operand(1, nullptr); }
   Real& operator--() { return *this -= Operand(1, nullptr); }
   Real operator++(int) { return std::exchange(*this, *this + Operand(1, nullptr)); }
@@ -105,7 +105,7 @@ class Real {
   ///@}
 
   ///@{
-  /// Comparisons. One with NaN is false, but for `!=`.
+  /// Compares two Reals, or one and a number. A comparison with NaN is false, but for `!=`.
   friend Condition operator<(Compared x, Compared y);
   friend Condition operator<=(Compared x, Compared y);
   friend Condition operator>(Compared x, Compared y);
@@ -113,22 +113,22 @@ class Real {
   friend Condition operator==(Compared x, Compared y);
   friend Condition operator!=(Compared x, Compared y);
   ///@}
-  /// `condition ? if_true : if_false`. Both are computed, but the one not taken cannot spoil a gradient.
+  /// Selects `condition ? if_true : if_false`. Both are computed, but the one not taken cannot spoil a gradient.
   friend Real where(const Condition& condition, detail::RealOperand if_true, detail::RealOperand if_false);
 
-  // These take plain Reals, or the templates of the standard library, which branch, would match better.
+  // These take `const Real&`. Otherwise std::max and its kin, which branch, would win overload resolution.
   ///@{
-  /// The larger or smaller operand, or NaN if either is. At a tie, the gradient goes to `x`.
+  /// Returns the larger or smaller operand, or NaN if either is. At a tie, the gradient goes to `x`.
   friend Real max(const Real& x, const Real& y, Location at = Location::here()) { return larger(x, y, at); }
   friend Real min(const Real& x, const Real& y, Location at = Location::here()) { return smaller(x, y, at); }
   ///@}
-  /// `x` limited to [low, high].
+  /// Returns `x` limited to [low, high].
   friend Real clamp(const Real& x, const Real& low, const Real& high, Location at = Location::here()) {
     return smaller(larger(x, low, at), high, at);
   }
 
   ///@{
-  /// As in `<cmath>`.
+  /// Computes the function of that name in `<cmath>`.
   friend Real abs(Operand x);
   friend Real fabs(Operand x);
   friend Real copysign(Operand size, Operand sign);
@@ -175,14 +175,14 @@ class Real {
   friend Condition signbit(Operand x);
   ///@}
   ///@{
-  /// As in `<cmath>`, but made of several ops, so they round more than once.
+  /// Computes the function of that name in `<cmath>` from several ops, and so may round more than once.
   friend Real fma(Operand x, Operand y, Operand z);
   friend Real hypot(Operand x, Operand y, Operand z);
   friend Real ldexp(Operand x, int exponent);
   ///@}
 
   ///@{
-  /// A constant's number, or else the name of its value, such as `-Mul_3:0`.
+  /// Prints a constant's number, or else the name of the graph's value, such as `-Mul_3:0`.
   friend std::string to_string(const Real& x);
   friend std::ostream& operator<<(std::ostream& stream, const Real& x);
   ///@}
@@ -204,11 +204,11 @@ class Real {
   detail::Term term_;
 };
 
-/// The elements of a float64 vector, whose length must be known.
+/// Splits a float64 vector, whose length must be known, into Reals.
 template <int = 0>
 std::vector<Real> to_reals(Input vector);
 
-/// The float64 vector of these elements, each of which is a constant or belongs to `graph`.
+/// Stacks Reals into a float64 vector. Each is a constant or belongs to `graph`.
 template <int = 0>
 Output from_reals(const Graph& graph, const std::vector<Real>& elements, Location = Location::here());
 

@@ -15,7 +15,7 @@ using detail::RealOperand;
 using detail::Term;
 using detail::Terms;
 
-// What a function does with the sign of its operand, which then needs no node.
+// An even function drops its operand's pending sign, and an odd one passes it on, so the sign needs no node.
 enum class Parity { none, even, odd };
 
 Real function_of(const char* op, double (*fold)(double), const RealOperand& x, Parity parity = Parity::none) {
@@ -92,7 +92,7 @@ Real fdim(RealOperand x, RealOperand y) { return where(entered(x) <= entered(y),
 Real fma(RealOperand x, RealOperand y, RealOperand z) { return entered(x) * entered(y) + entered(z); }
 Real hypot(RealOperand x, RealOperand y, RealOperand z) { return hypot(hypot(entered(x), entered(y)), entered(z)); }
 
-// One factor might overflow where the result does not.
+// It multiplies by two factors, since 2^exponent alone might overflow where the result does not.
 Real ldexp(RealOperand x, int exponent) {
   return entered(x) * std::ldexp(1.0, exponent / 2) * std::ldexp(1.0, exponent - exponent / 2);
 }
@@ -135,7 +135,7 @@ Real trunc(RealOperand x) {
   return where(value < 0, ceil(value), floor(value));
 }
 
-// Halves go away from zero. To add a whole half would round the number just below it up.
+// Halves go away from zero. Adding exactly 0.5 would wrongly round the largest double below 0.5 up to 1.
 Real round(RealOperand x) {
   const Real value = entered(x);
   const double almost_half = std::nextafter(0.5, 0.0);

@@ -10,7 +10,8 @@
 namespace symgrad::detail {
 
 ///@{
-/// For the elements of a matrix of that order, by rows or by columns. They give nothing if all are constants.
+/// Builds the determinant or the inverse of a square matrix, whose elements are in row-major or column-major order. The
+/// result is empty if all are constants.
 std::optional<Real> determinant_in_graph(const std::vector<Real>& elements, std::int64_t order);
 std::optional<std::vector<Real>> inverse_in_graph(const std::vector<Real>& elements, std::int64_t order);
 ///@}

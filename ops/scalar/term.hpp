@@ -17,11 +17,11 @@ namespace detail {
 
 struct Terms;
 
-/// A number, or a scalar of a graph with a sign. The sign becomes a node only if nothing absorbs it.
-/// It is a literal type, so that `constexpr T half = 0.5` compiles.
+/// A number, or a scalar of a graph with a pending sign. The sign becomes a Neg node only if no later op absorbs it. It
+/// is a literal type, so that `constexpr T half = 0.5` compiles.
 class Term {
  public:
-  /// `reversed` is `negated`, for b - a when the graph has a - b. The two differ in the sign of a zero.
+  /// `reversed` is b - a, held as minus the graph's a - b. It differs from `negated` only in that its zero is +0.
   enum class Kind : unsigned char { constant, plain, negated, reversed };
 
   constexpr Term(double number = 0) : number_(number) {}
@@ -38,9 +38,9 @@ class Term {
   constexpr bool is_constant() const { return kind_ == Kind::constant; }
   constexpr bool is(double number) const { return is_constant() && number_ == number; }
   constexpr Kind kind() const { return kind_; }
-  /// For a constant.
+  /// The value of a constant.
   constexpr double number() const { return number_; }
-  /// For the others, without the sign.
+  /// The graph's value, without the pending sign, of a term that is not a constant.
   const Output& value() const { return *std::launder(reinterpret_cast<const Output*>(value_)); }
 
   constexpr Term negated() const {
@@ -50,7 +50,7 @@ class Term {
 
  private:
   void hold(Output value) { new (value_) Output(std::move(value)); }
-  // It copies, since a double that was moved from keeps its value.
+  // Even a move copies, since templates may count on a double keeping its value when it is moved from.
   constexpr void take(const Term& other) {
     kind_ = other.kind_;
     if (is_constant()) {
@@ -97,7 +97,7 @@ struct ComparedOperand : RealOperand {
   ComparedOperand(Real& variable, const char* file = SYMGRAD_CALLER_FILE, int line = __builtin_LINE(),
                   const char* function = __builtin_FUNCTION());
 
-  const char* function;      // The one that compares.
+  const char* function;      // The name of the function that holds the comparison.
   Real* variable = nullptr;  // Null for a temporary or a const.
 };
 

@@ -75,7 +75,8 @@ Term signed_term(GraphData& graph, Value value, bool is_negated) {
   return Term(Handles::wrap(graph, value), is_negated ? Term::Kind::negated : Term::Kind::plain);
 }
 
-// A product or a quotient. The key has no signs, and a constant operand absorbs those of the first use.
+// Finds or builds a product or a quotient. The key ignores signs, so that a b and -a b share a node. A constant operand
+// takes the sign of the use that builds the node.
 Term scaled(const OpDef& op, const Term& x, const Term& y, const Key& key) {
   GraphData& graph = graph_of(x, y);
   const bool is_negative = has_minus(x) != has_minus(y);

@@ -28,15 +28,15 @@ bool is_in_library(Location location);
 /// Makes `location` current unless it is in a library, whose nodes get the last line of the user's that was seen.
 void enter_line(Location location);
 
-/// The operand as a Real, after entering its line.
+/// Calls `enter_line` with the operand's location, and returns the operand as a Real.
 Real entered(const RealOperand& operand);
 
 /// `term` as a value of `graph`. Its sign or its number becomes a node.
 Value value_in(GraphData& graph, const Term& term);
 
-/// The node of a map on these operands, at least one of which is no constant.
+/// Finds or builds the node of an elementwise op on these operands, at least one of which is not a constant.
 Term apply_shared(const OpDef& op, std::initializer_list<Term> operands);
-/// The same, for a map whose operands may change places.
+/// As `apply_shared`, for a commutative op. It sorts the operands, so that both orders give one node.
 Term apply_commutative(const OpDef& op, const Term& x, const Term& y);
 
 /// The node whose outputs are the elements of `vector`, which must have some.

@@ -8,7 +8,7 @@ namespace symgrad {
 /// m = β1 m + (1 - β1) g;  v = max(β2 v, |g|);  x -= rate / (1 - β1^t) m / (v + ε).
 class AdaMax : public Optimizer {
  public:
-  /// Throws InvalidArgument for an option that is out of range.
+  /// Makes the optimizer. Throws InvalidArgument for an option that is out of range.
   explicit AdaMax(AdamOptions options = {}, Location = Location::here());
 
  protected:

@@ -45,7 +45,7 @@ Operation Adafactor::update(const Variable& variable, const Gradient& gradient) 
   const Output weight = cast(pow(t, options_.beta2_decay), dtype);
 
   std::vector<Operation> writes = {assign_add(steps, 1)};
-  const auto take_in = [&](const Variable& running, const Output& squares) {
+  const auto accumulate = [&](const Variable& running, const Output& squares) {
     Output mean = (1 - weight) * running + weight * squares;
     writes.emplace_back(assign(running, mean));
     return mean;
@@ -53,15 +53,15 @@ Operation Adafactor::update(const Variable& variable, const Gradient& gradient) 
   const auto factor = [&](std::string_view name, int axis) {
     detail::Dims dims = shape.dims();
     dims[axis] = 1;
-    return take_in(shaped_slot(variable, name, dtype, Shape::of(dims)), mean_along(square(g), shape, axis));
+    return accumulate(shaped_slot(variable, name, dtype, Shape::of(dims)), mean_along(square(g), shape, axis));
   };
   Output root;
   if (const int rank = shape.rank(); rank < 2) {
-    root = sqrt(take_in(slot(variable, "variance"), square(g)));
+    root = sqrt(accumulate(slot(variable, "variance"), square(g)));
   } else {
     const Output rows = factor("row_var", rank - 1);
     const Output columns = factor("col_var", rank - 2);
-    // The roots of the factors are few, and their product stays in range.
+    // Taking the roots of the two factors first is cheaper, and their product cannot overflow.
     root = sqrt(xdivy(rows, maximum(mean_along(rows, shape, rank - 2), epsilon1))) * sqrt(columns);
   }
   const Output unclipped = xdivy(g, maximum(root, epsilon1));

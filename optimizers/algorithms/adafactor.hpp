@@ -4,7 +4,7 @@
 
 namespace symgrad {
 
-/// For Adafactor.
+/// Options of Adafactor.
 struct AdafactorOptions {
   /// The "rate" of the formula, which is relative to the variable's size: a number, or a scalar of the graph.
   Hyperparameter learning_rate = 1e-2;
@@ -16,9 +16,9 @@ struct AdafactorOptions {
   double epsilon2 = 1e-3;
   /// 1 or more. A direction whose root mean square is above this is scaled down to it.
   double d = 1;
-  /// Each step also takes this share of the variable away, times the rate.
+  /// Decoupled weight decay: each step also subtracts this times the rate times the variable.
   double weight_decay = 0;
-  /// That of the training op, and the last part of the names of the slots.
+  /// The name of the training op, and the last part of the names of the slots.
   std::string name = "Adafactor";
   /// Which variables get the weight decay. By default, all.
   std::function<bool(const Variable&)> decays = {};
@@ -32,7 +32,7 @@ struct AdafactorOptions {
 /// gradient is made dense.
 class Adafactor : public Optimizer {
  public:
-  /// Throws InvalidArgument for an option that is out of range.
+  /// Makes the optimizer. Throws InvalidArgument for an option that is out of range.
   explicit Adafactor(AdafactorOptions options = {}, Location = Location::here());
 
  protected:

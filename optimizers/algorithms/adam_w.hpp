@@ -4,21 +4,21 @@
 
 namespace symgrad {
 
-/// For AdamW.
+/// Options of AdamW.
 struct AdamWOptions {
   /// The "rate" of the formula: a number, or a scalar of the graph such as a schedule.
   Hyperparameter learning_rate = 1e-3;
-  /// The share of "m" that each step keeps.
+  /// The decay of "m" in each step.
   double beta1 = 0.9;
-  /// The share of "v" that each step keeps.
+  /// The decay of "v" in each step.
   double beta2 = 0.999;
   /// Keeps the divisor away from 0.
   double epsilon = 1e-8;
-  /// Each step also takes this share of the variable away, times the rate.
+  /// Decoupled weight decay: each step also subtracts this times the rate times the variable.
   double weight_decay = 0.01;
   /// Leave the rows that a sparse gradient does not name as they are. Faster, but not the dense update.
   bool lazy = false;
-  /// That of the training op, and the last part of the names of the slots.
+  /// The name of the training op, and the last part of the names of the slots.
   std::string name = "AdamW";
   /// Which variables get the weight decay. By default, all.
   std::function<bool(const Variable&)> decays = {};
@@ -32,7 +32,7 @@ struct AdamWOptions {
 /// x *= 1 - rate weight_decay;  x -= rate (m / (1 - β1^t)) / (sqrt(v / (1 - β2^t)) + ε).
 class AdamW : public Optimizer {
  public:
-  /// Throws InvalidArgument for an option that is out of range.
+  /// Makes the optimizer. Throws InvalidArgument for an option that is out of range.
   explicit AdamW(AdamWOptions options = {}, Location = Location::here());
 
  protected:

@@ -29,11 +29,11 @@ Operation Ftrl::update(const Variable& variable, const Gradient& gradient) {
   const auto formula = [&](Output& x, Outputs& slots, const Output& any_size) {
     Output& a = slots[0];
     Output& z = slots[1];
-    // A gradient counts for no more than the accumulator can hold. An infinite one still gives NaN.
+    // Clip the gradient so that its square fits the accumulator. The second term keeps an infinite one NaN.
     const Output g = clip_by_value(any_size, -limit, limit) + 0 * any_size;
     const Output n = minimum(a + g * g, limit * limit);
     z = z + (g + 2 * options_.l2_shrinkage_regularization_strength * x - (power(n) - power(a)) / rate * x);
-    // A gradient whose square is too small for a float leaves an empty accumulator at 0.
+    // The divisor is 0 if the accumulator starts at 0 and the gradient's square underflows.
     x = divide_no_nan(minimum(maximum(z, -l1), l1) - z, power(n) / rate + 2 * options_.l2_regularization_strength);
     a = n;
   };

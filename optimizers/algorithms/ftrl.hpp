@@ -4,11 +4,11 @@
 
 namespace symgrad {
 
-/// For Ftrl.
+/// Options of Ftrl.
 struct FtrlOptions {
-  /// Above 0, since the formula divides by it.
+  /// The "rate" of the formula. It must be above 0, since the formula divides by it.
   Hyperparameter learning_rate;
-  /// 0 or less.
+  /// The exponent of "accum" in the effective rate, which is 0 or less.
   double learning_rate_power = -0.5;
   /// The first value of "accum".
   double initial_accumulator_value = 0.1;
@@ -20,7 +20,7 @@ struct FtrlOptions {
   double l2_shrinkage_regularization_strength = 0;
   /// Leave the rows that a sparse gradient does not name as they are. Faster, but not the dense update.
   bool lazy = false;
-  /// That of the training op, and the last part of the names of the slots.
+  /// The name of the training op, and the last part of the names of the slots.
   std::string name = "Ftrl";
 };
 
@@ -30,7 +30,7 @@ struct FtrlOptions {
 /// It computes x afresh from z. So unless it is lazy, its first step sets the rows without a gradient to 0.
 class Ftrl : public Optimizer {
  public:
-  /// Throws InvalidArgument for an option that is out of range.
+  /// Makes the optimizer. Throws InvalidArgument for an option that is out of range.
   explicit Ftrl(FtrlOptions options, Location = Location::here());
 
  protected:

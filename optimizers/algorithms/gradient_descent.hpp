@@ -4,18 +4,18 @@
 
 namespace symgrad {
 
-/// For GradientDescent.
+/// Options of GradientDescent.
 struct GradientDescentOptions {
   /// The "rate" of the formula: a number, or a scalar of the graph such as a schedule.
   Hyperparameter learning_rate;
-  /// That of the training op.
+  /// The name of the training op.
   std::string name = "GradientDescent";
 };
 
-/// x -= rate g.
+/// Plain gradient descent:  x -= rate g.
 class GradientDescent : public Optimizer {
  public:
-  /// Throws InvalidArgument for an option that is out of range.
+  /// Makes the optimizer. Throws InvalidArgument for an option that is out of range.
   explicit GradientDescent(GradientDescentOptions options, Location = Location::here());
 
  protected:

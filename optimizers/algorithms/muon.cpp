@@ -15,7 +15,7 @@ namespace {
 
 constexpr int most_newton_schulz_steps = 99;
 
-// The Gram matrix is that of the shorter side.
+// The Newton-Schulz iteration, with the Gram matrix of the shorter side.
 Output orthogonalized(const Output& matrix, bool is_tall, const MuonOptions& options) {
   const auto [a, b, c] = options.ns_coefficients;
   Output x = xdivy(matrix, maximum(norm(matrix), options.epsilon));

@@ -16,13 +16,13 @@ enum class MuonAdjustment {
   spectral_unclamped
 };
 
-/// For Muon.
+/// Options of Muon.
 struct MuonOptions {
   /// The "rate" of the formula: a number, or a scalar of the graph such as a schedule.
   Hyperparameter learning_rate = 1e-3;
-  /// Each step also takes this share of the variable away, times the rate.
+  /// Decoupled weight decay: each step also subtracts this times the rate times the variable.
   double weight_decay = 0.1;
-  /// The share of "momentum_buffer" that each step keeps.
+  /// The decay of "momentum_buffer" in each step.
   double momentum = 0.95;
   /// Take Nesterov's look-ahead.
   bool nesterov = true;
@@ -34,7 +34,7 @@ struct MuonOptions {
   int ns_steps = 5;
   /// The "adjustment" of the formula.
   MuonAdjustment adjust_lr_fn = MuonAdjustment::original;
-  /// That of the training op, and the last part of the names of the slots.
+  /// The name of the training op, and the last part of the names of the slots.
   std::string name = "Muon";
   /// Which matrices are [inputs, outputs], for the adjustment. By default those of the dense, recurrent and attention
   /// layers are. Any other counts as [outputs, inputs], as every matrix does in PyTorch.
@@ -48,7 +48,7 @@ struct MuonOptions {
 /// float64, not in PyTorch's bfloat16. A sparse gradient is made dense.
 class Muon : public Optimizer {
  public:
-  /// Throws InvalidArgument for an option that is out of range.
+  /// Makes the optimizer. Throws InvalidArgument for an option that is out of range.
   explicit Muon(MuonOptions options = {}, Location = Location::here());
 
  protected:

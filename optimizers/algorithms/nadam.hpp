@@ -7,7 +7,7 @@ namespace symgrad {
 /// Adam with Nesterov's look-ahead: the step takes β1 m + (1 - β1) g in place of m.
 class Nadam : public Optimizer {
  public:
-  /// Throws InvalidArgument for an option that is out of range.
+  /// Makes the optimizer. Throws InvalidArgument for an option that is out of range.
   explicit Nadam(AdamOptions options = {}, Location = Location::here());
 
  protected:

@@ -4,13 +4,13 @@
 
 namespace symgrad {
 
-/// For RMSProp.
+/// Options of RMSProp.
 struct RMSPropOptions {
   /// The "rate" of the formula: a number, or a scalar of the graph such as a schedule.
   Hyperparameter learning_rate;
-  /// The share of "rms" and "mg" that each step keeps.
+  /// The decay of "rms" and "mg" in each step.
   double decay = 0.9;
-  /// The share of the slot "momentum" that each step keeps.
+  /// The decay of the slot "momentum" in each step.
   double momentum = 0;
   /// Keeps the divisor away from 0.
   double epsilon = 1e-10;
@@ -18,7 +18,7 @@ struct RMSPropOptions {
   bool centered = false;
   /// Leave the rows that a sparse gradient does not name as they are. Faster, but not the dense update.
   bool lazy = false;
-  /// That of the training op, and the last part of the names of the slots.
+  /// The name of the training op, and the last part of the names of the slots.
   std::string name = "RMSProp";
 };
 
@@ -26,7 +26,7 @@ struct RMSPropOptions {
 /// r = decay r + (1 - decay) g²;  c = decay c + (1 - decay) g;  p = momentum p + rate g / sqrt(r - c² + ε);  x -= p.
 class RMSProp : public Optimizer {
  public:
-  /// Throws InvalidArgument for an option that is out of range.
+  /// Makes the optimizer. Throws InvalidArgument for an option that is out of range.
   explicit RMSProp(RMSPropOptions options, Location = Location::here());
 
  protected:

@@ -10,7 +10,7 @@ inline Output running_mean(const Output& mean, const Output& value, double decay
   return weight * mean + (1 - weight) * value;
 }
 
-/// The same for the square of `value`. That square is never formed, since it may overflow where the result does not.
+/// The running mean of the square of `value`. It scales before it squares, since the square alone may overflow.
 inline Output running_mean_square(const Output& mean, const Output& value, double decay) {
   const Output weight = Input(decay).output_like(mean);
   return weight * mean + (1 - weight) * value * value;

@@ -9,8 +9,7 @@ namespace symgrad::detail {
 /// The sum over the ranks of a float vector whose extent is known.
 Output all_sum(const Output& x, const Output& after);
 
-/// The rows of all ranks, one after the other. `counts`, an int64 vector, has the number of rows of each rank,
-/// which may be fewer than it has.
+/// Concatenates the first `counts[r]` rows of each rank r. `counts` is an int64 vector.
 Output all_gather(const Output& rows, const Output& counts, const Output& after);
 
 }  // namespace symgrad::detail

@@ -15,9 +15,9 @@ namespace {
 
 using Pairs = std::vector<GradientAndVariable>;
 
-// Each of these finds weighted sums over the ranks, and makes its last exchange the new `last`.
+// Each of these builds weighted sums over the ranks. `last` is the latest exchange, which orders the next one.
 
-// In one exchange. The values have one dtype, and the shapes of the variables.
+// Sums all `values` in one exchange. They have one dtype, and the shapes of the variables.
 Outputs weighted_sums(Outputs values, const std::vector<Variable>& variables, const Output& share, Output& last) {
   if (values.empty()) return {};
   std::vector<std::int64_t> sizes;
@@ -29,7 +29,7 @@ Outputs weighted_sums(Outputs values, const std::vector<Variable>& variables, co
   return sums;
 }
 
-// In float64, so that a float32 statistic on which the ranks agree stays as it is.
+// Averages the moving statistics of batch norms, in float64 so that a float32 one on which the ranks agree is kept.
 std::vector<Operation> average_statistics(const Graph& graph, const Output& share, Output& last) {
   std::vector<Variable> statistics;
   Outputs values;

@@ -5,7 +5,7 @@
 
 namespace symgrad::mpi {
 
-/// For DataParallel.
+/// Options of DataParallel.
 struct DataParallelOptions {
   /// This rank's weight in the mean. If its loss is a mean over a share of the batch, give the share's size, as in
   /// `dim(labels, 0)`; a step then equals one on the whole batch. A rank of weight 0 adds nothing, not even a NaN.
@@ -19,17 +19,17 @@ struct DataParallelOptions {
 /// A run that needs that mean is one transaction over all ranks: if it fails on one, all throw and none changes.
 class DataParallel {
  public:
-  /// The world must outlive the runs, and the optimizer this object. The slots stay the optimizer's own.
+  /// Wraps `optimizer`, which keeps its slots and must outlive this object. `world` must outlive the runs.
   DataParallel(const World& world, Optimizer& optimizer, DataParallelOptions options = {}, Location = Location::here());
 
   ///@{
-  /// As the optimizer's, on the mean gradients.
+  /// Builds a step of the optimizer on the mean of all ranks' gradients.
   [[nodiscard]] Operation minimize(Input loss);
   [[nodiscard]] Operation minimize(Input loss, const std::vector<Variable>& variables);
   ///@}
 
-  /// The means over all ranks, to clip or accumulate before the optimizer applies them. Dense gradients travel
-  /// together, in one exchange for each dtype. Sparse ones travel as rows, and stay sparse.
+  /// Builds the means of the gradients over all ranks, to clip or accumulate before the optimizer applies them. Dense
+  /// gradients travel together, in one exchange for each dtype. Sparse ones travel as rows, and stay sparse.
   std::vector<GradientAndVariable> average(const std::vector<GradientAndVariable>& gradients,
                                            Location = Location::here()) const;
 

@@ -38,7 +38,8 @@ struct Outcome {
   std::array<char, 2048> message;
 };
 
-// One maximum finds the lowest dissenter and both ends of the subjects. It allocates nothing, as memory may be out.
+// One all-reduce by maximum finds the lowest rank that does not agree, and the largest and smallest subject. It
+// allocates nothing, as the failure may be a lack of memory.
 Outcome poll(Stance stance, std::uint64_t subject, const char* message) {
   Ranks& r = ranks();
   const auto topic = static_cast<std::int64_t>(subject >> 1);

@@ -24,9 +24,9 @@ class World {
   World& operator=(const World&) = delete;
   ~World();
 
-  /// From 0.
+  /// Returns this process's rank, counted from 0.
   int rank() const;
-  /// How many ranks there are.
+  /// Returns the number of ranks.
   int size() const;
 
   /// Gives all ranks the variables that rank 0 has, slots and the counter of random ops included. Call it once rank 0
@@ -36,11 +36,11 @@ class World {
   /// Runs `action` on rank 0 while the others wait, say to save a checkpoint. If it throws, all ranks do.
   void on_first_rank(const std::function<void()>& action) const;
 
-  /// The sum of all ranks' numbers, say of their losses, with the same bits on each.
+  /// Returns the sum of all ranks' numbers, say of their losses, with the same bits on each.
   double sum(double number) const;
 
-  /// How many bytes this rank has contributed to exchanges. What travels is about twice that for a dense gradient, and
-  /// `size() - 1` times that for a sparse one.
+  /// Returns how many bytes this rank has contributed to exchanges. What travels is about twice that for a dense
+  /// gradient, and `size() - 1` times that for a sparse one.
   std::int64_t bytes_sent() const;
 
  private:

@@ -10,8 +10,8 @@
 namespace symgrad::detail {
 namespace {
 
-/// The node of an update has these inputs: the variables, a direction, the formula's scalars and, if it is sparse, the
-/// indices.
+/// An optimizer's update of one variable. Its node has these inputs: the variable and its slots, the formula's gradient
+/// (the direction), the formula's scalars and, if it is sparse, the indices.
 struct NotedUpdate {
   std::string owner;
   const NodeData* node;

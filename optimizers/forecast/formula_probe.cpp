@@ -15,7 +15,8 @@ namespace {
 
 constexpr std::int64_t probed_length = 1 << 14;
 
-// Rates are derivatives at this gradient. It is not 0, where formulas take care to give 0, and its square is a float.
+// The effective rate is the derivative of the step at this gradient. It is not 0, where zero guards would give 0, and
+// its square is still a normal float32.
 constexpr double small_gradient = 1e-15;
 
 // What a probe returns: sums over a piece.
@@ -34,7 +35,7 @@ struct Rates {
   Output at_once, later;
 };
 
-// An op that serves only formulas has no rule of its own.
+// An op that only update formulas use has no gradient rule, so its expansion is differentiated.
 GradientRegistry rules_for(const Body& formula) {
   GradientRegistry registry = standard_gradients();
   for (const NodeData& node : formula.graph->nodes) {
@@ -43,7 +44,7 @@ GradientRegistry rules_for(const Body& formula) {
   return registry;
 }
 
-// A slot s that keeps the share a < 1 of itself passes on ds/dg (1 + a + a² + ...) = ds/dg / (1 - a) in all.
+// A slot s with the decay a < 1 passes a gradient on to all later steps: ds/dg (1 + a + a² + ...) = ds/dg / (1 - a).
 Rates rates_of(const Body& formula, Outputs arguments, int variable, int count) {
   const Output g = arguments[count] = small_gradient * ones_like(arguments[count]);
   const Outputs results = InlinedBody(g.graph(), formula, arguments).results();
@@ -60,7 +61,8 @@ Rates rates_of(const Body& formula, Outputs arguments, int variable, int count) 
   return rates;
 }
 
-// It takes a piece of each variable and of the gradient, the scalars, the slots' backgrounds, and which elements move.
+// Compiles the function that gives the ProbeSums of one piece. It takes that piece of each variable and of the
+// gradient, the formula's scalars, each slot's background value, and a mask of the elements that the update visits.
 Callable compile_probe(const Body& formula, int count) {
   Graph graph;
   Outputs feeds;
@@ -71,7 +73,7 @@ Callable compile_probe(const Body& formula, int count) {
     add_feed(argument.type().dtype, std::ssize(feeds) <= count ? Shape{any} : Shape{});
   }
   Outputs arguments = feeds;
-  const int variable = arguments[0].dtype() == arguments[count].dtype() ? 0 : 1;  // Or else its master copy.
+  const int variable = arguments[0].dtype() == arguments[count].dtype() ? 0 : 1;  // 1 is the master copy.
   const Output x = variable == 0 ? arguments[0] : master_value(arguments[0], arguments[1]);
   const Output step = InlinedBody(graph, formula, arguments).results()[variable] - x;
   const Rates rates = rates_of(formula, arguments, variable, count);

@@ -25,8 +25,8 @@ double largest_size(const Coordinates& a) {
   return largest;
 }
 
-// Multiplies `q` by s·y / y·y in two steps, since neither that nor y·y need fit a float. With no pair, the largest
-// element becomes 1.
+// Applies the initial inverse Hessian: multiplies `q` by s·y / y·y of the newest pair. That takes two steps, since the
+// factor or y·y may overflow. With no pair, `q` is scaled to a largest element of 1.
 void scale_to_curvature(Coordinates& q, const std::deque<CurvaturePair>& history) {
   const double size = largest_size(history.empty() ? q : history.back().y);
   for (double& element : q) element /= size;

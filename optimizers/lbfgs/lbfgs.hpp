@@ -15,7 +15,7 @@ namespace symgrad {
 struct LBFGSOptions {
   /// How many steps it remembers. Each takes twice the memory of the variables.
   int history = 10;
-  /// For one call of `minimize`.
+  /// The most steps in one call of `minimize`.
   std::int64_t max_iterations = 10'000;
   /// It stops when no element of the gradient is larger than this.
   double gradient_tolerance = 1e-8;
@@ -28,7 +28,7 @@ struct LBFGSOptions {
   ///@}
   /// The most evaluations of the loss in one line search.
   int max_line_search = 40;
-  /// By default, the standard one.
+  /// The gradient rules. By default, the standard ones.
   const GradientRegistry* registry = nullptr;
   /// The last part of the names of its state.
   std::string name = "LBFGS";
@@ -48,14 +48,14 @@ enum class LBFGSStop {
   not_finite
 };
 
-/// A sentence that says so.
+/// Describes the reason for stopping in words.
 std::string_view to_string(LBFGSStop stop);
 
-/// The figures are those of the point that the variables now hold.
+/// What `LBFGS::minimize` reached. The figures are those of the point that the variables now hold.
 struct LBFGSResult {
   /// Why it ended.
   LBFGSStop stop = LBFGSStop::max_iterations;
-  /// Its value there.
+  /// The loss at that point.
   double loss = 0;
   /// The largest size of an element of the gradient.
   double gradient_norm = 0;
@@ -74,21 +74,21 @@ struct LBFGSResult {
 /// variables, which a Session must initialize and a checkpoint holds, so another `minimize` goes on where one stopped.
 class LBFGS {
  public:
-  /// Over the trainable variables that the scalar `loss` depends on.
+  /// Prepares to minimize the scalar `loss` over the trainable variables that it depends on.
   explicit LBFGS(Input loss, const LBFGSOptions& options = {});
-  /// Over those of `variables` that it depends on.
+  /// Prepares to minimize `loss` over those of `variables` that it depends on.
   LBFGS(Input loss, const std::vector<Variable>& variables, const LBFGSOptions& options);
 
   /// Moves the variables to the best point found. If it throws, they and the history are as they were.
   /// Random ops give the same values in every evaluation of one call.
   LBFGSResult minimize(Session& session, const std::vector<Feed>& feeds = {}, Location = Location::here()) const;
 
-  /// The slots, and the number of their rows that are in use, sorted by name.
+  /// Returns the slots, and the number of their rows that are in use, sorted by name.
   std::vector<Variable> variables() const;
-  /// The slot "s" has a row for each remembered step of the variable, oldest first, and "y" for the change of its
-  /// gradient. None if there is no such slot.
+  /// Returns a slot of `variable`, or none if there is no such slot. "s" has a row for each remembered step of the
+  /// variable, oldest first, and "y" for the change of its gradient.
   std::optional<Variable> get_slot(const Variable& variable, std::string_view slot) const;
-  /// Sorted.
+  /// Returns the names of the slots, sorted.
   std::vector<std::string> get_slot_names() const { return {"s", "y"}; }
 
  private:
@@ -98,7 +98,7 @@ class LBFGS {
   Variable rows_;
 };
 
-/// `optimizer.variables()`.
+/// Returns `optimizer.variables()`.
 std::vector<Variable> get_optimizer_variables(const LBFGS& optimizer);
 
 }  // namespace symgrad

@@ -9,7 +9,8 @@
 namespace symgrad::detail {
 namespace {
 
-// The minimum of the cubic through two points, kept between two bounds. Their middle if the cubic has none.
+// The minimum of the cubic that interpolates two points and their slopes, clamped to two bounds. If the cubic has none,
+// it is their midpoint.
 double cubic_minimum(const LinePoint& a, const LinePoint& b, double bound, double other_bound) {
   const double d1 = a.slope + b.slope - 3 * (a.loss - b.loss) / (a.step - b.step);
   const double scale = std::max({std::abs(d1), std::abs(a.slope), std::abs(b.slope)});  // Keeps the squares finite.
@@ -32,25 +33,25 @@ double longer_step(const LinePoint& before, const LinePoint& best, double factor
   return std::min(factor * best.step, std::numeric_limits<double>::max());
 }
 
-double step_between(const LinePoint& best, const LinePoint& fence, double factor) {
-  const auto [shorter, longer] = std::minmax(best.step, fence.step);
+double step_between(const LinePoint& best, const LinePoint& bracket_end, double factor) {
+  const auto [shorter, longer] = std::minmax(best.step, bracket_end.step);
   if (shorter == 0 && factor > usual_factor) return std::max(longer / factor, std::numeric_limits<double>::min());
   if (shorter > 0 && longer > usual_factor * usual_factor * shorter) return std::sqrt(shorter) * std::sqrt(longer);
-  const double margin = (fence.step - best.step) / usual_factor;
-  return is_finite_point(fence) ? cubic_minimum(best, fence, best.step + margin, fence.step - margin)
-                                : best.step + margin;
+  const double margin = (bracket_end.step - best.step) / usual_factor;
+  return is_finite_point(bracket_end) ? cubic_minimum(best, bracket_end, best.step + margin, bracket_end.step - margin)
+                                      : best.step + margin;
 }
 
 }  // namespace
 
-// `best` is the lowest point so far that lowers the loss enough, or a later one that is too near for the loss to show
-// the fall that its slope promises. Once there is a `fence`, a point that meets both conditions lies between the two,
-// and each trial narrows that interval. Until then, the steps grow.
+// Bracketing and zoom. `best` is the lowest point so far with sufficient decrease, or a later one whose decrease is
+// below the rounding of the loss. Steps grow until there is a `bracket_end`. A point that meets both Wolfe conditions
+// then lies between it and `best`, and each trial narrows that bracket.
 LinePoint search_line(const std::function<LinePoint(double step)>& evaluate, const LinePoint& start,
                       double loss_rounding, const LBFGSOptions& options) {
   LinePoint best = start;
   LinePoint lowest = start;
-  std::optional<LinePoint> fence;
+  std::optional<LinePoint> bracket_end;
   double step = 1;
   double factor = usual_factor;
   for (int trial = 1; trial <= options.max_line_search && step != best.step; ++trial) {
@@ -62,15 +63,15 @@ LinePoint search_line(const std::function<LinePoint(double step)>& evaluate, con
         step > best.step && point.slope < options.curvature * start.slope && point.loss <= lowest.loss + loss_rounding;
     if (is_finite_point(point) && (is_lower || is_too_near)) {
       if (std::abs(point.slope) <= -options.curvature * start.slope) return point;
-      if ((point.slope > 0) == (point.step > best.step)) fence = best;
+      if ((point.slope > 0) == (point.step > best.step)) bracket_end = best;
       best = point;
       if (point.loss < lowest.loss) lowest = point;
     } else {
-      fence = point;
+      bracket_end = point;
     }
     if (trial > usual_trials) factor = std::min(factor * factor, 1e100);
-    step = fence ? step_between(best, *fence, factor) : longer_step(before, best, factor);
-    if (fence && step == fence->step) break;
+    step = bracket_end ? step_between(best, *bracket_end, factor) : longer_step(before, best, factor);
+    if (bracket_end && step == bracket_end->step) break;
   }
   return lowest;
 }

@@ -32,27 +32,27 @@ struct StateChange {
 struct StateEntry {
   /// The variable's full name, such as "w/Adam_1".
   std::string name;
-  /// For state, who keeps it, such as "Adam"; otherwise empty.
+  /// For training state, its owner, such as "Adam"; otherwise empty.
   std::string owner;
-  /// For state, what its owner calls it, such as "m"; otherwise empty.
+  /// For training state, its name within the owner, such as "m"; otherwise empty.
   std::string slot;
   /// For a slot, the name of its variable; otherwise empty.
   std::string of;
   ///@{
-  /// Those of the variable.
+  /// The variable's dtype and shape.
   DType dtype;
   Shape shape;
   ///@}
-  /// As it is saved. In memory, the untouched rows of a slot take none.
+  /// Its size in a checkpoint. In memory, the untouched rows of a slot take none.
   std::int64_t bytes;
-  /// Of its elements.
+  /// Statistics of its elements.
   Summary summary;
-  /// How many rows along axis 0 an update has left a mark on. A variable that started at random values cannot tell, and
-  /// takes the count from its slots; it has none if it has no slots, nor has a scalar.
+  /// How many rows along axis 0 differ from their initial value. A variable that started at random values takes the
+  /// count from its slots, and has none without slots. A scalar has none.
   std::optional<std::int64_t> rows_touched = {};
-  /// Only in a comparison, and only if the other has this name with this dtype and shape.
+  /// How it differs from the checkpoint `diff`, if that has this name with this dtype and shape.
   std::optional<StateChange> change = {};
-  /// For a variable that an optimizer updates by a formula. A structured binding leaves this field out.
+  /// The size of its next step, if an optimizer updates it by a formula. A structured binding leaves this field out.
   NextStep next_step = {};
 
   /// \cond
@@ -88,11 +88,11 @@ struct StateReport {
   std::vector<std::string> only_here = {}, only_in_other = {}, mismatched = {};
   ///@}
 
-  /// Throws NotFound.
+  /// Returns the entry of the variable with that name. Throws NotFound.
   const StateEntry& at(std::string_view name, Location = Location::here()) const;
 };
 
-/// For `state_report`.
+/// Options of `state_report`.
 struct StateReportOptions {
   /// A checkpoint to compare with, usually an earlier one.
   std::optional<std::filesystem::path> diff = {};
@@ -101,18 +101,20 @@ struct StateReportOptions {
   std::vector<Feed> batch = {};
 };
 
-/// Covers every variable. Values are read in pieces, so a table is never copied. Only the next step of Muon or
-/// Adafactor, or one on a batch, needs the memory of a real one.
+/// Returns statistics of every variable of a Session. Values are read in pieces, so a table is never copied. Only the
+/// next step of Muon or Adafactor, or one on a batch, needs the memory of a real one.
 StateReport state_report(const Session& session, const StateReportOptions& options = {}, Location = Location::here());
-/// The same for a checkpoint or any other safetensors file, with no need of its graph. Throws DataLoss if it is
-/// damaged.
+/// Returns statistics of every tensor in a checkpoint or any other safetensors file, with no need of its graph. Throws
+/// DataLoss if it is damaged.
 StateReport state_report(const std::filesystem::path& checkpoint, const StateReportOptions& options = {});
 
-/// A table with a line for each entry, and then the names of those that hold inf or NaN or did not change.
+/// Formats the report as a table with a line for each entry, followed by the names of those that hold inf or NaN or did
+/// not change.
 std::string to_string(const StateReport& report);
-/// Writes that table.
+/// Writes the report as a table.
 std::ostream& operator<<(std::ostream& stream, const StateReport& report);
-/// An object with the fields of the report; those of a Summary are in its entry. What is not finite becomes null.
+/// Formats the report as a JSON object with its fields; those of a Summary are in its entry. What is not finite becomes
+/// null.
 std::string to_json(const StateReport& report);
 
 }  // namespace symgrad

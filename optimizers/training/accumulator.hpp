@@ -4,7 +4,7 @@
 
 namespace symgrad {
 
-/// For GradientAccumulator.
+/// Options of GradientAccumulator.
 struct GradientAccumulatorOptions {
   /// The batch's weight in the mean, such as its size if the batches differ. A batch of weight 0 adds nothing, not
   /// even a NaN.
@@ -24,16 +24,17 @@ class GradientAccumulator {
   explicit GradientAccumulator(const std::vector<GradientAndVariable>& gradients,
                                const GradientAccumulatorOptions& options = {}, Location = Location::here());
 
-  /// Adds this run's gradients.
+  /// Returns the operation that adds a run's gradients to the sums.
   [[nodiscard]] Operation add() const { return *add_; }
-  /// The means of what has been added. A run that uses them empties the sums, and is an error if they are empty.
+  /// Returns the means of what has been added. A run that uses them empties the sums, and is an error if they are
+  /// empty.
   const std::vector<GradientAndVariable>& take() const { return means_; }
 
-  /// The sum for `variable`; none if it has none.
+  /// Returns the sum for `variable`, or none if it has none.
   std::optional<Variable> sum(const Variable& variable) const;
-  /// The total weight of the batches in the sums: by default, their number.
+  /// Returns the total weight of the batches in the sums: by default, their number.
   Variable weight() const { return weight_; }
-  /// All its state, sorted by name.
+  /// Returns all its state, sorted by name.
   std::vector<Variable> variables() const { return variables_; }
 
  private:

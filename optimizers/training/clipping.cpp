@@ -28,7 +28,7 @@ Output scalar_bound(const Input& bound, const Graph& graph) {
   return value;
 }
 
-// `low`, if it is no more than `high`. Constants are compared now, and again in a run that feeds them.
+// Returns `low`, checked to be at most `high`. Constants are compared now, and again in a run that feeds them.
 Output at_most(const Output& low, const Output& high, const std::string& rule) {
   const Tensor* a = detail::constant_of(low);
   const Tensor* b = detail::constant_of(high);
@@ -40,7 +40,7 @@ Output at_most(const Output& low, const Output& high, const std::string& rule) {
   return detail::checked(low, cast<double>(low) <= cast<double>(high), rule);
 }
 
-// It is exactly 1 where nothing has to be clipped, and NaN if the norm is.
+// min(1, max_norm / norm). It is exactly 1 where nothing has to be clipped, and NaN if the norm is.
 Output shrinking_factor(const Output& norm, const Input& max_norm) {
   const Output limit = scalar_bound(max_norm, norm.graph());
   const Output zero = at_most(scalar_bound(0, norm.graph()), limit, "max_norm must be 0 or more");

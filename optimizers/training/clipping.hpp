@@ -6,17 +6,18 @@
 
 namespace symgrad {
 
-/// Each element limited to [low, high]. For a sparse gradient, that range must include 0.
+/// Limits each element of the gradients to [low, high]. For a sparse gradient, that range must include 0.
 std::vector<GradientAndVariable> clip_by_value(const std::vector<GradientAndVariable>& gradients, Input low,
                                                Input high);
 
-/// Each gradient scaled down by itself, if need be, to a Euclidean norm of `max_norm`.
+/// Scales each gradient down by itself, if need be, to a Euclidean norm of `max_norm`.
 std::vector<GradientAndVariable> clip_by_norm(const std::vector<GradientAndVariable>& gradients, Input max_norm);
 
-/// All gradients scaled down by one factor, if need be, to a global norm of `max_norm`.
+/// Scales all gradients down by one factor, if need be, to a global norm of `max_norm`.
 std::vector<GradientAndVariable> clip_by_global_norm(const std::vector<GradientAndVariable>& gradients, Input max_norm);
 
-/// The Euclidean norm of all the gradients as one vector, in the widest of their dtypes. Its squares do not overflow.
+/// Returns the Euclidean norm of all the gradients as one vector, in the widest of their dtypes. Its squares do not
+/// overflow.
 Output global_norm(const std::vector<GradientAndVariable>& gradients, Location = Location::here());
 
 }  // namespace symgrad

@@ -37,7 +37,7 @@ MovingAverage::MovingAverage(const std::vector<Variable>& variables, MovingAvera
   }
 }
 
-Operation MovingAverage::take_in(const Outputs& values, std::vector<Operation> writes) const {
+Operation MovingAverage::accumulate(const Outputs& values, std::vector<Operation> writes) const {
   const Graph::NameScope scope = updates_.graph().scope(options_.name);
   const Output count = cast<double>(updates_);
   Output decay = options_.decay.like(count);
@@ -57,7 +57,7 @@ Operation MovingAverage::take_in(const Outputs& values, std::vector<Operation> w
 
 Operation MovingAverage::update(Location location) const {
   detail::set_current_location(location);
-  return take_in({sources_.begin(), sources_.end()}, {});
+  return accumulate({sources_.begin(), sources_.end()}, {});
 }
 
 Operation MovingAverage::update_after(const Operation& train, Location location) const {
@@ -68,7 +68,7 @@ Operation MovingAverage::update_after(const Operation& train, Location location)
     const detail::Value write = detail::last_write({&Handles::node(train)}, Handles::node(variable));
     values.push_back(write.node != nullptr ? Handles::wrap(Handles::graph(train), write) : variable);
   }
-  return take_in(values, {train});
+  return accumulate(values, {train});
 }
 
 Operation MovingAverage::swap(Location location) const {

@@ -8,11 +8,11 @@
 
 namespace symgrad {
 
-/// For MovingAverage.
+/// Options of MovingAverage.
 struct MovingAverageOptions {
-  /// The share of the old average that each update keeps.
+  /// The weight of the old average in each update.
   Hyperparameter decay = 0.999;
-  /// Keep no more than (1 + n) / (10 + n) after n updates, so that the first values fade quickly.
+  /// Caps the decay at (1 + n) / (10 + n) after n updates, so that the first values fade quickly.
   bool warm_up = false;
   /// The last part of the names of the slots.
   std::string name = "MovingAverage";
@@ -29,21 +29,21 @@ class MovingAverage {
   explicit MovingAverage(const std::vector<Variable>& variables, MovingAverageOptions options = {},
                          Location = Location::here());
 
-  /// Takes in the variables as they are before the run.
+  /// Builds an update of the averages from the variables as they are before the run.
   [[nodiscard]] Operation update(Location = Location::here()) const;
-  /// Runs `train`, and takes in the variables as it leaves them. This costs a copy of those that it writes, and of
-  /// their slots; running `update()` afterwards does not.
+  /// Builds an operation that runs `train`, and updates the averages from the variables as it leaves them. This costs a
+  /// copy of those that it writes, and of their slots; running `update()` afterwards does not.
   [[nodiscard]] Operation update_after(const Operation& train, Location = Location::here()) const;
   /// Exchanges the variables with their averages. Run it to evaluate the averaged model, and again to go on training.
   [[nodiscard]] Operation swap(Location = Location::here()) const;
 
-  /// None if `variable` has none.
+  /// Returns the average of `variable`, or none if it has none.
   std::optional<Variable> average(const Variable& variable) const;
-  /// The averages, the master copies and the count of updates, sorted by name.
+  /// Returns the averages, the master copies and the count of updates, sorted by name.
   std::vector<Variable> variables() const;
 
  private:
-  Operation take_in(const Outputs& values, std::vector<Operation> writes) const;
+  Operation accumulate(const Outputs& values, std::vector<Operation> writes) const;
 
   MovingAverageOptions options_;
   std::vector<Variable> sources_;

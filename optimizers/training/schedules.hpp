@@ -7,20 +7,22 @@
 
 namespace symgrad {
 
-/// The graph's int64 variable "global_step", which is made on first use and starts at 0.
+/// Returns the graph's int64 variable "global_step", which is made on first use and starts at 0.
 Variable global_step(const Graph& graph, Location = Location::here());
 
-/// An operation that runs `train` and adds 1 to the global step. Within that run, the step still has its old value.
+/// Returns an operation that runs `train` and adds 1 to the global step. Within that run, the step still has its old
+/// value.
 [[nodiscard]] Operation count_step(const Operation& train, Location = Location::here());
 
-/// Each takes a scalar of the graph that counts steps from 0, and gives a float64 scalar for any Hyperparameter.
+/// Learning-rate schedules. Each takes a scalar of the graph that counts steps from 0, and gives a float64 scalar for
+/// any Hyperparameter.
 namespace schedule {
 
-/// `values[0]` up to and including step `boundaries[0]`, then `values[1]` up to `boundaries[1]`, and so on.
-/// There is one value more than there are boundaries, which must rise.
+/// Gives `values[0]` up to and including step `boundaries[0]`, then `values[1]` up to `boundaries[1]`, and so on. There
+/// is one value more than there are boundaries, which must rise.
 Output piecewise_constant(Input step, const std::vector<std::int64_t>& boundaries, const std::vector<double>& values);
 
-/// For `exponential_decay`.
+/// Options of `exponential_decay`.
 struct ExponentialOptions {
   /// The value at step 0.
   double initial;
@@ -31,10 +33,10 @@ struct ExponentialOptions {
   /// Fall once in `decay_steps`, not a little in every step.
   bool staircase = false;
 };
-/// initial decay_rate^(step / decay_steps).
+/// Decays exponentially, as initial × decay_rate^(step / decay_steps).
 Output exponential_decay(Input step, const ExponentialOptions& options);
 
-/// For `polynomial_decay`.
+/// Options of `polynomial_decay`.
 struct PolynomialOptions {
   /// The value at step 0.
   double initial;
@@ -45,10 +47,10 @@ struct PolynomialOptions {
   /// 1 gives a straight line.
   double power = 1;
 };
-/// end + (initial - end) (1 - step / decay_steps)^power, and `end` from `decay_steps` on.
+/// Decays as end + (initial - end) (1 - step / decay_steps)^power, and stays at `end` from `decay_steps` on.
 Output polynomial_decay(Input step, const PolynomialOptions& options);
 
-/// For `cosine_decay`.
+/// Options of `cosine_decay`.
 struct CosineOptions {
   /// The value at step 0.
   double initial;
@@ -57,11 +59,11 @@ struct CosineOptions {
   /// The value from then on.
   double end = 0;
 };
-/// Half a cosine wave from `initial` to `end`, and `end` from `decay_steps` on.
+/// Decays along half a cosine wave from `initial` to `end`, and stays at `end` from `decay_steps` on.
 Output cosine_decay(Input step, const CosineOptions& options);
 
-/// `rate` times (step + 1) / steps for the first `steps` steps, and `rate` itself afterwards.
-/// The schedules above hold their first value before step 0, so one of `step - steps` starts when the warm-up ends.
+/// Scales `rate` by (step + 1) / steps for the first `steps` steps. The other schedules hold their first value before
+/// step 0, so one of `step - steps` starts when the warm-up ends.
 Output warm_up(Input step, std::int64_t steps, const Hyperparameter& rate);
 
 }  // namespace schedule

@@ -1,4 +1,4 @@
-// Ops that reshape, join, pad or reduce. Each does the same one axis further on.
+// Batching rules of ops that reshape, join, pad or reduce. Each applies the same op, with its axes shifted by one.
 #include "../../../autodiff/graph/forms.hpp"
 #include "../../../ops/array/dims.hpp"
 #include "../../../ops/array/fill.hpp"
@@ -20,11 +20,11 @@ void batch_reshape(BatchStep& s) {
 
 void batch_checked_shape(BatchStep& s) {
   if (!s.is_only_batched(0)) return;
-  s.apply({s.input(0), after_number(s.batcher.count(), s.input(1))});
+  s.apply({s.input(0), prepended(s.batcher.count(), s.input(1))});
   s.results[0].units = s.inputs[0].units;
 }
 
-// The result is input 0, and the others only hold it back or check it.
+// The result is input 0. The other inputs only order it or check it.
 void batch_first_input(BatchStep& s) {
   s.apply(s.all_as_given(), s.is_batched(0));
   s.results[0].units = s.inputs[0].units;

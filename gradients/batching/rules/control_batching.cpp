@@ -45,7 +45,7 @@ void batch_uneven_while(BatchStep& s) {
   s.set(carries, loop.last(steps));
 }
 
-// The step of a loop, without the stacks that nothing reads. `slots` gets the output of each result.
+// The step of a loop, without the stacks that nothing reads. `slots` gets the node's output index for each result.
 Body used_step(const BatchStep& s, std::vector<int>& slots) {
   Body step = *s.attr<BodyPointer>("body");
   const std::vector<Value> results = std::exchange(step.results, {});
@@ -71,7 +71,7 @@ void batch_loop(BatchStep& s) {
   RowList arguments = s.inputs;
   arguments[0] = {loop.index()};
   for (int i = ScanLayout::first_carry; i < layout.first_capture; ++i) {
-    const Output value = batcher.as_foretold(arguments[i], flags[i]);
+    const Output value = batcher.batched_or_shared(arguments[i], flags[i]);
     const bool is_carry = i < layout.first_slice;
     arguments[i] = {is_carry ? loop.add_carry(value) : loop.add_slice(flags[i] ? with_axis_moved(value, 0, 1) : value),
                     flags[i]};
@@ -83,7 +83,7 @@ void batch_loop(BatchStep& s) {
   for (int i = 0; i < layout.carries; ++i) {
     const Rows& carry = arguments[ScanLayout::first_carry + i];
     const Output next =
-        active ? next_carry(s, i, *active, results[i], carry) : batcher.as_foretold(results[i], carry.is_batched);
+        active ? next_carry(s, i, *active, results[i], carry) : batcher.batched_or_shared(results[i], carry.is_batched);
     loop.set_next(carry.value, next, s.used[i] || (is_while && i == 0));
   }
   std::vector<int> stacks(slots.size());
@@ -116,7 +116,7 @@ Outputs branch_for_rows(BatchStep& s, bool taken, const RowList& captures) {
       results.push_back(s.batcher.batched(rows));
     return results;
   };
-  if (is_harmless(body)) return run();
+  if (is_safe_when_idle(body)) return run();
   Outputs blanks;
   for (int i = 0; i < s.node.output_count(); ++i) {
     blanks.push_back(s.zeros(s.node.outputs[i].dtype, s.batcher.with_count(s.output_extents(i))));
@@ -141,7 +141,7 @@ void batch_if(BatchStep& s) {
     return builder.build(taken, [&] {
       Outputs results;
       for (const Rows& rows : s.batcher.run(branch_of(NodeContext(s.node), taken), captures)) {
-        results.push_back(s.batcher.as_foretold(rows, flags[results.size()]));
+        results.push_back(s.batcher.batched_or_shared(rows, flags[results.size()]));
       }
       return results;
     });

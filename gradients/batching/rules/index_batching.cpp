@@ -36,7 +36,7 @@ Output coordinates_with_rows(const BatchStep& s, int input) {
   return concat({broadcast_to(row_numbers(s, s.rank(input)), extents), coordinates}, -1);
 }
 
-Output shape_with_rows(const BatchStep& s, int input) { return after_number(s.batcher.count(), s.input(input)); }
+Output shape_with_rows(const BatchStep& s, int input) { return prepended(s.batcher.count(), s.input(input)); }
 
 void batch_gather_nd(BatchStep& s) {
   s.apply({s.input(0), s.is_batched(0) ? coordinates_with_rows(s, 1) : s.input(1)});
@@ -50,7 +50,8 @@ void batch_is_last_update(BatchStep& s) {
   if (!s.is_batched(1)) s.apply({coordinates_with_rows(s, 0), shape_with_rows(s, 1)});
 }
 
-// The first `index_axes` axes of input 0 are those of the indices. Any other output tells about the indices alone.
+// Batches input 0 alone, by putting the rows after its first `index_axes` axes, which match the indices. Outputs other
+// than 0 depend only on the indices, and so stay shared.
 void batch_slices(BatchStep& s, int index_axes) {
   Outputs operands = s.all_as_given();
   operands[0] = with_axis_moved(operands[0], 0, index_axes);
@@ -95,7 +96,7 @@ void batch_stitch(BatchStep& s) {
   s.set(0, with_axis_moved(s.clone(operands)[0], 1, 0));
 }
 
-// Lines that the rows share are not repeated: the rows become one more axis of each line's values.
+// A shared sorted input is not broadcast: the rows become one more axis of the values to search for.
 void batch_search_sorted(BatchStep& s) {
   if (s.is_batched(0)) return s.apply(s.all_batched());
   const int batch_axes = s.rank(0) - 1;

@@ -1,4 +1,4 @@
-// Ops that take a batch anyway. The rows join its axis.
+// Batching rules of ops that have a batch axis of their own. The rows are merged into that axis.
 #include "../../../ops/array/dims.hpp"
 #include "../../../ops/array/shape.hpp"
 #include "../../../ops/elementwise/elementwise.hpp"

@@ -6,7 +6,8 @@
 namespace symgrad::detail {
 namespace {
 
-// The node on `operands` and on its key, which follows them. That gets the rows even if they share all its parts.
+// Builds the node on `operands`, followed by the inputs that make up its key. At least one of those is batched, even if
+// all rows share them.
 Output with_row_keys(const BatchStep& s, Outputs operands) {
   const auto first = static_cast<int>(operands.size());
   std::vector<Input> extents;

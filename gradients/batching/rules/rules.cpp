@@ -12,7 +12,7 @@ void add_rule(BatchingRegistry& registry, std::initializer_list<std::string_view
   for (const std::string_view op : ops) registry.add(op, [rule](BatchContext& c) { rule(c.step()); });
 }
 
-Output after_number(const Input& first, const Output& vector) {
+Output prepended(const Input& first, const Output& vector) {
   return concat({expand_dims(first.output_in(vector.graph(), DType::int64), 0), cast<std::int64_t>(vector)}, 0);
 }
 

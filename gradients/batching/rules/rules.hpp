@@ -10,8 +10,8 @@ using StepRule = std::function<void(BatchStep&)>;
 /// Gives each of these ops the rule.
 void add_rule(BatchingRegistry& registry, std::initializer_list<std::string_view> ops, const StepRule& rule);
 
-/// An integer vector, such as a shape, as int64 and with `first` before it.
-Output after_number(const Input& first, const Output& vector);
+/// Returns `first` followed by the elements of an integer vector, such as a shape, as int64.
+Output prepended(const Input& first, const Output& vector);
 
 /// The one rule for all elementwise ops.
 void batch_map(BatchStep& s);

@@ -24,11 +24,11 @@ std::optional<int64_t> fixed_element(const BatchStep& s, int input, int i) {
 void batch_block(BatchStep& s) {
   if (s.is_batched(2)) return;
   if (!s.is_batched(1))
-    return s.apply({s.input(0), after_number(0, s.input(1)), after_number(s.batcher.count(), s.input(2))});
+    return s.apply({s.input(0), prepended(0, s.input(1)), prepended(s.batcher.count(), s.input(2))});
   const std::vector<Input> extents = s.output_extents();
   s.apply_to_rows([&](const Outputs& row) {
     Output x = row[0];
-    // The other axes wait, since a gather for each row copies the axes that it does not index.
+    // Axes with fixed starts go first, since a batched gather copies the other axes for each row.
     for (const bool is_fixed : {true, false}) {
       for (int axis = 0; axis < s.rank(0); ++axis) {
         const std::optional<int64_t> start = fixed_element(s, 1, axis);
@@ -42,9 +42,9 @@ void batch_block(BatchStep& s) {
   });
 }
 
-// Inputs 1 to 3 and the masks, with a first subscript that takes all rows.
+// Applies the op with a first subscript that takes all rows, by extending its begin, end, strides and masks.
 void apply_with_whole_axis(BatchStep& s, Outputs operands) {
-  for (const int input : {1, 2, 3}) operands[input] = after_number(input == 3 ? 1 : 0, operands[input]);
+  for (const int input : {1, 2, 3}) operands[input] = prepended(input == 3 ? 1 : 0, operands[input]);
   Attrs masks = slice_masks();
   for (Attr& mask : masks) {
     const bool is_bound = mask.name == "begin_mask" || mask.name == "end_mask";
@@ -80,7 +80,7 @@ class GatheredSlice {
                          {"new_axis_mask", s_.attr<int64_t>("new_axis_mask")},
                          {"shrink_axis_mask", s_.attr<int64_t>("shrink_axis_mask") & ~gathered_}};
     Output part = apply_op(strided_slice_op(), {x, bounds_[0], bounds_[1], bounds_[2]}, masks)[0];
-    // The gradient of a slice of everything would cost as much as `x`.
+    // Skip a slice that takes everything, since its gradient would cost as much as all of `x`.
     const auto is_one = [](Extent step) { return step == 1; };
     if (type_of(part).shape == type_of(x).shape && std::ranges::all_of(selection_.steps, is_one)) part = x;
     const int spare = x.shape().rank() - static_cast<int>(std::ranges::count_if(selection_.subscripts, is_given));
@@ -125,7 +125,7 @@ void batch_strided_slice(BatchStep& s) {
 void batch_strided_slice_grad(BatchStep& s) {
   if (s.is_only_batched(4)) {
     Outputs operands = s.all_as_given();
-    operands[0] = after_number(s.batcher.count(), operands[0]);
+    operands[0] = prepended(s.batcher.count(), operands[0]);
     return apply_with_whole_axis(s, operands);
   }
   const GatheredSlice slice(s, s.node.outputs[0].shape);

@@ -3,7 +3,7 @@
 namespace symgrad::detail {
 namespace {
 
-// Vectors that are not computed have no batch.
+// If the vectors are not computed, their outputs are empty and so not batched.
 StepRule batch_decomposition(const char* computes_vectors) {
   return [=](BatchStep& s) {
     s.apply(s.all_batched());
@@ -12,8 +12,8 @@ StepRule batch_decomposition(const char* computes_vectors) {
   };
 }
 
-// For an op whose batches broadcast, and whose inputs are matrices but for `vectors`. What is shared stays so, except
-// for the input in which the op is linear, which gives the result its rows.
+// The rule of an op whose batch axes broadcast, and whose inputs are matrices but for those in `vectors`. Shared inputs
+// stay shared, except input `linear`, which is always batched so that the result is.
 StepRule batch_broadcasting(int linear, const std::vector<int>& vectors = {}) {
   return [=](BatchStep& s) {
     Outputs operands;
