@@ -10,7 +10,7 @@ sanitizer_packages=(clang-19 libclang-rt-19-dev lld-19 llvm-19)
 # shellcheck disable=SC2034
 declare -A data_package=([wordnet]=wordnet-base [wordnet_mpi]=wordnet-base [transformer]=wordnet-base
   [fashion_mnist]=dataset-fashion-mnist [fashion_cnn]=dataset-fashion-mnist [least_squares]=gretl-data
-  [fine_tune]=dataset-fashion-mnist [fine_tune_onnx]=dataset-fashion-mnist)
+  [fine_tune]=dataset-fashion-mnist [fine_tune_onnx]=dataset-fashion-mnist [serve_while_tuning]=dataset-fashion-mnist)
 
 # Installs those of the named Debian packages that are missing.
 need_packages() {

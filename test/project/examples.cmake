@@ -23,6 +23,12 @@ school 1 +6[.][123][0-9] +5[.][456][0-9] +1[.]00
 school 5 +3[.][567][0-9] +4[.][567][0-9] +1[.]00")
 symgrad_check_example(bundle_adjustment
   "24000 by 9168, with 184000 entries from 8 passes.*off by 0[.][34][0-9]* pixels, and by 0[.]00[0-9]* from.*converged")
+# Each estimate is within three standard errors of the truth, and the noise is 0.2.
+symgrad_check_example(physical_fit "plate +(1[.]99[2-9]|2[.]00[0-7])[0-9] [+]- 0[.]002[6-8] .*
+plate to case +1[.](19[7-9]|20[0-2])[0-9] [+]- 0[.]0011 .*
+case to room +0[.](49[7-9]|50[0-2])[0-9] [+]- 0[.]0011 .*
+vent +1[.](48[5-9]|49[0-9]|50[0-9]|51[0-4])[0-9] [+]- 0[.]005[0-2] .*noise 0[.](19|20)")
+symgrad_check_example(repair_run "[(]v[)][^\n]*e[+]11.*of 20 rows.*as it was: 0[.]0[1-9].*repaired: +0[.]0000")
 symgrad_check_example(burgers "exact solution: 0[.]0[0-2]")
 symgrad_check_example(custom_op "agree with.*W.1. = 0[.]56714329, W'.1. = 0[.]36189626.*custom_op.cpp:[0-9]+: LambertW")
 symgrad_check_example(wordnet_mpi "2 ranks.*test accuracy: 0[.](7[2-9]|[89])" ${mpirun} 2)
@@ -35,3 +41,6 @@ endif()
 symgrad_check_example(diverge "step [0-9]+ fails.*diverge.cpp:[0-9]+: Log .*gives -inf.*fused op: loss 0[.]00")
 symgrad_check_example(fine_tune "negatives: 0[.][0-3].*after fine-tuning: 0[.](7[5-9]|[89])")
 symgrad_check_example(fine_tune_onnx "pictures: 0[.][89][0-9]*, upside down: 0[.][0-4].*onnx, upside down: 0[.][89]")
+# More than two versions means that some answers came during the tuning.
+symgrad_check_example(serve_while_tuning
+  "step   0: accuracy 0[.][0-3].*step 400: accuracy 0[.][89].*versions served: ([3-9]|[1-9][0-9])")

@@ -26,7 +26,9 @@ if(SYMGRAD_BUILD_EXAMPLES)
   endforeach()
 
   target_compile_definitions(example_fine_tune PRIVATE FROZEN_MODEL="${PROJECT_SOURCE_DIR}/examples/fashion_cnn.pb")
-  target_compile_definitions(example_fine_tune_onnx PRIVATE ONNX_MODEL="${PROJECT_SOURCE_DIR}/examples/fashion_net.onnx")
+  foreach(name IN ITEMS fine_tune_onnx serve_while_tuning)
+    target_compile_definitions(example_${name} PRIVATE ONNX_MODEL="${PROJECT_SOURCE_DIR}/examples/fashion_net.onnx")
+  endforeach()
 
   symgrad_add_program(symgrad_bench bench)
   file(GLOB benchmarks CONFIGURE_DEPENDS bench/*/main.cpp)
