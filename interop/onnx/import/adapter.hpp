@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include <array>
 
 #include "../../../autodiff/graph/node_data.hpp"
 
@@ -116,8 +117,8 @@ struct Adapter {
   int first_opset = 7;
   /// The attribute, if any, that names a dtype.
   std::string_view dtype_attribute = {};
-  /// If it `computes_in_float32`: how many outputs have the dtype of input 0. The others keep theirs.
-  int rounded_outputs = any_count;
+  /// If it `computes_in_float32`: for each float output, the input whose dtype it gets, or -1 if `build` decides.
+  std::array<int, 4> dtype_sources = {};
 };
 
 /// Null for an op of ONNX's own domain that symgrad lacks.

@@ -45,15 +45,21 @@ NameSet names_in(const onnx::GraphProto& graph) {
   return names;
 }
 
-// Casts the 16-bit floats among the inputs to float32. Returns the dtype of the first input, if it was one.
-std::optional<DType> widen(OnnxValues& inputs) {
-  std::optional<DType> first;
-  for (OnnxValue& input : inputs) {
-    if (Handles::is_empty(input.tensor) || !is_short_float(input.tensor.dtype())) continue;
-    if (&input == inputs.data()) first = input.tensor.dtype();
-    input.tensor = widened(input.tensor);
+OnnxValues with_short_floats_widened(OnnxValues values) {
+  for (OnnxValue& value : values) {
+    if (!Handles::is_empty(value.tensor)) value.tensor = widened(value.tensor);
   }
-  return first;
+  return values;
+}
+
+// Gives the float outputs of an op that was computed in float32 the dtypes that ONNX specifies.
+void restore_dtypes(const Adapter& adapter, const OnnxValues& inputs, OnnxValues& outputs) {
+  const auto is_floats = [](const Output& x) { return !Handles::is_empty(x) && is_float(x.dtype()); };
+  for (std::size_t i = 0; i < std::min(outputs.size(), adapter.dtype_sources.size()); ++i) {
+    const int source = adapter.dtype_sources[i];
+    if (source < 0 || !is_floats(outputs[i].tensor) || !is_floats(inputs.at(source).tensor)) continue;
+    outputs[i].tensor = cast(outputs[i].tensor, inputs[source].tensor.dtype());
+  }
 }
 
 }  // namespace
@@ -243,15 +249,13 @@ OnnxValues ModelImporter::outputs_of(const onnx::NodeProto& node, const NameScop
   const Graph::NameScope helpers = Handles::absolute_scope(graph_, data_.prefix + name_of(node).substr(0, 200) + '/');
   if (const LocalFunction* function = functions_.find(node)) return call(*function, node, scope, inputs);
   const Adapter& adapter = *find_adapter(node.op_type());
-  const std::optional<DType> rounded = computes_in_float32(adapter) ? widen(inputs) : std::nullopt;
-  OnnxNode adapted(*this, node, scope, std::move(inputs));
+  const bool widens = computes_in_float32(adapter);
+  OnnxNode adapted(*this, node, scope, widens ? with_short_floats_widened(inputs) : inputs);
   const Output first = adapter.build(adapted);
   if (!Handles::is_empty(first)) adapted.set(0, as_one_op(first, known_));
-  for (int i = 0; OnnxValue & output : adapted.outputs()) {
-    const bool is_rounded = i++ < adapter.rounded_outputs && rounded;
-    if (Handles::is_empty(output.tensor)) continue;
-    if (is_rounded && output.tensor.dtype() == DType::float32) output.tensor = cast(output.tensor, *rounded);
-    output.tensor = known_.folded(output.tensor);
+  if (widens) restore_dtypes(adapter, inputs, adapted.outputs());
+  for (OnnxValue& output : adapted.outputs()) {
+    if (!Handles::is_empty(output.tensor)) output.tensor = known_.folded(output.tensor);
   }
   return std::move(adapted.outputs());
 }

@@ -52,7 +52,16 @@ Output padded_mask(const Output& mask, const Output& scores) {
   return concat({mask, fill(extents, hidden.output_like(mask))}, last);
 }
 
-/// What a node's mask, `is_causal` and counts of keys do to its scores.
+bool has_window(const OnnxNode& n) { return n.has("left_window_size") || n.has("right_window_size"); }
+
+// The position of each query among the keys: the queries follow the cached keys, or are the last of the valid ones.
+Output query_positions(const OnnxNode& n, const Output& scores) {
+  const Output positions = expand_dims(range(0, dim(scores, 2)), 1);
+  if (n.has_input(past_keys)) return positions + dim(n[past_keys], 2);
+  return n.has_input(key_counts) ? positions + (reshape(n[key_counts], {-1, 1, 1, 1}) - dim(scores, 2)) : positions;
+}
+
+/// What a node's `attn_mask`, `is_causal`, sliding window and `nonpad_kv_seqlen` do to its scores.
 class Masks {
  public:
   Masks(const OnnxNode& n, const Output& scores) {
@@ -61,12 +70,14 @@ class Masks {
       if (mask.dtype() == DType::boolean) show_only(mask);
       if (mask.dtype() != DType::boolean) bias_ = cast(mask, scores.dtype());
     }
-    const Output key_places = range(0, dim(scores, 3));
-    if (n.flag("is_causal")) {
-      const Output query_places = expand_dims(range(0, dim(scores, 2)), 1);
-      show_only(key_places <= (n.has_input(past_keys) ? query_places + dim(n[past_keys], 2) : query_places));
-    }
-    if (n.has_input(key_counts)) show_only(key_places < reshape(n[key_counts], {-1, 1, 1, 1}));
+    const Output key_positions = range(0, dim(scores, 3));
+    const std::int64_t left = n.integer("left_window_size", -1);
+    const std::int64_t right = n.integer("right_window_size", -1);
+    if (std::min(left, right) < -1) fail("a window's size must be -1 or more, not {}", std::min(left, right));
+    if (n.flag("is_causal")) show_only(key_positions <= query_positions(n, scores));
+    if (left >= 0) show_only(query_positions(n, scores) - key_positions <= left);
+    if (right >= 0) show_only(key_positions - query_positions(n, scores) <= right);
+    if (n.has_input(key_counts)) show_only(key_positions < reshape(n[key_counts], {-1, 1, 1, 1}));
   }
 
   Output applied_to(const Output& scores) const {
@@ -80,19 +91,21 @@ class Masks {
   std::optional<Output> bias_, shown_;
 };
 
-// The scores at the stages that `qk_matmul_output_mode` numbers. ONNX's definition capped them after the mask until the
-// releases of opset 26. That would show the hidden keys again, so here those stay hidden.
+// The scores at each stage that `qk_matmul_output_mode` can ask for. ONNX 1.20, whose newest opset is 25 and which has
+// no windows, applies the soft cap after the mask. That would make masked scores finite, so here they stay -inf.
 Outputs score_stages(const OnnxNode& n, const Output& scores) {
   const Masks masks(n, scores);
   const double cap = n.number("softcap", 0);
   const auto capped = [&](const Output& x) { return cap > 0 ? cap * tanh(x / cap) : x; };
-  const Output second = n.opset() >= 26 ? capped(scores) : masks.applied_to(scores);
-  const Output third = n.opset() >= 26 ? masks.applied_to(second)
-                       : cap > 0       ? where(equal(second, hidden_score), hidden_score, capped(second))
-                                       : second;
-  // As in PyTorch, a query that sees no key gets zeros.
+  const bool caps_first = n.opset() >= 26 || has_window(n);
+  const Output second = caps_first ? capped(scores) : masks.applied_to(scores);
+  const Output third = caps_first ? masks.applied_to(second)
+                       : cap > 0  ? where(equal(second, hidden_score), hidden_score, capped(second))
+                                  : second;
+  // A query whose keys are all masked gets zeros.
+  const bool may_mask_all_keys = n.has_input(score_mask) || n.has_input(key_counts) || has_window(n);
   const Output weights = softmax(third);
-  return {scores, second, third, n.has_input(score_mask) ? where(is_nan(weights), 0, weights) : weights};
+  return {scores, second, third, may_mask_all_keys ? where(is_nan(weights), 0, weights) : weights};
 }
 
 Output import_attention(OnnxNode& n) {
@@ -130,8 +143,12 @@ Output import_rotary_embedding(OnnxNode& n) {
 }
 
 constexpr Adapter attention_table[] = {
-    {"Attention", import_attention, 7,
-     "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision"},
+    {.op = "Attention",
+     .build = import_attention,
+     .most_inputs = 7,
+     .attributes = "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size scale "
+                   "softcap softmax_precision",
+     .dtype_sources = {queries, keys, values, queries}},
     {"RotaryEmbedding", import_rotary_embedding, 4, "interleaved num_heads rotary_embedding_dim"},
 };
 

@@ -46,10 +46,12 @@ Output import_mod(OnnxNode& n) {
   return n.flag("fmod") ? apply_map("TruncateMod", {n[0], n[1]}) : keeping_sign<floor_mod>(n);
 }
 
+// The exponent may have another dtype, and must not be rounded to that of an integer or 16-bit base.
 Output import_pow(OnnxNode& n) {
   const DType dtype = n[0].dtype();
-  if (is_float(dtype) || !is_float(n[1].dtype())) return pow(n[0], cast(n[1], dtype));
-  return cast(pow(cast<double>(n[0]), cast<double>(n[1])), dtype);
+  if (n[1].dtype() == dtype) return pow(n[0], n[1]);
+  const DType working = !is_float(dtype) && is_float(n[1].dtype()) ? DType::float64 : arithmetic_dtype(dtype);
+  return cast(pow(cast(n[0], working), cast(n[1], working)), dtype);
 }
 
 // TorchScript compares a shape with -1 before it expands to it. The answer is known although the batch size is not.

@@ -77,7 +77,7 @@ Output import_local_response_norm(OnnxNode& n) {
 }
 
 constexpr Adapter norm_table[] = {
-    {"BatchNormalization", import_batch_norm, 5, "epsilon momentum spatial training_mode"},
+    {"BatchNormalization", import_batch_norm, 5, "epsilon momentum spatial training_mode", 7, {}, {0, 3, 4}},
     {"GroupNormalization", import_group_norm, 3, "epsilon num_groups stash_type", 18},
     {"InstanceNormalization", import_instance_norm, 3, "epsilon", 6},
     {"LRN", import_local_response_norm, 1, "alpha beta bias size", 1},
