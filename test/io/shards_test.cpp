@@ -46,6 +46,8 @@ TEST_CASE_METHOD(TwoShards, "an index that does not describe its shards is refus
   }
   CHECK_ERROR(restore(first + R"("index.json")"), DataLoss, "not a safetensors file");
   CHECK_ERROR(restore(first), DataLoss, "not valid JSON", "line 1");
+  CHECK_ERROR(restore(first + R"("one", "c": "parts/two")"), DataLoss, "index.json: ", R"(the key "c" twice)");
+  CHECK_ERROR(restore(first + std::string(1000, '[')), DataLoss, "index.json: ", "more than 128 deep");
   CHECK_ERROR(restore_checkpoint(session, folder.write("config.json", "{\"size\": 1}")), DataLoss, "\"weight_map\"");
   std::filesystem::resize_file(folder / "parts/two", 20);
   CHECK_ERROR(restore(first + R"("parts/two")"), DataLoss, "/two: ", "truncated");

@@ -10,7 +10,7 @@
 
 #include "../../tensor/memory.hpp"
 #include "../context.hpp"
-#include "../strict_json.hpp"
+#include "../tensors/strict_json.hpp"
 #include "../tensors/safetensors_stream.hpp"
 
 namespace symgrad::detail {
@@ -63,10 +63,9 @@ Integer parse_hexadecimal(const std::string& text) {
 }
 
 Records parse_records(const std::string& text) try {
-  const std::optional<json> all = parse_json_object(text);
-  if (!all) throw DataLoss("the checkpoint's metadata are damaged");
+  const json all = parse_json_object(text, "the checkpoint's metadata are damaged: their text");
   Records records;
-  for (const auto& [name, fields] : all->get_ref<const json::object_t&>()) {
+  for (const auto& [name, fields] : all.get_ref<const json::object_t&>()) {
     CheckpointFile::Record& record = records[name];
     record.checksum = parse_hexadecimal<std::uint32_t>(fields.at("crc32"));
     record.role = {fields.value("owner", ""), fields.value("slot", ""), fields.value("of", "")};

@@ -7,7 +7,7 @@
 
 #include "../../tensor/memory.hpp"
 #include "../context.hpp"
-#include "../strict_json.hpp"
+#include "strict_json.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -78,10 +78,9 @@ std::string_view safetensors_type(DType dtype) {
 }
 
 SafetensorsHeader parse_safetensors_header(std::string_view text) {
-  const std::optional<json> root = parse_json_object(text);
-  if (!root) throw DataLoss("the header is not a valid JSON object");
+  const json root = parse_json_object(text, "the header");
   SafetensorsHeader header;
-  for (const auto& item : root->items()) {
+  for (const auto& item : root.items()) {
     if (item.key() == metadata_key) {
       header.metadata = parse_metadata(item.value());
     } else {

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "../context.hpp"
 #include "../file_kinds.hpp"
 #include "../zip.hpp"
+#include "strict_json.hpp"
 
 namespace symgrad::detail {
 namespace {
@@ -21,12 +21,10 @@ bool looks_like_index(const InputFile& file) {
   return start.starts_with('{') || lowercase_extension(file.path()) == ".json";
 }
 
-nlohmann::json parse_index(const InputFile& index) try {
+nlohmann::json parse_index(const InputFile& index) {
   refuse_known_kind(index, "the index of a sharded file");
-  return nlohmann::json::parse(index.read_all(longest_index));
-} catch (const nlohmann::json::exception& error) {
-  index.throw_damaged(fmt::format("this is no safetensors file, and as an index it is not valid JSON in UTF-8: {}",
-                                  printable(error.what())));
+  const std::string text = index.read_all(longest_index);
+  return with_context(index.path().string(), [&] { return parse_json_object(text, "the index of shards"); });
 }
 
 // Links are followed, since the cache of the Hugging Face Hub makes each shard a link to a file elsewhere.
