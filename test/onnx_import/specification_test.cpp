@@ -7,8 +7,10 @@ namespace {
 // All scores are equal and the values are 1, 2, 4 and 8, so each of the two queries gets the mean of those it sees.
 struct EqualScores : ModelFiles {
   Tensor attend(const std::string& attributes, std::int64_t valid_keys) const {
-    const std::string text = "g (float[1, 1, 2, 1] q, float[1, 1, 4, 1] v, int64[1] n) => (float[1, 1, 2, 1] y) {"
-                             "y = Attention<" + attributes + ">(q, v, v, a, b, c, n) }";
+    const std::string text =
+        "g (float[1, 1, 2, 1] q, float[1, 1, 4, 1] v, int64[1] n) => (float[1, 1, 2, 1] y) {"
+        "y = Attention<" +
+        attributes + ">(q, v, v, a, b, c, n) }";
     onnx::ModelProto model = parsed(text, 25);
     for (const int unused : {3, 4, 5}) model.mutable_graph()->mutable_node(0)->set_input(unused, "");
     return run(import_onnx(saved(model)).output("y"), {{"q", floats({0, 0}, {1, 1, 2, 1})},
@@ -33,7 +35,9 @@ TEST_CASE_METHOD(EqualScores, "Attention has a sliding window") {
 // Models in which h is x as float16.
 struct MixedDtypes : ModelFiles {
   Graph with(const std::string& nodes) const {
-    return imported("g (float[2] x) => (float[2] x) <int64[4] four = {1, 1, 1, 2}> { h = Cast<to = 10>(x) \n" + nodes + "}", {}, 23);
+    return imported(
+        "g (float[2] x) => (float[2] x) <int64[4] four = {1, 1, 1, 2}> { h = Cast<to = 10>(x) \n" + nodes + "}", {},
+        23);
   }
 };
 

@@ -10,8 +10,8 @@
 
 #include "../../tensor/memory.hpp"
 #include "../context.hpp"
-#include "../tensors/strict_json.hpp"
 #include "../tensors/safetensors_stream.hpp"
+#include "../tensors/strict_json.hpp"
 
 namespace symgrad::detail {
 namespace {

@@ -1,11 +1,11 @@
 // What an adapter sees. It builds one ONNX op through the public op functions, and needs no protobuf.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
-#include <array>
 
 #include "../../../autodiff/graph/node_data.hpp"
 
