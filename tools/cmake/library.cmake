@@ -1,6 +1,7 @@
 # symgrad::symgrad, which is two libraries, static unless BUILD_SHARED_LIBS is on:
 #   symgrad_formats  the sources in `formats_folders`; only these may use protobuf, ONNX, JSON and RE2
 #   symgrad_core     all the rest, which is enough to build a graph and train it
+include(${CMAKE_CURRENT_LIST_DIR}/join_objects.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/link_dependencies.cmake)
 if(symgrad_missing_dependencies)
   message(FATAL_ERROR "symgrad needs ${symgrad_missing_dependencies}. tools/packages.sh lists Debian's packages.")
@@ -55,6 +56,7 @@ endif()
 if(kernel_sources)
   symgrad_add_kernels(symgrad_core ${kernel_sources})
 endif()
+symgrad_join_objects(symgrad_core .)
 
 # Users of the build tree include <symgrad/...>, as they would after installing.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/symgrad)
@@ -85,6 +87,9 @@ if(format_sources)
   set_source_files_properties(${proto_sources} PROPERTIES COMPILE_OPTIONS -w)
 
   symgrad_add_part(symgrad_formats ${format_sources} ${proto_sources} ${proto_headers})
+  # A program then links ONNX's library, and protobuf, only if it uses them.
+  set(without_protobuf "io[_/](checkpoint|tensors|trace)|optimizers[_/]report|interop[_/]pytorch")
+  symgrad_join_objects(symgrad_formats "interop[_/]onnx" "${without_protobuf}" .)
   target_include_directories(symgrad_formats SYSTEM PRIVATE ${generated})
   target_link_libraries(symgrad_formats PUBLIC symgrad_core
     PRIVATE ONNX::onnx_proto protobuf::libprotobuf PkgConfig::symgrad_re2
