@@ -1,10 +1,8 @@
 """Times derivatives of numerical code beside JAX and CasADi, and checks the results (see README.md)."""
 
 import argparse
-import json
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -12,28 +10,21 @@ from pathlib import Path
 import numpy as np
 from problem import Problem, read_problems
 
+sys.path.append(str(Path(__file__).resolve().parents[1] / "common"))
+from harness import PEER_ENVIRONMENT, Result, minima, result_of, write_json
+
 HERE = Path(__file__).resolve().parent
 JAX_MODES = ["jax", "jax+v512", "jax+1t+v512"]
 CASADI_MODES = ["casadi", "casadi+c"]
-# Peers get a heap that keeps freed memory, so no call pays for page faults.
-PEER_ENVIRONMENT = {
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=33554432:"
-                      "glibc.malloc.trim_threshold=1073741824:glibc.malloc.top_pad=67108864",
-    "PYTHONDONTWRITEBYTECODE": "1",
-}
-Result = dict[str, float]
 
 
 def run(engine: str, name: str, folder: Path, args: argparse.Namespace) -> Result:
     command = ([args.ours.resolve()] if engine == "ours"
                else [sys.executable, HERE / "run_peer.py", "--problems", args.problems.resolve(), "--mode", engine])
-    # Where these are set, they hold the peers' LAPACK to old kernels.
+    # An inherited OPENBLAS_ variable could restrict the peers' LAPACK to older kernels.
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("OPENBLAS_")}
-    done = subprocess.run([*command, name, folder, "--seconds", str(args.seconds)], capture_output=True, text=True,
-                          env=inherited | ({} if engine == "ours" else PEER_ENVIRONMENT))
-    if done.returncode:
-        raise ValueError(f"{engine} exited with {done.returncode}: {done.stderr.strip()[-300:]}")
-    return json.loads(done.stdout.splitlines()[-1])
+    environment = inherited | ({} if engine == "ours" else PEER_ENVIRONMENT)
+    return result_of([*command, name, folder, "--seconds", args.seconds], environment, engine)
 
 
 def require_same_results(folder: Path) -> None:
@@ -53,8 +44,7 @@ def compare(name: str, problem: Problem, folder: Path, args: argparse.Namespace)
         for engine in [peer, "ours"][number == 0:]:
             runs[engine].append(run(engine, name, folder, args))
     require_same_results(folder)
-    # The fastest round of each: other tenants only ever slow one down.
-    ours, best = ({key: min(r[key] for r in runs[e]) for key in ("call_us", "first_call_ms")} for e in runs)
+    ours, best = (minima(rounds, ("call_us", "first_call_ms")) for rounds in runs.values())
     ratio = best["call_us"] / ours["call_us"]
     print(f"{name:11}{ours['call_us']:11.1f}{ours['first_call_ms']:10.0f}  {peer:12}{best['call_us']:11.1f}"
           f"{best['first_call_ms']:10.0f}{ratio:11.3g}", flush=True)
@@ -82,8 +72,7 @@ def main() -> int:
             reports[name] = {"ratio": 0.0}
             print(f"{name:11}REFUSED: {error}", flush=True)
     ratios = [report["ratio"] for report in reports.values()]
-    if args.json:
-        args.json.write_text(json.dumps(reports, indent=1) + "\n")
+    write_json(args.json, reports)
     print(f"geometric mean {statistics.geometric_mean(ratios) if all(ratios) else 0:.3f}, least {min(ratios):.3g}")
     return int(not all(ratios))
 

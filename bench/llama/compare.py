@@ -1,9 +1,7 @@
 """Checks and times a Llama in bfloat16 beside Transformers in float32 (see README.md)."""
 
 import argparse
-import json
 import os
-import subprocess
 import sys
 from pathlib import Path
 
@@ -11,16 +9,14 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import LlamaConfig, LlamaForCausalLM
 
+sys.path.append(str(Path(__file__).resolve().parents[1] / "common"))
+from harness import BUILD, PEER_ENVIRONMENT, Result, minima, result_of
+
 HERE = Path(__file__).resolve().parent
-PEERS = Path(os.environ.get("SYMGRAD_PEERS") or "~/.cache/symgrad-peers").expanduser()
-FOLDER = Path(os.environ.get("SYMGRAD_BENCH_BUILD") or PEERS / "build") / "llama"
-# PyTorch gets huge pages and a heap that keeps freed memory, so no step pays for page faults.
-PEER_TUNABLES = ("glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=33554432:"
-                 "glibc.malloc.trim_threshold=1073741824:glibc.malloc.top_pad=67108864")
+FOLDER = BUILD / "llama"
 ADAPTER_RANK = 8
-# For what `differences` gives. A cache in bfloat16 rounds to 8 bits.
+# Bounds on `differences`, by the cache's dtype. bfloat16 has only 8 significant bits.
 TOLERANCES = {"float32": 1e-4, "bfloat16": 2e-2}
-Result = dict[str, float]
 
 
 def make_files() -> None:
@@ -46,15 +42,14 @@ def make_files() -> None:
 
 
 def execute(command: list[object], environment: dict[str, str]) -> Result:
-    done = subprocess.run([str(word) for word in command], env=environment | dict(os.environ), capture_output=True,
-                          text=True)
-    if done.returncode:
-        sys.exit(f"{command[0]} exited with {done.returncode}: {done.stderr.strip()[-600:]}")
-    return json.loads(done.stdout.splitlines()[-1])
+    try:
+        return result_of(command, environment | dict(os.environ), str(command[0]), tail=600)
+    except ValueError as error:
+        sys.exit(str(error))
 
 
 def differences() -> dict[str, float]:
-    """For each kind of result, the norm of the difference from PyTorch's over the norm of that."""
+    """For each kind of result, norm(ours - PyTorch's) / norm(PyTorch's)."""
     ours, theirs = (load_file(FOLDER / f"{side}.safetensors") for side in ("ours", "theirs"))
     found = {}
     for kind in ("logits", "losses", "lora_A", "lora_B"):
@@ -69,13 +64,13 @@ def compare(program: Path, rounds: int, task: list[object], variants: list[list[
     runs: dict[str, list[Result]] = {}
     errors: dict[str, dict[str, float]] = {}
     for _ in range(rounds):
-        peer = execute([sys.executable, HERE / "run_torch.py", FOLDER, *task], {"GLIBC_TUNABLES": PEER_TUNABLES})
+        peer = execute([sys.executable, HERE / "run_torch.py", FOLDER, *task], PEER_ENVIRONMENT)
         runs.setdefault("PyTorch", []).append(peer)
         for variant in variants:
             name = " ".join(["ours", *map(str, variant)])
             runs.setdefault(name, []).append(execute([program, FOLDER, *task, *variant], {}))
             errors[name] = differences()
-    best = {name: {key: min(run[key] for run in each) for key in each[0]} for name, each in runs.items()}
+    best = {name: minima(each, each[0]) for name, each in runs.items()}
     print(*task)
     for name, result in best.items():
         figures = [f"{key} {value:.1f}" for key, value in result.items()]

@@ -12,22 +12,17 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+sys.path.append(str(Path(__file__).resolve().parents[1] / "common"))
+from harness import BUILD, PEER_ENVIRONMENT, PEERS, alternating, medians_with_fastest_step, write_json
+
 HERE = Path(__file__).resolve().parent
-PEERS = Path(os.environ.get("SYMGRAD_PEERS") or "~/.cache/symgrad-peers").expanduser()
-BUILD = Path(os.environ.get("SYMGRAD_BENCH_BUILD") or PEERS / "build")
 EXPECTED = json.loads((HERE / "expected.json").read_text())
 MODES = json.loads((HERE / "modes.json").read_text())  # per workload, likeliest winner first
 WORK = json.loads((HERE / "work.json").read_text())  # per workload, the flops or the bytes of a step
-CONTENDERS = 5  # the modes that have come first to third on some processor
+CONTENDERS = 5  # how many of each list are timed; they include the three fastest on every processor tried
 OURS = "ours"
 METRICS = ("step_us", "first_step_ms", "peak_rss_mb")
-# Peers get huge pages and a heap that keeps freed memory, so no step pays for page faults.
-PEER_ENVIRONMENT = {
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=33554432:"
-                      "glibc.malloc.trim_threshold=1073741824:glibc.malloc.top_pad=67108864",
-    "TORCHINDUCTOR_CACHE_DIR": str(BUILD / "inductor"),
-    "PYTHONDONTWRITEBYTECODE": "1",
-}
+RUNNER_ENVIRONMENT = PEER_ENVIRONMENT | {"TORCHINDUCTOR_CACHE_DIR": str(BUILD / "inductor")}
 
 Result = dict[str, Any]
 
@@ -84,11 +79,11 @@ def run(engine: str, workload: str, args: argparse.Namespace) -> Result:
     peer, mode = engine.split(":")
     runner = ([libtorch_runner()] if peer == "libtorch"
               else [PEERS / peer / "bin/python", HERE / f"run_{peer}.py"])
-    return checked(execute([*runner, *common, "--mode", mode], PEER_ENVIRONMENT), workload)
+    return checked(execute([*runner, *common, "--mode", mode], RUNNER_ENVIRONMENT), workload)
 
 
 def fastest_peers(workload: str, args: argparse.Namespace) -> list[str]:
-    """The two fastest contenders. Which they are depends on the processor, so each kind is tried once."""
+    """The two fastest contenders. Which they are depends on the processor, so the ranking is cached per model."""
     described = Path("/proc/cpuinfo").read_text().split("\n\n")[0].splitlines()
     processor = [line for line in described if line.startswith(("model", "flags", "CPU part"))]
     cache = BUILD / f"ranking-{zlib.crc32(repr(processor).encode()):08x}-{workload}.json"
@@ -110,17 +105,13 @@ def compare(workload: str, args: argparse.Namespace) -> Result:
     engines = [OURS] * bool(args.ours) + peers
     runs: dict[str, list[Result]] = {engine: [] for engine in engines}
     refused: dict[str, str] = {}
-    for number in range(args.rounds):
-        for engine in engines[::-1 if number % 2 else 1]:
-            try:
-                if engine not in refused:
-                    runs[engine].append(run(engine, workload, args))
-            except Refused as error:
-                refused[engine] = str(error)
-    medians = {engine: {key: statistics.median(r[key] for r in runs[engine]) for key in METRICS}
-               for engine in engines if engine not in refused}
-    for engine, median in medians.items():  # Other tenants only ever slow a round down.
-        median["step_us"] = min(r["step_us"] for r in runs[engine])
+    for engine in alternating(engines, args.rounds):
+        try:
+            if engine not in refused:
+                runs[engine].append(run(engine, workload, args))
+        except Refused as error:
+            refused[engine] = str(error)
+    medians = {engine: medians_with_fastest_step(runs[engine], METRICS) for engine in engines if engine not in refused}
     ratio = None
     if args.ours and not refused:  # a missing peer might have been the fastest
         ratio = min(medians[e]["step_us"] for e in engines[1:]) / medians[OURS]["step_us"]
@@ -169,8 +160,7 @@ def main() -> int:
         print_rows(workload, reports[workload])
     ratios = [report["ratio"] for report in reports.values()]
     mean = statistics.geometric_mean(ratios) if all(ratios) else None
-    if args.json:
-        args.json.write_text(json.dumps({"workloads": reports, "geomean": mean}, indent=1) + "\n")
+    write_json(args.json, {"workloads": reports, "geomean": mean})
     if args.ours:
         print("geometric mean of fastest peer / ours:", f"{mean:.3f}" if mean else "none (refused runs)")
     return int(any(report["refused"] for report in reports.values()))
