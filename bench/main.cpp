@@ -23,7 +23,7 @@ sg::Tensor borrow(const bench::Array& array) {
   return std::visit([&](const auto& values) { return sg::Tensor::borrow(values.data(), array.shape); }, array.values);
 }
 
-// Bags come as lengths, and are fed as the bag of each id.
+// The workload gives each bag's length, but the graph is fed the bag of each id.
 void lengths_to_segment_ids(bench::Array& field) {
   bench::Ints ids;
   std::int64_t bag = 0;
@@ -31,7 +31,7 @@ void lengths_to_segment_ids(bench::Array& field) {
   field = {{std::ssize(ids)}, ids};
 }
 
-// An extent that differs between batches is left to the run.
+// An extent that differs between batches is unknown in the graph.
 sg::Outputs placeholders_for(sg::Graph& graph, const std::vector<bench::Batch>& batches) {
   sg::Outputs fields;
   for (std::size_t field = 0; field < batches[0].size(); ++field) {
@@ -103,7 +103,7 @@ void print_profile(const bench::Options& options) {
   fmt::print("{}\n{}", profiler.plan(), profiler.profile().table(100));
 }
 
-// The two steps take turns, so that noise meets both alike.
+// The two steps alternate, so that noise affects both alike.
 void print_cost_of_check_numerics(const bench::Options& options) {
   std::array workloads = {bench::Load(options.workload), bench::Load(options.workload)};
   const std::array steps = {build(workloads[0], {}), build(workloads[1], {.check_numerics = true})};

@@ -20,7 +20,7 @@ constexpr int points = 3000;
 constexpr int views_of_a_point = 4;
 constexpr double pixel_noise = 0.5;
 
-// Moving, turning or scaling the whole scene would change no picture. So the first cameras count as surveyed.
+// Moving, turning or scaling the whole scene would change no picture, so the first cameras are held fixed.
 constexpr int surveyed_cameras = 2;
 constexpr int surveyed_numbers = surveyed_cameras * camera_size;
 
@@ -99,7 +99,7 @@ int main() {
   const sg::Output errors = pixel_errors(scene, unknowns);
 
   // Step 3: the Jacobian. The indices of the gathers are constants, so the graph shows that an error depends on one
-  // camera and one point. One pass then serves the same number of every camera, or of every point.
+  // camera and one point. One pass then gives the columns of one coordinate for all cameras, or for all points.
   const sg::SparseMatrix jacobian = sg::sparse_jacobian(errors, unknowns);
   fmt::print("a Jacobian of {} by {}, with {} entries from {} passes\n", jacobian.row_count, jacobian.column_count,
              jacobian.rows.size(), jacobian.passes);

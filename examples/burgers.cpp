@@ -88,7 +88,7 @@ int main() {
   const std::vector<sg::Tensor> drawn = session.run({}, sample);
   const std::vector<sg::Feed> feeds = {{x, drawn[0]}, {t, drawn[1]}};
 
-  // Adam finds the right valley, and L-BFGS goes down it.
+  // Adam gets near a good minimum, and L-BFGS converges to it.
   for (int step = 0; step < 1000; ++step) session.run(feeds, {}, {train});
   fmt::print("after Adam: loss {:.2e}\n", session.run(feeds, {loss})[0].item<float>());
   for (int round = 0; round < 3; ++round) {

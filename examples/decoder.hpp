@@ -22,7 +22,7 @@ Options for_stage(bool is_tuning, Options options = {}) {
   return options;
 }
 
-/// A dense layer to which tuning adds a product of low rank. That starts at zero, and so changes nothing at first.
+/// A dense layer with a low-rank adapter (LoRA) for tuning. The adapter's product starts at zero.
 class Adaptable {
  public:
   Adaptable(const std::string& name, std::int64_t units, bool is_tuning)
@@ -75,8 +75,8 @@ class Decoder {
     for (int i = 0; i < blocks; ++i) blocks_.emplace_back(is_tuning);
   }
 
-  /// For each of [batch, steps] characters, the logits of the one that follows. With a position, so many characters
-  /// came before these, and each block has them in its cache.
+  /// The logits of the next character, for each of [batch, steps] characters. `position`, if given, is the number of
+  /// earlier characters, whose keys and values are in each block's cache.
   sg::Output operator()(const sg::Output& characters, const std::optional<sg::Output>& position = {}) const {
     sg::Output x = embedding_(characters);
     for (int i = 0; i < blocks; ++i) {

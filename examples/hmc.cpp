@@ -44,7 +44,7 @@ sg::Output potential(const sg::Output& position) {
   const sg::Outputs parts = sg::split_sizes(position, {1, 1, -1}, -1);
   const Parameters model = parameters_at(position);
   const sg::Output misfit = sg::square((measured - model.effects) / errors) / 2;
-  // The last term is there because the coordinate is the spread's logarithm.
+  // The last term is the log-Jacobian of spread = exp(coordinate).
   const sg::Output priors = sg::square(parts[0]) / 2 + sg::log1p(sg::square(model.spread / 5)) - parts[1];
   return sum_of_rows(misfit + sg::square(parts[2]) / 2) + sum_of_rows(priors);
 }
@@ -58,7 +58,7 @@ struct Particle {
   sg::Output energy() const { return potential(position) + sum_of_rows(sg::square(momentum)) / 2; }
 };
 
-// The leapfrog method is reversible and keeps volumes, and it nearly keeps the energy however far it goes.
+// The leapfrog integrator is reversible and preserves volume, and its energy error stays bounded on long paths.
 Particle leapfrog(const Particle& start, const sg::Output& step_size) {
   const auto step = [&](const sg::Outputs& carry, const sg::Output& /*number*/) {
     const sg::Output halfway = carry[0] + step_size / 2 * carry[1];
@@ -69,8 +69,8 @@ Particle leapfrog(const Particle& start, const sg::Output& step_size) {
   return {end[0], end[1]};
 }
 
-// 3. One transition: kick each chain, follow it, and keep where it ends with a probability that makes up for the error
-// in its energy. Random ops give new values in every step of a loop.
+// 3. One transition: draw a momentum for each chain, integrate, and accept the end by the Metropolis test on the change
+// in energy. Random ops give new values in every step of a loop.
 struct Transition {
   sg::Output position;
   sg::Output acceptance;  // The share of the chains that moved.
@@ -87,8 +87,8 @@ Transition transition(const sg::Output& position, const sg::Output& step_size) {
   return {sg::where(sg::expand_dims(accepted, 1), end.position, position), sg::reduce_mean(sg::cast<double>(accepted))};
 }
 
-// 4. The sampler. While the chains forget their start, the step size moves until nine in ten paths are accepted. Then
-// it is fixed, as it must be for the draws to follow the posterior.
+// 4. The sampler. During warm-up, the step size adapts until nine in ten paths are accepted. Then it is fixed, as it
+// must be for the draws to follow the posterior.
 struct Samples {
   sg::Output positions;  // [draws_per_chain, chains, coordinates]
   sg::Output step_size, acceptance;

@@ -74,7 +74,7 @@ Regression read_regression(const std::filesystem::path& path) {
   return problem;
 }
 
-// NIST certifies 15.
+// NIST certifies 15 digits.
 double digits_in_common(double value, double certified) {
   const double error = std::abs(value - certified) / (certified == 0 ? 1 : std::abs(certified));
   return std::isnan(error) ? 0 : std::clamp(-std::log10(error), 0.0, 15.0);
@@ -95,7 +95,7 @@ void fit(const std::filesystem::path& path) {
   const sg::Output squares = sg::reduce_sum(sg::squared_error(sg::einsum("ij,j", {design, c}), problem.responses));
   const sg::Output curvature = sg::hessian(squares, c);
 
-  // Dividing by the Hessian's Cholesky factor brings it nearer to the identity. Damping lets that factor exist.
+  // Preconditions with the Hessian's Cholesky factor. Damping keeps the Hessian positive definite.
   const sg::Output factor = sg::cholesky(curvature + 1e-12 * sg::diagonal_matrix(sg::diagonal(curvature)));
   const sg::Operation whiten = sg::assign(basis, sg::transpose(sg::triangular_solve(factor, sg::transpose(basis))));
   const sg::Operation newton = sg::assign_sub(c, sg::solve(curvature, sg::gradients(squares, {c})[0]));
@@ -104,7 +104,7 @@ void fit(const std::filesystem::path& path) {
   const sg::Output covariance = squares / (rows - columns) * sg::inverse(curvature / 2);
   const sg::Output standard_errors = sg::sqrt(sg::einsum("ij,jk,ik->i", {basis, covariance, basis}));
 
-  // One of Newton's steps would be exact, but for rounding. The others refine it.
+  // One Newton step would be exact without rounding. The further steps are iterative refinement.
   sg::Session session(graph);
   session.initialize_variables();
   for (int i = 0; i < 3; ++i) session.run({}, {}, {whiten});

@@ -29,7 +29,7 @@ int main() {
   const sg::Output start = graph.constant(sg::Tensor::from<double>({1, 1}, {2}));
   const sg::Output times = 0.25 * sg::range(graph.constant(sg::Tensor::scalar(0.0)), 21);
 
-  // Logarithms keep the rates positive, and suit noise that is a share of the count.
+  // Logarithms keep the rates positive, and suit noise that is proportional to the count.
   const sg::Variable log_rates = graph.variable("log_rates", sg::Tensor::from<double>({0, 0, 0.5, 0}, {4}));
   const sg::Output rates = sg::exp(log_rates);
   const sg::Output log_counts = sg::log(counts_over_time(rates, start, times)[sg::Slice{1}]);

@@ -42,7 +42,7 @@ int main(int argc, char** argv) try {
   sg::Session session(graph);
   session.initialize_variables();
   sg::Callable step = session.prepare({x, labels}, {}, {train});
-  // A run sees the variables of one moment, so the global step is the version of the weights that answered.
+  // A run sees one snapshot of the variables, so the global step is the version of the weights that answered.
   sg::Callable serve = session.prepare({x, labels}, {sg::global_step(graph), accuracy});
   std::map<std::int64_t, float> accuracy_by_version;
   const auto answer_request = [&] {

@@ -22,7 +22,7 @@ constexpr int training_steps = 2000;
 constexpr int tuning_steps = 400;
 constexpr int samples = 8;
 
-// A text in rows of `context + 1` characters. Every 20th is kept for the test.
+// A text in rows of `context + 1` characters. Every 20th row is held out for testing.
 struct Rows {
   sg::Tensor training, test;
 };

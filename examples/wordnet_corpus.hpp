@@ -105,7 +105,7 @@ inline std::vector<Record> read_labelled_lines(const std::filesystem::path& path
   return records;
 }
 
-/// True for a to z, and for the characters beyond ASCII, but for the blocks of UTF-8 that hold spaces and punctuation.
+/// True for a to z and for non-ASCII characters, except the ranges that hold spaces and punctuation.
 inline bool is_letter(std::string_view character) {
   const auto lead = static_cast<unsigned char>(character[0]);
   if (lead < 0x80) return lead >= 'a' && lead <= 'z';

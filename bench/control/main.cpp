@@ -1,4 +1,4 @@
-// The cost of a loop's iteration, how its gradient scales, and what `recompute` trades.
+// Times one iteration of a loop, how its gradient scales with the steps, and the time and memory of `recompute`.
 #include <algorithm>
 #include <chrono>
 #include <symgrad/symgrad.hpp>
@@ -27,7 +27,7 @@ Cost measure(const std::function<void()>& call, int repeats) {
   return cost;
 }
 
-// The logistic map, at a rate at which it settles.
+// The logistic map, with a growth rate at which it converges.
 void scalar_loop() {
   sg::Graph graph;
   const sg::Output rate = graph.placeholder<double>("rate", {});

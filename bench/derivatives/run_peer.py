@@ -43,7 +43,7 @@ def in_jax(problem: Problem, inputs: Inputs) -> Call:
 
 
 def compiled(function: casadi.Function) -> casadi.Function:
-    """The library is kept, since gcc can take a minute. So only the first run's first_call_ms includes that."""
+    """Caches the library, since gcc can take a minute. Only the first run's first_call_ms includes that time."""
     source = Path(function.generate("f.c")).resolve()
     key = zlib.crc32(source.read_bytes() + Path("/proc/cpuinfo").read_bytes().split(b"flags")[-1].split(b"\n")[0])
     library = Path(sys.prefix).parent / "build" / f"casadi-{key:08x}.so"

@@ -79,7 +79,7 @@ Output build(Loop loop, Read read, Part part, Use use, const Output& x) {
 template <class T>
 using Named = std::vector<std::pair<const char*, T>>;
 
-// One element of each part makes a line that does not depend on the others.
+// A line is the same element of every part. Lines are independent, so each is computed by itself.
 Expected expected_for_line(Use use, std::vector<double> u) {
   const bool writes = use == Use::updated || use == Use::written;
   for (std::size_t i = 1; writes && i < u.size(); ++i) {

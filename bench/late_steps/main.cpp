@@ -1,4 +1,4 @@
-// Whether late steps take longer than early ones, in two cases where other libraries slow down.
+// Checks whether late training steps take longer than early ones, in two cases where other libraries slow down.
 #include <algorithm>
 #include <chrono>
 #include <symgrad/symgrad.hpp>

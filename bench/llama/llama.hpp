@@ -10,7 +10,7 @@ namespace bench {
 namespace sg = symgrad;
 
 struct LlamaOptions {
-  /// Of the adapters on the projections of queries and values. With 0 there are none.
+  /// The rank of the adapters on the query and value projections. 0 means no adapters.
   std::int64_t adapter_rank = 0;
   std::int64_t cache_capacity = 1;
   sg::DType cache_dtype = sg::DType::float32;
@@ -26,7 +26,7 @@ class Llama {
   sg::Output hidden(const sg::Output& tokens, const std::optional<sg::Output>& position = {});
   sg::Output logits(const sg::Output& hidden);
 
-  /// Gives a value to every variable that the calls above have made.
+  /// Initializes or restores every variable that the calls above have made.
   void load(sg::Session& session) const;
 
  private:

@@ -10,7 +10,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// A prompt goes in so many tokens at a time, which bounds the memory of its intermediate values.
+// The prompt is fed in chunks of this many tokens, which bounds the memory of its intermediate values.
 constexpr std::int64_t prompt_chunk = 64;
 constexpr std::int64_t adapter_rank = 8;
 constexpr int training_steps = 10;

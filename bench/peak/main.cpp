@@ -13,11 +13,11 @@
 
 namespace {
 
-constexpr int chains = 12;  // Enough independent sums to keep two pipes busy.
+constexpr int chains = 12;  // Enough independent accumulators to keep two FMA units busy.
 constexpr int steps = 4'000'000;
 
 #ifdef __x86_64__
-// Each returns its operations. The sums stay between -2 and 2.
+// Each returns the number of flops that it did. The accumulators stay between -2 and 2.
 #define FMA_LOOP(Vector, set, fma)                                                        \
   Vector sums[chains];                                                                    \
   for (int i = 0; i < chains; ++i) sums[i] = set(0.1234567F * static_cast<float>(i + 1)); \
@@ -37,7 +37,7 @@ auto widest_fma_loop() {
 double (*widest_fma_loop())() { return nullptr; }
 #endif
 
-// The best of some rounds, in each of which every core calls `work(core)`, which returns how much it did.
+// The best rate of several rounds. In each, every core calls `work(core)`, which returns its amount of work.
 double rate_of(int cores, const auto& work) {
   double best = 0;
   for (int round = 0; round < 20; ++round) {

@@ -55,7 +55,7 @@ class GraphEngine : public Engine {
   sg::Callable callable_;
 };
 
-// Floats that start at a cache line, as a tensor's do.
+// A float buffer that is aligned to a cache line, as a tensor's is.
 class Floats {
  public:
   explicit Floats(std::int64_t count) : lines_((count + widest_vector - 1) / widest_vector) {}
@@ -117,7 +117,7 @@ class KernelEngine : public Engine {
  private:
   bool has_bias() const { return inputs_.size() == 4; }
 
-  // Each member has its own dgain and dbias, side by side. Their totals end up in those of the first.
+  // Each thread has its own dgain and dbias, side by side. They are summed into those of thread 0.
   void call(Team& team) {
     team.run([this](int member) {
       std::fill_n(tasks_[member].dgain, 2 * channels_, 0.0F);

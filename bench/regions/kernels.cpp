@@ -29,7 +29,7 @@ struct Kernels {
     }
   }
 
-  // Calls `add(sums, i)` for each vector of a row, with two sets of sums in turn to hide the latency of an addition.
+  // Calls `add(sums, i)` for each vector of a row. It alternates two sets of accumulators to hide the add latency.
   template <int count, class Add>
   static void sum_over(std::int64_t length, float (&totals)[count], const Add& add) {
     Vector even[count] = {};
@@ -81,7 +81,7 @@ struct Kernels {
     }
   };
 
-  // From the sums of the channels of one group to their coefficients, and their share of the parameters' gradients.
+  // Turns one group's per-channel sums into its coefficients, and adds its part of the parameters' gradients.
   static void finish_group(const NormTask& t, const ChannelTables& c, std::int64_t first, std::int64_t last) {
     const auto count = static_cast<float>((last - first) * t.pixels);
     float squares = 0;
@@ -137,8 +137,8 @@ struct Kernels {
     }
   }
 
-  // Calls `visit(k, first, last)` for each vector of channels in each strip of a few pixels. What belongs to the
-  // channels stays in registers for a strip, and memory is still read nearly in order.
+  // Calls `visit(k, first, last)` for each vector of channels in each strip of a few pixels. The per-channel values
+  // stay in registers for a strip, and memory is still read nearly in order.
   template <class Visit>
   static void for_strips(const NormTask& t, std::int64_t start, const Visit& visit) {
     const std::int64_t end = start + t.pixels * t.channels;

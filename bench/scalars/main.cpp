@@ -1,5 +1,5 @@
-// symgrad_bench_scalars [OPS...] times a random graph of float64 scalar sums and products with its gradient: what each
-// op costs, and what the first call does. The default is 50000 500000.
+// symgrad_bench_scalars [OPS...] times a random graph of float64 scalar sums and products with its gradient: the cost
+// of each op, and of building, differentiating and compiling. The default is 50000 500000.
 #include <algorithm>
 #include <chrono>
 #include <cmath>

@@ -20,7 +20,7 @@ constexpr double largest_degree = 1000;
 struct Drawn {
   double value;
   double degree;  // The relative change of the value for a relative change of all inputs.
-  int place = 0;  // On the tape.
+  int place = 0;  // Its index on the tape.
   bool is_read = false;
 };
 
@@ -66,7 +66,7 @@ class TapeMaker {
     return kind == 1 ? drawn_[below(input_count)] : recent();
   }
 
-  // One operand is recent, so an equal op cannot lie far back.
+  // Every op has a recent operand, so a duplicate can only be among the last ops.
   bool is_repeat(const Op& op) const {
     const auto first = tape_.ops.end() - std::min<std::ptrdiff_t>(2 * window, std::ssize(tape_.ops));
     return std::find(first, tape_.ops.end(), op) != tape_.ops.end();

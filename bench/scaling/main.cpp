@@ -1,5 +1,5 @@
 // symgrad_bench_scaling prints the microseconds for each node, forward or backward, that building, differentiating and
-// compiling take, for graphs of several forms and sizes. Level figures down a column mean linear time.
+// compiling take, for graphs of several forms and sizes. Constant figures down a column mean linear time.
 #include <chrono>
 #include <symgrad/symgrad.hpp>
 

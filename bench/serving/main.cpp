@@ -1,4 +1,4 @@
-// Training beside serving on one Session, and what else the runtime costs around a run.
+// Times training beside serving on one Session, and the runtime's other overheads around a run.
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -30,7 +30,7 @@ struct Model {
     return session;
   }
 
-  /// A step, or else a prediction, on so many rows.
+  /// A training step or a prediction, on the given number of rows.
   std::function<void()> caller(sg::Session session, std::int64_t rows, bool trains) const {
     sg::Callable call = session.prepare({x}, {y}, trains ? train : std::vector<sg::Operation>());
     return [call, batch = std::vector<float>(rows * features, 0.5F)]() mutable { call(batch); };

@@ -269,7 +269,7 @@ def elementwise() -> Iterator[Case]:
 
 
 def special_functions() -> Iterator[Case]:
-    """PyTorch has no gradient for the shape of `igamma`, so twice that is a parameter. The other scales `x`."""
+    """PyTorch has no gradient for `igamma`'s shape a, so the parameters are 2a and a scale for `x`."""
     for op in ("erf", "erfc", "erfinv", "ndtr", "log_ndtr", "ndtri", "lgamma", "digamma"):
         yield Case(op, (0,), [(300_007,)])
     for op in ("log2", "log10", "log_sigmoid", "bessel_i0e", "bessel_i1e"):

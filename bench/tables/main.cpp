@@ -55,7 +55,7 @@ class Trainer {
   double slot_megabytes_ = 0;
 };
 
-// The two take turns, so that a busy machine slows both alike.
+// The two tables alternate, so that noise affects both alike.
 template <class Make>
 void compare(const char* name, const Make& make, const IdBatches& ids) {
   Trainer small(make(), small_table, ids);

@@ -30,7 +30,7 @@ def normal(*shape: int) -> Array:
 
 
 def with_values(rows: int, columns: int, values: Array) -> Array:
-    """Its singular values are apart, so that the vectors and their derivatives are well conditioned."""
+    """Its singular values are well separated, so that the vectors and their derivatives are well conditioned."""
     left, right = (np.linalg.qr(normal(side, len(values)))[0] for side in (rows, columns))
     return left * values @ right.T
 
@@ -46,7 +46,7 @@ def symmetric(order: int, least: float) -> Array:
 
 
 def signs(vectors: Array) -> Array:
-    """In each column, that of the first element that has at least 0.9 of the largest size."""
+    """For each column, the sign of the first element whose magnitude is at least 0.9 of the largest."""
     first = jnp.argmax(abs(vectors) >= 0.9 * abs(vectors).max(0), axis=0)
     return jnp.sign(vectors[first, jnp.arange(vectors.shape[1])])
 

@@ -16,7 +16,7 @@ from torch.nn import functional
 
 
 class Images(nn.Module):
-    """What lies between the convolutions of common networks."""
+    """The ops that common networks have between their convolutions."""
 
     def __init__(self) -> None:
         super().__init__()

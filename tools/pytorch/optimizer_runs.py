@@ -95,7 +95,7 @@ def whole_run(start: Tensors, case: str, make: MakeOptimizer, names: Iterable[st
 
 
 def muon_runs(start: Tensors) -> Tensors:
-    """As it is, and then in float64 with its cast to bfloat16 switched off."""
+    """Muon unmodified, and then in float64 with its cast to bfloat16 switched off."""
     results = whole_run(start, "muon_bfloat16", lambda p: torch.optim.Muon(p, lr=0.02), MATRICES, torch.float32)
     cases: dict[str, MakeOptimizer] = {
         "muon": torch.optim.Muon,

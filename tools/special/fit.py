@@ -1,8 +1,8 @@
 """Fits the approximations of the vectorised special functions, and writes ops/special/coefficients.hpp. Needs mpmath.
 
-Each is a ratio of polynomials, or a polynomial, of nearly the least largest relative error. The fit is a linear
-least-squares problem, solved again and again: dividing by the last denominator makes its residual the true error, and
-weighting each point by its past errors makes the errors level.
+Each is a ratio of polynomials, or a polynomial, with nearly minimax relative error. The fit is a linear
+least-squares problem, solved iteratively: dividing by the last denominator makes its residual the true error, and
+weighting each point by its past errors levels the error (Lawson's method).
 """
 
 import subprocess
@@ -42,7 +42,7 @@ def half_line(middle: float) -> Function:
 
 
 def away_from(distance: float, end: float) -> Function:
-    """Up to `end`, for a function with a singularity at that distance from 0."""
+    """Maps [0, 1] to [0, end] geometrically, for a function with a singularity at -distance."""
     return lambda t: distance * ((1 + mp.mpf(end) / distance) ** t - 1)
 
 

@@ -240,7 +240,7 @@ TABLES = {
 
 
 def derivatives(function: Function, point: Point, operand: int) -> tuple[mp.mpf, mp.mpf]:
-    """The first and second. One that is still lost at the most digits is 0, or far too small for a float64."""
+    """The first and second, by central differences. One that is below the noise at every precision counts as 0."""
     for digits in (130, 260, 520, 1040):
         with mp.workdps(digits):
             step = mp.mpf(abs(point[operand]) or 1) * mp.mpf(10) ** -36

@@ -16,7 +16,7 @@ Case = tuple[str, Function, list[tuple[int, ...]]]
 
 
 def joined(values: tf.Tensor, *vectors: tf.Tensor) -> tf.Tensor:
-    """The signs of vectors are each library's own."""
+    """The signs of the vectors differ between libraries."""
     parts = [values, *map(tf.square, vectors)]
     return tf.stack([tf.reduce_sum(part * random.standard_normal(part.shape)) for part in parts])
 
@@ -50,7 +50,7 @@ def with_gradients() -> Iterator[Case]:
 
 
 def without_gradients() -> Iterator[Case]:
-    """TensorFlow has none for the first. That of its expm keeps lists of tensors in optionals."""
+    """TensorFlow has no gradient for this MatrixSolveLs, and that of expm keeps tensor lists in optionals."""
     yield "MatrixSolveLs", partial(least_squares, penalty=0.5, fast=False), [(2, 2, 4), (2, 2, 3)]
     yield "expm", lambda a: tf.linalg.expm(3 * a), [(2, 3, 3)]
 
