@@ -83,7 +83,7 @@ TEST_CASE_METHOD(Program, "the gradient of a long loop comes back from a file wi
   check(slope(first, x), doubles(got), {{x, 0.5}});
 }
 
-// An If whose two branches are the function `f`, of which `function` is the rest.
+// An If whose two branches are the function `f`. `function` is the rest of the text that defines `f`.
 GraphDef file_with(const std::string& function) {
   const std::string branches = R"(attr { key: "then_branch" value { func { name: "f" } } }
                                   attr { key: "else_branch" value { func { name: "f" } } })";

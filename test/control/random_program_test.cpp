@@ -1,4 +1,4 @@
-// Seeded programs of nested loops and branches, against twins that are unrolled and choose with `where`.
+// Seeded programs of nested loops and branches, against equivalents that are unrolled and select with `where`.
 #include "fixture.hpp"
 #include "support/row_loop.hpp"
 #include "support/seeds.hpp"
@@ -13,7 +13,7 @@ struct State {
 
 class ProgramMaker {
  public:
-  /// No loop takes more than `most_steps`. Twins are unrolled to that many.
+  /// No loop takes more than `most_steps`. The reference programs are unrolled to that many.
   ProgramMaker(Output weights, Output table, std::optional<int> most_steps)
       : weights_(std::move(weights)), table_(std::move(table)), most_steps_(most_steps) {}
 
@@ -141,7 +141,7 @@ struct Derivatives {
   }
 };
 
-TEST_CASE("nested loops and branches agree with their unrolled twins, to second order") {
+TEST_CASE("nested loops and branches agree with their unrolled equivalents, to second order") {
   constexpr int most_steps = 3;
   for (std::uint32_t seed = 1; seed <= 24; ++seed) {
     const Derivatives program(seed, {});

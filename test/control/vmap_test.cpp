@@ -58,7 +58,7 @@ TEST_CASE_METHOD(Evaluation, "under vmap, an idle row neither hangs in an inner 
   const Output scale = value({3}, {});
   const auto of_row = [&](X row) {
     const auto doubled = [&] {
-      // Neither would end, or be finite, for a negative number.
+      // For a negative number, the loop would not end and the value would not be finite.
       const Output large = while_loop([](X c) { return c[0] < 8; }, [](X c) { return Outputs{2 * c[0]}; }, {row[0]})[0];
       const auto rule = [&](GradientContext& c) { c.set(0, c.grad(0) * sqrt(row[0])); };
       return Outputs{large + custom_gradient(scale * sqrt(row[0]), {scale}, rule)};
@@ -131,7 +131,7 @@ TEST_CASE_METHOD(Program, "vmap names the line and the cause of bad input") {
   CHECK_ERROR(start().run({{x, {0.0, -3.0}}, {y, {1.0, 2.0}}}, picked), InvalidArgument, "= -3");
 }
 
-// Each element less the first along the last axis.
+// Each element minus the first one along the last axis.
 OpDef offsets_op(int& calls) {
   const auto kernel = [&calls](const KernelCall& c) {
     ++calls;

@@ -14,7 +14,7 @@ Tensor counting(const Shape& shape) {
   return Tensor::from(values, shape);
 }
 
-/// Checks `function` of counting operands, whose extents are known and then unknown, and its gradients.
+/// Checks `function` and its gradients on operands that hold 1, 2, 3..., with known and then unknown extents.
 void check_function(const std::function<Output(const Outputs&)>& function, const std::vector<Shape>& shapes,
                     const Shape& shape, const Doubles& expected) {
   std::vector<Tensor> tensors;

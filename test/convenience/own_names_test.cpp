@@ -71,7 +71,7 @@ struct MaybeOutput {
   explicit operator bool() const { return true; }
 };
 
-TEST_CASE("the library's newer names do not capture a program's calls") {
+TEST_CASE("the library's names do not capture a program's calls") {
   Graph graph;
   const Variable v = graph.variable<float>("v", {3}, init::zeros());
   const std::optional<Output> maybe = v;
@@ -100,20 +100,20 @@ TEST_CASE("the library's newer names do not capture a program's calls") {
   CHECK(are_own == std::vector<bool>(are_own.size(), true));
 }
 
-TEST_CASE("nor do the names of decompositions and matrix functions") {
+TEST_CASE("the names of decompositions and matrix functions do not capture a program's calls") {
   Graph graph;
   const Variable v = graph.variable<float>("v", {3}, init::zeros());
   CHECK(std::vector<bool>{eigh(v), svd(v), matrix_exp(v), least_squares(v, v)} == std::vector<bool>(4, true));
 }
 
-TEST_CASE("nor do the names of losses and scopes") {
+TEST_CASE("the names of losses and scopes do not capture a program's calls") {
   Graph graph;
   const Variable v = graph.variable<float>("v", {3}, init::zeros());
   const std::vector<bool> are_own = {cross_entropy(v, v), variables_under(graph, "v"), copy_variables(graph, "a", "b")};
   CHECK(are_own == std::vector<bool>(3, true));
 }
 
-TEST_CASE("nor do the names of helpers that a program may have built from older functions") {
+TEST_CASE("the names of common helpers do not capture a program's calls") {
   Graph graph;
   const Variable v = graph.variable<float>("v", {3}, init::zeros());
   const auto step = [](const Outputs& carry, const Output& /*step*/) { return ScanResult{.carry = carry}; };
@@ -122,14 +122,14 @@ TEST_CASE("nor do the names of helpers that a program may have built from older 
   CHECK(are_own == std::vector<bool>(3, true));
 }
 
-TEST_CASE("nor do the names of the ops for images") {
+TEST_CASE("the names of the ops for images do not capture a program's calls") {
   Graph graph;
   const Variable v = graph.variable<float>("v", {3}, init::zeros());
   CHECK(std::vector<bool>{hard_sigmoid(v), mish(v), group_norm(v, 2, v, v), batch_norm(v, v, v), resize(v, {2, 2}),
                           depth_to_space(v, 2)} == std::vector<bool>(6, true));
 }
 
-TEST_CASE("nor do the names of transforms and solvers") {
+TEST_CASE("the names of transforms and solvers do not capture a program's calls") {
   Graph graph;
   const Variable v = graph.variable<float>("v", {3}, init::zeros());
   const auto same = [](const auto& x, const auto&... /*others*/) { return x; };

@@ -118,7 +118,7 @@ TEST_CASE("a product is not written transposed if it has another reader") {
   CHECK_THAT(profiler.plan(), ContainsSubstring("BatchMatMulV2") && !ContainsSubstring("InterleavedMatMul"));
 }
 
-TEST_CASE("a product that is written transposed takes integers and no rows, and answers for its own errors") {
+TEST_CASE("a product that is written transposed takes integers and no rows, and reports its own errors") {
   Graph graph;
   const Output a = graph.placeholder<std::int32_t>("a", {2, any, any});
   const Output b = graph.placeholder<std::int32_t>("b", {2, any, 1});
@@ -153,7 +153,7 @@ TEST_CASE("a loop packs a weight once, even for one row") {
   CHECK(packing->phase >= 0);
 }
 
-TEST_CASE("an update that sums its own gradient gives the bits of one that is handed it") {
+TEST_CASE("an update that absorbs its gradient's sums gives the bits of one that does not") {
   Trial trial(DType::float32);
   const std::int64_t width = GENERATE(3, 64, 600);
   const Variable table = trial.graph.variable<float>("table", {90, width}, init::normal(1));
@@ -173,7 +173,7 @@ TEST_CASE("an update that sums its own gradient gives the bits of one that is ha
   CHECK(detail::same_bits(trained(true), trained(false)));
 }
 
-TEST_CASE("an update that multiplies out its own gradient agrees with one that is handed it") {
+TEST_CASE("an update that absorbs its gradient's product agrees with one that does not") {
   Trial trial(GENERATE(DType::float32, DType::float64));
   const auto [rows, in, out] = GENERATE(table<int, int, int>(
       {{0, 100, 100}, {1, 9000, 1}, {7, 1, 9001}, {33, 131, 1100}, {200, 530, 64}, {1300, 70, 133}}));
@@ -200,7 +200,7 @@ TEST_CASE("an update that multiplies out its own gradient agrees with one that i
   CHECK(detail::same_bits(trained({}, 64), absorbed));
 }
 
-TEST_CASE("an update that sums its own gradient still needs a row for each index") {
+TEST_CASE("an update that absorbs its gradient's sums still needs a row for each index") {
   Graph graph;
   const Variable table = graph.variable<float>("table", {9, 4}, init::normal(1));
   const auto slices_for = [&](const Output& ids) {
@@ -216,7 +216,7 @@ TEST_CASE("an update that sums its own gradient still needs a row for each index
   CHECK_ERROR(session.run({{few, {1, 2}}, {many, {1, 2, 3}}}, {}, {step}), InvalidArgument, "[3, 4]", "[2, 4]");
 }
 
-TEST_CASE("an update that multiplies out its own gradient takes any extents, and checks them") {
+TEST_CASE("an update that absorbs its gradient's product takes any extents, and checks them") {
   Graph graph;
   const auto [m, n] = GENERATE(table<int, int>({{3, 2}, {1, 1}, {0, 5}, {5, 0}}));
   const Variable weight = graph.variable<float>("w", {m, n}, init::constant(1));

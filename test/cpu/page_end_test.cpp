@@ -20,7 +20,7 @@ class GuardedMemory {
   GuardedMemory& operator=(const GuardedMemory&) = delete;
   ~GuardedMemory() { munmap(start_, bytes + page_); }
 
-  /// Small whole numbers, the last of which touches the guard.
+  /// Small integers, placed so that the last one is just before the guard page.
   template <class T>
   Tensor ending_at_guard(const Shape& shape) {
     T* values = reinterpret_cast<T*>(end()) - shape.elements();

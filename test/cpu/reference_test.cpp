@@ -27,7 +27,7 @@ Tensor whole_numbers(DType dtype, const Shape& shape) {
   return tensor_of(dtype, doubles(random_tensor(random, DType::int32, shape, -5, 5)), shape);
 }
 
-// The place in a value of `shape` that is broadcast to element `index` of `full`.
+// The index in a value of `shape` that is broadcast to element `index` of `full`.
 int64_t broadcast_source(int64_t index, const Shape& full, const Shape& shape) {
   int64_t place = 0;
   int64_t stride = 1;

@@ -17,7 +17,7 @@ constexpr double inf = std::numeric_limits<double>::infinity();
 
 std::string url_of(const TemporaryFolder& folder) { return "file://" + (folder / "dump").string(); }
 
-/// Keeps what its callback is shown, by node.
+/// Records the values that its callback receives, by node.
 struct Seen {
   std::map<std::string, std::vector<Tensor>> tensors;
 

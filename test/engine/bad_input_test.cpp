@@ -96,7 +96,7 @@ TEST_CASE_METHOD(Model, "an index out of range is named") {
   });
 }
 
-TEST_CASE_METHOD(Model, "a bad label deep in a large batch is named by its place in the batch") {
+TEST_CASE_METHOD(Model, "a bad label deep in a large batch is named by its index in the batch") {
   Ints rows(20'000);
   std::iota(rows.begin(), rows.end(), 0);
   Ints bad(rows.size());

@@ -89,7 +89,7 @@ Output recurrence(G g, X x) {
   return result.carry[0] + reduce_mean(result.ys[0], {{0}});
 }
 
-// A loop over one scalar of each row, with maps that need not wait for its carry.
+// A loop over one scalar of each row, with maps that do not depend on its carry.
 Output scalar_recurrence(G /*g*/, X x) {
   const auto body = [](const Outputs& carry, const Outputs& row) {
     const Output next = 0.5 * carry[0] + sin(row[0]);
@@ -99,7 +99,7 @@ Output scalar_recurrence(G /*g*/, X x) {
   return x * expand_dims(result.ys[0], 1) + result.carry[1] / cast(dim(x, 0) + 1, x.dtype());
 }
 
-// Its weights are large enough to be packed, and for their updates to multiply out their own gradients.
+// Its weights are large enough to be packed, and for their updates to absorb the gradient's product.
 Output wide_layers(G g, X x) {
   const std::int64_t first = std::array{128, 131, 200}[g.below(3)];
   const std::int64_t second = std::array{64, 75, 530}[g.below(3)];
@@ -124,7 +124,7 @@ Output larger_convolution(G g, X x) {
   return reduce_mean(tanh(features), {{1, 2}});
 }
 
-// The filter lies in either layout, and may be large enough for its update to multiply out its own gradient.
+// The filter has either layout, and may be large enough for its update to absorb the gradient's product.
 Output pointwise_convolution(G g, X x) {
   const std::int64_t results = g.below(2) == 0 ? 7 : 301;
   const Output filter =

@@ -9,7 +9,7 @@
 namespace symgrad::test {
 namespace {
 
-/// A chain of ops on a transposed value, whose first extent only the run tells.
+/// A chain of ops on a transposed value, whose first extent is known only at run time.
 class TransposedChain {
  public:
   explicit TransposedChain(unsigned seed) : random_(seed) {
@@ -55,7 +55,7 @@ class TransposedChain {
     return reshape(sin(cast<double>(range(0, reduce_prod(ShapeInput(extents).output_in(graph))))), extents);
   }
 
-  // A value of the same shape, which transposes one that the passes cannot look through.
+  // A value of the same shape: the transpose of a cumsum, so that the passes cannot cancel the transpose.
   Output stored_otherwise(const Output& x) {
     const Output turned = shuffled(x);
     const std::vector<int> order = detail::permutation_of(detail::Handles::value(turned)).value();

@@ -7,7 +7,7 @@
 namespace symgrad::test {
 namespace {
 
-// The rule for names, in the plainest terms.
+// A reference implementation of the naming rule.
 struct NameModel {
   std::set<std::string> taken;
   std::map<std::string, int> last_suffix;

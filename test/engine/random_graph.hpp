@@ -107,7 +107,7 @@ struct Generator {
   std::function<Output(RandomGraph& g, const Output& x)> make;
   /// False if rounding can flip it or its gradient. It is then used only in float64.
   bool is_smooth = true;
-  /// If given, a pattern that the plan must have: the trace of the pass or rule that the generator is for.
+  /// If given, a pattern that the plan must match, to show that the generator reached its pass or rule.
   std::string reaches = {};
 };
 

@@ -34,7 +34,7 @@ struct Problem {
   std::string recipe;
 };
 
-// The op with the number `place` is `chosen`, if that is not empty. The loss always needs op 0.
+// If `chosen` is not empty, that generator makes op number `place`. The loss always depends on op 0.
 Problem make_problem(unsigned seed, Constants constants = Constants::keep_shapes, std::string_view chosen = {},
                      int place = 1) {
   // The larger sizes are cut into tiles and shared between threads. With 8 and 17, the batch equals a width.
@@ -74,7 +74,7 @@ Problem make_problem(unsigned seed, Constants constants = Constants::keep_shapes
   for (const std::int64_t size : {rows, std::int64_t{1}, rows / 2 + 3, rows}) {
     problem.batches.push_back(g.batch(is_fixed ? rows : size));
   }
-  // More patterns of equal extents than get a plan of their own.
+  // More patterns of equal extents than the Session keeps separate plans for.
   for (int i = 0; g.has_ragged_inputs && !is_fixed && i < 10; ++i) problem.batches.push_back(g.batch(1 + g.below(6)));
   return problem;
 }

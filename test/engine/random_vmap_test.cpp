@@ -5,7 +5,7 @@
 namespace symgrad::test {
 namespace {
 
-// A random graph under two maps, of which each moves its input, with the gradients of all that it holds.
+// A random graph and its gradients under two nested maps: the outer shifts its input, and the inner scales it.
 std::vector<Tensor> random_graph_mapped_twice(unsigned seed, RowMapper map, std::string& recipe) {
   constexpr std::int64_t rows = 5;
   RandomGraph g(seed, DType::float64, seed % 3 == 0 ? rows : any, Constants::placeholders);

@@ -1,4 +1,4 @@
-// Values and extents that only the run can tell.
+// Values and extents that are known only at run time.
 #include "random_graph.hpp"
 
 namespace symgrad::test {

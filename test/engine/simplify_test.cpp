@@ -1,4 +1,4 @@
-// What the neutral passes leave of a graph.
+// What the target-independent passes leave of a graph.
 #include <symgrad/autodiff/compiler/compile.hpp>
 #include <symgrad/autodiff/compiler/simplify.hpp>
 #include <symgrad/autodiff/graph/add_node.hpp>

@@ -3,7 +3,7 @@
 namespace symgrad::test {
 namespace {
 
-// These take the ways of scalars, lanes, whole matrices and shared steps.
+// One case for each code path: scalars, lanes, a task per matrix, and threads that share a matrix.
 #define BATCHES_AND_ORDERS GENERATE(table<int, int>({{2, 2}, {40, 3}, {20, 12}, {2, 100}}))
 
 /// For each matrix of a batch, the share of its elements that are NaN.

@@ -1,4 +1,4 @@
-// The orders lie on both sides of the sizes of vectors, leaves and blocks.
+// The matrix orders lie on both sides of the vector width, the leaf size and the block size.
 #include "matrices.hpp"
 #include "support/cores.hpp"
 

@@ -3,7 +3,7 @@
 namespace symgrad::test {
 namespace {
 
-// TensorFlow computes what symgrad only measures, so that must not fail either.
+// TensorFlow runs the nodes whose shape alone symgrad reads, so those must not fail either.
 TEST_CASE("the step by which an exported scan finds the shape of a stack solves a real system") {
   Graph graph;
   const Output a = graph.placeholder<double>("a", {any, any, 1, 1});

@@ -3,7 +3,7 @@
 namespace symgrad::test {
 namespace {
 
-TEST_CASE_METHOD(Matrices, "many threads do not each get room for a tall matrix") {
+TEST_CASE_METHOD(Matrices, "many threads do not each get scratch memory for a tall matrix") {
   dtype = DType::float64;
   const int columns = GENERATE(3, 70);
   const Output a = noise({2, 1'500'000 / columns, columns});

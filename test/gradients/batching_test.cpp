@@ -11,12 +11,12 @@ namespace {
 
 constexpr int row_count = 3;
 
-// It takes nothing that could have rows, or it writes a variable, which vmap refuses.
+// True for an op that has no inputs, or that writes a variable, which vmap refuses.
 bool is_never_batched(const OpDef& op) {
   return op.signature.inputs().empty() || op.engine->writes.variables != nullptr;
 }
 
-TEST_CASE("every op has a batching rule, unless it is a map or is only measured") {
+TEST_CASE("every op has a batching rule, unless it is a map or only its shape is read") {
   const BatchingRegistry registry = standard_batching();
   for (const auto& [name, op] : detail::standard_ops().all()) {
     INFO(name);
@@ -173,7 +173,7 @@ std::vector<Tensor> mapped(const Application& node, unsigned choice, bool varies
   return Session(graph, {.threads = 1, .optimize = map == by_vmap}).run(feeds, results);
 }
 
-// Every choice among a few inputs. Among more, each alone, and all.
+// Bit masks of batched inputs: every subset of up to five inputs. Of more, each one alone and each prefix.
 std::vector<unsigned> choices_for(int inputs) {
   std::vector<unsigned> choices;
   for (unsigned choice = 1; choice < 1U << std::min(inputs, 12); ++choice) {

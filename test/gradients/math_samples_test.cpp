@@ -197,7 +197,7 @@ const AddSamples orders = {
     {"ScatterInLines", {{2, 5}, {2, 5}}, [](X x) { return gradients(sort(x[0]), {x[0]}, {.seed = x[1]})[0].dense(); }},
     {"GatherV2", {{2, 3}, {4}, {4}}, [](X x) { return interp(x[0], sort(x[1]), x[2]); }},
     {"RandomShuffle", {{5, 2}}, [](X x) { return op_named("RandomShuffle", {x[0], fixed_key()}); }},
-    // Differences cannot follow a rejection method. But the rule must keep a draw's quantile still, as they find this.
+    // Finite differences fail on a rejection sampler, so this checks that the rule holds a draw's quantile fixed.
     {"RandomGamma",
      {{2, 3}},
      [](X x) {

@@ -135,7 +135,7 @@ std::optional<std::vector<Tensor>> derivatives_at(const GradientSample& sample, 
   return values;
 }
 
-// Each extent as 0 wherever it stands, and each axis by itself as 1.
+// Variants of `shapes`: each distinct extent replaced by 0 everywhere, and each single axis replaced by 1.
 std::vector<std::vector<Shape>> shapes_near(const std::vector<Shape>& shapes) {
   const auto with = [&](std::int64_t extent, const auto& is_replaced) {
     std::vector<Shape> changed;

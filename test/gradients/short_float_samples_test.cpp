@@ -33,10 +33,10 @@ TEST_CASE("every op either runs on float16, with its gradient, or refuses it whe
     const std::vector<Tensor> results = results_in(DType::float16, sample);
     if (results.empty()) continue;
     ++compared;
-    // This sample's matrix is a product of low rank, which rounding makes full.
+    // This sample's matrix has low rank, and rounding would give it full rank.
     if (sample.op == "PseudoInverseProduct") continue;
     const std::vector<Tensor> expected = results_in(DType::float32, sample);
-    // An error in the value moves the sine's slope by as much, and so the gradients.
+    // An error in the value changes the sine's slope, and so the gradients, by as much.
     const auto largest = [](const Tensor& tensor) {
       double most = 1;
       for (const double element : doubles(tensor)) most = std::max(most, std::abs(element));

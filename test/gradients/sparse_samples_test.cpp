@@ -13,7 +13,7 @@ struct JoinedSample {
     }
   }
 
-  /// The extents are hidden by adding `zero` to them, if it is given.
+  /// If `zero` is given, it is added to the extents, which makes them unknown until the run.
   Output operator()(const Output& x, const std::optional<Output>& zero = {}) const {
     Outputs inputs = split_sizes(x, sizes, 0);
     for (std::size_t i = 0; i < inputs.size(); ++i) {

@@ -52,7 +52,7 @@ TEST_CASE("names stay text in a picture") {
   CHECK(folder.entries() == 1);
 }
 
-/// While it lives, SIGCHLD has that handler. Then it puts that and PATH back.
+/// Sets the handler of SIGCHLD. The destructor restores it, and PATH.
 class Surroundings {
  public:
   explicit Surroundings(void (*handler)(int)) : old_handler_(std::signal(SIGCHLD, handler)) {}

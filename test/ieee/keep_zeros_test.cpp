@@ -7,7 +7,7 @@ using Function = std::function<Output(const Output&)>;
 
 Output ieee_slope(const Output& y, const Output& x) { return gradients(y, {x}, {.keep_zeros = false})[0]; }
 
-// A NaN is close to nothing, so it is compared as this number.
+// A NaN fails every comparison, so this number stands in for it.
 constexpr double was_nan = -999;
 Output marked(const Output& x) { return where(is_nan(x), was_nan, x); }
 

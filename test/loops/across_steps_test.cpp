@@ -1,4 +1,4 @@
-// The costly maps of a loop over scalars that no carry waits for run on all steps at once.
+// In a loop over scalars, costly maps that no carry depends on are hoisted, and vectorised across the steps.
 #include "agreement.hpp"
 #include "support/seeds.hpp"
 

@@ -6,7 +6,7 @@
 
 namespace symgrad::test {
 
-/// Runs `fetches` on each batch. The passes may change only the rounding, and neither the emitter nor threads any bit.
+/// Runs `fetches` on each batch. The passes may change rounding; the emitter and the thread count may change no bit.
 inline void check_all_ways(const Outputs& feeds, const Outputs& fetches,
                            const std::vector<std::vector<Argument>>& batches) {
   const auto run = [&](const SessionOptions& options) {

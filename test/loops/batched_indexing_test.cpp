@@ -6,7 +6,7 @@ namespace {
 
 using X = const Outputs&;
 
-// Its first element says how many steps a row leaves out.
+// The number of steps for the row `x`, whose first element says how many are left out.
 Output steps_of(const Output& x) { return dim(x, 0) - 1 - cast<std::int64_t>(abs(x[0]) * 9); }
 
 Output reads_in_scan(const Output& x) {
@@ -41,8 +41,8 @@ Outputs derivatives_of(Output (*function)(const Output&), const Output& rows, Ro
 
 TEST_CASE("under vmap, a step that touches a few elements is right, and costs what it touches") {
   const auto function = GENERATE(&reads_in_scan, &reads_in_while, &writes_in_while);
-  // Also returns the most bytes that one op has gone through. An op that works in place counts its whole operand, so
-  // only those that make a new value are asked.
+  // Also returns the most bytes that one op has moved. An in-place op reports its whole operand, so only ops that make
+  // a new value are counted.
   const auto run = [&](int length, RowMapper map) {
     Graph graph;
     const Output rows = graph.placeholder<double>("rows", {6, length});

@@ -78,14 +78,14 @@ struct Sweep {
   }
 };
 
-// A step that stacked the matrix would take `order` times its memory, and one that copied it would move as much.
+// Stacking the matrix would take `order` times its memory, and copying it in each step would move as many bytes.
 TEST_CASE("a step costs what it touches, in both passes") {
   constexpr std::int64_t order = 150;
   constexpr double matrix_bytes = order * order * 8;
   int number = 0;
   for (const auto& [read_name, read] : reads) {
     for (const auto& [write_name, write] : writes) {
-      // Neither can such a read be stacked, nor such a write undone.
+      // This read cannot be stacked and this write cannot be undone, so the pair would need the whole matrix.
       if (read_name == "function of a range" && write_name == "a sum") continue;
       ++number;
       const bool is_static = number % 2 == 0;
@@ -143,7 +143,7 @@ TEST_CASE("second derivatives of a loop that updates one element copy no carry")
   }
   const Doubles ones(100, 1);
   check_close(Session(graph).run({{start, ones}}, {along_ones})[0], {expected});
-  // Each of the two loops copies its first carry, and no step has a loop of that length.
+  // Each of the two loops copies its initial carry once. No step loops over all 100 elements.
   const std::string plan = plan_of({{start, ones}}, {along_ones});
   CHECK(occurrences(plan, "\n        for 100 lanes") == 0);
   CHECK(occurrences(plan, "\n      for 100 lanes") >= 2);

@@ -71,7 +71,7 @@ TEST_CASE("a written-out norm and its gradient read the input three times, and w
   double moved = 0;
   for (const Profile::Op& op : profile.ops) moved += op.bytes;
   INFO(profile.table());
-  // With the seed twice and two results that makes seven arrays. The rest is for the small values.
+  // 3 reads of x, 2 reads of the seed and 2 results make 7 arrays. The eighth allows for the small values.
   CHECK(moved < 8 * static_cast<double>(detail::byte_size(x)));
 }
 

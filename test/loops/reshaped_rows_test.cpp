@@ -21,7 +21,7 @@ TEST_CASE("a tile does not end within a row that a reshape has made longer") {
   check_on_random_values({x, b}, {gradients(penalty, {b})[0]}, {shape, {shape[1]}});
 }
 
-TEST_CASE("nor does the range of rows that a loop's kernel takes") {
+TEST_CASE("a loop kernel's range of rows does not end within a row that a reshape has made longer") {
   Graph graph;
   const Output x = graph.placeholder<double>("x", {4800, 2});
   const auto step = [](const Outputs& c, const Outputs& /*index*/) {
@@ -31,7 +31,7 @@ TEST_CASE("nor does the range of rows that a loop's kernel takes") {
   check_on_random_values({x}, scan(step, {x}, {range(0, graph.constant(5))}).carry, {{4800, 2}});
 }
 
-TEST_CASE("reshapes between a batch and its many tokens do not end a phase of tiles") {
+TEST_CASE("reshapes between a batch and its many tokens do not end a row phase") {
   Graph graph;
   const Output x = graph.placeholder<double>("x", {any, 128, 16});
   const Output w = graph.placeholder<double>("w", {16, 16});

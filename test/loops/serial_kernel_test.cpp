@@ -77,7 +77,7 @@ TEST_CASE("a loop over small matrices, with a branch, calls no other kernel in e
   const Profiler profiler;
   Session(graph).run({{a, matrix}, {ys, observed}}, results);
   CHECK_THAT(profiler.plan(), ContainsSubstring("carry from"));
-  // Only these sets trace their ops, and without traces a map over vectors is a call.
+  // Only the AVX instruction sets trace their ops. Without traces, a map over vectors is a call.
   if (!instruction_set().starts_with("avx")) return;
   const Profile profile = profiler.profile();
   for (const Profile::Op& op : profile.ops) CHECK(op.phase >= 0);
@@ -106,7 +106,7 @@ TEST_CASE("a loop whose rows are independent is split by rows") {
   Session(graph).prepare({start, w, xs}, {result.carry[0]}).call(batch(501));
   CHECK_THAT(profiler.plan(), Catch::Matchers::Matches(R"([^]*Scan \[\?, 24\], \d+ tasks[^]*call MatMul[^]*)"));
 
-  // Each range writes its part of a stack in the loop over the steps, and does not copy that again.
+  // Each range of rows writes its part of a stack inside the loop over the steps, with no copy afterwards.
   const std::vector<Argument> rows = batch(501);
   const std::string plan = plan_of({{start, rows[0]}, {w, rows[1]}, {xs, rows[2]}}, {result.ys[0]});
   CHECK(occurrences(plan, "\n      for %") == 1);

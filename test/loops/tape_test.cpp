@@ -84,7 +84,7 @@ TEST_CASE("writes keep their order around a tape") {
   check_close(session.read(v), {6}, 1e-12);
 }
 
-TEST_CASE("a NaN that is born on a tape is traced to its line") {
+TEST_CASE("a NaN that arises on a tape is traced to its line") {
   Graph graph;
   const Output x = graph.placeholder<double>("x", {});
   const auto [born, line] = std::pair(log(after_many_ops(x)), this_line());

@@ -77,7 +77,7 @@ void check_case(const fs::path& folder) {
 }
 
 TEST_CASE("each of ONNX's test cases gives its stored results, or is refused for an op or a type") {
-  // The first two store the numbers of NumPy's generator. The last store bfloat16 as uint16, truncated and not rounded.
+  // The first two store NumPy's random draws. The BFLOAT16 cases store uint16, truncated and not rounded.
   const std::regex is_unusable("training_dropout|bernoulli|BFLOAT16");
   int passed = 0;
   for (const fs::directory_entry& suite : fs::directory_iterator("/usr/share/libonnx-testdata/data")) {

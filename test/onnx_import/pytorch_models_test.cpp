@@ -19,7 +19,7 @@ struct Exported {
     results.push_back(graph.output("loss"));
   }
 
-  // After the neutral passes, among the values that have a batch.
+  // Counted after the target-independent passes, among the values that have a batch axis.
   std::ptrdiff_t count_of(std::string_view op) const {
     detail::Request request = {{detail::Handles::value(graph.output("x"))}, {}, {}};
     for (const Output& result : results) request.fetches.push_back(detail::Handles::value(result));

@@ -1,4 +1,4 @@
-// What attention hides must not matter, whatever it holds.
+// Masked elements must not affect attention, whatever their values.
 #include "support/evaluation.hpp"
 
 namespace symgrad::test {

@@ -11,7 +11,7 @@ inline const std::vector<std::string> optimizer_names = {"GradientDescent", "Mom
                                                          "RMSProp",         "Adam",     "AdaMax",  "Nadam",
                                                          "AdamW",           "Ftrl",     "Lion"};
 
-/// With those whose step is no elementwise function of the gradient.
+/// Also has the optimizers whose step is not an elementwise function of the gradient.
 inline const std::vector<std::string> all_optimizer_names = [] {
   std::vector<std::string> names = optimizer_names;
   names.insert(names.end(), {"Muon", "Adafactor"});

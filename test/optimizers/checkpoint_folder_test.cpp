@@ -75,7 +75,7 @@ TEST_CASE_METHOD(SavingJob, "a damaged checkpoint does not push out a whole one"
 TEST_CASE_METHOD(SavingJob, "a checkpoint that is damaged after it was verified no longer counts") {
   const CheckpointFolder checkpoints(folder.path(), {.keep = 3});
   for (const int step : {1, 2, 3}) save(checkpoints, step);
-  std::this_thread::sleep_for(std::chrono::milliseconds(3100));  // Only a file that has settled is remembered.
+  std::this_thread::sleep_for(std::chrono::milliseconds(3100));  // A newer file's check would not be cached.
   save(checkpoints, 4);
   std::string bytes = contents_of(folder / "checkpoint-3.safetensors");
   bytes.back() ^= 1;

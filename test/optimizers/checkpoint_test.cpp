@@ -65,7 +65,7 @@ TEST_CASE_METHOD(Saved, "any flipped byte or cut gives DataLoss or does no harm,
     try {
       Session other(graph);
       restore_checkpoint(other, folder / "flipped");
-      CHECK(i < tensors);  // The name of a slot's owner, say.
+      CHECK(i < tensors);  // Only a flip in the header may pass, such as in the name of a slot's owner.
       CHECK(doubles(other.read(*adagrad.get_slot(table, "accumulator"))) == saved[2]);
     } catch (const DataLoss&) {
       CHECK_THROWS_AS(restore_checkpoint(session, folder / "flipped"), DataLoss);

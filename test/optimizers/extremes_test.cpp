@@ -64,7 +64,7 @@ TEST_CASE("a batch of weight 0 adds nothing to an accumulator, whatever its grad
   CHECK_ERROR(add(0, 1, spoiled), InvalidArgument, "weight of a batch");
 }
 
-TEST_CASE("a moving average that keeps all of itself takes in no NaN") {
+TEST_CASE("a moving average with a decay of 1 ignores a NaN") {
   Graph graph;
   const Variable w = graph.variable<float>("w", {}, init::constant(2));
   const MovingAverage averages({w}, {.decay = 1});

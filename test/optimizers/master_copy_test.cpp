@@ -8,8 +8,8 @@ namespace {
 
 using Pairs = std::vector<GradientAndVariable>;
 
-// The loss is linear, so the gradients are the same whatever the variables' dtype, and 16 bits do not hold them. The
-// matrix is large enough for its update to multiply out its own gradient.
+// The loss is linear, so the gradients are the same whatever the variables' dtype, and they are not exact in 16 bits.
+// The matrix is large enough for its update to absorb the gradient's product.
 struct LinearModel {
   explicit LinearModel(DType dtype) {
     std::mt19937 random(1);

@@ -37,7 +37,7 @@ TEST_CASE("with a batch, the report has the step that every optimizer then takes
   }
 }
 
-// Two of a table's many rows have had the gradient 2, four times. It is longer than one piece.
+// Two rows of a table have had the gradient 2, four times. The table is too long to be processed in one piece.
 struct SteadyGradient {
   SteadyGradient(const std::string& kind, const nlohmann::json& settings) {
     const Output loss = reduce_sum(gather(table, {0, 19'999})) * factor;

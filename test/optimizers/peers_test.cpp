@@ -80,7 +80,7 @@ TEST_CASE("every optimizer agrees with its peer in each variable, slot and name"
     INFO(peer["id"]);
     const std::string kind = peer["optimizer"];
     json settings = peer["settings"];
-    // Of the peers' sparse updates, only these are the dense one. TensorFlow's Nadam calls itself Adam.
+    // Only these peers' sparse updates equal the dense update. TensorFlow's Nadam calls itself Adam.
     settings["lazy"] = kind != "Adam" && kind != "AdamW" && kind != "Lion";
     if (kind == "Nadam") settings["name"] = "Adam";
     const PeerProblem problem(data["problems"][peer["problem"].get<std::string>()], peer["problem"] == "sparse");

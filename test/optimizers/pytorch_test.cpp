@@ -58,7 +58,7 @@ const PyTorchAdamOptions by_index = {
 const AdamWOptions with_amsgrad = {
     .learning_rate = 0.01, .beta1 = 0.8, .beta2 = 0.9, .amsgrad = true, .steps_per_variable = true};
 
-TEST_CASE("a run that PyTorch's AdamW began goes on") {
+TEST_CASE("a run of PyTorch's AdamW is resumed") {
   TwoLayers model(DType::float32);
   AdamW adamw({.learning_rate = 0.01, .weight_decay = 0.1, .steps_per_variable = GENERATE(false, true)});
   const Operation step = adamw.minimize(model.loss);
@@ -70,7 +70,7 @@ TEST_CASE("a run that PyTorch's AdamW began goes on") {
   model.check("adamw", 1e-6);
 }
 
-TEST_CASE("so does one with amsgrad, whose parameters have had different numbers of steps") {
+TEST_CASE("a run with amsgrad is resumed, whose parameters have had different numbers of steps") {
   TwoLayers model(DType::float32);
   AdamW adamw(with_amsgrad);
   const Operation step = adamw.minimize(model.loss);
@@ -203,7 +203,7 @@ TEST_CASE("Muon matches PyTorch's in float64") {
 }
 
 // The weights move by up to 0.13, and bfloat16 has 8 bits.
-TEST_CASE("Muon is within bfloat16's precision of PyTorch's as it is") {
+TEST_CASE("Muon is within bfloat16's precision of PyTorch's unmodified one") {
   TwoLayers model(DType::float32);
   const Operation step = Muon({.learning_rate = 0.02}).minimize(model.loss, model.matrices);
   model.load("start");

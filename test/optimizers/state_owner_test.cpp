@@ -7,7 +7,7 @@
 namespace symgrad::test {
 namespace {
 
-// Each player has a variable and an optimizer of its name. What follows a hyphen is left out of the optimizer's.
+// Each player has a variable and an optimizer named after it. The optimizer's name stops at the first hyphen.
 struct Players {
   Players(const std::string& kind, const std::vector<std::string>& names) {
     for (const std::string& name : names) {
@@ -20,7 +20,7 @@ struct Players {
   void train(const std::string& name, int count) {
     for (int i = 0; i < count; ++i) session.run({}, {}, {steps.at(name)});
   }
-  /// The player's variable after one more step, which all of the optimizer's state goes into.
+  /// The player's variable after one more step, which depends on all of the optimizer's state.
   double next_value(const std::string& name) {
     train(name, 1);
     return session.read(graph.variable(name)).item<double>();

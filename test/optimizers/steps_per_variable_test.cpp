@@ -61,7 +61,7 @@ TEST_CASE("steps_per_variable can be switched on when a run resumes") {
   CHECK(doubles(resumed.session.read(resumed.late)) == doubles(alone.session.read(alone.late)));
 }
 
-TEST_CASE("switching it off is an error, unless the optimizer's state is left out") {
+TEST_CASE("switching steps_per_variable off is an error, unless the optimizer's state is left out") {
   const TemporaryFolder folder;
   EarlyAndLate saved("Adam", true);
   saved.train({saved.early}, 7);

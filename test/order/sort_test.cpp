@@ -91,7 +91,7 @@ TEST_CASE("many lines give the same on any number of threads, with their gradien
   for (std::size_t i = 0; i < results.size(); ++i) CHECK((doubles(plain[i]) == doubles(shared[i])));
 }
 
-TEST_CASE("a sorted element depends on its own line, and a place on nothing") {
+TEST_CASE("a sorted element depends on its own line, and an index on nothing") {
   Graph graph;
   const Output x = graph.placeholder<double>("x", {2, 2});
   const Output y = sort(x, 0);

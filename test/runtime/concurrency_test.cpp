@@ -1,4 +1,4 @@
-// Threads are held at known places by kernels that wait, so that no test depends on how fast anything is.
+// Blocking kernels hold the threads at known points, so that no test depends on timing.
 #include <future>
 #include <semaphore>
 #include <set>

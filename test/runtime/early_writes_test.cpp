@@ -1,4 +1,4 @@
-// Rows that a run writes and then reads. They change in place before the commit, and are taken back if the run fails.
+// Rows that a run writes and then reads. They change in place before the commit, and are rolled back if the run fails.
 #include <atomic>
 #include <numeric>
 #include <thread>
@@ -47,7 +47,7 @@ TEST_CASE_METHOD(Table, "the old value can be read after the new one") {
   CHECK(stored({7}) == Doubles{7});
 }
 
-TEST_CASE_METHOD(Table, "a run that fails takes its rows back") {
+TEST_CASE_METHOD(Table, "a run that fails rolls its rows back") {
   const Output written = assign_add_rows(table, at, 2);
   const Output again = assign_add_rows(table, at, gather(written, at));
   CHECK_ERROR(run(firsts(again), {3, 3, 4}, {rows}), InvalidArgument, "is not in");

@@ -24,7 +24,7 @@ TEST_CASE("random integers are uniform between fed bounds, and neighbours are in
 TEST_CASE("random integers have no bias in the widest ranges") {
   constexpr int64_t least = std::numeric_limits<int64_t>::min();
   Graph graph({.seed = 2});
-  // In three quarters of all words, a remainder would favour the first third, and a product every third number.
+  // This range is 3/4 of 2^64. Modulo reduction would favour its first third, and multiply-shift every third number.
   const Output wide = random_integers(graph, {60'000}, least, int64_t{1} << 62);
   check_frequencies(drawn(floor_div(wide, int64_t{1} << 62) + 2), {1, 1, 1});
   check_frequencies(drawn(floor_mod(wide, 3)), {1, 1, 1});

@@ -1,4 +1,4 @@
-// Tests of fit. A right sampler would fail each for about one seed in ten thousand.
+// Goodness-of-fit tests. A correct sampler would fail each for about one seed in ten thousand.
 #pragma once
 
 #include <functional>
@@ -9,7 +9,7 @@ namespace symgrad::test {
 
 inline Doubles drawn(const Output& draws) { return doubles(Session(draws.graph()).run({}, {draws})[0]); }
 
-/// Pearson's test, for draws that are places in `weights`. Those of weight 0 must never occur.
+/// Pearson's chi-squared test, for draws that are indices into `weights`. Those of weight 0 must never occur.
 inline void check_frequencies(const Doubles& draws, const Doubles& weights) {
   Doubles counts(weights.size());
   for (const double draw : draws) ++counts.at(static_cast<std::size_t>(draw));

@@ -59,7 +59,7 @@ TEST_CASE("nested vmaps draw what nested loops do, and no two rows draw the same
   }
 }
 
-// Each result is the scale times a sum of draws, so at a scale of 1 it equals its gradient only if that sees the same.
+// Each result is the scale times a sum of draws. At scale 1 it equals its gradient only if both see the same draws.
 TEST_CASE("the gradient of a loop, of a branch and of recompute sees the draws of the forward pass") {
   for (const auto& [name, sampler] : samplers) {
     INFO(name);

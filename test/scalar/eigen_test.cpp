@@ -124,7 +124,7 @@ TEST_CASE("rotations hold Reals") {
     return elements_of<T>(turn * point, q.inverse() * point, q.toRotationMatrix(), pose.inverse() * point,
                           Eigen::Quaternion<T>(turn.toRotationMatrix()).coeffs());
   };
-  // Each takes another way from a matrix to its quaternion.
+  // Each takes a different branch of the conversion from a matrix to a quaternion.
   for (const Doubles& point : {somewhere, Doubles{-2.9, 0.4, 0.3, 1, 2, 3}, Doubles{0.4, 2.9, 0.3, 1, 2, 3},
                                Doubles{0.4, 0.3, -2.9, 1, 2, 3}}) {
     check_template(function, point);

@@ -11,7 +11,7 @@ using Carries = const Outputs&;
 struct Function {
   const char* name;
   Output (*apply)(X x);
-  bool has_exact_hessian = true;  // Not if it chooses between elements, which then never meet.
+  bool has_exact_hessian = true;  // False if it selects between elements, whose mixed derivatives are always 0.
 };
 
 Output indices(X x, const std::vector<std::int64_t>& values, const Shape& shape) {
@@ -177,7 +177,7 @@ TEST_CASE("sparse derivatives of random graphs are the dense ones") {
     Outputs values = {x};
     const auto pick = [&] { return values[random() % values.size()]; };
     for (int i = 0; i < 4; ++i) {
-      // A rule that is no gradient has no Hessian, and so is left out.
+      // The last function's custom rule is not a true gradient and has no Hessian, so it is left out.
       const Output y = flat(functions[random() % (functions.size() - 1)].apply(i % 2 == 0 ? pick() : values.back()));
       const Output part = reshape(slice(tile(y, {24}), {Slice{0, 24}}), {4, 6});
       values.push_back(random() % 2 == 0 ? sin(part) : tanh(part + 0.1) * pick());

@@ -149,7 +149,7 @@ TEST_CASE("the pattern of a template under vmap is that of its scalars") {
   CHECK(check_against(matrix, jacobian(y, x), x) == entries_of(matrix));
 }
 
-TEST_CASE("under vmap, places that depend on data stay within their row") {
+TEST_CASE("under vmap, indices that depend on data stay within their row") {
   Graph graph;
   const Output x = graph.placeholder<double>("x", {5, 3, 2});
   const auto of_row = [&](const Outputs& row) {

@@ -49,7 +49,7 @@ double relative_error(double actual, double expected, DType dtype) {
   return std::isnan(actual) || std::isinf(expected) ? 1 : std::abs(actual / expected - 1);
 }
 
-// Near its zeros, a second derivative has only the digits of the first over the distance to the end of the domain.
+// Near its zeros, a second derivative's error is relative to |first derivative| / distance to the domain's end.
 double second_order_error(double actual, double expected, double first, double operand, DType dtype) {
   if (std::abs(first) < least_sure(dtype)) return std::isnan(actual) ? 1 : 0;
   const double distance = operand > 0.5 && operand < 1 ? 1 - operand : operand;

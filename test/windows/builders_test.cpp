@@ -18,7 +18,7 @@ TEST_CASE_METHOD(Evaluation, "each option of a convolution reaches it") {
         {21, 43, 5});
 }
 
-// Its shapes have so many axes that their arithmetic could be fused.
+// These shapes have so many unknown extents that the arithmetic on them could be fused.
 TEST_CASE("a transposed convolution of free volumes runs under vmap") {
   std::mt19937 random(1);
   Graph graph;

@@ -11,7 +11,7 @@ struct Convolution {
   Sliding sliding;  // Each axis is {size, stride, dilation, before, after, output padding}.
 };
 
-// The form Σ y conv(x, w) is linear in each of its operands. These are they, and its gradients for them.
+// The operands of the form Σ y conv(x, w), which is linear in each, and its gradient for each.
 struct Form {
   Form(const Convolution& c, const std::vector<SlidingAxis>& axes, const Shape& results) {
     const int64_t inputs = c.x[-1] / c.groups;
@@ -99,7 +99,7 @@ TEST_CASE("convolutions of a few channels agree with the definition where most w
                       {{2, 5, 4, 2}, 1, 3, {{{3, 1, 2, 3, 3}, {3, 1, 3, 4, 5}}}}});
 }
 
-// Their transforms have √2 in them, so sums of small whole numbers, which reach some hundreds, are no longer exact.
+// The Winograd transforms contain √2, so sums of small integers, which reach some hundreds, are not exact.
 TEST_CASE("filter gradients in large tiles agree with the definition") {
   check_convolutions({{{4, 16, 16, 16}, 1, 24, {{padded_three, padded_three}}},
                       {{9, 14, 15, 19}, 1, 17, {{padded_three, padded_three}}},
@@ -117,7 +117,7 @@ TEST_CASE("convolutions with one tap agree with the definition") {
                       {{0, 7, 9, 12}, 1, 5, {{{1}, {1}}}}});
 }
 
-TEST_CASE("the update of a filter with one tap multiplies out its own gradient") {
+TEST_CASE("the update of a filter with one tap absorbs its gradient's product") {
   const bool has_taps_last = GENERATE(false, true);
   Graph graph;
   const Output x = graph.constant(Tensor::from(std::vector<float>(7200, 1), {2, 6, 6, 100}));
