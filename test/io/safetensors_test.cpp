@@ -115,7 +115,9 @@ TEST_CASE("names that safetensors cannot hold leave no file") {
 TEST_CASE("damaged safetensors are refused") {
   check_wrong_lengths(contents_of(sample("uint64.safetensors")), [](auto path) { return read_safetensors(path); });
   CHECK_ERROR(read_safetensors(sample("int32.npy")), DataLoss, "int32.npy: ", "not a safetensors file");
-  CHECK_ERROR(read_with_header("{\"a\":" + std::string(100'000, '[')), DataLoss, "/made: ", "JSON");
+  CHECK_ERROR(read_with_header("{\"a\":" + std::string(100'000, '[')), DataLoss, "/made: ", "more than 128 deep");
+  CHECK_ERROR(read_with_header("\xEF\xBB\xBF{}"), DataLoss, "/made: ", "not a safetensors file");
+  CHECK_ERROR(read_with_header(R"({"__metadata__":{"k":"1","k":"2"}})"), DataLoss, "the key \"k\" twice");
   CHECK_ERROR(read_with_header(std::string("{}\0junk", 7)), DataLoss, "/made: ", "JSON");
   CHECK_ERROR(read_with_header(R"({"a":1})"), DataLoss, "/made: tensor \"a\"", "dtype");
   CHECK_ERROR(read_with_header(R"({"__metadata__":{"a":1}})"), DataLoss, "metadata");
@@ -124,7 +126,7 @@ TEST_CASE("damaged safetensors are refused") {
   const std::string first = entry("a", "F32", "1", "0,4") + ",";
   CHECK(read_entries(first + entry("b", "F32", "1", "4,8")).tensors.size() == 2);
   CHECK_ERROR(read_entries(first + entry("b", "F32", "2", "0,8")), DataLoss, "\"b\" starts at offset 0");
-  CHECK_ERROR(read_entries(first + entry("a", "F32", "1", "4,8")), DataLoss, "\"a\" starts at offset 4");
+  CHECK_ERROR(read_entries(first + entry("a", "F32", "1", "4,8")), DataLoss, "the key \"a\" twice");
   CHECK_ERROR(read_entries(entry("a", "F32", "3", "0,8")), DataLoss, "takes 12 bytes");
   CHECK_ERROR(read_entries(entry("a", "F32", "-1", "0,8")), DataLoss, "shape");
   CHECK_ERROR(read_entries(entry("a", "F32", "2", "8,0")), DataLoss, "data_offsets");

@@ -27,7 +27,7 @@ std::uint32_t extend_checksum(std::uint32_t checksum, const void* data, std::int
   return crc32_z(checksum, static_cast<const Bytef*>(data), bytes);
 }
 
-// A checksum starts with the type and the extents, so that it also notices the same bytes under others.
+// The checksum covers the type and the extents too, so that it detects a change to those alone.
 std::uint32_t start_checksum(const StoredTensor& entry) {
   const std::string text = fmt::format("{}[{}]", entry.type, fmt::join(entry.extents, ","));
   return extend_checksum(0, text.data(), std::ssize(text));
@@ -36,7 +36,7 @@ std::uint32_t start_checksum(const StoredTensor& entry) {
 constexpr std::array next_step_fields = {std::pair("relative_step", &NextStep::relative),
                                          std::pair("effective_rate", &NextStep::effective_rate)};
 
-// Its length does not depend on the checksums, so it can be filled in after the tensors have been written.
+// The text's length does not depend on the checksums, so they can be filled in after the tensors have been written.
 std::string format_records(const Records& records) {
   json all = json::object();
   for (const auto& [name, record] : records) {
@@ -49,7 +49,7 @@ std::string format_records(const Records& records) {
       if (figure) fields[key] = fmt::format("{:016x}", std::bit_cast<std::uint64_t>(*figure));
     }
   }
-  // Names that are not UTF-8 are refused with the header.
+  // A name that is not UTF-8 is reported later, when the header is formatted.
   return all.dump(-1, ' ', false, json::error_handler_t::replace);
 }
 
@@ -63,6 +63,8 @@ Integer parse_hexadecimal(const std::string& text) {
 }
 
 Records parse_records(const std::string& text) try {
+  // The parser would skip a byte order mark, which no checkpoint is written with.
+  if (text.starts_with('\xEF')) throw DataLoss("the checkpoint's metadata are damaged");
   const json all = parse_json_object(text, "the checkpoint's metadata are damaged: their text");
   Records records;
   for (const auto& [name, fields] : all.get_ref<const json::object_t&>()) {

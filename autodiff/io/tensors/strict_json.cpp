@@ -9,7 +9,7 @@
 namespace symgrad::detail {
 namespace {
 
-// A pass of its own, which keeps no values: with a callback that keeps them, the parser takes quadratic time.
+// This is a separate pass that discards values, since the parser takes quadratic time if a callback keeps them.
 void check_keys_and_depth(std::string_view text, std::string_view what) {
   using enum nlohmann::json::parse_event_t;
   constexpr int most_depth = 128;
