@@ -34,6 +34,42 @@ TEST_CASE("threads and the parts of a split have limits") {
   Graph graph;
   CHECK_ERROR(Session(graph, {.threads = 1025}), InvalidArgument, "1024");
   CHECK_ERROR(split(graph.placeholder<float>("x", {any}), (1 << 20) + 1, 0), InvalidArgument, "1048576");
+  const Output vector = graph.placeholder<double>("vector", {(1 << 20) + 1});
+  CHECK_ERROR(unstack(vector), InvalidArgument, "1048576");
+  CHECK_ERROR(to_reals(vector), InvalidArgument, "1048576");
+}
+
+// Adds the gradient to each slot, and subtracts all slots from the variable.
+class ManySlots : public Optimizer {
+ public:
+  explicit ManySlots(int count) : Optimizer("ManySlots"), count_(count) {}
+
+ protected:
+  Operation update(const Variable& variable, const Gradient& gradient) override {
+    std::vector<Variable> all;
+    all.reserve(count_);
+    for (int i = 0; i < count_; ++i) all.push_back(slot(variable, fmt::format("sum_{}", i)));
+    return apply(variable, all, gradient, /*lazy=*/false, [](Output& x, Outputs& slots, const Output& g) {
+      for (Output& sum : slots) {
+        sum = sum + g;
+        x = x - sum;
+      }
+    });
+  }
+
+ private:
+  int count_;
+};
+
+TEST_CASE("an optimizer's formula may have 7 slots, but not 8") {
+  Graph graph;
+  const Variable w = graph.variable<double>("w", {2}, init::zeros());
+  const Operation step = ManySlots(7).minimize(reduce_sum(w));
+  Session session(graph);
+  session.initialize_variables();
+  session.run({}, {}, {step});
+  CHECK(doubles(session.read(w)) == Doubles{-7, -7});
+  CHECK_ERROR(ManySlots(8).minimize(reduce_sum(w)), InvalidArgument, "at most 7 slots");
 }
 
 // Function n calls function n - 1 twice, so the file asks for 2^depth nodes.
@@ -75,6 +111,16 @@ TEST_CASE("a safetensors header past the format's limit is refused as such") {
   std::ofstream(folder / "long", std::ios::binary).write(reinterpret_cast<const char*>(&length), sizeof(length)) << '{';
   std::filesystem::resize_file(folder / "long", sizeof(length) + length);
   CHECK_ERROR(read_safetensors(folder / "long"), DataLoss, "long: ", "limit is 100000000");
+}
+
+TEST_CASE("an index of shards and an ONNX model are refused by their size") {
+  const TemporaryFolder folder;
+  const std::filesystem::path index = folder.write("index.json", R"({"weight_map": {}})");
+  std::filesystem::resize_file(index, 100'000'001);
+  CHECK_ERROR(read_safetensors(index), ResourceExhausted, "index.json: ", "limit is 100000000");
+  const std::filesystem::path model = folder.write("model.onnx", "\x08\x08");
+  std::filesystem::resize_file(model, std::uintmax_t{1} << 31);
+  CHECK_ERROR(import_onnx(model), ResourceExhausted, "model.onnx: ", "limit is 2147483647");
 }
 
 }  // namespace

@@ -70,6 +70,16 @@ TEST_CASE_METHOD(ModelFiles, "absurd sizes are refused before memory is taken") 
   CHECK_ERROR(imported(start + "z = Expand(x, s) \n y = ReduceSum(z) }"), ResourceExhausted, "node \"z\"");
 }
 
+TEST_CASE_METHOD(ModelFiles, "a sequence may get 1,024 elements one by one, and no more") {
+  const auto appending = [](int length) {
+    std::string text = "g (float[1] x) => (float[N] y) { s1 = SequenceConstruct(x) \n";
+    for (int i = 1; i < length; ++i) text += fmt::format("s{} = SequenceInsert(s{}, x) \n", i + 1, i);
+    return text + fmt::format("y = ConcatFromSequence<axis = 0>(s{}) }}", length);
+  };
+  CHECK(imported(appending(1024)).output("y").shape() == Shape{1024});
+  CHECK_ERROR(imported(appending(1025)), InvalidArgument, "node \"s1025\"", "at most 1024");
+}
+
 onnx::ModelProto nested_branches(int depth) {
   onnx::ModelProto model = ModelFiles::parsed(R"(g (float[1] x, bool c) => (float[1] y) {
     y = If(c) <then_branch = t () => (float[1] y) { y = Neg(x) }, else_branch = e () => (float[1] y) { y = Abs(x) }>
