@@ -10,7 +10,7 @@
 
 namespace symgrad::detail {
 
-/// A tensor that may have no elements yet, as a variable before its first write.
+/// A tensor that may be uninitialized, as a variable is before its first write.
 struct MaybeTensor {
   DType dtype;
   Shape shape;
@@ -19,7 +19,7 @@ struct MaybeTensor {
 
 class DebugOp {
  public:
-  /// The places in the result of DebugNumericSummary. The extents follow.
+  /// The indices into the result of DebugNumericSummary. The extents follow.
   enum Summary {
     initialized,
     count,
@@ -38,16 +38,16 @@ class DebugOp {
     first_extent
   };
 
-  /// From "Name" or "Name(key=value;key=value)", for the tensor `tensor_name`. Throws FailedPrecondition. If it is
-  /// `tolerant`, an op that cannot serve gives none, and an attr that it cannot use is passed over.
+  /// Parses "Name" or "Name(key=value;key=value)" for the tensor `tensor_name`. Throws FailedPrecondition. With
+  /// `tolerant`, an unknown op or an unsupported dtype gives none instead, and a bad attr is ignored.
   static std::optional<DebugOp> parse(std::string_view text, std::string_view tensor_name, DType dtype, bool tolerant);
 
   const std::string& name() const { return name_; }
-  /// None if it is muted. The result may borrow from the input.
+  /// Returns none if `mute_if_healthy` suppresses the result. The result may borrow from the input.
   std::optional<MaybeTensor> apply(const MaybeTensor& input) const;
 
  private:
-  /// Returns what is wrong, if anything is.
+  /// Returns an error message, or an empty string on success.
   std::string set_attr(const std::string& key, const std::string& value);
   std::optional<MaybeTensor> summarize(const MaybeTensor& input) const;
 

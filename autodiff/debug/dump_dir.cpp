@@ -18,10 +18,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A name is "node_slot_Op_time", and "-1", "-2" and so on after the time if that was taken.
+// A file is named "node_slot_Op_time". If that name was taken, "-1", "-2" and so on follows the time.
 std::optional<DebugTensorDatum> datum_for(const fs::path& file, const fs::path& device_folder) {
   static const RE2 pattern(R"((?s)(.*)_(\d+)_([^_/]+)_(\d+)(?:-\d+)?)", RE2::Latin1);
-  // macOS puts a twin with this prefix beside each file that it copies.
+  // macOS adds an AppleDouble file with this prefix to each file that it copies.
   if (file.filename().string().starts_with("._")) return {};
   DebugTensorDatum datum = {.node_name = {}, .output_slot = 0, .debug_op = {}, .timestamp = 0, .file_path = file};
   const std::string relative = file.lexically_relative(device_folder).string();

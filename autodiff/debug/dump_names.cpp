@@ -9,11 +9,11 @@ namespace symgrad::detail {
 std::string to_dump_name(std::string_view node_name) {
   constexpr std::size_t longest_part = 180;  // Leaves room for the slot, the op and the time.
   std::string path;
-  std::size_t part = 0;  // Where the last one starts.
+  std::size_t part = 0;  // Where the last path component starts.
   for (const char letter : node_name) {
     if (path.size() - part >= longest_part) part = path.append("%/").size();
     const auto byte = static_cast<unsigned char>(letter);
-    // Readers tell their own files and nodes by a leading underscore.
+    // A leading underscore is reserved for the debugger's own files and nodes.
     const bool is_bad_start = path.size() == part && (letter == '.' || letter == '/' || letter == '_');
     if (is_bad_start || byte < ' ' || byte > '~' || letter == '%' || letter == '\\') {
       path += fmt::format("%{:02X}", byte);

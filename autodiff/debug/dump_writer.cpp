@@ -39,7 +39,7 @@ std::int64_t byte_limit_from_environment() {
   return limit;
 }
 
-// In microseconds. Readers order a dump by it, so no two are equal.
+// Returns microseconds that increase strictly, since readers sort a dump by them.
 std::int64_t next_timestamp() {
   static std::atomic<std::int64_t> last = 0;
   const std::int64_t now = std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
@@ -48,7 +48,7 @@ std::int64_t next_timestamp() {
   return std::max(now, previous + 1);
 }
 
-// The file is named `stem` and the time. A dump has thousands, so they are not flushed to the disk one by one.
+// The file's name is `stem` followed by the time. It is not synced to the disk, since a dump has thousands of files.
 void write_event(const std::filesystem::path& stem, proto::Event& event) {
   make_folder(stem.parent_path());
   Descriptor file;

@@ -18,7 +18,7 @@ class DumpWriter {
 
   /// Writes the run's graph and its metadata.
   void begin(const proto::GraphDef& graph, const Request& request, std::int64_t global_step) const;
-  /// Throws ResourceExhausted if the disk is full, or the process has dumped as much as it may.
+  /// Throws ResourceExhausted if the disk is full, or the process has reached TFDBG_DISK_BYTES_LIMIT.
   void write(Value value, const std::string& debug_op, const MaybeTensor& tensor) const;
 
  private:
@@ -26,7 +26,7 @@ class DumpWriter {
   std::int64_t byte_limit_;
 };
 
-/// Forgets how much this process has dumped.
+/// Resets the count of bytes that this process has dumped.
 void reset_dumped_bytes();
 
 }  // namespace symgrad::detail

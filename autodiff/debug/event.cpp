@@ -23,7 +23,7 @@ Tensor from_dumped_bytes(DType dtype, const Shape& shape, std::string_view conte
   return detail::tensor_from_content(content, dtype, shape);
 }
 
-// Unlike a graph's constant, a dumped tensor without content had no value.
+// A dumped tensor without content was uninitialized, whereas a graph's constant without content is zeros.
 DumpedTensor from_dumped_proto(const proto::TensorProto& tensor) {
   std::vector<std::int64_t> extents;
   for (const auto& dim : tensor.tensor_shape().dim()) extents.push_back(dim.size());

@@ -33,9 +33,9 @@ class Event {
  public:
   /// An event that holds nothing.
   Event() = default;
-  /// From the bytes of a file of a dump. Errors begin with `source`. Throws DataLoss.
+  /// Parses the bytes of a dump file. Errors begin with `source`. Throws DataLoss.
   static Event parse(std::string_view bytes, std::string source = "event");
-  /// From a file of a dump. Throws NotFound or DataLoss.
+  /// Reads a dump file. Throws NotFound or DataLoss.
   static Event read(const std::filesystem::path& path);
 
  private:
@@ -45,12 +45,12 @@ class Event {
   std::string source_ = "event";
 };
 
-/// The event's tensor. Throws DataLoss if it has none, or a damaged one.
+/// Returns the event's tensor. Throws DataLoss if it has none, or a damaged one.
 DumpedTensor load_tensor_from_event(const Event& event);
-/// The same, from a file. Errors begin with its path.
+/// Reads the tensor of a dump file. Errors begin with its path.
 DumpedTensor load_tensor_from_event_file(const std::filesystem::path& path);
 
-/// "DT_STRING[2]", or "uninitialized DT_FLOAT[2]".
+/// Describes the tensor, as in "DT_STRING[2]" or "uninitialized DT_FLOAT[2]".
 std::string to_string(const InconvertibleTensorProto& tensor);
 
 }  // namespace debug

@@ -47,7 +47,7 @@ void watch_passing(RunOptions& run_options, const Graph& graph, const TensorFilt
                               options.tolerate_debug_op_creation_failures,
                               options.global_step,
                               options.callback};
-  // A callback that keeps state must see all the tensors, so the watches share one.
+  // The watches share one copy of the callback, since a stateful one must see all the tensors.
   if (options.callback) {
     watch.callback = [shared = std::make_shared<WatchCallback>(options.callback)](const WatchedTensor& seen) {
       (*shared)(seen);

@@ -1,4 +1,4 @@
-// Asking a run to show its tensors. These functions only edit the RunOptions; the run checks and applies the watches.
+// Watching the tensors of a run. These functions only edit the RunOptions; the run checks and applies the watches.
 //
 // A watch sees a value of the user's graph, whatever the compiler would fuse or fold, each time that it is computed.
 // A watch on a value that the run does not need is ignored.
@@ -13,7 +13,7 @@
 
 namespace symgrad::debug {
 
-/// For `add_debug_tensor_watch`.
+/// Options of `add_debug_tensor_watch`.
 struct TensorWatchOptions {
   /// Which output of the node.
   int output_slot = 0;
@@ -30,7 +30,7 @@ struct TensorWatchOptions {
   WatchCallback callback = {};
 };
 
-/// For `watch_graph`. A tensor is watched if every pattern that is not empty matches.
+/// Options of `watch_graph`. A tensor is watched if every pattern that is not empty matches.
 ///
 /// Patterns are RE2's, and must match at the start: "dense/" selects a scope, and "loss$" one name.
 struct WhitelistOptions {
@@ -39,24 +39,24 @@ struct WhitelistOptions {
   std::vector<std::string> debug_ops = {"DebugIdentity"};
   std::vector<std::string> debug_urls = {};
   ///@}
-  /// For the name with its scopes.
+  /// Matches the node's name, with its scopes.
   std::string node_name_regex_whitelist = {};
-  /// For a type such as "MatMul".
+  /// Matches the op type, such as "MatMul".
   std::string op_type_regex_whitelist = {};
-  /// For a dtype such as "float32". That of a variable or a write ends in "_ref".
+  /// Matches the dtype, such as "float32". The dtype of a variable or a write ends in "_ref".
   std::string tensor_dtype_regex_whitelist = {};
   ///@{
   /// As in `TensorWatchOptions`.
   bool tolerate_debug_op_creation_failures = false;
   std::int64_t global_step = -1;
   ///@}
-  /// Starts the count of dumped bytes, which TFDBG_DISK_BYTES_LIMIT caps, again before each run.
+  /// Before each run, resets the count of dumped bytes, which TFDBG_DISK_BYTES_LIMIT caps.
   bool reset_disk_byte_usage = false;
   /// Gets the result of each debug op.
   WatchCallback callback = {};
 };
 
-/// For `watch_graph_with_blacklists`. A tensor is left out if any pattern that is not empty matches.
+/// Options of `watch_graph_with_blacklists`. A tensor is left out if any pattern that is not empty matches.
 struct BlacklistOptions {
   ///@{
   /// As in `WhitelistOptions`.
@@ -78,7 +78,7 @@ void add_debug_tensor_watch(RunOptions& run_options, std::string_view node_name,
 /// Watches the tensors that the graph has now, those in loops and branches too. A bad pattern is an InvalidArgument.
 void watch_graph(RunOptions& run_options, const Graph& graph, const WhitelistOptions& options,
                  Location = Location::here());
-/// As `watch_graph`, for the tensors that no pattern matches.
+/// Watches the tensors that no pattern matches. In other respects it is like `watch_graph`.
 void watch_graph_with_blacklists(RunOptions& run_options, const Graph& graph, const BlacklistOptions& options,
                                  Location = Location::here());
 

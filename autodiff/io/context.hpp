@@ -8,11 +8,11 @@
 
 namespace symgrad::detail {
 
-/// Throws the exception being handled again. An Error keeps its type and gets "context: " before its message.
-/// If the message starts with `repeated`, that part goes.
+/// Rethrows the current exception. An Error keeps its type and gets "context: " before its message.
+/// If the message starts with `repeated`, that prefix is removed.
 [[noreturn]] void rethrow_with_context(std::string_view context, std::string_view repeated = {});
 
-/// Returns `action()`. Its errors are put under `context`, such as the name of a file or a node.
+/// Returns `action()`. Its errors are prefixed with `context`, such as the name of a file or a node.
 template <class Action>
 decltype(auto) with_context(std::string_view context, const Action& action) {
   try {
@@ -22,13 +22,13 @@ decltype(auto) with_context(std::string_view context, const Action& action) {
   }
 }
 
-/// Text from a file, fit for a message: in quotes, with control characters escaped, and cut short if it is long.
+/// Quotes text from a file for a message. Control characters are escaped, and long text is truncated.
 std::string quote(std::string_view text);
 
 /// The text as it is if nothing in it needs an escape, and otherwise quoted.
 std::string printable(std::string_view text);
 
-/// Such as "a, b and 3 more", or "nothing".
+/// Lists the first `shown` items, as in "a, b and 3 more". An empty list gives "nothing".
 std::string first_few(const std::vector<std::string>& items, std::size_t shown);
 
 }  // namespace symgrad::detail

@@ -24,7 +24,7 @@ struct Encoding {
   bool operator==(const Encoding&) const = default;
 };
 
-/// How a tensor of `dtype` lies in memory.
+/// The encoding that a tensor of `dtype` has in memory.
 Encoding encoding_of(DType dtype);
 
 /// "float16", "uint64" and so on.
@@ -39,8 +39,8 @@ std::optional<DType> short_float_of(Encoding encoding);
 /// The dtype that `encoding` is read as. Throws InvalidArgument if there is none, or if `options` forbid it.
 DType decoded_dtype(Encoding encoding, const TensorFileOptions& options);
 
-/// Turns `count` stored elements at the start of `buffer` into `dtype`, for which it must have room. That is their own
-/// or, by default, their holding dtype. Throws InvalidArgument for a uint64 that does not fit.
+/// Converts `count` stored elements at the start of `buffer`, which must have room for the result. `dtype` is their own
+/// type or, by default, `holding_dtype(encoding)`. Throws InvalidArgument for a uint64 that does not fit.
 void decode_in_place(Encoding encoding, std::int64_t count, std::byte* buffer, std::optional<DType> dtype = {});
 
 }  // namespace symgrad::detail

@@ -24,7 +24,7 @@ void require_regular(const fs::path& path, const struct stat& status) {
   throw InvalidArgument(fmt::format("{}: this is {}, not a regular file", path.string(), kind));
 }
 
-// Calls `create(path)`, which returns whether it could, on hidden names in the folder until one is free.
+// Tries hidden names in the folder until one is free. `create(path)` returns whether it made the file.
 template <class Create>
 fs::path create_hidden(const fs::path& folder, const fs::path& for_messages, const Create& create) {
   while (true) {
@@ -34,7 +34,7 @@ fs::path create_hidden(const fs::path& folder, const fs::path& for_messages, con
   }
 }
 
-// The way by which a file without a name can be given one.
+// The path through which linkat can give an O_TMPFILE file a name.
 std::string link_to(const Descriptor& file) { return fmt::format("/proc/self/fd/{}", file.get()); }
 
 bool is_missing(const fs::path& path) {
@@ -180,7 +180,7 @@ AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
   if (descriptor_.get() >= 0 && access(link_to(descriptor_).c_str(), F_OK) == 0) {
     lock_against_removal(descriptor_);
   } else {
-    // Some file systems, such as NFS, have no files without names. Until it is locked, this one looks like a leftover.
+    // NFS and others lack O_TMPFILE. Until the named file is locked, another writer may remove it as a leftover.
     do {
       descriptor_.reset();
       temporary_ = create_hidden(folder, path_, [&](const char* name) {
@@ -208,12 +208,12 @@ void AtomicFile::commit() {
   const Descriptor folder(open(destination_.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (folder.get() < 0) throw_file_error(path_, "open its folder", errno);
   if (fsync(descriptor_.get()) != 0) throw_file_error(path_, "write", errno);
-  // A link cannot replace a file, so the bytes get a hidden name first.
+  // linkat cannot replace a file, so link to a hidden name first, and then rename.
   if (temporary_.empty()) {
     temporary_ = create_hidden(destination_.parent_path(), path_, [link = link_to(descriptor_)](const char* name) {
       return linkat(AT_FDCWD, link.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
     });
-    if (fsync(descriptor_.get()) != 0) throw_file_error(path_, "write", errno);  // For its count of links.
+    if (fsync(descriptor_.get()) != 0) throw_file_error(path_, "write", errno);  // Flushes the new link count.
   }
   if (rename(temporary_.c_str(), destination_.c_str()) != 0) throw_file_error(path_, "write", errno);
   temporary_.clear();

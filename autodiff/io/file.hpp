@@ -32,7 +32,7 @@ class Descriptor {
 /// Writes all of `bytes`. `path` is for messages.
 void write_at(const Descriptor& file, const std::filesystem::path& path, std::int64_t offset, std::string_view bytes);
 
-/// Makes the folder and those above it, unless they exist. Of a symbolic link, it makes the target.
+/// Creates the folder and its parents, unless they exist. For a symbolic link, it creates the target.
 void make_folder(const std::filesystem::path& path);
 
 /// A regular file that is read in pieces, in any order and from any thread.
@@ -46,7 +46,7 @@ class InputFile {
   /// Throws DataLoss if the file ends first.
   void read(std::int64_t offset, std::int64_t bytes, void* destination) const;
   std::string read(std::int64_t offset, std::int64_t bytes) const;
-  /// The first bytes, or as many as it has.
+  /// Reads the first `bytes` bytes, or the whole file if it is shorter.
   std::string start(std::int64_t bytes) const { return read(0, bytes < size_ ? bytes : size_); }
   /// A file of more than `max_bytes` throws ResourceExhausted before it is read.
   std::string read_all(std::int64_t max_bytes) const;
@@ -64,8 +64,8 @@ class InputFile {
 
 /// Writes a file that appears whole or not at all, even if the process is killed or the power fails.
 ///
-/// The bytes go to a file without a name, which vanishes with its process unless `commit` has moved it into place.
-/// On the way it has a hidden name; if its process is killed then, the next writer in that folder removes it.
+/// The bytes go to an unnamed file (O_TMPFILE), which `commit` links to a hidden name and renames into place. If the
+/// process is killed between the two, the next writer in that folder removes the hidden file.
 /// A file that is replaced keeps its permissions. A symbolic link stays, and its target is replaced or made.
 /// A full disk throws ResourceExhausted. Nothing is buffered, so write large pieces.
 class AtomicFile {

@@ -28,7 +28,7 @@ std::string describe_zip(const InputFile& file) {
   return "a .npz archive of named tensors. Give it where a safetensors file is read, or unzip it into .npy files";
 }
 
-// Empty for a kind that we cannot name.
+// Returns an empty string if the format is not recognised.
 std::string describe_kind(const InputFile& file) {
   using namespace std::string_view_literals;
   if (is_zip(file)) return describe_zip(file);

@@ -9,13 +9,13 @@
 
 namespace symgrad::detail {
 
-/// For a file that is not `wanted`, as in "a GraphDef": throws DataLoss if it is of a kind that we can name.
+/// Throws DataLoss if the file has another recognised format, such as HDF5. `wanted` is a phrase like "a GraphDef".
 void refuse_known_kind(const InputFile& file, std::string_view wanted);
 
-/// The same, but it throws for any file.
+/// Throws DataLoss to say that the file is not `wanted`, and names its format if that is recognised.
 [[noreturn]] void refuse_other_kind(const InputFile& file, std::string_view wanted);
 
-/// As `read_file`, for a format without a signature. A file of a kind that we can name is refused.
+/// As `read_file`, for a format without a signature. A file of another recognised format is refused.
 std::string read_file_as(std::string_view wanted, const std::filesystem::path& path, std::int64_t max_bytes);
 
 }  // namespace symgrad::detail

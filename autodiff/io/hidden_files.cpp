@@ -21,7 +21,7 @@ bool is_hidden_name(std::string_view name) {
   return name.find_first_not_of("0123456789-", hidden_prefix.size()) == name.size() - hidden_suffix.size();
 }
 
-bool is_due_for_search(const std::filesystem::path& folder) {
+bool is_due_for_cleanup(const std::filesystem::path& folder) {
   constexpr std::uint64_t listed_bytes_per_call = 1 << 16;
   static std::atomic<std::uint64_t> calls = 0;
   struct stat status = {};
@@ -37,13 +37,13 @@ std::filesystem::path new_hidden_name(const std::filesystem::path& folder) {
   return folder / fmt::format("{}{}-{}{}", hidden_prefix, getpid(), count++, hidden_suffix);
 }
 
-// Where the file system has no locks, the search gets none either, and so removes nothing.
+// Failure is harmless: on a file system without locks, `remove_leftovers` cannot lock either, and removes nothing.
 void lock_against_removal(const Descriptor& file) {
   while (flock(file.get(), LOCK_EX) != 0 && errno == EINTR) continue;
 }
 
 void remove_leftovers(const std::filesystem::path& folder) {
-  if (!is_due_for_search(folder)) return;
+  if (!is_due_for_cleanup(folder)) return;
   std::error_code error;
   for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
     if (!is_hidden_name(entry->path().filename().native())) continue;

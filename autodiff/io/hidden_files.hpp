@@ -11,10 +11,10 @@ namespace symgrad::detail {
 /// A name in `folder` that this process has not used. A killed process with the same id may have left it taken.
 std::filesystem::path new_hidden_name(const std::filesystem::path& folder);
 
-/// Keeps the file from `remove_leftovers` for as long as it is open.
+/// Protects the file from `remove_leftovers` for as long as it is open.
 void lock_against_removal(const Descriptor& file);
 
-/// Removes the hidden files of writers that were killed. It passes over what it cannot remove.
+/// Removes the hidden files of writers that were killed. It skips those that it cannot remove.
 /// A folder of thousands of files is searched only by some of the calls, so that filling one takes linear time.
 void remove_leftovers(const std::filesystem::path& folder);
 

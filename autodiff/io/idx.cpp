@@ -47,7 +47,7 @@ class Stream {
     if (!try_read(destination, bytes)) throw_truncated();
   }
 
-  /// No more than this can come out of the file.
+  /// An upper bound on the uncompressed size.
   std::int64_t most_bytes() { return file_.size() * (gzdirect(stream_.get()) != 0 ? 1 : detail::best_deflate_ratio); }
 
   /// Reading past the end also makes zlib check the CRC.
@@ -60,7 +60,7 @@ class Stream {
   }
 
  private:
-  // A file may be several gzip streams, and zlib's reader silently passes over whatever else follows one.
+  // A file may be several gzip streams, and zlib's reader silently ignores whatever else follows one.
   bool has_junk_after_gzip() const {
     std::vector<char> ignored(1 << 16);
     std::int64_t end = 0;

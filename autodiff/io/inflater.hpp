@@ -9,7 +9,7 @@
 
 namespace symgrad::detail {
 
-/// Deflate shrinks data this many times at best.
+/// The highest compression ratio that deflate can reach.
 inline constexpr std::int64_t best_deflate_ratio = 1032;
 
 /// Unpacks one deflated stream that starts at `begin` of a file and must not reach past `end`.
@@ -23,7 +23,7 @@ class Inflater {
   Inflater& operator=(const Inflater&) = delete;
   ~Inflater() { inflateEnd(&stream_); }
 
-  /// Returns how many bytes it gave, which is fewer only at the end of the stream. Throws DataLoss.
+  /// Returns the number of bytes read, which is less than `bytes` only at the end of the stream. Throws DataLoss.
   std::int64_t read(void* destination, std::int64_t bytes);
   /// The offset in the file of the first byte that is not yet unpacked.
   std::int64_t position() const { return next_ - stream_.avail_in; }

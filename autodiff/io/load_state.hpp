@@ -6,14 +6,14 @@
 
 namespace symgrad::detail {
 
-/// Reads all of `value`, which fits `variable`, piece by piece into new storage. What equals the background is left
-/// out, so untouched rows take no more memory than they did where the value came from.
+/// Reads all of `value`, which fits `variable`, piece by piece into new storage. Rows that equal the background value
+/// are not stored, so untouched rows take no memory.
 VariableStorage load(const StateValue& value, const VariableData& variable);
 
 /// The storages of variables, each with the value that it is to get.
 using StagedValues = std::vector<std::pair<VariableStorage*, VariableStorage>>;
 
-/// Between two runs. It cannot fail.
+/// Gives the variables their staged values, between two runs. It cannot fail.
 void commit(SessionState& session, StagedValues& values);
 
 }  // namespace symgrad::detail

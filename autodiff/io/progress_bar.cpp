@@ -48,7 +48,7 @@ void ProgressBar::draw() {
       fmt::format("{} [{:<{}}] {}/{} {:.1f}s", label_, std::string(filled, '#'), bar_width, done_, total_, seconds);
   if (!status_.empty()) line += "  " + status_;
   std::ranges::replace_if(line, [](unsigned char letter) { return letter < ' '; }, ' ');
-  // A line that wrapped could not be drawn over.
+  // The line is cut to the terminal's width, since a carriage return cannot redraw a wrapped line.
   if (on_terminal_) line = fmt::format("\r{:.{}}\x1b[K", line, terminal_columns(stream_) - 1);
   if (finished_ || !on_terminal_) line += '\n';
   // A failure to show progress is no reason to stop the work.

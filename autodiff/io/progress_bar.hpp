@@ -19,7 +19,7 @@ struct ProgressBarOptions {
 /// ten seconds and one at the end, without control characters.
 class ProgressBar {
  public:
-  /// For a loop of `total` steps.
+  /// Starts a bar for a loop of `total` steps.
   ProgressBar(std::string label, std::int64_t total, const ProgressBarOptions& options = {});
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
@@ -27,7 +27,7 @@ class ProgressBar {
 
   /// Counts that many steps as done.
   void advance(std::int64_t steps = 1);
-  /// Text to show after the counts, such as the loss.
+  /// Sets the text to show after the counts, such as the loss.
   void set_status(std::string status) { status_ = std::move(status); }
   /// Shows the last state and ends the line. Later calls do nothing.
   void finish();

@@ -9,16 +9,16 @@
 namespace symgrad::detail {
 namespace {
 
-// Up to and including the last slash. For a slot, that is the name of its variable.
+// The name up to and including its last slash. A slot's scope is the name of its variable.
 std::string scope_of_name(const std::string& name) { return name.substr(0, name.rfind('/') + 1); }
 
-// True if more than the scope differs, so that the caller has chosen this very tensor.
+// True if `name_in_file` changed more than the scope. Such a variable is matched by name, not by role.
 bool is_renamed(const VariableData& variable, const std::string& wanted) {
   const std::string& name = variable.node->name;
   return !wanted.ends_with(name.substr(scope_of_name(name).size()));
 }
 
-/// The state of one owner, slot and scope: more than one only if several owners have one name.
+/// The variables and tensors of one owner, slot and scope. There are several of each only if owners share a name.
 struct SameRole {
   std::vector<std::size_t> variables;
   std::vector<std::string> stored;
@@ -27,28 +27,28 @@ struct SameRole {
 using Roles = std::map<std::tuple<std::string, std::string, std::string>, SameRole>;  // By owner, slot and scope.
 using StoredNames = std::vector<std::optional<std::string>>;
 
-// An owner may keep a scalar for each variable in the graph and one for all in the file, or the other way round. Slots
-// that were restored without it would give steps of the wrong size.
+// Matches an optimizer's scalars, such as Adam's powers of beta, that are per variable in the graph but shared in the
+// file, and refuses the reverse. Slots that were restored without them would give steps of the wrong size.
 void match_shared_state(const std::vector<VariableData>& variables, const std::map<std::string, StateRole>& stored,
                         const Roles& roles, StoredNames& found) {
   std::set<std::pair<std::string, std::string>> resumed;  // Owners and variables, as the file calls them.
   for (const std::optional<std::string>& name : found) {
     if (name && !stored.at(*name).of.empty()) resumed.emplace(stored.at(*name).owner, scope_of_name(*name));
   }
-  std::multimap<std::pair<std::string, std::string>, std::string> shared;  // By owner and slot, as is the next.
-  std::set<std::pair<std::string, std::string>> left_behind;
+  std::multimap<std::pair<std::string, std::string>, std::string> shared;  // Keyed by owner and slot.
+  std::set<std::pair<std::string, std::string>> unmatched_in_file;
   for (const auto& [role, same] : roles) {
     const auto& [owner, slot, scope] = role;
     for (const std::string& name : same.stored) {
       if (stored.at(name).of.empty()) shared.emplace(std::pair(owner, slot), name);
-      if (same.variables.empty() && resumed.contains({owner, scope})) left_behind.emplace(owner, slot);
+      if (same.variables.empty() && resumed.contains({owner, scope})) unmatched_in_file.emplace(owner, slot);
     }
   }
   for (const auto& [role, same] : roles) {
     const auto& [owner, slot, scope] = role;
     for (const std::size_t i : same.variables) {
       const bool is_shared = variables[i].role.of.empty();
-      if (!found[i] && is_shared && left_behind.contains({owner, slot})) {
+      if (!found[i] && is_shared && unmatched_in_file.contains({owner, slot})) {
         throw InvalidArgument(
             fmt::format("the file has a {} of {} for each variable, but the graph has one for all; "
                         "make that optimizer with steps_per_variable",
@@ -71,7 +71,7 @@ void match_shared_state(const std::vector<VariableData>& variables, const std::m
 std::vector<std::optional<std::string>> find_stored_names(const std::vector<VariableData>& variables,
                                                           const std::vector<std::string>& wanted,
                                                           const std::map<std::string, StateRole>& stored) {
-  // An owner whose slots the caller takes from another's gets the rest of that one's state too.
+  // If `name_in_file` maps an optimizer's slots to another optimizer's, the rest of its state follows them.
   std::map<std::string, std::string> stored_owners;
   for (std::size_t i = 0; i < variables.size(); ++i) {
     if (is_renamed(variables[i], wanted[i]) && stored.contains(wanted[i]))
@@ -95,7 +95,7 @@ std::vector<std::optional<std::string>> find_stored_names(const std::vector<Vari
   std::set<std::string> taken;
   for (auto& [role, same] : roles) {
     if (same.variables.size() != same.stored.size()) continue;
-    std::ranges::stable_sort(same.stored, {}, &std::string::size);  // By suffix, which is the order of their making.
+    std::ranges::stable_sort(same.stored, {}, &std::string::size);  // By numeric suffix: in creation order.
     for (std::size_t k = 0; k < same.stored.size(); ++k) found[same.variables[k]] = same.stored[k];
     taken.insert(same.stored.begin(), same.stored.end());
   }
@@ -105,9 +105,9 @@ std::vector<std::optional<std::string>> find_stored_names(const std::vector<Vari
     if (found[i] || wanted[i].empty() || entry == stored.end()) continue;
     // A slot has its owner in its name, but state that serves all variables need not.
     const StateRole& role = entry->second;
-    const bool is_anothers =
+    const bool has_other_owner =
         taken.contains(wanted[i]) || (role.of.empty() && !role.owner.empty() && role.owner != owner_of(i));
-    if (!goes_by_role(i) || !is_anothers) found[i] = wanted[i];
+    if (!goes_by_role(i) || !has_other_owner) found[i] = wanted[i];
   }
   match_shared_state(variables, stored, roles, found);
   return found;

@@ -12,7 +12,7 @@
 
 namespace symgrad::detail {
 
-/// The bytes of one element, and zeros after them.
+/// The bytes of one element, padded with zeros.
 using ElementBits = std::uint64_t;
 
 struct StateValue {
@@ -22,7 +22,7 @@ struct StateValue {
   /// Copies `count` elements from element `first` on.
   std::function<void(std::int64_t first, std::int64_t count, std::byte* to)> read;
   StateRole role = {};
-  /// If it started as one number everywhere: what the rows that no update has touched hold now.
+  /// The current value of the rows that no update has touched, if the variable was initialized to a constant.
   std::optional<ElementBits> background = {};
   /// Empty until `forecast_steps` sets it, unless a checkpoint has it.
   NextStep next_step = {};
@@ -43,7 +43,7 @@ void for_each_piece(const StateValue& value, const std::function<void(const Piec
 /// Replaces `numbers` by the elements of the piece.
 void to_doubles(const Piece& piece, DType dtype, std::vector<double>& numbers);
 
-/// Cuts elements `first` to `first + count` at each multiple of `length`, and calls `visit(first, count)` on the parts.
+/// Splits the range of `count` elements from `first` at each multiple of `length`. Calls `visit(first, count)` on each.
 template <class Visit>
 void cut_at_multiples(std::int64_t first, std::int64_t count, std::int64_t length, const Visit& visit) {
   for (const std::int64_t end = first + count; first < end;) {
@@ -56,13 +56,13 @@ void cut_at_multiples(std::int64_t first, std::int64_t count, std::int64_t lengt
 /// True if each of `count` elements, which must be at least one, has these bits.
 bool is_filled_with(const std::byte* elements, std::int64_t count, DType dtype, ElementBits bits);
 
-/// The element of which the variable's first value is made, if there is one.
+/// The constant that the variable's initializer fills it with, if it is of that kind.
 std::optional<ElementBits> initial_element(const VariableData& variable);
 
-/// The elements of `tensor`, which it keeps alive.
+/// Wraps `tensor`, and keeps it alive.
 StateValue value_of(std::string name, const Tensor& tensor);
 
-/// All its elements.
+/// Reads all of `value`.
 Tensor to_tensor(const StateValue& value);
 
 /// `value` in another float dtype. Reading it throws InvalidArgument if a finite element would become infinite.
@@ -71,9 +71,9 @@ StateValue converted(StateValue value, DType dtype);
 /// Variables of a Session as they are between two runs. While it lives, runs that write wait.
 class Snapshot {
  public:
-  /// Throws FailedPrecondition if one has no value.
+  /// Throws FailedPrecondition if a variable has no value.
   Snapshot(const Session& session, const std::vector<Variable>& variables);
-  /// All of them, in the order of `GraphData::variables`, which has the run counter too.
+  /// Takes all variables, the run counter included, in the order of `GraphData::variables`.
   explicit Snapshot(const Session& session);
   const std::vector<StateValue>& values() const { return values_; }
 

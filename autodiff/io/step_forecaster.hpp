@@ -1,4 +1,4 @@
-// How checkpoints and reports learn the next steps from the optimizers, which are a layer above them.
+// The hook through which checkpoints and reports get the next step from the optimizers, which are a higher layer.
 #pragma once
 
 #include "../runtime/session_state.hpp"
@@ -9,7 +9,7 @@ namespace symgrad::detail {
 struct ForecastOptions {
   /// The feeds of a training step. Without any, the gradient counts as zero.
   std::vector<Feed> batch = {};
-  /// False gives no step for an update that first computes a direction as large as its variable, as Muon's does.
+  /// False skips costly updates, such as Muon's, which first compute a direction as large as their variable.
   bool computes_directions = true;
 };
 

@@ -44,7 +44,7 @@ Summary summarize(const StateValue& value, int bins) {
     return s;
   }
 
-  // In units of the largest size, neither the sums nor the range can overflow.
+  // Scaled by the largest magnitude, neither the sums nor the range can overflow.
   const double unit = std::max(-s.minimum, s.maximum);
   const double low = s.minimum / unit;
   const double bins_per_unit = bins / std::max(s.maximum / unit - low, std::numeric_limits<double>::epsilon());

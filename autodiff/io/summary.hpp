@@ -5,19 +5,19 @@
 
 namespace symgrad {
 
-/// The elements of a tensor in a few numbers. The first four are over the finite ones, and NaN if there are none.
+/// Statistics of a tensor. The first four are over its finite elements, and NaN if there are none.
 struct Summary {
   ///@{
   /// Of the finite elements.
   double minimum, maximum, mean;
   ///@}
-  /// Euclidean.
+  /// The Euclidean norm.
   double norm;
   ///@{
-  /// How many elements are such.
+  /// The number of such elements.
   std::int64_t zeros = 0, infinities = 0, nans = 0;
   ///@}
-  /// The counts of finite elements in equal steps from `minimum` to `maximum`; one count if those are equal.
+  /// The counts of finite elements in equal bins from `minimum` to `maximum`; one bin if those are equal.
   std::vector<std::int64_t> histogram = {};
 };
 

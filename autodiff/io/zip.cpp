@@ -16,7 +16,7 @@ constexpr std::string_view end_signature = "PK\5\6";
 constexpr std::string_view end64_signature = "PK\6\6";
 constexpr std::string_view locator_signature = "PK\6\7";
 
-// The parts of fixed length.
+// The sizes of the records' fixed parts.
 constexpr std::int64_t member_header_bytes = 30;
 constexpr std::int64_t end_record_bytes = 22;
 constexpr std::int64_t end64_record_bytes = 56;
@@ -24,7 +24,7 @@ constexpr std::int64_t locator_bytes = 20;
 
 [[noreturn]] void throw_damaged_zip(const InputFile& file) { file.throw_damaged("the zip archive is damaged"); }
 
-/// Takes little-endian fields from the front of some records.
+/// Parses the little-endian fields of zip records, in order.
 class ZipFields {
  public:
   ZipFields(const InputFile& file, std::string_view bytes) : file_(file), rest_(bytes) {}
@@ -39,7 +39,7 @@ class ZipFields {
   void expect(std::string_view signature) {
     if (take(std::ssize(signature)) != signature) throw_damaged_zip(file_);
   }
-  /// Small enough that a sum of a few cannot overflow.
+  /// The result is bounded, so that a sum of a few cannot overflow.
   std::int64_t number(int bytes) {
     std::uint64_t value = 0;
     std::memcpy(&value, take(bytes).data(), bytes);
@@ -52,7 +52,7 @@ class ZipFields {
   std::string_view rest_;
 };
 
-// The last record ends in a comment, whose length is the field before it.
+// Finds the end-of-central-directory record, which ends in a comment of variable length.
 std::int64_t find_end_record(const InputFile& file) {
   const std::int64_t first = std::max<std::int64_t>(0, file.size() - end_record_bytes - UINT16_MAX);
   const std::string tail = file.read(first, file.size() - first);
@@ -84,8 +84,8 @@ std::pair<std::string, std::int64_t> read_directory(const InputFile& file) {
   return {file.read(begin, bytes), begin};
 }
 
-// A field that is full has its value in the extra record number 1.
-void widen_full_fields(const InputFile& file, std::string_view extras, std::initializer_list<std::int64_t*> fields) {
+// A 32-bit field that holds 0xFFFFFFFF has its real value in the Zip64 extra field, whose id is 1.
+void read_zip64_fields(const InputFile& file, std::string_view extras, std::initializer_list<std::int64_t*> fields) {
   for (ZipFields records(file, extras); !records.is_empty();) {
     const std::int64_t kind = records.number(2);
     ZipFields values(file, records.take(records.number(2)));
@@ -97,7 +97,7 @@ void widen_full_fields(const InputFile& file, std::string_view extras, std::init
   }
 }
 
-// The member's own header has a name and extra records too, and the latter may differ from the directory's.
+// Skips the member's local header, whose extra fields may differ from those in the central directory.
 std::int64_t find_member_data(const InputFile& file, std::int64_t header_offset, const std::string& name) {
   const std::string header = file.read(header_offset, member_header_bytes + std::ssize(name));
   ZipFields fields(file, header);
@@ -126,7 +126,7 @@ ZipMember take_directory_entry(const InputFile& file, ZipFields& fields) {
   fields.take(8);  // The disk and the attributes.
   std::int64_t header_offset = fields.number(4);
   member.name = fields.take(name_bytes);
-  widen_full_fields(file, fields.take(extra_bytes), {&member.size, &packed_bytes, &header_offset});
+  read_zip64_fields(file, fields.take(extra_bytes), {&member.size, &packed_bytes, &header_offset});
   fields.take(comment_bytes);
 
   member.is_deflated = method == Z_DEFLATED;

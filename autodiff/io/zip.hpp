@@ -1,4 +1,4 @@
-// Reading zip archives, with or without the 64-bit extension.
+// Reading zip archives, with or without Zip64.
 #pragma once
 
 #include <cstdint>
@@ -15,19 +15,19 @@ struct ZipMember {
   std::string name;
   bool is_deflated = false;
   std::uint32_t checksum = 0;
-  std::int64_t size = 0;   // Unpacked.
-  std::int64_t begin = 0;  // Of its bytes in the archive.
+  std::int64_t size = 0;   // The uncompressed size.
+  std::int64_t begin = 0;  // The offset of its data in the archive.
   std::int64_t end = 0;
 };
 
 /// True if the file starts as a zip archive does.
 bool is_zip(const InputFile& file);
 
-/// The members in the order of their bytes. They lie apart, and none claims more than its bytes can unpack to.
+/// The members in the order of their bytes. They do not overlap, and none claims a size that deflate cannot reach.
 /// Throws DataLoss, or InvalidArgument for a member that is encrypted, or neither stored nor deflated.
 std::vector<ZipMember> list_zip(const InputFile& file);
 
-/// The bytes of a member, in order. Their checksum is tested with the last of them.
+/// Reads a member sequentially, and verifies its CRC at the last byte.
 class ZipMemberReader {
  public:
   ZipMemberReader(const InputFile& file, const ZipMember& member);

@@ -14,7 +14,7 @@
 namespace symgrad {
 namespace detail {
 
-/// A path with the line of the call, for a function that has no parameter for that.
+/// A path that also records the caller's line, for a function without a Location parameter.
 struct PathArgument {
   template <std::convertible_to<std::filesystem::path> Path>
   PathArgument(const Path& given, Location caller = Location::here()) : path(given), location(caller) {}
@@ -25,16 +25,16 @@ struct PathArgument {
 
 }  // namespace detail
 
-/// For `save_checkpoint`.
+/// Options of `save_checkpoint`.
 struct SaveOptions {
-  /// Chooses the variables to save, of which there must be one. The others need no value. The counter of random ops
+  /// Chooses the variables to save, at least one. The others may be uninitialized. The counter of random ops
   /// is saved if all are chosen, or any training state is.
   std::function<bool(const Variable&)> only = {};
   /// The dtype that floats have in the file. Training state, such as slots, keeps its own. A finite value that would
   /// become infinite is an error. A 16-bit variable gives its own value, not that of its master copy.
   std::optional<DType> dtype = {};
-  /// A path that ends in ".safetensors.index.json" is that of an index, beside which the shards go. Each has at most so
-  /// many bytes of tensors, or one larger tensor. By default there is one.
+  /// The most bytes of tensors in a shard; a larger tensor gets its own. The path must name the index, and so end in
+  /// ".safetensors.index.json". The shards go beside it. Without this option, such a path gets one shard.
   std::optional<std::int64_t> max_shard_bytes = {};
   /// \private Set by a call that passes a Location in place of the options.
   std::optional<Location> forwarded_location = {};
@@ -48,11 +48,11 @@ struct SaveOptions {
 /// A Location may stand in place of the options.
 void save_checkpoint(const Session& session, const detail::PathArgument& path, const SaveOptions& options = {});
 
-/// For `restore_checkpoint`.
+/// Options of `restore_checkpoint`.
 struct RestoreOptions {
   /// A variable that the file lacks stays as it is.
   bool allow_missing = false;
-  /// A tensor that no variable takes is passed over.
+  /// A tensor that matches no variable is ignored.
   bool allow_unused = false;
   /// Gives a variable's name in the file, from its name in the graph. An empty name leaves that variable as it is.
   std::function<std::string(const std::string&)> name_in_file = {};
@@ -66,11 +66,11 @@ struct RestoreOptions {
 /// What `restore_checkpoint` did. The counter of random ops is in no list, nor is a variable that `name_in_file` left
 /// out.
 struct RestoreReport {
-  /// The variables that got a value, by their names in the graph and in its order.
+  /// The variables that got a value, by their graph names, in the graph's order.
   std::vector<std::string> restored = {};
-  /// Likewise, those that the file lacks.
+  /// The variables that the file lacks, named and ordered in the same way.
   std::vector<std::string> missing = {};
-  /// The tensors that no variable took, by their names in the file and sorted.
+  /// The tensors that matched no variable, by their names in the file, sorted.
   std::vector<std::string> unused = {};
 };
 

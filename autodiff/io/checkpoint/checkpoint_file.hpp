@@ -9,7 +9,7 @@
 
 namespace symgrad::detail {
 
-/// `metadata` goes beside the checkpoint's own.
+/// `metadata` is stored along with the checkpoint's own keys.
 void write_checkpoint(const std::filesystem::path& path, const std::vector<StateValue>& values,
                       std::map<std::string, std::string> metadata = {});
 
@@ -29,12 +29,12 @@ class CheckpointFile {
 
   const std::filesystem::path& path() const { return path_; }
   const std::vector<StoredTensor>& entries() const { return entries_; }
-  /// Empty in a file from elsewhere.
+  /// The role is empty in a file that is not a symgrad checkpoint.
   const StateRole& role(const StoredTensor& entry) const { return places_.at(entry.name).record.role; }
-  /// It reads from this object, and widens the integers that symgrad lacks. Throws InvalidArgument for other such
-  /// types.
+  /// The result reads lazily through this object, so it must not outlive it. Integer types that symgrad lacks are
+  /// widened; other unsupported types throw InvalidArgument.
   StateValue value(const StoredTensor& entry) const;
-  /// Reads all tensors, and throws DataLoss unless they have their checksums. A file from elsewhere has none.
+  /// Reads all tensors, and throws DataLoss if a checksum differs. Other tools' files have no checksums.
   void verify() const;
 
  private:

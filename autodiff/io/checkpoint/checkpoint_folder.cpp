@@ -10,8 +10,8 @@
 namespace symgrad {
 namespace {
 
-// A writer may remove a file at any time. So `use` gets it while it is open, and a search that finds nothing counts
-// only if the folder has not changed meanwhile.
+// Calls `use` on the newest undamaged checkpoint. Another process may remove files at any time, so `use` gets an open
+// file, and a search that finds nothing is repeated if the folder changed meanwhile.
 std::optional<Checkpoint> use_newest(const CheckpointFolder& folder, const std::filesystem::path& path,
                                      const std::function<void(const detail::CheckpointFile&)>& use) {
   const auto is_same = [](const std::vector<Checkpoint>& a, const std::vector<Checkpoint>& b) {

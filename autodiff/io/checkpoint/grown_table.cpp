@@ -13,7 +13,7 @@ StateValue extended(const StateValue& value, const Shape& shape, ElementBits ele
   const std::int64_t stored = value.shape.elements();
   StateValue result = value;
   result.shape = shape;
-  // Packed storage has one background, which should be that of the larger part.
+  // Packed storage has one background value. Use the new rows' if they outnumber the stored rows.
   if (shape.elements() - stored > stored) result.background = element;
   result.read = [=](std::int64_t first, std::int64_t count, std::byte* to) {
     const std::int64_t size = size_of(value.dtype);
@@ -24,7 +24,7 @@ StateValue extended(const StateValue& value, const Shape& shape, ElementBits ele
   return result;
 }
 
-// It runs in a Session of its own, so that a restore that fails later has changed nothing.
+// Runs the initializer in a scratch Session, so that a restore that fails later has changed nothing.
 Tensor initial_value(const VariableData& variable, const Session& session, const StagedValues& staged) {
   SessionState& state = SessionAccess::state(session);
   Session scratch(state.handle, state.options);

@@ -14,9 +14,9 @@ namespace {
 
 constexpr std::size_t most_shown_names = 4;
 
-// None if a value of that type fits the variable. Otherwise what would make it fit, which may be nothing.
-std::optional<std::string> misfit(std::optional<DType> dtype, const std::vector<std::int64_t>& extents,
-                                  const VariableData& variable, const RestoreOptions& options) {
+// Returns none if a value of that type fits the variable, and otherwise a hint for the error, which may be empty.
+std::optional<std::string> find_mismatch(std::optional<DType> dtype, const std::vector<std::int64_t>& extents,
+                                         const VariableData& variable, const RestoreOptions& options) {
   if (!dtype) return "";
   const DType wanted = variable.node->outputs[0].dtype;
   const Shape shape = to_shape(variable.node->outputs[0].shape);
@@ -33,13 +33,13 @@ std::optional<std::string> misfit(std::optional<DType> dtype, const std::vector<
   return " (a transform can cast it)";
 }
 
-// A transform may change any type that can be read.
-std::optional<std::string> misfit(const Match& match, const RestoreOptions& options) {
+// With a transform, any readable type passes here; `require_fitting` checks its result.
+std::optional<std::string> find_mismatch(const Match& match, const RestoreOptions& options) {
   const std::optional<Encoding>& encoding = match.entry->encoding;
   if (!encoding) return "";
   const std::optional<DType> dtype = short_float_of(*encoding) ? short_float_of(*encoding) : holding_dtype(*encoding);
   if (dtype && match.is_transformed) return {};
-  return misfit(dtype, match.entry->extents, match.variable, options);
+  return find_mismatch(dtype, match.entry->extents, match.variable, options);
 }
 
 std::string describe_variable(const VariableData& variable) {
@@ -53,7 +53,7 @@ std::string section(std::string_view heading, const std::vector<std::string>& it
 
 }  // namespace
 
-// The run counter is no part of a model, so weights from elsewhere lack it, and a graph without random ops has none.
+// The run counter never counts as missing or unused: other tools' files lack it, as does a graph without random ops.
 Matching match_names(const GraphData& graph, const CheckpointFile& file, const RestoreOptions& options) {
   std::map<std::string, const StoredTensor*> entries;
   std::map<std::string, StateRole> roles;
@@ -71,7 +71,7 @@ Matching match_names(const GraphData& graph, const CheckpointFile& file, const R
   Matching result;
   std::vector<std::string> missing;
   std::vector<std::string> mismatched;
-  bool has_telling_match = false;  // Shared state, such as the global step, has the same name in any model.
+  bool matches_the_model = false;  // Shared state, such as the global step, has the same name in any model.
   for (std::size_t i = 0; i < graph.variables.size(); ++i) {
     const VariableData& variable = graph.variables[i];
     const bool is_counter = variable.node == graph.run_counter;
@@ -84,9 +84,9 @@ Matching match_names(const GraphData& graph, const CheckpointFile& file, const R
       continue;
     }
     used.insert(name);
-    has_telling_match |= !is_counter && (variable.role.owner.empty() || !variable.role.of.empty());
+    matches_the_model |= !is_counter && (variable.role.owner.empty() || !variable.role.of.empty());
     result.matches.push_back({variable, entries.at(name), options.transform && !is_counter});
-    if (const std::optional<std::string> remedy = misfit(result.matches.back(), options)) {
+    if (const std::optional<std::string> remedy = find_mismatch(result.matches.back(), options)) {
       mismatched.push_back(fmt::format("{} is {} in the file, but {} in the graph{}", quote(name),
                                        describe_stored(*entries.at(name)), describe_variable(variable), *remedy));
     }
@@ -98,7 +98,7 @@ Matching match_names(const GraphData& graph, const CheckpointFile& file, const R
     unused.push_back(quote(name));
   }
   const std::vector<std::string>& restored = result.report.restored;
-  if (!has_telling_match && !missing.empty() && (restored.empty() || !unused.empty())) {
+  if (!matches_the_model && !missing.empty() && (restored.empty() || !unused.empty())) {
     const std::string exception = restored.empty() ? "" : " but " + first_few(restored, most_shown_names);
     result.warning = fmt::format(
         "no name matches, so no variable is restored{} (name_in_file maps the names)\n"
@@ -115,7 +115,7 @@ Matching match_names(const GraphData& graph, const CheckpointFile& file, const R
 
 void require_fitting(const Match& match, const Tensor& result, const RestoreOptions& options) {
   const Shape shape = result.shape();
-  const auto remedy = misfit(result.dtype(), {shape.begin(), shape.end()}, match.variable, options);
+  const auto remedy = find_mismatch(result.dtype(), {shape.begin(), shape.end()}, match.variable, options);
   if (!remedy) return;
   throw InvalidArgument(fmt::format("it makes {} of the file's {}, but the variable is {}{}",
                                     describe(result.dtype(), shape), describe_stored(*match.entry),

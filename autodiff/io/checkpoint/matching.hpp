@@ -16,11 +16,11 @@ struct Matching {
   /// In the graph's order.
   std::vector<Match> matches;
   RestoreReport report;
-  /// If the graph wants variables and the file has none of them: a message with a few names from each.
+  /// Set if no name in the file matches a variable of the model. It shows a few names from each side.
   std::optional<std::string> warning;
 };
 
-/// Throws InvalidArgument with all that `options` do not allow. What a transform gives is yet to be checked.
+/// Throws one InvalidArgument that lists each mismatch that `options` do not allow. Transforms are checked later.
 Matching match_names(const GraphData& graph, const CheckpointFile& file, const RestoreOptions& options);
 
 /// Throws InvalidArgument unless `result`, which the transform gave, fits the variable.

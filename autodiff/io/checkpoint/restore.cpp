@@ -15,7 +15,7 @@ namespace symgrad {
 namespace detail {
 namespace {
 
-// The tensors that a transform is done with leave holes between those that stay, which glibc keeps resident.
+// Returns freed memory to the system. A transform's temporaries fragment the heap, and glibc keeps the holes resident.
 class HeapTrimmer {
  public:
   void count_freed(std::int64_t bytes) {
@@ -53,12 +53,12 @@ RestoreReport restore_verified(Session& session, const CheckpointFile& file, con
   Matching matching = with_context(context, [&] { return match_names(state.graph, file, options); });
   if (matching.warning) std::fputs(fmt::format("symgrad: {}: {}\n", context, *matching.warning).c_str(), stderr);
   if (matching.warning && matching.report.restored.empty()) return std::move(matching.report);
-  // The copies that a transform makes of the large tensors are then gone before the memory fills.
+  // Largest first, to lower peak memory: a transform's largest temporaries are freed before the rest is loaded.
   const auto bytes = [](const Match& match) { return match.entry->end - match.entry->begin; };
   std::ranges::stable_sort(matching.matches, std::greater(), bytes);
   StagedValues staged;
   HeapTrimmer heap;
-  // These come last and in the graph's order, since an initializer may read earlier variables.
+  // Grown variables are loaded last, in the graph's order, since an initializer may read earlier variables.
   std::map<int, StateValue> grown;
   for (const Match& match : matching.matches) {
     VariableStorage& storage = state.storage_of(*match.variable.node);

@@ -9,7 +9,7 @@ namespace symgrad {
 namespace detail {
 namespace {
 
-// The run counter goes with what resumes a run, and stays out of a file of weights alone.
+// The run counter is saved with training state, but not in a file of weights alone.
 std::vector<Variable> variables_to_save(const Graph& handle, const std::function<bool(const Variable&)>& only) {
   GraphData& graph = Handles::graph(handle);
   std::vector<Variable> chosen = handle.variables();

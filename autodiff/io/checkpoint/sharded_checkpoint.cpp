@@ -26,7 +26,7 @@ std::vector<std::vector<StateValue>> cut_into_shards(const std::vector<StateValu
   return shards;
 }
 
-// None if there is no index yet, or a damaged one.
+// The result is empty if the index is missing or damaged.
 std::set<std::string> listed_shards(const std::filesystem::path& index) {
   std::set<std::string> names;
   try {
@@ -51,7 +51,7 @@ std::vector<std::string> free_shard_names(const std::string& stem, std::size_t c
   }
 }
 
-// An index that was made by hand may list other files, which are not ours to remove.
+// Only files named like our shards are ever removed, since a hand-made index may list others.
 bool is_shard_name(std::string name, const std::string& stem) {
   if (!name.starts_with(stem)) return false;
   name.erase(0, stem.size());

@@ -6,11 +6,11 @@
 
 namespace symgrad::detail {
 
-/// True if the name ends as that of an index of shards must.
+/// True if the name ends in ".safetensors.index.json".
 bool is_index_name(const std::filesystem::path& path);
 
-/// Writes checkpoints of at most `max_shard_bytes` beside `index`, and then that. It always lists a whole set: the new
-/// shards get names that the old index does not use, and the old shards are removed last.
+/// Writes shards of at most `max_shard_bytes` beside `index`, and then the index. The index always lists a complete
+/// set: the new shards get names that the old index does not use, and the old shards are removed last.
 void write_sharded_checkpoint(const std::filesystem::path& index, const std::vector<StateValue>& values,
                               std::int64_t max_shard_bytes);
 

@@ -14,7 +14,7 @@ namespace {
 /// The device, the inode, the size and the second of the last change.
 using FileStamp = std::tuple<dev_t, ino_t, off_t, std::time_t>;
 
-// None for a file that changed just now, since another change could get the same time.
+// Returns none for a file that changed in the last seconds, since a further change could get the same timestamp.
 std::optional<FileStamp> settled_stamp(const std::filesystem::path& path) {
   constexpr std::time_t settling_seconds = 3;
   struct stat status = {};
@@ -43,7 +43,7 @@ class VerifiedFiles {
   std::map<std::filesystem::path, FileStamp> stamps_;
 };
 
-// It is never destroyed, since a program may save while it exits.
+// The object is never destroyed, since a program may save while it exits.
 VerifiedFiles& verified_files() {
   static auto* const files = new VerifiedFiles;
   return *files;
@@ -60,7 +60,7 @@ std::unique_ptr<CheckpointFile> open_whole_checkpoint(const std::filesystem::pat
     throw DataLoss(error.what());
   } catch (const InvalidArgument& error) {
     std::error_code ignored;
-    if (std::filesystem::is_regular_file(path, ignored)) throw;  // It may be whole, though we may not read it.
+    if (std::filesystem::is_regular_file(path, ignored)) throw;  // It is unreadable, not damaged.
     throw DataLoss(error.what());
   }
 }

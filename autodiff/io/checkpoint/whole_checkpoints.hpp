@@ -1,4 +1,4 @@
-// Telling the whole files of a folder of checkpoints from the others.
+// Telling whole checkpoints from damaged ones.
 #pragma once
 
 #include <filesystem>
@@ -8,11 +8,12 @@
 
 namespace symgrad::detail {
 
-/// Opens and verifies it. Throws DataLoss if it is damaged, or if the name leads to no regular file.
+/// Opens a checkpoint and verifies its checksums. Throws DataLoss if it is damaged, or if the name leads to no regular
+/// file.
 std::unique_ptr<CheckpointFile> open_whole_checkpoint(const std::filesystem::path& path);
 
-/// False if it cannot be verified, for any reason. A whole file is read again only if it may have changed, so that a
-/// save does not read all that a folder keeps.
+/// False if the file cannot be verified, for any reason. Success is cached until the file changes, so that a save does
+/// not reread every checkpoint that the folder keeps.
 bool is_whole_checkpoint(const std::filesystem::path& path);
 
 void remove_checkpoint(const std::filesystem::path& path);

@@ -14,7 +14,7 @@ inline constexpr std::int64_t max_proto_bytes = INT32_MAX;
 /// Throws ResourceExhausted if `bytes` is over `max_proto_bytes`.
 void require_proto_size(std::size_t bytes);
 
-/// False if the bytes are malformed. Fields that we do not declare are kept.
+/// False if the bytes are malformed. Unknown fields are kept.
 [[nodiscard]] bool parse_binary_proto(std::string_view bytes, google::protobuf::Message& message);
 
 /// Equal messages give equal bytes, since maps are sorted.

@@ -31,7 +31,7 @@ struct GraphDefData {
 
 namespace {
 
-// The binary form of any node or version has a tag or a length that is a control character other than white space.
+// A binary GraphDef always has a control character other than white space among its tags and lengths. Text has none.
 bool is_text(std::string_view bytes) {
   return std::ranges::none_of(bytes, [](unsigned char byte) { return byte < ' ' && std::isspace(byte) == 0; });
 }
@@ -41,7 +41,7 @@ bool has_text_extension(const std::filesystem::path& path) {
   return extension == ".pbtxt" || extension == ".textproto" || extension == ".txtpb" || extension == ".txt";
 }
 
-// protobuf passes over what it does not know, so many files of other kinds parse without complaint.
+// protobuf skips unknown fields, so many files of other kinds parse without complaint.
 void require_graph(const proto::GraphDef& graph) {
   if (graph.node().empty() && !graph.has_versions()) {
     throw DataLoss("this is not a GraphDef: it has no nodes. A SavedModel must be frozen to a GraphDef first");
@@ -90,7 +90,7 @@ GraphDef read_graph_def(const std::filesystem::path& path) {
 }
 
 void write_graph_def(const std::filesystem::path& path, const GraphDef& graph) {
-  // With nothing at all in it, the file could not be told from one that was cut off.
+  // A file of zero bytes could not be told from a truncated one.
   proto::GraphDef blank;
   blank.mutable_versions();
   const proto::GraphDef& given = detail::proto_of(graph);

@@ -17,9 +17,9 @@ class GraphDef {
  public:
   /// One node, without its attrs.
   struct NodeDef {
-    /// With its scopes.
+    /// The node's name, with its scopes.
     std::string name;
-    /// Such as "MatMul".
+    /// The op type, such as "MatMul".
     std::string op;
     /// Each is "node", "node:slot", or "^node" for a control input.
     std::vector<std::string> input;
@@ -28,7 +28,7 @@ class GraphDef {
   /// A graph without nodes.
   GraphDef() = default;
 
-  /// In the order of the file, without the nodes inside functions.
+  /// Returns the nodes in the order of the file, without those inside functions.
   std::vector<NodeDef> nodes() const;
 
  private:
@@ -40,7 +40,7 @@ class GraphDef {
 /// Throws NotFound, DataLoss if the file is damaged or of another kind, or ResourceExhausted if it has 2 GiB or more.
 GraphDef read_graph_def(const std::filesystem::path& path);
 
-/// Writes text if the name ends in .pbtxt, .textproto, .txtpb or .txt, and binary otherwise.
+/// Writes a graph, as text if the name ends in .pbtxt, .textproto, .txtpb or .txt, and binary otherwise.
 /// Equal graphs give equal bytes, and the file appears whole or not at all.
 void write_graph_def(const std::filesystem::path& path, const GraphDef& graph);
 

@@ -1,4 +1,4 @@
-// The library's way into a GraphDef.
+// Internal access to the protobuf message inside a GraphDef.
 #pragma once
 
 #include <symgrad/graph.pb.h>
@@ -9,7 +9,7 @@
 
 namespace symgrad::detail {
 
-/// Lives as long as any copy of `graph`.
+/// The result lives as long as any copy of `graph`.
 const proto::GraphDef& proto_of(const GraphDef& graph);
 
 /// The file that `graph` was read from, for messages. Empty if it was made in memory.

@@ -38,14 +38,14 @@ class ConstantBudget {
   std::int64_t spent_ = 0;
 };
 
-/// From a `tensor_content`, which must have the size of such a tensor.
+/// Decodes a `tensor_content`, whose size must match `dtype` and `shape`.
 Tensor tensor_from_content(std::string_view content, DType dtype, const Shape& shape);
 
 /// Decodes as TensorFlow's runtime does: the last listed value repeats, surplus ones are dropped, and none means zeros.
 /// Throws InvalidArgument for a type that symgrad lacks, and DataLoss if the proto contradicts itself.
 Tensor tensor_from_proto(const proto::TensorProto& tensor, ConstantBudget& budget);
 
-/// An element from a message's list of numbers, which has the bits of a 16-bit float as an integer.
+/// Converts an element of a repeated field such as `half_val`, where a 16-bit float is stored as its bits.
 template <Element T>
 T from_listed(auto value) {
   if constexpr (is_short_float(dtype_of<T>)) return T::from_bits(static_cast<std::uint16_t>(value));

@@ -7,11 +7,11 @@
 
 namespace symgrad {
 
-/// Reads what `numpy.save` wrote, in either byte order and in C or Fortran order.
+/// Reads a .npy file, as `numpy.save` writes it, in either byte order and in C or Fortran order.
 /// Throws NotFound, DataLoss if the file is damaged or of another kind, or InvalidArgument for an unsupported type.
 Tensor read_npy(const std::filesystem::path& path, const TensorFileOptions& options = {});
 
-/// Writes a file for `numpy.load`. It appears whole or not at all.
+/// Writes a tensor as a .npy file for `numpy.load`. It appears whole or not at all.
 /// Throws InvalidArgument for bfloat16, which NumPy lacks.
 void write_npy(const std::filesystem::path& path, const Tensor& tensor);
 

@@ -17,7 +17,7 @@ constexpr std::int64_t version_bytes = 2;
 constexpr std::int64_t longest_dict = 1 << 20;
 constexpr std::int64_t data_alignment = 64;
 
-/// Takes Python literals from the front of a text.
+/// Parses Python literals from the start of a text.
 class Scanner {
  public:
   explicit Scanner(std::string_view text) : rest_(text) {}
@@ -33,7 +33,7 @@ class Scanner {
     if (!accept(token)) fail(quote(token));
   }
 
-  /// Calls `item` for each entry of a list whose opening bracket is next. A last comma is allowed.
+  /// Calls `item` for each entry of a list whose opening bracket is next. A trailing comma is allowed.
   template <class Item>
   void list(std::string_view open, std::string_view close, const Item& item) {
     expect(open);
@@ -52,7 +52,7 @@ class Scanner {
     return text;
   }
 
-  /// A list comes as it is written, with its brackets.
+  /// A list is returned unparsed, with its brackets.
   std::string_view string_or_list() {
     skip_spaces();
     if (!rest_.starts_with('[')) return string();

@@ -19,17 +19,17 @@ struct NpyHeader {
   std::optional<Encoding> encoding;  // None unless the type is a real number or a bool.
   bool fortran_order = false;
   std::vector<std::int64_t> extents;
-  std::int64_t bytes = 0;  // All that comes before the elements.
+  std::int64_t bytes = 0;  // The size of the header, which the elements follow.
 };
 
-/// Takes it from `read`, which gives the next bytes or throws. Throws DataLoss, under `context`, if it is malformed.
+/// `read` gives the next bytes or throws. A malformed header throws DataLoss, prefixed with `context`.
 NpyHeader read_npy_header(const std::function<void(void* destination, std::int64_t bytes)>& read,
                           std::string_view context);
 
-/// All that comes before the elements of a row-major tensor.
+/// The whole header of a row-major tensor, magic string included.
 std::string format_npy_header(DType dtype, const Shape& shape);
 
-/// The array whose elements, with the first index changing fastest, are those of `stored`.
+/// Converts a tensor whose elements were read in column-major order to row-major order.
 Tensor from_fortran_order(const Tensor& stored);
 
 }  // namespace symgrad::detail

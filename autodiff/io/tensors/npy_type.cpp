@@ -11,9 +11,9 @@ namespace {
 
 struct NumpyType {
   Encoding encoding;
-  std::string_view code;     // Its kind and size. A byte order may come first, as it may before a letter.
-  std::string_view letters;  // Each is a spelling.
-  std::string_view names;    // Between spaces. Those of NumPy 1 are here too.
+  std::string_view code;     // Kind and size, as in "f4". A byte order may precede this or a letter.
+  std::string_view letters;  // The one-letter codes of the type.
+  std::string_view names;    // Separated by spaces, NumPy 1's included.
 };
 
 constexpr NumpyType numpy_types[] = {

@@ -13,8 +13,8 @@ namespace {
 
 constexpr std::string_view array_suffix = ".npy";
 
-// An archive that was packed by hand may hold folders, and from macOS a twin of each file.
-bool is_packing_debris(const ZipMember& member) {
+// An archive that was zipped by hand may hold folder entries and macOS's AppleDouble files.
+bool is_folder_or_macos_file(const ZipMember& member) {
   return member.name.ends_with('/') || member.name.starts_with("__MACOSX/");
 }
 
@@ -22,7 +22,7 @@ bool is_packing_debris(const ZipMember& member) {
 
 NpzReader::NpzReader(InputFile file, const TensorFileOptions& options) : TensorFile(std::move(file), options) {
   std::vector<ZipMember> members = list_zip(file_);
-  std::erase_if(members, is_packing_debris);
+  std::erase_if(members, is_folder_or_macos_file);
   const auto is_array = [](const ZipMember& member) { return member.name.ends_with(array_suffix); };
   if (!members.empty() && std::ranges::none_of(members, is_array)) refuse_other_kind(file_, "a safetensors file");
   for (const ZipMember& member : members) {

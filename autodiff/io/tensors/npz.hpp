@@ -8,9 +8,9 @@
 
 namespace symgrad::detail {
 
-/// What `numpy.savez` and `numpy.savez_compressed` write: a zip archive with "NAME.npy" for each tensor.
+/// Reads what `numpy.savez` and `numpy.savez_compressed` write: a zip archive with "NAME.npy" for each tensor.
 ///
-/// Pieces that are read in order take no more memory than themselves, unless the array is in Fortran order.
+/// Sequential reads are streamed, but an array in Fortran order is loaded whole.
 class NpzReader : public TensorFile {
  public:
   NpzReader(InputFile file, const TensorFileOptions& options);
@@ -27,7 +27,7 @@ class NpzReader : public TensorFile {
   void read_as_stored(const StoredTensor& entry, std::int64_t first, std::int64_t count, std::byte* destination) const;
 
   std::unordered_map<std::string, Array> arrays_;
-  // Deflated data can only be read forwards, so the place of the last read is kept.
+  // Deflated data can only be read forwards, so the last reader is kept.
   mutable std::optional<ZipMemberReader> reader_;
   // The last array in Fortran order that was read, with its name.
   mutable std::optional<std::pair<std::string, Tensor>> rearranged_;

@@ -17,7 +17,7 @@ Safetensors read_safetensors(const std::filesystem::path& path, const TensorFile
   Safetensors contents;
   if (!shards.empty()) contents.metadata = shards.front()->metadata();
   for (const auto& file : shards) {
-    // Its keys may depend on each other, as a checkpoint's do, so none is kept without the rest.
+    // Metadata keys may depend on each other, as a checkpoint's do, so all are dropped if the shards differ.
     if (file->metadata() != contents.metadata) contents.metadata.clear();
     for (const detail::StoredTensor& entry : file->entries()) contents.tensors.emplace(entry.name, file->read(entry));
   }

@@ -11,9 +11,9 @@ namespace symgrad {
 
 /// The contents of a safetensors file. Names and metadata are UTF-8.
 struct Safetensors {
-  /// By name.
+  /// The tensors, by name.
   std::map<std::string, Tensor> tensors = {};
-  /// Any text that goes with them.
+  /// Free-form keys and values.
   std::map<std::string, std::string> metadata = {};
 };
 
@@ -22,7 +22,7 @@ struct Safetensors {
 /// Throws NotFound, DataLoss if the file is damaged or of another kind, or InvalidArgument for an unsupported type.
 Safetensors read_safetensors(const std::filesystem::path& path, const TensorFileOptions& options = {});
 
-/// Writes a file for Python's `safetensors` package. It appears whole or not at all.
+/// Writes named tensors as a safetensors file, which appears whole or not at all.
 void write_safetensors(const std::filesystem::path& path, const Safetensors& contents);
 
 }  // namespace symgrad

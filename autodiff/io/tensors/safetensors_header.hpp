@@ -23,7 +23,7 @@ std::string_view safetensors_type(DType dtype);
 /// Throws DataLoss unless the text is well formed and the entries fit their shapes and each other.
 SafetensorsHeader parse_safetensors_header(std::string_view text);
 
-/// Padded so that the data are aligned. Throws InvalidArgument for a name that is repeated, reserved or not UTF-8.
+/// Pads the text to align the data. Throws InvalidArgument for a name that is repeated, reserved or not UTF-8.
 std::string format_safetensors_header(const SafetensorsHeader& header);
 
 }  // namespace symgrad::detail

@@ -6,7 +6,7 @@
 
 namespace symgrad::detail {
 
-/// True if the file starts with a header's length, within the format's limit, and the start of that header.
+/// True if the file starts with a header length within the format's limit, followed by a brace or white space.
 /// Throws DataLoss if it is too short to tell.
 bool starts_as_safetensors(const InputFile& file);
 
@@ -15,7 +15,7 @@ class SafetensorsReader : public TensorFile {
   SafetensorsReader(InputFile file, const TensorFileOptions& options);
   explicit SafetensorsReader(const std::filesystem::path& path) : SafetensorsReader(InputFile(path), {}) {}
 
-  /// Reads the tensors' bytes as they are stored, for a checksum. `offset` counts as `StoredTensor::begin` does.
+  /// Reads the tensors' bytes as they are stored, for a checksum. `offset` counts from the end of the header.
   void read_raw(std::int64_t offset, std::int64_t bytes, void* destination) const;
 
  private:
@@ -39,7 +39,7 @@ class SafetensorsWriter {
 
   /// The order in which the bytes must come: wide dtypes first, which aligns every tensor, and otherwise as declared.
   const std::vector<StoredTensor>& entries() const { return header_.entries; }
-  /// A piece may end anywhere.
+  /// Appends bytes, which need not end at a tensor's boundary.
   void append(const void* data, std::int64_t bytes);
   /// Replaces a value of the metadata by one of the same length, such as a checksum that is known only at the end.
   void replace_metadata(const std::string& key, const std::string& value);

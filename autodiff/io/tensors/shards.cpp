@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::int64_t longest_index = 100'000'000;  // As for the header of a safetensors file.
 
-// The length with which a safetensors file starts may spell a brace, but zeros follow that.
+// The first byte of a safetensors header length may be '{' too, but its upper four bytes are zero.
 bool looks_like_index(const InputFile& file) {
   const std::string start = file.start(8);
   if (start.ends_with(std::string(4, '\0')) || is_zip(file)) return false;

@@ -10,7 +10,7 @@
 
 namespace symgrad::detail {
 
-/// For each tensor, the path of its shard from the folder of the index.
+/// For each tensor, the path of its shard, relative to the folder of the index.
 using WeightMap = std::map<std::string, std::string>;
 
 /// Throws DataLoss if `index` is malformed, or if a path leaves its folder.
@@ -19,10 +19,10 @@ WeightMap read_weight_map(const InputFile& index);
 /// The text of an index. `total_bytes` counts the elements of all tensors.
 std::string format_index(const WeightMap& weight_map, std::int64_t total_bytes);
 
-/// No two of them have a tensor of one name.
+/// Open files whose tensors all have different names.
 using Shards = std::vector<std::unique_ptr<TensorFile>>;
 
-/// The files that an index lists, or else `path` alone. Throws DataLoss unless each holds just what the index says.
+/// Opens the files that an index lists, or else `path` alone. Throws DataLoss if a shard disagrees with the index.
 Shards open_shards(const std::filesystem::path& path, const TensorFileOptions& options);
 
 }  // namespace symgrad::detail

@@ -20,14 +20,13 @@ struct StoredTensor {
   std::int64_t end = 0;
 };
 
-/// "float16[3, 2]".
+/// Gives the stored type and shape, as in "float16[3, 2]".
 std::string describe_stored(const StoredTensor& entry);
 
 /// The bytes that these extents take in the file. Throws ResourceExhausted if that overflows.
 std::int64_t stored_bytes(Encoding encoding, const std::vector<std::int64_t>& extents);
 
-/// Throws DataLoss unless the entry has as many bytes as its shape takes. One of a type that we never read may have
-/// any.
+/// Throws DataLoss unless the entry has as many bytes as its shape takes. Unsupported types are not checked.
 void require_fitting_span(const StoredTensor& entry);
 
 }  // namespace symgrad::detail

@@ -51,7 +51,7 @@ void TensorFile::read(const StoredTensor& entry, std::int64_t first, std::int64_
 }
 
 std::unique_ptr<TensorFile> open_tensor_file(InputFile file, const TensorFileOptions& options) {
-  // The length of a safetensors header may spell a zip archive's signature, but only zeros follow that.
+  // The length of a safetensors header may equal a zip signature, so test for both.
   if (is_zip(file) && !starts_as_safetensors(file)) return std::make_unique<NpzReader>(std::move(file), options);
   return std::make_unique<SafetensorsReader>(std::move(file), options);
 }

@@ -10,7 +10,7 @@
 
 namespace symgrad::detail {
 
-/// Lists and checks the tensors at once, and reads their elements when they are asked for. One thread may use it.
+/// Lists and checks the tensors when it opens, and reads their elements on demand. It is not thread-safe.
 class TensorFile {
  public:
   virtual ~TensorFile() = default;
@@ -31,11 +31,11 @@ class TensorFile {
  protected:
   TensorFile(InputFile file, const TensorFileOptions& options) : file_(std::move(file)), options_(options) {}
 
-  /// `file: tensor "name"`.
+  /// The prefix for errors: `file: tensor "name"`.
   std::string context(const StoredTensor& entry) const;
   /// Turns `count` elements of `entry`, as they are stored, into `dtype(entry)`.
   void decode(const StoredTensor& entry, std::int64_t count, std::byte* buffer) const;
-  /// As `read`, once the type and the range are known to be good.
+  /// As `read`, after the type and the range have been checked.
   virtual void read_range(const StoredTensor& entry, std::int64_t first, std::int64_t count,
                           std::byte* destination) const = 0;
 
@@ -47,7 +47,7 @@ class TensorFile {
   TensorFileOptions options_;
 };
 
-/// A safetensors file or a .npz archive, whatever it is called.
+/// Opens a safetensors file or a .npz archive, told apart by content.
 std::unique_ptr<TensorFile> open_tensor_file(InputFile file, const TensorFileOptions& options);
 
 }  // namespace symgrad::detail
