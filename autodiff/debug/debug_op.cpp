@@ -61,7 +61,7 @@ std::string parse_bound(std::string_view text, float& bound) {
   return {};
 }
 
-MaybeTensor present(const Tensor& tensor) { return {tensor.dtype(), tensor.shape(), tensor}; }
+MaybeTensor with_value(const Tensor& tensor) { return {tensor.dtype(), tensor.shape(), tensor}; }
 
 }  // namespace
 
@@ -106,7 +106,7 @@ std::optional<MaybeTensor> DebugOp::apply(const MaybeTensor& input) const {
   for (std::int64_t i = 0; input.value && i < input.value->size(); ++i) {
     found += std::isnan(element_as_double(*input.value, i)) ? 1 : 0;
   }
-  return present(Tensor::from<std::int64_t>({found}, {1}));
+  return with_value(Tensor::from<std::int64_t>({found}, {1}));
 }
 
 std::optional<MaybeTensor> DebugOp::summarize(const MaybeTensor& input) const {
@@ -139,7 +139,7 @@ std::optional<MaybeTensor> DebugOp::summarize(const MaybeTensor& input) const {
   summary[dtype] = to_proto(input.dtype);
   summary[rank] = input.shape.rank();
   summary.insert(summary.end(), input.shape.begin(), input.shape.end());
-  return present(Tensor::from(summary, {summary.size()}));
+  return with_value(Tensor::from(summary, {summary.size()}));
 }
 
 }  // namespace symgrad::detail

@@ -18,7 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A file is named "node_slot_Op_time". If that name was taken, "-1", "-2" and so on follows the time.
+// A file is named "node_slot_Op_time". If that name was taken, "-1", "-2" and so on follow the time.
 std::optional<DebugTensorDatum> datum_for(const fs::path& file, const fs::path& device_folder) {
   static const RE2 pattern(R"((?s)(.*)_(\d+)_([^_/]+)_(\d+)(?:-\d+)?)", RE2::Latin1);
   // macOS adds an AppleDouble file with this prefix to each file that it copies.
@@ -31,7 +31,7 @@ std::optional<DebugTensorDatum> datum_for(const fs::path& file, const fs::path& 
   return datum;
 }
 
-bool is_named(const fs::path& file, std::string_view prefix) {
+bool is_timestamped_file(const fs::path& file, std::string_view prefix) {
   static const RE2 ends_in_time(R"(.*_\d+)", RE2::Latin1);
   return file.filename().string().starts_with(prefix) && RE2::FullMatch(file.filename().string(), ends_in_time);
 }
@@ -55,7 +55,7 @@ bool has_inf_or_nan(const DebugTensorDatum& /*datum*/, const DumpedTensor& tenso
 DebugDumpDir::DebugDumpDir(const fs::path& root) : root_(root) {
   try {
     for (const fs::directory_entry& entry : fs::directory_iterator(root)) {
-      if (is_named(entry.path(), detail::metadata_file_prefix)) metadata_files_.push_back(entry.path());
+      if (is_timestamped_file(entry.path(), detail::metadata_file_prefix)) metadata_files_.push_back(entry.path());
       if (entry.path().filename().string().starts_with(detail::device_folder_prefix) && entry.is_directory()) {
         add_device(entry.path());
       }
@@ -75,7 +75,7 @@ DebugDumpDir::DebugDumpDir(const fs::path& root) : root_(root) {
 void DebugDumpDir::add_device(const fs::path& folder) {
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
     if (std::error_code dangling; !entry.is_regular_file(dangling)) continue;
-    if (is_named(entry.path(), detail::graph_file_prefix)) {
+    if (is_timestamped_file(entry.path(), detail::graph_file_prefix)) {
       graph_files_.push_back(entry.path());
     } else if (std::optional<DebugTensorDatum> datum = datum_for(entry.path(), folder)) {
       data_.push_back(std::move(*datum));

@@ -17,7 +17,7 @@ GraphDef reconstruct_non_debug_graph_def(const GraphDef& debug_graph_def) {
     if (by_name.emplace(node.name(), &node).second) continue;
     throw InvalidArgument(fmt::format("Duplicate node name {} in the graph of a dump", quote(node.name())));
   }
-  const auto behind_copy = [&](const proto::NodeDef& reader, const std::string& input) -> const std::string& {
+  const auto skip_copy_node = [&](const proto::NodeDef& reader, const std::string& input) -> const std::string& {
     if (!input.starts_with(detail::copy_node_prefix)) return input;
     const auto copy = by_name.find(input);
     if (copy != by_name.end() && copy->second->input_size() > 0) return copy->second->input(0);
@@ -30,7 +30,7 @@ GraphDef reconstruct_non_debug_graph_def(const GraphDef& debug_graph_def) {
     proto::NodeDef& kept = *plain.add_node() = node;
     kept.clear_input();
     for (const std::string& input : node.input()) {
-      if (!input.starts_with('^')) kept.add_input(behind_copy(node, input));
+      if (!input.starts_with('^')) kept.add_input(skip_copy_node(node, input));
     }
     for (const std::string& input : node.input()) {
       if (input.starts_with('^') && !input.substr(1).starts_with(detail::debug_node_prefix)) kept.add_input(input);

@@ -35,7 +35,7 @@ fs::path create_hidden(const fs::path& folder, const fs::path& for_messages, con
 }
 
 // The path through which linkat can give an O_TMPFILE file a name.
-std::string link_to(const Descriptor& file) { return fmt::format("/proc/self/fd/{}", file.get()); }
+std::string proc_path_of(const Descriptor& file) { return fmt::format("/proc/self/fd/{}", file.get()); }
 
 bool is_missing(const fs::path& path) {
   struct stat status = {};
@@ -177,7 +177,7 @@ AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
 
   const mode_t mode = replaces ? 0600 : 0666;
   descriptor_.reset(open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
-  if (descriptor_.get() >= 0 && access(link_to(descriptor_).c_str(), F_OK) == 0) {
+  if (descriptor_.get() >= 0 && access(proc_path_of(descriptor_).c_str(), F_OK) == 0) {
     lock_against_removal(descriptor_);
   } else {
     // NFS and others lack O_TMPFILE. Until the named file is locked, another writer may remove it as a leftover.
@@ -210,7 +210,7 @@ void AtomicFile::commit() {
   if (fsync(descriptor_.get()) != 0) throw_file_error(path_, "write", errno);
   // linkat cannot replace a file, so link to a hidden name first, and then rename.
   if (temporary_.empty()) {
-    temporary_ = create_hidden(destination_.parent_path(), path_, [link = link_to(descriptor_)](const char* name) {
+    temporary_ = create_hidden(destination_.parent_path(), path_, [link = proc_path_of(descriptor_)](const char* name) {
       return linkat(AT_FDCWD, link.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
     });
     if (fsync(descriptor_.get()) != 0) throw_file_error(path_, "write", errno);  // Flushes the new link count.
