@@ -12,7 +12,7 @@ namespace symgrad::detail {
 /// The graph that an import with these options builds into.
 Graph graph_for(const ImportOptions& options);
 
-/// Nodes name their file in messages for as long as they live, so this location lasts as long as the process.
+/// A Location for the file. Nodes keep it for their error messages, so its text lives as long as the process.
 Location location_of_file(std::string_view path);
 
 /// Calls `build`. If that throws, `graph` is as it was.
@@ -21,10 +21,10 @@ void build_or_roll_back(const Graph& graph, const std::function<void()>& build);
 /// The shape of a placeholder: what its file states, made more exact by what the user has given.
 Shape placeholder_shape(const std::optional<Shape>& stated, const std::optional<Shape>& given);
 
-/// The nodes that a file's functions and bodies may still build. A few that call each other can describe a huge graph.
+/// Limits the nodes that inlining a file's functions may build. A few that call each other can describe a huge graph.
 class NodeBudget {
  public:
-  /// Makes room for the calls of a function of that many nodes.
+  /// Raises the limit for a function of that many nodes.
   void allow_for(std::int64_t nodes) { spare_ += calls_per_function * nodes; }
   /// Throws ResourceExhausted if the limit would be passed.
   void spend(std::int64_t nodes);
@@ -38,9 +38,9 @@ class NodeBudget {
 /// Collects what a file needs and symgrad lacks, so that one message can list it all.
 class Unsupported {
  public:
-  /// `user` is such as `node "a"`.
+  /// Records that `user`, such as `node "a"`, needs the unsupported `what`.
   void add(const std::string& what, const std::string& user);
-  /// Throws NotFound unless nothing was added. `kinds` is such as "ops".
+  /// Throws NotFound if anything was recorded. `kinds`, such as "ops", goes into the message.
   void refuse(std::string_view kinds, const ImportOptions& options, Location file) const;
 
  private:

@@ -20,7 +20,7 @@ bool is_any_of(const NodeData& node, std::initializer_list<std::string_view> ops
   return std::ranges::any_of(ops, [&](std::string_view op) { return node.op == standard_ops().find(op); });
 }
 
-/// For each value, the simplest one that it equals once both are broadcast. Zero times anything counts as zero.
+/// Maps each value to the simplest one that equals it after broadcasting. Zero times anything counts as zero.
 class Equalities {
  public:
   Value operator[](Value value) const {
@@ -30,7 +30,7 @@ class Equalities {
   void equate(Value value, Value other) { simpler_[value] = (*this)[other]; }
   void pin(NodeData& node, const Tensor& value) { equate({&node}, add_constant(*constants_, value)); }
 
-  /// Takes the nodes of a graph in their order.
+  /// Simplifies one node. Call it in topological order.
   void note(NodeData& node) {
     if (const std::optional<int> input = equal_input(node)) return equate({&node}, node.inputs[*input]);
     const auto is_scalar = [&](Value input) {
@@ -44,7 +44,7 @@ class Equalities {
     if (const auto folded = fold(*constants_, *copy.node, evaluate_program)) equate({&node}, folded->front());
   }
 
-  /// For a choice whose condition is settled, the input that it takes.
+  /// For a Select with a constant condition, the input that it selects.
   std::optional<int> chosen_input(const NodeData& node) const {
     if (!is_any_of(node, {"Select", "SelectV2"})) return {};
     return is(node.inputs[0], 1) ? std::optional(1) : is(node.inputs[0], 0) ? std::optional(2) : std::nullopt;
@@ -86,7 +86,7 @@ class Equalities {
   std::unordered_map<Value, Value, ValueHash> simpler_;
 };
 
-const NodeData* find_open_flag(const NodeData& write, const PinnedValues& pinned) {
+const NodeData* find_unpinned_flag(const NodeData& write, const PinnedValues& pinned) {
   std::vector<const NodeData*> pending = {&write};
   std::unordered_set<const NodeData*> seen;
   while (!pending.empty()) {
@@ -129,7 +129,7 @@ ForwardedInputs find_forwarded_inputs(GraphData& graph, const PinnedValues& pinn
       equalities.pin(node, found->second);
     } else if (node.written_variables() == 0) {
       equalities.note(node);
-      // Only a pinned condition counts here: one that is computed may rest on zero times NaN.
+      // Only a directly pinned condition is safe here: a derived one may have assumed that 0 * NaN is 0.
       const std::optional<int> chosen = equalities.chosen_input(node);
       if (!chosen || !pinned.contains(node.inputs[0].node)) continue;
       if (node.inputs[*chosen].type().shape == node.outputs[0].shape) forwarded[&node] = {*chosen};
@@ -144,7 +144,7 @@ ForwardedInputs find_forwarded_inputs(GraphData& graph, const PinnedValues& pinn
 void refuse_frozen_write(const NodeData& write, const PinnedValues& pinned) {
   std::string message =
       "a frozen graph cannot write a variable; list in ExportOptions::outputs only values that do not need this write";
-  if (const NodeData* flag = find_open_flag(write, pinned)) {
+  if (const NodeData* flag = find_unpinned_flag(write, pinned)) {
     message += fmt::format(". If the flag \"{}\" turns it off, give that value in ExportOptions::pinned", flag->name);
   }
   throw_for_node(write, message);

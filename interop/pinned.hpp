@@ -1,4 +1,4 @@
-// What follows from placeholders that have fixed values.
+// Constant propagation from the placeholders in `ExportOptions::pinned`.
 #pragma once
 
 #include <unordered_map>
@@ -14,10 +14,10 @@ using PinnedValues = std::unordered_map<const NodeData*, Tensor>;
 /// For some nodes, the inputs that their outputs equal.
 using ForwardedInputs = std::unordered_map<const NodeData*, std::vector<int>>;
 
-/// Checks `ExportOptions::pinned`.
+/// Validates `ExportOptions::pinned`, and returns its values by node.
 PinnedValues pinned_values(const GraphData& graph, const std::vector<Feed>& feeds);
 
-/// The choices that the pinned values settle, and the writes that they leave with nothing to change.
+/// Finds the Selects whose condition is pinned, and the writes that the pinned values turn into no-ops.
 ForwardedInputs find_forwarded_inputs(GraphData& graph, const PinnedValues& pinned);
 
 /// Throws InvalidArgument for a write that a frozen graph would need, with the flag that may turn it off.

@@ -20,7 +20,7 @@ constexpr std::string_view gradient_colour = "#fdd9b5";
 
 using ScopePath = std::vector<std::string_view>;
 
-// The last part keeps the scopes that are too deep for boxes.
+// Splits a name at its slashes. Scopes nested too deeply to draw stay in the last part.
 ScopePath split_scopes(std::string_view name) {
   ScopePath path;
   for (std::size_t slash = 0;
@@ -38,7 +38,7 @@ bool is_gradient_scope(std::string_view scope) {
          scope.ends_with("_grad");
 }
 
-// For use between quotes. Graphviz reads backslashes and HTML's entities there.
+// Escapes text for a quoted DOT string, in which Graphviz interprets backslashes and HTML entities.
 std::string dot_text(std::string_view text) {
   constexpr std::size_t longest = 200;
   std::string escaped;

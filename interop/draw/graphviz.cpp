@@ -57,7 +57,7 @@ void run_dot(const std::string& format, const std::array<std::FILE*, 3>& files, 
   while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) continue;
 }
 
-// The graph goes in and out through files without names.
+// Graphviz reads and writes unnamed temporary files.
 std::string run_graphviz(const std::string& dot, const std::string& format, const std::filesystem::path& path) {
   const NamelessFile in(std::tmpfile());
   const NamelessFile out(std::tmpfile());

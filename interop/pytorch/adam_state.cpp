@@ -40,10 +40,10 @@ std::string quoted_list(std::vector<std::string> names) {
 }
 
 /// Finds the state of each variable in the file, checks that it fits, and then loads it.
-class AdamTakeover {
+class AdamStateLoader {
  public:
-  AdamTakeover(Session& session, const Optimizer& optimizer, const CheckpointFile& file,
-               const PyTorchAdamOptions& options)
+  AdamStateLoader(Session& session, const Optimizer& optimizer, const CheckpointFile& file,
+                  const PyTorchAdamOptions& options)
       : state_(SessionAccess::state(session)), optimizer_(optimizer), file_(file), options_(options) {}
 
   RestoreReport run() {
@@ -147,7 +147,8 @@ class AdamTakeover {
     }
   }
 
-  // The past steps weighed their gradients by PyTorch's beta, and the next will by ours, which is rounded to its dtype.
+  // power = beta^steps * rounded beta. The past steps used PyTorch's exact beta; the next uses ours, rounded to its
+  // dtype.
   void stage_power(const Variable& power, const Parameter& parameter) {
     const double beta = OptimizerAccess::base_of(optimizer_, data_of(power).role.slot);
     const double rounded = element_as_double(Tensor::scalar(beta).cast(power.dtype()), 0);
@@ -203,7 +204,7 @@ RestoreReport restore_pytorch_adam(Session& session, const Optimizer& optimizer,
   const detail::CheckpointFile file(path);
   file.verify();
   return detail::with_context(detail::located(location, path.string()),
-                              [&] { return detail::AdamTakeover(session, optimizer, file, options).run(); });
+                              [&] { return detail::AdamStateLoader(session, optimizer, file, options).run(); });
 }
 
 }  // namespace symgrad

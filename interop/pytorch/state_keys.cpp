@@ -11,7 +11,7 @@ namespace {
 
 bool is_separator(char letter) { return std::string_view("./:|_-").find(letter) != std::string_view::npos; }
 
-// The parameter and the field. A field that serves all has an empty parameter.
+// Splits a key into its parameter and field. A field that all parameters share has an empty parameter.
 std::optional<std::pair<std::string, std::string_view>> split_key(std::string_view key) {
   for (const std::string_view field : adam_fields) {
     if (key == field) return std::pair(std::string(), field);
@@ -27,7 +27,7 @@ std::optional<std::pair<std::string, std::string_view>> split_key(std::string_vi
   return {};
 }
 
-// What follows the first part "state", if there is one.
+// The rest of a key after its first component "state", if it has one.
 std::optional<std::string_view> name_in_state(std::string_view key) {
   constexpr std::string_view state = "state";
   for (std::size_t at = key.find(state); at != std::string_view::npos; at = key.find(state, at + 1)) {

@@ -17,8 +17,8 @@ class AdamKeys {
  public:
   explicit AdamKeys(const std::vector<StoredTensor>& entries);
 
-  /// Null if there is none. The parameter's name may leave out all up to a part "state". Throws InvalidArgument if
-  /// several fit.
+  /// Returns the tensor, or null. `parameter` may omit a prefix that ends in the component "state". Throws
+  /// InvalidArgument if several tensors match.
   const StoredTensor* find(const std::string& parameter, std::string_view field) const;
 
  private:

@@ -10,7 +10,7 @@
 
 namespace symgrad::detail {
 
-/// The events of a TensorBoard log, up to the first that is cut off or damaged. One that cannot be read has none.
+/// Visits a log's events, up to the first that is truncated or damaged. An unreadable log has none.
 void for_each_event(const std::filesystem::path& log, const std::function<void(const proto::Event&)>& visit);
 
 /// The logs that a folder held when a writer began. They are read newest first, and only as far as a tag needs.
@@ -18,7 +18,7 @@ class EarlierLogs {
  public:
   explicit EarlierLogs(const std::filesystem::path& folder);
 
-  /// True if a point at this step would turn the tag's curve back. Repeating a single point does not.
+  /// True if the logs have this tag at a later step, or at this step and an earlier one.
   bool have_passed(const std::string& tag, std::int64_t step);
 
  private:
@@ -30,7 +30,7 @@ class EarlierLogs {
 
   std::vector<std::filesystem::path> unread_;  // Oldest first.
   std::unordered_map<std::string, Steps> steps_;
-  std::int64_t purged_from_ = INT64_MAX;  // By the logs that have been read, in those that have not.
+  std::int64_t purged_from_ = INT64_MAX;  // Newer logs purged the unread ones from this step on.
 };
 
 }  // namespace symgrad::detail

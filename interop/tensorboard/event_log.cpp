@@ -61,8 +61,8 @@ EventLog::EventLog(const std::filesystem::path& folder) : earlier_(std::in_place
   append(std::move(first));
 }
 
-// TensorBoard takes the first start that it sees for the run's own, and purges only at later ones. The purge also takes
-// what this log has from that step on, so that is written again.
+// TensorBoard purges old steps at each START event but the first, so two are written. The purge also drops this log's
+// own events from that step on, so those are written again.
 std::string EventLog::restart_records(std::int64_t step) const {
   proto::Event start;
   start.set_step(step);

@@ -20,9 +20,8 @@ class EventLog {
   explicit EventLog(const std::filesystem::path& folder);
   const std::filesystem::path& path() const { return path_; }
 
-  /// Gives the event its time, and hands it to the system. If that fails, the file is as it was.
-  /// The first summary that goes back on the folder's earlier logs has TensorBoard drop what they hold from its step
-  /// on.
+  /// Timestamps the event and writes it, unbuffered. If that fails, the file is unchanged. The first summary at a step
+  /// that the earlier logs have passed makes TensorBoard purge them from that step on.
   void append(proto::Event event);
 
  private:

@@ -106,23 +106,23 @@ NodeData& import_is_initialized(Importer& importer, PendingNode& node) {
   return importer.add(node, constant_op(), {{"value", Tensor::scalar(true)}, {"dtype", DType::boolean}});
 }
 
-// With no rank declared, it has that of its default.
+// The shape of a PlaceholderWithDefault. If it declares no rank, it has that of its default.
 Shape shape_with_default(const Importer& importer, const PendingNode& node) {
   const std::optional<Shape> stated = stated_shape(node.def);
   const std::optional<Shape> given = given_shape(importer.options(), node.def.name());
   const Shape open = std::vector<std::int64_t>(node.inputs[0].type().shape.size(), any);
   // A given shape is that of the feeds, which the default need not have.
-  const Shape usual = to_shape(node.inputs[0].type().shape);
+  const Shape fallback = to_shape(node.inputs[0].type().shape);
   const Shape declared = stated.value_or(open);
-  return given && may_be_equal(*given, usual) ? placeholder_shape(declared, *given) : declared;
+  return given && may_be_equal(*given, fallback) ? placeholder_shape(declared, *given) : declared;
 }
 
 NodeData& import_placeholder_with_default(Importer& importer, PendingNode& node) {
   importer.require_inputs(node, 1);
   const Shape shape = importer.at(node, [&] { return shape_with_default(importer, node); });
-  const ValueType& usual = node.inputs[0].type();
-  // One that does not fit its declaration gets the op's error.
-  if (may_be_equal(shape, to_shape(usual.shape)) && !importer.hides_default(usual.dtype)) {
+  const ValueType& fallback = node.inputs[0].type();
+  // A default that does not fit the declared shape goes to the op, which reports the error.
+  if (may_be_equal(shape, to_shape(fallback.shape)) && !importer.hides_default(fallback.dtype)) {
     return importer.add(node, identity_op(), {});
   }
   return importer.add(node, placeholder_with_default_op(), {{"shape", shape}});

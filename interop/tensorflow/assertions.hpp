@@ -1,4 +1,4 @@
-// TensorFlow's Assert, and symgrad's Checked, as each other.
+// Converts between TensorFlow's Assert and symgrad's Checked.
 #pragma once
 
 #include "exporter.hpp"

@@ -73,7 +73,7 @@ Proto attr_to_proto(const AttrValue& value) {
   return attr;
 }
 
-// The attrs that follow from the inputs. The first input with a type variable speaks for all.
+// The attrs that follow from the inputs. A type variable takes the dtype of the first input that has it.
 Attrs input_attrs(const Signature& signature, const std::vector<Value>& inputs) {
   const int repeats = signature.repeats(static_cast<int>(inputs.size())).value_or(0);
   Attrs attrs;

@@ -14,13 +14,13 @@ const proto::AttrValue& require_attr(const proto::NodeDef& node, const std::stri
 /// An attr that holds one of symgrad's dtypes.
 DType dtype_attr(const proto::NodeDef& node, const std::string& name);
 
-/// The attrs that `op` declares. Others are passed over, as in TensorFlow 2.
+/// Reads the attrs that `op` declares. Others are ignored, as in TensorFlow 2.
 Attrs read_attrs(const proto::NodeDef& node, const OpDef& op, ConstantBudget& budget);
 
 /// Checks the attrs that repeat what the inputs tell: their dtypes, and the lengths of lists.
 void check_input_attrs(const proto::NodeDef& node, const OpDef& op, const std::vector<Value>& inputs);
 
-/// Writes both kinds.
+/// Writes the attrs that the op declares, and those that follow from its inputs.
 void write_attrs(const NodeData& node, proto::NodeDef& to);
 
 /// True for the inputs that a random op has here but not in TensorFlow: the run counter and the loop indices.

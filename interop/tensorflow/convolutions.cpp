@@ -13,8 +13,8 @@ namespace {
 
 using AxisSteps = std::vector<std::int64_t>;
 
-/// A convolution, or one of its gradient ops. Its inputs are the images, the filter and any gradient of the results.
-/// In place of the one that it makes, it has that one's shape.
+/// A convolution or one of its gradient ops. The roles 0, 1 and 2 are the images, the filter and the results. The op
+/// computes the role `made`; a gradient op takes that role's shape as the input in its place.
 struct WrittenConvolution {
   explicit WrittenConvolution(const NodeData& node)
       : name(node.op->name),
@@ -76,7 +76,7 @@ Outputs group_by_group(const Node& node) {
   return {concat(results, axes[c.made])};
 }
 
-// A filter with zeros between its taps does the same.
+// Replaces dilations by a filter with zeros between its taps.
 Outputs without_dilations(const Node& node) {
   const auto given = node.attr<AxisSteps>("dilations");
   const int first = node.attr<std::string>("data_format") == "NCHW" ? 2 : 1;

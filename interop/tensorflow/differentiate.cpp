@@ -15,7 +15,7 @@
 namespace symgrad::detail {
 namespace {
 
-// A node for the gradients of each node of `xs`, with the same slots. Those that were not asked for hold zeros.
+// The gradients of `xs`, grouped by node and in the same output slots. Slots that were not asked for hold zeros.
 std::map<std::string, Outputs> gradients_by_node(const Output& y, const Outputs& xs, const FileGradients& request) {
   Graph graph = y.graph();
   std::optional<Graph::NameScope> outer;
@@ -67,7 +67,7 @@ GraphDef differentiate(const GraphDef& file, const FileGradients& request) {
   for (const auto& [name, slots] : gradients_by_node(graph.output(request.of), xs, request)) {
     if (taken.contains(name)) fail("the graph already has a node {}; choose another scope", quote(name));
     if (!is_exportable_name(name)) fail("TensorFlow would refuse the name {}", quote(name));
-    // A node on the way may have been given this name by chance.
+    // Renames any helper node that happens to have this name.
     if (NodeData* holder = data.names.find(name)) give_name(data, *holder, name);
     results.emplace_back(apply_op(slots.size() == 1 ? identity_op() : identity_n_op(), slots, {}, name)[0]);
   }

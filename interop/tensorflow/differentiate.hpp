@@ -10,7 +10,7 @@
 
 namespace symgrad::detail {
 
-/// Values of a file, as "node" or "node:slot".
+/// The gradients to add to a file. Values are named "node" or "node:slot".
 struct FileGradients {
   std::string of;
   std::string seed = {};  // By default, ones.
@@ -21,7 +21,7 @@ struct FileGradients {
   std::map<std::string, DType> fed = {};
 };
 
-/// `file` as it is, and for each X of `wrt` its dense gradient under the name "scope/X".
+/// Returns `file` with, for each X of `wrt`, its dense gradient added under the name "scope/X".
 GraphDef differentiate(const GraphDef& file, const FileGradients& request);
 
 }  // namespace symgrad::detail

@@ -10,7 +10,7 @@ namespace symgrad {
 namespace detail {
 namespace {
 
-// Any from 22 on says that an empty shape is that of a scalar. This is the newest that TensorFlow 1.14 knows.
+// From version 22 on, an empty shape means a scalar. 38 is the newest version that TensorFlow 1.14 knows.
 constexpr int producer_version = 38;
 
 std::vector<NodeData*> nodes_in(const GraphData& graph, const std::vector<Node>& nodes) {

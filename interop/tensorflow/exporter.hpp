@@ -1,4 +1,4 @@
-// The exporter, as its lowerings see it.
+// The exporter's interface for lowerings.
 #pragma once
 
 #include <symgrad/graph.pb.h>
@@ -26,24 +26,24 @@ class Exporter {
   /// The nodes that `file` already has stay as they are.
   explicit Exporter(proto::GraphDef& file);
 
-  /// Has variables written as constants with these values.
+  /// Makes `write` emit variables as constants with these values.
   void freeze(std::function<Tensor(const Variable&)> value_of) { frozen_value_ = std::move(value_of); }
-  /// Has these placeholders written as constants.
+  /// Makes `write` emit these placeholders as constants.
   void pin(PinnedValues values) { pinned_ = std::move(values); }
-  /// Has these nodes written as those of their inputs, without what the others need.
+  /// Makes `write` replace these nodes by the listed inputs, and skip their other inputs.
   void forward(ForwardedInputs inputs) { forwarded_ = std::move(inputs); }
 
-  /// Writes these nodes of `graph` and all that they need, but for what has been written or bound.
+  /// Writes these nodes of `graph` and their dependencies, except those already written or bound.
   void write(const GraphData& graph, std::vector<NodeData*> nodes, const std::string& prefix = {});
-  /// Says that the file already has `node` under its own name.
+  /// Records that the file already has `node` under its own name.
   void adopt(NodeData& node);
   void bind(Value value, Written written) { values_[value] = std::move(written); }
-  /// Says that the outputs of `node` are those of the node of that name.
+  /// Binds the outputs of `node` to those of the file's node of that name.
   void bind_outputs(NodeData& node, const std::string& name);
   const Written& operator[](Value value) const { return values_.at(value); }
   std::vector<Written> inputs_of(const NodeData& node) const;
 
-  /// Takes a name that TensorFlow accepts and that no node has, as close to `wanted` as can be.
+  /// Reserves a name that TensorFlow accepts and that no node has, as close to `wanted` as possible.
   std::string claim(std::string_view wanted);
   /// The claimed name of a node that is being written, or has been.
   const std::string& name_of(const NodeData& node) const { return names_.at(&node); }
@@ -65,7 +65,7 @@ class Exporter {
   const GraphData& graph() const { return *graph_; }
 
  private:
-  /// False for an input that the file does without.
+  /// False for an input that is left out of the file.
   bool writes_input(const NodeData& node, int input) const;
   void write_node(NodeData& node);
   void write_forwarded(NodeData& node, const std::vector<int>& kept);
@@ -83,7 +83,7 @@ class Exporter {
   ForwardedInputs forwarded_;
 };
 
-/// Writes a node, so that one of the file has its name, and binds its outputs.
+/// Writes a node as one or more nodes of the file, one of which gets its name, and binds its outputs.
 using Lowering = void (*)(Exporter& exporter, NodeData& node);
 
 /// Null for an op that needs none.

@@ -111,8 +111,8 @@ Body step_on_loop_values(const NodeData& node) {
   }
   if (const std::optional<std::int64_t> bound = iteration_bound(node)) {
     const std::string message = fmt::format("the condition still holds after max_iterations, {} steps", *bound);
-    const Output goes_on = Handles::wrap(*body.graph, body.results[0]);
-    body.results[0] = Handles::value(checked(goes_on, arguments[0] < *bound, message));
+    const Output continues = Handles::wrap(*body.graph, body.results[0]);
+    body.results[0] = Handles::value(checked(continues, arguments[0] < *bound, message));
   }
   body.results.push_back(Handles::value(arguments[0] + 1));
   const auto first_capture = body.arguments.begin() + ScanLayout::first_carry + carries;
@@ -150,7 +150,7 @@ void lower_while(Exporter& exporter, NodeData& node) {
   }
 }
 
-// A Scan offers a stack of every value that a gradient might read. Only those that one does are written.
+// A Scan has a stack for every value that a gradient might read. Only the stacks that are read are written.
 void lower_scan(Exporter& exporter, NodeData& node) {
   std::vector<bool> used(node.outputs.size());
   std::fill(used.begin(), used.end() - get_attr<int>(node, "residuals"), true);

@@ -46,7 +46,7 @@ class Function {
     return -1;
   }
 
-  /// Result `i` is a stack with one row replaced. From now on it is that row.
+  /// Changes result `i`, a stack with one row replaced, to return just that row.
   void return_new_row(int i) {
     const auto found = places_.find(results_[i].substr(0, results_[i].find(':')));
     const proto::NodeDef* node = found != places_.end() ? &file_.node(found->second) : nullptr;
@@ -175,7 +175,7 @@ struct LoopValues {
   }
 };
 
-// As a While, it would copy its stacks in every step.
+// Imports a While that symgrad wrote for a Scan as a Scan again. A While would copy its stacks in every step.
 Outputs import_scan(const proto::NodeDef& def, Function& body, LoopValues& values) {
   const std::string name = scan_attr;
   const auto& layout = require_attr(def, name, proto::AttrValue::kList).list().i();
@@ -212,7 +212,7 @@ Outputs with_shaped_lists(Outputs values, const Function& step) {
   return values;
 }
 
-// Halves the branches from `first` up to `last`, so that many do not nest deeply.
+// Selects among the branches from `first` up to `last` by binary search, which keeps the nesting shallow.
 Outputs choose_branch(const Output& index, int first, int last, const std::function<Outputs(int)>& branch) {
   if (last - first == 1) return branch(first);
   const int middle = (first + last) / 2;

@@ -30,7 +30,8 @@ void import_nodes(const proto::GraphDef& file, const ImportOptions& options, con
   build_or_roll_back(graph, [&] { Importer(file, options, graph, origin, hidden).run(); });
 }
 
-// A default that settles an axis or a rank must be known to build the graph at all. It is then an ordinary value.
+// Tries to import with the defaults opaque to shape inference. A default that decides an axis or a rank must be known
+// to build the graph at all, so later attempts make the integer defaults, and then all, ordinary values.
 void import_hiding_defaults(const proto::GraphDef& file, const ImportOptions& options, const Graph& graph,
                             Location origin) {
   if (std::ranges::count(file.node(), "PlaceholderWithDefault", &proto::NodeDef::op) > 0) {

@@ -1,4 +1,4 @@
-// The importer, as its adapters see it.
+// The importer's interface for adapters.
 #pragma once
 
 #include "../importing.hpp"
@@ -17,7 +17,7 @@ struct PendingNode {
   bool has_assertions = false;  // In a function that it calls.
 };
 
-/// Which values of PlaceholderWithDefault the builders and shape rules do not see, so that any feed is right.
+/// Which defaults of PlaceholderWithDefault are opaque to builders and shape inference, so that any feed is valid.
 enum class HiddenDefaults { all, all_but_integers, none };
 
 /// Builds the nodes of one file. Ops of the op table need no code here; the few that have no OpDef of their own name,
@@ -29,7 +29,7 @@ class Importer {
   /// For the nodes of a function that a node of `outer` calls.
   Importer(const proto::GraphDef& function, const ImportOptions& options, Importer& outer);
   void run();
-  /// After `run`, for "node" or "node:slot".
+  /// After `run`, the value that "node" or "node:slot" names.
   Value value_named(const std::string& name) const;
 
   /// The importer of the whole file.
@@ -46,14 +46,14 @@ class Importer {
   Graph& graph() { return graph_; }
   ConstantBudget& budget() { return root_->budget_; }
 
-  /// In a function, where nothing can be fed, it is always false.
+  /// True if defaults of this dtype are opaque. Always false in a function, where nothing can be fed.
   bool hides_default(DType dtype) const;
 
   /// Throws InvalidArgument if the graph has a node of this one's name.
   void require_free_name(int node) const;
   /// Throws DataLoss unless the node has that many inputs.
   void require_inputs(const PendingNode& node, std::size_t count) const;
-  /// Says that computing `value` tests an Assert. A body has no control edges, so a function's results wait for these.
+  /// Records that computing `value` tests an Assert. A body has no control edges, so a function's results wait for it.
   void note_assertion(Value value) { assertions_.push_back(value); }
   const std::vector<Value>& assertions() const { return assertions_; }
 

@@ -8,7 +8,7 @@
 namespace symgrad::detail {
 namespace {
 
-constexpr int never = INT32_MAX;
+constexpr int disallowed = INT32_MAX;
 
 bool needs_no_feed_or_write(std::string_view op) {
   const auto* resource_op = std::ranges::find(resource_ops, op, &ResourceOp::resource);
@@ -17,11 +17,11 @@ bool needs_no_feed_or_write(std::string_view op) {
   return known != nullptr ? known->pure : find_adapter(op) != nullptr;
 }
 
-// For each node, the last variable that it reads: -1 for none, and `never` if it cannot be part of an initializer.
+// For each node, the last variable that it reads: -1 for none, and `disallowed` if it cannot be part of an initializer.
 std::vector<int> last_variables(const NodeIndex& index) {
-  std::vector<int> last(index.size(), never);
+  std::vector<int> last(index.size(), disallowed);
   for (const int node : index.order()) {
-    last[node] = is_variable(index[node]) ? node : needs_no_feed_or_write(index[node].op()) ? -1 : never;
+    last[node] = is_variable(index[node]) ? node : needs_no_feed_or_write(index[node].op()) ? -1 : disallowed;
     for (const Edge input : index.inputs(node)) last[node] = std::max(last[node], last[input.node]);
   }
   return last;

@@ -90,7 +90,8 @@ bool certainly_clash(const Extents& a, const Extents& b) {
   return false;
 }
 
-// The result is then a scalar. A rank cannot depend on the run, so a clash that only the run reveals stays an error.
+// With incompatible_shape_error = false, shapes that do not broadcast give a scalar. A rank cannot depend on the run,
+// so a mismatch that only shows at run time stays an error.
 template <bool IfUnlike>
 NodeData& import_comparison(Importer& importer, PendingNode& node) {
   const OpDef& op = op_of(node);

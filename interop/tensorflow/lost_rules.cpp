@@ -1,4 +1,4 @@
-// A file holds only the value of a custom gradient. These say where that is so.
+// A file holds only the value of a custom gradient, not its rule. These functions mark and find such nodes.
 #include "lost_rules.hpp"
 
 #include "../../autodiff/io/messages/graph_proto.hpp"

@@ -37,7 +37,7 @@ void lower_after(Exporter& exporter, NodeData& node) {
   exporter.bind_outputs(node, def.name());
 }
 
-// TensorFlow's op takes scalars, but broadcasts nothing else.
+// TensorFlow's Betainc broadcasts only scalars.
 void lower_betainc(Exporter& exporter, NodeData& node) {
   const auto fits = [&](Value in) { return in.type().shape.empty() || in.type().shape == node.outputs[0].shape; };
   if (std::ranges::all_of(node.inputs, fits)) return void(exporter.write_as_it_is(node));
@@ -75,7 +75,7 @@ void lower_variable(Exporter& exporter, NodeData& node) {
   set_type(exporter.add(assignment, "AssignVariableOp", {name, first_value}), "dtype", dtype);
 }
 
-// TensorFlow's writes have no output, so a read that follows stands for ours.
+// TensorFlow's writes have no output, so a read after the write provides it.
 void lower_write(Exporter& exporter, NodeData& node) {
   const std::vector<Exporter::Written> inputs = exporter.inputs_of(node);
   const DType dtype = node.outputs[0].dtype;

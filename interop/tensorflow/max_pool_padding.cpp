@@ -1,4 +1,4 @@
-// TensorFlow's MaxPoolGradGrad has no explicit padding. Images with a border that never holds a maximum do the same.
+// TensorFlow's MaxPoolGradGrad has no explicit padding, so the images are padded with the lowest value instead.
 #include <algorithm>
 #include <array>
 #include <limits>

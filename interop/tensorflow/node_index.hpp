@@ -40,9 +40,9 @@ class NodeIndex {
 
   int size() const { return nodes_.size(); }
   const proto::NodeDef& operator[](int node) const { return nodes_[node]; }
-  /// Without those that an Assert or a Print only prints.
+  /// A node's inputs, without the values that an Assert or a Print only prints.
   const std::vector<Edge>& inputs(int node) const { return inputs_[node]; }
-  /// The string constants among those.
+  /// The string constants that an Assert or a Print prints.
   const std::vector<int>& texts(int node) const { return texts_[node]; }
   /// The later nodes that stand for the same variable.
   const std::vector<int>& aliases(int node) const { return aliases_[node]; }

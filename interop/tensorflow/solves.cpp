@@ -11,7 +11,7 @@
 namespace symgrad::detail {
 namespace {
 
-// The copy of the op is written as it is, even if the batches are still not known to be equal.
+// Broadcasts both operands to one batch shape. A copy of the OpDef keeps the exporter from lowering the solve again.
 Outputs solve_with_equal_batches(const Node& node) {
   static const OpDef plain_solve = [] {
     OpDef op = *standard_ops().find("MatrixSolve");

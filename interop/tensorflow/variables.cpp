@@ -52,7 +52,7 @@ DeclaredType agreed_type(const Importer& importer, int node) {
   return agreed;
 }
 
-// A node holds the name, but the name finds the variable, so that gradients and feeds reach it under either.
+// An Identity reserves the alias, but lookups of it return the variable, so gradients and feeds work under either name.
 void add_other_name(Importer& importer, int alias, NodeData& variable) {
   importer.require_free_name(alias);
   GraphData& graph = Handles::graph(importer.graph());

@@ -1,4 +1,5 @@
-// TensorFlow's windows that have no op here. They are built from those on images, and their backward ops as gradients.
+// TensorFlow's 3-D convolutions and pools, and MaxPoolV2. They are built from the 2-D ops, and their backward ops as
+// gradients of those.
 #include "window_import.hpp"
 
 #include <algorithm>
@@ -35,9 +36,11 @@ class VolumeWindow {
     if (def.attr().contains("dilations")) read("dilations", &SlidingAxis::dilation);
   }
 
-  Output convolved(const Output& x, const Output& filter) const { return back(convolve(forth(x), filter, sliding_)); }
-  Output largest(const Output& x) const { return back(window_max(forth(x), sliding_)); }
-  Output mean(const Output& x) const { return back(window_mean(forth(x), sliding_)); }
+  Output convolved(const Output& x, const Output& filter) const {
+    return from_channels_last(convolve(to_channels_last(x), filter, sliding_));
+  }
+  Output largest(const Output& x) const { return from_channels_last(window_max(to_channels_last(x), sliding_)); }
+  Output mean(const Output& x) const { return from_channels_last(window_mean(to_channels_last(x), sliding_)); }
 
  private:
   void read(const char* name, std::int64_t SlidingAxis::* field) {
@@ -48,21 +51,21 @@ class VolumeWindow {
     }
     for (int i = 0; i < 3; ++i) sliding_.axes[i].*field = numbers[i + (has_channels_first_ ? 2 : 1)];
   }
-  Output forth(const Output& x) const { return has_channels_first_ ? transpose(x, {0, 2, 3, 4, 1}) : x; }
-  Output back(const Output& y) const { return has_channels_first_ ? transpose(y, {0, 4, 1, 2, 3}) : y; }
+  Output to_channels_last(const Output& x) const { return has_channels_first_ ? transpose(x, {0, 2, 3, 4, 1}) : x; }
+  Output from_channels_last(const Output& y) const { return has_channels_first_ ? transpose(y, {0, 4, 1, 2, 3}) : y; }
 
   const proto::NodeDef& def_;
   Sliding sliding_;
   bool has_channels_first_;
 };
 
-// The gradient of `function` at `point`. A node of its own keeps other paths from the point out of it.
+// The vector-Jacobian product of `function` at `point`. The Identity excludes other paths from `point`.
 Output pulled_back(const std::function<Output(const Output&)>& function, const Output& point, const Output& seed) {
   const Output x = identity(point);
   return gradients(function(x), {x}, {.seed = seed})[0];
 }
 
-// For a linear function, of whose operand only the shape is given.
+// Applies the transpose of a linear function to `seed`. `shape` is that of the function's operand.
 Output transposed_on(const std::function<Output(const Output&)>& function, const Output& shape, const Output& seed) {
   return pulled_back(function, fill(shape, Input(0).output_like(seed)), seed);
 }

@@ -10,7 +10,7 @@
 namespace symgrad::cli {
 
 struct Option {
-  /// "--name", or a name in capitals for an argument that is given by its place.
+  /// "--name", or a name in capitals for a positional argument.
   std::string name;
   std::string help;
   /// Where its value goes: one text, any number of them, a number, or whether the flag was given.
@@ -26,7 +26,7 @@ struct Command {
   std::function<void()> action;
 };
 
-/// Gives exit status 2.
+/// A usage error, which gives exit status 2.
 struct WrongCall : std::runtime_error {
   using runtime_error::runtime_error;
 };

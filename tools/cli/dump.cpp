@@ -23,7 +23,8 @@ struct BadCounts {
   std::int64_t infinities = 0;
 };
 
-// Those of the watched tensor, as far as the debug op tells. A summary counts what is out of its bounds as inf.
+// Counts the watched tensor's NaNs and infinities, from whatever the debug op recorded. A numeric summary counts values
+// outside its bounds as infinities.
 BadCounts count_bad(const debug::DebugTensorDatum& datum, const Tensor& tensor) {
   using Op = detail::DebugOp;
   const auto count = [&](int i) {

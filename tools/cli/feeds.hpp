@@ -14,8 +14,8 @@ inline constexpr const char* feed_help =
 /// "node" for "node:0", so that a value has one name.
 std::string short_name(const std::string& name);
 
-/// By short name, or else by the name as it is given. It is an error if a value is fed twice.
-/// 16-bit floats are as they are stored, since only the graph tells whether to widen them.
+/// Reads the feeds, keyed by `short_name` if `by_short_name`. It is an error if a value is fed twice. 16-bit floats are
+/// not widened here, since that depends on the graph.
 std::map<std::string, Tensor> read_feeds(const std::vector<std::string>& arguments, bool by_short_name);
 
 }  // namespace symgrad::cli

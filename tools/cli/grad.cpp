@@ -22,7 +22,7 @@ struct GradArguments {
   std::string checkpoint;
 };
 
-// Unlike a GraphDef that stays one, the model is written anew, from the graph that it became.
+// Exports the imported graph with its gradients. Only from GraphDef to GraphDef are the file's nodes kept instead.
 void translate_with_gradients(const SourceModel& source, const GradArguments& arguments) {
   const detail::FileGradients& request = arguments.request;
   std::vector<std::string> names = source.outputs;

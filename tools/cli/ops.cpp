@@ -14,7 +14,7 @@ namespace {
 
 using OpRow = std::array<std::string, 5>;
 
-// Those of the op's type variable T if it has one, and otherwise of its first operand or result.
+// The dtypes of the op's type variable, dtype or T, if it has one, and otherwise of its first operand or result.
 std::string dtypes_of(const Signature& signature) {
   std::vector<Signature::Argument> arguments = signature.inputs();
   arguments.insert(arguments.end(), signature.outputs().begin(), signature.outputs().end());

@@ -17,12 +17,12 @@
 namespace symgrad::cli {
 namespace {
 
-// A GraphDef calls a value after its node.
+// Returns a node with the output's name, since a GraphDef names a value after its node.
 Node node_called(const NamedOutput& output) {
   if (output.name == detail::onnx_export::name_in_file(output.value)) return output.value;
   detail::GraphData& graph = detail::Handles::graph(output.value);
   detail::NodeData* holder = graph.names.find(output.name);
-  if (holder != nullptr) detail::give_name(graph, *holder, output.name);  // It has this name by chance.
+  if (holder != nullptr) detail::give_name(graph, *holder, output.name);  // Renames it with a suffix.
   return apply_op(detail::identity_op(), {output.value}, {}, output.name)[0];
 }
 

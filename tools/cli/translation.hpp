@@ -42,7 +42,7 @@ struct SourceModel {
 void write_translation(const std::string& path, const Graph& graph, const std::vector<NamedOutput>& outputs,
                        Outputs kept, const std::string& checkpoint);
 
-/// Tells on standard error if gradients that are built from the file would not follow its custom rules.
+/// Warns on standard error if gradients that are built from the file would not follow its custom rules.
 void warn_of_lost_rules(const SourceModel& source);
 
 }  // namespace symgrad::cli

@@ -1,4 +1,4 @@
-// Our builders write batch norm and the hard activations out. These rules find them again.
+// symgrad builds batch norm and the hard activations from plain ops. These patterns turn them back into ONNX's own.
 #include <cmath>
 
 #include "../../../autodiff/graph/core_ops.hpp"
@@ -8,10 +8,10 @@
 namespace symgrad::detail::onnx_export {
 namespace {
 
-/// A value that may be absent, so that a path through a formula needs one test, at its end.
+/// A value that may be absent, so that a chain of `of` calls needs only one test, at its end.
 struct Term {
   bool is(std::string_view type) const { return value.node != nullptr && onnx_type(*value.node) == type; }
-  /// An input of its node, if that has this type.
+  /// That input of the value's node if the node has this type, and otherwise absent.
   Term of(std::string_view type, int input) const {
     return {is(type) && input < value.node->input_count() ? value.node->inputs[input] : Value()};
   }
@@ -34,11 +34,11 @@ void find_batch_norm(GraphData& graph, NodeData& node) {
   };
   if (!centred.is("Sub") || shape.size() < 2 || !(centred.of("Sub", 0).value.type().shape == shape)) return;
   const Term factor = per_channel(whole.of("Add", 0).of("Mul", 1));
-  const Term spread = factor.of("Mul", 1).of("Div", 1).of("Sqrt", 0);
-  const double epsilon = spread.of("Add", 1).number();
+  const Term regularized_variance = factor.of("Mul", 1).of("Div", 1).of("Sqrt", 0);
+  const double epsilon = regularized_variance.of("Add", 1).number();
   std::vector<Value> inputs = {centred.of("Sub", 0).value};
-  for (const Term vector :
-       {factor.of("Mul", 0), per_channel(whole.of("Add", 1)), per_channel(centred.of("Sub", 1)), spread.of("Add", 0)}) {
+  for (const Term vector : {factor.of("Mul", 0), per_channel(whole.of("Add", 1)), per_channel(centred.of("Sub", 1)),
+                            regularized_variance.of("Add", 0)}) {
     if (vector.value.node == nullptr || !(vector.value.type().shape == Extents{shape[1]})) return;
     inputs.push_back(vector.value);
   }

@@ -7,19 +7,19 @@
 namespace symgrad::detail::onnx_export {
 namespace {
 
-// The inputs with which `maker` would also do `step` with `operand`.
-std::optional<std::vector<Value>> fused_inputs(const NodeData& maker, std::string_view step, Value operand) {
-  const std::string_view type = onnx_type(maker);
+// The inputs with which `producer` absorbs a following Add or Mul (`step`) by `operand`, if it can.
+std::optional<std::vector<Value>> fused_inputs(const NodeData& producer, std::string_view step, Value operand) {
+  const std::string_view type = onnx_type(producer);
   const bool is_convolution = type == "Conv" || type == "ConvTranspose";
   const bool is_norm = type == "LayerNormalization";
-  if ((!is_convolution && !is_norm && type != "Gemm") || maker.input_count() != 2) return {};
-  const Extents& shape = maker.outputs[0].shape;
+  if ((!is_convolution && !is_norm && type != "Gemm") || producer.input_count() != 2) return {};
+  const Extents& shape = producer.outputs[0].shape;
   const std::optional<Value> vector = vector_along(operand, shape, is_convolution ? 1 : shape.size() - 1);
   if (!vector) return {};
-  if (step == "Add") return std::vector{maker.inputs[0], maker.inputs[1], *vector};
-  const Tensor* gain = is_norm ? uniform_element(maker.inputs[1]) : nullptr;
+  if (step == "Add") return std::vector{producer.inputs[0], producer.inputs[1], *vector};
+  const Tensor* gain = is_norm ? uniform_element(producer.inputs[1]) : nullptr;
   if (gain == nullptr || element_as_double(*gain, 0) != 1) return {};
-  return std::vector{maker.inputs[0], *vector};
+  return std::vector{producer.inputs[0], *vector};
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ std::vector<Value> unwrapped(const Outputs& outputs) {
   return values;
 }
 
-// Empty unless the shape rules can tell every element.
+// A key for an integer scalar or vector, from its symbolic elements. Empty unless shape inference knows them all.
 std::vector<std::int64_t> symbols_of(const NodeData& node) {
   if (node.output_count() != 1) return {};
   const ValueType& type = node.outputs[0];
@@ -35,7 +35,7 @@ std::vector<std::int64_t> symbols_of(const NodeData& node) {
 }
 
 // A user's op may bear the name of one of ours by chance.
-bool is_ours(const NodeData& node) {
+bool is_standard_op(const NodeData& node) {
   const OpDef* standard = standard_ops().find(node.op->name);
   return standard != nullptr ? standard == node.op : node.origin->op != node.op;
 }
@@ -43,10 +43,10 @@ bool is_ours(const NodeData& node) {
 }  // namespace
 
 Lowerer::Lowerer() : graph_(make_unnamed_graph()) {
-  graph_->observer = [this](NodeData& node) { return treat(node); };
+  graph_->observer = [this](NodeData& node) { return merge_or_replace(node); };
 }
 
-Lowerer::Replacement Lowerer::treat(NodeData& node) {
+Lowerer::Replacement Lowerer::merge_or_replace(NodeData& node) {
   if (const auto earlier = merger_.find(node, node.inputs)) return std::vector(earlier->begin(), earlier->end());
   const std::vector<std::int64_t> symbols = symbols_of(node);
   if (const auto earlier = extents_.find(symbols); earlier != extents_.end()) return std::vector{earlier->second};
@@ -62,16 +62,16 @@ Lowerer::Replacement Lowerer::replace(NodeData& node) {
   if (!is_onnx && has_float32_twin(node)) return through_float32(*graph_, node);
   if (Replacement constants = fold(*graph_, node, is_onnx ? nullptr : evaluate_program)) return constants;
   if (is_onnx || node.inputs.empty()) return {};
-  if (const auto outputs = is_ours(node) ? shortcut(Handles::wrap(*graph_, node)) : std::nullopt) {
+  if (const auto outputs = is_standard_op(node) ? shortcut(Handles::wrap(*graph_, node)) : std::nullopt) {
     return unwrapped(*outputs);
   }
-  return is_lasting_view(node) ? std::nullopt : lower(node);
+  return is_kept_view(node) ? std::nullopt : lower(node);
 }
 
 // An expansion is built in a graph of its own, since it may make loops, and parts of it that no result needs.
 Lowerer::Replacement Lowerer::lower(NodeData& node) {
-  constexpr int most_depth = 40;  // Some expansions, which are meant for other dtypes, give their own op again.
-  const Lowering* lowering = is_ours(node) ? find_lowering(node.op->name) : nullptr;
+  constexpr int most_depth = 40;  // For an unsupported dtype, an expansion may produce its own op again.
+  const Lowering* lowering = is_standard_op(node) ? find_lowering(node.op->name) : nullptr;
   if ((lowering == nullptr && !node.op->expand) || depth_ == most_depth) return {};
   Body body = {make_unnamed_graph(), {}, {}};
   const Node copy = Handles::wrap(*body.graph, copy_on_stand_ins(*body.graph, node));

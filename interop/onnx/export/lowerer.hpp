@@ -21,13 +21,13 @@ class Lowerer {
 
  private:
   using Replacement = std::optional<std::vector<Value>>;
-  Replacement treat(NodeData& node);
+  Replacement merge_or_replace(NodeData& node);
   Replacement replace(NodeData& node);
   Replacement lower(NodeData& node);
 
   std::shared_ptr<GraphData> graph_;
   Merger merger_{0};
-  std::map<std::vector<std::int64_t>, Value> extents_;  // Integer values by their symbols, so that each is found once.
+  std::map<std::vector<std::int64_t>, Value> extents_;  // Shape values by their symbols, to merge equal ones.
   int depth_ = 0;
 };
 

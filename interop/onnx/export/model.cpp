@@ -102,7 +102,7 @@ class ModelBuilder {
                                                      .keeps_layout = is_kept || is_initializer(node)});
   }
 
-  // An input can have only a constant as its default. A computed one takes the input's place.
+  // An ONNX input can have only a constant as its default. A placeholder with a computed default becomes that value.
   void add_input(NodeData& node) {
     const Tensor* given = node.inputs.empty() ? nullptr : constant_of(node.inputs[0]);
     if (!node.inputs.empty() && given == nullptr) return;
@@ -118,7 +118,7 @@ class ModelBuilder {
     return graph_.imported && graph_.imported->initializers.contains(&node);
   }
 
-  // Such a constant is never folded, so that it can be thawed again. A frozen GraphDef tells one only by its name.
+  // A weight is never folded, so that an importer can thaw it. In a frozen GraphDef, only an explicit name marks one.
   bool is_weight(NodeData& constant) const {
     if (!is_float(constant.outputs[0].dtype)) return false;
     if (kept_.contains({&constant}) || is_initializer(constant)) return true;
@@ -151,7 +151,7 @@ class ModelBuilder {
     }
   }
 
-  // No shortcut sees through an ONNX node. This one must not be merged either.
+  // Puts `value` behind an ONNX Identity, which no shortcut rewrites. The observer is off, so that it is not merged.
   Value kept_apart(Value value) {
     GraphData& target = *lowerer_.graph();
     const Value copied = copy_of(value);
@@ -183,7 +183,7 @@ Tensor transposed_weight(const Tensor& weight, Value view) {
   return evaluate_program(std::move(program))[0];
 }
 
-// A weight that is only a filter is stored in ONNX's layout. Its transpose then stands for it.
+// Stores a weight that is used only as a filter in ONNX's layout, which removes its transpose from the file.
 void fold_filters(Model& model) {
   const std::vector<int> readers = count_readers(model.body);
   std::unordered_map<const NodeData*, Model::Source*> weights;

@@ -25,7 +25,7 @@ struct Model {
   Body body;
   std::vector<Source> sources;
   std::vector<std::string> output_names;
-  /// For other values, the names that the user's graph has for them. The first of a value counts.
+  /// The user's names for the other values. If a value has several, the first is used.
   std::vector<std::pair<Value, std::string>> names;
 };
 

@@ -7,7 +7,7 @@
 namespace symgrad::detail::onnx_export {
 namespace {
 
-constexpr int ir_version = 8;  // That of ONNX 1.13, which brought our opset.
+constexpr int ir_version = 8;  // That of ONNX 1.13, which introduced opset 18.
 
 std::string_view elements_as_bytes(const Tensor& tensor) {
   return {reinterpret_cast<const char*>(bytes_of(tensor)), static_cast<std::size_t>(byte_size(tensor))};
@@ -44,7 +44,7 @@ class ExternalData {
 }  // namespace
 
 void write_model_file(const std::filesystem::path& path, const Model& model, std::int64_t most_bytes) {
-  constexpr std::int64_t most_header_bytes = 16;  // What the elements of a tensor add to the lengths around them.
+  constexpr std::int64_t most_header_bytes = 16;  // The tags and lengths that a tensor's data adds.
   constexpr std::int64_t least_external_bytes = 1024;
   onnx::ModelProto message;
   message.set_ir_version(ir_version);

@@ -10,7 +10,8 @@ namespace {
 
 using Numbers = std::vector<std::int64_t>;
 
-// No attr holds symbols, so types are lists of their bits: a count and that many extents, then the same for values.
+// An attr cannot hold symbolic extents, so each type is encoded as integers: the rank and the bits of each extent, then
+// the same for its known elements.
 void append_extents(Numbers& to, std::span<const Extent> extents) {
   to.push_back(std::ssize(extents));
   for (const Extent extent : extents) to.push_back(std::bit_cast<std::int64_t>(extent));

@@ -15,7 +15,7 @@ std::int64_t onnx_dtype(DType dtype);
 Outputs onnx_node(std::string_view type, const Outputs& inputs, const std::vector<ValueType>& results,
                   const Attrs& attributes = {});
 
-/// The same, for one result with the type of `like`, which is not computed for this.
+/// The same, for one result with the type of `like`. The node does not depend on `like`.
 Output onnx_like(const Output& like, std::string_view type, const Outputs& inputs, const Attrs& attributes = {});
 
 /// Adds a Loop, or with `otherwise` an If. The bodies have an argument for each input. The first `operands` inputs are
@@ -23,7 +23,7 @@ Output onnx_like(const Output& like, std::string_view type, const Outputs& input
 Outputs onnx_control(const Outputs& inputs, int operands, const std::vector<ValueType>& results, const Body& body,
                      const Body* otherwise = nullptr);
 
-/// Empty for any other node.
+/// The op type of an ONNX node, or empty for any other node.
 std::string_view onnx_type(const NodeData& node);
 
 /// The node's attributes, as a serialized NodeProto.

@@ -62,7 +62,7 @@ Outputs default_outputs(const Graph& graph) {
     if (is_read[node.id] || node.is_sealed || node.inputs.empty() || is_imported(data, node)) continue;
     if (node.written_variables() > 0 || trains[node.id]) continue;
     for (const Output& output : visible_outputs(Handles::wrap(data, node))) {
-      // Gradient rules leave extents behind, and a graph that trains has gradients for that alone.
+      // Unread gradient nodes are no outputs if they hold shapes, or if the graph has them only for training.
       const bool is_extent =
           !type_of(output).values.empty() || (is_index(output.dtype()) && output.shape() == Shape{0});
       const bool is_leftover = node.is_in_gradient && node.has_automatic_name && (is_trained || is_extent);

@@ -1,4 +1,4 @@
-// What `export_onnx` does, with the choices that only the command needs.
+// The implementation of `export_onnx`, with further options that only the command needs.
 #pragma once
 
 #include <filesystem>

@@ -20,15 +20,15 @@ bool has_shape_of(const Output& a, const Output& b) { return type_of(a).shape ==
 
 // With at most one unknown extent, the new shape can be a constant.
 std::optional<Output> shorter_reshape(const Outputs& in, const Output& result) {
-  const NodeData& maker = Handles::node(in[0].node());
-  const Output source = has_op(maker, "Reshape") ? in[0].node().inputs()[0] : in[0];
+  const NodeData& producer = Handles::node(in[0].node());
+  const Output source = has_op(producer, "Reshape") ? in[0].node().inputs()[0] : in[0];
   if (has_shape_of(source, result)) return source;
   const Shape shape = result.shape();
   if (constant_of(in[1]) == nullptr && std::ranges::count(shape, any) <= 1 && std::ranges::count(shape, 0) == 0) {
-    // A wildcard must not stand for a new symbol, which later nodes could not match with the old.
+    // A -1 must not introduce a new symbol, which later nodes could not match with the old one.
     if (product(type_of(source).shape) == product(type_of(result).shape)) return reshape(source, shape);
   }
-  if (in[1].dtype() == DType::int64 && !has_op(maker, "Reshape")) return {};
+  if (in[1].dtype() == DType::int64 && !has_op(producer, "Reshape")) return {};
   return reshape(source, cast<std::int64_t>(in[1]));
 }
 
@@ -49,7 +49,7 @@ std::optional<Output> shorter_map(const Node& node) {
   if (op == "Cast" && in[0].dtype() == result.dtype()) return in[0];
   if (op == "Sub" && is_uniformly(in[1], 0) && is_whole(in[0])) return in[0];
   for (const Output& operand : in) {
-    // ONNX Runtime mistakes an empty constant for one that changes nothing.
+    // ONNX Runtime mistakes an empty constant for the op's identity element.
     const bool is_empty = product(type_of(result).shape) == 0;
     if (is_empty && is_whole(operand) && operand.dtype() == result.dtype()) return operand;
   }
@@ -60,7 +60,7 @@ std::optional<Output> shorter_map(const Node& node) {
     }
     if (op == "SelectV2" && is_uniformly(in[0], i) && is_whole(in[2 - i])) return in[2 - i];
   }
-  // A map that broadcasts needs no repeated operand, if another has the whole shape.
+  // An elementwise op broadcasts by itself, so a BroadcastTo can go if another operand has the full shape.
   for (Output& operand : in) {
     if (!Handles::node(node).dependence.broadcasts || !is_broadcast(Handles::value(operand))) continue;
     if (std::ranges::count_if(in, is_whole) < (is_whole(operand) ? 2 : 1)) continue;
@@ -70,7 +70,7 @@ std::optional<Output> shorter_map(const Node& node) {
   return {};
 }
 
-// A product of matrices transposes its operands itself.
+// Folds a transposed operand into the product's transpose flag.
 std::optional<Output> shorter_product(const Node& node) {
   Outputs in = node.inputs();
   std::array flags = {node.attr<bool>("transpose_a"), node.attr<bool>("transpose_b")};
@@ -85,7 +85,7 @@ std::optional<Output> shorter_product(const Node& node) {
 
 }  // namespace
 
-bool is_lasting_view(const NodeData& node) {
+bool is_kept_view(const NodeData& node) {
   return has_op(node, "Transpose") || has_op(node, "Reshape") || has_op(node, "BroadcastTo");
 }
 

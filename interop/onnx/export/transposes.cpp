@@ -21,7 +21,7 @@ Order order_of_long_axes(const Order& order, const Extents& shape) {
   return kept;
 }
 
-// A transpose that moves only axes of extent 1, after a reshape, is part of that.
+// Merges a transpose that moves only axes of extent 1 into the reshape before it.
 std::optional<Outputs> join_with_reshape(const Node& node) {
   const Output x = node.inputs()[0];
   const Order order = *permutation_of({&Handles::node(node)});

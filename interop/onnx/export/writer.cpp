@@ -135,7 +135,8 @@ class Writer {
     }
   }
 
-  // An engine then knows which values have one size. ONNX Runtime otherwise plans their memory in quadratic time.
+  // Declares the shapes of dynamic values, so that an engine knows which have equal sizes. Without them, ONNX Runtime
+  // plans their memory in quadratic time.
   void declare_free_extents(const Needs& needs) {
     const ValueSet declared(needs.results.begin(), needs.results.end());
     for (NodeData* node : needs.nodes) {
@@ -176,7 +177,7 @@ class Writer {
       onnx::TensorProto& value = *add_attribute(written, "value", onnx::AttributeProto::TENSOR).mutable_t();
       describe_tensor(*constant, value);
       value.set_raw_data(std::string(reinterpret_cast<const char*>(bytes_of(*constant)), byte_size(*constant)));
-    } else if (is_lasting_view(node)) {
+    } else if (is_kept_view(node)) {
       write_view(node, written);
     } else if (onnx_type(node).empty()) {
       refused_.emplace(node.origin->op->name, node.origin->name);
@@ -193,7 +194,7 @@ class Writer {
   void write_onnx_node(NodeData& node, const Needs& needs, onnx::NodeProto& written) {
     if (!written.ParseFromString(onnx_attributes(node))) throw_for_node(node, "its attributes are damaged");
     written.set_op_type(std::string(onnx_type(node)));
-    // Our draws follow from a key, so a loop's gradient can repeat them. ONNX's cannot be repeated.
+    // symgrad's draws depend on a key, so a loop's gradient can repeat them. ONNX's cannot be repeated.
     if (written.op_type().starts_with("Random") && !streams_.insert(onnx_attributes(node)).second) {
       refused_.emplace(node.origin->op->name + " in a step that is computed twice", node.origin->name);
     }

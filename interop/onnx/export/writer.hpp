@@ -6,8 +6,8 @@
 
 namespace symgrad::detail::onnx_export {
 
-/// Fills in `graph`, but for the elements of its initializers, which it returns in their order.
-/// Throws InvalidArgument, with all of them, if the outputs need ops that have no ONNX form.
+/// Fills in `graph`, except for the data of its initializers, which it returns in order. Throws one InvalidArgument
+/// that lists all the needed ops that ONNX cannot express.
 std::vector<Tensor> write_graph(const Model& model, onnx::GraphProto& graph);
 
 }  // namespace symgrad::detail::onnx_export

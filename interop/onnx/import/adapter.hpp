@@ -1,4 +1,4 @@
-// What an adapter sees. It builds one ONNX op through the public op functions, and needs no protobuf.
+// The interface for adapters. An adapter builds one ONNX op from the public op functions, without using protobuf.
 #pragma once
 
 #include <array>
@@ -31,7 +31,7 @@ struct Sequence {
     bool is_stack = false;
   };
   std::vector<Part> parts = {};
-  /// If a loop carries it, the first value of that carry. `parts` is then only what the current step has appended.
+  /// For a loop-carried sequence, its value before the loop. `parts` then holds only what the current step appended.
   const OnnxValue* carry = nullptr;
 };
 
@@ -55,7 +55,7 @@ class OnnxNode {
 
   int input_count() const { return static_cast<int>(inputs_.size()); }
   bool has_input(int input) const { return input < input_count() && !inputs_[input].is_missing(); }
-  /// Each throws if the input is missing, or of the other kind.
+  /// These throw if the input is missing, or is a sequence where a tensor is expected, or the reverse.
   const OnnxValue& value(int input) const;
   Output operator[](int input) const;
   const Sequence& sequence(int input) const;
@@ -66,10 +66,10 @@ class OnnxNode {
   Integers known_integers(int input) const;
   /// The elements of an integer input: numbers where they are known, and otherwise int64 scalars.
   std::vector<Input> elements(int input) const;
-  /// For what older opsets have as an attribute, and newer ones as an input.
+  /// Reads a list that older opsets store as an attribute, and newer ones pass as an input.
   std::optional<Integers> attribute_or_input(std::string_view name, int input) const;
 
-  /// Without a fallback, an attribute is required.
+  /// Attribute getters. One that is given no fallback throws if the attribute is missing.
   bool has(std::string_view name) const { return find(name) != nullptr; }
   std::int64_t integer(std::string_view name, std::optional<std::int64_t> fallback = {}) const;
   bool flag(std::string_view name, bool fallback = false) const { return integer(name, fallback ? 1 : 0) != 0; }
@@ -77,7 +77,7 @@ class OnnxNode {
   std::string text(std::string_view name, std::optional<std::string_view> fallback = {}) const;
   DType dtype(std::string_view name, std::optional<DType> fallback = {}) const;
   Tensor tensor(std::string_view name) const;
-  /// A list that is missing is empty.
+  /// These return an empty list for a missing attribute.
   Integers integers(std::string_view name) const;
   std::vector<double> numbers(std::string_view name) const;
   std::vector<std::string> texts(std::string_view name) const;
@@ -93,7 +93,7 @@ class OnnxNode {
 
  private:
   const onnx::AttributeProto* find(std::string_view name) const;
-  /// Null if it is missing and not required. Throws if it has another type.
+  /// Returns null for a missing optional attribute. Throws if a required one is missing, or the type differs.
   const onnx::AttributeProto* find(std::string_view name, int type, bool is_required) const;
 
   ModelImporter& importer_;
@@ -108,16 +108,16 @@ struct Adapter {
   static constexpr int any_count = std::numeric_limits<int>::max();
 
   std::string_view op;
-  /// Returns output 0, or an empty Output if it has set that like the others.
+  /// Returns output 0, or an empty Output if it has stored all outputs with `OnnxNode::set`.
   Output (*build)(OnnxNode&);
   int most_inputs = 1;
-  /// Separated by spaces.
+  /// The names of the supported attributes, separated by spaces.
   std::string_view attributes = {};
-  /// The oldest opset whose meaning of the op `build` has. Before 7, ONNX broadcast by other rules.
+  /// The oldest opset whose definition of the op `build` implements. Before 7, ONNX broadcast by other rules.
   int first_opset = 7;
   /// The attribute, if any, that names a dtype.
   std::string_view dtype_attribute = {};
-  /// If it `computes_in_float32`: for each float output, the input whose dtype it gets, or -1 if `build` decides.
+  /// With `computes_in_float32`: for each float output, the input whose dtype it gets, or -1 if `build` decides.
   std::array<int, 4> dtype_sources = {};
 };
 

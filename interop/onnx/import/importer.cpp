@@ -25,8 +25,8 @@ std::int64_t count_nodes(const OnnxNodes& nodes) {
   return count;
 }
 
-// A copy, so that a failed import leaves the earlier record as it was.
-ImportedModels& renew_record(GraphData& graph) {
+// Replaces the graph's record of imports by a copy, so that a failed import can put the original back.
+ImportedModels& copy_import_record(GraphData& graph) {
   graph.imported = std::make_shared<ImportedModels>(graph.imported ? *graph.imported : ImportedModels());
   return *graph.imported;
 }
@@ -86,7 +86,7 @@ ModelImporter::ModelImporter(const onnx::ModelProto& model, std::filesystem::pat
       data_(Handles::graph(graph_)),
       location_(location_of_file(path_.string())),
       functions_(model),
-      known_(data_, renew_record(data_)),
+      known_(data_, copy_import_record(data_)),
       constants_(options.max_constant_bytes),
       kept_names_(options.outputs.begin(), options.outputs.end()) {
   inner_nodes_.allow_for(count_nodes(model.graph().node()));
@@ -217,7 +217,7 @@ OnnxValues ModelImporter::build_graph(const onnx::GraphProto& graph, const NameS
   std::vector<std::string_view> results;
   for (const onnx::ValueInfoProto& output : graph.output()) results.emplace_back(output.name());
   OnnxValues values;
-  known_.without_lasting_notes([&] { values = build_body(graph.node(), results, scope); });
+  known_.with_temporary_notes([&] { values = build_body(graph.node(), results, scope); });
   if (std::ranges::any_of(values, &OnnxValue::is_missing))
     throw DataLoss("its graph returns an input that is left out");
   return values;
@@ -245,7 +245,7 @@ OnnxValues ModelImporter::call(const LocalFunction& function, const onnx::NodePr
 OnnxValues ModelImporter::outputs_of(const onnx::NodeProto& node, const NameScope& scope) {
   OnnxValues inputs;
   for (const std::string& name : node.input()) inputs.push_back(name.empty() ? OnnxValue() : scope[name]);
-  // The names of the nodes that are built on the way tell which one of the file they belong to.
+  // Helper nodes are named after the ONNX node that they implement.
   const Graph::NameScope helpers = Handles::absolute_scope(graph_, data_.prefix + name_of(node).substr(0, 200) + '/');
   if (const LocalFunction* function = functions_.find(node)) return call(*function, node, scope, inputs);
   const Adapter& adapter = *find_adapter(node.op_type());

@@ -11,7 +11,7 @@
 
 namespace symgrad::detail::onnx_import {
 
-/// What holds for the nodes of the model's graph, or of one call of a function, and for the graphs inside them.
+/// The opset and attribute bindings of the main graph or of one function call. Its subgraphs share them.
 struct Call {
   int opset;
   std::map<std::string_view, const onnx::AttributeProto*> attributes = {};
@@ -51,7 +51,7 @@ class ModelImporter {
   void build_node(const onnx::NodeProto& node, NameScope& scope);
   OnnxValues outputs_of(const onnx::NodeProto& node, const NameScope& scope);
   void require_sane_size(const Output& value);
-  /// Frees `name` for a value of the model's own graph.
+  /// Makes `name` available for a value of the main graph, by renaming any helper node that has it.
   void claim(const std::string& name);
   Output named(const Output& value, const std::string& name, int first_own_node);
   /// Calls `action`, with `what` before the message of any error.
@@ -68,7 +68,7 @@ class ModelImporter {
   ConstantBudget constants_;
   NodeBudget inner_nodes_;
   NameSet kept_names_;
-  int depth_ = 0;  // Of the graphs and functions around the node that is being built.
+  int depth_ = 0;  // The nesting of subgraphs and calls around the current node.
 };
 
 }  // namespace symgrad::detail::onnx_import

@@ -11,7 +11,7 @@
 namespace symgrad::detail::onnx_import {
 namespace {
 
-// These bound the time that a file can make an import spend. What lies beyond them is left to the run.
+// These limit the time spent on constant evaluation. Values past them are computed at run time.
 constexpr std::int64_t most_evaluated_elements = std::int64_t{1} << 22;
 constexpr std::int64_t most_work = std::int64_t{1} << 30;
 constexpr std::int64_t work_per_node = 1 << 12;
@@ -48,7 +48,7 @@ KnownValues::Origin KnownValues::origin_of(Value value) {
   return of(value);
 }
 
-std::optional<Tensor> KnownValues::at_hand(Value value) const {
+std::optional<Tensor> KnownValues::already_known(Value value) const {
   if (const Tensor* constant = constant_of(value)) return *constant;
   const auto earlier = evaluated_.find(value);
   return earlier != evaluated_.end() ? earlier->second : known_tensor(value.type());
@@ -64,7 +64,7 @@ std::optional<Tensor> KnownValues::evaluate(Value value) {
     for (const ValueType& type : nodes[i]->outputs) work_ += to_shape(type.shape).elements();
     if (work_ > most_work) return {};
     for (const Value input : nodes[i]->inputs) {
-      if (const std::optional<Tensor> tensor = at_hand(input)) {
+      if (const std::optional<Tensor> tensor = already_known(input)) {
         copies[input] = add_constant(*program.graph, *tensor);
       } else if (seen.insert(input.node).second) {
         nodes.push_back(input.node);
@@ -88,7 +88,7 @@ std::optional<Tensor> KnownValues::evaluate(Value value) {
 std::optional<Tensor> KnownValues::peek(const Output& output) {
   const Value value = Handles::value(output);
   if (!is_constant(value)) return {};
-  if (std::optional<Tensor> tensor = at_hand(value); tensor || evaluated_.contains(value)) return tensor;
+  if (std::optional<Tensor> tensor = already_known(value); tensor || evaluated_.contains(value)) return tensor;
   return evaluated_[value] = evaluate(value);
 }
 
@@ -108,12 +108,12 @@ Output KnownValues::folded(const Output& value) {
   const bool is_folded = constant_of(value) != nullptr;
   const std::optional<Tensor> tensor = is_folded ? std::nullopt : take(value);
   const Output result = tensor ? value.graph().constant(*tensor) : value;
-  // Shape rules hand its elements on, and adapters copy them from there.
+  // Shape inference propagates the elements, and adapters copy them, so the constant must not be fed.
   if ((is_folded || tensor) && is_index(value.dtype())) rely_on_elements(Handles::value(result));
   return result;
 }
 
-void KnownValues::without_lasting_notes(const std::function<void()>& build) {
+void KnownValues::with_temporary_notes(const std::function<void()>& build) {
   const struct Restorer {
     std::vector<Extent>& notes;
     std::size_t count = notes.size();
@@ -142,8 +142,8 @@ bool KnownValues::is_never_negative(const Output& value) const {
 void KnownValues::keep(const Output& value) { kept_.insert(Handles::value(value).node); }
 
 bool KnownValues::bypass(const Output& result, const Outputs& operands) {
-  // The weakest dtype on the way from the result. Integers must be known to build the graph at all, so what they are
-  // made of is bypassed even if the user has asked for it.
+  // The first of these kinds that occurs on the path from the result. Integers must be known to build the graph at all,
+  // so their sources are bypassed even if the user has asked for them.
   enum class Path { integers, bools, floats };
   std::unordered_map<const NodeData*, Path> between;
   std::vector<std::pair<Value, Path>> pending = {{Handles::value(result), Path::floats}};
@@ -160,7 +160,7 @@ bool KnownValues::bypass(const Output& result, const Outputs& operands) {
       if (constant_of(value) != nullptr) rely_on_elements(value);
       continue;
     }
-    // What only constants lead to has been marked whole, if at all.
+    // A constant that is already marked has had its ancestors marked too.
     const auto marked = model_.bypassed.find(value.node);
     if (is_constant(value) && marked != model_.bypassed.end() && (marked->second || path != Path::floats)) continue;
     const auto [entry, is_new] = between.emplace(value.node, path);

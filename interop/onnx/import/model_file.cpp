@@ -19,7 +19,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A graph inside a node takes three levels. This is well above what may be imported, so that the error can name a node.
+// Protobuf's recursion limit; each subgraph takes three levels. It is well above the importer's own limit, whose error
+// can name a node.
 constexpr int most_message_levels = 1000;
 
 std::vector<std::string> strings_of_field(const google::protobuf::Message& message, int number) {
@@ -50,7 +51,8 @@ bool is_within(const fs::path& path, const fs::path& folder) {
   return !relative.empty() && *relative.begin() != "..";
 }
 
-// A cache of downloads makes both the model and its data links into one other folder, which is allowed too.
+// External data must be in the model's folder or, as in a download cache, be a link into the folder that the model
+// links into.
 fs::path external_path(const std::string& location, const fs::path& model_path) {
   const fs::path relative = fs::path(location).lexically_normal();
   const fs::path path = model_path.parent_path() / relative;

@@ -14,7 +14,7 @@ class ConstantBudget;
 
 namespace symgrad::detail::onnx_import {
 
-/// Errors begin with the path.
+/// Parses a model file. Error messages begin with the path.
 onnx::ModelProto read_model(const std::filesystem::path& path);
 
 /// Empty if symgrad lacks the type.
@@ -28,7 +28,7 @@ std::optional<Shape> stated_shape(const onnx::TypeProto::Tensor& type);
 /// Reads the elements, from a file in the folder of `model_path` if they are external.
 Tensor read_tensor(const onnx::TensorProto& tensor, const std::filesystem::path& model_path, ConstantBudget& budget);
 
-/// These fields are newer than the oldest package that must work, which keeps them as unknown ones.
+/// These read fields that the oldest supported ONNX package lacks, and so parses as unknown fields.
 std::string overload_of(const onnx::NodeProto& node);
 std::string overload_of(const onnx::FunctionProto& function);
 std::vector<onnx::AttributeProto> default_attributes_of(const onnx::FunctionProto& function);

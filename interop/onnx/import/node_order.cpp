@@ -9,15 +9,15 @@
 namespace symgrad::detail::onnx_import {
 namespace {
 
-std::unordered_map<std::string_view, int> find_makers(const OnnxNodes& nodes) {
-  std::unordered_map<std::string_view, int> makers;
+std::unordered_map<std::string_view, int> find_producers(const OnnxNodes& nodes) {
+  std::unordered_map<std::string_view, int> producers;
   for (int i = 0; i < nodes.size(); ++i) {
     for (const std::string& name : nodes[i].output()) {
-      if (name.empty() || makers.emplace(name, i).second) continue;
+      if (name.empty() || producers.emplace(name, i).second) continue;
       throw DataLoss(fmt::format("{}: the value {} is made twice", describe_node(nodes[i]), quote(name)));
     }
   }
-  return makers;
+  return producers;
 }
 
 }  // namespace
@@ -30,7 +30,7 @@ std::string describe_node(const onnx::NodeProto& node) {
   return fmt::format("node {} ({})", quote(name_of(node)), printable(node.op_type()));
 }
 
-// The parser has limited the depth.
+// The parser's recursion limit bounds this recursion.
 std::vector<std::string_view> names_read_by(const onnx::NodeProto& node) {
   std::vector<std::string_view> names(node.input().begin(), node.input().end());
   for (const onnx::AttributeProto& attribute : node.attribute()) {
@@ -51,15 +51,15 @@ std::vector<std::string_view> names_read_by(const onnx::NodeProto& node) {
 NeededPart find_needed(const OnnxNodes& nodes, const std::vector<std::string_view>& wanted,
                        const std::function<bool(std::string_view)>& is_given) {
   enum class State { unneeded, needed, open, placed };
-  const std::unordered_map<std::string_view, int> makers = find_makers(nodes);
+  const std::unordered_map<std::string_view, int> producers = find_producers(nodes);
   std::vector<State> states(nodes.size());
   std::vector<std::vector<int>> sources(nodes.size());
   NeededPart part;
   std::vector<int> pending;
   const auto need = [&](std::string_view name) {
     part.names.insert(name);
-    const auto found = makers.find(name);
-    if (found == makers.end() || is_given(name)) return -1;
+    const auto found = producers.find(name);
+    if (found == producers.end() || is_given(name)) return -1;
     if (std::exchange(states[found->second], State::needed) == State::unneeded) pending.push_back(found->second);
     return found->second;
   };

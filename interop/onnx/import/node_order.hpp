@@ -20,16 +20,16 @@ std::string describe_node(const onnx::NodeProto& node);
 /// Its inputs, and the outer values that its graphs use.
 std::vector<std::string_view> names_read_by(const onnx::NodeProto& node);
 
-/// What some values need.
+/// The part of a graph that some values depend on.
 struct NeededPart {
-  /// Each comes after those whose outputs it reads, and otherwise they keep the order of the file.
+  /// In topological order, and otherwise in the order of the file.
   std::vector<const onnx::NodeProto*> nodes;
   /// The values that they read, here or in their graphs, and the wanted ones.
   NameSet names;
 };
 
-/// The nodes that make the `wanted` values, but for those that make a value that `is_given`.
-/// Throws DataLoss for a cycle, or for a value that is made twice.
+/// Finds the nodes that the `wanted` values depend on, stopping at values for which `is_given` holds. Throws DataLoss
+/// for a cycle, or for a value that is defined twice.
 NeededPart find_needed(const OnnxNodes& nodes, const std::vector<std::string_view>& wanted,
                        const std::function<bool(std::string_view)>& is_given);
 

@@ -6,8 +6,8 @@
 
 namespace symgrad::detail::onnx_import {
 
-/// All that symgrad lacks for this part of a model's graph: ops, opsets, attributes and types, in its nodes and in the
-/// graphs and functions that they use. Values that `options` replace do not count.
+/// Lists the unsupported ops, opsets, attributes and types in this part of a graph, and in the subgraphs and functions
+/// that it uses. Values that `options` replace are skipped.
 Unsupported find_unsupported(const onnx::GraphProto& graph, const NeededPart& part, const LocalFunctions& functions,
                              const ImportOptions& options);
 

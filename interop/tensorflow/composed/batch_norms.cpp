@@ -44,8 +44,8 @@ class FusedNorm {
 
 Output rows_of(const Output& x) { return cast(floor_div(element_count(x), maximum(dim(x, -1), 1)), x.dtype()); }
 
-// Outputs 1 and 2 are the next moving averages, with Bessel's correction. 3 and 4 are the moments that were used.
-// A 16-bit x comes with float32 for all else.
+// Outputs 1 and 2 are the next moving averages, with Bessel's correction. 3 and 4 are the moments that were used. If x
+// is a 16-bit float, the other inputs and outputs are float32.
 template <int Version>
 Outputs fused_batch_norm(const proto::NodeDef& def, const Outputs& in) {
   const FusedNorm norm(def);

@@ -73,7 +73,8 @@ Outputs shapes_of(const Def& def, const Outputs& in) {
   return shapes;
 }
 
-// Graphs use the ops that call this for lists of axes, which the shape rules after them must know.
+// The elements of a vector that must be known at import. Its callers compute lists of axes, which shape inference
+// needs.
 std::vector<std::int64_t> known_integers(const Output& vector) {
   const std::vector<Extent>& values = type_of(vector).values;
   const bool is_known = vector.shape() == Shape{std::ssize(values)} && std::ranges::all_of(values, &Extent::is_known);
@@ -113,7 +114,7 @@ Outputs inverse_permutation(const Def& /*def*/, const Outputs& in) {
   return {integer_vector(inverse, in[0].graph(), in[0].dtype())};
 }
 
-// The axes along which each of two shapes is repeated. An extent that only the run tells counts as not repeated.
+// The axes along which each of two shapes is broadcast. A dynamic extent is assumed not to be, which is checked.
 Outputs broadcast_axes(const Def& /*def*/, const Outputs& in) {
   const std::vector<Extent> shapes[] = {type_of(in[0]).values, type_of(in[1]).values};
   for (const int i : {0, 1}) {
@@ -134,7 +135,7 @@ Outputs broadcast_axes(const Def& /*def*/, const Outputs& in) {
       }
     }
     if (extents.size() < 2) continue;
-    // Only a shape rule is still tested once the known result has been folded.
+    // The check is a shape rule, because those still run after the constant result has been folded.
     const Output line = broadcast_to(extents[0], {extents[0]});
     checks.push_back(with_checked_shape(line, {extents[1]}, "extents that are not known to be 1"));
   }

@@ -14,7 +14,7 @@
 namespace symgrad::detail {
 namespace {
 
-// It marks a vector of zeros, one for each element.
+// Marks a list whose element shape is not yet known. Its value is a placeholder vector, with a zero for each element.
 const OpDef& shapeless_list_op() {
   static const OpDef op = {.name = "ShapelessList",
                            .signature = "zeros: T -> list: T",

@@ -1,5 +1,5 @@
-// TensorFlow's tensor lists, and the TensorArrays of version 1, in which recurrent layers keep their steps. Here a list
-// is its elements, stacked. So is the flow of an array, and its handle is its size.
+// TensorFlow's tensor lists and TensorFlow 1's TensorArrays, in which recurrent layers keep their steps. A list is
+// imported as its stacked elements. So is an array's flow value, and the array's handle is imported as its size.
 #pragma once
 
 #include "../importer.hpp"
@@ -9,7 +9,7 @@ namespace symgrad::detail {
 /// True for a new list whose elements get their shape only from the first that is set.
 bool is_shapeless_list(const Output& value);
 
-/// True if the node takes or gives a list, so that its values in the file are not ours.
+/// True if the node takes or returns a list, whose dtype in the file differs from the imported one.
 bool uses_lists(const proto::NodeDef& node);
 
 /// True for an op that gives the flow of an array.

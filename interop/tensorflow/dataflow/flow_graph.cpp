@@ -11,7 +11,7 @@
 namespace symgrad::detail::dataflow {
 namespace {
 
-constexpr std::size_t most_conditions = std::size_t{2} * BodyBuilder::most_nested;  // A loop's step has two.
+constexpr std::size_t most_conditions = std::size_t{2} * BodyBuilder::most_nested;  // Each loop adds two.
 
 bool is_data(Edge edge) { return edge.slot != Edge::control; }
 
@@ -20,7 +20,7 @@ const proto::AttrValue& attr_or_empty(const proto::NodeDef& node, const char* na
   return found != node.attr().end() ? found->second : proto::AttrValue::default_instance();
 }
 
-Guard united(const Guard& a, const Guard& b) {
+Guard union_of(const Guard& a, const Guard& b) {
   Guard all;
   std::ranges::set_union(a, b, std::back_inserter(all));
   return all;
@@ -97,7 +97,7 @@ bool FlowGraph::is_invariant(int enter) const {
   return attr_or_empty(def, "is_constant").b() || !stepping_loops_.contains(attr_or_empty(def, "frame_name").s());
 }
 
-void FlowGraph::join(int node, Edge input) {
+void FlowGraph::add_dependence(int node, Edge input) {
   if (is_replaced(input)) return;
   FlowNode& to = nodes_[node];
   const FlowNode& from = nodes_[input.node];
@@ -112,7 +112,7 @@ void FlowGraph::join(int node, Edge input) {
   to.follows_flow |= from.follows_flow;
   to.fault = std::max(to.fault, from.fault);
   const std::optional<Guard> guard = guard_of(input);
-  if (guard && !guard->empty()) to.guard = united(to.guard, *guard);
+  if (guard && !guard->empty()) to.guard = union_of(to.guard, *guard);
   if (to.guard.size() > most_conditions) {
     throw DataLoss(fmt::format("the limit is {} nested bodies", BodyBuilder::most_nested));
   }
@@ -135,7 +135,7 @@ void FlowGraph::analyse(int node) {
     const std::int64_t ways = require_attr(def, "num_outs", proto::AttrValue::kI).i();
     flow.ways = static_cast<int>(std::clamp<std::int64_t>(ways, 1, INT32_MAX));
   }
-  for (const Edge input : inputs) join(node, input);
+  for (const Edge input : inputs) add_dependence(node, input);
   if (flow.is_dead) flow.fault = -1;
   if (flow.is_dead || flow.fault >= 0) return;
 
@@ -155,7 +155,7 @@ void FlowGraph::analyse(int node) {
   }
 }
 
-std::optional<int> FlowGraph::constant_choice(Edge predicate, int ways) {
+std::optional<int> FlowGraph::constant_output(Edge predicate, int ways) {
   std::optional<Tensor> value;
   if (const auto given = replaced_.find(predicate); given != replaced_.end()) {
     if (constant_of(given->second) == nullptr) return {};
@@ -179,7 +179,7 @@ std::optional<int> FlowGraph::constant_choice(Edge predicate, int ways) {
 void FlowGraph::analyse_switch(int node) {
   FlowNode& flow = nodes_[node];
   const Edge predicate = origin_of(index_.inputs(node)[1]);
-  flow.taken = flow.ways == 1 ? 0 : constant_choice(predicate, flow.ways).value_or(-1);
+  flow.taken = flow.ways == 1 ? 0 : constant_output(predicate, flow.ways).value_or(-1);
   if (flow.taken >= 0) return;
   flow.subject = predicate;
   const int kind = index_[node].op() == "_SwitchN" ? flow.ways : 0;
@@ -195,23 +195,23 @@ void FlowGraph::analyse_merge(int node, int data_inputs) {
   for (int back = 0; back < data_inputs; ++back) {
     if (!has_role(back, Role::next_iteration)) continue;
     const int entry = back == 0 ? 1 : 0;
-    if (data_inputs == 2 && nodes_[inputs[entry].node].fault >= 0) return join(node, inputs[entry]);
+    if (data_inputs == 2 && nodes_[inputs[entry].node].fault >= 0) return add_dependence(node, inputs[entry]);
     if (data_inputs != 2 || !has_role(entry, Role::enter) || is_replaced(inputs[0]) || is_replaced(inputs[1])) {
       throw DataLoss("a loop's Merge must have an Enter and a NextIteration as its inputs");
     }
     flow.role = Role::loop_merge;
     flow.choices = {entry, back};
     flow.loop = nodes_[inputs[back].node].loop = nodes_[inputs[entry].node].loop;
-    return join(node, inputs[entry]);
+    return add_dependence(node, inputs[entry]);
   }
   std::vector<std::pair<int, Guard>> alive;
   Guard all;
   for (int input = 0; input < data_inputs; ++input) {
     if (!guard_of(inputs[input])) continue;
     flow.guard.clear();
-    join(node, inputs[input]);
+    add_dependence(node, inputs[input]);
     if (flow.fault >= 0) return;
-    all = united(all, alive.emplace_back(input, flow.guard).second);
+    all = union_of(all, alive.emplace_back(input, flow.guard).second);
   }
   flow.is_dead = alive.empty();
   if (alive.size() == 1) flow.choices = {alive[0].first};

@@ -9,7 +9,8 @@
 
 namespace symgrad::detail::dataflow {
 
-/// That a predicate has a value. To be in a loop is a condition too, on the control edge of the loop's first Enter.
+/// The condition that a predicate has a given value. Being inside a loop is a condition too, whose predicate is the
+/// control edge of the loop's first Enter.
 struct Condition {
   Edge subject;
   int value = 0;
@@ -25,24 +26,24 @@ inline Condition in_loop(int loop) { return {{loop, Edge::control}}; }
 
 struct FlowNode {
   Role role = Role::other;
-  Guard guard;                  // When it runs.
+  Guard guard;                  // The conditions under which it runs.
   bool is_dead = false;         // It never runs.
   bool follows_flow = false;    // It is an op of control flow, or has one among its ancestors.
-  bool waits = false;           // It passes on a value, and there are control edges on the way.
-  bool is_settling = false;     // A constant that has settled a Switch.
+  bool waits = false;           // It forwards a value, along a path that has control edges.
+  bool is_settling = false;     // A constant that decides a Switch.
   bool index_is_read = false;   // A Merge whose second output is used.
   int fault = -1;               // A malformed node: itself, or an ancestor.
-  std::optional<Edge> origin;   // What it passes on, before any Switch, Enter or Identity.
+  std::optional<Edge> origin;   // The value that it forwards, before any Switch, Enter or Identity.
   std::optional<Edge> source;   // The same, before any Switch or Enter.
-  std::optional<Edge> subject;  // The predicate of a Switch, of an Exit, or of a Merge that has a choice to make.
+  std::optional<Edge> subject;  // The predicate of a Switch, of an Exit, or of a Merge with several live inputs.
   int ways = 2;                 // The outputs of a Switch. For a Merge, 0 unless those are of a _SwitchN.
-  int taken = -1;               // The one of those that a constant selects.
+  int taken = -1;               // The output that a constant predicate selects.
   int loop = -1;                // For an Enter, an Exit, a NextIteration or a loop's Merge: the loop's first Enter.
-  /// Numbers of inputs: of a Merge, one for each value of its predicate; of a loop's, the Enter and the NextIteration.
+  /// Input indices. A Merge has one for each value of its predicate; a loop's Merge has its Enter and NextIteration.
   std::vector<int> choices;
 };
 
-/// A malformed node is an error only for those who need it, since the rest of a file may hold anything.
+/// The analysis of a file. A malformed node is an error only if it is needed, since the rest may hold anything.
 class FlowGraph {
  public:
   FlowGraph(const NodeIndex& index, const ImportOptions& options);
@@ -54,26 +55,26 @@ class FlowGraph {
   bool is_replaced(Edge edge) const { return replaced_.contains({edge.node, std::max(edge.slot, 0)}); }
   Edge origin_of(Edge edge) const { return is_replaced(edge) ? edge : nodes_[edge.node].origin.value_or(edge); }
   Edge source_of(Edge edge) const { return is_replaced(edge) ? edge : nodes_[edge.node].source.value_or(edge); }
-  /// The input of a Merge that is its choice of that number.
+  /// The input that a Merge forwards when its predicate has that value.
   Edge choice(int merge, int number) const { return index_.inputs(merge)[nodes_[merge].choices[number]]; }
 
   /// True if `edge` has a value wherever `guard` holds.
   bool is_visible(Edge edge, const Guard& guard) const;
-  /// Throws if it has not, or if it comes from a malformed node.
+  /// Throws unless `edge` is visible, or if it comes from a malformed node.
   void require_visible(int reader, Edge edge, const Guard& guard) const;
   void refuse_fault(int node) const;
 
  private:
-  /// None if it never has a value.
+  /// The conditions under which `edge` has a value. None if it never has one.
   std::optional<Guard> guard_of(Edge edge) const;
   bool is_invariant(int enter) const;
   void analyse(int node);
-  /// Makes `node` need `input`.
-  void join(int node, Edge input);
+  /// Adds the guard of `input` to that of `node`, and propagates deadness and faults.
+  void add_dependence(int node, Edge input);
   void analyse_switch(int node);
   void analyse_merge(int node, int data_inputs);
   void analyse_exit(int node);
-  std::optional<int> constant_choice(Edge predicate, int ways);
+  std::optional<int> constant_output(Edge predicate, int ways);
 
   const NodeIndex& index_;
   std::vector<FlowNode> nodes_;

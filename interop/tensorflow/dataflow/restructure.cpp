@@ -44,8 +44,8 @@ struct Call {
   std::set<int> controls = {};
 };
 
-/// The top level, a branch, or the condition or step of a loop. It gets the nodes that its results need, from the last
-/// to the first, but for those that the region around it can compute.
+/// The top level, a branch, or the condition or step of a loop. It collects the nodes that its results need, in reverse
+/// schedule order, and captures those that the enclosing region can compute.
 class Region {
  public:
   explicit Region(Source& source) : source_(source), flow_(source.flow), index_(flow_.index()) {}
@@ -86,7 +86,7 @@ class Region {
     }
   }
 
-  /// Gives the names in `ImportOptions::inputs` something to find.
+  /// Adds a NoOp for each node that `ImportOptions::inputs` replaces, so that its name still resolves.
   void add_replaced() {
     for (const auto& entry : flow_.replaced()) {
       if (needed_.insert(entry.first.node).second) add(entry.first.node, "NoOp");
@@ -143,7 +143,7 @@ class Region {
     }
   }
 
-  // Values bypass a Switch, an Enter or an inner constant. A NoOp of its name keeps its control edges.
+  // Readers of a Switch, an Enter or an inner constant read its source directly. A NoOp keeps its control edges.
   void add_input(proto::NodeDef& def, int reader, Edge edge) {
     flow_.require_visible(reader, edge, guard_);
     if (edge.slot == Edge::control) return add_control(def, edge.node);
@@ -198,7 +198,8 @@ class Region {
     }
   }
 
-  // A body cannot write. A model whose training branch updates its averages can still run for inference.
+  // A body cannot write a variable, so the write becomes a failing Assert. A model whose training branch updates its
+  // averages can then still run for inference.
   void add_refused_write(int node) {
     proto::TensorProto text;
     text.set_dtype(proto::DT_STRING);
@@ -222,7 +223,7 @@ class Region {
     return def;
   }
 
-  /// Adds it to the library, once the captures of the whole call are known.
+  /// Adds this region to the library as a function. All captures of the call must be known by then.
   void write_function(std::string_view kind, proto::NameAttrList& attr) {
     attr.set_name(fmt::format("{} {}", kind, source_.library.function_size()));
     proto::FunctionDef& function = *source_.library.add_function();
@@ -325,8 +326,8 @@ class Region {
   Guard guard_;
   int depth_ = 0;
   std::unordered_set<int> needed_;
-  std::priority_queue<std::pair<int, int>> pending_;  // Steps and nodes.
-  std::list<std::pair<int, proto::NodeDef>> nodes_;   // Each with the node of the file that it is for.
+  std::priority_queue<std::pair<int, int>> pending_;  // Schedule positions, with their nodes.
+  std::list<std::pair<int, proto::NodeDef>> nodes_;   // Each with the index of its original node.
   std::vector<std::string> results_;
 };
 
@@ -339,7 +340,7 @@ void need_outputs(Region& top, const FlowGraph& flow, const ImportOptions& optio
     if (flow[edge.node].source) index.fail<InvalidArgument>(edge.node, "it is not imported; ask for its input");
     top.need(edge.node);
   }
-  // The importer chooses among the nodes before any control flow, since it also needs the initializers of variables.
+  // All nodes ahead of the control flow are kept, and the importer prunes them, since it also needs the initializers.
   for (int node = 0; node < index.size(); ++node) {
     const bool is_at_top = flow.is_visible({node}, {}) && !flow[node].source && !flow.is_replaced({node});
     if (!flow[node].follows_flow || (options.outputs.empty() && is_at_top)) top.need(node);

@@ -12,8 +12,8 @@ inline constexpr const char* pass_op = "_Pass";
 /// An attr of a constant on whose value the restructured file relies, so that it cannot be fed.
 inline constexpr const char* settling_attr = "_symgrad_settles";
 
-/// A file for importing with these options, or none if `file` has no such control flow. The values outside of branches
-/// and loops keep their names, and so do all constants. A constant predicate leaves only the nodes that it selects.
+/// Rewrites `file` for an import with these options, or returns none if it has no such control flow. Values outside of
+/// branches and loops keep their names, as do all constants. A constant predicate leaves only the branch it selects.
 std::optional<proto::GraphDef> restructured(const proto::GraphDef& file, const ImportOptions& options,
                                             Location location);
 

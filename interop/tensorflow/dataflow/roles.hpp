@@ -14,7 +14,7 @@ Role role_of(const proto::NodeDef& node);
 /// For each node, whether it makes or passes on a TensorArray's flow. That is a scalar in the file, and the array here.
 std::vector<bool> find_array_carriers(const NodeIndex& index);
 
-/// For each node, whether what the importer builds under its name may differ from it, or exist where it does not.
+/// For each node, whether the imported node of that name may have another value, or run under other conditions.
 std::vector<bool> find_changed_nodes(const NodeIndex& index);
 
 }  // namespace symgrad::detail::dataflow

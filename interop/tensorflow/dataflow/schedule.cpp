@@ -8,8 +8,8 @@
 namespace symgrad::detail::dataflow {
 namespace {
 
-// For each node, the node that stands for its group, or -1. Many conds have one predicate, such as a training flag, so
-// Merges belong together only if their branches share work.
+// For each node, the union-find leader of its group, or -1. Many conds have the same predicate, such as a training
+// flag, so Merges are grouped only if their branches share work.
 std::vector<int> find_groups(const FlowGraph& flow) {
   const NodeIndex& index = flow.index();
   std::vector<int> leaders(index.size());
@@ -43,8 +43,8 @@ std::vector<int> find_groups(const FlowGraph& flow) {
 
 }  // namespace
 
-// A member of a group is held until all are ready. If nothing else can go on, as after an optimizer has made two conds
-// in a row share a node, the Merges that are ready go first. The shared node is then built in both.
+// A topological sort that holds back the members of a group until all are ready. It can stall if a graph optimizer made
+// two consecutive conds share a node. The ready Merges then go first, and the shared node is built in both.
 std::vector<int> schedule(const FlowGraph& flow) {
   const NodeIndex& index = flow.index();
   const std::vector<int> groups = find_groups(flow);

@@ -4,8 +4,8 @@
 
 namespace symgrad::detail::dataflow {
 
-/// A number for each node, which is greater than those of its inputs. The Exits of a loop share one, and so do the
-/// Merges that become one If. It is 0 for a node in or after a loop that needs its own results.
+/// Numbers the nodes in topological order. The Exits of a loop share a number, and so do the Merges that become one If.
+/// A node in or after a loop that depends on its own results gets 0.
 std::vector<int> schedule(const FlowGraph& flow);
 
 }  // namespace symgrad::detail::dataflow

@@ -9,28 +9,29 @@ namespace symgrad::detail::onnx_export {
 namespace {
 
 // True for a constant of one element that is finite and not 0.
-bool is_plain_number(const Output& x) {
+bool is_nonzero_constant(const Output& x) {
   const Tensor* element = uniform_element(Handles::value(x));
   return element != nullptr && std::isnormal(element_as_double(*element, 0));
 }
 
 Output zero_where_zero(const Output& guard, const Output& value) {
-  return is_plain_number(guard) ? value : where(equal(guard, 0), 0, value);
+  return is_nonzero_constant(guard) ? value : where(equal(guard, 0), 0, value);
 }
 
 Output guarded_product(const Output& x, const Output& guard) {
-  return is_plain_number(x) ? x * guard : zero_where_zero(guard, x * guard);
+  return is_nonzero_constant(x) ? x * guard : zero_where_zero(guard, x * guard);
 }
 
-// The check for a zero is not written, and an engine would trap on one.
-Output safe_divisor(const Output& y) { return is_plain_number(y) ? y : where(equal(y, 0), 1, y); }
+// Replaces a zero divisor by 1. The file has no check for one, and an engine would trap on it.
+Output safe_divisor(const Output& y) { return is_nonzero_constant(y) ? y : where(equal(y, 0), 1, y); }
 
 Output lower_floor_quotient(const Call& c) {
   const Output y = safe_divisor(c.in[1]);
   const auto of_operands = [&](std::string_view op) {
     return onnx_node(op, {c.in[0], y}, {{y.dtype(), type_of(c.out).shape}})[0];
   };
-  // Div rounds towards zero, and Mod goes with rounding down. To subtract the remainder first could overflow.
+  // Div truncates, while Mod is the remainder of floor division, so the two disagree when the quotient was rounded up.
+  // Subtracting the remainder before dividing could overflow.
   const Output quotient = of_operands("Div");
   const Output was_rounded_up = not_equal(c.in[0] - quotient * y, of_operands("Mod"));
   return c.onnx("Sub", {quotient, cast(was_rounded_up, y.dtype())});
@@ -49,7 +50,7 @@ Output lower_floor_mod(const Call& c) {
 }
 
 Output lower_cast(const Call& c) {
-  // A float reaches uint8 by wrapping.
+  // symgrad's cast from a float to uint8 wraps around, so it goes through int32.
   const bool wraps = is_float(c.in[0].dtype()) && c.out.dtype() == DType::uint8;
   return c.onnx("Cast", {wraps ? cast<std::int32_t>(c.in[0]) : c.in[0]}, {{"to", onnx_dtype(c.out.dtype())}});
 }
@@ -98,7 +99,9 @@ std::span<const NamedLowering> arithmetic_lowerings() {
       {"MulNoNan", +[](C c) { return guarded_product(c.in[0], c.in[1]); }},
       {"ZeroProduct", +[](C c) { return zero_where_zero(c.in[0], guarded_product(c.in[0], c.in[1])); }},
       {"Xdivy",
-       +[](C c) { return is_plain_number(c.in[1]) ? c.in[0] / c.in[1] : zero_where_zero(c.in[0], c.in[0] / c.in[1]); }},
+       +[](C c) {
+         return is_nonzero_constant(c.in[1]) ? c.in[0] / c.in[1] : zero_where_zero(c.in[0], c.in[0] / c.in[1]);
+       }},
       {"DivNoNan", +[](C c) { return zero_where_zero(c.in[1], c.in[0] / c.in[1]); }},
       {"Less", "Less"},
       {"LessEqual", "LessOrEqual"},

@@ -19,13 +19,13 @@ namespace {
 constexpr std::int64_t past_end = INT64_MAX;
 constexpr std::int64_t before_start = -INT64_MAX;
 
-Output lower_measure(const Call& c) {
+Output lower_shape_or_size(const Call& c) {
   ValueType type = type_of(c.out);
   type.dtype = DType::int64;
   return cast(onnx_node(c.node.op_type(), c.in, {type})[0], c.out.dtype());
 }
 
-// As a reshape it can join its neighbours, but needs a shape.
+// Prefers a reshape, which can merge with its neighbours, if the target shape can be a constant.
 Output add_or_drop_axes(const Call& c, const char* type, const Numbers& axes) {
   const Shape shape = c.out.shape();
   const bool is_simple = std::ranges::count(shape, any) <= 1 && std::ranges::count(shape, 0) == 0;
@@ -99,8 +99,8 @@ Output lower_reverse(const Call& c) {
   return c.onnx("Slice", {c.in[0], last, c.ints(Numbers(count, before_start)), as_int64(c.in[1]), last});
 }
 
-// For a step that only the run can tell, which few readers of a Slice allow.
-Output places_between(const Output& begin, const Output& end, const Output& step, const Output& extent) {
+// The indices that a slice selects. It serves a step that is computed at run time, which few engines allow in a Slice.
+Output indices_between(const Output& begin, const Output& end, const Output& step, const Output& extent) {
   const Output low = -as_int64(step < 0);
   const auto within = [&](const Output& bound) {
     return where(bound < 0, maximum(bound + extent, low), minimum(bound, extent + low));
@@ -129,7 +129,7 @@ class AxisSubscripts {
     return axes;
   }
 
-  /// What the subscript of `axis` takes along axis `place` of `x`. An index drops that axis.
+  /// Applies the subscript of original axis `axis` to axis `place` of `x`. An index drops that axis.
   Output cut(const Output& x, int place, int axis) const {
     const std::int64_t number = selection.subscripts[axis];
     const auto given = [&](int input) { return gather(as_int64(c_.in[input]), number); };
@@ -144,7 +144,7 @@ class AxisSubscripts {
     const Output begin = is_open("begin_mask") ? as_int64(rises) - 1 : given(1);
     Output end = is_open("end_mask") ? where(rises, Tensor::scalar(past_end), before_start) : given(2);
     const std::optional<std::int64_t> step = known_element(c_.in[3], static_cast<int>(number));
-    if (!step) return gather(x, places_between(begin, end, given(3), dim(x, place)), place);
+    if (!step) return gather(x, indices_between(begin, end, given(3), dim(x, place)), place);
     // Going backwards from before the start takes nothing, but ONNX would begin at element 0.
     if (*step < 0 && !is_open("begin_mask")) end = where(begin < -dim(x, place), 0, end);
     const Outputs inputs = {x, expand_dims(begin, 0), expand_dims(end, 0), c_.ints({place}), c_.ints({*step})};
@@ -199,8 +199,8 @@ Output lower_strided_slice_grad(const Call& c) {
 std::span<const NamedLowering> array_lowerings() {
   using C = const Call&;
   static const NamedLowering table[] = {
-      {"Shape", lower_measure},
-      {"Size", lower_measure},
+      {"Shape", lower_shape_or_size},
+      {"Size", lower_shape_or_size},
       {"ExpandDims", +[](C c) { return add_or_drop_axes(c, "Unsqueeze", {c.axis(1, rank_of(c.out))}); }},
       {"Squeeze", +[](C c) { return add_or_drop_axes(c, "Squeeze", c.node.attr<Numbers>("squeeze_dims")); }},
       {"ConcatV2", lower_concat},

@@ -74,8 +74,8 @@ Outputs lower_while(const Call& c) {
   return outputs;
 }
 
-/// The free extents of a step that the loop's inputs have, as extents or as elements, and their broadcasts.
-/// A Loop of no steps cannot tell the extents of its stacks by itself.
+/// Computes a step's dynamic extents outside the loop, from the shapes and elements of the loop's inputs and their
+/// broadcasts. A Loop that takes no steps cannot infer the extents of its stacks.
 class OuterExtents {
  public:
   OuterExtents(const Outputs& inputs, const Body& step) : steps_(inputs[0]) {
@@ -95,7 +95,7 @@ class OuterExtents {
     }
   }
 
-  /// The shape to give a stack, if it needs one and that can be told.
+  /// The shape to reshape a stack to, if the loop may take no steps and the shape can be computed.
   std::optional<Output> shape_of_stack(const Extents& shape) const {
     if (known_less(0, shape[0]) || product(shape, 1).is_known()) return {};
     std::vector<Input> extents = {steps_};
@@ -139,13 +139,13 @@ Outputs lower_scan(const Call& c) {
   inputs.insert(inputs.begin() + 1, c.node.graph().constant(true));
   inputs.push_back(c.in[0]);
   const Body step = body_on(inputs, layout.first_slice + 1, [&](Outputs arguments) {
-    const Output goes_on = arguments[1];
+    const Output continues = arguments[1];
     if (is_reversed) arguments[0] = arguments.back() - 1 - arguments[0];
     arguments.pop_back();
     arguments.erase(arguments.begin() + 1);
     for (int i = layout.first_slice; i < layout.first_capture; ++i) arguments[i] = gather(arguments[i], arguments[0]);
-    Outputs results = inlined(*c.node.attr<BodyPointer>("body"), goes_on.graph(), arguments);
-    results.insert(results.begin(), goes_on);
+    Outputs results = inlined(*c.node.attr<BodyPointer>("body"), continues.graph(), arguments);
+    results.insert(results.begin(), continues);
     return results;
   });
   const OuterExtents extents(c.in, step);
@@ -153,7 +153,7 @@ Outputs lower_scan(const Call& c) {
   std::vector<std::optional<Output>> shapes(types.size());
   for (std::size_t i = layout.carries; i < types.size(); ++i) {
     shapes[i] = extents.shape_of_stack(types[i].shape);
-    if (shapes[i]) types[i].shape = to_extents(to_shape(types[i].shape));  // New symbols, until it has its shape.
+    if (shapes[i]) types[i].shape = to_extents(to_shape(types[i].shape));  // Fresh symbols, until the Reshape below.
   }
   Outputs outputs = onnx_control(inputs, layout.first_slice + 1, types, step);
   for (std::size_t i = layout.carries; i < types.size(); ++i) {

@@ -15,9 +15,9 @@ namespace {
 
 using std::numbers::pi;
 
-bool is_single(const Call& c) { return c.out.dtype() == DType::float32; }
+bool is_in_float32(const Call& c) { return c.out.dtype() == DType::float32; }
 
-Output with_sign_of(const Output& x, const Output& size) { return where(x < 0, -size, size); }
+Output with_sign_of(const Output& x, const Output& magnitude) { return where(x < 0, -magnitude, magnitude); }
 
 // The coefficients start with the constant term.
 Output polynomial_in(const Output& x, const std::vector<double>& coefficients) {
@@ -26,7 +26,7 @@ Output polynomial_in(const Output& x, const std::vector<double>& coefficients) {
   return sum;
 }
 
-// Dividing by the rounded sum cancels its error.
+// log1p(x) = log(u) x / (u - 1), with u = 1 + x as rounded. The quotient cancels the rounding error of u.
 Output lower_log1p(const Call& c) {
   const Output& x = c.in[0];
   const Output sum = 1 + x;
@@ -34,9 +34,9 @@ Output lower_log1p(const Call& c) {
                log(sum) * (x / (sum - 1)));
 }
 
-// The float32 angle is off by some d. What is added here is tan(d), which leaves an error of d³ / 3.
+// Refines the float32 angle, whose error is d, by adding tan(d). That leaves an error of d³ / 3.
 Output lower_atan(const Call& c) {
-  if (is_single(c)) return c.onnx("Atan");
+  if (is_in_float32(c)) return c.onnx("Atan");
   const Output x = clip_by_value(c.in[0], -1e30, 1e30);
   const Output rough = cast<double>(atan(cast<float>(x)));
   return rough + (x * cos(rough) - sin(rough)) / (cos(rough) + x * sin(rough));
@@ -44,7 +44,7 @@ Output lower_atan(const Call& c) {
 
 Output lower_atan2(const Call& c) {
   const Output &y = c.in[0], &x = c.in[1];
-  const auto is_negative = [](const Output& z) { return logical_or(z < 0, 1 / z < 0); };  // So is -0.
+  const auto is_negative = [](const Output& z) { return logical_or(z < 0, 1 / z < 0); };  // Also true for -0.
   const Output ratio = where(equal(abs(y), abs(x)), cast(not_equal(y, 0), y.dtype()), abs(y / x));
   const Output angle = where(is_negative(x), pi - atan(ratio), atan(ratio));
   return angle * (1 - 2 * cast(is_negative(y), y.dtype()));
@@ -52,22 +52,22 @@ Output lower_atan2(const Call& c) {
 
 Output cosine_from_sine(const Output& x) { return sqrt((1 - x) * (1 + x)); }
 
-// It is squared so that the product overflows no earlier than the result.
+// exp(x) / 2, as a product of two exp(x / 2), so that it overflows no earlier than its result.
 Output half_exponential(const Output& x) { return 0.5 * exp(0.5 * x) * exp(0.5 * x); }
 
 Output lower_cosh(const Call& c) {
-  return is_single(c) ? c.onnx("Cosh") : half_exponential(c.in[0]) + half_exponential(-c.in[0]);
+  return is_in_float32(c) ? c.onnx("Cosh") : half_exponential(c.in[0]) + half_exponential(-c.in[0]);
 }
 
 Output lower_asinh(const Call& c) {
-  if (is_single(c)) return c.onnx("Asinh");
+  if (is_in_float32(c)) return c.onnx("Asinh");
   const Output x = abs(c.in[0]);
   return with_sign_of(c.in[0], where(x > 1e9, log(x) + std::numbers::ln2, log1p(x + x * x / (1 + sqrt(1 + x * x)))));
 }
 
 Output lower_acosh(const Call& c) {
   const Output& x = c.in[0];
-  if (is_single(c)) return c.onnx("Acosh");
+  if (is_in_float32(c)) return c.onnx("Acosh");
   return where(x > 1e9, log(x) + std::numbers::ln2, log1p(x - 1 + sqrt(x - 1) * sqrt(x + 1)));
 }
 
@@ -82,9 +82,9 @@ Output erf_near_zero(const Output& x) {
   return x * polynomial_in(x * x, coefficients);
 }
 
-// For |x| >= 1/2: the trapezoid rule, with steps of 1/2, on (2x / π) ∫ exp(-x² - t²) / (x² + t²) dt from 0 on, less the
-// share of its pole. The error is about exp(-4π²) of the result.
-Output erfc_of_size(const Output& signed_x) {
+// erfc(|x|) for |x| >= 1/2, as (2x / π) ∫ exp(-x² - t²) / (x² + t²) dt from 0 to infinity. It is the trapezoid rule
+// with step 1/2, minus a correction for the integrand's pole. The relative error is about exp(-4π²).
+Output erfc_of_magnitude(const Output& signed_x) {
   const Output x = minimum(abs(signed_x), 30);
   Output sum = 0.5 / (x * x);
   for (int k = 1; k <= 12; ++k) sum = sum + std::exp(-k * k / 4.0) / (k * k / 4.0 + x * x);
@@ -93,17 +93,18 @@ Output erfc_of_size(const Output& signed_x) {
 
 Output lower_erf(const Call& c) {
   const Output& x = c.in[0];
-  if (is_single(c)) return where(is_nan(x), x, c.onnx("Erf"));  // ONNX Runtime takes NaN to 1.
-  return where(abs(x) < 0.5, erf_near_zero(x), with_sign_of(x, 1 - erfc_of_size(x)));
+  if (is_in_float32(c)) return where(is_nan(x), x, c.onnx("Erf"));  // ONNX Runtime takes NaN to 1.
+  return where(abs(x) < 0.5, erf_near_zero(x), with_sign_of(x, 1 - erfc_of_magnitude(x)));
 }
 
 Output lower_erfc(const Call& c) {
   const Output x = cast<double>(c.in[0]);
-  const Output tail = erfc_of_size(x);
+  const Output tail = erfc_of_magnitude(x);
   return cast(where(abs(x) < 0.5, 1 - erf_near_zero(x), where(x < 0, 2 - tail, tail)), c.out.dtype());
 }
 
-// Derivative `order` of digamma for x >= 1/2, where -1 is lgamma. The recurrence moves x out to Stirling's series.
+// Derivative `order` of digamma for x >= 1/2; order -1 is lgamma. The recurrence shifts x up until Stirling's series is
+// accurate.
 Output gamma_derivative(int order, const Output& x) {
   const int shift = 12 + order;
   const Output near = expand_dims(x, -1) + cast<double>(range(x.graph().constant(0), shift));
@@ -170,17 +171,17 @@ std::span<const NamedLowering> function_lowerings() {
       {"Rsqrt", +[](C c) { return 1 / sqrt(c.in[0]); }},
       {"Expm1", +[](C c) { return tanh(0.5 * c.in[0]) * (exp(c.in[0]) + 1); }},
       {"Log1p", lower_log1p},
-      {"Cos", +[](C c) { return is_single(c) ? c.onnx("Cos") : 1 - 2 * square(sin(0.5 * c.in[0])); }},
-      {"Tan", +[](C c) { return is_single(c) ? c.onnx("Tan") : sin(c.in[0]) / cos(c.in[0]); }},
-      {"Asin", +[](C c) { return is_single(c) ? c.onnx("Asin") : atan(c.in[0] / cosine_from_sine(c.in[0])); }},
-      {"Acos", +[](C c) { return is_single(c) ? c.onnx("Acos") : 2 * atan(sqrt((1 - c.in[0]) / (1 + c.in[0]))); }},
+      {"Cos", +[](C c) { return is_in_float32(c) ? c.onnx("Cos") : 1 - 2 * square(sin(0.5 * c.in[0])); }},
+      {"Tan", +[](C c) { return is_in_float32(c) ? c.onnx("Tan") : sin(c.in[0]) / cos(c.in[0]); }},
+      {"Asin", +[](C c) { return is_in_float32(c) ? c.onnx("Asin") : atan(c.in[0] / cosine_from_sine(c.in[0])); }},
+      {"Acos", +[](C c) { return is_in_float32(c) ? c.onnx("Acos") : 2 * atan(sqrt((1 - c.in[0]) / (1 + c.in[0]))); }},
       {"Atan", lower_atan},
       {"Atan2", lower_atan2},
-      {"Sinh", +[](C c) { return is_single(c) ? c.onnx("Sinh") : tanh(c.in[0]) * cosh(c.in[0]); }},
+      {"Sinh", +[](C c) { return is_in_float32(c) ? c.onnx("Sinh") : tanh(c.in[0]) * cosh(c.in[0]); }},
       {"Cosh", lower_cosh},
       {"Asinh", lower_asinh},
       {"Acosh", lower_acosh},
-      {"Atanh", +[](C c) { return is_single(c) ? c.onnx("Atanh") : 0.5 * (log1p(c.in[0]) - log1p(-c.in[0])); }},
+      {"Atanh", +[](C c) { return is_in_float32(c) ? c.onnx("Atanh") : 0.5 * (log1p(c.in[0]) - log1p(-c.in[0])); }},
       {"Erf", lower_erf},
       {"Erfc", lower_erfc},
       {"Lgamma", +[](C c) { return lower_gamma_derivative(-1, c.in[0]); }},

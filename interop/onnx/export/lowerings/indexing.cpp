@@ -1,5 +1,5 @@
-// Reading and writing by indices. All writes are ScatterElements, since ONNX Runtime's ScatterND shares its updates
-// between threads, which lose terms where places repeat.
+// Gathers and scatters. All scatters use ScatterElements, since ONNX Runtime's ScatterND is multithreaded and loses
+// updates where indices repeat.
 #include <cmath>
 
 #include "../../../../ops/array/dims.hpp"
@@ -23,7 +23,7 @@ Output lower_gather(const Call& c) {
   const int batch = given < 0 ? given + rank_of(indices) : given;
   if (batch == 0) return c.onnx("Gather", {x, indices}, {{"axis", std::int64_t{axis}}});
   if (batch == rank_of(x) - 1 && rank_of(indices) == rank_of(x)) return gather_in_lines(x, indices);
-  // The batches are laid end to end along the axis.
+  // Concatenates the batches along the axis, and offsets each batch's indices to match.
   const Input batches = product_of(dims_of(x, 0, batch));
   const Input before = product_of(dims_of(x, batch, axis));
   const Input later = product_of(dims_of(x, axis + 1));
@@ -79,7 +79,8 @@ Output lower_true_places(const Call& c) {
   return transpose(onnx_node("NonZero", c.in, {{DType::int64, {shape[1], shape[0]}}})[0]);
 }
 
-// A binary search in all lines at once. A place moves on by each power of two that keeps it behind its value.
+// A binary search in all rows at once. For each power of two, largest first, a position advances by it if the element
+// there still sorts before the value.
 Output lower_bound_search(const Call& c) {
   const Output &sorted = c.in[0], &values = c.in[1];
   const Output length = dim(sorted, 1);

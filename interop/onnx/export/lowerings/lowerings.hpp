@@ -20,7 +20,7 @@ struct Call {
   Output expanded() const;
   /// The op with its inputs of uint8 or bool as int32, and its results converted back.
   Outputs on_int32() const;
-  /// The axis that an input names, counted from 0 among that many.
+  /// The axis that a constant input names, made non-negative for that rank.
   int axis(int input, int rank) const;
   /// A constant of int64.
   Output ints(const Numbers& numbers) const;
@@ -30,7 +30,7 @@ struct Call {
   Output out;  // Output 0. Only its type may be used.
 };
 
-/// It returns nothing, or an empty Output, for a node that it cannot express.
+/// Builds one op from ONNX nodes. Returns no outputs, or an empty Output, for a node that it cannot express.
 class Lowering {
  public:
   Lowering(Output (*one)(const Call&)) : one_(one) {}
@@ -75,19 +75,19 @@ bool is_narrow(const Output& x);
 std::optional<std::int64_t> known_element(const Output& x, int index = 0);
 /// Zeros of that shape, with the dtype of `like`.
 Output zeros_of(const Output& like, const std::vector<Input>& shape);
-/// `x`, behind a node of its own if it is float64. ONNX Runtime fuses a transpose into a product, and a sigmoid into a
-/// SiLU, and then finds that it has those only in float32.
+/// `x`, behind a one-input Sum if it is float64. That keeps ONNX Runtime from fusing a transpose into a product, or a
+/// sigmoid into a SiLU, since it has the fused kernels only in float32.
 Output kept_from_fusion(const Output& x);
 /// The matrices `x`, broadcast against the batch of those of `other`.
 Output with_batch_of(const Output& x, const Output& other);
 
-/// `base` with each of `updates` at the place along `axis` that `places` has for it, once they are broadcast. They are
-/// joined with what is there by `reduction`, such as "add". With "none", the last one for a place stays.
+/// Scatters `updates` into `base` along `axis`, at `places`, which are broadcast to the updates. `reduction`, such as
+/// "add", combines them with the old values. With "none", the last update wins.
 Output scatter_elements(const Output& base, const Output& places, const Output& updates, int axis,
                         const char* reduction);
 /// The same for whole rows: `rows` has the first axes of `updates`.
 Output scatter_rows(const Output& base, const Output& rows, const Output& updates, const char* reduction);
-/// For each of `places`, that element of its line along the last axis of `x`.
+/// Gathers along the last axis of `x`, with separate indices for each row, as GatherElements does.
 Output gather_in_lines(const Output& x, const Output& places);
 
 }  // namespace symgrad::detail::onnx_export

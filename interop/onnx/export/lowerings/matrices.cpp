@@ -24,7 +24,7 @@ struct Elimination {
   Output pivots;  // Along axis 0, each negated if rows were exchanged for it.
 };
 
-// Gauss and Jordan's. Without exchanges, a triangular matrix keeps its zeros.
+// Gauss-Jordan elimination, with partial pivoting if `exchanges`. Without it, a triangular matrix stays triangular.
 Elimination eliminate(const Output& a, const Output& b, bool exchanges) {
   const Output rows = row_numbers(a);
   const auto step = [&](Outputs sides, const Output& j) {
@@ -63,7 +63,7 @@ Output lower_triangular_solve(const Call& c) {
   return eliminate(maybe_adjoint(c, triangle), c.in[1], false).solution;
 }
 
-// The pivots after one of zero are NaN.
+// The pivots after a zero pivot are NaN, so a singular matrix has all of them set to 0.
 Outputs lower_log_determinant(const Call& c) {
   const Output found = eliminate(c.in[0], zeros_of(c.in[0], {dim(c.in[0], -1), 1}), true).pivots;
   const Output pivots = where(reduce_any(equal(found, 0), {.axes = {0}}), 0, found);

@@ -57,7 +57,7 @@ Output lower_relu6(const Call& c) {
   return c.onnx("Clip", {c.in[0], Input(0).output_like(c.in[0]), Input(6).output_like(c.in[0])});
 }
 
-// For a product with x, which brings back a NaN that ONNX Runtime's Erf has lost.
+// erf(x / √2) + 1. ONNX Runtime's Erf turns NaN into 1, but the callers' product with x restores it.
 Output erf_plus_one(const Output& x) {
   const Output scaled = x / std::numbers::sqrt2;
   return (x.dtype() == DType::float32 ? onnx_like(scaled, "Erf", {scaled}) : erf(scaled)) + 1;
@@ -81,7 +81,7 @@ Output lower_gelu_erf_grad(const Call& c) {
   return multiply_no_nan(0.5 * erf_plus_one(x) + x * normal_peak * exp(-0.5 * square(x)), c.in[0]);
 }
 
-// The scales come from the expansion, since ONNX Runtime drops that output of the op when it fuses a sum into it.
+// The second output, the scales, comes from the expansion: ONNX Runtime drops it when it fuses an Add into the op.
 Outputs lower_standardize(const Call& c) {
   Outputs results = c.node.op().expand(c.node);
   if (!is_float32(c)) return results;

@@ -22,7 +22,7 @@ Output lower_uniform_int(const Call& c) {
   return minimum(c.in[1] + cast(offset, c.out.dtype()), c.in[2] - 1);
 }
 
-// The largest of the logits, each with Gumbel's noise.
+// The Gumbel-max trick: the argmax of the logits plus Gumbel noise.
 Output lower_multinomial(const Call& c) {
   const Output& logits = c.in[0];
   const Output uniform = drawn(c, "RandomUniformLike", DType::float64, {dim(logits, 0), c.in[1], dim(logits, 1)});

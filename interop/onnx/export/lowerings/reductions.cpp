@@ -1,4 +1,4 @@
-// Reductions, running totals and ranks. ONNX says nothing of NaN in a comparison, so these keep it out of those.
+// Reductions, cumulative ops and rankings. ONNX does not define how they order NaN, so NaN is handled separately.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -37,14 +37,14 @@ Output lower_mean(const Call& c) {
 }
 
 // ONNX Runtime compares int64 wrongly from 2^31 on, so this takes their upper and lower halves in turn, as int32.
-Output extreme_by_halves(const Call& c, std::int32_t loser) {
+Output extreme_by_halves(const Call& c, std::int32_t neutral) {
   constexpr std::int64_t half = std::int64_t{1} << 31;
   const auto extreme = [&](const Output& x, bool keeps_axes) {
     return apply_op(c.node.op(), {x, c.in[1]}, {{"keep_dims", keeps_axes}})[0];
   };
   const Output upper = cast<std::int32_t>(floor_div(c.in[0], 2 * half));
   const Output lower = cast<std::int32_t>(floor_mod(c.in[0], 2 * half) - half);
-  const Output rest = where(equal(upper, extreme(upper, true)), lower, loser);
+  const Output rest = where(equal(upper, extreme(upper, true)), lower, neutral);
   const bool keeps_axes = c.node.attr<bool>("keep_dims");
   return as_int64(extreme(upper, keeps_axes)) * (2 * half) + (as_int64(extreme(rest, keeps_axes)) + half);
 }
@@ -82,7 +82,7 @@ Output lower_cumprod(const Call& c) {
   return cast(with_axis_moved(in_order(totals), 0, axis), c.out.dtype());
 }
 
-Output place_of_extreme(const Call& c, double nan_as) {
+Output lower_arg_extreme(const Call& c, double nan_as) {
   if (is_narrow(c.in[0])) return c.on_int32()[0];
   const Output x = is_float(c.in[0].dtype()) ? where(is_nan(c.in[0]), nan_as, c.in[0]) : c.in[0];
   const Attrs attributes = {{"axis", std::int64_t{c.axis(1, rank_of(x))}}, {"keepdims", std::int64_t{0}}};
@@ -112,8 +112,8 @@ std::span<const NamedLowering> reduction_lowerings() {
                                         {"All", +[](C c) { return equal(count_of(c, logical_not(c.in[0])), 0); }},
                                         {"Cumsum", lower_cumsum},
                                         {"Cumprod", lower_cumprod},
-                                        {"ArgMax", +[](C c) { return place_of_extreme(c, -unbounded); }},
-                                        {"ArgMin", +[](C c) { return place_of_extreme(c, unbounded); }},
+                                        {"ArgMax", +[](C c) { return lower_arg_extreme(c, -unbounded); }},
+                                        {"ArgMin", +[](C c) { return lower_arg_extreme(c, unbounded); }},
                                         {"TopKV2", lower_top_k}};
   return table;
 }

@@ -42,7 +42,7 @@ Output segment_count(const Call& c, const Output& ids) {
   return known != any ? c.node.graph().constant(known) : reduce_max(concat({c.ints({-1}), as_int64(ids)}, 0)) + 1;
 }
 
-// Each segment starts as one of its own rows, so one without rows stays zero.
+// Each segment is first set to one of its rows and then reduced, so an empty segment stays zero.
 Output extreme_rows(const Call& c, const char* reduction) {
   const Output zeros = zero_rows(c.in[0], c.in[1], segment_count(c, c.in[1]));
   return scatter_rows(scatter_rows(zeros, c.in[1], c.in[0], "none"), c.in[1], c.in[0], reduction);

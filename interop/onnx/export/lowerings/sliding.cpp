@@ -62,7 +62,7 @@ Numbers steps_of(const Sliding& window, std::int64_t SlidingAxis::* field) {
   return numbers;
 }
 
-bool suits_engine(const Sliding& window, const Output& x) {
+bool has_engine_kernel(const Sliding& window, const Output& x) {
   const auto is_empty = [](const SlidingAxis& axis) {
     return known_element(axis.results).value_or(1) <= 0 || known_element(axis.extent) == 0;
   };
@@ -74,10 +74,11 @@ bool suits_engine(const Sliding& window, const Output& x) {
 std::optional<std::int64_t> engine_groups(const Sliding& window, const Output& x, const Output& group_channels) {
   const auto all = known_element(window.channels);
   const auto each = known_element(group_channels);
-  return all && each && suits_engine(window, x) ? std::optional(*all / *each) : std::nullopt;
+  return all && each && has_engine_kernel(window, x) ? std::optional(*all / *each) : std::nullopt;
 }
 
-// Padding that only the run can tell is added to the images, and the rest is left to the op, as `pads`.
+// Constant padding is returned in `pads`, for the op's attribute. Padding computed at run time is applied to the
+// images.
 Output padded_for_engine(const Sliding& window, const Output& images, double filler, Numbers& pads) {
   pads = known_pads(window);
   if (!pads.empty()) return images;
@@ -102,8 +103,8 @@ bool pads_fit_pool(const Sliding& window) {
   });
 }
 
-// [results, taps]: the number of the pixel that each tap meets or, outside the image, the number of pixels.
-Output places_of(const Sliding& window) {
+// [results, taps]: the flat index of the pixel under each tap. A tap in the padding gets the index one past the end.
+Output tap_indices(const Sliding& window) {
   Output places = zeros_of(window.batch, {1, 1});
   for (const SlidingAxis& axis : window.axes) {
     const Output starts = range(0, maximum(axis.results, 0)) * axis.stride - axis.before;
@@ -125,7 +126,7 @@ Output lines_with_filler(const Output& images, const Input& filler) {
 
 // [batch, channels, results, taps].
 Output patches_of(const Sliding& window, const Output& images, const Input& filler) {
-  return gather(lines_with_filler(images, filler), places_of(window), 2);
+  return gather(lines_with_filler(images, filler), tap_indices(window), 2);
 }
 
 // Adds `terms`, which are [batch, channels, n], to images of zeros, at `places` that broadcast to them.
@@ -137,7 +138,7 @@ Output summed_into_images(const Sliding& window, const Output& places, const Out
 }
 
 Output summed_patches(const Sliding& window, const Output& patches) {
-  return summed_into_images(window, with_axes_joined(places_of(window), 0), with_axes_joined(patches, 2));
+  return summed_into_images(window, with_axes_joined(tap_indices(window), 0), with_axes_joined(patches, 2));
 }
 
 // `x` with that axis cut into groups.
@@ -151,15 +152,15 @@ Output in_groups(const Output& x, int axis, const Output& groups) {
 Output swap_first_axes(const Output& x) { return with_axis_moved(x, 1, 0); }
 
 // [batch, channels, results]: the pixel of each window's first maximum.
-Output places_of_maxima(const Sliding& window, const Output& images) {
-  const Output places = places_of(window);
+Output indices_of_maxima(const Sliding& window, const Output& images) {
+  const Output places = tap_indices(window);
   const Output taps = argmax(patches_of(window, images, lowest_of(images.dtype())), 3);
   return gather(with_axes_joined(places, 0), range(0, dim(places, 0)) * dim(places, 1) + taps);
 }
 
 // For each result, how many of its taps meet the image.
 Output taps_inside(const Sliding& window, DType dtype) {
-  return reduce_sum(cast(places_of(window) < count_along_all(window, &SlidingAxis::extent), dtype), {.axes = {1}});
+  return reduce_sum(cast(tap_indices(window) < count_along_all(window, &SlidingAxis::extent), dtype), {.axes = {1}});
 }
 
 }  // namespace
@@ -203,28 +204,28 @@ Output convolve_images_grad(const Sliding& window, const Output& filter, const O
     const Outputs factors = {in_groups(as_lines(filter), 0, count), in_groups(as_lines(dy), 1, count)};
     return summed_patches(window, with_axes_joined(einsum("gmct,ngmr->ngcrt", factors), 1));
   }
-  // The last pixels, which a stride may have passed over, are ONNX's `output_padding`.
-  Numbers passed;
-  Numbers most_passed;
+  // Trailing pixels that the stride skips are ONNX's `output_padding`.
+  Numbers skipped;
+  Numbers most_skipped;
   Dimensions starts = {0, 0};
   Dimensions widest = {window.batch, window.channels};
   for (const SlidingAxis& axis : window.axes) {
     const Output reached = (axis.results - 1) * axis.stride + span_of(axis);
-    if (const auto rest = known_element(axis.before + axis.extent + axis.after - reached)) passed.push_back(*rest);
-    most_passed.push_back(axis.stride - 1);
+    if (const auto rest = known_element(axis.before + axis.extent + axis.after - reached)) skipped.push_back(*rest);
+    most_skipped.push_back(axis.stride - 1);
     starts.emplace_back(axis.before);
-    widest.emplace_back(reached + most_passed.back());
+    widest.emplace_back(reached + most_skipped.back());
   }
   const Numbers pads = known_pads(window);
-  if (passed.size() == window.axes.size() && !pads.empty()) {
+  if (skipped.size() == window.axes.size() && !pads.empty()) {
     return engine_op("ConvTranspose", window, {dy, filter}, images_shape(window),
-                     {{"group", *groups}, {"pads", pads}, {"output_padding", passed}});
+                     {{"group", *groups}, {"pads", pads}, {"output_padding", skipped}});
   }
-  const Attrs attrs = {{"group", *groups}, {"output_padding", most_passed}};
+  const Attrs attrs = {{"group", *groups}, {"output_padding", most_skipped}};
   return block(engine_op("ConvTranspose", window, {dy, filter}, widest, attrs), starts, images_shape(window));
 }
 
-// It is a convolution in which the batch takes the place of the channels, and `dy` that of the filter.
+// The filter's gradient is a convolution with the batch as the channels, and `dy` as the filter.
 Output convolve_filter_grad(const Sliding& window, const Output& images, const Output& dy,
                             const Output& group_channels) {
   const Dimensions shape = shape_with(window, {dim(dy, 1), group_channels}, &SlidingAxis::taps);
@@ -251,13 +252,13 @@ Output convolve_filter_grad(const Sliding& window, const Output& images, const O
                                  {"dilations", steps_of(window, &SlidingAxis::stride)}});
   const Output filter = block(swap_first_axes(sums), Numbers(shape.size(), 0), shape);
   if (sums.shape().is_known() || std::ranges::max(steps_of(window, &SlidingAxis::stride)) == 1) return filter;
-  // A reader of the file could not tell that a slice of free extents has the size of the filter.
+  // An engine could not infer that a slice of dynamic extents has the filter's shape.
   return onnx_like(filter, "Reshape", {filter, ShapeInput(shape).output_in(filter.graph())});
 }
 
 Output pool_maxima(const Sliding& window, const Output& images) {
   const Dimensions shape = results_shape(window, window.channels);
-  if (!suits_engine(window, images) || !pads_fit_pool(window)) {
+  if (!has_engine_kernel(window, images) || !pads_fit_pool(window)) {
     return reshape(reduce_max(patches_of(window, images, lowest_of(images.dtype())), {.axes = {3}}), shape);
   }
   Numbers pads;
@@ -266,11 +267,11 @@ Output pool_maxima(const Sliding& window, const Output& images) {
 }
 
 Output route_to_maxima(const Sliding& window, const Output& images, const Output& dy) {
-  return summed_into_images(window, places_of_maxima(window, images), as_lines(dy));
+  return summed_into_images(window, indices_of_maxima(window, images), as_lines(dy));
 }
 
 Output take_at_maxima(const Sliding& window, const Output& images, const Output& values) {
-  const Output taken = gather_in_lines(lines_with_filler(values, 0), places_of_maxima(window, images));
+  const Output taken = gather_in_lines(lines_with_filler(values, 0), indices_of_maxima(window, images));
   return reshape(taken, results_shape(window, window.channels));
 }
 
@@ -278,7 +279,7 @@ Output pool_means(const Sliding& window, const Output& images) {
   const Dimensions shape = results_shape(window, window.channels);
   const Numbers pads = known_pads(window);
   const bool is_dense = std::ranges::max(steps_of(window, &SlidingAxis::dilation)) == 1;
-  if (suits_engine(window, images) && pads_fit_pool(window) && !pads.empty() && is_dense) {
+  if (has_engine_kernel(window, images) && pads_fit_pool(window) && !pads.empty() && is_dense) {
     return engine_op("AveragePool", window, {images}, shape, {{"pads", pads}});
   }
   return reshape(reduce_sum(patches_of(window, images, 0), {.axes = {3}}) / taps_inside(window, images.dtype()), shape);

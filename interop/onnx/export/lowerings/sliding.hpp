@@ -11,7 +11,7 @@ namespace symgrad::detail::onnx_export {
 
 /// Tap `t` of result `i` lies at `i * stride + t * dilation - before`. The values are int64 scalars.
 struct SlidingAxis {
-  /// With that much padding on each side.
+  /// `before` and `after` are the explicit padding.
   SlidingAxis(Output extent, Output taps, std::int64_t stride, std::int64_t dilation, std::int64_t before,
               std::int64_t after);
   /// Pads as `Padding::same` does.
@@ -37,7 +37,7 @@ Output route_to_maxima(const Sliding& window, const Output& images, const Output
 /// For each window, the element of `values` that lies where the first maximum of `images` does.
 Output take_at_maxima(const Sliding& window, const Output& images, const Output& values);
 
-/// Padding is not counted.
+/// Average pooling that does not count the padding. `spread_means` is its gradient.
 Output pool_means(const Sliding& window, const Output& images);
 Output spread_means(const Sliding& window, const Output& dy);
 

@@ -20,7 +20,7 @@ class WindowCall {
     const auto strides = c.node.attr<Numbers>("strides");
     const Numbers pads =
         padding == "EXPLICIT" ? c.node.attr<Numbers>("explicit_paddings") : Numbers(2 * strides.size());
-    // A pool over the channels slides along them in images of one channel.
+    // A pool over the channels treats them as a spatial axis of one-channel images.
     slides_channels_ = strides[channel_axis_] > 1;
     window = {extent(0), slides_channels_ ? c.node.graph().constant(std::int64_t{1}) : extent(channel_axis_), {}};
     for (int place = slides_channels_ ? 1 : 2; place < rank_; ++place) {

@@ -39,7 +39,7 @@ std::vector<int> checked_axes(const Integers& axes, int rank);
 /// The axes from `first` up to `end`.
 std::vector<int> axes_between(int first, int end);
 
-/// Which of `words` the attribute is. Without it, the first.
+/// The index in `words` of a string attribute's value, or 0 if the attribute is missing.
 int choice(const OnnxNode& node, std::string_view name, std::initializer_list<std::string_view> words);
 
 /// ONNX has the channels on axis 1, and symgrad on the last. The compiler cancels these transposes between layers.

@@ -72,7 +72,7 @@ Output import_slice(OnnxNode& n) {
   for (std::size_t i = 0; i < count; ++i) {
     const int axis = checked_axis(axes[i], rank_of(n[0]));
     Slice part = slice_between(starts[i], ends[i], steps[i]);
-    // Unlike NumPy, ONNX moves a start before the axis onto its first element, also for steps that go backwards.
+    // Unlike NumPy, ONNX clamps a start before the axis to element 0 for negative steps too.
     if (part.start && part.step < 0 &&
         (part.start->value() != nullptr || part.start->constant(DType::int64).item<std::int64_t>() < 0))
       part.start = n.known().folded(maximum(*part.start, -dim(n[0], axis)));

@@ -1,5 +1,4 @@
-// Attention is written out as its definition has it. Where symgrad's own op can take its place, the importer sees that
-// as it does in any other model.
+// Attention is built from its defining formula. `as_one_op` then replaces that by symgrad's fused op where it can.
 #include <cmath>
 #include <limits>
 
@@ -16,11 +15,11 @@
 namespace symgrad::detail::onnx_import {
 namespace {
 
-constexpr double hidden_score = -std::numeric_limits<double>::infinity();
+constexpr double masked_score = -std::numeric_limits<double>::infinity();
 
 enum AttentionInput { queries, keys, values, score_mask, past_keys, past_values, key_counts };
 
-// [batch, heads, steps, width], from that or from [batch, steps, heads * width].
+// Returns [batch, heads, steps, width]. `x` has that shape already, or is [batch, steps, heads * width].
 Output with_heads(const OnnxNode& n, const Output& x, std::string_view count) {
   if (rank_of(x) == 4) return x;
   if (rank_of(x) != 3) fail("it needs 3 or 4 axes, not {}", to_string(x));
@@ -33,7 +32,7 @@ Output heads_as_in(const Output& original, const Output& x) {
   return rank_of(original) == 4 ? x : with_axes_joined(transpose(x, {0, 2, 1, 3}), 2);
 }
 
-// Neighbouring query heads share one head of keys and values.
+// Repeats key or value heads for grouped-query attention, in which consecutive query heads share one.
 Output for_each_query_head(const Output& x, const Output& query) {
   std::vector<Input> extents = dims_of(x);
   extents[0] = dims_of(query, 0, 1)[0];
@@ -42,13 +41,13 @@ Output for_each_query_head(const Output& x, const Output& query) {
   return with_axes_joined(broadcast_to(expand_dims(x, 2), extents), 1);
 }
 
-// A mask with too few keys hides the rest.
+// Pads a mask that is shorter than the keys, so that the remaining keys are masked out.
 Output padded_mask(const Output& mask, const Output& scores) {
   const int last = checked_axis(-1, rank_of(mask));
   if (type_of(mask).shape[last] == type_of(scores).shape[3]) return mask;
   std::vector<Input> extents = dims_of(mask, 0, last);
   extents.emplace_back(dim(scores, 3) - dim(mask, last));
-  const Input hidden = mask.dtype() == DType::boolean ? Input(false) : Input(hidden_score);
+  const Input hidden = mask.dtype() == DType::boolean ? Input(false) : Input(masked_score);
   return concat({mask, fill(extents, hidden.output_like(mask))}, last);
 }
 
@@ -67,28 +66,28 @@ class Masks {
   Masks(const OnnxNode& n, const Output& scores) {
     if (n.has_input(score_mask)) {
       const Output mask = n.opset() >= 24 ? padded_mask(n[score_mask], scores) : n[score_mask];
-      if (mask.dtype() == DType::boolean) show_only(mask);
+      if (mask.dtype() == DType::boolean) keep_only(mask);
       if (mask.dtype() != DType::boolean) bias_ = cast(mask, scores.dtype());
     }
     const Output key_positions = range(0, dim(scores, 3));
     const std::int64_t left = n.integer("left_window_size", -1);
     const std::int64_t right = n.integer("right_window_size", -1);
     if (std::min(left, right) < -1) fail("a window's size must be -1 or more, not {}", std::min(left, right));
-    if (n.flag("is_causal")) show_only(key_positions <= query_positions(n, scores));
-    if (left >= 0) show_only(query_positions(n, scores) - key_positions <= left);
-    if (right >= 0) show_only(key_positions - query_positions(n, scores) <= right);
-    if (n.has_input(key_counts)) show_only(key_positions < reshape(n[key_counts], {-1, 1, 1, 1}));
+    if (n.flag("is_causal")) keep_only(key_positions <= query_positions(n, scores));
+    if (left >= 0) keep_only(query_positions(n, scores) - key_positions <= left);
+    if (right >= 0) keep_only(key_positions - query_positions(n, scores) <= right);
+    if (n.has_input(key_counts)) keep_only(key_positions < reshape(n[key_counts], {-1, 1, 1, 1}));
   }
 
   Output applied_to(const Output& scores) const {
     const Output biased = bias_ ? scores + *bias_ : scores;
-    return shown_ ? where(*shown_, biased, hidden_score) : biased;
+    return keep_ ? where(*keep_, biased, masked_score) : biased;
   }
 
  private:
-  void show_only(const Output& these) { shown_ = shown_ ? logical_and(*shown_, these) : these; }
+  void keep_only(const Output& these) { keep_ = keep_ ? logical_and(*keep_, these) : these; }
 
-  std::optional<Output> bias_, shown_;
+  std::optional<Output> bias_, keep_;
 };
 
 // The scores at each stage that `qk_matmul_output_mode` can ask for. ONNX 1.20, whose newest opset is 25 and which has
@@ -100,7 +99,7 @@ Outputs score_stages(const OnnxNode& n, const Output& scores) {
   const bool caps_first = n.opset() >= 26 || has_window(n);
   const Output second = caps_first ? capped(scores) : masks.applied_to(scores);
   const Output third = caps_first ? masks.applied_to(second)
-                       : cap > 0  ? where(equal(second, hidden_score), hidden_score, capped(second))
+                       : cap > 0  ? where(equal(second, masked_score), masked_score, capped(second))
                                   : second;
   // A query whose keys are all masked gets zeros.
   const bool may_mask_all_keys = n.has_input(score_mask) || n.has_input(key_counts) || has_window(n);
@@ -119,27 +118,27 @@ Output import_attention(OnnxNode& n) {
   const Output scale =
       n.has("scale") ? Input(n.number("scale")).output_like(query) : rsqrt(cast(dim(query, 3), query.dtype()));
   const Outputs stages = score_stages(n, matmul(query, for_each_query_head(key, query), {.transpose_b = true}) * scale);
-  const std::int64_t shown_stage = n.integer("qk_matmul_output_mode", 0);
-  if (shown_stage < 0 || shown_stage > 3) fail("qk_matmul_output_mode must be from 0 to 3, not {}", shown_stage);
-  n.set(3, stages[shown_stage]);
+  const std::int64_t output_stage = n.integer("qk_matmul_output_mode", 0);
+  if (output_stage < 0 || output_stage > 3) fail("qk_matmul_output_mode must be from 0 to 3, not {}", output_stage);
+  n.set(3, stages[output_stage]);
   const Output result = matmul(cast(stages.back(), value.dtype()), for_each_query_head(value, query));
   return heads_as_in(n[queries], n.has_output(3) ? result : as_one_op(result, n.known()));
 }
 
 Output import_rotary_embedding(OnnxNode& n) {
   const Output x = with_heads(n, n[0], "num_heads");
-  const std::int64_t turned_width = n.integer("rotary_embedding_dim", 0);
-  const Output turned = turned_width > 0 ? x[{ellipsis, Slice{.stop = turned_width}}] : x;
+  const std::int64_t rotary_width = n.integer("rotary_embedding_dim", 0);
+  const Output rotated = rotary_width > 0 ? x[{ellipsis, Slice{.stop = rotary_width}}] : x;
   const bool is_interleaved = n.flag("interleaved");
   const Outputs halves = is_interleaved
-                             ? Outputs{turned[{ellipsis, Slice{.step = 2}}], turned[{ellipsis, Slice{1, {}, 2}}]}
-                             : split(turned, 2, 3);
+                             ? Outputs{rotated[{ellipsis, Slice{.step = 2}}], rotated[{ellipsis, Slice{1, {}, 2}}]}
+                             : split(rotated, 2, 3);
   const auto table = [&](int input) { return expand_dims(n.has_input(3) ? gather(n[input], n[3]) : n[input], 1); };
   const Output cosines = table(1);
   const Output sines = table(2);
   const Inputs parts = {cosines * halves[0] - sines * halves[1], sines * halves[0] + cosines * halves[1]};
   const Output result = is_interleaved ? with_axes_joined(stack(parts, 4), 3) : concat(parts, 3);
-  return heads_as_in(n[0], turned_width > 0 ? concat({result, x[{ellipsis, Slice{turned_width}}]}, 3) : result);
+  return heads_as_in(n[0], rotary_width > 0 ? concat({result, x[{ellipsis, Slice{rotary_width}}]}, 3) : result);
 }
 
 constexpr Adapter attention_table[] = {

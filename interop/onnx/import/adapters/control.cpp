@@ -36,7 +36,8 @@ OnnxValues as_values(const Outputs& tensors) {
 
 Output as_flag(const OnnxValue& value) { return reshape(tensors_in({&value, 1})[0], Shape()); }
 
-// A branch that is known not to be taken need not even fit the shapes. The two may differ in extents, unlike `cond`'s.
+// With a constant condition only the taken branch is built, since the other's shapes may be invalid. Unlike those of
+// `cond`, the two branches may differ in extents.
 Output import_if(OnnxNode& n) {
   const auto branch = [&](bool which) { return n.build_graph(which ? "then_branch" : "else_branch", {}); };
   if (const std::optional<bool> known = n.known().truth(n[0])) return set_all(n, branch(*known));
@@ -57,39 +58,39 @@ class Loop {
     if (!limit_ && !n.has_input(1)) fail("it has neither a count of steps nor a condition, so it would never end");
   }
 
-  /// As one of symgrad's loops, whose carries keep their shapes.
+  /// Builds a `scan` or a `while_loop`, whose carries must keep their shapes.
   OnnxValues rolled() {
     if (limit_) {
-      const OnnxValues results = counted(maximum(*limit_, 0), n_.known().truth(starts_) == true);
+      const OnnxValues results = as_scan(maximum(*limit_, 0), n_.known().truth(starts_) == true);
       if (!may_stop_early_) return results;
     }
     GraphData& graph = Handles::graph(n_.graph());
     const std::int64_t random_streams = graph.random_streams;
-    const Outputs last = until_stopped();
+    const Outputs last = as_while_loop();
     if (!has_stacks_) return as_values({last.begin() + 2, last.end()});
-    // Stacks cannot grow, so the loop runs again for the steps that it has counted, with the same random values.
+    // Stacks cannot grow, so the loop runs again as a scan, now with a known trip count and the same random values.
     graph.random_streams = random_streams;
-    return counted(last[0], true);
+    return as_scan(last[0], true);
   }
 
-  /// After `rolled`: true if only a run could tell that its shapes stay the same, and the steps are known to be few.
+  /// After `rolled`: true if the shapes might change between steps, and the trip count is known and small.
   bool is_safer_unrolled() const {
     constexpr std::int64_t few_steps = 256;
     const std::optional<Tensor> limit = limit_ && may_change_shapes_ ? n_.known().peek(*limit_) : std::nullopt;
     return limit && limit->item<std::int64_t>() <= few_steps;
   }
 
-  /// Step by step, so that carries may change their shapes. Empty unless all steps are known now.
+  /// Unrolls the loop, so that carries may change their shapes. Empty unless the trip count is known at import.
   std::optional<OnnxValues> unrolled() const {
     const std::optional<Tensor> limit = limit_ ? n_.known().take(*limit_) : Tensor::scalar(INT64_MAX);
     if (!limit) return {};
     OnnxValues carries = initial_;
     std::vector<Outputs> stacks;
-    std::optional<bool> goes_on = n_.known().truth(starts_);
-    for (std::int64_t index = 0; index < limit->item<std::int64_t>() && goes_on != false; ++index) {
-      if (!goes_on) return {};
+    std::optional<bool> continues = n_.known().truth(starts_);
+    for (std::int64_t index = 0; index < limit->item<std::int64_t>() && continues != false; ++index) {
+      if (!continues) return {};
       const OnnxValues results = build_body(n_.graph().constant(index), carries);
-      if (n_.has_input(1)) goes_on = n_.known().truth(as_flag(results[0]));
+      if (n_.has_input(1)) continues = n_.known().truth(as_flag(results[0]));
       std::copy_n(results.begin() + 1, carries.size(), carries.begin());
       const Outputs rows = tensors_in(std::span(results).subspan(1 + carries.size()));
       stacks.resize(rows.size());
@@ -128,7 +129,8 @@ class Loop {
     return tensors;
   }
 
-  /// The carry is the tensors alone. What a step appends to each sequence is stacked, before the body's own rows.
+  /// Builds one step. Only tensors are carried; what the step appends to each sequence becomes a stacked output, ahead
+  /// of the body's own scan outputs.
   ScanResult step(const Output& index, std::span<const Output> tensors) {
     OnnxValues carries;
     auto next = tensors.begin();
@@ -136,8 +138,8 @@ class Loop {
       carries.push_back(value.sequence ? OnnxValue{.sequence = Sequence{.carry = &value}} : OnnxValue{*next++});
     }
     const OnnxValues results = build_body(index, carries);
-    goes_on_ = n_.has_input(1) ? as_flag(results[0]) : n_.graph().constant(true);
-    may_stop_early_ = n_.known().truth(goes_on_) != true;
+    continues_ = n_.has_input(1) ? as_flag(results[0]) : n_.graph().constant(true);
+    may_stop_early_ = n_.known().truth(continues_) != true;
     ScanResult result;
     for (std::size_t i = 0; i < carries.size(); ++i) {
       const std::optional<Sequence>& sequence = results[1 + i].sequence;
@@ -165,7 +167,8 @@ class Loop {
     ScanBuilder builder(steps, false);
     for (const Output& value : first) builder.add_carry(value);
     ScanResult result = step(builder.index(), builder.carries());
-    // The extents of `x[i:i + 1]` seem to change from step to step. They may not, so those of the first step serve.
+    // Shape inference cannot prove that `x[i:i + 1]` has the same extents in every step. So use those of the first
+    // step, and check them at run time.
     if (!std::ranges::all_of(result.ys, [&](const Output& row) { return builder.can_stack(row); })) {
       may_change_shapes_ = true;
       const Outputs first_rows = Loop(*this).step(n_.graph().constant<std::int64_t>(0), first).ys;
@@ -176,7 +179,7 @@ class Loop {
     return finish_scan(builder, std::move(result));
   }
 
-  OnnxValues counted(const Output& steps, bool does_start) {
+  OnnxValues as_scan(const Output& steps, bool does_start) {
     const ScanResult result = scanned(does_start ? steps : where(starts_, steps, 0));
     OnnxValues values = initial_;
     auto carry = result.carry.begin();
@@ -189,8 +192,8 @@ class Loop {
     return values;
   }
 
-  /// The number of steps, the last condition, and the tensors.
-  Outputs until_stopped() {
+  /// Builds a `while_loop`. Returns the number of steps taken, the last condition, and the carried tensors.
+  Outputs as_while_loop() {
     Outputs first = first_tensors();
     first.insert(first.begin(), {n_.graph().constant<std::int64_t>(0), starts_});
     const auto condition = [&](const Outputs& state) {
@@ -198,7 +201,7 @@ class Loop {
     };
     const auto body = [&](const Outputs& state) {
       Outputs next = step(state[0], std::span(state).subspan(2)).carry;
-      next.insert(next.begin(), {state[0] + 1, goes_on_});
+      next.insert(next.begin(), {state[0] + 1, continues_});
       return next;
     };
     return while_loop(condition, body, first);
@@ -208,14 +211,14 @@ class Loop {
   std::optional<Output> limit_;
   Output starts_;
   OnnxValues initial_;
-  // What the last step that was built has shown.
-  Output goes_on_;
+  // Set by `step` and `scanned`.
+  Output continues_;
   bool may_stop_early_ = false;
   bool has_stacks_ = false;
   bool may_change_shapes_ = false;
 };
 
-// Empty too if that takes too many nodes.
+// Like `Loop::unrolled`, but also empty if unrolling exceeds the node budget.
 std::optional<OnnxValues> try_to_unroll(const Loop& loop) {
   try {
     return loop.unrolled();

@@ -28,22 +28,24 @@ Output of_all_inputs(OnnxNode& n) {
 Output sum_of(Input x, Input y) { return x + y; }
 Output times(Input x, Input y) { return x * y; }
 
-bool works_on_extents(const OnnxNode& n) {
+bool has_non_negative_operands(const OnnxNode& n) {
   return n.known().is_never_negative(n[0]) && n.known().is_never_negative(n[1]);
 }
 
 template <Output (*function)(Input, Input)>
-Output keeping_sign(OnnxNode& n) {
+Output noting_non_negative(OnnxNode& n) {
   const Output result = function(n[0], n[1]);
-  if (works_on_extents(n)) n.known().note_never_negative(result);
+  if (has_non_negative_operands(n)) n.known().note_never_negative(result);
   return result;
 }
 
-// Shape rules follow a quotient that is rounded down, which is the same for extents.
-Output import_div(OnnxNode& n) { return works_on_extents(n) ? keeping_sign<symgrad::floor_div>(n) : n[0] / n[1]; }
+// For non-negative operands, truncating division equals floor division, which shape inference can evaluate.
+Output import_div(OnnxNode& n) {
+  return has_non_negative_operands(n) ? noting_non_negative<symgrad::floor_div>(n) : n[0] / n[1];
+}
 
 Output import_mod(OnnxNode& n) {
-  return n.flag("fmod") ? apply_map("TruncateMod", {n[0], n[1]}) : keeping_sign<floor_mod>(n);
+  return n.flag("fmod") ? apply_map("TruncateMod", {n[0], n[1]}) : noting_non_negative<floor_mod>(n);
 }
 
 // The exponent may have another dtype, and must not be rounded to that of an integer or 16-bit base.
@@ -76,7 +78,7 @@ Output import_equal(OnnxNode& n) {
   return n.graph().constant(Tensor::from(truths, result.shape()));
 }
 
-// A known choice between extents is a gather, whose elements the shape rules follow.
+// With a constant condition, a `Where` on extents is built as a gather, which shape inference can evaluate.
 Output import_where(OnnxNode& n) {
   const Output result = where(n[0], n[1], n[2]);
   const std::int64_t count = result.shape().elements();
@@ -110,7 +112,7 @@ Output import_is_inf(OnnxNode& n) {
   return positive ? is_inf(n[0]) : logical_and(is_inf(n[0]), false);
 }
 
-// The exponential never sees a large operand, whose inf could spoil a gradient.
+// The exponential's operand is clamped to 0, since an overflow in the unselected branch could spoil the gradient.
 Output exponential_linear(const Output& x, double alpha, double inner_scale) {
   if (alpha == 1 && inner_scale == 1) return elu(x);
   return where(x > 0, x, alpha * expm1(minimum(x, 0) * inner_scale));
@@ -141,7 +143,7 @@ constexpr Adapter elementwise_table[] = {
     {"Abs", unary<abs>},
     {"Acos", unary<acos>},
     {"Acosh", unary<acosh>},
-    {"Add", keeping_sign<sum_of>, 2},
+    {"Add", noting_non_negative<sum_of>, 2},
     {"And", binary<logical_and>, 2},
     {"Asin", unary<asin>},
     {"Asinh", unary<asinh>},
@@ -174,7 +176,7 @@ constexpr Adapter elementwise_table[] = {
     {"Mean", [](OnnxNode& n) { return of_all_inputs<sum_of>(n) / n.input_count(); }, many},
     {"Min", of_all_inputs<minimum>, many},
     {"Mod", import_mod, 2, "fmod"},
-    {"Mul", keeping_sign<times>, 2},
+    {"Mul", noting_non_negative<times>, 2},
     {"Neg", [](OnnxNode& n) { return -n[0]; }},
     {"Not", unary<logical_not>},
     {"Or", binary<logical_or>, 2},

@@ -11,7 +11,7 @@
 namespace symgrad::detail::onnx_import {
 namespace {
 
-// What goes before and after axis 0, then axis 1 and so on, as int64 scalars.
+// The pads before and after axis 0, then axis 1 and so on, as int64 scalars.
 Outputs pads_of_all_axes(const OnnxNode& n) {
   const int rank = rank_of(n[0]);
   const Integers listed = n.integers("pads");
@@ -35,7 +35,7 @@ Outputs pads_of_all_axes(const OnnxNode& n) {
   return all;
 }
 
-// A negative pad crops. The modes that copy elements see only those that stay.
+// A negative pad crops. The reflect, edge and wrap modes pad the cropped tensor.
 Output import_pad(OnnxNode& n) {
   const int mode = choice(n, "mode", {"constant", "reflect", "edge", "wrap"});
   const Outputs pads = pads_of_all_axes(n);

@@ -12,7 +12,7 @@ Output negative_log_likelihood(Input scores, Input labels) {
   return -gather(scores, labels, batch_axes, batch_axes);
 }
 
-// The labels that `each_loss` gets are all valid. Those that are ignored weigh nothing.
+// Ignored labels get a weight of 0, and are replaced by class 0 so that `each_loss` sees only valid ones.
 Output weighted_loss(const OnnxNode& n, Output (*each_loss)(Input scores, Input labels)) {
   if (rank_of(n[1]) != rank_of(n[0]) - 1) fail("the labels {} do not fit {}", to_string(n[1]), to_string(n[0]));
   const Output all = cast<std::int64_t>(n[1]);

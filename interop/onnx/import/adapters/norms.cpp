@@ -1,4 +1,4 @@
-// Norms over channels or their neighbours.
+// Batch, group, instance and local response normalisation.
 #include "../../../../ops/array/pad.hpp"
 #include "../../../../ops/array/slice.hpp"
 #include "../../../../ops/nn/channel_norms.hpp"
@@ -34,7 +34,8 @@ Output normalized_groups(const OnnxNode& n, const Output& x, std::int64_t groups
   return channels_first(group_norm(images, groups, repeat(n[1], width), repeat(n[2], width), {epsilon_of(n)}));
 }
 
-// PyTorch writes a group norm as an instance norm of [batch, groups, rest], which would need the channels first.
+// PyTorch writes a group norm as an instance norm of a reshape to [batch, groups, rest], which would force a
+// channels-first layout. Returns the images before such a reshape.
 std::optional<Output> images_in_groups(const Output& x) {
   if (x.node().op_type() != "Reshape" || rank_of(x) != 3) return {};
   const Output images = x.node().inputs()[0];

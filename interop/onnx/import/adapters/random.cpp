@@ -22,7 +22,7 @@ Output import_dropout(OnnxNode& n) {
   return x * factors;
 }
 
-/// The ops whose name ends in Like take these from their input.
+/// The shape and dtype to draw. The ops whose name ends in Like take them from their input.
 struct Sample {
   explicit Sample(const OnnxNode& n)
       : shape(n.input_count() > 0 ? ShapeInput(dims_of(n[0])) : ShapeInput(n.integers("shape"))),

@@ -20,8 +20,8 @@ using Activation = std::function<Output(const Output&)>;
 
 enum RecurrentInput { sequences, input_weights, state_weights, biases, lengths, first_state, first_cell, peepholes };
 
-/// Hands out the activations that a node lists. Each takes the alpha and the beta that it needs from the lists of
-/// those.
+/// Returns a node's activations in order. One with parameters consumes the next entries of `activation_alpha` and
+/// `activation_beta`.
 class ActivationList {
  public:
   explicit ActivationList(const OnnxNode& n)
@@ -58,18 +58,19 @@ struct Direction {
   int index;
   std::vector<Activation> activations = {};
 
-  Output own(int input) const { return node[input][index]; }
+  Output parameter(int input) const { return node[input][index]; }
   Output clipped(const Output& x) const {
     return node.has("clip") ? clip_by_value(x, -node.number("clip"), node.number("clip")) : x;
   }
   Output activate(int which, const Output& x) const { return activations[which](clipped(x)); }
 };
 
-/// `step` gets the input's share of the gates, with its bias, and the state; it returns the next state.
+/// A kind of recurrent cell. `step` gets the input's term of the gates, with its bias, and the state, and returns the
+/// next state.
 struct Cell {
   std::vector<std::string> default_activations;
   int state_parts;
-  /// If not, `step` adds the bias of the state itself.
+  /// True if the recurrent bias is added to the input's term. Otherwise `step` adds it.
   bool joins_biases;
   Outputs (*step)(const Direction&, const Output& from_input, const Outputs& state);
 };
@@ -77,31 +78,32 @@ struct Cell {
 Output from_state(const Output& state, const Output& weights) { return matmul(state, weights, {.transpose_b = true}); }
 
 Outputs rnn_step(const Direction& d, const Output& from_input, const Outputs& state) {
-  return {d.activate(0, from_input + from_state(state[0], d.own(state_weights)))};
+  return {d.activate(0, from_input + from_state(state[0], d.parameter(state_weights)))};
 }
 
 Outputs gru_step(const Direction& d, const Output& from_input, const Outputs& state) {
   const Outputs x = split(from_input, 3, 1);
-  const Output weights = d.own(state_weights);
+  const Output weights = d.parameter(state_weights);
   const Output all = from_state(state[0], weights);
   const bool resets_product = d.node.flag("linear_before_reset");
-  const Outputs h = split(resets_product && d.node.has_input(biases) ? all + split(d.own(biases), 2, 0)[1] : all, 3, 1);
+  const Outputs h =
+      split(resets_product && d.node.has_input(biases) ? all + split(d.parameter(biases), 2, 0)[1] : all, 3, 1);
   const Output kept = d.activate(0, x[0] + h[0]);
   const Output reset = d.activate(0, x[1] + h[1]);
-  const Output recalled = resets_product ? reset * h[2] : from_state(reset * state[0], split(weights, 3, 0)[2]);
-  return {kept * state[0] + (1 - kept) * d.activate(1, x[2] + recalled)};
+  const Output recurrent_term = resets_product ? reset * h[2] : from_state(reset * state[0], split(weights, 3, 0)[2]);
+  return {kept * state[0] + (1 - kept) * d.activate(1, x[2] + recurrent_term)};
 }
 
 // The gates are in the order input, output, forget, cell.
 Outputs lstm_step(const Direction& d, const Output& from_input, const Outputs& state) {
-  const Outputs gates = split(from_input + from_state(state[0], d.own(state_weights)), 4, 1);
+  const Outputs gates = split(from_input + from_state(state[0], d.parameter(state_weights)), 4, 1);
   const auto gate = [&](int which, const Output& cell) {
     if (!d.node.has_input(peepholes)) return d.activate(0, gates[which]);
-    return d.activate(0, gates[which] + split(d.own(peepholes), 3, 0)[which] * cell);
+    return d.activate(0, gates[which] + split(d.parameter(peepholes), 3, 0)[which] * cell);
   };
-  const Output admitted = gate(0, state[1]);
-  const Output kept = d.node.flag("input_forget") ? 1 - admitted : gate(2, state[1]);
-  const Output cell = kept * state[1] + admitted * d.activate(1, gates[3]);
+  const Output input_gate = gate(0, state[1]);
+  const Output kept = d.node.flag("input_forget") ? 1 - input_gate : gate(2, state[1]);
+  const Output cell = kept * state[1] + input_gate * d.activate(1, gates[3]);
   return {gate(1, cell) * d.activations[2](cell), cell};
 }
 
@@ -122,9 +124,9 @@ ScanResult run_direction(const Direction& d, const Cell& cell, const Output& x, 
     xs.push_back(real_steps(x, n[lengths]));
     xs[0] = where(xs[1], x, 0);  // Padding may hold anything, even NaN.
   }
-  xs[0] = matmul(xs[0], d.own(input_weights), {.transpose_b = true});
+  xs[0] = matmul(xs[0], d.parameter(input_weights), {.transpose_b = true});
   if (n.has_input(biases)) {
-    const Outputs both = split(d.own(biases), 2, 0);
+    const Outputs both = split(d.parameter(biases), 2, 0);
     xs[0] += cell.joins_biases ? both[0] + both[1] : both[0];
   }
   const ShapeInput state_shape = {dim(x, 1), dim(n[state_weights], 2)};

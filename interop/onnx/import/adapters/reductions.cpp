@@ -29,7 +29,7 @@ Output largest(Input x, const ReduceOptions& options) {
 Output smallest(Input x, const ReduceOptions& options) {
   return x.dtype() == DType::boolean ? reduce_all(x, options) : reduce_min(x, options);
 }
-Output sum_of_sizes(Input x, const ReduceOptions& options) { return reduce_sum(abs(x), options); }
+Output sum_of_magnitudes(Input x, const ReduceOptions& options) { return reduce_sum(abs(x), options); }
 Output sum_of_squares(Input x, const ReduceOptions& options) { return reduce_sum(square(x), options); }
 Output log_of_sum(Input x, const ReduceOptions& options) { return log(reduce_sum(x, options)); }
 Output euclidean_norm(Input x, const ReduceOptions& options) {
@@ -43,7 +43,7 @@ Output import_global_lp_pool(OnnxNode& n) {
 }
 
 template <Output (*find)(Input, int)>
-Output place_of_extreme(OnnxNode& n) {
+Output index_of_extreme(OnnxNode& n) {
   const int axis = checked_axis(n.integer("axis", 0), rank_of(n[0]));
   const Output place =
       n.flag("select_last_index") ? dim(n[0], axis) - 1 - find(reverse(n[0], {axis}), axis) : find(n[0], axis);
@@ -62,14 +62,14 @@ Output import_top_k(OnnxNode& n) {
   const int axis = checked_axis(n.integer("axis", -1), last + 1);
   const Input count = n.has("k") ? Input(n.integer("k")) : Input(cast<std::int32_t>(n.scalar(1)));
   const Output x = with_axis_moved(n[0], axis, last);
-  // Each turns the order round without an overflow, and undoes itself.
-  const auto turned = [&](const Output& values) {
+  // Reverses the order of values without overflow, to find the smallest. It is its own inverse.
+  const auto order_reversed = [&](const Output& values) {
     if (n.flag("largest", true)) return values;
     return is_float(x.dtype()) ? -values : x.dtype() == DType::uint8 ? 255 - values : -1 - values;
   };
-  const TopK top = top_k(turned(x), count);
+  const TopK top = top_k(order_reversed(x), count);
   n.set(1, with_axis_moved(cast<std::int64_t>(top.indices), last, axis));
-  return with_axis_moved(turned(top.values), last, axis);
+  return with_axis_moved(order_reversed(top.values), last, axis);
 }
 
 Output as_rows_from(const Output& x, int axis) {
@@ -97,7 +97,7 @@ Output hardmax(Input x) { return cast(one_hot(argmax(x, -1), dim(x, -1)), x.dtyp
 Output import_lp_normalization(OnnxNode& n) {
   const int axis = checked_axis(n.integer("axis", -1), rank_of(n[0]));
   const Output length = norm(n[0], {{axis}, true, static_cast<double>(n.integer("p", 2))});
-  // ONNX's definition gave NaN for a vector of zeros until the releases of these opsets.
+  // A vector of zeros gives NaN in ONNX 1.20, and zeros in the releases that have opset 26.
   return n.opset() >= 26 ? divide_no_nan(n[0], length) : n[0] / length;
 }
 
@@ -129,8 +129,8 @@ Output import_rms_normalization(OnnxNode& n) {
 constexpr std::string_view reducing = "axes keepdims noop_with_empty_axes";
 
 constexpr Adapter reduction_table[] = {
-    {"ArgMax", place_of_extreme<argmax>, 1, "axis keepdims select_last_index"},
-    {"ArgMin", place_of_extreme<argmin>, 1, "axis keepdims select_last_index"},
+    {"ArgMax", index_of_extreme<argmax>, 1, "axis keepdims select_last_index"},
+    {"ArgMin", index_of_extreme<argmin>, 1, "axis keepdims select_last_index"},
     {"CumProd", accumulated<cumprod>, 2, "exclusive reverse"},
     {"CumSum", accumulated<cumsum>, 2, "exclusive reverse"},
     {"GlobalAveragePool", [](OnnxNode& n) { return reduce_mean(n[0], over_pixels(n[0])); }},
@@ -142,7 +142,7 @@ constexpr Adapter reduction_table[] = {
     {"LpNormalization", import_lp_normalization, 1, "axis p"},
     {"MeanVarianceNormalization", import_mean_variance_normalization, 1, "axes", 9},
     {"RMSNormalization", import_rms_normalization, 2, "axis epsilon stash_type", 7, {}, {1}},
-    {"ReduceL1", reduced<sum_of_sizes>, 2, reducing},
+    {"ReduceL1", reduced<sum_of_magnitudes>, 2, reducing},
     {"ReduceL2", reduced<euclidean_norm>, 2, reducing},
     {"ReduceLogSum", reduced<log_of_sum>, 2, reducing},
     {"ReduceLogSumExp", reduced<reduce_logsumexp>, 2, reducing},

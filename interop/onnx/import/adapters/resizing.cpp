@@ -10,11 +10,11 @@
 namespace symgrad::detail::onnx_import {
 namespace {
 
-// One axis of the input, and what becomes of it.
+// How one axis of the input is resized.
 struct ResizedAxis {
   int axis;
   AxisResize extents;
-  Output start = {}, end = {};  // Of the region of interest, as shares of the axis.
+  Output start = {}, end = {};  // The region of interest, as fractions of the axis.
 };
 using ResizedAxes = std::vector<ResizedAxis>;
 
@@ -59,7 +59,7 @@ ResizedAxes axes_by_sizes(const OnnxNode& n) {
   for (int i = 0; i < std::ssize(axes); ++i) all.push_back({axes[i], resize_to(dim(n[0], axes[i]), gather(sizes, i))});
   const int policy = choice(n, "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   if (policy == 0 || all.empty()) return all;
-  // All axes take the scale of one. It is found with integers, so that known extents stay known.
+  // All axes take the smallest or largest scale. It is chosen in integers, so that known extents stay known.
   Output from = all[0].extents.length;
   Output to = all[0].extents.size;
   for (const ResizedAxis& each : all) {
@@ -78,7 +78,7 @@ ResizedAxes axes_by_sizes(const OnnxNode& n) {
 
 enum class Coordinates { half_pixel, symmetric, pytorch, align_corners, asymmetric, for_nearest, cropped };
 
-// Some modes count with the new extent before it is rounded.
+// The source position of each output element. Some modes use the new extent before it is rounded.
 Output onnx_positions(const ResizedAxis& resized, Coordinates coordinates) {
   const AxisResize& axis = resized.extents;
   const Output length = cast<double>(axis.length);
@@ -122,7 +122,7 @@ bool is_kept(const OnnxNode& n, const ResizedAxis& each, Coordinates coordinates
     const std::optional<Tensor> known = n.known().take(value);
     return known && known->item<double>() == number;
   };
-  // A symbol stays the same only under a scale of 1.
+  // A symbolic extent is unchanged only for a scale of 1, but a known one may be rounded back to itself.
   if (size[0].is_known() && !is(each.extents.to - each.extents.from, 0)) return false;
   if (coordinates == Coordinates::for_nearest) return rounding == Rounding::half_down || rounding == Rounding::down;
   return coordinates != Coordinates::cropped || (is(each.start, 0) && is(each.end, 1));

@@ -36,7 +36,7 @@ Output import_scatter_elements(OnnxNode& n) {
   return put_elements(n[0], n[1], updates, axis, reduction_of(n));
 }
 
-// The coordinates of input 1, which are those of the axes from `first` on, with none negative.
+// The coordinates in input 1, with negative ones wrapped. They index the axes from `first` on.
 Output coordinates_from(const OnnxNode& n, int first) {
   const std::int64_t depth = rank_of(n[1]) == 0 ? any : n[1].shape()[-1];
   if (depth == any || first + depth > rank_of(n[0]))
@@ -63,7 +63,7 @@ Output import_gather_nd(OnnxNode& n) {
   return gather_nd(n[0], concat(coordinates, -1));
 }
 
-// Each example's update goes to the places from its own index on.
+// Writes each example's update along the axis, starting at that example's write index.
 Output import_tensor_scatter(OnnxNode& n) {
   const int axis = checked_axis(n.integer("axis", -2), rank_of(n[0]));
   if (axis == 0) fail("the axis must not be that of the batch");

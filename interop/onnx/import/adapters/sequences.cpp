@@ -32,7 +32,7 @@ const Parts& whole_sequence(const OnnxNode& n) {
 
 bool has_stacks(const Parts& parts) { return std::ranges::any_of(parts, &Sequence::Part::is_stack); }
 
-// One part for each element.
+// Unstacks the parts, so that each is one element.
 Parts listed(const Parts& parts) {
   Parts elements;
   for (const Sequence::Part& part : parts) {

@@ -1,4 +1,4 @@
-// Ops that tell extents, or show the same elements under other ones.
+// Ops that return shapes, or reshape, transpose or broadcast a tensor.
 #include "../../../../ops/array/imported/imported.hpp"
 #include "adapters.hpp"
 
@@ -67,7 +67,7 @@ Output import_unsqueeze(OnnxNode& n) {
   return result;
 }
 
-// Unlike `broadcast_to`, it also repeats the wanted shape where that has a 1.
+// Unlike `broadcast_to`, Expand broadcasts both ways: an extent of 1 in the requested shape takes the input's.
 Output import_expand(OnnxNode& n) {
   const Output own = ShapeInput(dims_of(n[0])).output_in(n.graph());
   const Output wanted = ShapeInput(n.elements(1)).output_in(n.graph());

@@ -20,7 +20,7 @@ Output import_constant_of_shape(OnnxNode& n) {
   return fill(n.elements(0), reshape(value, Shape()));
 }
 
-// Steps that lead away from the limit give nothing here, and are an error for `range`.
+// A delta that points away from the limit gives an empty result in ONNX, but is an error for `range`.
 Output import_range(OnnxNode& n) {
   const Output start = n.scalar(0);
   const Output limit = n.scalar(1);
@@ -29,7 +29,7 @@ Output import_range(OnnxNode& n) {
                          n.known().is_never_negative(delta);
   if (counts_up) return range(start, limit, delta);
   const Output end = where(delta > 0, maximum(start, limit), minimum(start, limit));
-  // A constant tells the length to the shape rule, also of a range of floats.
+  // Constant operands let shape inference find the length, for floats too.
   const auto known = [&](const Output& x) {
     const std::optional<Tensor> tensor = n.known().take(x);
     return tensor ? n.graph().constant(*tensor) : x;

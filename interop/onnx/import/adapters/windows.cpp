@@ -75,7 +75,7 @@ Output import_conv(OnnxNode& n) {
   return with_window_bias(n, convolve(channels_last(n[0]), n[1], sliding));
 }
 
-// Takes off what is too much from both ends of each axis, and adds what is lacking at the end.
+// Fits a transposed convolution to `output_shape`: crops any excess from both ends of each axis, or pads at the end.
 Output with_output_shape(const Output& whole, const Integers& wanted, bool is_odd_after) {
   const int rank = rank_of(whole);
   const auto given = static_cast<int>(wanted.size());
@@ -109,8 +109,8 @@ Output import_conv_transpose(OnnxNode& n) {
   return with_window_bias(n, wanted.empty() ? y : with_output_shape(y, wanted, same == SamePadding::odd_after));
 }
 
-// The number of each element. In column-major order, only the axes after the channels are reversed.
-Output element_numbers(const Output& x, bool is_column_major) {
+// The flat index of each element. In column-major order, only the axes after the channels are reversed.
+Output flat_indices(const Output& x, bool is_column_major) {
   std::vector<Input> extents = dims_of(x);
   std::vector<int> order = axes_between(0, rank_of(x));
   if (is_column_major) {
@@ -124,7 +124,7 @@ Output import_max_pool(OnnxNode& n) {
   const Sliding sliding = read_pool(n);
   const Output x = channels_last(n[0]);
   if (n.has_output(1)) {
-    const Output numbers = channels_last(element_numbers(n[0], n.flag("storage_order")));
+    const Output numbers = channels_last(flat_indices(n[0], n.flag("storage_order")));
     n.set(1, channels_first(label_of_window_max(x, numbers, sliding)));
   }
   return channels_first(window_max(x, sliding));

@@ -14,7 +14,7 @@
 namespace symgrad::detail::onnx_import {
 namespace {
 
-constexpr double hiding_score = -1e30;  // Exporters use -inf or the lowest float.
+constexpr double masking_value = -1e30;  // Exporters use -inf or the lowest float.
 
 /// `a b` or `a bᵀ`.
 struct MatrixProduct {
@@ -24,40 +24,40 @@ struct MatrixProduct {
 
 std::optional<MatrixProduct> as_matrix_product(const Matcher& match, const Output& value) {
   const bool is_batched = value.shape().rank() > 2;
-  const std::optional<Node> node = match.maker(value, is_batched ? "BatchMatMulV2" : "MatMul");
+  const std::optional<Node> node = match.producer(value, is_batched ? "BatchMatMulV2" : "MatMul");
   if (!node || node->attr<bool>(is_batched ? "adj_x" : "transpose_a")) return {};
   return MatrixProduct{node->inputs()[0], node->inputs()[1], node->attr<bool>(is_batched ? "adj_y" : "transpose_b")};
 }
 
-Product without_numbers(const Matcher& match, const Output& value) {
+Product without_constant_factors(const Matcher& match, const Output& value) {
   const Product once = match.scaled(value);
   const Product twice = match.scaled(once.factors[0]);
   return {once.coefficient * twice.coefficient, twice.factors};
 }
 
 struct Scores {
-  Output query, key;  // As they are multiplied.
+  Output query, key;  // The operands of the product.
   bool transposes_key;
   double scale;
   std::optional<Output> bias = {};
 };
 
 std::optional<Scores> as_scores(const Matcher& match, const Output& value) {
-  const Product whole = without_numbers(match, value);
+  const Product whole = without_constant_factors(match, value);
   const std::optional<MatrixProduct> product = as_matrix_product(match, whole.factors[0]);
   if (!product) return {};
-  const Product query = without_numbers(match, product->a);
-  const Product key = without_numbers(match, product->b);
+  const Product query = without_constant_factors(match, product->a);
+  const Product key = without_constant_factors(match, product->b);
   const double scale = whole.coefficient * query.coefficient * key.coefficient;
   if (!(scale > 0) || !std::isfinite(scale)) return {};
   return Scores{query.factors[0], key.factors[0], product->transposes_b, scale};
 }
 
 struct Mask {
-  Output shown;
-  Output source;  // What `shown` is, or negates.
-  double fill;    // What a hidden score becomes.
-  bool is_added;  // The fill is added to a hidden score, and does not replace it.
+  Output keep;
+  Output source;  // The imported value that `keep` equals or negates.
+  double fill;    // The value of a masked score.
+  bool is_added;  // The fill is added to a masked score, and does not replace it.
 };
 
 Output before_broadcast(const Matcher& match, const Output& value) {
@@ -65,12 +65,12 @@ Output before_broadcast(const Matcher& match, const Output& value) {
   return source.empty() ? value : source[0];
 }
 
-// The mask, and the other branch, of a `where` that puts in a hiding score.
+// Matches a `where` that writes a masking value. Returns the mask and the other branch.
 std::optional<std::pair<Mask, Output>> as_selection(const Matcher& match, const Output& value) {
   const Outputs parts = match.operands(value, "SelectV2");
   for (std::size_t i = 1; i < parts.size(); ++i) {
     const double fill = match.number(parts[3 - i]).value_or(0);
-    if (!(fill <= hiding_score)) continue;
+    if (!(fill <= masking_value)) continue;
     const Output condition = before_broadcast(match, parts[0]);
     return std::pair(Mask{i == 1 ? condition : logical_not(condition), condition, fill, false}, parts[i]);
   }
@@ -80,20 +80,20 @@ std::optional<std::pair<Mask, Output>> as_selection(const Matcher& match, const 
 std::optional<Mask> as_added_mask(const Matcher& match, const Output& whole_term) {
   const Output term = before_broadcast(match, whole_term);
   if (const auto selection = as_selection(match, term); selection && match.is_number(selection->second, 0))
-    return Mask{selection->first.shown, selection->first.source, selection->first.fill, true};
+    return Mask{selection->first.keep, selection->first.source, selection->first.fill, true};
   const std::optional<Tensor> constant = match.known().peek(term);
   if (!constant) return {};
-  std::vector<bool> shown(constant->size());
+  std::vector<bool> keep(constant->size());
   for (std::int64_t i = 0; i < constant->size(); ++i) {
     const double element = element_as_double(*constant, i);
-    if (element != 0 && !(element <= hiding_score)) return {};
-    shown[i] = element == 0;
+    if (element != 0 && !(element <= masking_value)) return {};
+    keep[i] = element == 0;
   }
-  const Output mask = term.graph().constant(Tensor::from(shown, constant->shape()));
-  return Mask{mask, mask, hiding_score, true};
+  const Output mask = term.graph().constant(Tensor::from(keep, constant->shape()));
+  return Mask{mask, mask, masking_value, true};
 }
 
-// Scores with or without a term that is added to them.
+// Matches scores, with or without an added bias.
 std::optional<Scores> as_biased_scores(const Matcher& match, const Output& value) {
   std::optional<Scores> scores = as_scores(match, value);
   const Outputs terms = match.operands(value, "AddV2");
@@ -118,25 +118,25 @@ std::optional<std::pair<Scores, Mask>> as_masked_scores(const Matcher& match, co
   return {};
 }
 
-/// What a mask that is known hides.
+/// The properties of a constant mask.
 struct Pattern {
-  bool hides_nothing = true;
+  bool masks_nothing = true;
   bool is_causal = true;
-  bool blinds_a_query = false;
+  bool has_masked_row = false;
 };
 
-Pattern pattern_of(const Tensor& shown, Extent queries, Extent keys) {
-  const Shape shape = shown.shape();
+Pattern pattern_of(const Tensor& keep, Extent queries, Extent keys) {
+  const Shape shape = keep.shape();
   const std::int64_t columns = shape.rank() > 0 ? shape[shape.rank() - 1] : 1;
   const std::int64_t rows = shape.rank() > 1 ? shape[shape.rank() - 2] : 1;
   Pattern pattern = {.is_causal = queries == rows && keys == columns};
-  for (std::int64_t start = 0; start < shown.size(); start += columns) {
-    const bool* row = elements_of<bool>(shown) + start;
+  for (std::int64_t start = 0; start < keep.size(); start += columns) {
+    const bool* row = elements_of<bool>(keep) + start;
     const std::int64_t count = std::count(row, row + columns, true);
     const std::int64_t causal_count = std::min(start / columns % rows + 1, columns);
-    pattern.hides_nothing = pattern.hides_nothing && count == columns;
+    pattern.masks_nothing = pattern.masks_nothing && count == columns;
     pattern.is_causal = pattern.is_causal && count == causal_count && std::count(row, row + count, true) == count;
-    pattern.blinds_a_query = pattern.blinds_a_query || count == 0;
+    pattern.has_masked_row = pattern.has_masked_row || count == 0;
   }
   return pattern;
 }
@@ -163,7 +163,7 @@ std::optional<Output> without_nan_guard(const Matcher& match, const Output& valu
   return is_guard ? std::optional(parts[2]) : std::nullopt;
 }
 
-/// Builds the op for scores and values that were found, or finds that it would not give what the formula does.
+/// Builds the attention op for matched scores and values, unless its result would differ from the formula's.
 class AttentionBuilder {
  public:
   /// If it `is_guarded`, the formula gives zeros to a query that sees no key, as the op does.
@@ -176,28 +176,28 @@ class AttentionBuilder {
 
   std::optional<Formula> unmasked() {
     if (!find_scores_shape()) return {};
-    return scores_.bias ? with_nan_for_blind_queries(biased_keys()) : formula(attend());
+    return scores_.bias ? with_nan_in_masked_rows(keys_left_by_bias()) : formula(attend());
   }
 
   std::optional<Formula> masked(const Mask& mask) {
-    if (!find_scores_shape() || !fits_scores(mask.shown, shape_)) return {};
+    if (!find_scores_shape() || !fits_scores(mask.keep, shape_)) return {};
     const bool gives_nan = std::isinf(mask.fill);
     if (scores_.bias && !gives_nan) return {};  // A bias could take the other scores below the fill.
-    const std::optional<Tensor> known = match_.known().peek(mask.shown);
+    const std::optional<Tensor> known = match_.known().peek(mask.keep);
     const Pattern pattern = known ? pattern_of(*known, shape_[shape_.size() - 2], shape_.back()) : unknown_pattern;
-    options_.causal = pattern.is_causal && !pattern.hides_nothing;
-    const bool is_read = scores_.bias || (!pattern.hides_nothing && !pattern.is_causal);
+    options_.causal = pattern.is_causal && !pattern.masks_nothing;
+    const bool is_read = scores_.bias || (!pattern.masks_nothing && !pattern.is_causal);
     if (is_read) operands_.push_back(mask.source);
-    if (!pattern.hides_nothing && !pattern.is_causal) options_.mask = mask.shown;
-    if (scores_.bias) return with_nan_for_blind_queries(logical_and(mask.shown, biased_keys()));
-    if (!pattern.blinds_a_query) return formula(attend());
-    if (gives_nan) return with_nan_for_blind_queries(mask.shown);
+    if (!pattern.masks_nothing && !pattern.is_causal) options_.mask = mask.keep;
+    if (scores_.bias) return with_nan_in_masked_rows(logical_and(mask.keep, keys_left_by_bias()));
+    if (!pattern.has_masked_row) return formula(attend());
+    if (gives_nan) return with_nan_in_masked_rows(mask.keep);
     if (mask.is_added) return {};
-    return with_blind_queries(mask.shown, reduce_mean(value_, {.axes = {-2}, .keep_dims = true}));  // Equal weights.
+    return with_masked_rows(mask.keep, reduce_mean(value_, {.axes = {-2}, .keep_dims = true}));  // Equal weights.
   }
 
  private:
-  static constexpr Pattern unknown_pattern = {.hides_nothing = false, .is_causal = false, .blinds_a_query = true};
+  static constexpr Pattern unknown_pattern = {.masks_nothing = false, .is_causal = false, .has_masked_row = true};
 
   bool find_scores_shape() {
     if (!have_same_batch(scores_.query, scores_.key) || !have_same_batch(scores_.query, value_)) return false;
@@ -205,7 +205,7 @@ class AttentionBuilder {
     return !scores_.bias || fits_scores(*scores_.bias, shape_);
   }
 
-  Output biased_keys() const { return not_equal(*scores_.bias, -std::numeric_limits<double>::infinity()); }
+  Output keys_left_by_bias() const { return not_equal(*scores_.bias, -std::numeric_limits<double>::infinity()); }
 
   Output attend() {
     const std::optional<Output> key_heads = before_repeated_heads(match_, scores_.key, !scores_.transposes_key);
@@ -222,15 +222,15 @@ class AttentionBuilder {
 
   Formula formula(const Output& result) const { return {result, operands_}; }
 
-  // The op gives zeros to a query that sees no key. As written out, it gets `blind`.
-  std::optional<Formula> with_blind_queries(const Output& shown, const Input& blind) {
-    if (shown.shape().rank() == 0) return {};
-    return formula(where(reduce_any(shown, {.axes = {-1}, .keep_dims = true}), attend(), blind));
+  // The op gives zeros to a fully masked query. This gives it `fallback` instead, as the written-out formula does.
+  std::optional<Formula> with_masked_rows(const Output& keep, const Input& fallback) {
+    if (keep.shape().rank() == 0) return {};
+    return formula(where(reduce_any(keep, {.axes = {-1}, .keep_dims = true}), attend(), fallback));
   }
 
-  std::optional<Formula> with_nan_for_blind_queries(const Output& shown) {
+  std::optional<Formula> with_nan_in_masked_rows(const Output& keep) {
     if (is_guarded_) return formula(attend());
-    return with_blind_queries(shown, std::numeric_limits<double>::quiet_NaN());
+    return with_masked_rows(keep, std::numeric_limits<double>::quiet_NaN());
   }
 
   const Matcher& match_;

@@ -4,9 +4,8 @@
 
 namespace symgrad::detail::onnx_import {
 
-/// If `value` ends a GELU, a SiLU, a norm or attention that an exporter wrote out, the same value from symgrad's own
-/// op, whose gradient is cheaper and keeps less in memory. Otherwise `value`. It has to happen before gradients are
-/// built.
+/// If `value` is the result of a GELU, SiLU, norm or attention that an exporter wrote out, returns the same value from
+/// symgrad's fused op, whose gradient takes less time and memory. Otherwise returns `value`.
 Output as_one_op(const Output& value, KnownValues& known);
 
 }  // namespace symgrad::detail::onnx_import

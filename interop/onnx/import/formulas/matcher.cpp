@@ -7,13 +7,13 @@
 namespace symgrad::detail::onnx_import {
 namespace {
 
-constexpr int most_steps = 8;  // Of a chain that is followed. A formula's own are shorter.
+constexpr int most_identities = 8;  // The longest chain of Identity nodes that is followed.
 
 }  // namespace
 
-std::optional<Node> Matcher::maker(const Output& value, std::string_view op) const {
+std::optional<Node> Matcher::producer(const Output& value, std::string_view op) const {
   NodeData* node = Handles::value(value).node;
-  for (int step = 0; step < most_steps && known_.is_imported(*node); ++step, node = node->inputs[0].node) {
+  for (int step = 0; step < most_identities && known_.is_imported(*node); ++step, node = node->inputs[0].node) {
     if (node->op->name == op) return Handles::wrap(Handles::graph(value), *node);
     if (node->op->name != "Identity") break;
   }
@@ -21,7 +21,7 @@ std::optional<Node> Matcher::maker(const Output& value, std::string_view op) con
 }
 
 Outputs Matcher::operands(const Output& value, std::string_view op) const {
-  const std::optional<Node> node = maker(value, op);
+  const std::optional<Node> node = producer(value, op);
   return node ? node->inputs() : Outputs();
 }
 

@@ -1,4 +1,4 @@
-// Looks at how an imported value was computed.
+// Pattern matching on the nodes that compute an imported value.
 #pragma once
 
 #include "../known_values.hpp"
@@ -11,7 +11,7 @@ struct Product {
   Outputs factors = {};
 };
 
-/// A formula's value from one op, and the values that this reads.
+/// A matched formula: its value, computed by one fused op, and that op's operands.
 struct Formula {
   Output value;
   Outputs operands;
@@ -22,18 +22,19 @@ class Matcher {
   explicit Matcher(KnownValues& known) : known_(known) {}
 
   KnownValues& known() const { return known_; }
-  /// The node of this op that computes `value`, which may have passed through Identity nodes since.
-  std::optional<Node> maker(const Output& value, std::string_view op) const;
+  /// The node of type `op` that computes `value`, looking through Identity nodes.
+  std::optional<Node> producer(const Output& value, std::string_view op) const;
   /// The inputs of that node, or none.
   Outputs operands(const Output& value, std::string_view op) const;
-  /// For a float of one element that is known.
+  /// The value of a constant float of one element.
   std::optional<double> number(const Output& value) const;
   bool is_number(const Output& value, double wanted) const;
-  /// Follows up to `depth` products, and quotients by numbers. It does not look into `whole`.
+  /// Splits `value` into factors, through up to `depth` levels of products and divisions by constants. The factor
+  /// `whole` is not split.
   Product product(const Output& value, int depth, const Output& whole = {}) const;
-  /// A product with one factor: `value` without one multiplication or division by a number, if it has one.
+  /// Splits one constant factor or divisor off `value`. The result has exactly one other factor.
   Product scaled(const Output& value) const;
-  /// For the sum of a value and a number, those two.
+  /// Matches the sum of a value and a constant, and returns those two.
   std::optional<std::pair<Output, double>> shifted(const Output& value) const;
 
  private:

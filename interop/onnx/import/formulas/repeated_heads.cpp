@@ -13,7 +13,7 @@ bool have_same_matrices(const Output& a, const Output& b) {
   return first.size() >= 2 && second.size() >= 2 && std::equal(first.end() - 2, first.end(), second.end() - 2);
 }
 
-// Passes the reshapes that keep the last two axes, and so the order of the matrices.
+// Looks through reshapes that keep the last two axes, and so the order of the matrices.
 Output before_regrouping(const Matcher& match, Output x) {
   constexpr int most_reshapes = 4;
   for (int i = 0; i < most_reshapes; ++i) {

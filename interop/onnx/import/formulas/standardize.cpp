@@ -13,7 +13,7 @@ struct AlongAxis {
 };
 
 std::optional<AlongAxis> averaged(const Matcher& match, const Output& value) {
-  const std::optional<Node> mean = match.maker(value, "Mean");
+  const std::optional<Node> mean = match.producer(value, "Mean");
   if (!mean || !mean->attr<bool>("keep_dims")) return {};
   const std::vector<int> axes = fixed_axes(mean->inputs()[1], value.shape().rank());
   return axes.size() == 1 ? std::optional(AlongAxis{mean->inputs()[0], axes[0]}) : std::nullopt;
