@@ -10,7 +10,6 @@
 #include "composed/composed_ops.hpp"
 #include "dataflow/restructure.hpp"
 #include "functions.hpp"
-#include "image_import.hpp"
 #include "importer.hpp"
 #include "resource_ops.hpp"
 #include "variables.hpp"
@@ -131,7 +130,6 @@ NodeData& import_placeholder_with_default(Importer& importer, PendingNode& node)
 }  // namespace
 
 Adapter find_adapter(std::string_view op) {
-  if (const Adapter adapter = find_image_adapter(op)) return adapter;
   static const std::map<std::string_view, Adapter> adapters = [] {
     std::map<std::string_view, Adapter> all = {{"Placeholder", import_placeholder},
                                                {"PlaceholderWithDefault", import_placeholder_with_default},

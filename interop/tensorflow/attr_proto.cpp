@@ -110,6 +110,22 @@ DType dtype_attr(const proto::NodeDef& node, const std::string& name) {
   return supported_dtype(require_attr(node, name, Proto::kType).type(), name);
 }
 
+bool flag_or(const proto::NodeDef& def, const std::string& name, bool otherwise) {
+  return def.attr().contains(name) ? require_attr(def, name, Proto::kB).b() : otherwise;
+}
+
+std::int64_t integer_or(const proto::NodeDef& def, const std::string& name, std::int64_t otherwise) {
+  return def.attr().contains(name) ? require_attr(def, name, Proto::kI).i() : otherwise;
+}
+
+double float_or(const proto::NodeDef& def, const std::string& name, float otherwise) {
+  return def.attr().contains(name) ? require_attr(def, name, Proto::kF).f() : otherwise;
+}
+
+std::string text_or(const proto::NodeDef& def, const std::string& name, std::string_view otherwise) {
+  return std::string(def.attr().contains(name) ? std::string_view(require_attr(def, name, Proto::kS).s()) : otherwise);
+}
+
 Attrs read_attrs(const proto::NodeDef& node, const OpDef& op, ConstantBudget& budget) {
   Attrs attrs;
   for (const Attr& declared : op.attrs) {

@@ -14,6 +14,12 @@ const proto::AttrValue& require_attr(const proto::NodeDef& node, const std::stri
 /// An attr that holds one of symgrad's dtypes.
 DType dtype_attr(const proto::NodeDef& node, const std::string& name);
 
+/// These read an attr that a file may leave out when it has its default.
+bool flag_or(const proto::NodeDef& def, const std::string& name, bool otherwise);
+std::int64_t integer_or(const proto::NodeDef& def, const std::string& name, std::int64_t otherwise);
+double float_or(const proto::NodeDef& def, const std::string& name, float otherwise);
+std::string text_or(const proto::NodeDef& def, const std::string& name, std::string_view otherwise);
+
 /// Reads the attrs that `op` declares. Others are ignored, as in TensorFlow 2.
 Attrs read_attrs(const proto::NodeDef& node, const OpDef& op, ConstantBudget& budget);
 

@@ -18,8 +18,7 @@ const OpDef& op_of(const PendingNode& node) { return *standard_ops().find(node.d
 
 bool ignores_bad_indices(const proto::NodeDef& def) {
   const std::string name = "bad_indices_policy";
-  if (!def.attr().contains(name)) return false;
-  const std::string policy(require_attr(def, name, proto::AttrValue::kS).s());
+  const std::string policy = text_or(def, name, "");
   if (policy.empty() || policy == "DEFAULT" || policy == "ERROR" || policy == "IGNORE") return policy == "IGNORE";
   throw InvalidArgument(fmt::format("the attr \"{}\" must be DEFAULT, ERROR or IGNORE, not {}", name, quote(policy)));
 }
@@ -92,19 +91,16 @@ bool certainly_clash(const Extents& a, const Extents& b) {
 
 // With incompatible_shape_error = false, shapes that do not broadcast give a scalar. A rank cannot depend on the run,
 // so a mismatch that only shows at run time stays an error.
-template <bool IfUnlike>
 NodeData& import_comparison(Importer& importer, PendingNode& node) {
   const OpDef& op = op_of(node);
   importer.require_inputs(node, 2);
-  const std::string name = "incompatible_shape_error";
-  const bool is_lenient = node.def.attr().contains(name) &&
-                          !importer.at(node, [&] { return require_attr(node.def, name, proto::AttrValue::kB).b(); });
+  const bool is_lenient = !importer.at(node, [&] { return flag_or(node.def, "incompatible_shape_error", true); });
   const ValueType& a = node.inputs[0].type();
   const ValueType& b = node.inputs[1].type();
   if (!is_lenient || a.dtype != b.dtype || !certainly_clash(a.shape, b.shape)) return importer.add(node, op);
   return importer.add_as(node, [&](const Outputs& /*inputs*/) {
     check_input_attrs(node.def, op, node.inputs);
-    return importer.graph().constant(Tensor::scalar(IfUnlike));
+    return importer.graph().constant(Tensor::scalar(op.name == "NotEqual"));
   });
 }
 
@@ -118,8 +114,8 @@ Adapter find_lenient_adapter(std::string_view op) {
       {"TensorScatterAdd", import_indexing<update_good_places>},
       {"TensorScatterMax", import_indexing<update_good_places>},
       {"TensorScatterMin", import_indexing<update_good_places>},
-      {"Equal", import_comparison<false>},
-      {"NotEqual", import_comparison<true>}};
+      {"Equal", import_comparison},
+      {"NotEqual", import_comparison}};
   const auto found = adapters.find(op);
   return found == adapters.end() ? nullptr : found->second;
 }

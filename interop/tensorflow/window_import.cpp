@@ -16,17 +16,16 @@ namespace {
 
 using WindowNumbers = std::vector<std::int64_t>;
 
-std::string window_text(const proto::NodeDef& def, const std::string& name, const char* usual = nullptr) {
-  if (usual != nullptr && !def.attr().contains(name)) return usual;
-  return std::string(require_attr(def, name, proto::AttrValue::kS).s());
+std::string padding_of(const proto::NodeDef& def) {
+  return std::string(require_attr(def, "padding", proto::AttrValue::kS).s());
 }
 
 /// The window of a node on volumes.
 class VolumeWindow {
  public:
   explicit VolumeWindow(const proto::NodeDef& def) : def_(def) {
-    const std::string format = window_text(def, "data_format", "NDHWC");
-    const std::string padding = window_text(def, "padding");
+    const std::string format = text_or(def, "data_format", "NDHWC");
+    const std::string padding = padding_of(def);
     if (format != "NDHWC" && format != "NCDHW") fail("data_format must be NDHWC or NCDHW, not {}", quote(format));
     if (padding != "SAME" && padding != "VALID") fail("the padding {} is not known", quote(padding));
     has_channels_first_ = format == "NCDHW";
@@ -126,8 +125,8 @@ NodeData& import_pool_with_inputs(Importer& importer, PendingNode& node) {
   const Attrs attrs = importer.at(node, [&] {
     return Attrs{{"ksize", known_window_numbers(node.inputs[count], "ksize")},
                  {"strides", known_window_numbers(node.inputs[count + 1], "strides")},
-                 {"padding", window_text(node.def, "padding")},
-                 {"data_format", window_text(node.def, "data_format", "NHWC")}};
+                 {"padding", padding_of(node.def)},
+                 {"data_format", text_or(node.def, "data_format", "NHWC")}};
   });
   return importer.add_as(node, [&](Outputs inputs) {
     inputs.resize(count);

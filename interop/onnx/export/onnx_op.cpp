@@ -79,28 +79,6 @@ Outputs add_onnx(std::string_view type, const Outputs& inputs, const std::vector
 
 }  // namespace
 
-std::int64_t onnx_dtype(DType dtype) {
-  switch (dtype) {
-    case DType::float32:
-      return onnx::TensorProto::FLOAT;
-    case DType::float64:
-      return onnx::TensorProto::DOUBLE;
-    case DType::int32:
-      return onnx::TensorProto::INT32;
-    case DType::int64:
-      return onnx::TensorProto::INT64;
-    case DType::uint8:
-      return onnx::TensorProto::UINT8;
-    case DType::boolean:
-      return onnx::TensorProto::BOOL;
-    case DType::float16:
-      return onnx::TensorProto::FLOAT16;
-    case DType::bfloat16:
-      return onnx::TensorProto::BFLOAT16;
-  }
-  throw_unexpected_dtype();
-}
-
 Outputs onnx_node(std::string_view type, const Outputs& inputs, const std::vector<ValueType>& results,
                   const Attrs& attributes) {
   return add_onnx(type, inputs, results, {{"attributes", serialized(attributes)}});

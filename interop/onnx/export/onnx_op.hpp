@@ -7,9 +7,6 @@ namespace symgrad::detail::onnx_export {
 
 inline constexpr int opset = 18;
 
-/// ONNX's number for the dtype.
-std::int64_t onnx_dtype(DType dtype);
-
 /// Adds a node of that ONNX op, whose results have these types. An attribute may be an int64, a double, a string or a
 /// list of int64.
 Outputs onnx_node(std::string_view type, const Outputs& inputs, const std::vector<ValueType>& results,

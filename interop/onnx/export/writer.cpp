@@ -9,6 +9,7 @@
 #include "../../../autodiff/graph/core_ops.hpp"
 #include "../../../autodiff/io/context.hpp"
 #include "../../../ops/array/views.hpp"
+#include "../dtypes.hpp"
 #include "needs.hpp"
 #include "onnx_op.hpp"
 #include "shortcuts.hpp"

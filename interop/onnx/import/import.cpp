@@ -10,8 +10,7 @@ namespace detail {
 
 OnnxInterface onnx_interface(const std::filesystem::path& path) {
   const onnx::ModelProto model = onnx_import::read_model(path);
-  onnx_import::NameSet stored;
-  for (const onnx::TensorProto& initializer : model.graph().initializer()) stored.insert(initializer.name());
+  const onnx_import::NameSet stored = onnx_import::initializer_names(model.graph());
   OnnxInterface names;
   for (const onnx::ValueInfoProto& input : model.graph().input()) {
     if (!stored.contains(input.name())) names.inputs.push_back(input.name());

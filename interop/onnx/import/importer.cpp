@@ -37,14 +37,6 @@ void require_type(const Output& value, const onnx::TypeProto::Tensor& type) {
   placeholder_shape(stated_shape(type), value.shape());
 }
 
-NameSet names_in(const onnx::GraphProto& graph) {
-  NameSet names;
-  for (const onnx::ValueInfoProto& input : graph.input()) names.insert(input.name());
-  for (const onnx::TensorProto& initializer : graph.initializer()) names.insert(initializer.name());
-  for (const onnx::NodeProto& node : graph.node()) names.insert(node.output().begin(), node.output().end());
-  return names;
-}
-
 OnnxValues with_short_floats_widened(OnnxValues values) {
   for (OnnxValue& value : values) {
     if (!Handles::is_empty(value.tensor)) value.tensor = widened(value.tensor);
@@ -105,7 +97,7 @@ void ModelImporter::at(const std::string& what, const std::function<void()>& act
 Tensor ModelImporter::read(const onnx::TensorProto& tensor) { return read_tensor(tensor, path_, constants_); }
 
 std::vector<std::string_view> ModelImporter::wanted_names() const {
-  const NameSet all = names_in(model_.graph());
+  const NameSet all = names_defined_in(model_.graph());
   const auto require = [&](const std::string& name) {
     if (name.empty() || !all.contains(name)) throw NotFound(fmt::format("the model has no value {}", quote(name)));
   };
@@ -143,8 +135,7 @@ void ModelImporter::run() {
 }
 
 void ModelImporter::add_inputs(const NameSet& needed, NameScope& scope) {
-  NameSet stored;
-  for (const onnx::TensorProto& initializer : model_.graph().initializer()) stored.insert(initializer.name());
+  const NameSet stored = initializer_names(model_.graph());
   for (const onnx::ValueInfoProto& input : model_.graph().input()) {
     const std::string& name = input.name();
     if (!needed.contains(name) || stored.contains(name)) continue;

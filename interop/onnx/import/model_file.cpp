@@ -137,16 +137,6 @@ onnx::ModelProto read_model(const fs::path& path) {
   return model;
 }
 
-std::optional<DType> dtype_from_onnx(std::int64_t type) {
-  static constexpr std::pair<int, DType> dtypes[] = {
-      {onnx::TensorProto::FLOAT, DType::float32},   {onnx::TensorProto::DOUBLE, DType::float64},
-      {onnx::TensorProto::INT32, DType::int32},     {onnx::TensorProto::INT64, DType::int64},
-      {onnx::TensorProto::UINT8, DType::uint8},     {onnx::TensorProto::BOOL, DType::boolean},
-      {onnx::TensorProto::FLOAT16, DType::float16}, {onnx::TensorProto::BFLOAT16, DType::bfloat16}};
-  const auto* found = std::ranges::find(dtypes, type, &std::pair<int, DType>::first);
-  return found == std::end(dtypes) ? std::nullopt : std::optional(found->second);
-}
-
 std::string onnx_type_name(std::int64_t type) {
   if (const std::optional<DType> dtype = dtype_from_onnx(type)) return std::string(to_string(*dtype));
   const bool is_named = type >= 0 && type <= INT32_MAX && onnx::TensorProto::DataType_IsValid(static_cast<int>(type));

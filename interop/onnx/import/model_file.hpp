@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "../../../autodiff/tensor/tensor.hpp"
+#include "../dtypes.hpp"
 
 namespace symgrad::detail {
 class ConstantBudget;
@@ -17,8 +18,6 @@ namespace symgrad::detail::onnx_import {
 /// Parses a model file. Error messages begin with the path.
 onnx::ModelProto read_model(const std::filesystem::path& path);
 
-/// Empty if symgrad lacks the type.
-std::optional<DType> dtype_from_onnx(std::int64_t type);
 /// "int8", or the number of a type that has no name here.
 std::string onnx_type_name(std::int64_t type);
 

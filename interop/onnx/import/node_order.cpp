@@ -30,15 +30,25 @@ std::string describe_node(const onnx::NodeProto& node) {
   return fmt::format("node {} ({})", quote(name_of(node)), printable(node.op_type()));
 }
 
+NameSet initializer_names(const onnx::GraphProto& graph) {
+  NameSet names;
+  for (const onnx::TensorProto& initializer : graph.initializer()) names.insert(initializer.name());
+  return names;
+}
+
+NameSet names_defined_in(const onnx::GraphProto& graph) {
+  NameSet names = initializer_names(graph);
+  for (const onnx::ValueInfoProto& input : graph.input()) names.insert(input.name());
+  for (const onnx::NodeProto& node : graph.node()) names.insert(node.output().begin(), node.output().end());
+  return names;
+}
+
 // The parser's recursion limit bounds this recursion.
 std::vector<std::string_view> names_read_by(const onnx::NodeProto& node) {
   std::vector<std::string_view> names(node.input().begin(), node.input().end());
   for (const onnx::AttributeProto& attribute : node.attribute()) {
     if (!attribute.has_g()) continue;
-    NameSet seen;
-    for (const onnx::ValueInfoProto& input : attribute.g().input()) seen.insert(input.name());
-    for (const onnx::TensorProto& initializer : attribute.g().initializer()) seen.insert(initializer.name());
-    for (const onnx::NodeProto& inner : attribute.g().node()) seen.insert(inner.output().begin(), inner.output().end());
+    NameSet seen = names_defined_in(attribute.g());
     const auto read = [&](std::string_view name) {
       if (seen.insert(name).second) names.push_back(name);
     };

@@ -17,6 +17,10 @@ const std::string& name_of(const onnx::NodeProto& node);
 /// `node "conv1" (Conv)`.
 std::string describe_node(const onnx::NodeProto& node);
 
+NameSet initializer_names(const onnx::GraphProto& graph);
+/// Its inputs, its initializers and the outputs of its nodes.
+NameSet names_defined_in(const onnx::GraphProto& graph);
+
 /// Its inputs, and the outer values that its graphs use.
 std::vector<std::string_view> names_read_by(const onnx::NodeProto& node);
 

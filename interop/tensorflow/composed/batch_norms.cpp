@@ -15,8 +15,9 @@ namespace {
 class FusedNorm {
  public:
   explicit FusedNorm(const proto::NodeDef& def)
-      : is_training(flag_or(def, "is_training", true)), epsilon(float_or(def, "epsilon", 1e-4F)) {
-    if (def.attr().contains("data_format")) format_ = require_attr(def, "data_format", proto::AttrValue::kS).s();
+      : is_training(flag_or(def, "is_training", true)),
+        epsilon(float_or(def, "epsilon", 1e-4F)),
+        format_(text_or(def, "data_format", "NHWC")) {
     if (format_ != "NHWC" && format_ != "NCHW" && format_ != "NDHWC" && format_ != "NCDHW")
       fail("the attr \"data_format\" must be NHWC, NCHW, NDHWC or NCDHW, not {}", quote(format_));
   }
@@ -39,14 +40,13 @@ class FusedNorm {
     return transpose(x, order);
   }
 
-  std::string format_ = "NHWC";
+  std::string format_;
 };
 
 Output rows_of(const Output& x) { return cast(floor_div(element_count(x), maximum(dim(x, -1), 1)), x.dtype()); }
 
 // Outputs 1 and 2 are the next moving averages, with Bessel's correction. 3 and 4 are the moments that were used. If x
 // is a 16-bit float, the other inputs and outputs are float32.
-template <int Version>
 Outputs fused_batch_norm(const proto::NodeDef& def, const Outputs& in) {
   const FusedNorm norm(def);
   const Output x = norm.to_channels_last(widened(in[0]));
@@ -64,7 +64,13 @@ Outputs fused_batch_norm(const proto::NodeDef& def, const Outputs& in) {
     out = {normalized_with(x, in[1], in[2], in[3], in[4], norm.epsilon), in[3], in[4], in[3], in[4]};
   }
   out[0] = cast(norm.from_channels_last(out[0]), in[0].dtype());
-  if (Version == 3) out.push_back(Input(0).output_like(x));
+  return out;
+}
+
+// Version 3 has a sixth output, which is scratch space in TensorFlow.
+Outputs fused_batch_norm_v3(const proto::NodeDef& def, const Outputs& in) {
+  Outputs out = fused_batch_norm(def, in);
+  out.push_back(Input(0).output_in(in[0].graph(), arithmetic_dtype(in[0].dtype())));
   return out;
 }
 
@@ -101,9 +107,9 @@ constexpr OutputNames gradient_outputs = {"x_backprop", "scale_backprop", "offse
 std::span<const ComposedOp> batch_norm_ops() {
   static constexpr auto ops = std::to_array<ComposedOp>({
       {"BatchNormWithGlobalNormalization", 5, global_normalization},
-      {"FusedBatchNorm", 5, fused_batch_norm<1>, norm_outputs},
-      {"FusedBatchNormV2", 5, fused_batch_norm<1>, norm_outputs},
-      {"FusedBatchNormV3", 5, fused_batch_norm<3>, norm_outputs},
+      {"FusedBatchNorm", 5, fused_batch_norm, norm_outputs},
+      {"FusedBatchNormV2", 5, fused_batch_norm, norm_outputs},
+      {"FusedBatchNormV3", 5, fused_batch_norm_v3, norm_outputs},
       {"FusedBatchNormGrad", 5, fused_batch_norm_gradient, gradient_outputs},
       {"FusedBatchNormGradV2", 5, fused_batch_norm_gradient, gradient_outputs},
       {"FusedBatchNormGradV3",

@@ -5,7 +5,7 @@
 namespace symgrad::detail {
 
 const ComposedOp* find_composed_op(std::string_view op) {
-  for (const std::span<const ComposedOp> family : {batch_norm_ops(), small_ops(), list_ops()}) {
+  for (const std::span<const ComposedOp> family : {batch_norm_ops(), image_ops(), small_ops(), list_ops()}) {
     if (const auto found = std::ranges::find(family, op, &ComposedOp::name); found != family.end()) return &*found;
   }
   return nullptr;
@@ -15,18 +15,6 @@ NodeData& import_composed(Importer& importer, PendingNode& node) {
   const ComposedOp& op = *find_composed_op(node.def.op());
   if (op.inputs != ComposedOp::any_count) importer.require_inputs(node, op.inputs);
   return importer.add_as_outputs(node, [&](const Outputs& inputs) { return op.build(node.def, inputs); });
-}
-
-bool flag_or(const proto::NodeDef& def, const std::string& name, bool otherwise) {
-  return def.attr().contains(name) ? require_attr(def, name, proto::AttrValue::kB).b() : otherwise;
-}
-
-std::int64_t integer_or(const proto::NodeDef& def, const std::string& name, std::int64_t otherwise) {
-  return def.attr().contains(name) ? require_attr(def, name, proto::AttrValue::kI).i() : otherwise;
-}
-
-double float_or(const proto::NodeDef& def, const std::string& name, float otherwise) {
-  return def.attr().contains(name) ? require_attr(def, name, proto::AttrValue::kF).f() : otherwise;
 }
 
 }  // namespace symgrad::detail

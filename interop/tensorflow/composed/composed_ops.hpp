@@ -18,16 +18,12 @@ struct ComposedOp {
 };
 
 std::span<const ComposedOp> batch_norm_ops();
+std::span<const ComposedOp> image_ops();
 std::span<const ComposedOp> small_ops();
 std::span<const ComposedOp> list_ops();
 
 /// Null if it is in none of those.
 const ComposedOp* find_composed_op(std::string_view op);
 NodeData& import_composed(Importer& importer, PendingNode& node);
-
-/// Files may leave out an attr that has its default.
-bool flag_or(const proto::NodeDef& def, const std::string& name, bool otherwise);
-std::int64_t integer_or(const proto::NodeDef& def, const std::string& name, std::int64_t otherwise);
-double float_or(const proto::NodeDef& def, const std::string& name, float otherwise);
 
 }  // namespace symgrad::detail

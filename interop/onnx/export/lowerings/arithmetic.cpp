@@ -3,6 +3,7 @@
 
 #include "../../../../autodiff/graph/core_ops.hpp"
 #include "../../../../ops/elementwise/elementwise.hpp"
+#include "../../dtypes.hpp"
 #include "lowerings.hpp"
 
 namespace symgrad::detail::onnx_export {

@@ -48,21 +48,18 @@ Output extreme_rows(const Call& c, const char* reduction) {
   return scatter_rows(scatter_rows(zeros, c.in[1], c.in[0], "none"), c.in[1], c.in[0], reduction);
 }
 
-template <SegmentScale Scale>
-Output per_segment(const Output& rows, const Output& ids) {
-  if (Scale == SegmentScale::sum) return rows;
-  return rows / (Scale == SegmentScale::mean ? segment_sizes(ids, rows) : sqrt(segment_sizes(ids, rows)));
+Output per_segment(const Output& rows, const Output& ids, SegmentScale scale) {
+  if (scale == SegmentScale::sum) return rows;
+  return rows / (scale == SegmentScale::mean ? segment_sizes(ids, rows) : sqrt(segment_sizes(ids, rows)));
 }
 
-template <SegmentScale Scale>
-Output lower_sparse_segments(const Call& c) {
+Output lower_sparse_segments(const Call& c, SegmentScale scale) {
   const Output count = c.in.size() > 3 ? as_int64(c.in[3]) : segment_count(c, c.in[2]);
-  return per_segment<Scale>(sum_rows(gather(c.in[0], c.in[1]), c.in[2], count), c.in[2]);
+  return per_segment(sum_rows(gather(c.in[0], c.in[1]), c.in[2], count), c.in[2], scale);
 }
 
-template <SegmentScale Scale>
-Output lower_dense_grad(const Call& c) {
-  return sum_rows(gather(per_segment<Scale>(c.in[0], c.in[2]), c.in[2]), c.in[1], as_int64(c.in[3]));
+Output lower_dense_grad(const Call& c, SegmentScale scale) {
+  return sum_rows(gather(per_segment(c.in[0], c.in[2], scale), c.in[2]), c.in[1], as_int64(c.in[3]));
 }
 
 /// The groups of equal elements of a vector, in ascending order. Few engines have ONNX's Unique, and that says nothing
@@ -81,10 +78,9 @@ struct EqualElements {
   Output groups;  // For each element, the number of its group.
 };
 
-template <SegmentScale Scale>
-Outputs lower_sparse_grad(const Call& c) {
+Outputs lower_sparse_grad(const Call& c, SegmentScale scale) {
   const EqualElements rows(c.in[1]);
-  const Output terms = gather(per_segment<Scale>(c.in[0], c.in[2]), c.in[2]);
+  const Output terms = gather(per_segment(c.in[0], c.in[2], scale), c.in[2]);
   return {sum_rows(terms, rows.groups, dim(rows.firsts, 0)), gather(c.in[1], rows.firsts)};
 }
 
@@ -105,18 +101,18 @@ std::span<const NamedLowering> segment_lowerings() {
       {"SegmentSum", +[](C c) { return sum_rows(c.in[0], c.in[1], segment_count(c, c.in[1])); }},
       {"SegmentMax", +[](C c) { return extreme_rows(c, "max"); }},
       {"SegmentMin", +[](C c) { return extreme_rows(c, "min"); }},
-      {"SparseSegmentSum", lower_sparse_segments<sum>},
-      {"SparseSegmentMean", lower_sparse_segments<mean>},
-      {"SparseSegmentSqrtN", lower_sparse_segments<sqrt_n>},
-      {"SparseSegmentSumWithNumSegments", lower_sparse_segments<sum>},
-      {"SparseSegmentMeanWithNumSegments", lower_sparse_segments<mean>},
-      {"SparseSegmentSqrtNWithNumSegments", lower_sparse_segments<sqrt_n>},
-      {"SparseSegmentSumGrad", lower_dense_grad<sum>},
-      {"SparseSegmentMeanGrad", lower_dense_grad<mean>},
-      {"SparseSegmentSqrtNGrad", lower_dense_grad<sqrt_n>},
-      {"SparseSegmentSumGradV2", lower_sparse_grad<sum>},
-      {"SparseSegmentMeanGradV2", lower_sparse_grad<mean>},
-      {"SparseSegmentSqrtNGradV2", lower_sparse_grad<sqrt_n>},
+      {"SparseSegmentSum", +[](C c) { return lower_sparse_segments(c, sum); }},
+      {"SparseSegmentMean", +[](C c) { return lower_sparse_segments(c, mean); }},
+      {"SparseSegmentSqrtN", +[](C c) { return lower_sparse_segments(c, sqrt_n); }},
+      {"SparseSegmentSumWithNumSegments", +[](C c) { return lower_sparse_segments(c, sum); }},
+      {"SparseSegmentMeanWithNumSegments", +[](C c) { return lower_sparse_segments(c, mean); }},
+      {"SparseSegmentSqrtNWithNumSegments", +[](C c) { return lower_sparse_segments(c, sqrt_n); }},
+      {"SparseSegmentSumGrad", +[](C c) { return lower_dense_grad(c, sum); }},
+      {"SparseSegmentMeanGrad", +[](C c) { return lower_dense_grad(c, mean); }},
+      {"SparseSegmentSqrtNGrad", +[](C c) { return lower_dense_grad(c, sqrt_n); }},
+      {"SparseSegmentSumGradV2", +[](C c) { return lower_sparse_grad(c, sum); }},
+      {"SparseSegmentMeanGradV2", +[](C c) { return lower_sparse_grad(c, mean); }},
+      {"SparseSegmentSqrtNGradV2", +[](C c) { return lower_sparse_grad(c, sqrt_n); }},
       {"Unique", lower_unique}};
   return table;
 }

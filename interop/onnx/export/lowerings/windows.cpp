@@ -75,22 +75,19 @@ class WindowCall {
   bool slides_channels_ = false;
 };
 
-template <bool IsDepthwise>
-Output lower_convolution(const Call& c) {
+Output lower_convolution(const Call& c, bool is_depthwise) {
   const WindowCall w(c, shape_of(c.in[0]), shape_of(c.in[1]));
-  return w.as_images(convolve(w.window, w.images(0), w.filter(IsDepthwise)));
+  return w.as_images(convolve(w.window, w.images(0), w.filter(is_depthwise)));
 }
 
-template <bool IsDepthwise>
-Output lower_images_grad(const Call& c) {
+Output lower_images_grad(const Call& c, bool is_depthwise) {
   const WindowCall w(c, c.in[0], shape_of(c.in[1]));
-  return w.as_images(convolve_images_grad(w.window, w.filter(IsDepthwise), w.images(2)));
+  return w.as_images(convolve_images_grad(w.window, w.filter(is_depthwise), w.images(2)));
 }
 
-template <bool IsDepthwise>
-Output lower_filter_grad(const Call& c) {
+Output lower_filter_grad(const Call& c, bool is_depthwise) {
   const WindowCall w(c, shape_of(c.in[0]), c.in[1]);
-  return w.as_filter(convolve_filter_grad(w.window, w.images(0), w.images(2), w.group_channels(IsDepthwise)));
+  return w.as_filter(convolve_filter_grad(w.window, w.images(0), w.images(2), w.group_channels(is_depthwise)));
 }
 
 template <Output (*Pool)(const Sliding&, const Output&)>
@@ -113,17 +110,19 @@ Output lower_avg_pool_grad(const Call& c) {
 }  // namespace
 
 std::span<const NamedLowering> window_lowerings() {
-  static const NamedLowering table[] = {{"Conv2D", lower_convolution<false>},
-                                        {"Conv2DBackpropInput", lower_images_grad<false>},
-                                        {"Conv2DBackpropFilter", lower_filter_grad<false>},
-                                        {"DepthwiseConv2dNative", lower_convolution<true>},
-                                        {"DepthwiseConv2dNativeBackpropInput", lower_images_grad<true>},
-                                        {"DepthwiseConv2dNativeBackpropFilter", lower_filter_grad<true>},
-                                        {"MaxPool", lower_pool<pool_maxima>},
-                                        {"MaxPoolGrad", lower_at_maxima<route_to_maxima>},
-                                        {"MaxPoolGradGrad", lower_at_maxima<take_at_maxima>},
-                                        {"AvgPool", lower_pool<pool_means>},
-                                        {"AvgPoolGrad", lower_avg_pool_grad}};
+  using C = const Call&;
+  static const NamedLowering table[] = {
+      {"Conv2D", +[](C c) { return lower_convolution(c, false); }},
+      {"Conv2DBackpropInput", +[](C c) { return lower_images_grad(c, false); }},
+      {"Conv2DBackpropFilter", +[](C c) { return lower_filter_grad(c, false); }},
+      {"DepthwiseConv2dNative", +[](C c) { return lower_convolution(c, true); }},
+      {"DepthwiseConv2dNativeBackpropInput", +[](C c) { return lower_images_grad(c, true); }},
+      {"DepthwiseConv2dNativeBackpropFilter", +[](C c) { return lower_filter_grad(c, true); }},
+      {"MaxPool", lower_pool<pool_maxima>},
+      {"MaxPoolGrad", lower_at_maxima<route_to_maxima>},
+      {"MaxPoolGradGrad", lower_at_maxima<take_at_maxima>},
+      {"AvgPool", lower_pool<pool_means>},
+      {"AvgPoolGrad", lower_avg_pool_grad}};
   return table;
 }
 

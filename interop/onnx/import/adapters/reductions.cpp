@@ -15,8 +15,7 @@ namespace {
 using Reduction = Output (*)(Input, const ReduceOptions&);
 
 // An empty list means all axes, unless an attribute says none.
-template <Reduction reduce>
-Output reduced(OnnxNode& n) {
+Output reduced(OnnxNode& n, Reduction reduce) {
   const Integers listed = n.attribute_or_input("axes", 1).value_or(Integers());
   ReduceOptions options = {.keep_dims = n.flag("keepdims", true)};
   if (!listed.empty() || n.flag("noop_with_empty_axes")) options.axes = checked_axes(listed, rank_of(n[0]));
@@ -42,16 +41,14 @@ Output import_global_lp_pool(OnnxNode& n) {
   return norm(n[0], {over_pixels(n[0]).axes, true, static_cast<double>(n.integer("p", 2))});
 }
 
-template <Output (*find)(Input, int)>
-Output index_of_extreme(OnnxNode& n) {
+Output index_of_extreme(OnnxNode& n, Output (*find)(Input, int)) {
   const int axis = checked_axis(n.integer("axis", 0), rank_of(n[0]));
   const Output place =
       n.flag("select_last_index") ? dim(n[0], axis) - 1 - find(reverse(n[0], {axis}), axis) : find(n[0], axis);
   return n.flag("keepdims", true) ? expand_dims(place, axis) : place;
 }
 
-template <Output (*accumulate)(Input, int, CumulativeOptions)>
-Output accumulated(OnnxNode& n) {
+Output accumulated(OnnxNode& n, Output (*accumulate)(Input, int, CumulativeOptions)) {
   const Integers axis = n.known_integers(1);
   if (axis.size() != 1) fail("it needs one axis, not {}", axis.size());
   return accumulate(n[0], checked_axis(axis[0], rank_of(n[0])), {n.flag("exclusive"), n.flag("reverse")});
@@ -84,8 +81,7 @@ Output shaped_as(const Output& rows, const Output& x) {
 }
 
 // Before opset 13, all axes from `axis` on count as one.
-template <Output (*of_rows)(Input)>
-Output along_axis(OnnxNode& n) {
+Output along_axis(OnnxNode& n, Output (*of_rows)(Input)) {
   const int last = rank_of(n[0]) - 1;
   const int axis = checked_axis(n.integer("axis", n.opset() >= 13 ? -1 : 1), last + 1);
   if (n.opset() < 13) return shaped_as(of_rows(as_rows_from(n[0], axis)), n[0]);
@@ -129,30 +125,30 @@ Output import_rms_normalization(OnnxNode& n) {
 constexpr std::string_view reducing = "axes keepdims noop_with_empty_axes";
 
 constexpr Adapter reduction_table[] = {
-    {"ArgMax", index_of_extreme<argmax>, 1, "axis keepdims select_last_index"},
-    {"ArgMin", index_of_extreme<argmin>, 1, "axis keepdims select_last_index"},
-    {"CumProd", accumulated<cumprod>, 2, "exclusive reverse"},
-    {"CumSum", accumulated<cumsum>, 2, "exclusive reverse"},
+    {"ArgMax", [](OnnxNode& n) { return index_of_extreme(n, argmax); }, 1, "axis keepdims select_last_index"},
+    {"ArgMin", [](OnnxNode& n) { return index_of_extreme(n, argmin); }, 1, "axis keepdims select_last_index"},
+    {"CumProd", [](OnnxNode& n) { return accumulated(n, cumprod); }, 2, "exclusive reverse"},
+    {"CumSum", [](OnnxNode& n) { return accumulated(n, cumsum); }, 2, "exclusive reverse"},
     {"GlobalAveragePool", [](OnnxNode& n) { return reduce_mean(n[0], over_pixels(n[0])); }},
     {"GlobalLpPool", import_global_lp_pool, 1, "p"},
     {"GlobalMaxPool", [](OnnxNode& n) { return reduce_max(n[0], over_pixels(n[0])); }},
-    {"Hardmax", along_axis<hardmax>, 1, "axis"},
+    {"Hardmax", [](OnnxNode& n) { return along_axis(n, hardmax); }, 1, "axis"},
     {"LayerNormalization", import_layer_normalization, 3, "axis epsilon stash_type", 7, {}, {0, -1, -1}},
-    {"LogSoftmax", along_axis<log_softmax>, 1, "axis"},
+    {"LogSoftmax", [](OnnxNode& n) { return along_axis(n, log_softmax); }, 1, "axis"},
     {"LpNormalization", import_lp_normalization, 1, "axis p"},
     {"MeanVarianceNormalization", import_mean_variance_normalization, 1, "axes", 9},
     {"RMSNormalization", import_rms_normalization, 2, "axis epsilon stash_type", 7, {}, {1}},
-    {"ReduceL1", reduced<sum_of_magnitudes>, 2, reducing},
-    {"ReduceL2", reduced<euclidean_norm>, 2, reducing},
-    {"ReduceLogSum", reduced<log_of_sum>, 2, reducing},
-    {"ReduceLogSumExp", reduced<reduce_logsumexp>, 2, reducing},
-    {"ReduceMax", reduced<largest>, 2, reducing},
-    {"ReduceMean", reduced<reduce_mean>, 2, reducing},
-    {"ReduceMin", reduced<smallest>, 2, reducing},
-    {"ReduceProd", reduced<reduce_prod>, 2, reducing},
-    {"ReduceSum", reduced<reduce_sum>, 2, reducing},
-    {"ReduceSumSquare", reduced<sum_of_squares>, 2, reducing},
-    {"Softmax", along_axis<softmax>, 1, "axis"},
+    {"ReduceL1", [](OnnxNode& n) { return reduced(n, sum_of_magnitudes); }, 2, reducing},
+    {"ReduceL2", [](OnnxNode& n) { return reduced(n, euclidean_norm); }, 2, reducing},
+    {"ReduceLogSum", [](OnnxNode& n) { return reduced(n, log_of_sum); }, 2, reducing},
+    {"ReduceLogSumExp", [](OnnxNode& n) { return reduced(n, reduce_logsumexp); }, 2, reducing},
+    {"ReduceMax", [](OnnxNode& n) { return reduced(n, largest); }, 2, reducing},
+    {"ReduceMean", [](OnnxNode& n) { return reduced(n, reduce_mean); }, 2, reducing},
+    {"ReduceMin", [](OnnxNode& n) { return reduced(n, smallest); }, 2, reducing},
+    {"ReduceProd", [](OnnxNode& n) { return reduced(n, reduce_prod); }, 2, reducing},
+    {"ReduceSum", [](OnnxNode& n) { return reduced(n, reduce_sum); }, 2, reducing},
+    {"ReduceSumSquare", [](OnnxNode& n) { return reduced(n, sum_of_squares); }, 2, reducing},
+    {"Softmax", [](OnnxNode& n) { return along_axis(n, softmax); }, 1, "axis"},
     {"TopK", import_top_k, 2, "axis k largest sorted"},
 };
 

@@ -1,21 +1,17 @@
-#include "image_import.hpp"
-
-#include "../../autodiff/io/context.hpp"
-#include "../../ops/array/depth_to_space.hpp"
-#include "../../ops/array/fill.hpp"
-#include "../../ops/array/gather.hpp"
-#include "../../ops/array/operands.hpp"
-#include "../../ops/array/slice.hpp"
-#include "../../ops/elementwise/elementwise.hpp"
-#include "../../ops/resample/pad_with.hpp"
-#include "../../ops/resample/resize_taps.hpp"
+// Ops that resize, mirror and rearrange images.
+#include "../../../autodiff/io/context.hpp"
+#include "../../../ops/array/depth_to_space.hpp"
+#include "../../../ops/array/fill.hpp"
+#include "../../../ops/array/gather.hpp"
+#include "../../../ops/array/operands.hpp"
+#include "../../../ops/array/slice.hpp"
+#include "../../../ops/elementwise/elementwise.hpp"
+#include "../../../ops/resample/pad_with.hpp"
+#include "../../../ops/resample/resize_taps.hpp"
+#include "composed_ops.hpp"
 
 namespace symgrad::detail {
 namespace {
-
-bool image_flag(const proto::NodeDef& def, const std::string& name) {
-  return def.attr().contains(name) && require_attr(def, name, proto::AttrValue::kB).b();
-}
 
 // True for the second of the two words that the attr may be.
 bool is_second_word(const proto::NodeDef& def, const std::string& name, std::string_view first,
@@ -38,8 +34,8 @@ Output height_and_width(const Output& size) {
 
 // TensorFlow finds positions in float32, which decides ties, and takes its cubic from a table with 1024 steps.
 Taps tensorflow_taps(const proto::NodeDef& def, ResizeMethod method, const AxisResize& axis) {
-  const bool aligns = image_flag(def, "align_corners");
-  const bool is_centered = image_flag(def, "half_pixel_centers");
+  const bool aligns = flag_or(def, "align_corners", false);
+  const bool is_centered = flag_or(def, "half_pixel_centers", false);
   if (aligns && is_centered) fail("align_corners and half_pixel_centers cannot both be true");
   const Output scale = aligns ? cast<float>(axis.length - 1) / cast<float>(maximum(axis.size - 1, 1))
                               : cast<float>(axis.length) / cast<float>(axis.size);
@@ -82,28 +78,27 @@ Output moved_blocks(const proto::NodeDef& def, const Outputs& in, bool to_space)
   return is_first ? transpose(y, {0, 3, 1, 2}) : y;
 }
 
-template <auto Build, auto Variant, int InputCount = 2>
-NodeData& import_image_op(Importer& importer, PendingNode& node) {
-  importer.require_inputs(node, InputCount);
-  return importer.add_as(node, [&](const Outputs& in) { return Build(node.def, in, Variant); });
+template <auto Build, auto Variant>
+Outputs variant_of(const proto::NodeDef& def, const Outputs& in) {
+  return {Build(def, in, Variant)};
 }
 
 }  // namespace
 
-Adapter find_image_adapter(std::string_view op) {
-  static const std::map<std::string_view, Adapter> adapters = {
-      {"ResizeNearestNeighbor", import_image_op<resized_images, ResizeMethod::nearest>},
-      {"ResizeBilinear", import_image_op<resized_images, ResizeMethod::linear>},
-      {"ResizeBicubic", import_image_op<resized_images, ResizeMethod::cubic>},
-      {"ResizeNearestNeighborGrad", import_image_op<resized_images_gradient, ResizeMethod::nearest>},
-      {"ResizeBilinearGrad", import_image_op<resized_images_gradient, ResizeMethod::linear>},
-      {"ResizeBicubicGrad", import_image_op<resized_images_gradient, ResizeMethod::cubic>},
-      {"MirrorPad", import_image_op<mirrored, false>},
-      {"MirrorPadGrad", import_image_op<mirrored, true>},
-      {"DepthToSpace", import_image_op<moved_blocks, true, 1>},
-      {"SpaceToDepth", import_image_op<moved_blocks, false, 1>}};
-  const auto found = adapters.find(op);
-  return found == adapters.end() ? nullptr : found->second;
+std::span<const ComposedOp> image_ops() {
+  static constexpr auto ops = std::to_array<ComposedOp>({
+      {"ResizeNearestNeighbor", 2, variant_of<resized_images, ResizeMethod::nearest>},
+      {"ResizeBilinear", 2, variant_of<resized_images, ResizeMethod::linear>},
+      {"ResizeBicubic", 2, variant_of<resized_images, ResizeMethod::cubic>},
+      {"ResizeNearestNeighborGrad", 2, variant_of<resized_images_gradient, ResizeMethod::nearest>},
+      {"ResizeBilinearGrad", 2, variant_of<resized_images_gradient, ResizeMethod::linear>},
+      {"ResizeBicubicGrad", 2, variant_of<resized_images_gradient, ResizeMethod::cubic>},
+      {"MirrorPad", 2, variant_of<mirrored, false>},
+      {"MirrorPadGrad", 2, variant_of<mirrored, true>},
+      {"DepthToSpace", 1, variant_of<moved_blocks, true>},
+      {"SpaceToDepth", 1, variant_of<moved_blocks, false>},
+  });
+  return ops;
 }
 
 }  // namespace symgrad::detail
