@@ -63,5 +63,42 @@ TEST_CASE_METHOD(MixedDtypes, "Pow does not round its exponent to the dtype of i
   CHECK(doubles(run(graph.output("y"), {{"x", floats({-1, 1})}})) == Doubles{-1, 1});
 }
 
+TEST_CASE_METHOD(ModelFiles, "a subgraph of IR version 3 lists its initializers after its inputs") {
+  onnx::ModelProto model = parsed(R"(g (float[1] x) => (float[1] y) <int64 steps = {3}, bool yes = {1}> {
+        y = Loop(steps, yes, x) <body = step (int64 i, bool c, float[1] a, float[1] two) => (bool c, float[1] b) {
+          b = Mul(a, two)
+        }>
+      })",
+                                  8);
+  model.set_ir_version(3);
+  CHECK_ERROR(import_onnx(saved(model)), DataLoss, "takes 4 values, but gets 3");
+
+  onnx::TensorProto& two =
+      *model.mutable_graph()->mutable_node(0)->mutable_attribute(0)->mutable_g()->add_initializer();
+  two.set_name("two");
+  two.set_data_type(onnx::TensorProto::FLOAT);
+  two.add_dims(1);
+  two.add_float_data(2);
+  CHECK(doubles(run(import_onnx(saved(model)).output("y"), {{"x", floats({5})}})) == Doubles{40});
+}
+
+TEST_CASE_METHOD(ModelFiles, "Abs, Sign, Shrink and ReduceL2 take the integers that the specification lists") {
+  const Graph graph = imported(R"(g (float[3] x) => (float[3] x) <int32[3] n = {3, -4, 0}> {
+        bytes = Cast<to = 2>(x)
+        magnitude = Abs(bytes)
+        sign = Sign(bytes)
+        shrunk = Shrink<bias = 1.0>(n)
+        length = ReduceL2(n)
+      })");
+  const auto values = [&](const char* name) { return doubles(run(graph.output(name), {{"x", floats({0, 1, 200})}})); };
+  CHECK(values("magnitude") == Doubles{0, 1, 200});
+  CHECK(values("sign") == Doubles{0, 1, 1});
+  CHECK(values("shrunk") == Doubles{2, -3, 0});
+  CHECK(values("length") == Doubles{5});
+  CHECK(graph.output("sign").dtype() == DType::uint8);
+  CHECK(graph.output("shrunk").dtype() == DType::int32);
+  CHECK(graph.output("length").dtype() == DType::int32);
+}
+
 }  // namespace
 }  // namespace symgrad::test

@@ -202,9 +202,13 @@ OnnxValues ModelImporter::build_graph(const onnx::GraphProto& graph, const NameS
     at("initializer " + quote(initializer.name()),
        [&] { scope.values[initializer.name()] = {graph_.constant(read(initializer))}; });
   }
-  if (graph.input_size() != std::ssize(arguments))
-    throw DataLoss(fmt::format("its graph takes {} values, but gets {}", graph.input_size(), arguments.size()));
-  for (int i = 0; i < graph.input_size(); ++i) scope.values[graph.input(i).name()] = arguments[i];
+  // Up to IR version 3, a graph also lists its initializers as inputs, after the real ones.
+  int input_count = graph.input_size();
+  while (input_count > std::ssize(arguments) && scope.values.contains(graph.input(input_count - 1).name()))
+    --input_count;
+  if (input_count != std::ssize(arguments))
+    throw DataLoss(fmt::format("its graph takes {} values, but gets {}", input_count, arguments.size()));
+  for (int i = 0; i < input_count; ++i) scope.values[graph.input(i).name()] = arguments[i];
   std::vector<std::string_view> results;
   for (const onnx::ValueInfoProto& output : graph.output()) results.emplace_back(output.name());
   OnnxValues values;

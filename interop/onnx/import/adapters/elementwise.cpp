@@ -134,13 +134,14 @@ Output import_selu(OnnxNode& n) {
 Output import_shrink(OnnxNode& n) {
   const double bias = n.number("bias", 0);
   const double limit = n.number("lambd", 0.5);
-  return where(n[0] < -limit, n[0] + bias, where(n[0] > limit, n[0] - bias, 0));
+  const Output x = is_float(n[0].dtype()) ? n[0] : cast<double>(n[0]);
+  return cast(where(x < -limit, x + bias, where(x > limit, x - bias, 0)), n[0].dtype());
 }
 
 constexpr int many = Adapter::any_count;
 
 constexpr Adapter elementwise_table[] = {
-    {"Abs", unary<abs>},
+    {"Abs", [](OnnxNode& n) { return n[0].dtype() == DType::uint8 ? n[0] : abs(n[0]); }},
     {"Acos", unary<acos>},
     {"Acosh", unary<acosh>},
     {"Add", noting_non_negative<sum_of>, 2},
@@ -187,7 +188,7 @@ constexpr Adapter elementwise_table[] = {
     {"Selu", import_selu, 1, "alpha gamma"},
     {"Shrink", import_shrink, 1, "bias lambd"},
     {"Sigmoid", unary<sigmoid>},
-    {"Sign", unary<sign>},
+    {"Sign", [](OnnxNode& n) { return n[0].dtype() == DType::uint8 ? minimum(n[0], 1) : sign(n[0]); }},
     {"Sin", unary<sin>},
     {"Sinh", unary<sinh>},
     {"Softplus", unary<softplus>},

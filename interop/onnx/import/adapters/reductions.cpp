@@ -32,7 +32,8 @@ Output sum_of_magnitudes(Input x, const ReduceOptions& options) { return reduce_
 Output sum_of_squares(Input x, const ReduceOptions& options) { return reduce_sum(square(x), options); }
 Output log_of_sum(Input x, const ReduceOptions& options) { return log(reduce_sum(x, options)); }
 Output euclidean_norm(Input x, const ReduceOptions& options) {
-  return norm(x, {.axes = options.axes, .keep_dims = options.keep_dims});
+  const Output floats = is_float(x.dtype()) ? x.output() : cast<double>(x);
+  return cast(norm(floats, {.axes = options.axes, .keep_dims = options.keep_dims}), x.dtype());
 }
 
 ReduceOptions over_pixels(const Output& x) { return {.axes = axes_between(2, rank_of(x)), .keep_dims = true}; }
