@@ -55,6 +55,18 @@ class Shell {
   Variable w = graph.variable("w", Tensor::scalar(2.0F));
 };
 
+TEST_CASE_METHOD(Shell, "a mistyped feed or output file gets a message that names the mistake") {
+  write_safetensors(folder / "named.safetensors", {{{"x", Tensor::from<float>({0.5, 2})}}});
+  refuse("run model.pb --fetch y --feed x=named.safetensors", {"just --feed named.safetensors"}, 2);
+  refuse("run model.pb --fetch y --feed lr=1/lost.safetensors", {"lr=1/lost.safetensors", "cannot read"});
+  for (const std::string feed : {"x=", "=x.npy", "''"})
+    refuse("run model.pb --fetch y --feed " + feed, {"NAME=FILE.npy"}, 2);
+
+  const Result saved = call("run model.pb --fetch y --feed x=x.npy --out y.npy");
+  CHECK(saved.status == 0);
+  CHECK_THAT(saved.err, ContainsSubstring("y.npy: --out writes safetensors"));
+}
+
 TEST_CASE_METHOD(Shell, "16-bit floats feed a placeholder of their dtype or of float32, and are listed as they are") {
   const Tensor half = Tensor::from<float>({0.5, 2}).cast(DType::float16);
   write_safetensors(folder / "half.safetensors", {{{"x", half}}});

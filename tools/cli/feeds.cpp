@@ -15,17 +15,25 @@ namespace {
 
 std::map<std::string, Tensor> read_feed(const std::string& argument) {
   constexpr TensorFileOptions options = {.widen = true, .keep_16_bit = true};
+  const auto exists = [](const std::string& path) {
+    std::error_code ignored;
+    return std::filesystem::exists(path, ignored);
+  };
   const std::size_t equals = argument.find('=');
   const std::string extension = detail::lowercase_extension(argument);
-  if (equals == std::string::npos && extension == ".npy") {
-    throw WrongCall(fmt::format("say what it feeds: --feed NAME={}", argument));
-  }
-  // The path of a file of named tensors may have an equals sign of its own.
-  std::error_code ignored;
-  if (equals == std::string::npos || extension == ".safetensors" || std::filesystem::exists(argument, ignored)) {
+  if (argument.empty()) throw WrongCall("--feed needs FILE or NAME=FILE.npy, but its value is empty");
+  // A path may have an equals sign of its own.
+  if (equals == std::string::npos || exists(argument)) {
+    if (equals == std::string::npos && extension == ".npy")
+      throw WrongCall(fmt::format("say what it feeds: --feed NAME={}", argument));
     return read_safetensors(argument, options).tensors;
   }
-  return {{argument.substr(0, equals), read_npy(argument.substr(equals + 1), options)}};
+  const std::string name = argument.substr(0, equals);
+  const std::string path = argument.substr(equals + 1);
+  if (name.empty() || path.empty()) throw WrongCall(fmt::format("--feed {} needs the form NAME=FILE.npy", argument));
+  if (extension != ".safetensors") return {{name, read_npy(path, options)}};
+  if (exists(path)) throw WrongCall(fmt::format("{0} names its own tensors, so say just --feed {0}", path));
+  return read_safetensors(argument, options).tensors;  // For its error, which names the whole path.
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <symgrad/autodiff/io/file.hpp>
 #include <symgrad/symgrad.hpp>
 
 #include "command.hpp"
@@ -113,7 +114,11 @@ void run_graph(const RunArguments& arguments) {
       fmt::print("{}: {}{}\n{}\n", names[i], results[i].dtype(), results[i].shape(), results[i]);
   }
   if (profiler) fmt::print("{}", profiler->profile().table());
-  if (!arguments.out.empty()) write_safetensors(arguments.out, out);
+  if (arguments.out.empty()) return;
+  write_safetensors(arguments.out, out);
+  if (const std::string extension = detail::lowercase_extension(arguments.out);
+      extension == ".npy" || extension == ".npz")
+    fmt::print(stderr, "warning: {}: --out writes safetensors, which numpy.load cannot read\n", arguments.out);
 }
 
 }  // namespace
