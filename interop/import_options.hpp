@@ -11,8 +11,8 @@
 
 namespace symgrad {
 
-/// For `import_graph_def` and `import_onnx`. Names here are those of the file. A GraphDef calls a value "node" or
-/// "node:slot".
+/// What `import_graph_def` and `import_onnx` import, and into which graph. Names are those of the file, which in a
+/// GraphDef are "node" or "node:slot".
 struct ImportOptions {
   /// The graph that gets the nodes, within its current scope. By default that of `inputs`, or else a new one.
   std::optional<Graph> into = {};

@@ -14,19 +14,19 @@ namespace symgrad {
 struct DrawOptions {
   /// Each of these scopes, such as "encoder/layer_1", is drawn as one node. It is an error if no node is in it.
   std::vector<std::string> collapse = {};
-  /// So is every scope that lies inside this many others; 0 collapses them all. By default there is no limit.
+  /// Every scope that lies inside this many others is collapsed too; 0 collapses all. By default there is no limit.
   int depth = -1;
 };
 
-/// The graph in Graphviz's DOT language. A loop or a branch is one node. Only a Graph tells the shapes of its values.
+/// Returns the graph in Graphviz's DOT language, with the shapes of its values. A loop or a branch is one node.
 std::string to_dot(const Graph& graph, const DrawOptions& options = {});
-/// The same, without shapes.
+/// Returns a GraphDef in the DOT language, without shapes.
 std::string to_dot(const GraphDef& graph, const DrawOptions& options = {});
 
 /// Writes DOT to a .dot or .gv file, or has Graphviz's `dot` make an .svg, .png or .pdf of it.
 /// The file appears whole or not at all. Throws NotFound if `dot` is needed but is not on the PATH.
 void draw(const Graph& graph, const std::filesystem::path& path, const DrawOptions& options = {});
-/// The same, without shapes.
+/// Draws a GraphDef in the same way, without shapes.
 void draw(const GraphDef& graph, const std::filesystem::path& path, const DrawOptions& options = {});
 
 }  // namespace symgrad

@@ -20,12 +20,12 @@ bool is_onnx_path(const std::filesystem::path& path);
 
 }  // namespace detail
 
-/// Builds an ONNX model. Values have their ONNX names, so `graph.output("logits")` finds one, and
+/// Imports an ONNX model as a graph. Values keep their ONNX names, so `graph.output("logits")` finds one, and
 /// `graph.variable("fc.weight")` an initializer that `ImportOptions::thaw` has chosen.
 ///
-/// Throws NotFound, with all of them, if it needs ops or types that symgrad lacks; DataLoss for a damaged file, a cycle
-/// or bad external data; ResourceExhausted past a limit; and InvalidArgument if shapes or dtypes do not fit.
-/// `ImportOptions::into` is then as it was.
+/// Throws one NotFound that lists all unsupported ops and types; DataLoss for a damaged file, a cycle or bad external
+/// data; ResourceExhausted past a limit; and InvalidArgument if shapes or dtypes do not fit. `ImportOptions::into` is
+/// then unchanged.
 Graph import_onnx(const std::filesystem::path& path, const ImportOptions& options = {}, Location = Location::here());
 
 }  // namespace symgrad

@@ -1,4 +1,4 @@
-// Going on with a run that PyTorch began.
+// Resuming a training run that began in PyTorch.
 #pragma once
 
 #include "../../autodiff/io/checkpoint/checkpoint.hpp"
@@ -6,16 +6,16 @@
 
 namespace symgrad {
 
-/// For `restore_pytorch_adam`.
+/// How `restore_pytorch_adam` matches a file's tensors to variables.
 struct PyTorchAdamOptions {
   /// A variable that the file has no state for keeps its slots as they are. It needs `steps_per_variable`.
   bool allow_missing = false;
-  /// A tensor that no variable takes is passed over.
+  /// A tensor that matches no variable is ignored.
   bool allow_unused = false;
-  /// Gives the name or the index of a variable's parameter, such as "fc.weight" or "0", from its name in the graph. An
-  /// empty name leaves that variable out.
+  /// Maps a variable's name in the graph to its parameter's name or index in the file, such as "fc.weight" or "0". An
+  /// empty result skips that variable.
   std::function<std::string(const std::string&)> name_in_file = {};
-  /// Lays out each moment of a variable as that variable is, usually as `RestoreOptions::transform` does its weight.
+  /// Converts each stored moment to its variable's layout, usually as `RestoreOptions::transform` does the weight.
   std::function<Tensor(const std::string& variable, const Tensor& stored)> transform = {};
 };
 

@@ -22,23 +22,23 @@ class TensorBoardWriter {
   /// If this writer logs a tag at a step that the earlier files have passed, as a job does that resumes from a
   /// checkpoint, TensorBoard drops all that they hold from that step on.
   explicit TensorBoardWriter(const std::filesystem::path& folder);
-  /// That file.
+  /// The path of the log file that this writer appends to.
   const std::filesystem::path& path() const;
 
-  /// The format keeps it as a float32.
+  /// Logs a number, which the format stores as a float32.
   void scalar(std::string_view tag, double value, std::int64_t step, Location = Location::here()) const;
-  /// For a tensor of one element, of any dtype.
+  /// Logs a tensor of one element, of any dtype, as a number.
   void scalar(std::string_view tag, const Tensor& value, std::int64_t step, Location = Location::here()) const;
-  /// Over the finite elements. If there are others, their number becomes the scalar "<tag>/not_finite".
+  /// Logs a histogram of the finite elements. If there are others, their count is the scalar "<tag>/not_finite".
   void histogram(std::string_view tag, const Tensor& values, std::int64_t step, Location = Location::here()) const;
-  /// For the tab "Graphs": every node with its op, inputs and shapes, whether or not TensorFlow has that op.
+  /// Logs the graph for the tab "Graphs": each node's op, inputs and shapes, even for ops that TensorFlow lacks.
   void graph(const Graph& graph) const;
 
   /// Logs each variable under its name: a scalar as such, and any other as a histogram and the scalar "<name>/norm".
   /// Values are read in pieces, so a table is never copied.
   void variables(const Session& session, const std::vector<Variable>& variables, std::int64_t step,
                  Location = Location::here()) const;
-  /// The same for all the state of `optimizer`, and for the variables that it has slots for.
+  /// Logs all the state of `optimizer`, and the variables that it has slots for, as `variables` does.
   void optimizer_state(const Session& session, const Optimizer& optimizer, std::int64_t step,
                        Location = Location::here()) const;
 
