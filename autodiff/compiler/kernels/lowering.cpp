@@ -22,11 +22,15 @@ class BodyLowerer {
         program_(program),
         range_(range),
         shapes_(*program.graph, program.arguments, types),
-        ids_(shapes_.count(), -1) {}
+        ids_(shapes_.count(), -1),
+        destinations_(shapes_.count(), nullptr) {}
 
   std::optional<List<Id>> run(std::span<const Id> arguments, std::span<const Array> memory) {
     for (std::size_t i = 0; i < arguments.size(); ++i) id_of(program_.arguments[i]) = arguments[i];
-    memory_ = memory;
+    for (std::size_t i = 0; i < memory.size(); ++i) {
+      const Array*& destination = destinations_[shapes_.number(program_.results[i])];
+      if (destination == nullptr && memory[i].address != loops::none) destination = &memory[i];
+    }
     List<char> is_read(program_.graph->nodes.size());
     for (const Value result : program_.results) is_read[result.node->id] = 1;
     for (const NodeData& node : program_.graph->nodes | std::views::reverse) {
@@ -57,10 +61,8 @@ class BodyLowerer {
   }
 
   Array memory_for(Value value) const {
-    for (std::size_t i = 0; i < memory_.size(); ++i) {
-      if (program_.results[i] == value && memory_[i].address != loops::none) return memory_[i];
-    }
-    return {};
+    const Array* destination = destinations_[shapes_.number(value)];
+    return destination == nullptr ? Array{} : *destination;
   }
 
   bool lower(NodeData& node) {
@@ -166,7 +168,7 @@ class BodyLowerer {
   Lowering::Range range_;
   ShapedBody shapes_;
   List<Id> ids_;
-  std::span<const Array> memory_;
+  List<const Array*> destinations_;  // By value: the memory that the caller has for a result, or null.
 };
 
 }  // namespace
