@@ -38,6 +38,11 @@ std::vector<Node> Node::control_inputs() const {
 
 Location Node::location() const { return data().location; }
 
+Output::Output(const Output&) noexcept = default;
+Output& Output::operator=(const Output&) noexcept = default;
+Output& Output::operator=(Output&&) noexcept = default;
+Output::~Output() = default;
+
 Graph Output::graph() const { return Handles::wrap(Handles::graph(*this)); }
 
 Node Output::node() const { return Handles::wrap(Handles::graph(*this), *Handles::value(*this).node); }

@@ -74,6 +74,15 @@ class Output {
  public:
   /// Empty; using it is an error.
   Output() = default;
+  // These are compiled in the library, since inline they would be a large part of any code that builds a graph.
+  ///@{
+  /// A copy refers to the same value.
+  Output(const Output&) noexcept;
+  Output(Output&&) noexcept = default;
+  Output& operator=(const Output&) noexcept;
+  Output& operator=(Output&&) noexcept;
+  ///@}
+  ~Output();
 
   /// The graph that it is in.
   Graph graph() const;
