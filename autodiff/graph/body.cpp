@@ -34,8 +34,11 @@ BodyBuilder::BodyBuilder(const Graph& graph, Takes takes)
 BodyBuilder::~BodyBuilder() {
   --graph_.open_bodies;
   graph_.loop_indices.resize(outer_loops_);
+  // `is_inside` would allocate for the newest nodes. Those are inside if an input is, which is sealed by then.
+  const auto reaches_inside = [&](Value input) { return takes_ == Takes::everything || input.node->is_sealed; };
   for (auto node = graph_.nodes.begin() + first_node_; node != graph_.nodes.end(); ++node) {
-    node->is_sealed = node->is_sealed || is_inside(*node);
+    const std::size_t index = node->id - first_node_;
+    node->is_sealed |= index < inside_.size() ? inside_[index] : std::ranges::any_of(node->inputs, reaches_inside);
   }
   if (takes_ == Takes::everything) unseal_initializers();
 }

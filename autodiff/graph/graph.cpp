@@ -1,5 +1,6 @@
 #include "graph.hpp"
 
+#include <bit>
 #include <charconv>
 #include <utility>
 
@@ -52,6 +53,7 @@ Variable Graph::variable(std::string_view name, DType dtype, const Shape& shape,
                  detail::describe(initial.dtype(), initial.shape()));
   }
   require_unused(*data_, name);
+  data_->variables.reserve(std::bit_ceil(data_->variables.size() + 1));  // So that no node lacks its record.
   const Output value = apply_op(*this, detail::variable_op(), {}, {{"dtype", dtype}, {"shape", shape}}, name)[0];
   detail::NodeData& node = *Handles::value(value).node;
   node.variable = static_cast<int>(data_->variables.size());

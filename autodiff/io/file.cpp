@@ -1,5 +1,6 @@
 #include "file.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
@@ -8,6 +9,7 @@
 #include <cctype>
 #include <cerrno>
 #include <deque>
+#include <memory>
 #include <system_error>
 
 #include "../tensor/error.hpp"
@@ -116,6 +118,19 @@ void make_folder(const fs::path& path) {
   if (error && error != std::errc::no_such_file_or_directory) throw_file_error(path, action, error.value());
   fs::create_directories(follow_links(path, action), error);
   if (error) throw_file_error(path, action, error.value());
+}
+
+FolderListing list_folder(const fs::path& folder) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(folder.c_str()), closedir);
+  FolderListing listing;
+  while (stream != nullptr) {
+    errno = 0;
+    const dirent* entry = readdir(stream.get());
+    if (entry == nullptr) break;
+    listing.names.emplace_back(entry->d_name);
+  }
+  listing.error = errno;
+  return listing;
 }
 
 // Without O_NONBLOCK, opening a named pipe would wait for a writer.

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace symgrad::detail {
 
@@ -34,6 +35,14 @@ void write_at(const Descriptor& file, const std::filesystem::path& path, std::in
 
 /// Creates the folder and its parents, unless they exist. For a symbolic link, it creates the target.
 void make_folder(const std::filesystem::path& path);
+
+/// The names in a folder, "." and ".." among them, and the `errno` that ended the list early, or 0.
+struct FolderListing {
+  std::vector<std::string> names;
+  int error = 0;
+};
+/// libstdc++'s `directory_iterator` would end the program if memory ran out.
+FolderListing list_folder(const std::filesystem::path& folder);
 
 /// A regular file that is read in pieces, in any order and from any thread.
 class InputFile {

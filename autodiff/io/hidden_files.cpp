@@ -44,11 +44,11 @@ void lock_against_removal(const Descriptor& file) {
 
 void remove_leftovers(const std::filesystem::path& folder) {
   if (!is_due_for_cleanup(folder)) return;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
-    if (!is_hidden_name(entry->path().filename().native())) continue;
-    const Descriptor file(open(entry->path().c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
-    if (file.get() >= 0 && flock(file.get(), LOCK_SH | LOCK_NB) == 0) unlink(entry->path().c_str());
+  for (const std::string& name : list_folder(folder).names) {
+    if (!is_hidden_name(name)) continue;
+    const std::filesystem::path path = folder / name;
+    const Descriptor file(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+    if (file.get() >= 0 && flock(file.get(), LOCK_SH | LOCK_NB) == 0) unlink(path.c_str());
   }
 }
 

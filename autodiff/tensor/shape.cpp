@@ -39,7 +39,8 @@ std::int64_t Shape::elements() const {
     if (extent == any) return any;
     empty = empty || extent == 0;
     if (extent != 0 && (__builtin_mul_overflow(nonzero, extent, &nonzero) || nonzero > max_elements)) {
-      throw ResourceExhausted(fmt::format("the size of a tensor of shape {} overflows", to_string(*this)));
+      throw ResourceExhausted(
+          fmt::format("the size of a tensor of shape {} overflows the limit of 2^56 elements", to_string(*this)));
     }
   }
   return empty ? 0 : nonzero;

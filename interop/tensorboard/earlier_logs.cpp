@@ -42,9 +42,8 @@ void for_each_event(const std::filesystem::path& log, const std::function<void(c
 }
 
 EarlierLogs::EarlierLogs(const std::filesystem::path& folder) {
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
-    if (entry->path().filename().native().find("tfevents") != std::string::npos) unread_.push_back(entry->path());
+  for (const std::string& name : list_folder(folder).names) {
+    if (name.find("tfevents") != std::string::npos) unread_.push_back(folder / name);
   }
   std::ranges::sort(unread_);
 }

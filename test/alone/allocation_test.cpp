@@ -1,43 +1,10 @@
-// This program replaces operator new, to count allocations and to fail them. It also counts those of the C library.
-#include <atomic>
+// Where a call may take memory from the heap, and where it may not.
 #include <cstdlib>
-#include <new>
 #include <symgrad/autodiff/compiler/compile.hpp>
-#include <symgrad/autodiff/io/state_value.hpp>
 
 #include "counted_malloc.hpp"
+#include "counted_new.hpp"
 #include "support/numbers.hpp"
-
-namespace {
-
-std::atomic<std::int64_t> allocations = 0;
-std::atomic<std::int64_t> failing_allocation = -1;
-
-void* counted(std::size_t bytes, std::size_t alignment) {
-  if (allocations++ == failing_allocation) throw std::bad_alloc();
-  void* memory = std::aligned_alloc(alignment, (bytes / alignment + 1) * alignment);
-  if (memory == nullptr) throw std::bad_alloc();
-  return memory;
-}
-
-}  // namespace
-
-void* operator new(std::size_t bytes) { return counted(bytes, alignof(std::max_align_t)); }
-void* operator new(std::size_t bytes, const std::nothrow_t&) noexcept try {
-  return operator new(bytes);
-} catch (const std::bad_alloc&) {
-  return nullptr;
-}
-void* operator new(std::size_t bytes, std::align_val_t to) { return counted(bytes, static_cast<std::size_t>(to)); }
-void* operator new(std::size_t bytes, std::align_val_t to, const std::nothrow_t&) noexcept try {
-  return operator new(bytes, to);
-} catch (const std::bad_alloc&) {
-  return nullptr;
-}
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
-void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
-void operator delete(void* memory, std::size_t, std::align_val_t) noexcept { std::free(memory); }
 
 namespace symgrad::test {
 namespace {
@@ -211,112 +178,6 @@ TEST_CASE("Session::run keeps its plans") {
   const std::int64_t compiled = detail::compilations();
   CHECK(session.run({{x, {1.F, 2.F, 3.F}}}, {sum})[0].item<float>() == 14);
   CHECK(detail::compilations() == compiled);
-}
-
-// Fails allocation `number` of `action`, counted from 0. False if there are not so many.
-bool fails_at(std::int64_t number, const std::function<void()>& action) {
-  failing_allocation = allocations + number;
-  bool has_thrown = true;
-  try {
-    action();
-    has_thrown = false;
-  } catch (const std::bad_alloc&) {
-  } catch (const ResourceExhausted&) {
-  }
-  failing_allocation = -1;
-  return has_thrown;
-}
-
-// As small as a step with sparse and dense slots and a random op can be, since each of its allocations is a run.
-struct Small {
-  Small() {
-    const Variable table = graph.variable<float>("table", {9, 2}, init::constant(1));
-    const Variable scale = graph.variable<float>("scale", {}, init::constant(2));
-    const Output rows = gather(table, ids);
-    loss = reduce_sum(rows * scale * random_uniform(graph, Shape{}));
-    train = Momentum({.learning_rate = 0.1}).minimize(loss);
-  }
-  Session start() const {
-    Session session(graph, {.threads = 1});
-    session.initialize_variables();
-    return session;
-  }
-  void step(Session& session, const std::vector<int>& batch) const { session.run({{ids, batch}}, {loss}, {*train}); }
-  static Doubles state_of(const Session& session) {
-    Doubles all;
-    const detail::Snapshot snapshot(session);
-    for (const detail::StateValue& value : snapshot.values()) {
-      const Tensor tensor = detail::allocate_tensor(value.dtype, value.shape);
-      value.read(0, tensor.size(), detail::bytes_of(tensor));
-      std::ranges::copy(doubles(tensor), std::back_inserter(all));
-    }
-    return all;
-  }
-
-  Graph graph;
-  Output ids = graph.placeholder<int>("ids", {any});
-  Output loss;
-  std::optional<Operation> train;
-};
-
-TEST_CASE_METHOD(Small, "each allocation of a step may fail: nothing changes, and the next step works") {
-  // The first step compiles, and makes room for the slots. A later one binds a larger batch, and copies a held table.
-  const bool is_first = GENERATE(true, false);
-  const std::vector<int> batch = {1, 7, 1, 3, 4, 5, 8};
-  const auto prepared = [&] {
-    Session session = start();
-    if (!is_first) step(session, {1, 2});
-    return std::pair(session, session.read(graph.variables()[0]));
-  };
-  Session reference = prepared().first;
-  const Doubles before = state_of(reference);
-  step(reference, batch);
-  const Doubles after = state_of(reference);
-
-  const std::int64_t total = [&] {
-    auto pair = prepared();
-    const std::int64_t start = allocations;
-    step(pair.first, batch);
-    return allocations - start;
-  }();
-  std::int64_t failures = 0;
-  for (std::int64_t number = 0; number < total; ++number) {
-    INFO("allocation " << number << " of " << total);
-    auto pair = prepared();
-    // A sort, for one, does without the memory that it is refused.
-    if (fails_at(number, [&] { step(pair.first, batch); })) {
-      ++failures;
-      REQUIRE(state_of(pair.first) == before);
-      step(pair.first, batch);
-    }
-    REQUIRE(state_of(pair.first) == after);
-  }
-  CHECK(failures > total * 9 / 10);
-}
-
-TEST_CASE("LBFGS changes all of its variables or none") {
-  Graph graph;
-  const Variable a = graph.variable<double>("a", {}, init::constant(1));
-  const Variable b = graph.variable<double>("b", {}, init::constant(2));
-  const LBFGS lbfgs(square(a) + square(b), {.max_iterations = 1});
-  const auto start = [&] {
-    Session session(graph, {.threads = 1});
-    session.initialize_variables();
-    return session;
-  };
-  Session reference = start();
-  const Doubles before = Small::state_of(reference);
-  lbfgs.minimize(reference);
-  reference = start();
-  const std::int64_t first = allocations;
-  lbfgs.minimize(reference);
-  const std::int64_t total = allocations - first;
-  // It stores its results at the end.
-  for (std::int64_t number = total - 30; number < total; ++number) {
-    Session session = start();
-    REQUIRE(fails_at(number, [&] { lbfgs.minimize(session); }));
-    REQUIRE(Small::state_of(session) == before);
-  }
 }
 
 }  // namespace

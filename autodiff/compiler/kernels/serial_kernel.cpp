@@ -79,10 +79,10 @@ void SerialKernel::add_check(KernelValues& values, Ref index, std::int64_t limit
 
 void SerialKernel::finish(KernelValues& values, KeptKernels& kept) {
   constexpr std::size_t most_kept = 16;
-  compiled_ = kept.compile(values.code, true);
-  kept.trim(most_kept);
   arguments_.assign(values.arguments.begin(), values.arguments.end());
   local_bytes_ = values.local_bytes;
+  compiled_ = kept.compile(values.code, true);  // After all else that may fail, since it marks the kernel as ready.
+  kept.trim(most_kept);
 }
 
 std::int64_t SerialKernel::scratch_bytes() const {

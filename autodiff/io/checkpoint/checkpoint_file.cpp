@@ -38,10 +38,14 @@ constexpr std::array next_step_fields = {std::pair("relative_step", &NextStep::r
 
 // The text's length does not depend on the checksums, so they can be filled in after the tensors have been written.
 std::string format_records(const Records& records) {
-  json all = json::object();
+  JsonObject all;
   for (const auto& [name, record] : records) {
-    json& fields = all[name] = {{"crc32", fmt::format("{:08x}", record.checksum)}};
-    if (!record.role.owner.empty()) fields.update({{"owner", record.role.owner}, {"slot", record.role.slot}});
+    json& fields = all.root[name] = json::object();
+    fields["crc32"] = fmt::format("{:08x}", record.checksum);
+    if (!record.role.owner.empty()) {
+      fields["owner"] = record.role.owner;
+      fields["slot"] = record.role.slot;
+    }
     if (!record.role.of.empty()) fields["of"] = record.role.of;
     if (record.background) fields["background"] = fmt::format("{:x}", *record.background);
     for (const auto& [key, member] : next_step_fields) {
@@ -50,7 +54,7 @@ std::string format_records(const Records& records) {
     }
   }
   // A name that is not UTF-8 is reported later, when the header is formatted.
-  return all.dump(-1, ' ', false, json::error_handler_t::replace);
+  return all.root.dump(-1, ' ', false, json::error_handler_t::replace);
 }
 
 template <class Integer>
@@ -65,9 +69,9 @@ Integer parse_hexadecimal(const std::string& text) {
 Records parse_records(const std::string& text) try {
   // The parser would skip a byte order mark, which no checkpoint is written with.
   if (text.starts_with('\xEF')) throw DataLoss("the checkpoint's metadata are damaged");
-  const json all = parse_json_object(text, "the checkpoint's metadata are damaged: their text");
+  const JsonObject all = parse_json_object(text, "the checkpoint's metadata are damaged: their text");
   Records records;
-  for (const auto& [name, fields] : all.get_ref<const json::object_t&>()) {
+  for (const auto& [name, fields] : all.root.get_ref<const json::object_t&>()) {
     CheckpointFile::Record& record = records[name];
     record.checksum = parse_hexadecimal<std::uint32_t>(fields.at("crc32"));
     record.role = {fields.value("owner", ""), fields.value("slot", ""), fields.value("of", "")};

@@ -1,6 +1,7 @@
 #include "checkpoint_folder.hpp"
 
 #include <algorithm>
+#include <cerrno>
 #include <charconv>
 #include <functional>
 
@@ -70,14 +71,13 @@ std::filesystem::path CheckpointFolder::save(const Session& session, std::int64_
 
 std::vector<Checkpoint> CheckpointFolder::list() const {
   std::vector<Checkpoint> found;
-  std::error_code error;
-  for (std::filesystem::directory_iterator file(folder_, error), end; !error && file != end; file.increment(error)) {
-    const std::string name = file->path().filename().string();
+  const auto [names, error] = detail::list_folder(folder_);
+  if (error != 0 && error != ENOENT) detail::throw_file_error(folder_, "list", error);
+  for (const std::string& name : names) {
     std::int64_t step = -1;
     std::from_chars(name.data() + std::min(name.size(), options_.prefix.size() + 1), name.data() + name.size(), step);
-    if (step >= 0 && name == file_name(step)) found.push_back({step, file->path()});
+    if (step >= 0 && name == file_name(step)) found.push_back({step, folder_ / name});
   }
-  if (error && error != std::errc::no_such_file_or_directory) detail::throw_file_error(folder_, "list", error.value());
   std::ranges::sort(found, {}, &Checkpoint::step);
   return found;
 }

@@ -78,9 +78,9 @@ std::string_view safetensors_type(DType dtype) {
 }
 
 SafetensorsHeader parse_safetensors_header(std::string_view text) {
-  const json root = parse_json_object(text, "the header");
+  const JsonObject object = parse_json_object(text, "the header");
   SafetensorsHeader header;
-  for (const auto& item : root.items()) {
+  for (const auto& item : object.root.items()) {
     if (item.key() == metadata_key) {
       header.metadata = parse_metadata(item.value());
     } else {
@@ -94,12 +94,15 @@ SafetensorsHeader parse_safetensors_header(std::string_view text) {
 }
 
 std::string format_safetensors_header(const SafetensorsHeader& header) {
-  json root = json::object();
+  JsonObject object;
+  json& root = object.root;
   for (const StoredTensor& entry : header.entries) {
     if (entry.name == metadata_key) throw InvalidArgument(fmt::format("the name {} is reserved", quote(entry.name)));
     if (root.contains(entry.name)) throw InvalidArgument(fmt::format("two tensors are named {}", quote(entry.name)));
-    root[entry.name] = {
-        {"dtype", entry.type}, {"shape", entry.extents}, {"data_offsets", json::array({entry.begin, entry.end})}};
+    json& fields = root[entry.name] = json::object();
+    fields["dtype"] = entry.type;
+    fields["shape"] = entry.extents;
+    fields["data_offsets"] = std::array{entry.begin, entry.end};
   }
   if (!header.metadata.empty()) root[metadata_key] = header.metadata;
   try {

@@ -21,7 +21,7 @@ bool looks_like_index(const InputFile& file) {
   return start.starts_with('{') || lowercase_extension(file.path()) == ".json";
 }
 
-nlohmann::json parse_index(const InputFile& index) {
+JsonObject parse_index(const InputFile& index) {
   refuse_known_kind(index, "the index of a sharded file");
   const std::string text = index.read_all(longest_index);
   return with_context(index.path().string(), [&] { return parse_json_object(text, "the index of shards"); });
@@ -44,7 +44,8 @@ std::string shard_path(const InputFile& index, const std::string& tensor, const 
 }  // namespace
 
 WeightMap read_weight_map(const InputFile& index) {
-  const nlohmann::json root = parse_index(index);
+  const JsonObject object = parse_index(index);
+  const nlohmann::json& root = object.root;
   const auto listed = root.find("weight_map");
   if (listed == root.end() || !listed->is_object()) {
     index.throw_damaged("this is JSON, but not the index of a sharded file: it has no object \"weight_map\"");
@@ -55,7 +56,10 @@ WeightMap read_weight_map(const InputFile& index) {
 }
 
 std::string format_index(const WeightMap& weight_map, std::int64_t total_bytes) try {
-  return nlohmann::json{{"metadata", {{"total_size", total_bytes}}}, {"weight_map", weight_map}}.dump(2) + '\n';
+  JsonObject index;
+  index.root["metadata"] = std::map<std::string, std::int64_t>{{"total_size", total_bytes}};
+  index.root["weight_map"] = weight_map;
+  return index.root.dump(2) + '\n';
 } catch (const nlohmann::json::type_error&) {
   throw InvalidArgument("the name of a tensor or of the file is not valid UTF-8");
 }
