@@ -38,7 +38,7 @@ conda_environment() {
 
 row_gcc() {
   build_gcc
-  run_tests gcc
+  SYMGRAD_TEST_ALL_ALLOCATIONS=1 run_tests gcc
 }
 
 row_clang() {
@@ -54,16 +54,16 @@ row_shared() {
   run_tests shared
 }
 
-# Link-time optimization as a parent project asks for it: of g++ through CMake, and of Clang through the flags.
+# Link-time optimization in a parent project: of g++ through CMake, and of Clang through the flags.
 row_lto() {
   need_packages g++-12 "${sanitizer_packages[@]}"
-  local programs=(--tests-regex '^(conformance|cpu|gradients|ops)[.]')
-  local targets=(test_conformance test_cpu test_gradients test_ops) row
-  configure lto_gcc -DCMAKE_CXX_COMPILER=g++-12 -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON -DSYMGRAD_WERROR=OFF
-  configure lto_clang -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_CXX_FLAGS=-flto=thin -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld
+  local parent=(cmake -S test/project/parent -G Ninja -DCMAKE_BUILD_TYPE=Release) row
+  "${parent[@]}" -B "$matrix/lto_gcc" -DCMAKE_CXX_COMPILER=g++-12 -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON
+  "${parent[@]}" -B "$matrix/lto_clang" -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_CXX_FLAGS=-flto=thin \
+    -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld
   for row in lto_gcc lto_clang; do
-    cmake --build "$matrix/$row" --parallel "$(nproc)" --target "${targets[@]}"
-    run_tests "$row" "${programs[@]}"
+    cmake --build "$matrix/$row" --parallel "$(nproc)" --target parent_program test_conformance test_cpu test_loops
+    run_tests "$row" --tests-regex '^(parent_program$|(conformance|cpu|loops)[.])'
   done
 }
 
