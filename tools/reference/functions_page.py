@@ -171,7 +171,8 @@ def entries_of(compound: Element) -> list[Entry]:
     entry = entry_of(compound, declaration + (f" {{{'; '.join(fields)}}}" if fields else ""))
     for member in members:
         if member.get("kind") != "variable":
-            entry.methods.append(("protected " if member.get("prot") == "protected" else "") + declaration_of(member, ""))
+            access = "protected " if member.get("prot") == "protected" else ""
+            entry.methods.append(access + declaration_of(member, ""))
     return [entry]
 
 
