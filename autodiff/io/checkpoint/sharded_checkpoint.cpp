@@ -59,13 +59,16 @@ bool is_shard_name(std::string name, const std::string& stem) {
   return name == "--of-.safetensors" || name == "--of-..safetensors";
 }
 
-// A file that cannot be removed does no harm, since nothing lists it.
-void remove_unlisted(const std::filesystem::path& index, const std::string& stem, const std::set<std::string>& names) {
+// A file that stays does no harm, since nothing lists it. So a failure here must not make a finished save throw.
+void remove_unlisted(const std::filesystem::path& index, const std::string& stem,
+                     const std::set<std::string>& names) try {
   const std::set<std::string> listed = listed_shards(index);
   for (const std::string& name : names) {
     std::error_code ignored;
     if (!listed.contains(name) && is_shard_name(name, stem)) remove(index.parent_path() / name, ignored);
   }
+} catch (const std::exception&) {
+  return;
 }
 
 }  // namespace
