@@ -28,7 +28,7 @@ symgrad_check_example(physical_fit "plate +(1[.]99[2-9]|2[.]00[0-7])[0-9] [+]- 0
 plate to case +1[.](19[7-9]|20[0-2])[0-9] [+]- 0[.]0011 .*
 case to room +0[.](49[7-9]|50[0-2])[0-9] [+]- 0[.]0011 .*
 vent +1[.](48[5-9]|49[0-9]|50[0-9]|51[0-4])[0-9] [+]- 0[.]005[0-2] .*noise 0[.](19|20)")
-symgrad_check_example(repair_run "[(]v[)][^\n]*e[+]11.*of 20 rows.*as it was: 0[.]0[1-9].*repaired: +0[.]0000")
+symgrad_check_example(repair_run "[(]v[)][^\\n]*e[+]11.*of 20 rows.*as it was: 0[.]0[1-9].*repaired: +0[.]0000")
 symgrad_check_example(burgers "exact solution: 0[.]0[0-2]")
 symgrad_check_example(custom_op "agree with.*W.1. = 0[.]56714329, W'.1. = 0[.]36189626.*custom_op.cpp:[0-9]+: LambertW")
 symgrad_check_example(wordnet_mpi "2 ranks.*test accuracy: 0[.](7[2-9]|[89])" ${mpirun} 2)
