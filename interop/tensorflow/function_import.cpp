@@ -274,7 +274,7 @@ NodeData& import_if(Importer& importer, PendingNode& node) {
 
 NodeData& import_case(Importer& importer, PendingNode& node) {
   return import_caller(importer, node, [&](const Outputs& inputs) {
-    const auto& branches = require_attr(node.def, "branches", proto::AttrValue::kList).list().func();
+    const auto branches = require_attr(node.def, "branches", proto::AttrValue::kList).list().func();
     if (inputs.empty() || branches.empty()) throw DataLoss("it needs an index and a branch");
     if (inputs[0].dtype() != DType::int32 || inputs[0].shape().rank() != 0)
       fail("its index must be an int32 scalar, not {}", to_string(inputs[0]));

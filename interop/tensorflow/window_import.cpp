@@ -42,7 +42,7 @@ class VolumeWindow {
   Output mean(const Output& x) const { return from_channels_last(window_mean(to_channels_last(x), sliding_)); }
 
  private:
-  void read(const char* name, std::int64_t SlidingAxis::* field) {
+  void read(const std::string& name, std::int64_t SlidingAxis::* field) {
     const auto& numbers = require_attr(def_, name, proto::AttrValue::kList).list().i();
     if (numbers.size() != 5) fail("{} must have 5 entries, not {}", name, numbers.size());
     if (numbers[0] != 1 || numbers[has_channels_first_ ? 1 : 4] != 1) {

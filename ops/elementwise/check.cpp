@@ -81,7 +81,8 @@ Output checked(const Output& value, const Output& holds, std::string message) {
 Output with_checked_shape(const Output& value, const ShapeInput& shape, std::string what) {
   const Output extents = shape.output_in(value.graph());
   if (certainly_has_shape(value, extents)) return value;
-  return apply_op(checked_shape_op(), {value, extents}, what.empty() ? Attrs() : Attrs{{"what", std::move(what)}})[0];
+  if (what.empty()) return apply_op(checked_shape_op(), {value, extents})[0];
+  return apply_op(checked_shape_op(), {value, extents}, {{"what", std::move(what)}})[0];
 }
 
 Output scalar_or_shaped_like(const Output& value, const Output& like) {

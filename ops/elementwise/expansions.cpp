@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "../../autodiff/graph/node_data.hpp"
 #include "../special/special_expansions.hpp"
 #include "activation_constants.hpp"
 #include "apply_map.hpp"

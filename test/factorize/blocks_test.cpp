@@ -89,8 +89,7 @@ TEST_CASE_METHOD(Matrices, "qr gives orthonormal columns and a triangle") {
   CAPTURE(dtype, rows, columns);
   const Output a = noise({rows, columns});
   const auto [q, r] = qr(a);
-  const OpDef& op = q.node().op();
-  const Outputs full = apply_op(op, {a}, {{"full_matrices", true}});
+  const Outputs full = apply_op(q.node().op(), {a}, {{"full_matrices", true}});
   check_pairs({{matmul(q, r), a},
                {matmul(q, q, {.transpose_a = true}), identity(std::min(rows, columns))},
                {matmul(full[0], full[1]), a},

@@ -20,15 +20,15 @@ bool has_shape_of(const Output& a, const Output& b) { return type_of(a).shape ==
 
 // With at most one unknown extent, the new shape can be a constant.
 std::optional<Output> shorter_reshape(const Outputs& in, const Output& result) {
-  const NodeData& producer = Handles::node(in[0].node());
-  const Output source = has_op(producer, "Reshape") ? in[0].node().inputs()[0] : in[0];
+  const bool follows_reshape = has_op(Handles::node(in[0].node()), "Reshape");
+  const Output source = follows_reshape ? in[0].node().inputs()[0] : in[0];
   if (has_shape_of(source, result)) return source;
   const Shape shape = result.shape();
   if (constant_of(in[1]) == nullptr && std::ranges::count(shape, any) <= 1 && std::ranges::count(shape, 0) == 0) {
     // A -1 must not introduce a new symbol, which later nodes could not match with the old one.
     if (product(type_of(source).shape) == product(type_of(result).shape)) return reshape(source, shape);
   }
-  if (in[1].dtype() == DType::int64 && !has_op(producer, "Reshape")) return {};
+  if (in[1].dtype() == DType::int64 && !follows_reshape) return {};
   return reshape(source, cast<std::int64_t>(in[1]));
 }
 

@@ -194,9 +194,12 @@ Output least_squares_solution(const Input& a, const Input& b) {
   const bool is_vector = given.shape().rank() == 1;
   const Output sides = is_vector ? expand_dims(given, 1) : given;
   const Output no_penalty = matrices.graph().constant(Tensor::scalar(0.0));
-  const Output x = spectral::have_one_batch(type_of(matrices).shape, type_of(sides).shape)
-                       ? apply_op(spectral::least_squares_op(), {matrices, sides, no_penalty}, {{"fast", false}})[0]
-                       : apply_op(spectral::broadcast_least_squares_op(), {matrices, sides})[0];
+  Output x;
+  if (spectral::have_one_batch(type_of(matrices).shape, type_of(sides).shape)) {
+    x = apply_op(spectral::least_squares_op(), {matrices, sides, no_penalty}, {{"fast", false}})[0];
+  } else {
+    x = apply_op(spectral::broadcast_least_squares_op(), {matrices, sides})[0];
+  }
   return is_vector ? squeeze(x, {-1}) : x;
 }
 

@@ -39,8 +39,8 @@ Output lower_floor_quotient(const Call& c) {
 }
 
 Output lower_truncate_mod(const Call& c) {
-  return is_float(c.out.dtype()) ? c.onnx("Mod", c.in, {{"fmod", std::int64_t{1}}})
-                                 : c.in[0] - c.in[0] / c.in[1] * c.in[1];
+  if (is_float(c.out.dtype())) return c.onnx("Mod", c.in, {{"fmod", std::int64_t{1}}});
+  return c.in[0] - c.in[0] / c.in[1] * c.in[1];
 }
 
 Output lower_floor_mod(const Call& c) {

@@ -34,7 +34,8 @@ Output add_or_drop_axes(const Call& c, const char* type, const Numbers& axes) {
 
 Output lower_concat(const Call& c) {
   const std::int64_t axis = c.axis(static_cast<int>(c.in.size()) - 1, rank_of(c.out));
-  return c.in.size() == 2 ? c.in[0] : c.onnx("Concat", {c.in.begin(), c.in.end() - 1}, {{"axis", axis}});
+  if (c.in.size() == 2) return c.in[0];
+  return c.onnx("Concat", {c.in.begin(), c.in.end() - 1}, {{"axis", axis}});
 }
 
 Output lower_pack(const Call& c) {

@@ -45,7 +45,8 @@ bool is_float32(const Call& c) { return c.out.dtype() == DType::float32; }
 
 Output lower_leaky_relu(const Call& c) {
   const auto alpha = c.node.attr<double>("alpha");
-  return is_float32(c) ? c.onnx("LeakyRelu", c.in, {{"alpha", alpha}}) : where(c.in[0] > 0, c.in[0], c.in[0] * alpha);
+  if (is_float32(c)) return c.onnx("LeakyRelu", c.in, {{"alpha", alpha}});
+  return where(c.in[0] > 0, c.in[0], c.in[0] * alpha);
 }
 
 Output lower_softplus(const Call& c) {

@@ -71,7 +71,9 @@ std::vector<int> axes_between(int first, int end) {
 int choice(const OnnxNode& node, std::string_view name, std::initializer_list<std::string_view> words) {
   const std::string word = node.text(name, *words.begin());
   const auto* found = std::ranges::find(words, word);
-  if (found == words.end()) fail("{} must be one of {}, not {}", name, fmt::join(words, ", "), quote(word));
+  if (found == words.end()) {
+    fail("{} must be one of {}, not {}", name, fmt::join(words.begin(), words.end(), ", "), quote(word));
+  }
   return static_cast<int>(found - words.begin());
 }
 

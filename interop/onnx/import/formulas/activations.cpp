@@ -59,7 +59,7 @@ std::optional<Gate> as_gate(const Matcher& match, const Output& factor) {
 }  // namespace
 
 std::optional<Formula> match_activation(const Matcher& match, const Output& value) {
-  const std::string& op = value.node().op_type();
+  const std::string_view op = value.node().op_type();
   if (op != "Mul" && op != "RealDiv") return {};
   for (const Output& factor : match.product(value, most_products).factors) {
     const std::optional<Gate> gate = as_gate(match, factor);
