@@ -137,14 +137,14 @@ FolderListing list_folder(const fs::path& folder) {
 InputFile::InputFile(fs::path path)
     : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
   struct stat status = {};
-  if (descriptor() < 0 || fstat(descriptor(), &status) != 0) throw_file_error(path_, "read", errno);
+  if (descriptor_.get() < 0 || fstat(descriptor_.get(), &status) != 0) throw_file_error(path_, "read", errno);
   require_regular(path_, status);
   size_ = status.st_size;
 }
 
 void InputFile::read(std::int64_t offset, std::int64_t bytes, void* destination) const {
   for (std::int64_t done = 0; done < bytes;) {
-    const ssize_t count = pread(descriptor(), static_cast<char*>(destination) + done, bytes - done, offset + done);
+    const ssize_t count = pread(descriptor_.get(), static_cast<char*>(destination) + done, bytes - done, offset + done);
     if (count == 0) throw_truncated(offset + bytes);
     if (count < 0 && errno != EINTR) throw_file_error(path_, "read", errno);
     if (count > 0) done += count;

@@ -50,7 +50,6 @@ class InputFile {
   explicit InputFile(std::filesystem::path path);
   const std::filesystem::path& path() const { return path_; }
   std::int64_t size() const { return size_; }
-  int descriptor() const { return descriptor_.get(); }
 
   /// Throws DataLoss if the file ends first.
   void read(std::int64_t offset, std::int64_t bytes, void* destination) const;

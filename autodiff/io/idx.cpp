@@ -1,12 +1,8 @@
 #include "idx.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <unistd.h>
-#include <zlib.h>
 
-#include <cerrno>
-#include <memory>
+#include <optional>
 #include <vector>
 
 #include "context.hpp"
@@ -19,64 +15,57 @@ namespace {
 
 using detail::Encoding;
 
-/// The bytes of a file, unpacked if it is gzipped.
+/// The bytes of a file, unpacked if it is one or several gzip streams. zlib's `gzread` would hide what follows those.
 class Stream {
  public:
-  explicit Stream(const detail::InputFile& file) : file_(file), stream_(nullptr, gzclose) {
-    const int own = fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0);
-    if (own < 0) detail::throw_file_error(file.path(), "read", errno);
-    stream_.reset(gzdopen(own, "rb"));
-    if (stream_) return;
-    close(own);  // zlib owns it only if it succeeds.
-    detail::throw_file_error(file.path(), "read", ENOMEM);
+  explicit Stream(const detail::InputFile& file) : file_(file), is_gzipped_(gzip_starts_at(0)) {}
+
+  void read(void* destination, std::int64_t bytes) {
+    if (!try_read(destination, bytes)) {
+      file_.throw_damaged(file_.size() == 0 ? "the file is empty" : "the file is truncated");
+    }
+  }
+
+  /// An upper bound on the uncompressed size.
+  std::int64_t most_bytes() const { return file_.size() * (is_gzipped_ ? detail::best_deflate_ratio : 1); }
+
+  /// Reading past the end also makes zlib check the CRC.
+  void expect_end() {
+    char extra = 0;
+    if (try_read(&extra, 1) || position_ != file_.size()) file_.throw_damaged("unexpected bytes follow the data");
+  }
+
+ private:
+  bool gzip_starts_at(std::int64_t offset) const {
+    return offset + 2 <= file_.size() && file_.read(offset, 2) == "\x1F\x8B";
   }
 
   /// False if the data end first.
   bool try_read(void* destination, std::int64_t bytes) {
-    const auto count = static_cast<std::int64_t>(gzfread(destination, 1, bytes, stream_.get()));
-    int code = Z_OK;
-    gzerror(stream_.get(), &code);
-    if (code == Z_ERRNO) detail::throw_file_error(file_.path(), "read", errno);
-    if (code == Z_MEM_ERROR) detail::throw_file_error(file_.path(), "unpack", ENOMEM);
-    if (code == Z_BUF_ERROR) throw_truncated();
-    if (code != Z_OK) file_.throw_damaged("the gzip data are damaged");
-    return count == bytes;
+    if (is_gzipped_) return try_inflate(static_cast<std::byte*>(destination), bytes);
+    if (bytes > file_.size() - position_) return false;
+    file_.read(position_, bytes, destination);
+    position_ += bytes;
+    return true;
   }
 
-  void read(void* destination, std::int64_t bytes) {
-    if (!try_read(destination, bytes)) throw_truncated();
-  }
-
-  /// An upper bound on the uncompressed size.
-  std::int64_t most_bytes() { return file_.size() * (gzdirect(stream_.get()) != 0 ? 1 : detail::best_deflate_ratio); }
-
-  /// Reading past the end also makes zlib check the CRC.
-  void expect_end() {
-    const bool is_all_used = gzoffset(stream_.get()) == file_.size();
-    char extra = 0;
-    if (try_read(&extra, 1) || (!is_all_used && gzdirect(stream_.get()) == 0 && has_junk_after_gzip())) {
-      file_.throw_damaged("unexpected bytes follow the data");
+  bool try_inflate(std::byte* destination, std::int64_t bytes) {
+    for (std::int64_t done = 0; done < bytes;) {
+      if (!inflater_) {
+        if (!gzip_starts_at(position_)) return false;
+        inflater_.emplace(file_, position_, file_.size(), detail::Inflater::Wrapping::gzip);
+      }
+      done += inflater_->read(destination + done, bytes - done);
+      position_ = inflater_->position();
+      if (done < bytes) inflater_.reset();
     }
+    return true;
   }
 
- private:
-  // A file may be several gzip streams, and zlib's reader silently ignores whatever else follows one.
-  bool has_junk_after_gzip() const {
-    std::vector<char> ignored(1 << 16);
-    std::int64_t end = 0;
-    while (end + 2 <= file_.size() && file_.read(end, 2) == "\x1F\x8B") {
-      detail::Inflater inflater(file_, end, file_.size(), detail::Inflater::Wrapping::gzip);
-      while (inflater.read(ignored.data(), std::ssize(ignored)) > 0) continue;
-      end = inflater.position();
-    }
-    return end != file_.size();
-  }
-
-  [[noreturn]] void throw_truncated() const {
-    file_.throw_damaged(file_.size() == 0 ? "the file is empty" : "the file is truncated");
-  }
   const detail::InputFile& file_;
-  std::unique_ptr<gzFile_s, int (*)(gzFile)> stream_;
+  bool is_gzipped_;
+  std::int64_t position_ = 0;
+  std::optional<detail::Inflater> inflater_;
 };
 
 std::optional<Encoding> encoding_for(std::uint8_t code) {

@@ -26,6 +26,7 @@ std::int64_t Inflater::read(void* destination, std::int64_t bytes) {
     stream_.avail_out = static_cast<uInt>(room);
     const int code = inflate(&stream_, Z_NO_FLUSH);
     if (code == Z_MEM_ERROR) throw_file_error(file_.path(), "unpack", ENOMEM);
+    if (code == Z_BUF_ERROR && next_ == file_.size()) file_.throw_damaged("the file is truncated");
     if (code != Z_OK && code != Z_STREAM_END) file_.throw_damaged("the compressed data are damaged");
     has_ended_ = code == Z_STREAM_END;
     done += room - stream_.avail_out;
