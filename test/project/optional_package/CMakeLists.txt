@@ -3,9 +3,9 @@ cmake_minimum_required(VERSION 3.25)
 project(optional_package CXX)
 
 if(hidden STREQUAL RE2)
-  set(ENV{PKG_CONFIG_LIBDIR} ${PROJECT_BINARY_DIR})
-  unset(ENV{PKG_CONFIG_PATH})
-  set(PKG_CONFIG_USE_CMAKE_PREFIX_PATH OFF)
+  # Some builds of pkg-config always search their own prefix, so an unusable description goes in front of the real one.
+  file(WRITE ${PROJECT_BINARY_DIR}/re2.pc "Name: re2\nDescription: hidden\nVersion: 0\nRequires: no-such-package\n")
+  set(ENV{PKG_CONFIG_PATH} ${PROJECT_BINARY_DIR})
 elseif(hidden)
   set(CMAKE_DISABLE_FIND_PACKAGE_${hidden} ON)
 endif()
