@@ -33,10 +33,6 @@ extern "C" int mprotect(void* address, size_t bytes, int access) noexcept {
   return next_mapping_fails() ? -1 : static_cast<int>(syscall(SYS_mprotect, address, bytes, access));
 }
 
-// A repeated field of protobuf makes a new element before it grows its array, and leaks the element if that fails.
-// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): the name is LeakSanitizer's.
-extern "C" const char* __lsan_default_suppressions() { return "leak:Arena::Create\nleak:RepeatedPtrField"; }
-
 namespace symgrad::test {
 namespace {
 

@@ -1,6 +1,7 @@
 #include "model_file.hpp"
 
 #include "../../../autodiff/io/file.hpp"
+#include "../arena_message.hpp"
 #include "onnx_op.hpp"
 #include "writer.hpp"
 
@@ -46,29 +47,29 @@ class ExternalData {
 void write_model_file(const std::filesystem::path& path, const Model& model, std::int64_t most_bytes) {
   constexpr std::int64_t most_header_bytes = 16;  // The tags and lengths that a tensor's data adds.
   constexpr std::int64_t least_external_bytes = 1024;
-  onnx::ModelProto message;
-  message.set_ir_version(ir_version);
-  message.set_producer_name("symgrad");
-  message.add_opset_import()->set_version(opset);
-  const std::vector<Tensor> tensors = write_graph(model, *message.mutable_graph());
+  const ArenaMessage<onnx::ModelProto> message;
+  message->set_ir_version(ir_version);
+  message->set_producer_name("symgrad");
+  message->add_opset_import()->set_version(opset);
+  const std::vector<Tensor> tensors = write_graph(model, *message->mutable_graph());
 
-  auto bytes = static_cast<std::int64_t>(message.ByteSizeLong());
+  auto bytes = static_cast<std::int64_t>(message->ByteSizeLong());
   for (const Tensor& tensor : tensors) bytes += byte_size(tensor) + most_header_bytes;
   AtomicFile file(path);
   std::optional<ExternalData> external;
   if (bytes > most_bytes) external.emplace(path);
   for (int i = 0; i < std::ssize(tensors); ++i) {
-    onnx::TensorProto& described = *message.mutable_graph()->mutable_initializer(i);
+    onnx::TensorProto& described = *message->mutable_graph()->mutable_initializer(i);
     if (external && byte_size(tensors[i]) >= least_external_bytes) {
       external->add(tensors[i], described);
     } else {
       described.set_raw_data(std::string(elements_as_bytes(tensors[i])));
     }
   }
-  if (message.ByteSizeLong() > INT32_MAX) {
+  if (message->ByteSizeLong() > INT32_MAX) {
     fail<ResourceExhausted>("{}: the model has 2 GiB or more, even without its weights", path.string());
   }
-  file.append(message.SerializeAsString());
+  file.append(message->SerializeAsString());
   if (external) external->commit();
   file.commit();
 }

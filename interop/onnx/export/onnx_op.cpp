@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "../arena_message.hpp"
+
 namespace symgrad::detail::onnx_export {
 namespace {
 
@@ -44,9 +46,9 @@ const OpDef& onnx_op() {
 }
 
 std::string serialized(const Attrs& attributes) {
-  onnx::NodeProto node;
+  const ArenaMessage<onnx::NodeProto> node;
   for (const Attr& attr : attributes) {
-    onnx::AttributeProto& written = *node.add_attribute();
+    onnx::AttributeProto& written = *node->add_attribute();
     written.set_name(attr.name);
     if (const auto* integer = std::get_if<std::int64_t>(&attr.value)) {
       written.set_type(onnx::AttributeProto::INT);
@@ -62,7 +64,7 @@ std::string serialized(const Attrs& attributes) {
       for (const std::int64_t number : std::get<Numbers>(attr.value)) written.add_ints(number);
     }
   }
-  return node.SerializeAsString();
+  return node->SerializeAsString();
 }
 
 Outputs add_onnx(std::string_view type, const Outputs& inputs, const std::vector<ValueType>& results, Attrs attrs) {

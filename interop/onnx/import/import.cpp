@@ -9,13 +9,13 @@ namespace symgrad {
 namespace detail {
 
 OnnxInterface onnx_interface(const std::filesystem::path& path) {
-  const onnx::ModelProto model = onnx_import::read_model(path);
-  const onnx_import::NameSet stored = onnx_import::initializer_names(model.graph());
+  const auto model = onnx_import::read_model(path);
+  const onnx_import::NameSet stored = onnx_import::initializer_names(model->graph());
   OnnxInterface names;
-  for (const onnx::ValueInfoProto& input : model.graph().input()) {
+  for (const onnx::ValueInfoProto& input : model->graph().input()) {
     if (!stored.contains(input.name())) names.inputs.push_back(input.name());
   }
-  for (const onnx::ValueInfoProto& output : model.graph().output()) names.outputs.push_back(output.name());
+  for (const onnx::ValueInfoProto& output : model->graph().output()) names.outputs.push_back(output.name());
   return names;
 }
 
@@ -26,9 +26,9 @@ bool is_onnx_path(const std::filesystem::path& path) { return lowercase_extensio
 Graph import_onnx(const std::filesystem::path& path, const ImportOptions& options, Location location) {
   detail::set_current_location(location);
   Graph graph = detail::graph_for(options);
-  const onnx::ModelProto model = detail::onnx_import::read_model(path);
+  const auto model = detail::onnx_import::read_model(path);
   try {
-    detail::build_or_roll_back(graph, [&] { detail::onnx_import::ModelImporter(model, path, options, graph).run(); });
+    detail::build_or_roll_back(graph, [&] { detail::onnx_import::ModelImporter(*model, path, options, graph).run(); });
   } catch (const Error&) {
     detail::set_current_location(location);
     detail::rethrow_with_context(path.string(), path.string() + ": ");

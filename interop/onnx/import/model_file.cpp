@@ -122,15 +122,15 @@ const auto& listed_elements(const onnx::TensorProto& tensor) {
 
 }  // namespace
 
-onnx::ModelProto read_model(const fs::path& path) {
+ArenaMessage<onnx::ModelProto> read_model(const fs::path& path) {
   const std::string bytes = read_file_as("an ONNX model", path, max_proto_bytes);
   google::protobuf::io::CodedInputStream stream(reinterpret_cast<const std::uint8_t*>(bytes.data()),
                                                 static_cast<int>(bytes.size()));
   stream.SetRecursionLimit(most_message_levels);
-  onnx::ModelProto model;
-  const bool is_whole = model.ParseFromCodedStream(&stream) && stream.ConsumedEntireMessage();
+  ArenaMessage<onnx::ModelProto> model;
+  const bool is_whole = model->ParseFromCodedStream(&stream) && stream.ConsumedEntireMessage();
   // The opsets are stored after the graph, so a file that is cut there still parses.
-  if (!is_whole || !model.has_graph() || (model.opset_import().empty() && model.ir_version() >= 3)) {
+  if (!is_whole || !model->has_graph() || (model->opset_import().empty() && model->ir_version() >= 3)) {
     throw DataLoss(
         fmt::format("{}: this is not an ONNX model, or it is truncated, damaged or nested too deeply", path.string()));
   }

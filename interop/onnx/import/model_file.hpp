@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "../../../autodiff/tensor/tensor.hpp"
+#include "../arena_message.hpp"
 #include "../dtypes.hpp"
 
 namespace symgrad::detail {
@@ -16,7 +17,7 @@ class ConstantBudget;
 namespace symgrad::detail::onnx_import {
 
 /// Parses a model file. Error messages begin with the path.
-onnx::ModelProto read_model(const std::filesystem::path& path);
+ArenaMessage<onnx::ModelProto> read_model(const std::filesystem::path& path);
 
 /// "int8", or the number of a type that has no name here.
 std::string onnx_type_name(std::int64_t type);

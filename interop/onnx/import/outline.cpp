@@ -12,7 +12,7 @@
 namespace symgrad::detail {
 
 GraphDef onnx_outline(const std::filesystem::path& path) {
-  const onnx::ModelProto model = onnx_import::read_model(path);
+  const auto model = onnx_import::read_model(path);
   proto::GraphDef outline;
   std::unordered_map<std::string_view, std::string> references;
   std::unordered_set<std::string> taken;
@@ -30,16 +30,16 @@ GraphDef onnx_outline(const std::filesystem::path& path) {
   const auto add_source = [&](const std::string& name, const std::string& op) {
     if (!references.contains(name)) references[name] = add(name, op);
   };
-  for (const onnx::TensorProto& initializer : model.graph().initializer())
+  for (const onnx::TensorProto& initializer : model->graph().initializer())
     add_source(initializer.name(), "Initializer");
-  for (const onnx::ValueInfoProto& input : model.graph().input()) add_source(input.name(), "Input");
+  for (const onnx::ValueInfoProto& input : model->graph().input()) add_source(input.name(), "Input");
   int place = outline.node_size();
-  for (const onnx::NodeProto& node : model.graph().node()) {
+  for (const onnx::NodeProto& node : model->graph().node()) {
     const std::string name = add(node.output_size() > 0 ? node.output(0) : node.name(), node.op_type());
     for (int slot = 0; slot < node.output_size(); ++slot)
       references[node.output(slot)] = fmt::format("{}:{}", name, slot);
   }
-  for (const onnx::NodeProto& node : model.graph().node()) {
+  for (const onnx::NodeProto& node : model->graph().node()) {
     proto::NodeDef& def = *outline.mutable_node(place++);
     for (const std::string_view input : onnx_import::names_read_by(node)) {
       const auto found = references.find(input);
