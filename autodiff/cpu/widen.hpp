@@ -17,7 +17,7 @@ SYMGRAD_INLINE decltype(auto) with_stored_float(DType dtype, F&& f) {
 /// Loads one vector. `T` may also be float.
 template <class T>
 SYMGRAD_INLINE Batch<float> load_widened(const T* from) {
-  constexpr bool is_half = std::same_as<T, Float16>;
+  [[maybe_unused]] constexpr bool is_half = std::same_as<T, Float16>;
   if constexpr (std::same_as<T, float>) {
     return load(from);
   } else {

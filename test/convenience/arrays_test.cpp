@@ -156,7 +156,9 @@ TEST_CASE("constants come from lists and vectors") {
   CHECK(value_of(graph.constant(Longs{3, 4})).to_vector<std::int64_t>() == Longs{3, 4});
   CHECK(value_of(graph.constant<float>({1, 2})).to_vector<float>() == std::vector<float>{1, 2});
   CHECK(graph.constant({1.0}).shape() == Shape{1});
+#ifndef __clang__  // Clang warns of braces around a scalar.
   CHECK(graph.constant<double>({1.0}).shape().rank() == 0);
+#endif
   const Tensor matrix = value_of(graph.constant({{1, 2, 3}, {4, 5, 6}}));
   CHECK(matrix.shape() == Shape{2, 3});
   CHECK(matrix.at<std::int32_t>({1, 0}) == 4);
