@@ -18,13 +18,13 @@ Function* original(const char* name) {
 
 }  // namespace
 
-extern "C" gzFile gzdopen(int fd, const char* mode) {
-  return failure == Failure::opening ? nullptr : original<decltype(gzdopen)>("gzdopen")(fd, mode);
+// NOLINTNEXTLINE(readability-identifier-naming, readability-inconsistent-declaration-parameter-name): zlib's names.
+extern "C" int inflateInit2_(z_streamp stream, int window_bits, const char* version, int stream_size) {
+  if (failure == Failure::opening) return Z_MEM_ERROR;
+  return original<decltype(inflateInit2_)>("inflateInit2_")(stream, window_bits, version, stream_size);
 }
-extern "C" const char* gzerror(gzFile file, int* errnum) {
-  if (failure != Failure::unpacking) return original<decltype(gzerror)>("gzerror")(file, errnum);
-  *errnum = Z_MEM_ERROR;
-  return "out of memory";
+extern "C" int inflate(z_streamp strm, int flush) {
+  return failure == Failure::unpacking ? Z_MEM_ERROR : original<decltype(inflate)>("inflate")(strm, flush);
 }
 
 namespace symgrad::test {
@@ -35,7 +35,7 @@ std::ptrdiff_t open_descriptors() { return std::distance(std::filesystem::direct
 TEST_CASE("zlib's lack of memory is named as such, leaves no file open, and the next read works") {
   using namespace std::string_literals;
   const TemporaryFolder folder;
-  const std::filesystem::path path = folder.write("labels.idx", "\0\0\x08\x01\0\0\0\x02\x07\x09"s);
+  const std::filesystem::path path = folder.write("labels.idx", gzipped("\0\0\x08\x01\0\0\0\x02\x07\x09"s));
   const std::ptrdiff_t descriptors = open_descriptors();
 
   failure = GENERATE(Failure::opening, Failure::unpacking);

@@ -1,5 +1,3 @@
-#include <zlib.h>
-
 #include "samples.hpp"
 
 using namespace symgrad;
@@ -9,14 +7,6 @@ using namespace std::string_literals;
 namespace {
 
 const std::string matrix = "\0\0\x08\x02\0\0\0\x02\0\0\0\x03\x01\x02\x03\x04\x05\xFF"s;
-
-std::string gzipped(const std::string& bytes) {
-  const TemporaryFolder folder;
-  gzFile file = gzopen((folder / "file").c_str(), "wb");
-  gzfwrite(bytes.data(), 1, bytes.size(), file);
-  gzclose(file);
-  return contents_of(folder / "file");
-}
 
 Tensor read_idx_bytes(const std::string& bytes) { return read_idx(TemporaryFolder().write("data.idx", bytes)); }
 

@@ -22,6 +22,14 @@ std::string contents_of(const fs::path& path) {
   return bytes.str();
 }
 
+std::string gzipped(std::string_view bytes) {
+  const TemporaryFolder folder;
+  gzFile file = gzopen((folder / "file").c_str(), "wb");
+  gzfwrite(bytes.data(), 1, bytes.size(), file);
+  gzclose(file);
+  return contents_of(folder / "file");
+}
+
 std::string gunzipped(const std::filesystem::path& path) {
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rb"), gzclose);
   std::string bytes;

@@ -12,6 +12,9 @@ std::filesystem::path data_path(std::string_view name = {});
 /// The bytes of a file, read without the library's help.
 std::string contents_of(const std::filesystem::path& path);
 
+/// `bytes` as one gzip stream.
+std::string gzipped(std::string_view bytes);
+
 /// The bytes that a gzipped file holds.
 std::string gunzipped(const std::filesystem::path& path);
 
