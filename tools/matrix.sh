@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The builds that are too slow for CI: other compilers, dependencies and processors, and each way to get the library.
-# Usage: tools/matrix.sh [ROW...]      By default all rows, which takes about two hours. Builds go to build/matrix.
+# Usage: tools/matrix.sh [ROW...]      By default all rows, in about three hours. Builds go to build/matrix.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=tools/packages.sh
